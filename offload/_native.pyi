@@ -1,0 +1,62 @@
+"""The CPU ciphers, built from the Rust crate in `offload/native`.
+
+Every function raises ValueError for an inconsistent argument, and may be called from many
+threads at once. All but the briefest calls release the GIL. Buffers must be contiguous and
+must not change during a call, and none is ever modified. `threads` is the most cores that a
+call may use. `portable` turns off the AVX2 paths of DES and SEAL.
+"""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+__all__ = ["BadFrame", "bare", "crc32", "has_avx2", "open", "seal"]
+
+_Buffer: TypeAlias = bytes | bytearray | memoryview
+
+class BadFrame(Exception):
+    """`args[0]` is the lowest frame number with an unexpected length header or a wrong tag."""
+
+def seal(
+    suite: int,
+    keys: bytes,
+    first: int,
+    last: bool,
+    pieces: Sequence[_Buffer],
+    checksum: bool,
+    threads: int,
+    portable: bool,
+) -> tuple[bytes, int]:
+    """Seal the concatenation of `pieces` as frames numbered from `first`, within one epoch.
+
+    `keys` is the epoch's 96 bytes. Unless the batch is the blob's `last`, it must be whole
+    frames. Returns the stored frames, and the plaintext's CRC-32 (0 without `checksum`).
+    """
+
+def open(
+    suite: int,
+    keys: bytes,
+    first: int,
+    last: bool,
+    length: int,
+    stored: _Buffer,
+    checksum: bool,
+    threads: int,
+    portable: bool,
+) -> tuple[bytes, int]:
+    """Reverse `seal` for `length` bytes of plaintext, or raise BadFrame."""
+
+def bare(
+    suite: int, key: bytes, nonce: bytes, data: _Buffer, aad: bytes, threads: int, portable: bool
+) -> bytes:
+    """Encrypt with the suite's cipher alone, for test vectors and benchmarks.
+
+    An AEAD takes a 12-byte nonce and appends its tag; only these take `aad`, and CCM takes less
+    than 16 MiB. CBC takes the IV and whole blocks. 3-DES takes the first counter block, and is
+    single DES under an 8-byte key. SEAL takes the 4-byte first index, which must not wrap.
+    """
+
+def crc32(data: _Buffer, value: int = 0) -> int:
+    """Continue the CRC-32 `value` over `data`, as `zlib.crc32` does."""
+
+def has_avx2() -> bool:
+    """Say whether DES and SEAL use AVX2 on this machine."""

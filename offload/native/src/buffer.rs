@@ -1,0 +1,71 @@
+//! Moving bytes: out of scattered pieces, and into memory that was never initialised.
+
+use std::mem::MaybeUninit;
+
+/// A position in the concatenation of some pieces.
+#[derive(Clone, Copy)]
+pub struct Cursor<'a> {
+    current: &'a [u8],
+    later: &'a [&'a [u8]],
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(pieces: &'a [&'a [u8]]) -> Self {
+        Self {
+            current: &[],
+            later: pieces,
+        }
+    }
+
+    /// Passes over `len` bytes, which must exist, showing each run of them to `visit`.
+    pub fn advance(&mut self, mut len: usize, mut visit: impl FnMut(&[u8])) {
+        while len > 0 {
+            if self.current.is_empty() {
+                (self.current, self.later) = (self.later[0], &self.later[1..]);
+            }
+            let (run, rest) = self.current.split_at(len.min(self.current.len()));
+            visit(run);
+            self.current = rest;
+            len -= run.len();
+        }
+    }
+}
+
+/// Fills uninitialised memory from its start.
+pub struct Writer<'a> {
+    memory: &'a mut [MaybeUninit<u8>],
+    filled: usize,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(memory: &'a mut [MaybeUninit<u8>]) -> Self {
+        Self { memory, filled: 0 }
+    }
+
+    /// Appends `bytes`, which must fit, and returns the copy.
+    pub fn push(&mut self, bytes: &[u8]) -> &mut [u8] {
+        let start = self.filled;
+        let target = &mut self.memory[start..][..bytes.len()];
+        // SAFETY: the lengths are equal, and a shared and a unique slice cannot overlap.
+        unsafe {
+            bytes
+                .as_ptr()
+                .copy_to_nonoverlapping(target.as_mut_ptr().cast(), bytes.len())
+        };
+        self.filled += bytes.len();
+        &mut self.written()[start..]
+    }
+
+    pub fn written(&mut self) -> &mut [u8] {
+        // SAFETY: `push` has initialised the first `filled` bytes of `memory`.
+        unsafe { std::slice::from_raw_parts_mut(self.memory.as_mut_ptr().cast(), self.filled) }
+    }
+}
+
+/// XORs the start of `mask` into `data`.
+#[inline(always)]
+pub fn xor(data: &mut [u8], mask: &[u8]) {
+    for (byte, mask) in data.iter_mut().zip(mask) {
+        *byte ^= mask;
+    }
+}

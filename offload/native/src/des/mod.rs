@@ -1,0 +1,38 @@
+//! DES and three-key 3-DES (EDE) in counter mode, bitsliced.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+mod bitslice;
+mod circuits;
+mod portable;
+mod schedule;
+
+use crate::isa::Isa;
+use schedule::Schedule;
+
+pub const BLOCK: usize = 8;
+
+pub struct Des {
+    schedule: Schedule,
+    isa: Isa,
+}
+
+impl Des {
+    /// One key gives DES and three give 3-DES. Parity bits are ignored.
+    pub fn new(keys: &[[u8; 8]], isa: Isa) -> Self {
+        Self {
+            schedule: Schedule::new(keys),
+            isa,
+        }
+    }
+
+    /// XORs in the encryptions of `counter`, `counter + 1` and so on, modulo 2^64.
+    pub fn apply(&self, counter: u64, data: &mut [u8]) {
+        match self.isa {
+            Isa::Portable => portable::apply(&self.schedule, counter, data),
+            // SAFETY: this variant exists only where AVX2 was detected.
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2(_) => unsafe { avx2::apply(&self.schedule, counter, data) },
+        }
+    }
+}

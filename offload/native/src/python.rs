@@ -1,0 +1,217 @@
+//! The module `offload._native`. Its contract is written in `offload/_native.pyi`.
+
+use std::mem::MaybeUninit;
+
+use pyo3::buffer::PyUntypedBuffer;
+use pyo3::exceptions::{PyException, PyOverflowError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use pyo3::{create_exception, ffi};
+
+use crate::bare::Bare;
+use crate::batch::Batch;
+use crate::error::{self, Invalid, require};
+use crate::isa::Isa;
+use crate::suite::Suite;
+
+/// Shorter work keeps the GIL: beside a busy thread, getting it back takes 5 ms.
+const BRIEF_MICROS: usize = 20;
+const CRC_BYTES_PER_MICRO: usize = 20_000;
+
+create_exception!(
+    offload._native,
+    BadFrame,
+    PyException,
+    "A frame has an unexpected length header or a wrong tag. args[0] is its number."
+);
+
+impl From<Invalid> for PyErr {
+    fn from(Invalid(message): Invalid) -> Self {
+        PyValueError::new_err(message)
+    }
+}
+
+impl From<error::BadFrame> for PyErr {
+    fn from(error::BadFrame(number): error::BadFrame) -> Self {
+        BadFrame::new_err(number)
+    }
+}
+
+/// Converts an integer, raising `ValueError` where PyO3 would raise `OverflowError`.
+fn unsigned<T: TryFrom<u64>>(object: &Bound<'_, PyAny>) -> PyResult<T> {
+    let out_of_range = || PyValueError::new_err(format!("{object} is out of range"));
+    match object.extract::<u64>() {
+        Ok(value) => value.try_into().map_err(|_| out_of_range()),
+        Err(error) if error.is_instance_of::<PyOverflowError>(object.py()) => Err(out_of_range()),
+        Err(error) => Err(error),
+    }
+}
+
+fn to_suite(object: &Bound<'_, PyAny>) -> PyResult<Suite> {
+    Ok(Suite::numbered(unsigned(object)?)?)
+}
+
+fn to_threads(object: &Bound<'_, PyAny>) -> PyResult<usize> {
+    let threads = unsigned(object)?;
+    require(threads > 0, "threads must be at least 1")?;
+    Ok(threads)
+}
+
+fn isa(portable: bool) -> Isa {
+    if portable { Isa::Portable } else { Isa::best() }
+}
+
+/// A contiguous buffer, borrowed until this is dropped.
+struct Buffer(PyUntypedBuffer);
+
+impl FromPyObject<'_, '_> for Buffer {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let buffer = PyUntypedBuffer::get(&object)?;
+        require(buffer.is_c_contiguous(), "the buffer is not contiguous")?;
+        Ok(Self(buffer))
+    }
+}
+
+impl Buffer {
+    fn bytes(&self) -> &[u8] {
+        match self.0.len_bytes() {
+            0 => &[],
+            // SAFETY: the exporter keeps `len` contiguous bytes in place until the buffer is
+            // released. As with `hashlib`, the caller must not write to them during the call.
+            len => unsafe { std::slice::from_raw_parts(self.0.buf_ptr().cast(), len) },
+        }
+    }
+}
+
+/// Runs `work`, which should take about `micros`, without the GIL unless it is brief.
+fn run<T: Send>(py: Python<'_>, micros: usize, work: impl FnOnce() -> T + Send) -> T {
+    if micros < BRIEF_MICROS {
+        work()
+    } else {
+        py.detach(work)
+    }
+}
+
+/// Makes a `bytes` object without zeroing it. `fill` must write every byte or fail.
+fn new_bytes<'py, T>(
+    py: Python<'py>,
+    len: usize,
+    fill: impl FnOnce(&mut [MaybeUninit<u8>]) -> PyResult<T>,
+) -> PyResult<(Bound<'py, PyBytes>, T)> {
+    let size = len.try_into()?;
+    // SAFETY: given null, CPython allocates `len` bytes for us to write, and no other code sees
+    // the object before we return it. The empty object is shared, but has nothing to write.
+    let (bytes, memory) = unsafe {
+        let object = ffi::PyBytes_FromStringAndSize(std::ptr::null(), size);
+        let bytes = Bound::from_owned_ptr_or_err(py, object)?.cast_into_unchecked();
+        (
+            bytes,
+            std::slice::from_raw_parts_mut(ffi::PyBytes_AsString(object).cast(), len),
+        )
+    };
+    let result = fill(memory)?;
+    Ok((bytes, result))
+}
+
+/// Seal a batch; return its stored frames and the plaintext's CRC-32.
+#[pyfunction]
+#[expect(clippy::too_many_arguments, reason = "the Python signature")]
+fn seal<'py>(
+    py: Python<'py>,
+    #[pyo3(from_py_with = to_suite)] suite: Suite,
+    keys: &[u8],
+    #[pyo3(from_py_with = unsigned)] first: u64,
+    last: bool,
+    pieces: Vec<Buffer>,
+    checksum: bool,
+    #[pyo3(from_py_with = to_threads)] threads: usize,
+    portable: bool,
+) -> PyResult<(Bound<'py, PyBytes>, u32)> {
+    let pieces: Vec<&[u8]> = pieces.iter().map(Buffer::bytes).collect();
+    let length = pieces
+        .iter()
+        .map(|piece| piece.len())
+        .fold(0, usize::saturating_add);
+    let batch = Batch::new(suite, keys, first, last, length, isa(portable))?;
+    new_bytes(py, batch.stored_len(), |out| {
+        Ok(run(py, suite.micros(length), || {
+            batch.seal(&pieces, out, checksum, threads)
+        }))
+    })
+}
+
+/// Check and decrypt a batch; return its plaintext and that plaintext's CRC-32.
+#[pyfunction]
+#[expect(clippy::too_many_arguments, reason = "the Python signature")]
+fn open<'py>(
+    py: Python<'py>,
+    #[pyo3(from_py_with = to_suite)] suite: Suite,
+    keys: &[u8],
+    #[pyo3(from_py_with = unsigned)] first: u64,
+    last: bool,
+    #[pyo3(from_py_with = unsigned)] length: usize,
+    stored: Buffer,
+    checksum: bool,
+    #[pyo3(from_py_with = to_threads)] threads: usize,
+    portable: bool,
+) -> PyResult<(Bound<'py, PyBytes>, u32)> {
+    let stored = stored.bytes();
+    let batch = Batch::new(suite, keys, first, last, length, isa(portable))?;
+    require(
+        stored.len() == batch.stored_len(),
+        "the stored size does not match the length",
+    )?;
+    new_bytes(py, length, |out| {
+        Ok(run(py, suite.micros(length), || {
+            batch.open(stored, out, checksum, threads)
+        })?)
+    })
+}
+
+/// Encrypt with the suite's cipher alone, without frames.
+#[pyfunction]
+#[expect(clippy::too_many_arguments, reason = "the Python signature")]
+fn bare<'py>(
+    py: Python<'py>,
+    #[pyo3(from_py_with = to_suite)] suite: Suite,
+    key: &[u8],
+    nonce: &[u8],
+    data: Buffer,
+    aad: &[u8],
+    #[pyo3(from_py_with = to_threads)] threads: usize,
+    portable: bool,
+) -> PyResult<Bound<'py, PyBytes>> {
+    let message = Bare::new(suite, key, nonce, data.bytes(), aad, isa(portable))?;
+    let micros = suite.micros(message.output_len() + aad.len());
+    let (output, ()) = new_bytes(py, message.output_len(), |out| {
+        Ok(run(py, micros, || message.encrypt(out, threads))?)
+    })?;
+    Ok(output)
+}
+
+/// Continue the CRC-32 `value` over `data`, as zlib.crc32 does.
+#[pyfunction]
+#[pyo3(signature = (data, value = 0))]
+fn crc32(py: Python<'_>, data: Buffer, #[pyo3(from_py_with = unsigned)] value: u32) -> u32 {
+    let data = data.bytes();
+    run(py, data.len() / CRC_BYTES_PER_MICRO, || {
+        let mut crc = crc32fast::Hasher::new_with_initial(value);
+        crc.update(data);
+        crc.finalize()
+    })
+}
+
+/// Say whether DES and SEAL use AVX2 on this machine.
+#[pyfunction]
+fn has_avx2() -> bool {
+    Isa::best() != Isa::Portable
+}
+
+/// Strongroom's CPU ciphers.
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::{BadFrame, bare, crc32, has_avx2, open, seal};
+}
