@@ -2,6 +2,9 @@
 
 use std::mem::MaybeUninit;
 
+/// Bytes to copy at a time. Above this, glibc copies with `rep movsb`, which is slower on AMD.
+pub const STRIP: usize = 2048;
+
 /// A position in the concatenation of some pieces.
 #[derive(Clone, Copy)]
 pub struct Cursor<'a> {
@@ -45,14 +48,12 @@ impl<'a> Writer<'a> {
     /// Appends `bytes`, which must fit, and returns the copy.
     pub fn push(&mut self, bytes: &[u8]) -> &mut [u8] {
         let start = self.filled;
-        let target = &mut self.memory[start..][..bytes.len()];
-        // SAFETY: the lengths are equal, and a shared and a unique slice cannot overlap.
-        unsafe {
-            bytes
-                .as_ptr()
-                .copy_to_nonoverlapping(target.as_mut_ptr().cast(), bytes.len())
-        };
-        self.filled += bytes.len();
+        for strip in bytes.chunks(STRIP) {
+            let target = self.memory[self.filled..][..strip.len()].as_mut_ptr().cast();
+            // SAFETY: the lengths are equal, and a shared and a unique slice cannot overlap.
+            unsafe { strip.as_ptr().copy_to_nonoverlapping(target, strip.len()) };
+            self.filled += strip.len();
+        }
         &mut self.written()[start..]
     }
 

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use crc32fast::Hasher;
 use subtle::ConstantTimeEq;
 
-use crate::buffer::{Cursor, Writer};
+use crate::buffer::{Cursor, STRIP, Writer};
 use crate::cipher::{Aead, Aes, Cipher, Nonce, Stream, Tag};
 use crate::error::{BadFrame, Invalid};
 use crate::gmac::Gmac;
@@ -109,9 +109,12 @@ impl Epoch {
         let mut out = Writer::new(out);
         out.push(&header);
         plaintext.advance(frame.len, |run| {
-            let copy = out.push(run);
-            if let Some(crc) = &mut crc {
-                crc.update(copy);
+            // In alternate strips, the copy's memory traffic hides behind the CRC's arithmetic.
+            for strip in run.chunks(STRIP) {
+                if let Some(crc) = &mut crc {
+                    crc.update(strip);
+                }
+                out.push(strip);
             }
         });
         out.push(&[0; 15][..self.suite.ciphertext_len(frame.len) - frame.len]);

@@ -1,6 +1,7 @@
 //! SEAL on many sub-blocks at a time, eight to an AVX2 register.
 
 use std::arch::x86_64::*;
+use std::mem::transmute;
 
 use super::keystream::{self, Lanes};
 use super::tables::Tables;
@@ -26,8 +27,7 @@ struct Ymms([__m256i; VECTORS]);
 /// Evaluates an expression for each register `v`. A closure would not inherit AVX2.
 macro_rules! each {
     ($v:ident => $intrinsics:expr) => {{
-        // SAFETY: this runs only under `apply`, which requires AVX2. The one use that reads
-        // memory, `look_up`, says why it may.
+        // SAFETY: this runs only under `apply`, which requires AVX2, and touches no memory.
         unsafe {
             let mut result = [_mm256_setzero_si256(); VECTORS];
             for ($v, register) in result.iter_mut().enumerate() {
@@ -43,9 +43,12 @@ impl Lanes for Ymms {
 
     #[inline(always)]
     fn from_fn(lane: impl Fn(usize) -> u32) -> Self {
-        let words: [u32; Self::COUNT] = std::array::from_fn(lane);
+        let mut words = [0; Self::COUNT];
+        for (index, word) in words.iter_mut().enumerate() {
+            *word = lane(index);
+        }
         // SAFETY: the sizes are equal, and any bits are a valid register.
-        Self(unsafe { std::mem::transmute::<[u32; Self::COUNT], [__m256i; VECTORS]>(words) })
+        Self(unsafe { transmute::<[u32; Self::COUNT], [__m256i; VECTORS]>(words) })
     }
 
     #[inline(always)]
@@ -75,9 +78,11 @@ impl Lanes for Ymms {
 
     #[inline(always)]
     fn look_up(self, t: &[u32; 512]) -> Self {
-        // An offset is at most 0x7fc, where the last word of `t` begins.
-        let offsets = self.offset();
-        each!(v => _mm256_i32gather_epi32(t.as_ptr().cast(), offsets.0[v], 1))
+        // Scalar loads beat the gather instruction, which AMD runs as microcode and which Intel's
+        // fix for Downfall made slow.
+        // SAFETY: the sizes are equal, and any bits are a valid word.
+        let words = unsafe { transmute::<[__m256i; VECTORS], [u32; Self::COUNT]>(self.0) };
+        Self::from_fn(|lane| t[(words[lane] & 0x7fc) as usize / 4])
     }
 
     #[inline(always)]
