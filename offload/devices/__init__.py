@@ -1,0 +1,1 @@
+"""The devices, which all keep the contract in `contract.py`."""

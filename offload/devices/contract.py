@@ -1,0 +1,79 @@
+"""What every device does, and the work that it is given."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from offload.format import FRAME_SIZE, Buffer, frame_count
+from offload.suites import SUITES, Suite
+
+Kind = Literal["cpu", "gpu", "fpga"]
+Direction = Literal["seal", "open"]
+
+
+class Frame(NamedTuple):
+    """A length header's fields, in their stored order."""
+
+    length: int
+    last: bool
+    number: int
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Consecutive frames of one epoch of one blob."""
+
+    direction: Direction
+    suite: Suite
+    keys: bytes = field(repr=False)
+    first: int
+    """The number of the first frame."""
+    length: int
+    """The length of the plaintext: whole frames, unless `last`."""
+    last: bool
+    """Whether the batch ends the blob."""
+    pieces: Sequence[Buffer] = field(repr=False)
+    """To seal: the plaintext, cut anywhere. To open: the stored frames, in one piece."""
+    checksum: bool = False
+
+    def frames(self) -> Iterator[Frame]:
+        count = frame_count(self.length)
+        for index in range(count):
+            length = min(FRAME_SIZE, self.length - index * FRAME_SIZE)
+            yield Frame(length, self.last and index == count - 1, self.first + index)
+
+
+class Output(NamedTuple):
+    data: bytes | memoryview
+    crc: int
+    """The CRC-32 of the plaintext, computed by the host; 0 unless the batch asked for it."""
+
+
+class Device(ABC):
+    """Something that seals and opens frames. All devices give the same bytes.
+
+    A device never writes to a batch's input, so a failed batch can be tried again elsewhere, and
+    each call returns memory of its own. Up to `concurrency` threads call it at once.
+
+    `DamagedFrameError` names the lowest frame whose length header or tag is wrong, and then no
+    plaintext is returned. Any other exception is the device's fault, and worth a retry elsewhere.
+    """
+
+    name: str
+    kind: Kind
+    detail: str = ""
+    suites: Collection[str] = tuple(SUITES)
+    concurrency: int = 1
+
+    @abstractmethod
+    def run(self, batch: Batch) -> Output:
+        """Seal or open the batch."""
+
+    @abstractmethod
+    def bare(self, suite: Suite, key: bytes, nonce: bytes, data: Buffer, aad: bytes = b"") -> bytes:
+        """Encrypt with no frames and no key derivation: for benchmarks and test data only.
+
+        An AEAD appends its tag. The others take no `aad` and make no tag. `3des` with an 8-byte
+        key is single DES.
+        """

@@ -1,0 +1,39 @@
+"""The CPU through the native extension: a batch a call, with the GIL released."""
+
+import os
+
+from offload import _native
+from offload.devices.contract import Batch, Device, Output
+from offload.errors import DamagedFrameError
+from offload.format import Buffer
+from offload.suites import Suite
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class CpuDevice(Device):
+    name = "cpu"
+    kind = "cpu"
+
+    def __init__(self, threads: int | None = None, *, portable: bool = False) -> None:
+        self.concurrency = threads or usable_cores()
+        self._portable = portable
+        kernels = "AVX2" if _native.has_avx2() and not portable else "portable"
+        self.detail = f"native, {kernels} kernels, {self.concurrency} threads"
+
+    def run(self, batch: Batch) -> Output:
+        where = (batch.suite.number, batch.keys, batch.first, batch.last)
+        how = (batch.checksum, self.concurrency, self._portable)
+        if batch.direction == "seal":
+            return Output(*_native.seal(*where, batch.pieces, *how))
+        try:
+            return Output(*_native.open(*where, batch.length, batch.pieces[0], *how))
+        except _native.BadFrame as error:
+            raise DamagedFrameError(error.args[0]) from None
+
+    def bare(self, suite: Suite, key: bytes, nonce: bytes, data: Buffer, aad: bytes = b"") -> bytes:
+        return _native.bare(suite.number, key, nonce, data, aad, self.concurrency, self._portable)

@@ -1,0 +1,85 @@
+"""Times a device as a caller of the public `Writer` and `Reader` meets it."""
+
+import io
+import os
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import BinaryIO, cast
+
+from offload.devices.contract import Device
+from offload.errors import DeviceError
+from offload.format import FRAME_SIZE, new_key
+from offload.reader import Reader
+from offload.scheduler.core import Scheduler
+from offload.suites import Suite
+from offload.writer import Writer
+
+_WRITE_SIZE = 4 << 20
+_LARGEST_BLOB = 16 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Speed:
+    """In units of 10^6 bytes of plaintext a second, key derivation and tags included."""
+
+    device: str
+    cipher: str
+    legacy: bool
+    mb_per_s: float
+    open_mb_per_s: float
+    detail: str
+
+
+class _Discard:
+    def write(self, data: memoryview) -> int:
+        return len(data)
+
+
+def measure(device: Device, suites: Iterable[Suite], seconds: float) -> list[Speed]:
+    with Scheduler([device]) as scheduler:
+        return [
+            _measure(device, scheduler, suite, seconds)
+            for suite in suites
+            if suite.name in device.suites
+        ]
+
+
+def _measure(device: Device, scheduler: Scheduler, suite: Suite, seconds: float) -> Speed:
+    key, plaintext = new_key(), os.urandom(_WRITE_SIZE)
+
+    def seal(file: BinaryIO, size: int) -> None:
+        with Writer(file, key, cipher=suite.name, scheduler=scheduler) as writer:
+            for start in range(0, size, _WRITE_SIZE):
+                writer.write(memoryview(plaintext)[: size - start])
+
+    def read(file: BinaryIO) -> bytes:
+        file.seek(0)
+        reader, last = Reader(file, key, scheduler=scheduler), b""
+        while data := reader.read(_WRITE_SIZE):
+            last = data
+        return last
+
+    # A blob that takes a fraction of the time allowed, so that a slow device doesn't overrun it.
+    nowhere, size = cast("BinaryIO", _Discard()), 4 * FRAME_SIZE
+    while size < _LARGEST_BLOB and _rate(partial(seal, nowhere, size), 0) * seconds > 8:
+        size *= 4
+    blob = io.BytesIO()
+    seal(blob, size)
+    if read(blob) != plaintext[:size]:
+        raise DeviceError(f"{device.name} did not give back what it sealed with {suite.name}.")
+    sealing = _rate(lambda: seal(nowhere, size), seconds) * size / 1e6
+    opening = _rate(lambda: read(blob), seconds) * size / 1e6
+    return Speed(
+        device.name, suite.name, suite.legacy, round(sealing, 1), round(opening, 1), device.detail
+    )
+
+
+def _rate(work: Callable[[], object], seconds: float) -> float:
+    """Runs a second, over at least one run."""
+    began, runs, elapsed = time.perf_counter(), 0, -1.0
+    while elapsed < seconds:
+        work()
+        runs, elapsed = runs + 1, time.perf_counter() - began
+    return runs / elapsed
