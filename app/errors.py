@@ -1,0 +1,130 @@
+"""Every refusal and failure that reaches a user, each with its stable code.
+
+A message never holds a file's name, since it may be logged.
+"""
+
+from collections.abc import Mapping
+
+
+class StrongroomError(Exception):
+    status = 500
+    code = "internal_error"
+
+    def __init__(self, detail: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(detail)
+        self.detail = detail
+        self.headers = dict(headers or {})
+
+
+class StartError(StrongroomError):
+    """The store can't be opened safely. The message says what to do."""
+
+
+class InvalidRequestError(StrongroomError):
+    status, code = 400, "invalid_request"
+
+
+class InvalidNameError(StrongroomError):
+    status, code = 400, "invalid_name"
+
+
+class UnknownCipherError(StrongroomError):
+    status, code = 400, "unknown_cipher"
+
+
+class ForbiddenCipherError(StrongroomError):
+    status, code = 400, "cipher_forbidden"
+
+
+class BrokenUploadError(StrongroomError):
+    status, code = 400, "incomplete_body"
+
+
+class DigestMismatchError(StrongroomError):
+    status, code = 400, "digest_mismatch"
+
+
+class UnauthenticatedError(StrongroomError):
+    status, code = 401, "unauthenticated"
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(detail, {"WWW-Authenticate": 'Bearer realm="Strongroom"'})
+
+
+class WrongPasswordError(UnauthenticatedError):
+    code = "wrong_password"
+
+
+class CrossSiteError(StrongroomError):
+    status, code = 403, "csrf_failed"
+
+
+class SetupLinkError(StrongroomError):
+    status, code = 403, "setup_link_invalid"
+
+
+class NotFoundError(StrongroomError):
+    status, code = 404, "not_found"
+
+
+class SilentBodyError(StrongroomError):
+    status, code = 408, "body_timeout"
+
+
+class ConflictError(StrongroomError):
+    status, code = 409, "conflict"
+
+
+class AlreadyExistsError(ConflictError):
+    code = "already_exists"
+
+
+class NoSuchDeviceError(StrongroomError):
+    status, code = 409, "device_unavailable"
+
+
+class PreconditionError(StrongroomError):
+    status, code = 412, "precondition_failed"
+
+
+class LimitError(StrongroomError):
+    status, code = 413, "limit_exceeded"
+
+    def __init__(self, what: str, limit: int, setting: str) -> None:
+        super().__init__(f"{what} is over the limit of {limit} bytes (STRONGROOM_{setting}).")
+
+
+class MediaTypeError(StrongroomError):
+    status, code = 415, "unsupported_media_type"
+
+
+class RangeError(StrongroomError):
+    status, code = 416, "range_not_satisfiable"
+
+
+class TooManyLoginsError(StrongroomError):
+    status, code = 429, "too_many_logins"
+
+
+class DamagedError(StrongroomError):
+    status, code = 500, "data_damaged"
+
+
+class UnavailableError(StrongroomError):
+    status, code = 503, "unavailable"
+
+
+class DiskFullError(StrongroomError):
+    status, code = 507, "disk_full"
+
+    def __init__(self) -> None:
+        super().__init__("The server's disk is full. Delete files and empty the trash.")
+
+
+class QuotaError(StrongroomError):
+    status, code = 507, "quota_exceeded"
+
+    def __init__(self, quota: int) -> None:
+        super().__init__(
+            f"This would pass the quota of {quota} bytes. Old versions and the trash count too."
+        )

@@ -1,0 +1,168 @@
+"""Runs the catalogue's transactions. This is the one place that commits or rolls back.
+
+A transaction is a synchronous function of a connection. It runs on a thread, and may be run again,
+so it changes nothing but the database. Requests that are waiting share one hop to that thread, and
+writers share one commit, which is what makes a sync for every change affordable.
+"""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy.exc import OperationalError
+
+from app.errors import DiskFullError, UnavailableError
+from app.storage.reserve import Reserve
+
+T = TypeVar("T")
+Transaction = Callable[[Connection], T]
+_Outcome = tuple[Any, Exception | None]
+
+_PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "fullfsync = ON",
+    "foreign_keys = ON",
+    "temp_store = MEMORY",
+    "wal_autocheckpoint = 512",  # Pages: the log then fits in the reserve.
+    "journal_size_limit = 8388608",
+)
+_MOST_SHARING = 64
+
+
+class Catalogue:
+    def __init__(self, path: Path, reserve: Reserve) -> None:
+        self._engine = _engine(path)
+        self._reserve = reserve
+        self._readers = _Queue("catalogue-read", self._read_all)
+        self._writers = _Queue("catalogue-write", self._write_all)
+
+    async def read(self, transaction: Transaction[T]) -> T:
+        """Run a short query."""
+        return await self._readers.run(transaction)
+
+    async def write(self, transaction: Transaction[T]) -> T:
+        """Return once the change is durable.
+
+        After `UnavailableError` or a cancellation it may or may not be there. After any other error
+        it is not.
+        """
+        return await self._writers.run(transaction)
+
+    def read_now(self, transaction: Transaction[T]) -> T:
+        """`read`, on the caller's thread: for commands, and queries too long to share a queue."""
+        return _unwrap(transaction, self._read_all([transaction])[0])
+
+    def write_now(self, transaction: Transaction[T]) -> T:
+        return _unwrap(transaction, self._write_all([transaction])[0])
+
+    def close(self) -> None:
+        self._readers.close()
+        self._writers.close()
+        self._engine.dispose()
+
+    def _read_all(self, transactions: Sequence[Transaction[Any]]) -> list[_Outcome]:
+        try:
+            with self._engine.connect() as db:
+                db.exec_driver_sql("BEGIN")
+                return [_attempt(transaction, db) for transaction in transactions]
+        except OperationalError as error:
+            return [(None, _unavailable(error)) for _ in transactions]
+
+    def _write_all(self, transactions: Sequence[Transaction[Any]]) -> list[_Outcome]:
+        for _ in range(2):
+            try:
+                return self._commit(transactions)
+            except OperationalError as error:
+                if getattr(error.orig, "sqlite_errorcode", None) != sqlite3.SQLITE_FULL:
+                    return [(None, _unavailable(error)) for _ in transactions]
+                self._reserve.release()
+        return [(None, DiskFullError()) for _ in transactions]
+
+    def _commit(self, transactions: Sequence[Transaction[Any]]) -> list[_Outcome]:
+        outcomes = []
+        with self._engine.connect() as db:
+            db.exec_driver_sql("BEGIN IMMEDIATE")
+            for transaction in transactions:
+                db.exec_driver_sql("SAVEPOINT one")
+                outcomes.append(_attempt(transaction, db))
+                if outcomes[-1][1] is not None:
+                    db.exec_driver_sql("ROLLBACK TO one")
+                db.exec_driver_sql("RELEASE one")
+            db.commit()
+        return outcomes
+
+
+class _Queue:
+    """Takes all that is waiting to its thread at once. Only the event loop touches its state."""
+
+    def __init__(
+        self, name: str, run_all: Callable[[Sequence[Transaction[Any]]], list[_Outcome]]
+    ) -> None:
+        self._thread = ThreadPoolExecutor(1, name)
+        self._run_all = run_all
+        self._waiting: list[tuple[Transaction[Any], asyncio.Future[_Outcome]]] = []
+        self._serving: asyncio.Task[None] | None = None
+
+    async def run(self, transaction: Transaction[T]) -> T:
+        future = asyncio.get_running_loop().create_future()
+        self._waiting.append((transaction, future))
+        if self._serving is None or self._serving.done():
+            self._serving = asyncio.create_task(self._serve())
+        return _unwrap(transaction, await future)
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+    async def _serve(self) -> None:
+        loop = asyncio.get_running_loop()
+        while group := self._waiting[:_MOST_SHARING]:
+            del self._waiting[:_MOST_SHARING]
+            transactions = [transaction for transaction, _ in group]
+            try:
+                outcomes = await loop.run_in_executor(self._thread, self._run_all, transactions)
+            except Exception as error:
+                outcomes = [(None, _unavailable(error)) for _ in group]
+            for (_, future), outcome in zip(group, outcomes, strict=True):
+                if not future.cancelled():
+                    future.set_result(outcome)
+
+
+def _attempt(transaction: Transaction[Any], db: Connection) -> _Outcome:
+    try:
+        return transaction(db), None
+    except OperationalError:
+        raise  # The database itself failed, and may have dropped the whole group's work.
+    except Exception as error:
+        return None, error
+
+
+def _unwrap(_: Transaction[T], outcome: _Outcome) -> T:
+    result, error = outcome
+    if error is not None:
+        raise error
+    return cast("T", result)
+
+
+def _unavailable(error: Exception) -> UnavailableError:
+    return UnavailableError(f"The catalogue can't be used: {getattr(error, 'orig', error)}.")
+
+
+def _engine(path: Path) -> Engine:
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        # With no isolation level the driver begins nothing by itself, so that we can.
+        connect_args={"isolation_level": None, "timeout": 30},
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        for pragma in _PRAGMAS:
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine

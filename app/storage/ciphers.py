@@ -1,0 +1,32 @@
+"""Checks a request's choice of cipher and device."""
+
+import offload
+from app.errors import ForbiddenCipherError, NoSuchDeviceError, UnknownCipherError
+from app.settings import Settings
+from app.storage.store import Store
+from offload.devices.contract import Kind
+from offload.suites import SUITES, Suite, suite_named
+
+
+def allowed(settings: Settings) -> list[Suite]:
+    """The suites that new files may use. Stored files open whatever their suite."""
+    return [suite for suite in SUITES.values() if settings.allow_legacy_ciphers or not suite.legacy]
+
+
+def choose(settings: Settings, name: str | None) -> Suite:
+    try:
+        suite = suite_named(name or settings.cipher)
+    except offload.UnknownCipherError as error:
+        raise UnknownCipherError(str(error)) from None
+    if suite not in allowed(settings):
+        raise ForbiddenCipherError(
+            f"{suite.name} is a legacy cipher, and STRONGROOM_ALLOW_LEGACY_CIPHERS is off."
+        )
+    return suite
+
+
+def require_device(store: Store, suite: Suite, kind: Kind | None) -> None:
+    try:
+        store.scheduler.require(suite, kind)
+    except offload.DeviceUnavailableError as error:
+        raise NoSuchDeviceError(str(error)) from None

@@ -1,0 +1,68 @@
+"""Carries out recorded deletions, and removes the drafts of uploads that a crash cut off.
+
+It never removes an object just because the catalogue doesn't know it: the catalogue may be an old
+backup.
+"""
+
+import asyncio
+import contextlib
+import logging
+from functools import partial
+
+from sqlalchemy import Connection, delete, select
+
+from app.errors import StrongroomError
+from app.storage.schema import garbage
+from app.storage.store import Store
+from app.vault.objects import InUseError
+
+log = logging.getLogger(__name__)
+
+_INTERVAL_SECONDS = 10
+_GRACE_SECONDS = 1
+"""For a download that has found its row and not yet opened its manifest."""
+_AT_ONCE = 200
+
+
+async def keep_tidy(store: Store) -> None:
+    while True:
+        store.garbage_waiting.clear()
+        try:
+            await store.on_thread(store.vault.objects.remove_dead_drafts)
+            await _collect_garbage(store)
+        except (OSError, StrongroomError) as error:
+            log.warning("Clean-up will be tried again: %s", error)
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(store.garbage_waiting.wait(), _INTERVAL_SECONDS)
+
+
+async def _collect_garbage(store: Store) -> None:
+    after = b""
+    while doomed := await store.catalogue.read(partial(_recorded, after)):
+        await asyncio.sleep(_GRACE_SECONDS)
+        gone = await store.on_thread(_delete_objects, store, doomed)
+        await store.catalogue.write(partial(_forget, gone))
+        after = doomed[-1]
+
+
+def _recorded(after: bytes, db: Connection) -> list[bytes]:
+    ids = garbage.c.version_id
+    return list(db.scalars(select(ids).where(ids > after).order_by(ids).limit(_AT_ONCE)))
+
+
+def _delete_objects(store: Store, doomed: list[bytes]) -> list[bytes]:
+    gone = []
+    for version_id in doomed:
+        try:
+            store.vault.delete(version_id)
+        except InUseError:
+            continue
+        except OSError as error:
+            log.warning("Can't yet delete version %s: %s", version_id.hex(), error)
+        else:
+            gone.append(version_id)
+    return gone
+
+
+def _forget(gone: list[bytes], db: Connection) -> None:
+    db.execute(delete(garbage).where(garbage.c.version_id.in_(gone)))

@@ -1,0 +1,25 @@
+"""Names and paths as the catalogue holds them: padded, sealed and bound to their node."""
+
+import logging
+from typing import Literal
+
+from app.vault.envelope import EnvelopeError
+from app.vault.keyring import KeyRing
+
+log = logging.getLogger(__name__)
+
+_PADDED_TO = 32
+
+
+def seal(ring: KeyRing, purpose: Literal["name", "path"], node_id: bytes, text: str) -> bytes:
+    data = text.encode()
+    return ring.envelopes.seal(purpose, node_id, data + bytes(-len(data) % _PADDED_TO))
+
+
+def unseal(ring: KeyRing, purpose: Literal["name", "path"], node_id: bytes, sealed: bytes) -> str:
+    """One damaged row must not hide its neighbours, so it gets a name that says what it is."""
+    try:
+        return ring.envelopes.open(purpose, node_id, sealed).rstrip(b"\0").decode()
+    except EnvelopeError:
+        log.error("The sealed %s of node %s is damaged.", purpose, node_id.hex())
+        return f"damaged-name-{node_id.hex()}"

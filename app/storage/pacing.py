@@ -1,0 +1,56 @@
+"""How much each transfer may hold in memory.
+
+Large batches are fast, but a thousand slow clients must not hold a large batch each. So a transfer
+starts at one frame, and borrows more from a fixed pool only while it keeps moving. Nobody ever
+waits for the pool: a transfer that gets nothing goes on a frame at a time.
+"""
+
+import time
+from typing import Self
+
+from offload.format import FRAME_SIZE
+
+_POOL_FRAMES = 384
+"""24 MiB. A transfer holds up to three batches: one arriving, one in the works and its output."""
+_MOST_FRAMES = 16
+_BRISK_SECONDS = 0.05
+
+
+class Pool:
+    """Only the event loop touches it."""
+
+    def __init__(self) -> None:
+        self.free = _POOL_FRAMES
+        self.borrowers = 0
+
+
+class Pace:
+    """One transfer's batch size."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._since = time.monotonic()
+        self.frames = 1
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resize(1)
+
+    @property
+    def size(self) -> int:
+        return self.frames * FRAME_SIZE
+
+    def advance(self) -> None:
+        """Note that a batch has moved, and choose the size of the next."""
+        now = time.monotonic()
+        brisk, self._since = now - self._since < _BRISK_SECONDS, now
+        wanted = self.frames * 4 if brisk else self.frames // 2
+        fair = _POOL_FRAMES // (self._pool.borrowers + 1)
+        self._resize(max(1, min(wanted, fair, _MOST_FRAMES, self.frames + self._pool.free)))
+
+    def _resize(self, frames: int) -> None:
+        self._pool.free -= frames - self.frames
+        self._pool.borrowers += (frames > 1) - (self.frames > 1)
+        self.frames = frames

@@ -1,0 +1,73 @@
+"""The one read path: row -> manifest -> blob -> checked batches, each while the last is sent."""
+
+import asyncio
+import threading
+from collections.abc import AsyncGenerator, Generator
+from typing import Self
+
+from app.storage import ciphers
+from app.storage.pacing import Pace
+from app.storage.store import Store
+from app.storage.tree import Version
+from app.storage.version_reader import Chunk, VersionReader
+from offload.devices.contract import Kind
+from offload.suites import SUITES
+
+
+class Download:
+    """One version, which stays the same and stays readable whatever happens to its file."""
+
+    def __init__(self, store: Store, version: Version, kind: Kind | None = None) -> None:
+        ciphers.require_device(store, SUITES[version.cipher], kind)
+        self._store = store
+        self._version = version
+        self._kind = kind
+        self._reader: VersionReader | None = None
+        self._chunks: Generator[Chunk, None, None] | None = None
+        self._closed = False
+        self._lock = threading.Lock()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.shield(self._store.on_thread(self._close))
+
+    async def read(self, start: int, stop: int) -> AsyncGenerator[Chunk, None]:
+        """Yield at least one chunk, or raise `DamagedError`. One range is read at a time."""
+        with Pace(self._store.memory) as pace:
+            coming = self._store.on_thread(self._begin, start, stop, pace)
+            try:
+                while True:
+                    chunk = await coming
+                    start += len(chunk)
+                    if start >= stop:
+                        yield chunk
+                        return
+                    pace.advance()
+                    coming = self._store.on_thread(self._next)
+                    yield chunk
+            finally:
+                coming.cancel()
+
+    def _begin(self, start: int, stop: int, pace: Pace) -> Chunk:
+        with self._lock:
+            if not self._closed:
+                self._reader = self._reader or VersionReader(self._store, self._version, self._kind)
+                self._chunks = self._reader.chunks(start, stop, lambda: pace.frames)
+        return self._next()
+
+    def _next(self) -> Chunk:
+        with self._lock:
+            chunk = None if self._chunks is None else next(self._chunks, None)
+            if chunk is None:
+                raise ValueError("The download was read past its end, or after it was closed.")
+            return chunk
+
+    def _close(self) -> None:
+        with self._lock:
+            self._closed = True
+            if self._chunks is not None:
+                self._chunks.close()
+            if self._reader is not None:
+                self._reader.close()

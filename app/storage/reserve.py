@@ -1,0 +1,33 @@
+"""Disk space set aside, so that signing in and deleting still work on a full disk."""
+
+import os
+import threading
+from pathlib import Path
+
+from app.vault import durable
+
+SIZE = 4 << 20
+
+
+class Reserve:
+    """A ballast file. The catalogue gives it up when it must, and uploads wait for its return."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+
+    def hold(self) -> None:
+        """Make sure that the space is set aside, or raise `DiskFullError`."""
+        if self._path.exists():
+            return
+        with self._lock, durable.reporting_full_disk():
+            if self._path.exists():
+                return
+            try:
+                self._path.write_bytes(os.urandom(SIZE))  # Zeros would be compressed away.
+            except OSError:
+                self.release()
+                raise
+
+    def release(self) -> None:
+        self._path.unlink(missing_ok=True)

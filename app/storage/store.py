@@ -1,0 +1,78 @@
+"""An open store: what the write path, the read path and the features work with."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
+from typing import ParamSpec, Self, TypeVar
+
+from sqlalchemy import Connection
+
+from app.settings import Settings
+from app.storage.catalogue import Catalogue
+from app.storage.listing import Listings, Page
+from app.storage.pacing import Pool
+from app.storage.paths import TreePath
+from app.storage.reserve import Reserve
+from app.storage.tree import Tree
+from app.vault.vault import Vault
+from offload import Scheduler
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_DISK_THREADS = 16
+"""More than the cores, because most of them wait for a sync."""
+
+
+class Store:
+    def __init__(
+        self, settings: Settings, vault: Vault, catalogue: Catalogue, reserve: Reserve
+    ) -> None:
+        self.settings = settings
+        self.vault = vault
+        self.catalogue = catalogue
+        self.reserve = reserve
+        self.memory = Pool()
+        self.garbage_waiting = asyncio.Event()
+        self._listings = Listings()
+        self._disk_threads = ThreadPoolExecutor(_DISK_THREADS, "disk")
+        self._listing_threads = ThreadPoolExecutor(2, "listing")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._disk_threads.shutdown()
+        self._listing_threads.shutdown()
+        if "scheduler" in vars(self):
+            self.scheduler.close()
+        self.catalogue.close()
+
+    @cached_property
+    def scheduler(self) -> Scheduler:
+        """Started at first use, since commands that manage accounts need no device."""
+        return Scheduler()
+
+    def on_thread(
+        self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs
+    ) -> asyncio.Future[T]:
+        """Start work that waits for a disk or a device. Once started, it runs to its end."""
+        work = partial(function, *args, **kwargs)
+        return asyncio.get_running_loop().run_in_executor(self._disk_threads, work)
+
+    async def read(self, space_id: bytes, query: Callable[[Tree], T]) -> T:
+        return await self.catalogue.read(partial(self._in_tree, space_id, query))
+
+    async def write(self, space_id: bytes, change: Callable[[Tree], T]) -> T:
+        return await self.catalogue.write(partial(self._in_tree, space_id, change))
+
+    async def list(self, space_id: bytes, path: TreePath, after: str | None, limit: int) -> Page:
+        """A large folder takes long, so listings stay out of the queue of short queries."""
+        query = partial(self._listings.page, path=path, after=after, limit=limit)
+        return await asyncio.get_running_loop().run_in_executor(
+            self._listing_threads, self.catalogue.read_now, partial(self._in_tree, space_id, query)
+        )
+
+    def _in_tree(self, space_id: bytes, function: Callable[[Tree], T], db: Connection) -> T:
+        return function(Tree(db, self.vault.ring, space_id))

@@ -1,0 +1,77 @@
+"""The trash. Only emptying it gives up any bytes, and even that is first just recorded."""
+
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, delete, func, insert, select, tuple_
+
+from app.errors import NotFoundError
+from app.storage import names, paths, spaces
+from app.storage.paths import TreePath
+from app.storage.schema import garbage, nodes, now, trash, versions
+from app.storage.tree import NODES, Node, Tree
+
+
+class Trashed(NamedTuple):
+    node: Node
+    path: str
+    deleted_at: int
+
+
+def put(tree: Tree, path: TreePath, node: Node) -> None:
+    tree.detach(node)
+    sealed = names.seal(tree.ring, "path", node.id, paths.as_text(path))
+    row = {"node_id": node.id, "space_id": tree.space_id, "sealed_path": sealed}
+    tree.db.execute(insert(trash).values(deleted_at=now(), **row))
+
+
+def page(tree: Tree, before: tuple[int, bytes] | None, limit: int) -> list[Trashed]:
+    """Up to `limit` items, the latest first, that come after (time of deletion, id) `before`."""
+    if before is None:
+        return _items(tree, limit)
+    return _items(tree, limit, tuple_(trash.c.deleted_at, trash.c.node_id) < before)
+
+
+def find(tree: Tree, node_id: bytes) -> Trashed:
+    found = _items(tree, 1, trash.c.node_id == node_id)
+    if not found:
+        raise NotFoundError("That is not in the trash.")
+    return found[0]
+
+
+def restore(tree: Tree, item: Trashed, path: TreePath) -> None:
+    tree.db.execute(delete(trash).where(trash.c.node_id == item.node.id))
+    tree.attach(item.node.id, path)
+
+
+def purge(tree: Tree, item: Trashed) -> None:
+    """Forget the item with all its versions, and record their objects for deletion."""
+    top = select(nodes.c.id).where(nodes.c.id == item.node.id).cte(recursive=True, nesting=True)
+    below = top.union_all(select(nodes.c.id).where(nodes.c.parent_id == top.c.id))
+    doomed = versions.c.node_id.in_(select(below.c.id))
+
+    db = tree.db
+    spaces.refund(
+        db, tree.space_id, db.scalar(select(func.sum(versions.c.size)).where(doomed)) or 0
+    )
+    db.execute(insert(garbage).from_select(["version_id"], select(versions.c.id).where(doomed)))
+    db.execute(delete(versions).where(doomed))
+    db.execute(delete(trash).where(trash.c.node_id == item.node.id))
+    db.execute(delete(nodes).where(nodes.c.id.in_(select(below.c.id))))
+
+
+def _items(tree: Tree, limit: int, *conditions: ColumnElement[bool]) -> list[Trashed]:
+    query = (
+        NODES.add_columns(trash.c.sealed_path, trash.c.deleted_at)
+        .join(trash, trash.c.node_id == nodes.c.id)
+        .where(trash.c.space_id == tree.space_id, *conditions)
+        .order_by(trash.c.deleted_at.desc(), trash.c.node_id.desc())
+        .limit(limit)
+    )
+    return [
+        Trashed(
+            Node.from_row(row),
+            names.unseal(tree.ring, "path", row.id, row.sealed_path),
+            row.deleted_at,
+        )
+        for row in tree.db.execute(query)
+    ]

@@ -1,0 +1,148 @@
+"""One space's tree of files and folders, inside one transaction."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from sqlalchemy import Connection, Row, bindparam, insert, select, update
+
+from app.errors import AlreadyExistsError, ConflictError, NotFoundError
+from app.storage import names
+from app.storage.paths import TreePath
+from app.storage.schema import new_id, nodes, now, versions
+from app.vault.keyring import KeyRing
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    id: bytes
+    file_id: bytes
+    size: int
+    cipher: str
+    devices: dict[str, int]
+    created_at: int
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    id: bytes
+    parent_id: bytes | None
+    modified_at: int
+    version: Version | None
+    """A file's current version. A folder has none."""
+
+    @classmethod
+    def from_row(cls, row: Row[*tuple[Any, ...]]) -> Self:
+        """Read a row that begins with the columns of `NODES`."""
+        node_id, parent_id, modified_at, version_id, *rest = row[:8]
+        version = None if version_id is None else Version(version_id, node_id, *rest)
+        return cls(node_id, parent_id, modified_at, version)
+
+
+NODES = select(
+    *nodes.c["id", "parent_id", "modified_at", "version_id"],
+    *versions.c["size", "cipher", "devices", "created_at"],
+).outerjoin_from(nodes, versions, versions.c.id == nodes.c.version_id)
+
+_BY_NAME = NODES.where(nodes.c.name_hash == bindparam("hash"))
+_ADD = insert(nodes)
+_CHANGE = update(nodes).where(nodes.c.id == bindparam("node"))
+_TOUCH = _CHANGE.values(revision=nodes.c.revision + 1, modified_at=bindparam("moment"))
+
+
+class Tree:
+    """Every look-up starts at the space's root, so another space's files are simply not found."""
+
+    def __init__(self, db: Connection, ring: KeyRing, space_id: bytes) -> None:
+        self.db = db
+        self.ring = ring
+        self.space_id = space_id
+
+    def find(self, path: TreePath) -> Node | None:
+        chain = self._walk(path)
+        return chain[-1] if len(chain) > len(path) else None
+
+    def file(self, path: TreePath) -> tuple[Node, Version]:
+        node = self.find(path)
+        if node is None or node.version is None:
+            hint = " It is a folder." if node else ""
+            raise NotFoundError(f"There is no file at this path.{hint}")
+        return node, node.version
+
+    def folder(self, path: TreePath) -> Node:
+        node = self.find(path)
+        if node is None or node.version is not None:
+            hint = " It is a file." if node else ""
+            raise NotFoundError(f"There is no folder at this path.{hint}")
+        return node
+
+    def file_to_replace(self, path: TreePath) -> Version | None:
+        """The version that a write to `path` would follow. Raises if no file can be there."""
+        chain = self._walk(path)
+        if len(chain) <= len(path):
+            _require_folder(chain[-1])
+            return None
+        if chain[-1].version is None:
+            raise ConflictError("A folder has this name.")
+        return chain[-1].version
+
+    def make_folders(self, path: TreePath) -> bytes:
+        """Make what is missing of the path, and give the last folder's id."""
+        chain = self._walk(path)
+        _require_folder(chain[-1])
+        folder_id = chain[-1].id
+        for name in path[len(chain) - 1 :]:
+            folder_id = self.add(folder_id, name, new_id(), version_id=None)
+        return folder_id
+
+    def add(self, parent_id: bytes, name: str, node_id: bytes, version_id: bytes | None) -> bytes:
+        fields = {"id": node_id, "space_id": self.space_id, "version_id": version_id, "revision": 0}
+        self.db.execute(
+            _ADD, fields | self._place(parent_id, name, node_id) | {"modified_at": now()}
+        )
+        self._touch(parent_id)
+        return node_id
+
+    def set_version(self, version: Version) -> None:
+        fields = {"version_id": version.id, "modified_at": version.created_at}
+        self.db.execute(_CHANGE, {"node": version.file_id, **fields})
+
+    def detach(self, node: Node) -> None:
+        """Take a node, with all that is under it, out of its folder."""
+        if node.parent_id is None:
+            raise ConflictError("The top folder can't be moved or deleted.")
+        nowhere = {"parent_id": None, "name_hash": None, "sealed_name": None}
+        self.db.execute(_CHANGE, {"node": node.id, **nowhere})
+        self._touch(node.parent_id)
+
+    def attach(self, node_id: bytes, path: TreePath) -> None:
+        """Put a detached node at `path`, making missing folders."""
+        if self.find(path) is not None:
+            raise AlreadyExistsError("A file or folder is already at that path.")
+        parent_id = self.make_folders(path[:-1])
+        self.db.execute(_CHANGE, {"node": node_id, **self._place(parent_id, path[-1], node_id)})
+        self._touch(parent_id)
+
+    def _walk(self, path: TreePath) -> list[Node]:
+        """The root, then as much of the path as exists."""
+        chain = [Node(self.space_id, None, 0, None)]
+        for name in path:
+            row = self.db.execute(_BY_NAME, {"hash": self.ring.index(chain[-1].id, name)}).first()
+            if row is None:
+                break
+            chain.append(Node.from_row(row))
+        return chain
+
+    def _place(self, parent_id: bytes, name: str, node_id: bytes) -> dict[str, Any]:
+        return {
+            "parent_id": parent_id,
+            "name_hash": self.ring.index(parent_id, name),
+            "sealed_name": names.seal(self.ring, "name", node_id, name),
+        }
+
+    def _touch(self, folder_id: bytes) -> None:
+        self.db.execute(_TOUCH, {"node": folder_id, "moment": now()})
+
+
+def _require_folder(node: Node) -> None:
+    if node.version is not None:
+        raise ConflictError("A file stands where this path needs a folder.")

@@ -1,0 +1,54 @@
+"""A manifest: all that is needed to read one version of a file, without the catalogue."""
+
+from datetime import datetime
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class _Record(BaseModel):
+    # Fields that a later release adds must survive a rewrite by this one.
+    model_config = ConfigDict(
+        extra="allow",
+        frozen=True,
+        ser_json_bytes="hex",
+        val_json_bytes="hex",
+        hide_input_in_errors=True,
+    )
+
+
+class BlobEntry(_Record):
+    id: bytes
+    header: bytes
+    length: int
+    crc32: int
+    embedded: tuple[int, int] | None = None
+    """The offset and size of the blob in the manifest's tail, if it is no object of its own."""
+
+
+class Contents(_Record):
+    file_id: bytes
+    space_id: bytes
+    path: str = Field(repr=False)
+    created_at: datetime
+    file_key: bytes = Field(repr=False)
+    blobs: tuple[BlobEntry, ...]
+
+
+class Manifest:
+    def __init__(self, manifest_id: bytes, contents: Contents, tail: bytes = b"") -> None:
+        self.id = manifest_id
+        self.contents = contents
+        self.tail = tail
+
+    @classmethod
+    def decode(cls, manifest_id: bytes, data: bytes) -> Self:
+        end = 4 + int.from_bytes(data[:4])
+        return cls(manifest_id, Contents.model_validate_json(data[4:end]), data[end:])
+
+    def encode(self) -> bytes:
+        text = self.contents.model_dump_json(exclude_defaults=True).encode()
+        return b"".join([len(text).to_bytes(4), text, self.tail])
+
+    def for_file(self, file_id: bytes) -> Self:
+        return type(self)(self.id, self.contents.model_copy(update={"file_id": file_id}), self.tail)

@@ -1,0 +1,60 @@
+"""The master key's file: 32 bytes as one line of text."""
+
+import base64
+import os
+import re
+import tempfile
+from pathlib import Path
+
+from app.errors import StartError
+from app.vault import durable
+
+_SIZE = 32
+
+
+def read(path: Path) -> bytes:
+    """Read 64 hex digits or 44 characters of base64, however an editor has spaced them."""
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            text = "".join(file.read(4096).split())
+    except OSError as error:
+        raise StartError(f"Can't read the master key file {path}: {error.strerror}.") from error
+    if re.fullmatch(r"[0-9a-fA-F]{64}", text):
+        return bytes.fromhex(text)
+    if re.fullmatch(r"[A-Za-z0-9+/]{43}=", text):
+        return base64.b64decode(text)
+    raise StartError(
+        f"{path} is not a master key. It must be a UTF-8 text file that holds 64 hex digits "
+        "(or 32 bytes in base64) and nothing else."
+    )
+
+
+def create_if_absent(path: Path) -> bool:
+    """Make a key that only its owner can read. Returns False, touching nothing, if one exists."""
+    if os.path.lexists(path):
+        return False
+    try:
+        durable.make_folder(path.parent)
+        with durable.locked(path.parent):
+            if os.path.lexists(path):
+                return False
+            _write(path, os.urandom(_SIZE).hex() + "\n")
+    except OSError as error:
+        raise StartError(
+            f"Can't make the master key file {path}: {error.strerror}. "
+            "Choose another place with --master-key-file."
+        ) from error
+    return True
+
+
+def _write(path: Path, text: str) -> None:
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")  # Made with mode 0600.
+    try:
+        with os.fdopen(descriptor, "w") as file:
+            file.write(text)
+            file.flush()
+            durable.sync(descriptor)
+        Path(draft).rename(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+    durable.sync_folder(path.parent)
