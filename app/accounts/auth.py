@@ -1,0 +1,84 @@
+"""Who is calling: a bearer token, or a session cookie with its CSRF token."""
+
+import hmac
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request, Response
+from fastapi.security import HTTPBearer
+
+from app.accounts import credentials
+from app.accounts.records import Account
+from app.errors import CrossSiteError, UnauthenticatedError
+from app.http.context import is_encrypted, store_of
+from app.http.edge import ACCOUNT
+
+_COOKIE = "strongroom_session"
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    account: Account
+    credential_id: bytes
+    csrf_token: str | None
+    """A session has one; an API token needs none."""
+
+
+def csrf_token(session_secret: str) -> str:
+    return hmac.new(session_secret.encode(), b"csrf", "sha256").hexdigest()
+
+
+async def session_holder(request: Request) -> Caller | None:
+    secret = request.cookies.get(_COOKIE)
+    return await _holder(request, "session", secret) if secret else None
+
+
+def set_cookie(request: Request, response: Response, session_secret: str | None) -> None:
+    """`Secure` is left off over plain HTTP, where a browser would drop the cookie."""
+    response.set_cookie(
+        _COOKIE,
+        session_secret or "",
+        max_age=credentials.SESSION_SECONDS if session_secret else 0,
+        path=store_of(request).settings.base_path or "/",
+        secure=is_encrypted(request),
+        httponly=True,
+        samesite="lax",
+    )
+
+
+class _Authenticate(HTTPBearer):
+    """A subclass of the scheme, so that the OpenAPI document shows it."""
+
+    async def __call__(self, request: Request) -> Caller:  # type: ignore[override]
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer":
+            caller = await _holder(request, "token", token.strip())
+            if caller is None:
+                raise UnauthenticatedError("The token is unknown, or was revoked.")
+            return caller
+        caller = await session_holder(request)
+        if caller is None or caller.csrf_token is None:
+            raise UnauthenticatedError("Sign in, or send Authorization: Bearer TOKEN.")
+        sent = request.headers.get("x-csrf-token", "").encode()
+        if request.method != "GET" and not hmac.compare_digest(sent, caller.csrf_token.encode()):
+            raise CrossSiteError("A change made with a session cookie needs its X-CSRF-Token.")
+        return caller
+
+
+async def _holder(request: Request, kind: credentials.Kind, secret: str) -> Caller | None:
+    found = await store_of(request).catalogue.read(lambda db: credentials.holder(db, kind, secret))
+    if found is None:
+        return None
+    credential_id, account = found
+    request.scope[ACCOUNT] = account.id
+    return Caller(account, credential_id, csrf_token(secret) if kind == "session" else None)
+
+
+async def refuse_other_sites(request: Request) -> None:
+    """For signing in, where there is no session yet. Another site's form can't send JSON."""
+    is_json = request.headers.get("content-type", "").lower().startswith("application/json")
+    if request.headers.get("sec-fetch-site") == "cross-site" or not is_json:
+        raise CrossSiteError("Sign in from this site's own page, or send application/json.")
+
+
+SignedIn = Annotated[Caller, Depends(_Authenticate(scheme_name="token"))]

@@ -1,0 +1,57 @@
+"""`strongroom bench`."""
+
+import dataclasses
+import json
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from app.cli.options import flag
+from app.errors import InvalidRequestError
+from offload import measuring
+from offload.devices.discovery import Absent, host_devices
+from offload.suites import SUITES, suite_named
+
+
+def bench(
+    device: Annotated[
+        str | None, flag("device", "Only this device, by its name.", show_default="all")
+    ] = None,
+    cipher: Annotated[str | None, flag("cipher", "Only this suite.", show_default="all")] = None,
+    threads: Annotated[
+        int | None, flag("threads", "Cores for the CPU device.", min=1, show_default="all")
+    ] = None,
+    seconds: Annotated[float, flag("seconds", "For each measurement.", min=0)] = 0.4,
+    as_json: Annotated[bool, flag("json", "Print JSON instead of a table.")] = False,
+) -> None:
+    """Measure how fast each device seals and opens, in memory."""
+    suites = [suite_named(cipher)] if cipher else list(SUITES.values())
+    found = host_devices(threads)
+    chosen = [each for each in found if device in (None, each.name)]
+    if not chosen:
+        names = ", ".join(each.name for each in found)
+        raise InvalidRequestError(f"There is no device {device}. This machine has: {names}.")
+    speeds = []
+    for each in chosen:
+        if not isinstance(each, Absent):
+            speeds += measuring.measure(each, suites, seconds)
+        elif device:
+            raise InvalidRequestError(f"The device {device} is absent: {each.reason}.")
+        else:
+            typer.echo(f"The device {each.name} is absent: {each.reason}.", err=True)
+    if as_json:
+        typer.echo(json.dumps([dataclasses.asdict(speed) for speed in speeds], indent=2))
+    else:
+        Console().print(_table(speeds))
+
+
+def _table(speeds: list[measuring.Speed]) -> Table:
+    table = Table("Device", "Cipher", box=None)
+    for heading in ("Seal MB/s", "Open MB/s"):
+        table.add_column(heading, justify="right")
+    for speed in speeds:
+        cipher = f"{speed.cipher} (legacy)" if speed.legacy else speed.cipher
+        table.add_row(speed.device, cipher, f"{speed.mb_per_s:,.0f}", f"{speed.open_mb_per_s:,.0f}")
+    return table

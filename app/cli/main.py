@@ -1,0 +1,30 @@
+"""The `strongroom` command.
+
+Commands import the service inside their functions, so that `--help` and `bench` start at once.
+"""
+
+import sys
+
+import typer
+
+from app.cli import accounts, bench, serve
+from app.errors import StrongroomError
+from offload import OffloadError
+
+cli = typer.Typer(
+    help="A self-hosted file store that encrypts every file and name at rest.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # They can print local variables, keys among them.
+)
+cli.command()(serve.serve)
+cli.add_typer(accounts.user, name="user")
+cli.add_typer(accounts.token, name="token")
+cli.command()(bench.bench)
+
+
+def main() -> None:
+    try:
+        cli(prog_name="strongroom")
+    except (StrongroomError, OffloadError) as error:
+        sys.exit(f"strongroom: {error}")

@@ -1,0 +1,59 @@
+"""The flags that commands share, and their way into `Settings`."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from pydantic import ValidationError
+
+from app.errors import StartError
+from app.settings import Settings
+
+
+def flag(name: str, text: str, **more: Any) -> Any:
+    """A flag that can also be given as its `STRONGROOM_*` variable."""
+    variable = "STRONGROOM_" + name.upper().replace("-", "_")
+    return typer.Option(f"--{name}", help=text, envvar=variable, **more)
+
+
+Data = Annotated[
+    Path | None, flag("data", "The data folder.", show_default="~/.local/share/strongroom")
+]
+MasterKeyFile = Annotated[
+    Path | None,
+    flag(
+        "master-key-file",
+        "The master key, outside the data folder.",
+        show_default="~/.config/strongroom/master.key",
+    ),
+]
+
+
+def load_settings(**flags: Any) -> Settings:
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        faults = [
+            f"{_spelling(str(fault['loc'][0]), flags)}: {fault['msg']}".replace("Value error, ", "")
+            for fault in error.errors()
+        ]
+        raise StartError("\n".join(faults)) from None
+
+
+def announce_new_store(settings: Settings, key_is_new: bool) -> None:
+    typer.echo(
+        f"Made a new store in {settings.data}.\n\n"
+        f"  Its master key is {'new, in' if key_is_new else 'the one in'} "
+        f"{settings.master_key_file}\n"
+        "  Copy that file to a safe place now, apart from the data and its backups.\n"
+        "  If you lose it, you lose every file: nobody can get them back.\n",
+        err=True,
+    )
+
+
+def _spelling(setting: str, flags: dict[str, Any]) -> str:
+    variable = f"STRONGROOM_{setting.upper()}"
+    if setting in flags and variable not in os.environ:
+        return f"--{setting.replace('_', '-')}"
+    return variable

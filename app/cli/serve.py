@@ -1,0 +1,115 @@
+"""`strongroom serve`."""
+
+import ipaddress
+import math
+import os
+import socket
+from typing import Annotated
+
+import typer
+
+from app.cli.options import Data, MasterKeyFile, announce_new_store, flag, load_settings
+from app.errors import StartError
+from app.settings import Settings
+
+_BACKLOG = 2048
+_SHUTDOWN_SECONDS = 30
+
+
+def serve(
+    data: Data = None,
+    master_key_file: MasterKeyFile = None,
+    host: Annotated[
+        str | None, flag("host", "The address to listen on.", show_default="127.0.0.1")
+    ] = None,
+    port: Annotated[int | None, flag("port", "0 picks a free one.", show_default="8000")] = None,
+    workers: Annotated[int | None, flag("workers", "Serving processes.", show_default="1")] = None,
+    cipher: Annotated[
+        str | None, flag("cipher", "For uploads that name none.", show_default="aes-256-gcm")
+    ] = None,
+    public_url: Annotated[
+        str | None, flag("public-url", "The address that users see, behind a proxy.")
+    ] = None,
+) -> None:
+    """Serve the store. An empty data folder becomes a new one."""
+    from app import logs
+    from app.accounts import setup
+    from app.storage.startup import open_store
+
+    settings = load_settings(
+        data=data,
+        master_key_file=master_key_file,
+        host=host,
+        port=port,
+        workers=workers,
+        cipher=cipher,
+        public_url=public_url,
+    )
+    logs.configure()
+    with _listen(settings) as listener:
+        with open_store(settings, announce_new_store) as store:
+            setup_secret = store.catalogue.write_now(setup.new_secret)
+        _announce(settings, listener, setup_secret)
+        _run(settings, listener)
+
+
+def _listen(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family, backlog=_BACKLOG)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
+        raise StartError(
+            f"Can't listen on {settings.host} port {settings.port}: {reason}. "
+            "Choose another with --host and --port."
+        ) from error
+
+
+def _announce(settings: Settings, listener: socket.socket, setup_secret: str | None) -> None:
+    host, port = listener.getsockname()[:2]
+    address = ipaddress.ip_address(host)
+    shown = "localhost" if address.is_unspecified else f"[{host}]" if ":" in host else host
+    url = settings.public_url or f"http://{shown}:{port}"
+    typer.echo(f"Strongroom is serving {settings.data} at {url}/")
+    if not address.is_loopback and not url.startswith("https://"):
+        typer.echo(
+            "Warning: other machines reach this server over plain HTTP, so passwords and files "
+            "cross the network unencrypted. Put a TLS proxy in front, and set --public-url.",
+            err=True,
+        )
+    if setup_secret:
+        link = f"{url}/setup?token={setup_secret}"
+        typer.echo(f"Make the first account with this one-time link:\n\n  {link}\n")
+
+
+def _run(settings: Settings, listener: socket.socket) -> None:
+    import uvicorn
+    from uvicorn.supervisors import Multiprocess
+
+    os.environ.update(settings.as_environment())  # How the settings reach each worker.
+    config = uvicorn.Config(
+        "app.server:create_worker",
+        factory=True,
+        workers=settings.workers,
+        loop="uvloop",
+        http="app.http.protocol:BoundedProtocol",
+        ws="none",
+        lifespan="on",
+        log_config=None,
+        access_log=False,  # It would log paths.
+        server_header=False,
+        date_header=False,  # Its clock lags, and a Last-Modified must not be later than the Date.
+        proxy_headers=bool(settings.trusted_proxies),
+        forwarded_allow_ips=settings.trusted_proxies,
+        limit_concurrency=settings.max_connections + 1,  # uvicorn counts the newcomer too.
+        backlog=_BACKLOG,
+        timeout_keep_alive=math.ceil(settings.body_timeout),
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )
+    if settings.workers > 1:
+        Multiprocess(config, sockets=[listener]).run()
+        return
+    server = uvicorn.Server(config)
+    server.run(sockets=[listener])
+    if not server.started:
+        raise StartError("The server did not start. The log above says why.")

@@ -1,0 +1,130 @@
+"""Listing, making, filling, moving and deleting folders."""
+
+import base64
+from functools import partial
+
+from fastapi import APIRouter, Request, Response
+
+from app.errors import InvalidRequestError
+from app.files.access import CallersSpace, FolderPath
+from app.files.schemas import Item, Listing, Move, PageSize, PlacedItem, StoredFile, StoredFiles
+from app.http import form
+from app.http.body import StreamedBody
+from app.storage import ciphers, moving, paths, trash
+from app.storage.tree import Node, Tree
+from offload.devices.contract import Kind
+
+router = APIRouter(prefix="/api/v1", tags=["folders"])
+
+_FORM = {
+    "type": "object",
+    "properties": {
+        "cipher": {"type": "string", "description": "Must come before the files."},
+        "files": {"type": "array", "items": {"type": "string", "format": "binary"}},
+    },
+}
+
+
+@router.get("/folders/{path:text}")
+async def list_folder(
+    space: CallersSpace, target: FolderPath, cursor: str | None = None, limit: PageSize = 1000
+) -> Listing:
+    """A folder's files and folders, in the order of their names. The top folder's path is empty."""
+    page = await space.store.list(space.id, target, _read_cursor(cursor), limit)
+    return Listing(
+        items=[Item.of(name, node) for name, node in page.items],
+        next_cursor=_cursor(page.items[-1][0]) if page.more else None,
+    )
+
+
+@router.put("/folders/{path:text}", status_code=201)
+async def make_folder(space: CallersSpace, target: FolderPath, response: Response) -> PlacedItem:
+    """Make a folder and its missing parents. The reply is 200 if it was there already."""
+    paths.check_limits(target, space.store.settings)
+
+    def change(tree: Tree) -> tuple[bool, Node]:
+        existed = tree.find(target) is not None
+        tree.make_folders(target)
+        return existed, tree.folder(target)
+
+    existed, node = await space.store.write(space.id, change)
+    response.status_code = 200 if existed else 201
+    return PlacedItem.at(target, node)
+
+
+@router.delete("/folders/{path:text}", status_code=204)
+async def delete_folder(space: CallersSpace, target: FolderPath) -> None:
+    """Move a folder, with all that is in it, to the trash."""
+    await space.store.write(space.id, lambda tree: trash.put(tree, target, tree.folder(target)))
+
+
+@router.post(
+    "/folders/{path:text}",
+    status_code=201,
+    openapi_extra={"requestBody": {"content": {"multipart/form-data": {"schema": _FORM}}}},
+)
+async def post_files(
+    space: CallersSpace,
+    folder: FolderPath,
+    request: Request,
+    cipher: str | None = None,
+    device: Kind | None = None,
+) -> StoredFiles:
+    """Store all the files of a form in this folder, or none of them."""
+    settings = space.store.settings
+    suite, any_file = ciphers.choose(settings, cipher), False
+    ciphers.require_device(space.store, suite, device)
+    content_type = request.headers.get("content-type", "")
+    async with space.upload() as upload:
+        async for part in form.parts(content_type, StreamedBody(request)):
+            if part.filename:
+                path = folder + paths.from_names(part.filename.split("/"))
+                await upload.add(path, part, suite, kind=device)
+                any_file = True
+            elif part.filename is not None:
+                if await part.text():  # A browser sends an unused file input as an empty part.
+                    raise InvalidRequestError("A file in the form has no name.")
+            elif part.field == "cipher":
+                if any_file:
+                    raise InvalidRequestError("The cipher field must come before the files.")
+                suite = ciphers.choose(settings, await part.text())
+        if not any_file:
+            raise InvalidRequestError("The form holds no file. With curl, write -F file=@NAME.")
+        published = await upload.publish()
+    return StoredFiles(items=[StoredFile.of(each.path, each.version) for each in published])
+
+
+@router.post("/move")
+async def move(order: Move, space: CallersSpace) -> PlacedItem:
+    """Move or rename a file or folder. What `overwrite` replaces goes to the trash."""
+    source, target = paths.parse(order.source), paths.parse(order.to)
+    paths.check_limits(target, space.store.settings)
+    change = partial(moving.move, source=source, target=target, overwrite=order.overwrite)
+    return PlacedItem.at(target, await space.store.write(space.id, change))
+
+
+@router.get("/folders", include_in_schema=False)
+async def list_top_folder(
+    space: CallersSpace, cursor: str | None = None, limit: PageSize = 1000
+) -> Listing:
+    return await list_folder(space, (), cursor, limit)
+
+
+@router.post("/folders", status_code=201, include_in_schema=False)
+async def post_to_top_folder(
+    space: CallersSpace, request: Request, cipher: str | None = None, device: Kind | None = None
+) -> StoredFiles:
+    return await post_files(space, (), request, cipher, device)
+
+
+def _cursor(name: str) -> str:
+    return base64.urlsafe_b64encode(name.encode()).decode().rstrip("=")
+
+
+def _read_cursor(cursor: str | None) -> str | None:
+    if not cursor:
+        return None
+    try:
+        return base64.b64decode(cursor + "=" * (-len(cursor) % 4), "-_", validate=True).decode()
+    except ValueError:
+        raise InvalidRequestError("The cursor is not one that a listing gave.") from None

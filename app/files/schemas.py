@@ -1,0 +1,130 @@
+"""The shapes of the file routes' requests and replies."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from fastapi import Query
+from pydantic import BaseModel, ConfigDict, Field
+
+from app.http.conditions import etag
+from app.storage import paths
+from app.storage.paths import TreePath
+from app.storage.schema import as_datetime
+from app.storage.trash import Trashed
+from app.storage.tree import Node, Version
+from offload.suites import SUITES
+
+PageSize = Annotated[int, Query(ge=1, le=1000)]
+
+
+class StoredFile(BaseModel):
+    id: str = Field(description="The file's. It stays the same through overwrites and moves.")
+    path: str
+    size: int
+    etag: str = Field(description="As in the ETag header, quotes included.")
+    cipher: str
+    legacy: bool = Field(description="Whether the cipher is a legacy one.")
+    devices: dict[str, int] = Field(description="The bytes that each kind of device sealed.")
+
+    @classmethod
+    def of(cls, path: TreePath, version: Version) -> Self:
+        return cls(
+            id=version.file_id.hex(),
+            path=paths.as_text(path),
+            devices=version.devices,
+            **_content(version),
+        )
+
+
+class StoredFiles(BaseModel):
+    items: list[StoredFile]
+
+
+class VersionInfo(BaseModel):
+    version: str
+    size: int
+    etag: str
+    cipher: str
+    legacy: bool
+    created_at: datetime
+
+    @classmethod
+    def of(cls, version: Version) -> Self:
+        created_at = as_datetime(version.created_at)
+        return cls(version=version.id.hex(), created_at=created_at, **_content(version))
+
+
+class VersionList(BaseModel):
+    items: list[VersionInfo]
+
+
+class Item(BaseModel):
+    id: str
+    name: str
+    type: Literal["file", "folder"]
+    size: int = Field(0, description="0 for a folder.")
+    modified_at: datetime
+    etag: str | None = None
+    cipher: str | None = None
+    legacy: bool = False
+
+    @classmethod
+    def of(cls, name: str, node: Node, **more: Any) -> Self:
+        return cls(
+            id=node.id.hex(),
+            name=name,
+            type="file" if node.version else "folder",
+            modified_at=as_datetime(node.modified_at),
+            **(_content(node.version) if node.version else {}),
+            **more,
+        )
+
+
+class PlacedItem(Item):
+    path: str
+
+    @classmethod
+    def at(cls, path: TreePath, node: Node) -> Self:
+        return cls.of(path[-1], node, path=paths.as_text(path))
+
+
+class TrashItem(PlacedItem):
+    deleted_at: datetime
+
+    @classmethod
+    def of_trashed(cls, item: Trashed) -> Self:
+        name, deleted_at = item.path.rpartition("/")[2], as_datetime(item.deleted_at)
+        return cls.of(name, item.node, path=item.path, deleted_at=deleted_at)
+
+
+class Listing(BaseModel):
+    items: list[Item]
+    next_cursor: str | None
+
+
+class TrashListing(BaseModel):
+    items: list[TrashItem]
+    next_cursor: str | None
+
+
+class Move(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    source: str = Field(alias="from")
+    to: str
+    overwrite: bool = False
+
+
+class Restore(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    to: str | None = Field(None, description="The default is where it was.")
+
+
+def _content(version: Version) -> dict[str, Any]:
+    return {
+        "size": version.size,
+        "etag": etag(version),
+        "cipher": version.cipher,
+        "legacy": SUITES[version.cipher].legacy,
+    }

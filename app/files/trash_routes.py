@@ -1,0 +1,75 @@
+"""What DELETE has moved aside: list it, bring it back, or give it up for good."""
+
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from app.files.access import CallersSpace
+from app.files.schemas import PageSize, PlacedItem, Restore, TrashItem, TrashListing
+from app.http.ids import parse_id
+from app.storage import paths, trash
+from app.storage.schema import now
+from app.storage.tree import Tree
+
+router = APIRouter(prefix="/api/v1", tags=["trash"])
+
+_PURGED_AT_ONCE = 50
+"""Items in one transaction, so that emptying a large trash doesn't hold up other writers."""
+
+
+@router.get("/trash")
+async def list_trash(
+    space: CallersSpace,
+    cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}-[0-9a-f]{32}$")] = None,
+    limit: PageSize = 1000,
+) -> TrashListing:
+    """The latest deletions first."""
+    moment, _, node_id = (cursor or "").partition("-")
+    before = (int(moment), bytes.fromhex(node_id)) if cursor else None
+    items = await space.store.read(space.id, partial(trash.page, before=before, limit=limit + 1))
+    last = items[limit - 1] if len(items) > limit else None
+    return TrashListing(
+        items=[TrashItem.of_trashed(item) for item in items[:limit]],
+        next_cursor=f"{last.deleted_at}-{last.node.id.hex()}" if last else None,
+    )
+
+
+@router.post("/trash/{item_id}/restore")
+async def restore(item_id: str, space: CallersSpace, order: Restore | None = None) -> PlacedItem:
+    """Put an item back, with its versions. It replaces nothing."""
+    node_id = parse_id(item_id, "item in the trash")
+    target = None if order is None or order.to is None else paths.parse(order.to)
+    if target is not None:
+        paths.check_limits(target, space.store.settings)
+
+    def change(tree: Tree) -> PlacedItem:
+        item = trash.find(tree, node_id)
+        path = target or paths.parse(item.path)
+        trash.restore(tree, item, path)
+        return PlacedItem.at(path, item.node)
+
+    return await space.store.write(space.id, change)
+
+
+@router.delete("/trash/{item_id}", status_code=204)
+async def purge(item_id: str, space: CallersSpace) -> None:
+    """Delete one item for good."""
+    node_id = parse_id(item_id, "item in the trash")
+    await space.store.write(space.id, lambda tree: trash.purge(tree, trash.find(tree, node_id)))
+    space.store.garbage_waiting.set()
+
+
+@router.delete("/trash", status_code=204)
+async def empty_trash(space: CallersSpace) -> None:
+    """Delete for good all that is in the trash now."""
+    before = (now() + 1, b"")
+
+    def purge_some(tree: Tree) -> int:
+        items = trash.page(tree, before, _PURGED_AT_ONCE)
+        for item in items:
+            trash.purge(tree, item)
+        return len(items)
+
+    while await space.store.write(space.id, purge_some):
+        space.store.garbage_waiting.set()

@@ -1,0 +1,119 @@
+"""Request bodies: bounded in size and in silence, and checked against their digest."""
+
+import asyncio
+import base64
+import binascii
+import hashlib
+from collections.abc import AsyncIterator
+from typing import Any
+
+from fastapi import Request
+from starlette.datastructures import Headers
+from starlette.types import Message, Receive
+
+from app.errors import (
+    BrokenUploadError,
+    DigestMismatchError,
+    InvalidRequestError,
+    LimitError,
+    MediaTypeError,
+    SilentBodyError,
+)
+from app.settings import Settings
+
+SCOPE_KEY = "strongroom.body"
+_DIGESTS = {"sha-256": "sha256", "sha-512": "sha512"}
+
+
+class BodyGuard:
+    """Stands between the server and every route. A body is small unless a route streams it."""
+
+    def __init__(self, receive: Receive, headers: Headers, settings: Settings) -> None:
+        self.declared_size = int(headers.get("content-length", 0))
+        self.streamed = False
+        self._receive = receive
+        self._settings = settings
+        self._size = 0
+        self._ended = False
+        self._stuck = headers.get("expect", "").lower() == "100-continue"
+
+    @property
+    def stuck(self) -> bool:
+        """Whether the client is holding back a body, so that the connection can't be used again."""
+        return self._stuck
+
+    async def receive(self) -> Message:
+        if self._ended:
+            return await self._receive()
+        self._check(self.declared_size)
+        self._stuck = False
+        timeout = self._settings.body_timeout
+        try:
+            async with asyncio.timeout(timeout):
+                message = await self._receive()
+        except TimeoutError:
+            self._stuck = True
+            raise SilentBodyError(
+                f"No data came for {timeout:g} seconds (STRONGROOM_BODY_TIMEOUT)."
+            ) from None
+        self._ended = not message.get("more_body", False)
+        self._size += len(message.get("body", b""))
+        self._check(self._size)
+        return message
+
+    def _check(self, size: int) -> None:
+        if not self.streamed and size > self._settings.max_json_size:
+            raise LimitError("The body", self._settings.max_json_size, "MAX_JSON_SIZE")
+
+
+class StreamedBody:
+    """A body of any size. Its iteration ends without an error only if all of it came, intact.
+
+    The client gets its `100 Continue` at the first read, so refuse what you can before that.
+    """
+
+    def __init__(self, request: Request) -> None:
+        if request.headers.get("content-encoding", "identity").lower() != "identity":
+            raise MediaTypeError("Send the bytes as they are, with no Content-Encoding.")
+        if "content-range" in request.headers:
+            raise InvalidRequestError("A part of a file can't be written: drop Content-Range.")
+        self._guard: BodyGuard = request.scope[SCOPE_KEY]
+        self._guard.streamed = True
+        self._digests = _expected_digests(request.headers.getlist("content-digest"))
+        self.declared_size = self._guard.declared_size
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        more = True
+        while more:
+            message = await self._guard.receive()
+            if message["type"] != "http.request":
+                raise BrokenUploadError("The connection closed before the whole body came.")
+            piece, more = message.get("body", b""), message.get("more_body", False)
+            for running, _ in self._digests:
+                running.update(piece)
+            if piece:
+                yield piece
+        if any(running.digest() != expected for running, expected in self._digests):
+            raise DigestMismatchError(
+                "The body doesn't match its Content-Digest. Nothing was kept."
+            )
+
+
+def _expected_digests(fields: list[str]) -> list[tuple[Any, bytes]]:
+    """Read RFC 9530's `sha-256=:BASE64:`. A client that asks for a check never goes without."""
+    members = dict(member.strip().partition("=")[::2] for member in ",".join(fields).split(","))
+    digests = []
+    for algorithm, value in members.items():
+        if algorithm.lower() not in _DIGESTS:
+            continue
+        running = hashlib.new(_DIGESTS[algorithm.lower()])
+        try:
+            expected = base64.b64decode(value.partition(";")[0].strip(":"), validate=True)
+        except (binascii.Error, ValueError):
+            expected = b""
+        if len(expected) != running.digest_size:
+            raise InvalidRequestError(f"Write Content-Digest as {algorithm.lower()}=:BASE64:.")
+        digests.append((running, expected))
+    if fields and not digests:
+        raise InvalidRequestError("Content-Digest must give sha-256=:BASE64: or sha-512=:BASE64:.")
+    return digests

@@ -1,0 +1,136 @@
+"""Sends a stored file, or ranges of it, as a reply."""
+
+import asyncio
+import logging
+import mimetypes
+import re
+import secrets
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from pathlib import PurePosixPath
+from urllib.parse import quote
+
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from app.errors import StrongroomError
+from app.http import conditions
+from app.http.edge import HEAD_ONLY
+from app.storage.reading import Download
+from app.storage.tree import Version
+from app.storage.version_reader import Chunk
+
+log = logging.getLogger(__name__)
+
+_TYPES = mimetypes.MimeTypes().types_map[True]
+_PASSIVE = re.compile(r"(image|audio|video)/(?!.*xml).*|application/(pdf|zip)|text/(plain|csv)")
+
+
+def validators(version: Version) -> dict[str, str]:
+    return {
+        "etag": conditions.etag(version),
+        "last-modified": conditions.last_modified(version),
+        "cache-control": "private, no-cache",
+    }
+
+
+class FileReply(Response):
+    """The status goes out only once the first bytes have passed their checks.
+
+    Damage found after that breaks the connection short of the declared length.
+    """
+
+    def __init__(
+        self, download: Download, version: Version, name: str, ranges: list[tuple[int, int]] | None
+    ) -> None:
+        self._download = download
+        self._parts = [(b"", start, stop) for start, stop in ranges or [(0, version.size)]]
+        self._closing = b""
+        content_type = _content_type(name)
+        headers = validators(version) | {
+            "accept-ranges": "bytes",
+            "content-disposition": _disposition(name),
+            "content-type": content_type,
+            "x-accel-buffering": "no",  # Else nginx spools the plaintext to its disk.
+        }
+        if ranges and len(ranges) == 1:
+            headers["content-range"] = _content_range(*ranges[0], version.size)
+        elif ranges:
+            headers["content-type"] = self._make_multipart(content_type, version.size)
+        length = sum(len(head) + stop - start for head, start, stop in self._parts)
+        headers["content-length"] = str(length + len(self._closing))
+        super().__init__(status_code=206 if ranges else 200, headers=headers)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with self._download, aclosing(self._chunks()) as chunks:
+            first = await anext(chunks)
+            await send(
+                {
+                    "type": "http.response.start",
+                    "status": self.status_code,
+                    "headers": self.raw_headers,
+                }
+            )
+            if scope[HEAD_ONLY] or await _send_body(first, chunks, receive, send):
+                await send({"type": "http.response.body", "body": self._closing})
+
+    async def _chunks(self) -> AsyncGenerator[Chunk, None]:
+        for head, start, stop in self._parts:
+            async with aclosing(self._download.read(start, stop)) as chunks:
+                first = await anext(chunks)
+                yield head + first if head else first
+                async for chunk in chunks:
+                    yield chunk
+
+    def _make_multipart(self, content_type: str, size: int) -> str:
+        boundary = secrets.token_hex(16)
+        for index, (_, start, stop) in enumerate(self._parts):
+            head = (
+                f"\r\n--{boundary}\r\nContent-Type: {content_type}\r\n"
+                f"Content-Range: {_content_range(start, stop, size)}\r\n\r\n"
+            )
+            self._parts[index] = (head.encode(), start, stop)
+        self._closing = f"\r\n--{boundary}--\r\n".encode()
+        return f"multipart/byteranges; boundary={boundary}"
+
+
+async def _send_body(
+    chunk: Chunk | None, rest: AsyncGenerator[Chunk, None], receive: Receive, send: Send
+) -> bool:
+    """Returns whether all was sent."""
+    gone = asyncio.create_task(_disconnection(receive))
+    try:
+        while chunk is not None and not gone.done():
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            chunk = await anext(rest, None)
+    except StrongroomError as error:
+        log.error("A download was broken off. %s", error.detail)
+    finally:
+        gone.cancel()
+    return chunk is None
+
+
+async def _disconnection(receive: Receive) -> None:
+    try:
+        while (await receive())["type"] != "http.disconnect":
+            pass
+    except StrongroomError:
+        return  # The GET came with a body, and that broke a limit.
+
+
+def _content_range(start: int, stop: int, size: int) -> str:
+    return f"bytes {start}-{stop - 1}/{size}"
+
+
+def _content_type(name: str) -> str:
+    """Only types that no browser runs: never HTML, SVG, XML or a script."""
+    guess = _TYPES.get(PurePosixPath(name).suffix.lower(), "")
+    return guess if _PASSIVE.fullmatch(guess) else "application/octet-stream"
+
+
+def _disposition(name: str) -> str:
+    """RFC 6266. The exact name comes in `filename*` whenever the plain form can't hold it."""
+    plain = re.sub(r'[^ -~]|["\\%]', "_", name)
+    if plain == name:
+        return f'attachment; filename="{name}"'
+    return f"attachment; filename*=UTF-8''{quote(name, safe='')}; filename=\"{plain}\""

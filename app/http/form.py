@@ -1,0 +1,55 @@
+"""Streams the files of a multipart form. Nothing is spooled, since that would be plaintext."""
+
+from collections.abc import AsyncIterable, AsyncIterator
+
+from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
+
+from app.errors import InvalidRequestError, MediaTypeError
+
+_MOST_PARTS = 10_000
+_MOST_FIELD_BYTES = 1024
+
+_Event = MultipartSegment | bytes | None
+
+
+class Part:
+    """Must be read to its end, or not at all, before the next part is asked for."""
+
+    def __init__(self, segment: MultipartSegment, events: AsyncIterator[_Event]) -> None:
+        self.field = segment.name
+        self.filename = segment.filename
+        self._events = events
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        while isinstance(piece := await anext(self._events, None), bytes):
+            yield piece
+
+    async def text(self) -> str:
+        value = b""
+        async for piece in self:
+            value += piece
+            if len(value) > _MOST_FIELD_BYTES:
+                raise InvalidRequestError("A form field is too long.")
+        return value.decode(errors="replace")
+
+
+async def parts(content_type: str, body: AsyncIterable[bytes]) -> AsyncIterator[Part]:
+    media_type, options = parse_options_header(content_type)
+    if media_type != "multipart/form-data" or not options.get("boundary"):
+        raise MediaTypeError("Send multipart/form-data, or PUT one file's bytes under /files.")
+    events = _events(options["boundary"], body)
+    async for event in events:
+        if isinstance(event, MultipartSegment):
+            yield Part(event, events)
+
+
+async def _events(boundary: str, body: AsyncIterable[bytes]) -> AsyncIterator[_Event]:
+    try:
+        with PushMultipartParser(
+            boundary, max_header_size=16384, max_segment_count=_MOST_PARTS
+        ) as parser:
+            async for piece in body:
+                for event in parser.parse(piece):
+                    yield bytes(event) if isinstance(event, bytearray) else event
+    except MultipartError as error:
+        raise InvalidRequestError(f"The form can't be read: {error}.") from None

@@ -1,0 +1,12 @@
+"""Ids as they appear in URLs."""
+
+import re
+
+from app.errors import NotFoundError
+
+
+def parse_id(text: str, what: str) -> bytes:
+    """A malformed id is one more that names nothing."""
+    if not re.fullmatch(r"[0-9a-f]{32}", text):
+        raise NotFoundError(f"There is no such {what}.")
+    return bytes.fromhex(text)

@@ -1,0 +1,55 @@
+"""Turns every error into an RFC 9457 problem document."""
+
+import logging
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from app.errors import InvalidRequestError, MediaTypeError, StrongroomError
+
+log = logging.getLogger(__name__)
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    code: str
+    detail: str
+
+
+def response_for(error: StrongroomError) -> JSONResponse:
+    return _response(error.status, error.code, error.detail, error.headers)
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(StrongroomError)
+    async def ours(_: Request, error: StrongroomError) -> JSONResponse:
+        if error.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+            log.error("%s: %s", error.code, error.detail)
+        return response_for(error)
+
+    @app.exception_handler(HTTPException)
+    async def from_routing(_: Request, error: HTTPException) -> JSONResponse:
+        if isinstance(error.__cause__, StrongroomError):  # Raised while FastAPI read the body.
+            return response_for(error.__cause__)
+        code = HTTPStatus(error.status_code).name.lower()
+        return _response(error.status_code, code, error.detail, dict(error.headers or {}))
+
+    @app.exception_handler(RequestValidationError)
+    async def from_validation(request: Request, error: RequestValidationError) -> JSONResponse:
+        if isinstance(error.body, bytes) and "json" not in request.headers.get("content-type", ""):
+            return response_for(MediaTypeError("Send JSON, with Content-Type: application/json."))
+        faults = (
+            f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:10]
+        )
+        return response_for(InvalidRequestError("; ".join(faults)))
+
+
+def _response(status: int, code: str, detail: str, headers: dict[str, str]) -> JSONResponse:
+    problem = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
+    return JSONResponse(problem.model_dump(), status, headers, "application/problem+json")

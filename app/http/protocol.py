@@ -1,0 +1,95 @@
+"""uvicorn's HTTP/1.1 connection, with the bounds that it lacks.
+
+Stock uvicorn keeps a request's head of any size, waits for it for ever, and keeps a client that
+never reads its reply. It also drops the body of a request that offers an upgrade, as `curl --http2`
+and Java's client do over plain HTTP, which would store an empty file.
+"""
+
+import asyncio
+
+import httptools
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+_MOST_HEAD_BYTES = 64 * 1024
+_STALLED_TIMEOUTS = 10
+"""A paused download or video may be silent for longer than an upload."""
+
+
+class BoundedProtocol(HttpToolsProtocol):
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._head_bytes: int | None = 0
+        self._quiet_checks = 0
+        self._unsent = 0
+        self._watch_later()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._watchdog.cancel()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._unset_keepalive_if_required()
+        if self._head_bytes is not None:
+            if self._head_bytes > _MOST_HEAD_BYTES:
+                self.send_400_response("The request's head is too large.")
+                return
+            self._head_bytes += len(data)
+        try:
+            while True:
+                try:
+                    self.parser.feed_data(data)
+                except httptools.HttpParserUpgrade as upgrade:
+                    data = self._head_without_upgrade() + data[upgrade.args[0] :]
+                    self.parser = httptools.HttpRequestParser(self)
+                else:
+                    return
+        except httptools.HttpParserError:
+            self.send_400_response("Invalid HTTP request received.")
+
+    def on_headers_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            self._head_bytes, self._quiet_checks = None, 0
+            super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        if not self.cycle.body and not self.cycle.response_complete:
+            # uvicorn appends to a bytearray and hands on a copy of that. Bytes need neither.
+            self.cycle.body = b""  # type: ignore[assignment]
+        elif isinstance(self.cycle.body, bytes):
+            self.cycle.body = bytearray(self.cycle.body)
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            self._head_bytes = 0
+            super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        self._quiet_checks = 0
+        super().on_response_complete()
+
+    def resume_writing(self) -> None:
+        self._quiet_checks = 0
+        super().resume_writing()
+
+    def _head_without_upgrade(self) -> bytes:
+        method, version = self.parser.get_method(), self.parser.get_http_version().encode()
+        if method == b"CONNECT":
+            raise httptools.HttpParserError
+        lines = [b"%s %s HTTP/%s" % (method, self.url, version)]
+        lines += [name + b": " + value for name, value in self.headers if name != b"upgrade"]
+        return b"\r\n".join([*lines, b"", b""])
+
+    def _watch_later(self) -> None:
+        self._watchdog = self.loop.call_later(self.timeout_keep_alive, self._watch)
+
+    def _watch(self) -> None:
+        """Drop a client that sends no next request, or reads nothing of its reply."""
+        unsent = self.transport.get_write_buffer_size()
+        idle = self.cycle is None or self.cycle.response_complete
+        quiet = unsent == self._unsent and (idle or unsent > 0)
+        self._quiet_checks, self._unsent = self._quiet_checks + 1 if quiet else 0, unsent
+        if self._quiet_checks > (_STALLED_TIMEOUTS if unsent else 1):
+            self.transport.abort()
+        else:
+            self._watch_later()

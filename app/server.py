@@ -1,0 +1,57 @@
+"""Puts the features together as one application."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from app import logs, process
+from app.accounts import routes as accounts
+from app.admin import routes as admin
+from app.files import file_routes, folder_routes, trash_routes
+from app.http import problems
+from app.http.edge import Edge
+from app.settings import Settings
+from app.storage import janitor
+from app.storage.startup import open_store
+from app.web import routes as web
+
+
+def create_app(settings: Settings) -> FastAPI:
+    """Serve a store that exists already."""
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        with open_store(settings) as store:
+            store.scheduler.devices()  # Start the devices before the first request needs one.
+            app.state.store = store
+            tidying = asyncio.create_task(janitor.keep_tidy(store))
+            yield
+            tidying.cancel()
+
+    app = FastAPI(
+        title="Strongroom",
+        version=version("strongroom"),
+        lifespan=lifespan,
+        docs_url=None,  # These two pages load scripts from another host.
+        redoc_url=None,
+        redirect_slashes=False,
+        servers=[{"url": settings.base_path or "/"}],
+        responses={"4XX": {"model": problems.Problem}, "5XX": {"model": problems.Problem}},
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # It would record paths.
+    )
+    for feature in (file_routes, folder_routes, trash_routes, accounts, admin, web):
+        app.include_router(feature.router)
+    app.mount("/static", web.static_files)
+    problems.install(app)
+    app.add_middleware(Edge, settings)
+    return app
+
+
+def create_worker() -> FastAPI:
+    """What each of uvicorn's worker processes calls."""
+    logs.configure()
+    process.prepare()
+    return create_app(Settings())
