@@ -49,7 +49,9 @@ impl<'a> Writer<'a> {
     pub fn push(&mut self, bytes: &[u8]) -> &mut [u8] {
         let start = self.filled;
         for strip in bytes.chunks(STRIP) {
-            let target = self.memory[self.filled..][..strip.len()].as_mut_ptr().cast();
+            let target = self.memory[self.filled..][..strip.len()]
+                .as_mut_ptr()
+                .cast();
             // SAFETY: the lengths are equal, and a shared and a unique slice cannot overlap.
             unsafe { strip.as_ptr().copy_to_nonoverlapping(target, strip.len()) };
             self.filled += strip.len();

@@ -6,6 +6,8 @@ mod bitslice;
 mod circuits;
 mod portable;
 mod schedule;
+#[cfg(test)]
+mod tests;
 
 use crate::isa::Isa;
 use schedule::Schedule;

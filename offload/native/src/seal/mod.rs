@@ -5,6 +5,8 @@ mod avx2;
 mod keystream;
 mod portable;
 mod tables;
+#[cfg(test)]
+mod tests;
 
 use crate::isa::Isa;
 use tables::Tables;
