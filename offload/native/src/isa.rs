@@ -5,6 +5,8 @@ pub enum Isa {
     Portable,
     #[cfg(target_arch = "x86_64")]
     Avx2(Detected),
+    #[cfg(target_arch = "aarch64")]
+    Neon,
 }
 
 /// Proof that the processor has an instruction set: only this module can make one.
@@ -17,6 +19,10 @@ impl Isa {
         #[cfg(target_arch = "x86_64")]
         if is_x86_feature_detected!("avx2") {
             return Self::Avx2(Detected(()));
+        }
+        #[cfg(target_arch = "aarch64")]
+        if cfg!(target_feature = "neon") {
+            return Self::Neon;
         }
         Self::Portable
     }

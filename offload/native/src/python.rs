@@ -206,7 +206,7 @@ fn crc32(py: Python<'_>, data: Buffer, #[pyo3(from_py_with = unsigned)] value: u
 /// Say whether DES and SEAL use AVX2 on this machine.
 #[pyfunction]
 fn has_avx2() -> bool {
-    Isa::best() != Isa::Portable
+    cfg!(target_arch = "x86_64") && Isa::best() != Isa::Portable
 }
 
 /// Strongroom's CPU ciphers.

@@ -4,6 +4,8 @@
 mod avx2;
 mod bitslice;
 mod circuits;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod portable;
 mod schedule;
 #[cfg(test)]
@@ -35,6 +37,8 @@ impl Des {
             // SAFETY: this variant exists only where AVX2 was detected.
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2(_) => unsafe { avx2::apply(&self.schedule, counter, data) },
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon => neon::apply(&self.schedule, counter, data),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! DES on 128 blocks at a time, in pairs of integers that a compiler can keep in NEON or SSE2.
+//! DES on 128 blocks at a time, in pairs of plain integers.
 
 use super::bitslice::{self, Word};
 use super::schedule::Schedule;

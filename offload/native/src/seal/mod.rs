@@ -40,6 +40,8 @@ impl Seal {
             // SAFETY: this variant exists only where AVX2 was detected.
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2(_) => unsafe { avx2::apply(&self.tables, first, data) },
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon => portable::apply(&self.tables, first, data),
         }
     }
 }
