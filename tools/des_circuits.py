@@ -1,14 +1,15 @@
 """Derive Boolean circuits for the DES S-boxes from the tables of FIPS 46-3.
 
-    python tools/des_circuits.py search [--steps N] [--seed N] [--box N]...
+    python tools/des_circuits.py search [--rounds N] [--seed N] [--box N]...
     python tools/des_circuits.py emit
 
 `search` keeps the smallest circuit known for each box in des_circuits.txt, in no
 particular language. `emit` turns that file into the Rust source of the bitsliced kernel.
 
 A signal is a truth table: bit v of a 64-bit integer is its value for the 6-bit input v.
-The search is simulated annealing. Each step picks a gate, finds the inputs on which the
-outputs depend on it, and rebuilds it from other signals so that it is right on those.
+The search is simulated annealing at two scales. A round tears out some of the outputs
+and builds them again from what is left. Each step within it then picks a gate, finds the
+inputs on which that gate matters, and rewires it so that it is still right on those.
 Gates that nothing reads any more fall away.
 """
 
@@ -17,10 +18,9 @@ import math
 import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import combinations, product
 from pathlib import Path
 from typing import NamedTuple
-
-import numpy as np
 
 GATE_LISTS = Path(__file__).with_suffix(".txt")
 RUST_SOURCE = Path(__file__).parents[1] / "offload/native/src/des/circuits.rs"
@@ -51,9 +51,14 @@ OPERATIONS: dict[str, Callable[[int, int], int]] = {
     "and_not": lambda a, b: a & ~b,
 }
 
-# Found by trial: hotter runs swell without end, and colder ones freeze early.
-HOT, COLD = 0.9, 0.35
-TWO_GATE_SHARE = 0.5
+# Found by trial. A temperature is in gates: growth by that many is accepted one time in e.
+SPLITS_TRIED = 9
+PAIRS_TRIED_IN_BUILD = 100
+PAIRS_TRIED_IN_STEP = 8
+STEPS_PER_ROUND = 2000
+STEP_TEMPERATURE = 0.25
+ROUND_TEMPERATURE = 0.7
+TWO_GATE_SHARE = 0.7
 
 
 class Gate(NamedTuple):
@@ -68,6 +73,9 @@ class Circuit:
 
     gates: list[Gate]
     outputs: list[int]
+
+    def __len__(self) -> int:
+        return len(self.gates)
 
     def signals(self) -> list[int]:
         signals = list(SOURCES)
@@ -88,40 +96,67 @@ def truth_tables(box: int) -> list[int]:
 
 
 def single_gates(signals: list[int], usable: list[int], target: int, care: int) -> list[Gate]:
-    """List every gate over the usable signals that equals `target` wherever `care` is set."""
-    a = np.array([signals[s] & care for s in usable], dtype=np.uint64)[:, None]
-    b = a.T
-    hits = np.flatnonzero(np.array([a & b, a | b, a ^ b, a & ~b]) == np.uint64(target & care))
-    names, count = list(OPERATIONS), len(usable)
-    return [
-        Gate(names[hit // count**2], usable[hit // count % count], usable[hit % count])
-        for hit in map(int, hits)
-    ]
+    """List the gates over the usable signals that equal `target` wherever `care` is set."""
+    target &= care
+    # Of signals that agree on `care`, one stands for all.
+    by_value = {signals[signal] & care: signal for signal in usable}
+    values = [value for value in by_value if value not in (0, care, target)]
+    covering = [value for value in values if value & target == target]
+    within = [value for value in values if value | target == target]
+    outside = [value for value in values if not value & target]
+    found = [("and", a, b) for a, b in combinations(covering, 2) if a & b == target]
+    found += [("or", a, b) for a, b in combinations(within, 2) if a | b == target]
+    found += [("and_not", a, b) for a, b in product(covering, outside) if a & ~b == target]
+    found += [("xor", a, a ^ target) for a in by_value if a ^ target in by_value and a < a ^ target]
+    return [Gate(operation, by_value[a], by_value[b]) for operation, a, b in found]
 
 
-def decompose(box: int, rng: random.Random) -> Circuit:
-    """Build a first circuit by splitting on one input after another: f = low ^ (x & rest)."""
-    gates: list[Gate] = []
-    signals = list(SOURCES)
+def add(gates: list[Gate], signals: list[int], gate: Gate) -> int:
+    gates.append(gate)
+    signals.append(OPERATIONS[gate.operation](signals[gate.a], signals[gate.b]))
+    return len(signals) - 1
 
-    def add(gate: Gate) -> int:
-        gates.append(gate)
-        signals.append(OPERATIONS[gate.operation](signals[gate.a], signals[gate.b]))
-        return len(signals) - 1
 
-    def build(target: int, care: int, inputs: list[int]) -> int:
-        for signal, value in enumerate(signals):
-            if not (value ^ target) & care:
-                return signal
-        if found := single_gates(signals, list(range(len(signals))), target, care):
-            return add(rng.choice(found))
-        x, *others = inputs
-        low = build(target, care & ~signals[x], others)
-        rest = build(target ^ signals[low], care & signals[x], others)
-        return add(Gate("xor", low, add(Gate("and", x, rest))))
+def build(gates: list[Gate], signals: list[int], target: int, care: int, rng: random.Random) -> int:
+    """Append gates until some signal equals `target` wherever `care` is set, and return it.
 
-    order = rng.sample(range(6), 6)
-    return Circuit(gates, [build(target, ONES, order) for target in truth_tables(box)])
+    A target that two gates can't reach is split on an input x, as base ^ (x & rest) or a variant
+    of that. Each part then has to be right on only half as many inputs.
+    """
+    for signal, value in enumerate(signals):
+        if not (value ^ target) & care:
+            return signal
+    usable = list(range(len(signals)))
+    if found := single_gates(signals, usable, target, care):
+        return add(gates, signals, rng.choice(found))
+    if pair := two_gates(signals, usable, target, care, PAIRS_TRIED_IN_BUILD, rng):
+        inner, outer = pair
+        add(gates, signals, inner)
+        return add(gates, signals, outer)
+
+    def attempt(x: int, operation: str) -> tuple[list[Gate], list[int]]:
+        new_gates, new_signals = list(gates), list(signals)
+        # Where x alone decides the gate that masks `rest`, and what that gate gives there.
+        decided = signals[x] ^ ONES if operation == "and" else signals[x]
+        forced = ONES if operation == "or" else 0
+        base = build(new_gates, new_signals, target ^ forced, care & decided, rng)
+        rest = build(new_gates, new_signals, target ^ new_signals[base], care & ~decided, rng)
+        masked = add(new_gates, new_signals, Gate(operation, rest, x))
+        add(new_gates, new_signals, Gate("xor", base, masked))
+        return new_gates, new_signals
+
+    inputs = [x for x in range(ONE) if signals[x] & care not in (0, care)]
+    splits = list(product(inputs, ("and", "and_not", "or")))
+    attempts = [attempt(*split) for split in rng.sample(splits, min(SPLITS_TRIED, len(splits)))]
+    gates[:], signals[:] = min(attempts, key=lambda attempt: len(attempt[0]))
+    return len(signals) - 1
+
+
+def regrow(circuit: Circuit, box: int, rng: random.Random) -> Circuit:
+    """Build whichever of the box's outputs the circuit lacks."""
+    gates, signals, targets = list(circuit.gates), circuit.signals(), truth_tables(box)
+    outputs = {t: build(gates, signals, t, ONES, rng) for t in rng.sample(targets, len(targets))}
+    return tidy(gates, [outputs[target] for target in targets], {})
 
 
 def tidy(gates: list[Gate], outputs: list[int], aliases: dict[int, int]) -> Circuit:
@@ -170,6 +205,17 @@ def outer_gates(
             yield Gate("and_not", inner, signal), target, care & ~value
 
 
+def two_gates(
+    signals: list[int], usable: list[int], target: int, care: int, tries: int, rng: random.Random
+) -> tuple[Gate, Gate] | None:
+    """Look for a gate to append, and a second that makes `target` from it."""
+    choices = list(outer_gates(signals, usable, target, care, inner=len(signals)))
+    for outer, inner_target, inner_care in rng.sample(choices, min(tries, len(choices))):
+        if found := single_gates(signals, usable, inner_target, inner_care):
+            return rng.choice(found), outer
+    return None
+
+
 def neighbour(circuit: Circuit, signals: list[int], rng: random.Random) -> Circuit:
     """Rebuild one random gate as a wire, as another gate, or as two."""
     victim = rng.randrange(FIRST_GATE, len(signals))
@@ -178,27 +224,41 @@ def neighbour(circuit: Circuit, signals: list[int], rng: random.Random) -> Circu
     if wires := [signal for signal in usable if not (signals[signal] ^ target) & care]:
         return tidy(circuit.gates, circuit.outputs, {victim: rng.choice(wires)})
 
+    rng.shuffle(usable)
     gates = list(circuit.gates)
-    if rng.random() < TWO_GATE_SHARE:
-        choices = list(outer_gates(signals, usable, target, care, inner=len(signals)))
-        for outer, inner_target, inner_care in rng.sample(choices, 6):
-            if found := single_gates(signals, usable, inner_target, inner_care):
-                gates[victim - FIRST_GATE] = outer
-                return tidy([*gates, rng.choice(found)], circuit.outputs, {})
-    gates[victim - FIRST_GATE] = rng.choice(single_gates(signals, usable, target, care))
+    if rng.random() < TWO_GATE_SHARE and (
+        pair := two_gates(signals, usable, target, care, PAIRS_TRIED_IN_STEP, rng)
+    ):
+        inner, gates[victim - FIRST_GATE] = pair
+        return tidy([*gates, inner], circuit.outputs, {})
+    if found := single_gates(signals, usable, target, care):
+        gates[victim - FIRST_GATE] = rng.choice(found)
     return circuit if gates == circuit.gates else tidy(gates, circuit.outputs, {})
 
 
-def anneal(circuit: Circuit, steps: int, rng: random.Random) -> Circuit:
+def wander(circuit: Circuit, rng: random.Random) -> Circuit:
+    """Walk from neighbour to neighbour, seldom uphill, and return the last of the smallest."""
     best, signals = circuit, circuit.signals()
-    for step in range(steps):
-        temperature = HOT + (COLD - HOT) * step / steps
+    for _ in range(STEPS_PER_ROUND):
         candidate = neighbour(circuit, signals, rng)
-        growth = len(candidate.gates) - len(circuit.gates)
-        if candidate is not circuit and rng.random() < math.exp(-growth / temperature):
+        if candidate is not circuit and accept(candidate, circuit, STEP_TEMPERATURE, rng):
             circuit, signals = candidate, candidate.signals()
-            if len(circuit.gates) < len(best.gates):
-                best = circuit
+            best = min(circuit, best, key=len)
+    return best
+
+
+def accept(candidate: Circuit, current: Circuit, temperature: float, rng: random.Random) -> bool:
+    return rng.random() < math.exp((len(current) - len(candidate)) / temperature)
+
+
+def minimise(box: int, rounds: int, rng: random.Random) -> Circuit:
+    best = circuit = regrow(Circuit([], []), box, rng)
+    for _ in range(rounds):
+        pruned = tidy(circuit.gates, rng.sample(circuit.outputs, rng.choice((1, 2, 3, 3))), {})
+        candidate = wander(regrow(pruned, box, rng), rng)
+        if accept(candidate, circuit, ROUND_TEMPERATURE, rng):
+            circuit = candidate
+            best = min(best, circuit, key=len)
     return best
 
 
@@ -229,17 +289,16 @@ def save(circuits: dict[int, Circuit]) -> None:
     GATE_LISTS.write_text("\n".join(lines) + "\n")
 
 
-def search(boxes: list[int], steps: int, seed: int) -> None:
-    """Anneal each box from a fresh start, and keep the result if it beats the known one."""
+def search(boxes: list[int], rounds: int, seed: int) -> None:
+    """Search each box from a fresh start, and keep the result if it beats the known one."""
     known = load() if GATE_LISTS.exists() else {}
     for box in boxes:
-        rng = random.Random(seed)  # noqa: S311 - the search must repeat, and holds no secret
-        start = min((decompose(box, rng) for _ in range(200)), key=lambda c: len(c.gates))
-        found = anneal(start, steps, rng)
-        if box not in known or len(found.gates) < len(known[box].gates):
+        rng = random.Random(seed)
+        found = minimise(box, rounds, rng)
+        if box not in known or len(found) < len(known[box]):
             known[box] = found
             save(known)
-        print(f"S{box}: found {len(found.gates)} gates, best {len(known[box].gates)}", flush=True)
+        print(f"S{box}: found {len(found)} gates, best {len(known[box])}", flush=True)
 
 
 def rust_function(box: int, circuit: Circuit) -> str:
@@ -253,7 +312,7 @@ def rust_function(box: int, circuit: Circuit) -> str:
     rows = [" ".join(statements[i : i + 3]) for i in range(0, len(statements), 3)]
     rows.append(f"[{', '.join(map(name, circuit.outputs))}]")
     return (
-        f"/// {len(circuit.gates)} gates.\n#[rustfmt::skip]\n#[inline(always)]\n"
+        f"/// {len(circuit)} gates.\n#[rustfmt::skip]\n#[inline(always)]\n"
         f"pub fn s{box}<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {{\n"
         + "".join(f"    {row}\n" for row in rows)
         + "}\n"
@@ -275,13 +334,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Derive circuits for the DES S-boxes.")
     commands = parser.add_subparsers(dest="command", required=True)
     searching = commands.add_parser("search", help="look for smaller circuits")
-    searching.add_argument("--steps", type=int, default=200_000, help="annealing steps a box")
+    searching.add_argument("--rounds", type=int, default=20, help="for each box")
     searching.add_argument("--seed", type=int, default=0)
     searching.add_argument("--box", type=int, choices=boxes, action="append", help="default: all")
     commands.add_parser("emit", help="write the Rust source from the gate lists")
     arguments = parser.parse_args()
     if arguments.command == "search":
-        search(arguments.box or boxes, arguments.steps, arguments.seed)
+        search(arguments.box or boxes, arguments.rounds, arguments.seed)
     else:
         emit()
 

@@ -4,95 +4,83 @@
 
 use super::bitslice::Word;
 
-/// 74 gates.
+/// 61 gates.
 #[rustfmt::skip]
 #[inline(always)]
 pub fn s1<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
-    let x7 = W::splat(-1).xor(x5); let x8 = x1.xor(x7); let x9 = x4.xor(x8);
-    let x10 = W::splat(-1).and_not(x9); let x11 = x0.xor(x4); let x12 = x1.or(x10);
-    let x13 = x11.xor(x12); let x14 = x7.or(x9); let x15 = x13.and(x11);
-    let x16 = x0.and_not(x15); let x17 = x16.and(x8); let x18 = x14.and(x17);
-    let x19 = x17.xor(x4); let x20 = x19.and(x0); let x21 = x20.xor(x12);
-    let x22 = x18.xor(x21); let x23 = x13.xor(x22); let x24 = x23.xor(x8);
-    let x25 = x3.and(x22); let x26 = x24.or(x25); let x27 = x10.xor(x26);
-    let x28 = x0.and(x23); let x29 = x8.xor(x3); let x30 = x29.xor(x7);
-    let x31 = x28.or(x30); let x32 = x27.xor(x31); let x33 = x2.and(x32);
-    let x34 = x19.xor(x0); let x35 = x34.and_not(x30); let x36 = x14.and(x35);
-    let x37 = x27.or(x36); let x38 = x3.and(x37); let x39 = x38.xor(x16);
-    let x40 = x39.and_not(x15); let x41 = x3.and_not(x40); let x42 = x41.and_not(x35);
-    let x43 = x42.xor(x26); let x44 = x33.xor(x43); let x45 = x1.or(x20);
-    let x46 = x20.xor(x44); let x47 = x14.xor(x46); let x48 = x45.xor(x2);
-    let x49 = x28.or(x48); let x50 = x49.xor(x34); let x51 = x3.and(x50);
-    let x52 = x47.xor(x51); let x53 = x2.and(x52); let x54 = x53.xor(x14);
-    let x55 = x45.xor(x54); let x56 = x55.xor(x38); let x57 = x39.xor(x25);
-    let x58 = x56.xor(x57); let x59 = x3.xor(x22); let x60 = x47.or(x59);
-    let x61 = x50.and_not(x8); let x62 = x12.xor(x24); let x63 = x1.or(x43);
-    let x64 = x20.xor(x63); let x65 = x29.and_not(x64); let x66 = x50.xor(x65);
-    let x67 = x62.or(x66); let x68 = x67.xor(x50); let x69 = x68.xor(x5);
-    let x70 = x2.and(x69); let x71 = x61.xor(x70); let x72 = x71.or(x46);
-    let x73 = x60.xor(x72); let x74 = x2.and_not(x73); let x75 = x74.xor(x64);
-    let x76 = x30.and(x5); let x77 = x76.xor(x37); let x78 = x3.and(x77);
-    let x79 = x75.xor(x78); let x80 = x57.xor(x71);
-    [x44, x58, x79, x80]
+    let x7 = x5.xor(x0); let x8 = x2.xor(x1); let x9 = x5.or(x2);
+    let x10 = x8.xor(x9); let x11 = x7.and(x10); let x12 = x5.and_not(x11);
+    let x13 = x12.and_not(x1); let x14 = x7.and_not(x13); let x15 = x14.xor(x10);
+    let x16 = x15.xor(x2); let x17 = x0.and(x16); let x18 = x17.xor(x1);
+    let x19 = x18.and_not(x3); let x20 = x13.xor(x19); let x21 = x20.and_not(x12);
+    let x22 = x15.and_not(x21); let x23 = x20.xor(x9); let x24 = x4.and(x23);
+    let x25 = x22.xor(x24); let x26 = x1.or(x3); let x27 = x25.xor(x26);
+    let x28 = x27.xor(W::splat(-1)); let x29 = x28.xor(x1); let x30 = x5.or(x29);
+    let x31 = x30.xor(x19); let x32 = x16.xor(x31); let x33 = x11.xor(x32);
+    let x34 = x15.and_not(x33); let x35 = x34.xor(x12); let x36 = x35.xor(x28);
+    let x37 = x36.and_not(x4); let x38 = x3.or(x35); let x39 = x23.or(x16);
+    let x40 = x39.and(x10); let x41 = x38.xor(x40); let x42 = x41.xor(x24);
+    let x43 = x42.and_not(x4); let x44 = x17.and_not(x15); let x45 = x43.xor(x44);
+    let x46 = x37.and_not(x45); let x47 = x9.and_not(x27); let x48 = x46.xor(x47);
+    let x49 = x48.xor(x23); let x50 = x45.xor(x32); let x51 = x28.xor(x50);
+    let x52 = x51.xor(x31); let x53 = x45.or(x52); let x54 = x42.and(x1);
+    let x55 = x53.xor(x54); let x56 = x55.and(x0); let x57 = x49.xor(x56);
+    let x58 = x29.and_not(x23); let x59 = x58.xor(x22); let x60 = x59.and_not(x2);
+    let x61 = x60.xor(x33); let x62 = x61.and(x4); let x63 = x57.xor(x62);
+    let x64 = x10.and_not(x26); let x65 = x64.xor(x1); let x66 = x63.xor(x65);
+    let x67 = x66.xor(x51);
+    [x67, x50, x57, x27]
 }
 
-/// 66 gates.
+/// 52 gates.
 #[rustfmt::skip]
 #[inline(always)]
 pub fn s2<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
-    let x7 = x5.or(x3); let x8 = W::splat(-1).and_not(x0); let x9 = x8.xor(x3);
-    let x10 = x7.and_not(x9); let x11 = x4.and_not(x10); let x12 = x5.xor(x9);
-    let x13 = x8.and_not(x5); let x14 = x4.xor(x13); let x15 = x14.xor(x8);
-    let x16 = x12.xor(x15); let x17 = x16.xor(x3); let x18 = x1.and(x17);
-    let x19 = x8.xor(x18); let x20 = x2.xor(x19); let x21 = x5.xor(x20);
-    let x22 = x13.or(x0); let x23 = x2.and(x22); let x24 = x23.and(x14);
-    let x25 = x24.and(x5); let x26 = x21.or(x25); let x27 = x11.xor(x26);
-    let x28 = x7.xor(x1); let x29 = x2.xor(x28); let x30 = x5.and_not(x4);
-    let x31 = x29.xor(x30); let x32 = x31.and(x1); let x33 = x32.xor(x12);
-    let x34 = x33.and_not(x13); let x35 = x31.xor(x34); let x36 = x11.xor(x35);
-    let x37 = x36.and(x1); let x38 = x27.xor(x37); let x39 = x38.or(x13);
-    let x40 = x4.and(x39); let x41 = x27.or(x26); let x42 = x41.xor(x27);
-    let x43 = x42.xor(x5); let x44 = x2.and(x43); let x45 = x33.xor(x44);
-    let x46 = x40.xor(x45); let x47 = x12.and_not(x4); let x48 = x47.xor(x40);
-    let x49 = x43.and(x11); let x50 = x36.and(x49); let x51 = x47.or(x8);
-    let x52 = x51.xor(x42); let x53 = x52.and(x2); let x54 = x53.xor(x39);
-    let x55 = x50.xor(x54); let x56 = x55.and(x1); let x57 = x48.xor(x56);
-    let x58 = x31.and_not(x0); let x59 = x2.and_not(x58); let x60 = x57.xor(x59);
-    let x61 = x60.xor(x43); let x62 = x35.and(x15); let x63 = x62.xor(x46);
-    let x64 = x63.xor(x23); let x65 = x14.and(x26); let x66 = x64.and_not(x65);
-    let x67 = x1.and(x66); let x68 = x24.xor(x67); let x69 = x40.xor(x16);
-    let x70 = x40.and(x10); let x71 = x69.and_not(x70); let x72 = x68.xor(x71);
-    [x38, x46, x61, x72]
+    let x7 = x0.or(x2); let x8 = x7.and_not(x5); let x9 = x2.or(x8);
+    let x10 = x3.and(x5); let x11 = x10.or(x0); let x12 = x9.xor(x11);
+    let x13 = x4.and_not(x12); let x14 = x5.and_not(x0); let x15 = x14.xor(x5);
+    let x16 = x13.and_not(x15); let x17 = x4.xor(W::splat(-1)); let x18 = x8.xor(x3);
+    let x19 = x17.xor(x18); let x20 = x19.xor(x13); let x21 = x20.xor(x2);
+    let x22 = x16.xor(x21); let x23 = x22.and_not(x5); let x24 = x4.or(x23);
+    let x25 = x21.xor(x24); let x26 = x25.xor(x11); let x27 = x26.or(x14);
+    let x28 = x27.and(x1); let x29 = x16.and(x28); let x30 = x5.or(x29);
+    let x31 = x20.xor(x28); let x32 = x31.and_not(x23); let x33 = x32.xor(x26);
+    let x34 = x11.or(x33); let x35 = x21.xor(x34); let x36 = x35.and_not(x27);
+    let x37 = x30.and_not(x36); let x38 = x37.xor(x18); let x39 = x24.and(x3);
+    let x40 = x39.or(x0); let x41 = x38.xor(x40); let x42 = x41.and_not(x1);
+    let x43 = x42.xor(x22); let x44 = x40.and_not(x5); let x45 = x44.xor(x1);
+    let x46 = x45.xor(x39); let x47 = x46.or(x2); let x48 = x19.xor(x47);
+    let x49 = x33.or(x2); let x50 = x49.xor(x7); let x51 = x4.or(x35);
+    let x52 = x45.xor(x51); let x53 = x50.xor(x52); let x54 = x53.xor(x41);
+    let x55 = x3.and_not(x54); let x56 = x55.or(x30); let x57 = x48.xor(x56);
+    let x58 = x57.xor(x0);
+    [x43, x58, x53, x31]
 }
 
-/// 67 gates.
+/// 55 gates.
 #[rustfmt::skip]
 #[inline(always)]
 pub fn s3<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
-    let x7 = x4.xor(W::splat(-1)); let x8 = x7.xor(x5); let x9 = x4.and(x2);
-    let x10 = x8.and(x9); let x11 = x10.xor(x0); let x12 = x5.xor(x11);
-    let x13 = x3.and(x12); let x14 = x0.or(x13); let x15 = x5.xor(x4);
-    let x16 = x14.or(x15); let x17 = x2.xor(x16); let x18 = x0.or(x17);
-    let x19 = x17.xor(x18); let x20 = x1.xor(x19); let x21 = x2.and(x5);
-    let x22 = x2.or(x12); let x23 = x21.xor(x22); let x24 = x20.xor(x9);
-    let x25 = x23.xor(x24); let x26 = x25.xor(x12); let x27 = x20.xor(x26);
-    let x28 = x12.and_not(x5); let x29 = x0.xor(x7); let x30 = x29.or(x10);
-    let x31 = x28.xor(x30); let x32 = x27.xor(x31); let x33 = x3.and_not(x23);
-    let x34 = x33.and(x1); let x35 = x34.xor(x0); let x36 = x31.and(x8);
-    let x37 = x35.xor(x36); let x38 = x37.xor(x11); let x39 = x3.and_not(x38);
-    let x40 = x27.and_not(x20); let x41 = x39.or(x40); let x42 = x11.or(x41);
-    let x43 = x42.xor(x24); let x44 = x43.and(x1); let x45 = x32.xor(x44);
-    let x46 = x3.and(x18); let x47 = x45.xor(x46); let x48 = x16.or(x22);
-    let x49 = x25.and(x48); let x50 = x39.xor(x49); let x51 = x50.and_not(x28);
-    let x52 = x51.xor(x13); let x53 = x24.xor(x52); let x54 = x1.and_not(x53);
-    let x55 = x43.and(x7); let x56 = x3.and_not(x55); let x57 = x28.xor(x56);
-    let x58 = x22.xor(x29); let x59 = x57.xor(x58); let x60 = x54.xor(x59);
-    let x61 = x60.xor(x40); let x62 = x1.xor(x61); let x63 = x55.xor(x33);
-    let x64 = x2.or(x55); let x65 = x46.xor(x64); let x66 = x63.xor(x65);
-    let x67 = x45.and(x23); let x68 = x67.xor(x20); let x69 = x35.and_not(x68);
-    let x70 = x1.and_not(x69); let x71 = x16.xor(x70); let x72 = x66.xor(x71);
-    let x73 = x4.xor(x72);
-    [x47, x50, x62, x73]
+    let x7 = x0.and_not(x3); let x8 = x2.xor(x0); let x9 = x4.xor(x3);
+    let x10 = x8.xor(x9); let x11 = x0.or(x10); let x12 = x11.and_not(x4);
+    let x13 = x8.xor(x12); let x14 = x7.or(x5); let x15 = x13.xor(x14);
+    let x16 = x7.xor(x15); let x17 = x16.or(x5); let x18 = x2.and(x17);
+    let x19 = x8.xor(x5); let x20 = x19.and_not(x16); let x21 = x20.and(x0);
+    let x22 = x21.xor(x1); let x23 = x22.xor(W::splat(-1)); let x24 = x3.and_not(x23);
+    let x25 = x24.xor(x16); let x26 = x25.and(x5); let x27 = x19.or(x22);
+    let x28 = x4.or(x27); let x29 = x25.xor(x28); let x30 = x29.and_not(x2);
+    let x31 = x4.and_not(x16); let x32 = x30.xor(x31); let x33 = x32.xor(x0);
+    let x34 = x33.or(x32); let x35 = x26.xor(x34); let x36 = x3.or(x12);
+    let x37 = x22.xor(x36); let x38 = x35.xor(x37); let x39 = x8.and_not(x38);
+    let x40 = x23.xor(x15); let x41 = x39.or(x40); let x42 = x41.and_not(x34);
+    let x43 = x18.xor(x42); let x44 = x43.and_not(x1); let x45 = x44.xor(x10);
+    let x46 = x1.or(x23); let x47 = x40.xor(x46); let x48 = x34.or(x47);
+    let x49 = x48.and(x5); let x50 = x45.xor(x49); let x51 = x47.and_not(x38);
+    let x52 = x51.xor(x10); let x53 = x33.or(x37); let x54 = x53.and(x2);
+    let x55 = x52.xor(x54); let x56 = x41.xor(x38); let x57 = x37.and_not(x56);
+    let x58 = x57.and(x14); let x59 = x58.xor(x40); let x60 = x1.or(x59);
+    let x61 = x55.xor(x60);
+    [x50, x38, x61, x47]
 }
 
 /// 54 gates.
@@ -120,129 +108,108 @@ pub fn s4<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
     [x43, x42, x57, x60]
 }
 
-/// 88 gates.
-#[rustfmt::skip]
-#[inline(always)]
-pub fn s5<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
-    let x7 = x3.xor(x5); let x8 = x2.and(x3); let x9 = x7.and_not(x8);
-    let x10 = x4.xor(x9); let x11 = x8.xor(x4); let x12 = x9.or(x11);
-    let x13 = x10.xor(x12); let x14 = x11.and(x5); let x15 = x13.xor(x14);
-    let x16 = x15.and(x10); let x17 = W::splat(-1).xor(x16); let x18 = W::splat(-1).and_not(x8);
-    let x19 = x18.and_not(x2); let x20 = x19.xor(x3); let x21 = x20.and(x18);
-    let x22 = x10.xor(x21); let x23 = x17.xor(x22); let x24 = x23.and(x0);
-    let x25 = x5.and(x21); let x26 = x24.or(x25); let x27 = x9.xor(x26);
-    let x28 = x27.xor(x12); let x29 = x12.and(x27); let x30 = W::splat(-1).xor(x29);
-    let x31 = x30.and(x5); let x32 = x3.xor(x29); let x33 = x17.xor(x8);
-    let x34 = x33.xor(x11); let x35 = x34.and_not(x20); let x36 = x32.and_not(x35);
-    let x37 = x18.xor(x36); let x38 = x37.and_not(x20); let x39 = x34.xor(x31);
-    let x40 = x38.xor(x39); let x41 = x8.xor(x1); let x42 = x41.xor(x29);
-    let x43 = x4.and(x42); let x44 = x40.xor(x43); let x45 = x0.and_not(x44);
-    let x46 = x45.xor(x30); let x47 = x46.and_not(x3); let x48 = x1.and_not(x47);
-    let x49 = x20.and_not(x39); let x50 = x49.or(x14); let x51 = x50.and_not(x10);
-    let x52 = x0.and_not(x51); let x53 = x52.xor(x17); let x54 = x53.xor(x40);
-    let x55 = x54.or(x37); let x56 = x30.and_not(x51); let x57 = x0.and(x40);
-    let x58 = x56.xor(x57); let x59 = x50.and(x4); let x60 = x58.xor(x59);
-    let x61 = x18.xor(x60); let x62 = x61.xor(x31); let x63 = x15.or(x62);
-    let x64 = x63.and(x1); let x65 = x64.xor(x29); let x66 = x2.and_not(x9);
-    let x67 = x65.xor(x66); let x68 = x67.xor(x46); let x69 = x55.xor(x68);
-    let x70 = x32.or(x69); let x71 = x48.and_not(x70); let x72 = x31.xor(x71);
-    let x73 = x45.and_not(x60); let x74 = x72.and(x73); let x75 = x74.xor(x18);
-    let x76 = x1.and(x75); let x77 = x28.xor(x76); let x78 = x22.and(x34);
-    let x79 = x48.and(x61); let x80 = x78.and(x79); let x81 = x77.xor(x80);
-    let x82 = x54.xor(x48); let x83 = x4.and(x44); let x84 = x83.xor(x41);
-    let x85 = x72.xor(x84); let x86 = x15.xor(x8); let x87 = x86.or(x25);
-    let x88 = x85.xor(x87); let x89 = x88.and(x1); let x90 = x60.xor(x89);
-    let x91 = x65.and(x87); let x92 = x91.or(x60); let x93 = x4.and(x92);
-    let x94 = x69.xor(x93);
-    [x81, x82, x90, x94]
-}
-
-/// 70 gates.
-#[rustfmt::skip]
-#[inline(always)]
-pub fn s6<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
-    let x7 = x0.or(x2); let x8 = x7.xor(x5); let x9 = x8.or(x2);
-    let x10 = x0.xor(x9); let x11 = x1.xor(W::splat(-1)); let x12 = x2.xor(x0);
-    let x13 = x11.and(x12); let x14 = x9.xor(x13); let x15 = x14.xor(x2);
-    let x16 = x14.xor(x12); let x17 = x16.xor(x11); let x18 = x17.xor(x10);
-    let x19 = x0.and_not(x12); let x20 = x18.xor(x19); let x21 = x5.xor(x20);
-    let x22 = x21.and(x7); let x23 = x15.xor(x22); let x24 = x10.or(x23);
-    let x25 = x14.and_not(x1); let x26 = x25.xor(x21); let x27 = x24.and_not(x26);
-    let x28 = x27.xor(x18); let x29 = x5.and_not(x2); let x30 = x4.and(x29);
-    let x31 = x30.xor(x4); let x32 = x21.and(x23); let x33 = x12.xor(x32);
-    let x34 = x33.and_not(x20); let x35 = x31.and_not(x34); let x36 = x28.xor(x35);
-    let x37 = x16.and(x18); let x38 = x32.or(x37); let x39 = x1.and_not(x32);
-    let x40 = x8.and_not(x39); let x41 = x14.xor(x4); let x42 = x40.xor(x41);
-    let x43 = x42.xor(x16); let x44 = x7.and_not(x35); let x45 = x44.and(x24);
-    let x46 = x43.xor(x45); let x47 = x38.or(x46); let x48 = x47.and(x3);
-    let x49 = x36.xor(x48); let x50 = x49.xor(x0); let x51 = x50.xor(x29);
-    let x52 = x32.and(x18); let x53 = x51.and(x52); let x54 = x4.and(x33);
-    let x55 = x9.and(x54); let x56 = x53.or(x55); let x57 = x56.xor(x11);
-    let x58 = x57.and_not(x39); let x59 = x3.and(x58); let x60 = x45.xor(x23);
-    let x61 = x21.xor(x60); let x62 = x61.xor(x43); let x63 = x59.xor(x62);
-    let x64 = x54.xor(x23); let x65 = x43.and_not(x19); let x66 = x65.and_not(x0);
-    let x67 = x66.xor(x61); let x68 = x4.and(x67); let x69 = x3.and_not(x68);
-    let x70 = x64.xor(x69); let x71 = x5.and(x4); let x72 = x51.and_not(x71);
-    let x73 = x3.and_not(x72); let x74 = x23.xor(x65); let x75 = x74.xor(x7);
-    let x76 = x73.xor(x75);
-    [x50, x63, x70, x76]
-}
-
-/// 72 gates.
-#[rustfmt::skip]
-#[inline(always)]
-pub fn s7<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
-    let x7 = x5.or(x2); let x8 = x2.and_not(x5); let x9 = x0.xor(x8);
-    let x10 = x2.xor(x9); let x11 = x7.xor(x1); let x12 = x10.xor(x11);
-    let x13 = x12.and_not(x8); let x14 = x13.or(x0); let x15 = x7.xor(x14);
-    let x16 = x2.xor(x15); let x17 = x7.and_not(x9); let x18 = x17.xor(x7);
-    let x19 = x18.and(x3); let x20 = x8.xor(x16); let x21 = x0.and(x2);
-    let x22 = x20.xor(x21); let x23 = x22.and(x3); let x24 = x19.xor(x23);
-    let x25 = x24.xor(x12); let x26 = x16.xor(x25); let x27 = x0.and(x9);
-    let x28 = x17.and(x3); let x29 = x28.and_not(x13); let x30 = x29.xor(x23);
-    let x31 = W::splat(-1).xor(x1); let x32 = x31.or(x21); let x33 = x0.xor(x32);
-    let x34 = x24.and_not(x33); let x35 = x29.or(x34); let x36 = x34.and_not(x26);
-    let x37 = x35.xor(x36); let x38 = x30.xor(x37); let x39 = x1.xor(x38);
-    let x40 = x33.xor(x4); let x41 = x39.xor(x40); let x42 = x27.xor(x41);
-    let x43 = x16.and(x0); let x44 = x42.xor(x43); let x45 = x4.and_not(x44);
-    let x46 = x26.xor(x45); let x47 = x1.and(x13); let x48 = x29.xor(x3);
-    let x49 = x4.and(x48); let x50 = x22.and_not(x31); let x51 = x41.xor(x50);
-    let x52 = x35.xor(x51); let x53 = x44.xor(x52); let x54 = x52.and_not(x3);
-    let x55 = x53.xor(x54); let x56 = x49.xor(x55); let x57 = x47.xor(x56);
-    let x58 = x35.xor(x57); let x59 = x1.and(x42); let x60 = x4.and_not(x19);
-    let x61 = x1.xor(x50); let x62 = x60.and_not(x61); let x63 = x40.xor(x18);
-    let x64 = x62.xor(x49); let x65 = x11.or(x3); let x66 = x31.xor(x65);
-    let x67 = x64.xor(x66); let x68 = x63.xor(x67); let x69 = x62.and(x68);
-    let x70 = x59.or(x69); let x71 = x70.xor(W::splat(-1)); let x72 = x9.xor(x55);
-    let x73 = x71.xor(x72); let x74 = x19.xor(x64); let x75 = x2.and(x50);
-    let x76 = x75.xor(x12); let x77 = x74.xor(x76); let x78 = x29.xor(x77);
-    [x46, x58, x73, x78]
-}
-
 /// 61 gates.
 #[rustfmt::skip]
 #[inline(always)]
+pub fn s5<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
+    let x7 = x3.xor(x1); let x8 = x1.and_not(x2); let x9 = x8.xor(x1);
+    let x10 = x9.or(x4); let x11 = x2.xor(x10); let x12 = x11.xor(W::splat(-1));
+    let x13 = x3.and(x12); let x14 = x7.and(x13); let x15 = x14.xor(x0);
+    let x16 = x2.xor(x15); let x17 = x16.xor(x13); let x18 = x17.and_not(x2);
+    let x19 = x8.or(x3); let x20 = x15.or(x14); let x21 = x10.xor(x20);
+    let x22 = x21.xor(x19); let x23 = x19.and(x22); let x24 = x23.xor(x11);
+    let x25 = x24.or(x4); let x26 = x18.xor(x25); let x27 = x26.and_not(x5);
+    let x28 = x27.xor(x22); let x29 = x3.and(x0); let x30 = x28.xor(x29);
+    let x31 = x30.xor(x24); let x32 = x31.and_not(x5); let x33 = x7.xor(x26);
+    let x34 = x32.xor(x33); let x35 = x12.and_not(x34); let x36 = x0.or(x35);
+    let x37 = x7.xor(x36); let x38 = x20.or(x21); let x39 = x37.xor(x38);
+    let x40 = x39.and(x5); let x41 = x16.and_not(x31); let x42 = x2.or(x41);
+    let x43 = x40.xor(x42); let x44 = x32.xor(x43); let x45 = x44.xor(x33);
+    let x46 = x31.and_not(x8); let x47 = x41.xor(x46); let x48 = x5.and(x47);
+    let x49 = x44.and_not(x14); let x50 = x48.xor(x49); let x51 = x4.and(x50);
+    let x52 = x45.xor(x51); let x53 = x10.and_not(x52); let x54 = x53.and_not(x35);
+    let x55 = x5.and(x42); let x56 = x54.xor(x55); let x57 = x56.and_not(x3);
+    let x58 = x17.xor(x3); let x59 = x8.xor(x26); let x60 = x4.and(x59);
+    let x61 = x58.xor(x60); let x62 = x57.xor(x61); let x63 = x5.xor(x62);
+    let x64 = x61.and(x5); let x65 = x64.xor(x37); let x66 = x65.and_not(x4);
+    let x67 = x66.xor(x34);
+    [x52, x63, x67, x28]
+}
+
+/// 54 gates.
+#[rustfmt::skip]
+#[inline(always)]
+pub fn s6<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
+    let x7 = x1.or(x2); let x8 = x7.and_not(x0); let x9 = x1.and_not(x3);
+    let x10 = x9.xor(x0); let x11 = x3.xor(x2); let x12 = x10.or(x11);
+    let x13 = x8.xor(x12); let x14 = x5.and(x13); let x15 = x3.xor(x1);
+    let x16 = x15.xor(x12); let x17 = x14.xor(x16); let x18 = x2.xor(x1);
+    let x19 = x0.and_not(x18); let x20 = x5.and(x0); let x21 = x2.or(x20);
+    let x22 = x14.xor(x21); let x23 = x22.or(x1); let x24 = x19.xor(x23);
+    let x25 = x5.xor(x16); let x26 = x25.xor(x13); let x27 = x9.and_not(x26);
+    let x28 = x24.xor(x27); let x29 = x14.and(x28); let x30 = x0.or(x29);
+    let x31 = x11.xor(x30); let x32 = x13.and_not(x31); let x33 = x32.or(x4);
+    let x34 = x17.xor(x33); let x35 = x34.or(x29); let x36 = x35.and(x1);
+    let x37 = x36.xor(x13); let x38 = x5.and(x37); let x39 = x5.xor(x31);
+    let x40 = x39.and_not(x22); let x41 = x38.xor(x40); let x42 = x41.or(x4);
+    let x43 = x42.xor(W::splat(-1)); let x44 = x43.xor(x39); let x45 = x7.or(x22);
+    let x46 = x44.xor(x45); let x47 = x40.xor(x44); let x48 = x26.or(x47);
+    let x49 = x48.and(x3); let x50 = x49.xor(x4); let x51 = x50.and_not(x5);
+    let x52 = x37.xor(x47); let x53 = x52.and_not(x20); let x54 = x4.or(x53);
+    let x55 = x54.xor(x16); let x56 = x51.xor(x55); let x57 = x56.xor(x45);
+    let x58 = x4.and(x28); let x59 = x58.xor(x26); let x60 = x59.xor(x21);
+    [x46, x57, x60, x34]
+}
+
+/// 58 gates.
+#[rustfmt::skip]
+#[inline(always)]
+pub fn s7<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
+    let x7 = x5.xor(x0); let x8 = x2.or(x7); let x9 = x3.xor(x8);
+    let x10 = x1.and(x5); let x11 = x10.and_not(x7); let x12 = x11.or(x4);
+    let x13 = x0.and_not(x11); let x14 = x13.or(x2); let x15 = x12.xor(x14);
+    let x16 = x9.and(x15); let x17 = x16.and(x13); let x18 = x7.xor(x12);
+    let x19 = x10.xor(x2); let x20 = x8.and(x1); let x21 = x19.and_not(x20);
+    let x22 = x21.xor(x1); let x23 = x18.xor(x22); let x24 = x16.xor(x19);
+    let x25 = x24.or(x4); let x26 = x11.xor(x25); let x27 = x26.and(x3);
+    let x28 = x23.xor(x27); let x29 = x15.or(x5); let x30 = x28.and_not(x29);
+    let x31 = x0.or(x20); let x32 = x31.xor(x28); let x33 = x32.and_not(x5);
+    let x34 = x33.or(x3); let x35 = W::splat(-1).and_not(x34); let x36 = x32.and_not(x9);
+    let x37 = x7.or(x36); let x38 = x4.or(x37); let x39 = x38.xor(x2);
+    let x40 = x35.xor(x39); let x41 = x1.and_not(x40); let x42 = x30.xor(x41);
+    let x43 = x17.xor(x42); let x44 = x43.xor(x23); let x45 = x15.and_not(x3);
+    let x46 = x5.and_not(x28); let x47 = x35.xor(x46); let x48 = x45.xor(x47);
+    let x49 = x48.xor(x20); let x50 = x24.or(x33); let x51 = x50.xor(x13);
+    let x52 = x27.and_not(x51); let x53 = x52.or(x4); let x54 = x49.xor(x53);
+    let x55 = x23.xor(x25); let x56 = x42.and_not(x55); let x57 = x56.and_not(x45);
+    let x58 = x57.xor(x25); let x59 = x51.and_not(x49); let x60 = x38.and_not(x25);
+    let x61 = x59.or(x60); let x62 = x61.or(x1); let x63 = x58.xor(x62);
+    let x64 = x63.xor(x9);
+    [x44, x54, x64, x28]
+}
+
+/// 55 gates.
+#[rustfmt::skip]
+#[inline(always)]
 pub fn s8<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
-    let x7 = x0.xor(x5); let x8 = W::splat(-1).xor(x7); let x9 = x8.xor(x3);
-    let x10 = x5.or(x9); let x11 = x5.xor(x3); let x12 = x10.xor(x11);
-    let x13 = x5.and_not(x7); let x14 = x4.and_not(x13); let x15 = x4.and(x0);
-    let x16 = x14.xor(x15); let x17 = x12.xor(x16); let x18 = x11.and_not(x14);
-    let x19 = x17.xor(x18); let x20 = x19.xor(x15); let x21 = x17.xor(x0);
-    let x22 = x3.or(x12); let x23 = x21.xor(x22); let x24 = x2.or(x23);
-    let x25 = x24.xor(x8); let x26 = x11.xor(x25); let x27 = x2.xor(x26);
-    let x28 = x15.xor(x0); let x29 = x27.xor(x28); let x30 = x27.and(x16);
-    let x31 = x26.xor(x30); let x32 = x13.or(x31); let x33 = x1.and(x32);
-    let x34 = x29.xor(x33); let x35 = x34.xor(x7); let x36 = x35.and(x33);
-    let x37 = x8.and_not(x36); let x38 = x20.xor(x37); let x39 = x38.and(x1);
-    let x40 = x8.xor(x22); let x41 = x29.xor(x40); let x42 = x39.xor(x41);
-    let x43 = x42.xor(x12); let x44 = x41.and_not(x2); let x45 = x43.xor(x44);
-    let x46 = x4.and_not(x40); let x47 = x45.xor(x46); let x48 = x2.xor(x30);
-    let x49 = x36.or(x48); let x50 = x49.xor(x1); let x51 = x23.xor(x50);
-    let x52 = x3.xor(x46); let x53 = x10.and(x11); let x54 = W::splat(-1).xor(x53);
-    let x55 = x52.or(x54); let x56 = x5.xor(x55); let x57 = x56.and_not(x28);
-    let x58 = x57.and(x2); let x59 = x33.xor(x58); let x60 = x59.xor(x21);
-    let x61 = x60.xor(x18); let x62 = x55.and(x2); let x63 = x54.xor(x59);
-    let x64 = x52.and(x63); let x65 = x62.xor(x64); let x66 = x1.and(x65);
-    let x67 = x61.xor(x66);
-    [x47, x35, x51, x67]
+    let x7 = x3.and_not(x5); let x8 = x7.xor(x2); let x9 = x8.xor(x0);
+    let x10 = x5.and(x9); let x11 = x4.and_not(x3); let x12 = x10.xor(x11);
+    let x13 = x12.xor(x0); let x14 = x13.and_not(x3); let x15 = x14.or(x12);
+    let x16 = x13.and_not(x2); let x17 = x16.or(x4); let x18 = x17.xor(x0);
+    let x19 = x18.and_not(x5); let x20 = x19.xor(x0); let x21 = x15.xor(x20);
+    let x22 = x21.xor(W::splat(-1)); let x23 = x22.or(x10); let x24 = x23.xor(x18);
+    let x25 = x3.and(x24); let x26 = x10.xor(x25); let x27 = x22.and_not(x1);
+    let x28 = x4.or(x14); let x29 = x27.xor(x28); let x30 = x29.xor(x9);
+    let x31 = x30.xor(x3); let x32 = x31.or(x21); let x33 = x15.xor(x32);
+    let x34 = x33.and_not(x2); let x35 = x34.and(x9); let x36 = x24.xor(x5);
+    let x37 = x36.and_not(x11); let x38 = x35.xor(x37); let x39 = x38.or(x1);
+    let x40 = x21.xor(x39); let x41 = x0.or(x2); let x42 = x40.xor(x41);
+    let x43 = x26.xor(x42); let x44 = x31.xor(x18); let x45 = x25.or(x44);
+    let x46 = x4.and_not(x12); let x47 = x1.and_not(x46); let x48 = x47.xor(x3);
+    let x49 = x45.and_not(x48); let x50 = x49.xor(x31); let x51 = x33.and_not(x4);
+    let x52 = x51.xor(x36); let x53 = x52.and_not(x14); let x54 = x53.xor(x27);
+    let x55 = x54.or(x2); let x56 = x23.xor(x55); let x57 = x56.xor(x12);
+    let x58 = x57.and_not(x1); let x59 = x58.xor(x52); let x60 = x50.xor(x59);
+    let x61 = x60.xor(x43);
+    [x43, x61, x59, x30]
 }
