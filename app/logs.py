@@ -11,7 +11,7 @@ from typing import Any
 _MOST_WAITING_LINES = 10_000
 
 
-class _DiscreetFormatter(logging.Formatter):
+class DiscreetFormatter(logging.Formatter):
     def formatException(self, ei: Any) -> str:  # noqa: N802
         """Where it failed and of what kind, but not its message, which may quote any data."""
         lines: list[str] = []
@@ -38,7 +38,7 @@ def configure() -> None:
         return
     lines: queue.Queue[logging.LogRecord] = queue.Queue(_MOST_WAITING_LINES)
     handler = _DroppingHandler(lines)
-    handler.setFormatter(_DiscreetFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    handler.setFormatter(DiscreetFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     root.addHandler(handler)
     root.setLevel(logging.INFO)
     for chatty in ("alembic", "uvicorn"):

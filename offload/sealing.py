@@ -30,7 +30,7 @@ class Sealer:
         self._checksum = checksum
         self._held: deque[memoryview] = deque()
         self._next_frame = 0
-        self._open = True
+        self.open = True
         self.length = 0
 
     @property
@@ -47,9 +47,9 @@ class Sealer:
 
     def write(self, pieces: Iterable[Buffer], *, last: bool = False) -> None:
         """Seal the pieces, keeping none of them. The blob is whole only after a `last` write."""
-        if not self._open:
+        if not self.open:
             raise ValueError("This blob is finished, or has failed.")
-        self._open = False
+        self.open = False
         for piece in pieces:
             if view := memoryview(piece):
                 self._held.append(view.cast("B"))
@@ -62,7 +62,7 @@ class Sealer:
             self._sink(frames)
         # A copy, because the caller may now change its buffers.
         self._held = deque([memoryview(b"".join(self._held))])
-        self._open = not last
+        self.open = not last
 
     def _batches(self, last: bool) -> Iterator[Batch]:
         while True:

@@ -46,8 +46,8 @@ class Writer:
         self.closed = True
 
     def write(self, data: Buffer) -> int:
-        if self.closed:
-            raise ValueError("This writer is closed.")
+        if self.closed or not self._sealer.open:
+            raise ValueError("This writer is closed, or has failed.")
         view = memoryview(data)
         if len(self._gathered) + view.nbytes < _GATHER:
             self._gathered += view
@@ -55,6 +55,10 @@ class Writer:
             gathered, self._gathered = self._gathered, bytearray()
             self._sealer.write([gathered, view])
         return view.nbytes
+
+    def flush(self) -> None:
+        """Flush the file. What doesn't yet fill a batch is sealed only by `close`."""
+        self._file.flush()
 
     def close(self) -> None:
         if not self.closed:

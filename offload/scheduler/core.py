@@ -1,6 +1,7 @@
 """The scheduler: batches in, futures out."""
 
 import logging
+import os
 import threading
 from collections.abc import Iterable
 from concurrent.futures import Future
@@ -149,3 +150,6 @@ class Scheduler:
 def shared_scheduler() -> Scheduler:
     """The scheduler of callers that bring none."""
     return Scheduler()
+
+
+os.register_at_fork(after_in_child=shared_scheduler.cache_clear)  # Its threads stay behind.
