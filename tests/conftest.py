@@ -1,0 +1,28 @@
+import pytest
+from hypothesis import settings
+
+from tests.site import Site
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_site(tmp_path_factory):
+    """One server for the tests that need no settings of their own."""
+    with Site(tmp_path_factory.mktemp("shared")) as site:
+        yield site.start()
+
+
+@pytest.fixture
+def site(tmp_path):
+    """A store of the test's own, not yet started."""
+    with Site(tmp_path) as site:
+        yield site
+
+
+@pytest.fixture
+def api(shared_site):
+    """A client of a new account on the shared server."""
+    with shared_site.new_client() as client:
+        yield client

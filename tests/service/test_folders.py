@@ -1,0 +1,181 @@
+"""Folders, forms, moves and the trash."""
+
+import pytest
+
+from tests.service.test_files import digest
+from tests.site import problem
+from tests.support import F, eventually, noise
+
+FORM = {"Content-Type": "multipart/form-data; boundary=B"}
+
+
+def part(filename, content):
+    disposition = f'Content-Disposition: form-data; name="f"; filename="{filename}"'
+    return b"--B\r\n%s\r\n\r\n%s\r\n" % (disposition.encode(), content)
+
+
+def trash(api, **params):
+    return api.get("trash", params=params).raise_for_status().json()
+
+
+def test_making_and_listing_folders(api):
+    assert api.get("folders").json() == {"items": [], "next_cursor": None}
+    assert [api.put("folders/a/b/").status_code for _ in range(2)] == [201, 200]
+    api.store("a/f", b"12345")
+    items = api.get("folders/a").json()["items"]
+    assert [(item["name"], item["type"], item["size"]) for item in items] == [
+        ("b", "folder", 0),
+        ("f", "file", 5),
+    ]
+    assert problem(api.delete("folders/")) == (409, "conflict")
+
+
+def test_pages_miss_and_repeat_nothing_while_the_folder_changes(api):
+    names = [f"{'nN'[number % 2]}{number:02}" for number in range(25)]
+    api.post("folders/d", files=[("f", (name, b"")) for name in reversed(names)])
+    seen, cursor = [], ""
+    while cursor is not None:
+        page = api.get("folders/d", params={"limit": 10, "cursor": cursor}).json()
+        seen += [item["name"] for item in page["items"]]
+        cursor = page["next_cursor"]
+        api.delete(f"files/d/{seen[-1]}")
+        api.store(f"d/a{len(seen)}")
+    assert seen == names
+    assert problem(api.get("folders/d", params={"cursor": "!"})) == (400, "invalid_request")
+
+
+def test_a_form_stores_each_file(api):
+    contents = {"a.txt": b"", 'q"я.bin': noise(3 * F), "sub/b": b"\r\n--"}
+    files = [("files", item) for item in contents.items()]
+    reply = api.post("folders/new", data={"cipher": "seal", "other": "x"}, files=files)
+    assert reply.status_code == 201
+    assert [(item["path"], item["cipher"]) for item in reply.json()["items"]] == [
+        (f"new/{name}", "seal") for name in contents
+    ]
+    assert {name: api.fetch(f"new/{name}") for name in contents} == contents
+
+
+def test_one_name_twice_in_a_form_makes_two_versions(api):
+    assert api.post("folders", files=[("f", ("a", b"1")), ("f", ("a", b"2"))]).status_code == 201
+    assert api.fetch("a") == b"2"
+    assert len(api.get("versions/a").json()["items"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("rest", "headers", "code"),
+    [
+        (part("b", b"cut")[:-2], {}, "invalid_request"),
+        (part("b", b"no closing boundary"), {}, "invalid_request"),
+        (part("../b", b"x") + b"--B--", {}, "invalid_name"),
+        (part("", b"content") + b"--B--", {}, "invalid_request"),
+        (part("a/b", b"a is a file") + b"--B--", {}, "conflict"),
+        (b"--B--", {"Content-Digest": digest(b"other")}, "digest_mismatch"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_form_stores_none_of_its_files(api, shared_site, rest, headers, code):
+    before = shared_site.objects()
+    reply = api.post("folders/", content=part("a", noise(2 * F)) + rest, headers=FORM | headers)
+    assert problem(reply)[1] == code
+    assert (api.names(), api.used()) == ([], 0)
+    assert shared_site.objects() <= before
+
+
+def test_what_is_no_form_of_files_is_refused(api):
+    assert problem(api.post("folders/", content=b"x")) == (415, "unsupported_media_type")
+    unused_input = part("", b"") + b"--B--"
+    assert problem(api.post("folders/", content=unused_input, headers=FORM))[0] == 400
+
+
+def test_a_move_keeps_ids_versions_and_contents(api):
+    api.store("a/b/f", b"1")
+    stored = api.store("a/b/f", b"2")
+    assert api.move("/a/b", "x/y").json()["path"] == "x/y"
+    assert api.move("x/y/f", "x/y/F").json()["id"] == stored["id"]
+    assert api.move("x/y/F", "x/y/F").status_code == 200
+    assert (api.names("a"), api.names("x/y"), api.fetch("x/y/F")) == ([], ["F"], b"2")
+    assert len(api.get("versions/x/y/F").json()["items"]) == 2
+
+
+def test_what_a_move_replaces_goes_to_the_trash(api):
+    api.store("a", b"A")
+    api.store("b", b"B")
+    assert problem(api.move("a", "b")) == (409, "already_exists")
+    assert api.move("a", "b", overwrite=True).status_code == 200
+    [item] = trash(api)["items"]
+    assert problem(api.post(f"trash/{item['id']}/restore")) == (409, "already_exists")
+    assert api.post(f"trash/{item['id']}/restore", json={"to": "c"}).status_code == 200
+    assert (api.fetch("b"), api.fetch("c")) == (b"A", b"B")
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "status"),
+    [
+        ("none", "x", 404),
+        ("d", "d/e/inside", 409),
+        ("d/e", "d", 409),
+        ("g", "d", 409),
+        ("d", "g", 409),
+        ("d", "g/under", 409),
+        ("", "x", 409),
+        ("d", "", 400),
+        ("d", "../x", 400),
+    ],
+)
+def test_impossible_moves_change_nothing(api, source, target, status):
+    api.store("d/e/f")
+    api.store("g")
+    assert problem(api.move(source, target, overwrite=True))[0] == status
+    assert (api.names(), api.fetch("d/e/f"), trash(api)["items"]) == (["d", "g"], b"x", [])
+
+
+def test_bad_json_gets_a_clear_error(api):
+    json_type = {"Content-Type": "application/json"}
+    for body in (b"{", b"[]", b'{"from": "a"}', b'{"from": "a", "to": "b", "overwite": true}'):
+        assert problem(api.post("move", content=body, headers=json_type))[0] == 400
+    surrogate = b'{"from": "a", "to": "\\ud800"}'
+    assert problem(api.post("move", content=surrogate, headers=json_type))[0] == 400
+    assert problem(api.post("move", data={"from": "a", "to": "b"}))[0] == 415
+    for body in (b" " * (2**20 + 1), iter([b" " * 2**19] * 3)):
+        reply = api.post("move", content=body, headers=json_type)
+        assert problem(reply) == (413, "limit_exceeded")
+        assert "STRONGROOM_MAX_JSON_SIZE" in reply.text
+
+
+def test_the_longest_name_survives_overwrite_trash_and_restore(api):
+    path = f"{'d' * 255}/{'f' * 255}"
+    api.store(path, b"1")
+    api.store(path, b"2")
+    assert api.delete(f"files/{path}").status_code == 204
+    assert api.delete(f"folders/{'d' * 255}").status_code == 204
+    assert (api.get_file(path).status_code, api.names(), api.used()) == (404, [], 2)
+    file = trash(api)["items"][1]
+    assert file["path"] == path
+    assert api.post(f"trash/{file['id']}/restore").status_code == 200
+    assert api.fetch(path) == b"2"
+
+
+def test_a_folder_comes_back_from_the_trash_whole(api):
+    api.store("d/e/f", b"kept")
+    api.delete("folders/d")
+    api.post(f"trash/{trash(api)['items'][0]['id']}/restore").raise_for_status()
+    assert (api.fetch("d/e/f"), trash(api)["items"]) == (b"kept", [])
+
+
+def test_purging_frees_quota_and_disk_and_spares_the_rest(api, shared_site):
+    kept, spared = api.store("kept", noise(2 * F)), api.store("spared", b"12")
+    doomed = [api.store("d/e/f", noise(2 * F)), api.store("d/e/f", b"1"), api.store("d/g", b"")]
+    blob = shared_site.blob_of(doomed[0])
+    api.delete("files/spared")
+    api.delete("folders/d")
+    first = trash(api, limit=1)
+    second = trash(api, limit=1, cursor=first["next_cursor"])
+    assert (second["items"][0]["path"], second["next_cursor"]) == ("spared", None)
+
+    assert api.delete(f"trash/{first['items'][0]['id']}").status_code == 204
+    assert api.used() == 2 * F + 2
+    eventually(lambda: not any(shared_site.manifest_of(each).exists() for each in doomed))
+    eventually(lambda: not blob.parent.exists())
+    assert shared_site.manifest_of(spared).exists()
+    assert problem(api.delete(f"trash/{kept['id']}")) == (404, "not_found")
+    assert api.fetch("kept") == noise(2 * F)

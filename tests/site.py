@@ -1,0 +1,211 @@
+"""A real `strongroom serve` on loopback, with its own data, key, log and temporary folder."""
+
+import functools
+import itertools
+import os
+import re
+import socket
+import subprocess
+import sys
+from urllib.parse import quote
+
+import httpx
+
+from app.accounts import credentials, passwords, records
+from app.settings import Settings
+from app.storage.startup import open_store
+from tests.support import eventually
+
+PASSWORD = "correct horse battery"
+_numbers = itertools.count()
+
+
+@functools.cache
+def _password_hash():
+    return passwords.hash_new(PASSWORD)
+
+
+class Client(httpx.Client):
+    name = token = None
+
+    def put_file(self, path, content=b"x", **more):
+        return self.put(f"files/{quote(path)}", content=content, **more)
+
+    def get_file(self, path, **more):
+        return self.get(f"files/{quote(path)}", **more)
+
+    def store(self, path, content=b"x", **params):
+        return self.put_file(path, content, params=params).raise_for_status().json()
+
+    def fetch(self, path, **params):
+        return self.get_file(path, params=params).raise_for_status().content
+
+    def names(self, folder=""):
+        items = self.get(f"folders/{quote(folder)}").raise_for_status().json()["items"]
+        return [item["name"] for item in items]
+
+    def move(self, source, target, **more):
+        return self.post("move", json={"from": source, "to": target, **more})
+
+    def used(self):
+        return self.get("account").raise_for_status().json()["used"]
+
+    def raw(self, line, *headers, body=b""):
+        """Send a request just as it is written, and give the open connection."""
+        connection = RawConnection((self.base_url.host, self.base_url.port))
+        method, target = line.split(" ")
+        lines = [f"{method} {self.base_url.path}{target} HTTP/1.1", "Host: localhost", *headers]
+        lines.append(f"Authorization: Bearer {self.token}")
+        connection.sendall("\r\n".join([*lines, "", ""]).encode() + body)
+        return connection
+
+
+class RawConnection(socket.socket):
+    def __init__(self, address):
+        super().__init__()
+        self.settimeout(30)
+        self.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65536)
+        self.connect(address)
+        self.headers = {}
+
+    def status(self):
+        """Read the head of the next reply."""
+        head = b""
+        while not head.endswith(b"\r\n\r\n"):
+            byte = self.recv(1)
+            assert byte, "the server closed the connection"
+            head += byte
+        first, *lines = head.decode().strip().split("\r\n")
+        self.headers = dict(line.split(": ", 1) for line in lines)
+        return int(first.split()[1])
+
+    def body(self):
+        with self.makefile("rb") as file:
+            return file.read(int(self.headers["content-length"]))
+
+
+def problem(reply):
+    """Check that the reply is a problem document, and give its status and code."""
+    assert reply.headers["content-type"] == "application/problem+json", reply.text
+    document = reply.json()
+    assert document["status"] == reply.status_code
+    assert document["title"]
+    assert document["detail"]
+    return reply.status_code, document["code"]
+
+
+class Site:
+    def __init__(self, folder):
+        self.folder = folder
+        self.data = folder / "data"
+        self.key = folder / "keys" / "master.key"
+        self.temp = folder / "temp"
+        self.temp.mkdir()
+        self.log = folder / "server.log"
+        self.launcher = [sys.executable, "-m", "app"]
+        self.process = self.url = None
+        self.port = 0
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def environment(self, **settings):
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("STRONGROOM_")}
+        settings = {"data": self.data, "master_key_file": self.key, **settings}
+        ours = {f"STRONGROOM_{name.upper()}": str(value) for name, value in settings.items()}
+        return inherited | ours | {"TMPDIR": str(self.temp)}
+
+    def run(self, *arguments, stdin="", **settings):
+        return subprocess.run(
+            [*self.launcher, *map(str, arguments)],
+            env=self.environment(**settings),
+            input=stdin,
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
+
+    def start(self, *arguments, **settings):
+        before = len(self.output())
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                [*self.launcher, "serve", "--port", str(self.port), *arguments],
+                env=self.environment(**settings),
+                stdout=log,
+                stderr=log,
+            )
+
+        def announced():
+            assert self.process.poll() is None, self.output()
+            return re.search(r"is serving .* at (\S+)/\n", self.output()[before:])
+
+        address = eventually(announced)[1]
+        self.port = self.port or httpx.URL(address).port
+        self.url = f"http://127.0.0.1:{self.port}"
+        httpx.get(f"{self.url}/readyz", timeout=60, trust_env=False).raise_for_status()
+        return self
+
+    def stop(self, *, kill=False):
+        if self.process is not None:
+            self.process.kill() if kill else self.process.terminate()
+            self.process.wait(60)
+            self.process = None
+
+    def output(self):
+        return self.log.read_text() if self.log.exists() else ""
+
+    def setup_link(self):
+        return re.findall(r"\S+/setup\?token=\S+", self.output())[-1]
+
+    def open_store(self):
+        return open_store(Settings(data=self.data, master_key_file=self.key))
+
+    def client(self, token=None, **more):
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        client = Client(
+            base_url=f"{self.url}/api/v1/", headers=headers, timeout=60, trust_env=False, **more
+        )
+        client.token = token
+        return client
+
+    def new_client(self, *, quota=None, admin=False):
+        """Add an account directly, which saves starting two commands."""
+        name = f"user{next(_numbers)}"
+
+        def add(db):
+            account = records.create(db, name, _password_hash(), is_admin=admin, quota=quota)
+            return credentials.issue(db, account.id, "token")[1]
+
+        with self.open_store() as store:
+            client = self.client(store.catalogue.write_now(add))
+        client.name = name
+        return client
+
+    def objects(self, *kinds):
+        folders = [self.data / "store" / kind for kind in kinds or ("manifests", "blobs", "tmp")]
+        return {
+            folder / parent / name
+            for folder in folders
+            for parent, _, names in os.walk(folder)
+            for name in names
+        }
+
+    def manifest_of(self, stored):
+        version = stored["etag"].strip('"')
+        return self.data / "store" / "manifests" / version[:2] / version
+
+    def blob_of(self, stored):
+        version = stored["etag"].strip('"')
+        [blob] = (self.data / "store" / "blobs" / version[:2] / version).iterdir()
+        return blob
+
+
+def flip_byte(path, offset):
+    with path.open("r+b") as file:
+        file.seek(offset, os.SEEK_END if offset < 0 else os.SEEK_SET)
+        byte = file.read(1)[0]
+        file.seek(-1, os.SEEK_CUR)
+        file.write(bytes([byte ^ 1]))

@@ -1,0 +1,45 @@
+"""Small helpers that all the tests share."""
+
+import os
+import random
+import shutil
+import time
+
+import pytest
+
+F = 64 * 1024
+EPOCH = 64 * F
+
+
+def noise(size, seed=0):
+    return random.Random(f"{seed}/{size}").randbytes(size)
+
+
+def unavailable(what):
+    """Skip outside CI. In CI, whatever a test needs must be there."""
+    if os.environ.get("CI"):
+        pytest.fail(f"{what} is missing")
+    pytest.skip(f"{what} is missing")
+
+
+def program(*names):
+    for name in names:
+        if found := shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin"):
+            return found
+    return unavailable(f"The program {names[0]}")
+
+
+def native_extension():
+    try:
+        from offload import _native
+    except ImportError:
+        unavailable("The native extension (install Rust, then run make again)")
+    return _native
+
+
+def eventually(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return result

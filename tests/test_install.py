@@ -1,0 +1,47 @@
+"""The package, installed as a user would, does the main job on the native path."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.site import PASSWORD
+from tests.support import EPOCH, noise
+
+CHECKOUT = Path(__file__).parent.parent
+
+pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
+
+
+def wheel(folder):
+    """Built from the source archive, which proves that archive whole too."""
+    subprocess.run([sys.executable, "-m", "build", "-o", folder, CHECKOUT], check=True)
+    [built] = folder.glob("*-abi3-*.whl")
+    return built
+
+
+def git_url(_):
+    return f"git+{CHECKOUT.as_uri()}"
+
+
+@pytest.mark.parametrize("source", [wheel, git_url])
+def test_an_install_outside_the_checkout(source, site, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    programs = tmp_path / "env" / "bin"
+    subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
+    pins = CHECKOUT / "requirements" / "run.txt"
+    subprocess.run([programs / "pip", "install", "-q", "-c", pins, source(tmp_path)], check=True)
+
+    site.launcher = [programs / "strongroom"]
+    token = site.start().setup_link().partition("=")[2]
+    with site.client() as api:
+        assert "Make the first account" in api.get(site.setup_link()).text
+        session = api.post("setup", json={"token": token, "name": "ann", "password": PASSWORD})
+        api.headers["X-CSRF-Token"] = session.json()["csrf_token"]
+        for asset in ("", "static/home.js", "static/style.css", "static/icon.svg"):
+            assert api.get(f"{site.url}/{asset}").status_code == 200
+        api.store("f", noise(2 * EPOCH + 1), cipher="3des")
+        assert api.fetch("f") == noise(2 * EPOCH + 1)
+        work = {device["name"]: device["bytes_done"] for device in api.get("devices").json()}
+    assert (work["cpu"], work["reference"]) == (2 * (2 * EPOCH + 1), 0)
