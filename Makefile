@@ -1,0 +1,69 @@
+# Every target sets up what it needs, in .venv.
+
+VENV := .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+CRATE := --locked --manifest-path offload/native/Cargo.toml
+NATIVE_SOURCES := $(shell find offload/native -name target -prune -o -type f -print)
+PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
+
+export PATH := $(PATH):$(HOME)/.cargo/bin
+
+.PHONY: run test test-install lint bench pin clean
+
+run: $(VENV)/.package
+	@$(BIN)/strongroom serve $(ARGS)
+
+test: $(VENV)/.package $(VENV)/.dev
+	@if $(BIN)/python -c 'import offload._native' 2>/dev/null; then cargo test --quiet --release $(CRATE); \
+	else echo "Skipping the Rust tests: the native extension is not built."; fi
+	$(BIN)/pytest $(ARGS)
+
+# Installs a wheel, and the last commit by its git URL, each into a new environment.
+test-install: $(VENV)/.package $(VENV)/.dev
+	$(BIN)/pytest -m install $(ARGS)
+
+lint: $(VENV)/.package $(VENV)/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+	cargo fmt --check --manifest-path offload/native/Cargo.toml
+	cargo clippy --quiet --all-targets $(CRATE) -- -D warnings
+
+bench: $(VENV)/.package $(VENV)/.dev
+	$(BIN)/python -m bench $(ARGS)
+
+# Needs uv. The files that it writes name no index.
+pin:
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate $(ARGS) \
+		pyproject.toml --group build -o requirements/run.txt
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate $(ARGS) \
+		--group dev -c requirements/run.txt -o requirements/dev.txt
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info offload/*.so offload/native/target
+
+$(VENV)/.run: requirements/run.txt
+	@test -n "$(PYTHON)" || { echo "Strongroom needs Python 3.11 or later."; exit 1; }
+	@echo "Installing the Python packages into $(VENV) ..."
+	@$(PYTHON) -m venv $(VENV)
+	@$(PIP) -r $<
+	@touch $@
+
+$(VENV)/.dev: requirements/dev.txt $(VENV)/.run
+	@echo "Installing the test tools ..."
+	@$(PIP) -r $<
+	@touch $@
+
+# Left unstamped while the extension is missing, so that the next run tries to build it again.
+$(VENV)/.package: $(VENV)/.run pyproject.toml $(NATIVE_SOURCES)
+	@echo "Building Strongroom and its native extension (a minute or two, the first time) ..."
+	@rm -f offload/_native*.so
+	@$(PIP) --verbose --verbose --no-deps --no-build-isolation --editable . >$(VENV)/build.log 2>&1 \
+		|| { cat $(VENV)/build.log; exit 1; }
+	@if $(BIN)/python -c 'import offload._native' 2>/dev/null; then touch $@; else printf '%s\n' "" \
+		"The native extension was not built (see $(VENV)/build.log), so encryption will be slow." \
+		"It needs a C compiler and Rust 1.89 or later. This gets Rust; then run make again:" "" \
+		"  curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh -s -- -y" ""; fi

@@ -1,0 +1,92 @@
+"""`strongroom bench` beside `cryptography`, OpenSSL and Crypto++."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from bench.report import MissingPeerError, Row, compare, in_turns
+
+_CALL = 64 * 1024
+
+
+def run(rounds: int) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        peers = {
+            "aes-256-gcm": ("`cryptography`", _cryptography_gcm, 1.25),
+            "3des": ("OpenSSL", _openssl_3des, 10),
+            "seal": (
+                "Crypto++, no tag",
+                partial(_cryptopp_seal, _build_cryptopp(Path(folder))),
+                1.5,
+            ),
+        }
+        for cipher, (peer, measure, target) in peers.items():
+            with _on_cores(1):
+                speeds = in_turns({"ours": partial(_ours, cipher, 1), "peer": measure}, rounds)
+            yield compare(f"`{cipher}`, one core", speeds["ours"], peer, speeds["peer"], target)
+    speeds = in_turns({str(n): partial(_ours, "3des", n) for n in (1, 2)}, rounds)
+    yield compare("`3des`, two cores", speeds["2"], "One core", speeds["1"], 1.7)
+
+
+@contextmanager
+def _on_cores(count: int) -> Iterator[None]:
+    """Confine this process and its children, where the system can."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(before)[:count])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
+
+
+def _ours(cipher: str, cores: int) -> float:
+    command = f"-m app bench --device cpu --cipher {cipher} --threads {cores} --seconds 1 --json"
+    with _on_cores(cores):
+        [speed] = json.loads(subprocess.check_output([sys.executable, *command.split()]))
+    return float(speed["mb_per_s"])
+
+
+def _cryptography_gcm() -> float:
+    """Its best case: one key, and one 64 KiB buffer that stays in the cache."""
+    cipher, data = AESGCM(os.urandom(32)), os.urandom(_CALL)
+    began, calls = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - began) < 1:
+        for call in range(calls, calls + 64):
+            cipher.encrypt(call.to_bytes(12), data, None)
+        calls += 64
+    return calls * _CALL / elapsed / 1e6
+
+
+def _openssl_3des() -> float:
+    if not shutil.which("openssl"):
+        raise MissingPeerError("Install openssl.")
+    command = f"openssl speed -mr -elapsed -seconds 1 -bytes {_CALL} -evp des-ede3"
+    output = subprocess.check_output(command.split(), stderr=subprocess.DEVNULL, text=True)
+    [line] = [line for line in output.splitlines() if line.startswith("+F:")]
+    return float(line.split(":")[-1]) / 1e6
+
+
+def _build_cryptopp(folder: Path) -> Path:
+    source, program = Path(__file__).with_name("cryptopp_seal.cpp"), folder / "cryptopp_seal"
+    try:
+        subprocess.run(["c++", "-O2", source, "-o", program, "-lcryptopp"], check=True)
+    except (OSError, subprocess.CalledProcessError):
+        raise MissingPeerError("Install a C++ compiler and Crypto++ (libcrypto++-dev).") from None
+    return program
+
+
+def _cryptopp_seal(program: Path) -> float:
+    return float(subprocess.check_output([program, "1"]))
