@@ -51,13 +51,14 @@ def new_key() -> bytes:
     return os.urandom(KEY_SIZE)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class BlobKeys:
     """A blob's genuine header, and with it the keys of every epoch."""
 
     suite: Suite
     header: bytes
     _key: bytes = field(repr=False)
+    _latest: tuple[int, bytes] = field(default=(-1, b""), repr=False)
 
     @classmethod
     def create(cls, key: bytes, suite: Suite) -> Self:
@@ -83,8 +84,13 @@ class BlobKeys:
 
     def for_frame(self, frame: int) -> bytes:
         """The cipher, MAC and IV keys of the epoch that holds `frame`, 32 bytes each."""
-        info = b"strongroom/1 epoch" + (frame // EPOCH_FRAMES).to_bytes(8)
-        return _derive(self._key, self.header[: _FIELDS.size], info, EPOCH_KEYS_SIZE)
+        epoch, keys = self._latest
+        if epoch != frame // EPOCH_FRAMES:
+            epoch = frame // EPOCH_FRAMES
+            info = b"strongroom/1 epoch" + epoch.to_bytes(8)
+            keys = _derive(self._key, self.header[: _FIELDS.size], info, EPOCH_KEYS_SIZE)
+            self._latest = epoch, keys
+        return keys
 
 
 def _header_mac(key: bytes, fields: bytes) -> bytes:

@@ -16,7 +16,7 @@ from offload.scheduler.core import Scheduler
 from offload.suites import Suite
 from offload.writer import Writer
 
-_WRITE_SIZE = 4 << 20
+_WRITE_SIZE = 1 << 20
 _LARGEST_BLOB = 16 << 20
 
 

@@ -16,6 +16,7 @@ from offload.format import (
 )
 from offload.scheduler.core import Scheduler
 from offload.scheduler.ordered import OrderedStream, batch_room
+from offload.suites import Suite
 
 ReadAt = Callable[[int, int], bytes | memoryview]
 """Reads `size` bytes at `offset`, and fewer only where the blob ends."""
@@ -72,19 +73,29 @@ class Opener:
         wanted = count * STORED_FRAME_SIZE
         # One byte more shows whether anything follows a last frame.
         stored = memoryview(self._read_at(frame_offset(first), wanted + 1))
-        length, last = 0, False
-        for index in range(count):
-            frame = _length_header(stored[index * STORED_FRAME_SIZE :], first + index)
-            length, last = length + frame.length, frame.last
-            if len(stored) < stored_size(suite, length):
-                raise DamagedFrameError(frame.number, "is cut short")
-            if last:
-                if len(stored) > stored_size(suite, length):
-                    raise DamagedFrameError(frame.number, "is marked last, but more bytes follow")
-                break
+        final = LENGTH_HEADER.pack(FRAME_SIZE, False, first + count - 1)
+        if len(stored) > wanted and stored[wanted - STORED_FRAME_SIZE :][: len(final)] == final:
+            length, last = count * FRAME_SIZE, False  # The device checks every length header.
+        else:
+            length, last = _survey(suite, stored, first, count)
         pieces = [stored[:wanted]]
         keys = self._keys.for_frame(first)
         return Batch("open", suite, keys, first, length, last, pieces, self._checksum)
+
+
+def _survey(suite: Suite, stored: memoryview, first: int, count: int) -> tuple[int, bool]:
+    """Walk the length headers: how much plaintext is there, and does it end the blob?"""
+    length = 0
+    for index in range(count):
+        frame = _length_header(stored[index * STORED_FRAME_SIZE :], first + index)
+        length += frame.length
+        if len(stored) < stored_size(suite, length):
+            raise DamagedFrameError(frame.number, "is cut short")
+        if frame.last:
+            if len(stored) > stored_size(suite, length):
+                raise DamagedFrameError(frame.number, "is marked last, but more bytes follow")
+            return length, True
+    return length, False
 
 
 def _length_header(stored: memoryview, expected: int) -> Frame:

@@ -60,6 +60,7 @@ class Sealer:
                 self._sink(self.header)
                 unstarted = False
             self._sink(frames)
+            del frames  # So that the next batch reuses this memory, which is still in the cache.
         # A copy, because the caller may now change its buffers.
         self._held = deque([memoryview(b"".join(self._held))])
         self.open = not last

@@ -65,6 +65,8 @@ class Device(ABC):
     detail: str = ""
     suites: Collection[str] = tuple(SUITES)
     concurrency: int = 1
+    depth: int = 1
+    """How many batches of one stream it takes at once to keep the device busy."""
 
     @abstractmethod
     def run(self, batch: Batch) -> Output:

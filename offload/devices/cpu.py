@@ -15,6 +15,15 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
+def _keep_buffers_mapped() -> None:
+    """Free one large block, never touched.
+
+    glibc then serves blocks up to that size from its heap and keeps twice as much when freed.
+    Otherwise it returns each batch's buffer to the system, and the page faults cost more than AES.
+    """
+    bytes(24 << 20)
+
+
 class CpuDevice(Device):
     name = "cpu"
     kind = "cpu"
@@ -22,6 +31,7 @@ class CpuDevice(Device):
     def __init__(self, threads: int | None = None, *, portable: bool = False) -> None:
         self.concurrency = threads or usable_cores()
         self._portable = portable
+        _keep_buffers_mapped()
         kernels = "AVX2" if _native.has_avx2() and not portable else "portable"
         self.detail = f"native, {kernels} kernels, {self.concurrency} threads"
 

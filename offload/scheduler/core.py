@@ -39,7 +39,7 @@ class DeviceStatus:
     bytes_done: int
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Member:
     device: Device
     lane: Lane
@@ -87,17 +87,25 @@ class Scheduler:
         """Raise `DeviceUnavailableError` unless a device of that kind is ready for the suite."""
         self._candidates(suite, kind)
 
-    def submit(self, batch: Batch, kind: Kind | None = None, *, wait: bool = False) -> Future[Done]:
-        """Queue a batch, blocking while the queue is full.
+    def depth(self, suite: Suite, kind: Kind | None) -> int:
+        """How many batches one stream should keep in the works."""
+        return self._candidates(suite, kind)[0].device.depth
 
-        `wait` says that the caller has nothing to do until the result comes, so its thread may do
-        the work.
-        """
+    def run(self, batch: Batch, kind: Kind | None = None) -> Done:
+        """Wait for a batch. If its device is free, the caller's thread does the work."""
+        member = self._candidates(batch.suite, kind)[0]
+        if not member.lane.enter():
+            return self.submit(batch, kind).result()
+        try:
+            return self._work(member, batch)
+        finally:
+            member.lane.leave()
+
+    def submit(self, batch: Batch, kind: Kind | None = None) -> Future[Done]:
+        """Queue a batch, blocking while the queue is full."""
         member = self._candidates(batch.suite, kind)[0]
         future: Future[Done] = Future()
-        task = partial(self._complete, member, batch, future)
-        if not (wait and member.lane.run_here(task)):
-            member.lane.put(task)
+        member.lane.put(partial(self._complete, member, batch, future))
         return future
 
     def _admit(self, device: Device | Absent) -> None:
@@ -126,24 +134,27 @@ class Scheduler:
             raise DeviceUnavailableError(f"No {kind or 'device'} is ready for {suite.name}.")
         return found
 
-    def _complete(self, first: _Member, batch: Batch, future: Future[Done]) -> None:
-        if not future.set_running_or_notify_cancel():
-            return
-        others = [member for member in self._candidates(batch.suite, None) if member is not first]
-        for member in (first, *others):
+    def _complete(self, member: _Member, batch: Batch, future: Future[Done]) -> None:
+        if future.set_running_or_notify_cancel():
             try:
-                output = member.device.run(batch)
-            except DamagedFrameError as error:
-                future.set_exception(error)
-                return
+                future.set_result(self._work(member, batch))
             except Exception as error:
-                log.warning("Device %s failed a batch: %r", member.device.name, error)
-            else:
-                with self._lock:
-                    member.bytes_done += batch.length
-                future.set_result(Done(output, batch.length, member.device.kind))
-                return
-        future.set_exception(DeviceError("Every device failed this batch."))
+                future.set_exception(error)
+
+    def _work(self, member: _Member, batch: Batch) -> Done:
+        try:
+            output = member.device.run(batch)
+        except DamagedFrameError:
+            raise
+        except Exception as error:
+            log.warning("Device %s failed a batch: %r", member.device.name, error)
+            candidates = self._candidates(batch.suite, None)
+            if member is candidates[-1]:
+                raise DeviceError("Every device failed this batch.") from error
+            return self._work(candidates[candidates.index(member) + 1], batch)
+        with self._lock:
+            member.bytes_done += batch.length
+        return Done(output, batch.length, member.device.kind)
 
 
 @cache

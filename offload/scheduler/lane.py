@@ -35,14 +35,19 @@ class Lane:
                 thread.start()
             self._has_work.notify()
 
-    def run_here(self, task: Task) -> bool:
-        """Run the task on the caller's thread, saving two hand-overs, if it needn't wait."""
+    def enter(self) -> bool:
+        """Take a place for work on the caller's own thread, if that needs no waiting."""
         with self._lock:
             if self._waiting or self._running >= self._width or self._closed:
                 return False
             self._running += 1
-        self._run(task)
-        return True
+            return True
+
+    def leave(self) -> None:
+        with self._lock:
+            self._running -= 1
+            if self._waiting:
+                self._has_work.notify()
 
     def close(self) -> None:
         """Finish what is queued, and end the threads."""
@@ -55,7 +60,10 @@ class Lane:
 
     def _serve(self) -> None:
         while task := self._take():
-            self._run(task)
+            try:
+                task()
+            finally:
+                self.leave()
             del task  # An idle thread must not keep the last batch's plaintext alive.
 
     def _take(self) -> Task | None:
@@ -68,12 +76,3 @@ class Lane:
             self._running += 1
             self._has_room.notify()
             return self._waiting.popleft()
-
-    def _run(self, task: Task) -> None:
-        try:
-            task()
-        finally:
-            with self._lock:
-                self._running -= 1
-                if self._waiting:
-                    self._has_work.notify()

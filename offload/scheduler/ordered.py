@@ -9,10 +9,8 @@ from offload.devices.contract import Batch, Kind
 from offload.format import EPOCH_FRAMES
 from offload.scheduler.core import Done, Scheduler
 
-BATCH_FRAMES = 64
-"""The most frames that a stream puts in one batch."""
-
-_AHEAD = 1
+BATCH_FRAMES = 16
+"""The most frames that a stream puts in one batch: 1 MiB, which stays in a CPU's cache."""
 
 
 def batch_room(first: int) -> int:
@@ -31,18 +29,19 @@ class OrderedStream:
         self._kind = kind
 
     def run(self, batches: Iterable[Batch]) -> Iterator[bytes | memoryview]:
-        """Yield each batch's output, with the next in the works while the caller uses it."""
+        """Yield each batch's output. Later batches may be in the works while the caller uses it."""
         pending: deque[Future[Done]] = deque()
-        source = iter(batches)
-        batch = next(source, None)
         try:
-            while batch is not None:
-                following = next(source, None)
-                alone = following is None and not pending
-                pending.append(self._scheduler.submit(batch, self._kind, wait=alone))
-                batch = following
-                while len(pending) > (0 if batch is None else _AHEAD):
+            for batch in batches:
+                depth = self._scheduler.depth(batch.suite, self._kind)
+                if depth == 1 and not pending:
+                    yield self._take(self._scheduler.run(batch, self._kind))
+                    continue
+                pending.append(self._scheduler.submit(batch, self._kind))
+                while len(pending) >= depth:
                     yield self._take(pending.popleft().result())
+            while pending:
+                yield self._take(pending.popleft().result())
         finally:
             for future in pending:
                 future.cancel()
