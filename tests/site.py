@@ -80,8 +80,10 @@ class RawConnection(socket.socket):
         return int(first.split()[1])
 
     def body(self):
-        with self.makefile("rb") as file:
-            return file.read(int(self.headers["content-length"]))
+        body, size = bytearray(), int(self.headers["content-length"])
+        while len(body) < size and (piece := self.recv(min(size - len(body), 1 << 20))):
+            body += piece
+        return bytes(body)
 
 
 def problem(reply):

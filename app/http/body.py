@@ -20,6 +20,7 @@ from app.errors import (
     SilentBodyError,
 )
 from app.settings import Settings
+from offload.format import Buffer
 
 SCOPE_KEY = "strongroom.body"
 _DIGESTS = {"sha-256": "sha256", "sha-512": "sha512"}
@@ -82,7 +83,7 @@ class StreamedBody:
         self._digests = _expected_digests(request.headers.getlist("content-digest"))
         self.declared_size = self._guard.declared_size
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
+    async def __aiter__(self) -> AsyncIterator[Buffer]:
         more = True
         while more:
             message = await self._guard.receive()

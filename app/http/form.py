@@ -5,6 +5,7 @@ from collections.abc import AsyncIterable, AsyncIterator
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
 
 from app.errors import InvalidRequestError, MediaTypeError
+from offload.format import Buffer
 
 _MOST_PARTS = 10_000
 _MOST_FIELD_BYTES = 1024
@@ -33,7 +34,7 @@ class Part:
         return value.decode(errors="replace")
 
 
-async def parts(content_type: str, body: AsyncIterable[bytes]) -> AsyncIterator[Part]:
+async def parts(content_type: str, body: AsyncIterable[Buffer]) -> AsyncIterator[Part]:
     media_type, options = parse_options_header(content_type)
     if media_type != "multipart/form-data" or not options.get("boundary"):
         raise MediaTypeError("Send multipart/form-data, or PUT one file's bytes under /files.")
@@ -43,13 +44,13 @@ async def parts(content_type: str, body: AsyncIterable[bytes]) -> AsyncIterator[
             yield Part(event, events)
 
 
-async def _events(boundary: str, body: AsyncIterable[bytes]) -> AsyncIterator[_Event]:
+async def _events(boundary: str, body: AsyncIterable[Buffer]) -> AsyncIterator[_Event]:
     try:
         with PushMultipartParser(
             boundary, max_header_size=16384, max_segment_count=_MOST_PARTS
         ) as parser:
             async for piece in body:
-                for event in parser.parse(piece):
+                for event in parser.parse(bytes(piece)):
                     yield bytes(event) if isinstance(event, bytearray) else event
     except MultipartError as error:
         raise InvalidRequestError(f"The form can't be read: {error}.") from None

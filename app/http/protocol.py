@@ -10,6 +10,8 @@ import asyncio
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from app.http.bulk import WORTH_IT_FROM, BulkBody
+
 _MOST_HEAD_BYTES = 64 * 1024
 _STALLED_TIMEOUTS = 10
 """A paused download or video may be silent for longer than an upload."""
@@ -21,6 +23,7 @@ class BoundedProtocol(HttpToolsProtocol):
         self._head_bytes: int | None = 0
         self._quiet_checks = 0
         self._unsent = 0
+        self._bulk: BulkBody | None = None
         self._watch_later()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -35,23 +38,25 @@ class BoundedProtocol(HttpToolsProtocol):
                 return
             self._head_bytes += len(data)
         try:
-            while True:
-                try:
-                    self.parser.feed_data(data)
-                except httptools.HttpParserUpgrade as upgrade:
-                    data = self._head_without_upgrade() + data[upgrade.args[0] :]
-                    self.parser = httptools.HttpRequestParser(self)
-                else:
-                    return
+            self._parse(data)
         except httptools.HttpParserError:
             self.send_400_response("Invalid HTTP request received.")
+            return
+        if self._bulk is not None:
+            self.transport.set_protocol(self._bulk)
 
     def on_headers_complete(self) -> None:
         if not self.parser.should_upgrade():
             self._head_bytes, self._quiet_checks = None, 0
             super().on_headers_complete()
+            size = int(dict(self.headers).get(b"content-length", 0))
+            if size >= WORTH_IT_FROM and not self.pipeline:
+                self._bulk = BulkBody(self, size, self._end_bulk)
 
     def on_body(self, body: bytes) -> None:
+        if self._bulk is not None:
+            self._bulk.take_parsed(body)
+            return
         if not self.cycle.body and not self.cycle.response_complete:
             # uvicorn appends to a bytearray and hands on a copy of that. Bytes need neither.
             self.cycle.body = b""  # type: ignore[assignment]
@@ -61,7 +66,7 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def on_message_complete(self) -> None:
         if not self.parser.should_upgrade():
-            self._head_bytes = 0
+            self._head_bytes, self._bulk = 0, None
             super().on_message_complete()
 
     def on_response_complete(self) -> None:
@@ -71,6 +76,21 @@ class BoundedProtocol(HttpToolsProtocol):
     def resume_writing(self) -> None:
         self._quiet_checks = 0
         super().resume_writing()
+
+    def _parse(self, data: bytes) -> None:
+        while True:
+            try:
+                self.parser.feed_data(data)
+            except httptools.HttpParserUpgrade as upgrade:
+                data = self._head_without_upgrade() + data[upgrade.args[0] :]
+                self.parser = httptools.HttpRequestParser(self)
+            else:
+                return
+
+    def _end_bulk(self) -> None:
+        self.on_message_complete()
+        self.parser = httptools.HttpRequestParser(self)  # The old one is still owed the body.
+        self.transport.set_protocol(self)
 
     def _head_without_upgrade(self) -> bytes:
         method, version = self.parser.get_method(), self.parser.get_http_version().encode()

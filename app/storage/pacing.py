@@ -1,6 +1,6 @@
 """How much each transfer may hold in memory.
 
-Large batches are fast, but a thousand slow clients must not hold a large batch each. So a transfer
+Large steps are fast, but a thousand slow clients must not hold a large step each. So a transfer
 starts at one frame, and borrows more from a fixed pool only while it keeps moving. Nobody ever
 waits for the pool: a transfer that gets nothing goes on a frame at a time.
 """
@@ -11,8 +11,8 @@ from typing import Self
 from offload.format import FRAME_SIZE
 
 _POOL_FRAMES = 384
-"""24 MiB. A transfer holds up to three batches: one arriving, one in the works and its output."""
-_MOST_FRAMES = 16
+"""24 MiB. A transfer holds two steps' worth: one in the works, and one coming or going."""
+_MOST_FRAMES = 64
 _BRISK_SECONDS = 0.05
 
 
@@ -25,7 +25,7 @@ class Pool:
 
 
 class Pace:
-    """One transfer's batch size."""
+    """How much one transfer hands to a thread at a time."""
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
@@ -43,7 +43,7 @@ class Pace:
         return self.frames * FRAME_SIZE
 
     def advance(self) -> None:
-        """Note that a batch has moved, and choose the size of the next."""
+        """Note that a step has moved, and choose the size of the next."""
         now = time.monotonic()
         brisk, self._since = now - self._since < _BRISK_SECONDS, now
         wanted = self.frames * 4 if brisk else self.frames // 2

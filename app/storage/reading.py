@@ -23,7 +23,7 @@ class Download:
         self._version = version
         self._kind = kind
         self._reader: VersionReader | None = None
-        self._chunks: Generator[Chunk, None, None] | None = None
+        self._steps: Generator[list[Chunk], None, None] | None = None
         self._closed = False
         self._lock = threading.Lock()
 
@@ -38,36 +38,36 @@ class Download:
         with Pace(self._store.memory) as pace:
             coming = self._store.on_thread(self._begin, start, stop, pace)
             try:
-                while True:
-                    chunk = await coming
-                    start += len(chunk)
-                    if start >= stop:
-                        yield chunk
-                        return
-                    pace.advance()
-                    coming = self._store.on_thread(self._next)
-                    yield chunk
+                more = True
+                while more:
+                    chunks = await coming
+                    start += sum(map(len, chunks))
+                    if more := start < stop:
+                        pace.advance()
+                        coming = self._store.on_thread(self._next)
+                    while chunks:
+                        yield chunks.pop(0)
             finally:
                 coming.cancel()
 
-    def _begin(self, start: int, stop: int, pace: Pace) -> Chunk:
+    def _begin(self, start: int, stop: int, pace: Pace) -> list[Chunk]:
         with self._lock:
             if not self._closed:
                 self._reader = self._reader or VersionReader(self._store, self._version, self._kind)
-                self._chunks = self._reader.chunks(start, stop, lambda: pace.frames)
+                self._steps = self._reader.steps(start, stop, lambda: pace.frames)
         return self._next()
 
-    def _next(self) -> Chunk:
+    def _next(self) -> list[Chunk]:
         with self._lock:
-            chunk = None if self._chunks is None else next(self._chunks, None)
-            if chunk is None:
+            chunks = None if self._steps is None else next(self._steps, None)
+            if chunks is None:
                 raise ValueError("The download was read past its end, or after it was closed.")
-            return chunk
+            return chunks
 
     def _close(self) -> None:
         with self._lock:
             self._closed = True
-            if self._chunks is not None:
-                self._chunks.close()
+            if self._steps is not None:
+                self._steps.close()
             if self._reader is not None:
                 self._reader.close()

@@ -31,23 +31,23 @@ class VersionReader:
     def close(self) -> None:
         self._hold.close()
 
-    def chunks(
-        self, start: int, stop: int, batch_frames: Callable[[], int]
-    ) -> Generator[Chunk, None, None]:
-        """Yield the bytes from `start` up to `stop`, reading only the frames that hold them."""
+    def steps(
+        self, start: int, stop: int, step_frames: Callable[[], int]
+    ) -> Generator[list[Chunk], None, None]:
+        """Yield the bytes from `start` up to `stop`, some frames a step, and read no others."""
         offset = 0
         for blob in self._manifest.contents.blobs:
             begin, end = max(start - offset, 0), min(stop - offset, blob.length)
             offset += blob.length
             if begin < end or begin == end == blob.length == 0:
                 try:
-                    yield from self._blob_chunks(blob, begin, end, batch_frames)
+                    yield from self._blob_steps(blob, begin, end, step_frames)
                 except BlobError as error:
                     raise damaged(self._manifest.id, error) from None
 
-    def _blob_chunks(
-        self, blob: BlobEntry, start: int, stop: int, batch_frames: Callable[[], int]
-    ) -> Iterator[Chunk]:
+    def _blob_steps(
+        self, blob: BlobEntry, start: int, stop: int, step_frames: Callable[[], int]
+    ) -> Iterator[list[Chunk]]:
         whole = (start, stop) == (0, blob.length)
         with ExitStack() as stack:
             opener = Opener(
@@ -61,7 +61,7 @@ class VersionReader:
                 raise BlobError("a blob is not the one that its manifest names")
             frame, stop_frame = start // FRAME_SIZE, frame_count(stop)
             while frame < stop_frame:
-                count = min(batch_frames(), stop_frame - frame)
+                count = min(step_frames(), stop_frame - frame)
                 chunks = list(opener.frames(frame, count))
                 position, frame = frame * FRAME_SIZE, frame + count
                 at_end = frame == frame_count(blob.length)
@@ -69,9 +69,13 @@ class VersionReader:
                     raise BlobError("a blob's length is not the one in its manifest")
                 if at_end and whole and opener.crc != blob.crc32:
                     raise BlobError("the content's CRC-32 is not that of the upload")
-                for chunk in chunks:
-                    yield memoryview(chunk)[max(start - position, 0) : stop - position]
-                    position += len(chunk)
+                if frame == stop_frame:
+                    excess = min(frame * FRAME_SIZE, blob.length) - stop
+                    chunks[-1] = memoryview(chunks[-1])[: len(chunks[-1]) - excess]
+                if position < start:
+                    chunks[0] = memoryview(chunks[0])[start - position :]
+                yield chunks
+                del chunks
 
     def _source(self, blob: BlobEntry, stack: ExitStack) -> ReadAt:
         if blob.embedded is None:

@@ -21,6 +21,7 @@ from app.storage.tree import Tree, Version
 from app.storage.version_writer import VersionWriter
 from app.storage.versions import Condition, unconditional
 from offload.devices.contract import Kind
+from offload.format import Buffer
 from offload.suites import Suite
 
 log = logging.getLogger(__name__)
@@ -74,7 +75,7 @@ class Upload:
     async def add(
         self,
         path: TreePath,
-        body: AsyncIterable[bytes],
+        body: AsyncIterable[Buffer],
         suite: Suite,
         *,
         kind: Kind | None = None,
@@ -110,10 +111,10 @@ class Upload:
         raise ConflictError("Other requests kept moving or deleting this path. Try again.")
 
     async def _pump(
-        self, body: AsyncIterable[bytes], writer: VersionWriter, usage: Usage
-    ) -> list[bytes]:
+        self, body: AsyncIterable[Buffer], writer: VersionWriter, usage: Usage
+    ) -> list[Buffer]:
         """Write the body, each batch while the next arrives, and return what is left at its end."""
-        pieces: list[bytes] = []
+        pieces: list[Buffer] = []
         held = size = 0
         writing: asyncio.Future[None] | None = None
         try:
@@ -123,7 +124,7 @@ class Upload:
                     held += len(piece)
                     size += len(piece)
                     self._check_size(size, usage)
-                    if held > pace.size or len(pieces) >= _MOST_PIECES:
+                    if held >= pace.size or len(pieces) >= _MOST_PIECES:
                         if writing is not None:
                             await writing
                         writing = self._store.on_thread(writer.write, pieces)

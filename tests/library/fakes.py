@@ -9,6 +9,7 @@ class Scripted(Device):
 
     def __init__(self, name="scripted", kind="cpu", concurrency=1):
         self.name, self.kind, self.concurrency = name, kind, concurrency
+        self.depth = concurrency
         self.script = lambda batch, run: run(batch)
         self._honest = next(each for each in host_devices(1) if isinstance(each, Device))
 

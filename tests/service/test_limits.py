@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -48,6 +49,28 @@ def test_a_broken_upload_leaves_nothing(strict_site, strict, header, body):
     eventually(lambda: strict_site.output()[logged:].count("{path} 400") == 2)
     assert (strict.names(), strict.fetch("old"), strict.used()) == (["old"], b"old", 3)
     assert strict_site.objects() == before
+
+
+def test_a_large_body_may_come_in_fits_with_the_next_request_behind_it(api):
+    content, following = noise(2 * MIB + 3), b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    with api.raw("PUT files/f", f"Content-Length: {len(content)}", body=content[:7]) as connection:
+        for start, stop in itertools.pairwise([7, 8, F, F + 1, MIB, 2 * MIB]):
+            time.sleep(0.05)
+            connection.sendall(content[start:stop])
+        connection.sendall(content[2 * MIB :] + following)
+        assert connection.status() == 201
+        connection.body()
+        assert connection.status() == 200
+    assert api.fetch("f") == content
+
+
+def test_a_connection_outlives_a_large_body_that_was_refused(api):
+    size = 20 * MIB
+    with api.raw("PUT files/..", f"Content-Length: {size}", body=bytes(size)) as connection:
+        assert connection.status() == 400
+        connection.body()
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert connection.status() == 200
 
 
 def test_a_body_may_come_a_byte_at_a_time(api):
