@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,7 @@ _CALL = 64 * 1024
 
 def run(rounds: int) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        peers = {
+        peers: dict[str, tuple[str, Callable[[], float], float]] = {
             "aes-256-gcm": ("`cryptography`", _cryptography_gcm, 1.25),
             "3des": ("OpenSSL", _openssl_3des, 10),
             "seal": (

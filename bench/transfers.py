@@ -54,10 +54,24 @@ def _put(server: Server, source: Path, name: str) -> float:
 
 
 def _put_anew(source: Path, server: Server) -> float:
+    _warm_free_memory(source.with_name("ballast"))
     speed = _put(server, source, "passing")
     server.delete("passing")
     time.sleep(_SETTLE_SECONDS)
     return speed
+
+
+def _warm_free_memory(ballast: Path) -> None:
+    """Touch the memory that the upload is about to fill, and free it again.
+
+    A virtual machine hands idle memory back to its host. Faulting that in again takes longer than
+    either server's own work, and would hide the difference between them.
+    """
+    with ballast.open("wb") as file:
+        block = bytes(1 << 20)
+        for _ in range(_SIZE * 5 // 4 >> 20):
+            file.write(block)
+    ballast.unlink()
 
 
 def _get(server: Server) -> float:
