@@ -12,7 +12,7 @@ from bench.report import HEADING, MissingPeerError, Row
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("parts", nargs="*", help="ciphers, transfers or memory; the default is all")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--tmpfs", type=Path, default=Path("/dev/shm"), help="needs 5 GiB")
     parser.add_argument("--disk", type=Path, default=Path("build"), help="needs 11 GiB")
     options = parser.parse_args()

@@ -1,6 +1,7 @@
 """`strongroom bench` beside `cryptography`, OpenSSL and Crypto++."""
 
 import json
+import operator
 import os
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -31,29 +33,46 @@ def run(rounds: int) -> Iterator[Row]:
             ),
         }
         for cipher, (peer, measure, target) in peers.items():
-            with _on_cores(1):
-                speeds = in_turns({"ours": partial(_ours, cipher, 1), "peer": measure}, rounds)
+            with _on_cores([0]):
+                speeds = in_turns({"ours": partial(_ours, cipher, [0]), "peer": measure}, rounds)
             yield compare(f"`{cipher}`, one core", speeds["ours"], peer, speeds["peer"], target)
-    speeds = in_turns({str(n): partial(_ours, "3des", n) for n in (1, 2)}, rounds)
-    yield compare("`3des`, two cores", speeds["2"], "One core", speeds["1"], 1.7)
+    yield from _two_cores(rounds)
+
+
+def _two_cores(rounds: int) -> Iterator[Row]:
+    """Virtual cores differ in speed and may share a real one, so two controls run too."""
+    first, second = (partial(_ours, "3des", [core]) for core in (0, 1))
+
+    def both_at_once() -> float:
+        with ThreadPoolExecutor(2) as pool:
+            return sum(pool.map(operator.call, (first, second)))
+
+    runs: dict[str, Callable[[], float]] = {
+        "one": lambda: (first() + second()) / 2,
+        "two": partial(_ours, "3des", [0, 1]),
+        "apart": both_at_once,
+    }
+    speeds = in_turns(runs, rounds)
+    yield compare("`3des`, two cores", speeds["two"], "One core", speeds["one"], 1.7)
+    yield compare("The same", speeds["two"], "Two one-core processes", speeds["apart"], None)
 
 
 @contextmanager
-def _on_cores(count: int) -> Iterator[None]:
-    """Confine this process and its children, where the system can."""
+def _on_cores(cores: list[int]) -> Iterator[None]:
+    """Confine this thread and its children, where the system can."""
     if not hasattr(os, "sched_setaffinity"):
         yield
         return
     before = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, sorted(before)[:count])
+    os.sched_setaffinity(0, [sorted(before)[core] for core in cores])
     try:
         yield
     finally:
         os.sched_setaffinity(0, before)
 
 
-def _ours(cipher: str, cores: int) -> float:
-    command = f"-m app bench --device cpu --cipher {cipher} --threads {cores} --seconds 1 --json"
+def _ours(cipher: str, cores: list[int]) -> float:
+    command = f"-m app bench --device cpu --cipher {cipher} --threads {len(cores)} --json"
     with _on_cores(cores):
         [speed] = json.loads(subprocess.check_output([sys.executable, *command.split()]))
     return float(speed["mb_per_s"])

@@ -19,7 +19,7 @@ class Row:
     met: bool
 
     def __str__(self) -> str:
-        verdict = f"{self.target}, {'met' if self.met else 'MISSED'}"
+        verdict = f"{self.target}, {'met' if self.met else 'MISSED'}" if self.target else ""
         return f"| {self.work} | {self.ours} | {self.peer} | {self.result} | {verdict} |"
 
 
@@ -35,7 +35,9 @@ def in_turns(runs: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, 
     return results
 
 
-def compare(work: str, ours: list[float], peer: str, theirs: list[float], target: float) -> Row:
+def compare(
+    work: str, ours: list[float], peer: str, theirs: list[float], target: float | None
+) -> Row:
     """The ratio is the median of the rounds' own ratios."""
     ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
     ratio = statistics.median(ratios)
@@ -44,6 +46,6 @@ def compare(work: str, ours: list[float], peer: str, theirs: list[float], target
         f"{statistics.median(ours):,.0f} MB/s",
         f"{peer}: {statistics.median(theirs):,.0f} MB/s",
         f"{ratio:.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
-        f"{target:g}",
-        ratio >= target,
+        f"{target:g}" if target else "",
+        ratio >= (target or 0),
     )

@@ -1,0 +1,32 @@
+"""The docs say what the code does."""
+
+import re
+from pathlib import Path
+
+import offload
+from app import errors
+from app.settings import Settings
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def test_every_setting_is_listed_and_no_other():
+    listed = re.findall(r"^\| `([A-Z_]+)` \|", (DOCS / "running.md").read_text(), re.MULTILINE)
+    assert sorted(listed) == sorted(name.upper() for name in Settings.model_fields)
+
+
+def test_every_error_code_is_listed_under_its_status():
+    rows = dict(re.findall(r"^\| (\d{3}) \|(.*)", (DOCS / "api.md").read_text(), re.MULTILINE))
+    kinds = [each for each in vars(errors).values() if hasattr(each, "code")]
+    assert len(kinds) > 20
+    for kind in kinds:
+        assert f"`{kind.code}`" in rows[str(kind.status)]
+
+
+def test_the_library_page_names_all_that_is_public_and_its_examples_run(tmp_path, monkeypatch):
+    text = (DOCS / "offload.md").read_text()
+    assert [name for name in offload.__all__ if f"`{name}" not in text] == []
+    monkeypatch.chdir(tmp_path)
+    examples = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    assert examples
+    exec("\n".join(examples), {})
