@@ -1,7 +1,6 @@
 """`strongroom bench` beside `cryptography`, OpenSSL and Crypto++."""
 
 import json
-import operator
 import os
 import shutil
 import subprocess
@@ -45,7 +44,7 @@ def _two_cores(rounds: int) -> Iterator[Row]:
 
     def both_at_once() -> float:
         with ThreadPoolExecutor(2) as pool:
-            return sum(pool.map(operator.call, (first, second)))
+            return sum(pool.map(lambda measure: measure(), (first, second)))
 
     runs: dict[str, Callable[[], float]] = {
         "one": lambda: (first() + second()) / 2,

@@ -107,12 +107,12 @@ def _version(path: TreePath, wanted: bytes | None, tree: Tree) -> Version:
 
 
 async def _may_send_part(request: Request, space: Space, path: TreePath, version: Version) -> bool:
-    """If-Range. A date will do only if no other version of the file shares its second."""
+    """If-Range. A date will do only for an unmoved version that has its second to itself."""
     validator = request.headers.get("if-range")
     if validator is None or validator == conditions.etag(version):
         return True
     second = conditions.seconds(validator)
-    if second != version.created_at // SECOND:
+    if second != version.created_at // SECOND or version.moved_at > version.created_at:
         return False
     history = await space.store.read(space.id, partial(versions.history, path=path))
     return [other.id for other in history if other.created_at // SECOND == second] == [version.id]

@@ -5,10 +5,10 @@ from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
-from app.errors import InvalidRequestError
+from app.errors import InvalidRequestError, PreconditionError
 from app.files.access import CallersSpace, FolderPath
 from app.files.schemas import Item, Listing, Move, PageSize, PlacedItem, StoredFile, StoredFiles
-from app.http import form
+from app.http import conditions, form
 from app.http.body import StreamedBody
 from app.storage import ciphers, moving, paths, trash
 from app.storage.tree import Node, Tree
@@ -53,8 +53,10 @@ async def make_folder(space: CallersSpace, target: FolderPath, response: Respons
 
 
 @router.delete("/folders/{path:text}", status_code=204)
-async def delete_folder(space: CallersSpace, target: FolderPath) -> None:
+async def delete_folder(space: CallersSpace, target: FolderPath, request: Request) -> None:
     """Move a folder, with all that is in it, to the trash."""
+    if request.headers.get("if-match", "*") != "*" or request.headers.get("if-none-match") == "*":
+        raise PreconditionError("The condition failed: a folder has no ETag.")
     await space.store.write(space.id, lambda tree: trash.put(tree, target, tree.folder(target)))
 
 
@@ -75,19 +77,19 @@ async def post_files(
     suite, any_file = ciphers.choose(settings, cipher), False
     ciphers.require_device(space.store, suite, device)
     content_type = request.headers.get("content-type", "")
+    condition = partial(conditions.check_change, request.headers)
     async with space.upload() as upload:
         async for part in form.parts(content_type, StreamedBody(request)):
             if part.filename:
                 path = folder + paths.from_names(part.filename.split("/"))
-                await upload.add(path, part, suite, kind=device)
+                await upload.add(path, part, suite, kind=device, condition=condition)
                 any_file = True
-            elif part.filename is not None:
-                if await part.text():  # A browser sends an unused file input as an empty part.
-                    raise InvalidRequestError("A file in the form has no name.")
             elif part.field == "cipher":
                 if any_file:
                     raise InvalidRequestError("The cipher field must come before the files.")
                 suite = ciphers.choose(settings, await part.text())
+            elif await part.text():  # A browser sends an unused file input as an empty part.
+                raise InvalidRequestError('Every part but "cipher" needs a quoted filename="…".')
         if not any_file:
             raise InvalidRequestError("The form holds no file. With curl, write -F file=@NAME.")
         published = await upload.publish()

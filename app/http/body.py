@@ -29,8 +29,12 @@ _DIGESTS = {"sha-256": "sha256", "sha-512": "sha512"}
 class BodyGuard:
     """Stands between the server and every route. A body is small unless a route streams it."""
 
-    def __init__(self, receive: Receive, headers: Headers, settings: Settings) -> None:
-        self.declared_size = int(headers.get("content-length", 0))
+    def __init__(
+        self, receive: Receive, fields: list[tuple[bytes, bytes]], settings: Settings
+    ) -> None:
+        headers = Headers(raw=fields)
+        self._fields, self._head_size = fields, len(fields)  # The server appends any trailers.
+        self.declared_size = int(headers.get("content-length", "").lstrip("0") or 0)
         self.streamed = False
         self._receive = receive
         self._settings = settings
@@ -42,6 +46,9 @@ class BodyGuard:
     def stuck(self) -> bool:
         """Whether the client is holding back a body, so that the connection can't be used again."""
         return self._stuck
+
+    def has_trailer(self, name: bytes) -> bool:
+        return name in dict(self._fields[self._head_size :])
 
     async def receive(self) -> Message:
         if self._ended:
@@ -76,6 +83,8 @@ class StreamedBody:
     def __init__(self, request: Request) -> None:
         if request.headers.get("content-encoding", "identity").lower() != "identity":
             raise MediaTypeError("Send the bytes as they are, with no Content-Encoding.")
+        if request.headers.getlist("transfer-encoding") not in ([], ["chunked"], ["Chunked"]):
+            raise MediaTypeError("The only Transfer-Encoding that is understood is chunked.")
         if "content-range" in request.headers:
             raise InvalidRequestError("A part of a file can't be written: drop Content-Range.")
         self._guard: BodyGuard = request.scope[SCOPE_KEY]
@@ -94,6 +103,8 @@ class StreamedBody:
                 running.update(piece)
             if piece:
                 yield piece
+        if self._guard.has_trailer(b"content-digest"):
+            raise InvalidRequestError("Send Content-Digest as a header, not as a trailer.")
         if any(running.digest() != expected for running, expected in self._digests):
             raise DigestMismatchError(
                 "The body doesn't match its Content-Digest. Nothing was kept."

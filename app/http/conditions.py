@@ -15,7 +15,7 @@ def etag(version: Version) -> str:
 
 
 def last_modified(version: Version) -> str:
-    return formatdate(version.created_at // SECOND, usegmt=True)
+    return formatdate(version.at_path_since // SECOND, usegmt=True)
 
 
 def check_change(headers: Headers, current: Version | None) -> None:
@@ -31,7 +31,7 @@ def is_fresh(headers: Headers, current: Version) -> bool:
     if "if-none-match" in headers:
         return _matches(headers, "if-none-match", current, weak=True)
     since = seconds(headers.get("if-modified-since"))
-    return since is not None and current.created_at // SECOND <= since
+    return since is not None and current.at_path_since // SECOND <= since
 
 
 def seconds(date: str | None) -> int | None:
@@ -49,7 +49,7 @@ def _check_unchanged(headers: Headers, current: Version | None) -> None:
             raise PreconditionError("If-Match failed: the file has changed, or is not there.")
         return
     since = seconds(headers.get("if-unmodified-since"))
-    if since is not None and current is not None and current.created_at // SECOND > since:
+    if since is not None and current is not None and current.at_path_since // SECOND > since:
         raise PreconditionError("If-Unmodified-Since failed: the file has changed.")
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from email.utils import formatdate
 from functools import lru_cache
 
-from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.errors import StrongroomError
@@ -41,7 +40,7 @@ class Edge:
             await self._app(scope, receive, send)
             return
         method, began, status = scope["method"], time.monotonic(), 0
-        guard = body.BodyGuard(receive, Headers(scope=scope), self._settings)
+        guard = body.BodyGuard(receive, scope["headers"], self._settings)
         scope = {
             **scope,
             "method": "GET" if method == "HEAD" else method,

@@ -7,7 +7,7 @@ from multipart import MultipartError, MultipartSegment, PushMultipartParser, par
 from app.errors import InvalidRequestError, MediaTypeError
 from offload.format import Buffer
 
-_MOST_PARTS = 10_000
+_MOST_PARTS = 1000
 _MOST_FIELD_BYTES = 1024
 
 _Event = MultipartSegment | bytes | None
@@ -17,6 +17,9 @@ class Part:
     """Must be read to its end, or not at all, before the next part is asked for."""
 
     def __init__(self, segment: MultipartSegment, events: AsyncIterator[_Event]) -> None:
+        encoding = segment.header("Content-Transfer-Encoding", "binary")
+        if encoding.lower() not in ("binary", "8bit", "7bit"):
+            raise MediaTypeError("Send the bytes as they are, with no Content-Transfer-Encoding.")
         self.field = segment.name
         self.filename = segment.filename
         self._events = events
@@ -30,7 +33,7 @@ class Part:
         async for piece in self:
             value += piece
             if len(value) > _MOST_FIELD_BYTES:
-                raise InvalidRequestError("A form field is too long.")
+                raise InvalidRequestError('A long part has no quoted filename="…".')
         return value.decode(errors="replace")
 
 

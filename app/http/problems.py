@@ -37,7 +37,7 @@ def install(app: FastAPI) -> None:
     async def from_routing(_: Request, error: HTTPException) -> JSONResponse:
         if isinstance(error.__cause__, StrongroomError):  # Raised while FastAPI read the body.
             return response_for(error.__cause__)
-        code = HTTPStatus(error.status_code).name.lower()
+        code = HTTPStatus(error.status_code).name.lower().replace("bad_request", "invalid_request")
         return _response(error.status_code, code, error.detail, dict(error.headers or {}))
 
     @app.exception_handler(RequestValidationError)

@@ -1,8 +1,8 @@
 """uvicorn's HTTP/1.1 connection, with the bounds that it lacks.
 
-Stock uvicorn keeps a request's head of any size, waits for it for ever, and keeps a client that
-never reads its reply. It also drops the body of a request that offers an upgrade, as `curl --http2`
-and Java's client do over plain HTTP, which would store an empty file.
+Stock uvicorn keeps heads, trailers and pipelined requests without limit, waits for a head for
+ever, and keeps a client that never reads its reply. It also drops the body of a request that offers
+an upgrade, as `curl --http2` and Java's client do over plain HTTP, which would store an empty file.
 """
 
 import asyncio
@@ -13,6 +13,8 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from app.http.bulk import WORTH_IT_FROM, BulkBody
 
 _MOST_HEAD_BYTES = 64 * 1024
+_MOST_HEADERS = 200
+_MOST_PIPELINED = 32
 _STALLED_TIMEOUTS = 10
 """A paused download or video may be silent for longer than an upload."""
 
@@ -20,7 +22,8 @@ _STALLED_TIMEOUTS = 10
 class BoundedProtocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._head_bytes: int | None = 0
+        self._head_bytes = 0
+        """Since the last piece of a body: heads, chunk sizes and trailers."""
         self._quiet_checks = 0
         self._unsent = 0
         self._bulk: BulkBody | None = None
@@ -32,11 +35,10 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         self._unset_keepalive_if_required()
-        if self._head_bytes is not None:
-            if self._head_bytes > _MOST_HEAD_BYTES:
-                self.send_400_response("The request's head is too large.")
-                return
-            self._head_bytes += len(data)
+        if self._head_bytes > _MOST_HEAD_BYTES:
+            self.send_400_response("The request's head is too large.")
+            return
+        self._head_bytes += len(data)
         try:
             self._parse(data)
         except httptools.HttpParserError:
@@ -47,13 +49,21 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         if not self.parser.should_upgrade():
-            self._head_bytes, self._quiet_checks = None, 0
+            if len(self.pipeline) >= _MOST_PIPELINED:
+                raise httptools.HttpParserError
+            self._head_bytes = self._quiet_checks = 0
             super().on_headers_complete()
-            size = int(dict(self.headers).get(b"content-length", 0))
+            size = int(dict(self.headers).get(b"content-length", b"").lstrip(b"0") or 0)
             if size >= WORTH_IT_FROM and not self.pipeline:
                 self._bulk = BulkBody(self, size, self._end_bulk)
 
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if len(self.headers) >= _MOST_HEADERS:
+            raise httptools.HttpParserError
+        super().on_header(name, value)
+
     def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
         if self._bulk is not None:
             self._bulk.take_parsed(body)
             return
@@ -72,6 +82,14 @@ class BoundedProtocol(HttpToolsProtocol):
     def on_response_complete(self) -> None:
         self._quiet_checks = 0
         super().on_response_complete()
+
+    def send_400_response(self, msg: str) -> None:
+        if self.pipeline or (
+            self.cycle and self.cycle.response_started and not self.cycle.response_complete
+        ):
+            self.transport.abort()  # Written now, it could pass for the end of a download.
+        else:
+            super().send_400_response(msg)
 
     def resume_writing(self) -> None:
         self._quiet_checks = 0

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DatabaseError, OperationalError
 
 from app.errors import DiskFullError, UnavailableError
 from app.storage.reserve import Reserve
@@ -70,14 +70,14 @@ class Catalogue:
             with self._engine.connect() as db:
                 db.exec_driver_sql("BEGIN")
                 return [_attempt(transaction, db) for transaction in transactions]
-        except OperationalError as error:
+        except DatabaseError as error:
             return [(None, _unavailable(error)) for _ in transactions]
 
     def _write_all(self, transactions: Sequence[Transaction[Any]]) -> list[_Outcome]:
         for _ in range(2):
             try:
                 return self._commit(transactions)
-            except OperationalError as error:
+            except DatabaseError as error:
                 if getattr(error.orig, "sqlite_errorcode", None) != sqlite3.SQLITE_FULL:
                     return [(None, _unavailable(error)) for _ in transactions]
                 self._reserve.release()
@@ -135,9 +135,9 @@ class _Queue:
 def _attempt(transaction: Transaction[Any], db: Connection) -> _Outcome:
     try:
         return transaction(db), None
-    except OperationalError:
-        raise  # The database itself failed, and may have dropped the whole group's work.
     except Exception as error:
+        if type(error) in (OperationalError, DatabaseError):
+            raise  # The database itself failed, and may have dropped the whole group's work.
         return None, error
 
 

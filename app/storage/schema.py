@@ -101,6 +101,7 @@ nodes = Table(
     Column("version_id", LargeBinary),  # A file's current version. A folder has none.
     Column("revision", BigInteger, nullable=False),  # Counts changes to a folder's names.
     Column("modified_at", BigInteger, nullable=False),
+    Column("moved_at", BigInteger),
 )
 
 # A version's id is that of its manifest.

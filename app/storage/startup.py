@@ -6,15 +6,13 @@ at any point can be finished by the next. Every refusal comes before anything is
 
 import contextlib
 import shutil
-import sqlite3
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Connection, insert, inspect, select
-from sqlalchemy.exc import DatabaseError
 
-from app.errors import DiskFullError, StartError
+from app.errors import DiskFullError, StartError, UnavailableError
 from app.settings import Settings
 from app.storage import reserve as ballast
 from app.storage.catalogue import Catalogue
@@ -28,6 +26,7 @@ from app.vault.keyring import KeyRing, NewerRingError, RingFormatError
 from app.vault.objects import FolderStore
 
 _CATALOGUE = "catalogue.sqlite3"
+_RESTORE = "Delete its -wal and -shm files, and restore it from a backup."
 
 OnNewStore = Callable[[Settings, bool], None]
 """Told of a new store, and of whether its master key is new too."""
@@ -49,10 +48,9 @@ def open_store(settings: Settings, on_new_store: OnNewStore | None = None) -> St
             return _open_locked(settings, on_new_store)
     except OSError as error:
         raise StartError(f"Can't use {error.filename or data}: {error.strerror}.") from error
-    except (DatabaseError, sqlite3.DatabaseError) as error:
+    except UnavailableError as error:
         raise StartError(
-            f"The catalogue {data / _CATALOGUE} is damaged ({getattr(error, 'orig', error)}). "
-            "Restore it from a backup. The files in the store are untouched."
+            f"{error} If {data / _CATALOGUE} is damaged: {_RESTORE} The store is untouched."
         ) from error
 
 
@@ -78,8 +76,12 @@ def _open_locked(settings: Settings, on_new_store: OnNewStore | None) -> Store:
         path.touch(0o600)
     if shutil.disk_usage(settings.data).free < ballast.SIZE // 4:
         reserve.release()  # SQLite needs a little room even to read.
+    log = path.with_name(f"{path.name}-wal")
+    after_a_crash = on_new_store is not None and log.exists() and log.stat().st_size > 0
     catalogue = Catalogue(path, reserve)
     try:
+        if after_a_crash:
+            catalogue.read_now(_check_pages)
         catalogue.write_now(partial(_adopt, ring.store_id, objects, path))
         durable.sync_folder(settings.data)
         with contextlib.suppress(DiskFullError):
@@ -138,11 +140,17 @@ def _adopt(store_id: bytes, objects: FolderStore, path: Path, db: Connection) ->
         db.execute(insert(stores).values(id=store_id))
 
 
+def _check_pages(db: Connection) -> None:
+    """SQLite replays a leftover log onto whatever file is beside it, even a restored backup."""
+    if db.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
+        raise UnavailableError("The catalogue fails its integrity check.")
+
+
 def _require_empty(objects: FolderStore, path: Path) -> None:
     if vault.holds_files(objects):
         raise StartError(
             f"The catalogue {path} is missing or empty, but the store beside it holds files. "
-            "Restore the catalogue from a backup; an old one is safe to use. Nothing was changed."
+            f"{_RESTORE} An old one makes nothing be deleted. Nothing was changed."
         )
 
 

@@ -20,6 +20,12 @@ class Version:
     cipher: str
     devices: dict[str, int]
     created_at: int
+    moved_at: int = 0
+    """When its file, or a folder above that, was last moved or restored."""
+
+    @property
+    def at_path_since(self) -> int:
+        return max(self.created_at, self.moved_at)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,17 +35,19 @@ class Node:
     modified_at: int
     version: Version | None
     """A file's current version. A folder has none."""
+    moved_at: int = 0
 
     @classmethod
-    def from_row(cls, row: Row[*tuple[Any, ...]]) -> Self:
+    def from_row(cls, row: Row[*tuple[Any, ...]], above_moved_at: int = 0) -> Self:
         """Read a row that begins with the columns of `NODES`."""
-        node_id, parent_id, modified_at, version_id, *rest = row[:8]
-        version = None if version_id is None else Version(version_id, node_id, *rest)
-        return cls(node_id, parent_id, modified_at, version)
+        node_id, parent_id, modified_at, moved_at, version_id, size, cipher, devices, made = row[:9]
+        moved_at = max(moved_at or 0, above_moved_at)
+        version = version_id and Version(version_id, node_id, size, cipher, devices, made, moved_at)
+        return cls(node_id, parent_id, modified_at, version, moved_at)
 
 
 NODES = select(
-    *nodes.c["id", "parent_id", "modified_at", "version_id"],
+    *nodes.c["id", "parent_id", "modified_at", "moved_at", "version_id"],
     *versions.c["size", "cipher", "devices", "created_at"],
 ).outerjoin_from(nodes, versions, versions.c.id == nodes.c.version_id)
 
@@ -119,7 +127,8 @@ class Tree:
         if self.find(path) is not None:
             raise AlreadyExistsError("A file or folder is already at that path.")
         parent_id = self.make_folders(path[:-1])
-        self.db.execute(_CHANGE, {"node": node_id, **self._place(parent_id, path[-1], node_id)})
+        place = self._place(parent_id, path[-1], node_id)
+        self.db.execute(_CHANGE, {"node": node_id, "moved_at": now(), **place})
         self._touch(parent_id)
 
     def _walk(self, path: TreePath) -> list[Node]:
@@ -129,7 +138,7 @@ class Tree:
             row = self.db.execute(_BY_NAME, {"hash": self.ring.index(chain[-1].id, name)}).first()
             if row is None:
                 break
-            chain.append(Node.from_row(row))
+            chain.append(Node.from_row(row, chain[-1].moved_at))
         return chain
 
     def _place(self, parent_id: bytes, name: str, node_id: bytes) -> dict[str, Any]:

@@ -10,7 +10,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, Self
 
-from app.errors import ConflictError, LimitError, StrongroomError, UnavailableError
+from app.errors import (
+    ConflictError,
+    InvalidRequestError,
+    LimitError,
+    StrongroomError,
+    UnavailableError,
+)
 from app.storage import ciphers, paths, spaces, versions
 from app.storage.pacing import Pace
 from app.storage.paths import TreePath
@@ -29,6 +35,8 @@ log = logging.getLogger(__name__)
 _MOST_PIECES = 256
 """In a batch. A client that sends single bytes would otherwise cost an object for each."""
 _PUBLISH_ATTEMPTS = 10
+_MOST_NAMES = 5000
+"""In all the paths of one upload. Each is a query or a row in the commit, which others wait for."""
 
 
 class Published(NamedTuple):
@@ -84,6 +92,8 @@ class Upload:
     ) -> None:
         """Store one file's objects. What can be refused early is, before the body is read."""
         paths.check_limits(path, self._store.settings)
+        if self._staged and sum(len(each.path) for each in self._staged) + len(path) > _MOST_NAMES:
+            raise InvalidRequestError(f"The paths have over {_MOST_NAMES} names. Send fewer files.")
         ciphers.require_device(self._store, suite, kind)
         current, usage = await self._store.read(self._space_id, partial(_look, path))
         condition(current)

@@ -63,6 +63,7 @@ def upgrade() -> None:
         sa.Column("version_id", LargeBinary),
         _required("revision", BigInteger),
         _required("modified_at", BigInteger),
+        sa.Column("moved_at", BigInteger),
         _reference("nodes", "space_id", "spaces"),
         _reference("nodes", "parent_id", "nodes"),
         sa.UniqueConstraint("name_hash", name="uq_nodes_name_hash"),

@@ -89,6 +89,20 @@ def test_an_old_catalogue_makes_nothing_be_deleted(site):
         assert site.objects() == everything - {site.manifest_of(doomed)}
 
 
+def test_a_backup_restored_under_a_leftover_log_is_not_served(site):
+    catalogue, backup = site.data / "catalogue.sqlite3", site.folder / "backup"
+    site.start().stop()
+    shutil.copy(catalogue, backup)
+    with site.start().new_client() as api:
+        for top in "abcdeg":  # Enough for SQLite to move some of its log into the main file.
+            api.put(f"folders/{top}{'/d' * 2000}").raise_for_status()
+        api.store("f")
+    site.stop(kill=True)
+    shutil.copy(backup, catalogue)
+    result = site.run("serve", "--port", "0")
+    assert (result.returncode, "-wal" in result.stderr) == (1, True)
+
+
 def test_workers_share_one_store(site):
     site.start("--workers", "2")
     assert site.output().count("/setup?token=") == 1

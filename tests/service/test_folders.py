@@ -27,6 +27,7 @@ def test_making_and_listing_folders(api):
         ("b", "folder", 0),
         ("f", "file", 5),
     ]
+    assert api.delete("folders/a", headers={"If-Match": '"x"'}).status_code == 412
     assert problem(api.delete("folders/")) == (409, "conflict")
 
 
@@ -47,7 +48,7 @@ def test_pages_miss_and_repeat_nothing_while_the_folder_changes(api):
 def test_a_form_stores_each_file(api):
     contents = {"a.txt": b"", 'q"я.bin': noise(3 * F), "sub/b": b"\r\n--"}
     files = [("files", item) for item in contents.items()]
-    reply = api.post("folders/new", data={"cipher": "seal", "other": "x"}, files=files)
+    reply = api.post("folders/new", data={"cipher": "seal"}, files=files)
     assert reply.status_code == 201
     assert [(item["path"], item["cipher"]) for item in reply.json()["items"]] == [
         (f"new/{name}", "seal") for name in contents
@@ -68,6 +69,14 @@ def test_one_name_twice_in_a_form_makes_two_versions(api):
         (part("b", b"no closing boundary"), {}, "invalid_request"),
         (part("../b", b"x") + b"--B--", {}, "invalid_name"),
         (part("", b"content") + b"--B--", {}, "invalid_request"),
+        (part("b", b"x").replace(b"filename", b"filename*") + b"--B--", {}, "invalid_request"),
+        (
+            part("b", b"eA==").replace(b'"b"', b'"b"\r\nContent-Transfer-Encoding: base64'),
+            {},
+            "unsupported_media_type",
+        ),
+        (part("d/" * 1999 + "f", b"") * 3 + b"--B--", {}, "invalid_request"),
+        (b"--B--", {"If-Match": "*"}, "precondition_failed"),
         (part("a/b", b"a is a file") + b"--B--", {}, "conflict"),
         (b"--B--", {"Content-Digest": digest(b"other")}, "digest_mismatch"),
     ],

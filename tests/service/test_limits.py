@@ -123,11 +123,37 @@ def test_a_client_that_never_finishes_its_head_is_dropped(strict_site, start):
             assert connection.recv(1) == b""
 
 
-def test_an_endless_head_is_refused(shared_site):
+CHUNKED = b"PUT /api/v1/files/f HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n"
+
+
+@pytest.mark.parametrize(
+    ("start", "repeated"),
+    [
+        (b"GET /healthz HTTP/1.1\r\nX: ", b"x"),
+        (CHUNKED + b"X: ", b"x"),
+        (CHUNKED, b"a: b\r\n"),
+        (b"", b"GET /healthz HTTP/1.1\r\n\r\n"),
+    ],
+    ids=["header", "trailer", "trailers", "pipeline"],
+)
+def test_what_would_pile_up_without_end_is_cut_off(shared_site, start, repeated):
     with RawConnection(("127.0.0.1", shared_site.port)) as connection:
-        connection.sendall(b"GET /healthz HTTP/1.1\r\nX: ")
+        connection.sendall(start)
         with pytest.raises(ConnectionError):
-            connection.sendall(b"x" * (64 * MIB))
+            connection.sendall(repeated * (64 * MIB // len(repeated)))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "trailer", "status"),
+    [("chunked", b"Content-Digest: sha-256=:AA==:\r\n", 400), ("gzip, chunked", b"", 415)],
+)
+def test_what_cannot_be_honoured_is_not_ignored(api, encoding, trailer, status):
+    body = b"1\r\nx\r\n0\r\n%s\r\n" % trailer
+    with api.raw("PUT files/f", f"Transfer-Encoding: {encoding}", "Expect: 100-continue") as sent:
+        if (first := sent.status()) == 100:
+            sent.sendall(body)
+        assert (sent.status() if first == 100 else first) == status
+    assert api.names() == []
 
 
 def test_a_client_that_never_reads_is_dropped(strict_site, strict):

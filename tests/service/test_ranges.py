@@ -152,6 +152,17 @@ def test_a_date_that_two_versions_share_resumes_nothing(api):
     assert get_range(api, "1-", **{"If-Range": dates[-1]}).status_code == 200
 
 
+def test_a_date_does_not_vouch_for_an_older_file_moved_into_place(api):
+    api.store("old/f", b"AAAA")
+    api.store("now/f", b"BBBB")
+    date = api.head("files/now/f").headers["last-modified"]
+    time.sleep(1)
+    api.move("old", "now", overwrite=True).raise_for_status()
+    for headers in ({"If-Modified-Since": date}, {"If-Range": date, "Range": "bytes=2-"}):
+        assert api.get_file("now/f", headers=headers).content == b"AAAA"
+    assert api.put_file("now/f", headers={"If-Unmodified-Since": date}).status_code == 412
+
+
 def test_conditional_put_and_delete(api):
     refused = (412, "precondition_failed")
     assert problem(api.put_file("f", headers={"If-Match": "*"})) == refused
