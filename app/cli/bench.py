@@ -11,7 +11,8 @@ from rich.table import Table
 from app.cli.options import flag
 from app.errors import InvalidRequestError
 from offload import measuring
-from offload.devices.discovery import Absent, host_devices
+from offload.devices.contract import Absent
+from offload.devices.discovery import host_devices
 from offload.suites import SUITES, suite_named
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from offload.errors import DamagedFrameError
 from offload.format import FRAME_SIZE, Buffer, frame_count
 from offload.suites import SUITES, Suite
 
@@ -67,10 +68,22 @@ class Device(ABC):
     concurrency: int = 1
     depth: int = 1
     """How many batches of one stream it takes at once to keep the device busy."""
+    merges_up_to: int = 0
+    """The most plaintext bytes that `run_many` takes. 0 if merging gains the device nothing."""
 
     @abstractmethod
     def run(self, batch: Batch) -> Output:
         """Seal or open the batch."""
+
+    def run_many(self, batches: Sequence[Batch]) -> list[Output | DamagedFrameError]:
+        """Do batches of one suite and direction, of any keys. Damage fails only its own batch."""
+        results: list[Output | DamagedFrameError] = []
+        for batch in batches:
+            try:
+                results.append(self.run(batch))
+            except DamagedFrameError as error:
+                results.append(error)
+        return results
 
     @abstractmethod
     def bare(self, suite: Suite, key: bytes, nonce: bytes, data: Buffer, aad: bytes = b"") -> bytes:
@@ -79,3 +92,12 @@ class Device(ABC):
         An AEAD appends its tag. The others take no `aad` and make no tag. `3des` with an 8-byte
         key is single DES.
         """
+
+
+@dataclass(frozen=True, slots=True)
+class Absent:
+    """A device that was looked for and can't be used."""
+
+    name: str
+    kind: Kind
+    reason: str

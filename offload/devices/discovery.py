@@ -1,16 +1,7 @@
 """Finds the devices of this machine, and says why a missing one is missing."""
 
-from dataclasses import dataclass
-
-from offload.devices.contract import Device, Kind
+from offload.devices.contract import Absent, Device
 from offload.devices.reference import ReferenceDevice
-
-
-@dataclass(frozen=True, slots=True)
-class Absent:
-    name: str
-    kind: Kind
-    reason: str
 
 
 def host_devices(threads: int | None = None) -> list[Device | Absent]:

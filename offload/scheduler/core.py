@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cache, partial
 from typing import Literal, NamedTuple, Self
 
-from offload.devices.contract import Batch, Device, Kind, Output
-from offload.devices.discovery import Absent, host_devices
+from offload.devices.contract import Absent, Batch, Device, Kind, Output
+from offload.devices.discovery import host_devices
 from offload.devices.reference import ReferenceDevice
 from offload.errors import DamagedFrameError, DeviceError, DeviceUnavailableError
 from offload.scheduler.lane import Lane

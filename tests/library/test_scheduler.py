@@ -7,8 +7,7 @@ import pytest
 
 import offload
 from offload import Scheduler
-from offload.devices.contract import Batch, Output
-from offload.devices.discovery import Absent
+from offload.devices.contract import Absent, Batch, Output
 from offload.devices.reference import ReferenceDevice
 from offload.suites import SUITES
 from tests.library.blobs import seal, unseal
