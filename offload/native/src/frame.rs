@@ -75,7 +75,7 @@ impl Epoch {
         let ([cipher_key, mac_key, iv_key], []) = keys.as_chunks::<32>() else {
             return Err(Invalid("an epoch's keys are 96 bytes"));
         };
-        let gmac = || Box::new(Gmac::new(mac_key));
+        let gmac = || Box::new(Gmac::new(mac_key, isa));
         let construction = match Cipher::new(suite, &cipher_key[..suite.key_len()], isa)? {
             Cipher::Aead(aead) => Construction::Aead(aead),
             Cipher::Cbc(aes) => {

@@ -14,6 +14,14 @@ pub enum Isa {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Detected(());
 
+#[cfg(target_arch = "x86_64")]
+impl Detected {
+    /// Whether carry-less multiplication works on both 128-bit and 256-bit registers.
+    pub fn has_vpclmulqdq(self) -> bool {
+        is_x86_feature_detected!("pclmulqdq") && is_x86_feature_detected!("vpclmulqdq")
+    }
+}
+
 impl Isa {
     pub fn best() -> Self {
         #[cfg(target_arch = "x86_64")]
