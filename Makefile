@@ -10,7 +10,7 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 
 export PATH := $(PATH):$(HOME)/.cargo/bin
 
-.PHONY: run test test-install lint bench pin clean
+.PHONY: run test test-install lint bench gpu-check pin clean
 
 run: $(VENV)/.package
 	@$(BIN)/strongroom serve $(ARGS)
@@ -34,6 +34,10 @@ lint: $(VENV)/.package $(VENV)/.dev
 
 bench: $(VENV)/.package $(VENV)/.dev
 	$(BIN)/python -m bench $(ARGS)
+
+# Needs a GPU, and the cuda12 or cuda13 extra in .venv: see docs/cuda.md.
+gpu-check: $(VENV)/.package
+	$(BIN)/python -m offload.devices.gpu.check $(ARGS)
 
 # Needs uv. The files that it writes name no index.
 pin:

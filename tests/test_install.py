@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from offload.devices.gpu.kernels import program
 from tests.site import PASSWORD
 from tests.support import EPOCH, noise
 
@@ -32,6 +33,9 @@ def test_an_install_outside_the_checkout(source, site, tmp_path, monkeypatch):
     subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
     pins = CHECKOUT / "requirements" / "run.txt"
     subprocess.run([programs / "pip", "install", "-q", "-c", pins, source(tmp_path)], check=True)
+
+    show = "from offload.devices.gpu import kernels; print(kernels.program(), end='')"
+    assert subprocess.check_output([programs / "python", "-c", show], text=True) == program()
 
     site.launcher = [programs / "strongroom"]
     token = site.start().setup_link().partition("=")[2]

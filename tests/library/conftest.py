@@ -1,7 +1,14 @@
+from functools import cache
+
 import pytest
 
 from offload import Scheduler
+from offload.devices.contract import Absent
+from offload.devices.gpu import find_gpus
+from offload.devices.gpu.device import GpuDevice
 from offload.devices.reference import ReferenceDevice
+from offload.suites import SUITES
+from tests.gpu import shim_device
 from tests.support import native_extension
 
 
@@ -12,18 +19,54 @@ def cpu_device(**options):
     return CpuDevice(**options)
 
 
+@cache
+def first_gpu():
+    return find_gpus()[0]
+
+
+def gpu_device():
+    if isinstance(found := first_gpu(), Absent):
+        pytest.skip(f"No GPU: {found.reason}")
+    return found
+
+
 DEVICES = {
     "reference": ReferenceDevice,
     "cpu": lambda: cpu_device(threads=3),
     "cpu-one-thread": lambda: cpu_device(threads=1),
     "cpu-portable": lambda: cpu_device(threads=3, portable=True),
+    "gpu-shim": shim_device,
+    "gpu": gpu_device,
 }
+SOME_SUITES_ONLY = {"gpu-shim": GpuDevice.suites, "gpu": GpuDevice.suites}
 
 
-@pytest.fixture(scope="session", params=DEVICES)
+def pytest_generate_tests(metafunc):
+    """Pair each device with the suites that it has: all of them, or those of a `suites` mark."""
+    if "device" not in metafunc.fixturenames:
+        return
+    mark = metafunc.definition.get_closest_marker("suites")
+    pairs = [
+        pytest.param(device, SUITES[name], id=f"{device}-{name}")
+        for device in DEVICES
+        for name in SOME_SUITES_ONLY.get(device, SUITES)
+        if not mark or name in mark.args
+    ]
+    if "suite" in metafunc.fixturenames:
+        metafunc.parametrize(("device", "suite"), pairs, indirect=["device"])
+    else:
+        metafunc.parametrize("device", DEVICES, indirect=True)
+
+
+@cache
+def device_named(name):
+    return DEVICES[name]()
+
+
+@pytest.fixture
 def device(request):
     """Every device, on every path that it can take. A new device needs only a line above."""
-    return DEVICES[request.param]()
+    return device_named(request.param)
 
 
 @pytest.fixture(scope="session", params=["reference", "cpu"])

@@ -23,11 +23,6 @@ SEAMS = (8, 16, 64, 128, 512, 1024, 2048, 4096, 8192, 16384, 32768, F, 2 * F)
 EDGE_SIZES = [0, 1, 3 * F, *(seam + step for seam in SEAMS for step in (-1, 0, 1))]
 
 
-@pytest.fixture(params=SUITES)
-def suite(request):
-    return SUITES[request.param]
-
-
 def to_seal(suite, size, first=0, last=True):
     return Batch("seal", suite, KEYS, first, size, last, [noise(size)], checksum=True)
 
@@ -111,8 +106,24 @@ def test_opens_frames_only_as_what_they_are(device, suite):
             device.run(replace(genuine, **wrong))
 
 
+def test_merges_batches_of_many_keys_and_damage_fails_only_its_own(device, suite):
+    shapes = [(0, 0, True), (2 * F, 62, False), (1, 7, True), (F + 17, 64, True), (F, 3, True)]
+    batches = [
+        replace(to_seal(suite, *shape), keys=noise(96, seed)) for seed, shape in enumerate(shapes)
+    ]
+    sealed = [ReferenceDevice().run(batch) for batch in batches]
+    assert device.run_many(batches) == sealed
+
+    stored = [bytearray(output.data) for output in sealed]
+    stored[3][-1] ^= 1
+    opened = device.run_many([to_open(*pair) for pair in zip(batches, stored, strict=True)])
+    assert opened.pop(3).frame == 65
+    del shapes[3]
+    assert opened == [(noise(size), zlib.crc32(noise(size))) for size, _, _ in shapes]
+
+
 def test_serves_several_threads_at_once(device):
-    jobs = [(suite, size) for suite in SUITES.values() for size in (1, 3 * F, 9 * F)]
+    jobs = [(SUITES[name], size) for name in device.suites for size in (1, 3 * F, 9 * F)]
     with ThreadPoolExecutor(device.concurrency) as pool:
         list(pool.map(lambda job: check_both_ways(device, *job), jobs))
 
@@ -121,4 +132,12 @@ def test_serves_several_threads_at_once(device):
 @pytest.mark.parametrize("key_size", [8, 24])
 def test_bare_des_counts_from_anywhere(device, counter, key_size):
     arguments = (SUITES["3des"], noise(key_size), counter.to_bytes(8), noise(5003))
+    assert device.bare(*arguments) == ReferenceDevice().bare(*arguments)
+
+
+@pytest.mark.parametrize(("size", "aad_size"), [(0, 0), (2033, 0), (1, 2049), (2 * F + 1, 33)])
+def test_bare_equals_the_reference_past_the_published_sizes(device, suite, size, aad_size):
+    aad = noise(aad_size) if suite.nonce_size == 12 else b""
+    data = noise(size - size % suite.padded_to)
+    arguments = (suite, noise(suite.key_size), noise(suite.nonce_size), data, aad)
     assert device.bare(*arguments) == ReferenceDevice().bare(*arguments)

@@ -36,33 +36,36 @@ def check_all(device, cipher, cases, at_least):
         assert device.bare(SUITES[cipher], key, nonce, data, aad) == expected, key.hex()
 
 
-@pytest.mark.parametrize("bits", [128, 256])
-def test_nist_gcm(device, bits):
+@pytest.mark.suites("aes-128-gcm", "aes-256-gcm")
+def test_nist_gcm(device, suite):
+    bits = 8 * suite.key_size
     cases = [
         (*unhex(record, "key", "iv", "pt", "aad"), b"".join(unhex(record, "ct", "tag")))
         for record in records(f"AES/GCM/gcmEncryptExtIV{bits}.rsp", "Tag")
         if (len(record["iv"]), len(record["tag"])) == (24, 32)
     ]
-    check_all(device, f"aes-{bits}-gcm", cases, 375)
+    check_all(device, suite.name, cases, 375)
 
 
-def test_nist_ccm(device):
+@pytest.mark.suites("aes-128-ccm")
+def test_nist_ccm(device, suite):
     cases = [
         unhex(record, "key", "nonce", "payload", "adata", "ct")
         for record in records("AES/CCM/VNT128.rsp", "CT")
         if len(record["nonce"]) == 24
     ]
-    check_all(device, "aes-128-ccm", cases, 10)
+    check_all(device, suite.name, cases, 10)
 
 
-@pytest.mark.parametrize("bits", [128, 256])
-def test_nist_cbc(device, bits):
+@pytest.mark.suites("aes-128-cbc", "aes-256-cbc")
+def test_nist_cbc(device, suite):
+    bits = 8 * suite.key_size
     cases = [
         (*unhex(record, "key", "iv", "plaintext"), b"", *unhex(record, "ciphertext"))
         for kind in ("GFSbox", "KeySbox", "VarKey", "VarTxt", "MMT")
         for record in records(f"AES/CBC/CBC{kind}{bits}.rsp", "CIPHERTEXT")
     ]
-    check_all(device, f"aes-{bits}-cbc", cases, 290)
+    check_all(device, suite.name, cases, 290)
 
 
 def test_rfc_8439(device):

@@ -1,0 +1,94 @@
+"""A stream with its own buffers, which takes one job at a time through the GPU."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from offload.devices.gpu.card import Bytes, Card
+from offload.devices.gpu.layout import RAW_KEY, SCHEDULE_SIZE, Job
+
+
+class _Mirror:
+    """Pinned host memory and as much on the device."""
+
+    def __init__(self, card: Card, size: int) -> None:
+        self.host = card.pin(size)
+        self.device = card.allocate(size)
+
+
+class Slot:
+    def __init__(self, card: Card, size: int, keys: int) -> None:
+        """Make room for `size` bytes each way and `keys` keys. A larger job grows the buffers."""
+        self._card = card
+        self.stream = card.stream()
+        self.source, self.target = _Mirror(card, size), _Mirror(card, size)
+        self._schedules, self._most_keys = card.allocate(keys * SCHEDULE_SIZE), keys
+        self._unwiped: tuple[int, int] | None = None
+        """The bytes of raw keys and of schedules that may still be on the device."""
+
+    def stage(self, job: Job) -> None:
+        """Copy the job's input into pinned memory. NumPy releases the GIL for that."""
+        self._settle()
+        if job.source_size > self.source.host.size:
+            self.source = _Mirror(self._card, job.source_size)
+        if job.target_size > self.target.host.size:
+            self.target = _Mirror(self._card, job.target_size)
+        if len(job.keys) > self._most_keys:
+            self._schedules = self._card.allocate(len(job.keys) * SCHEDULE_SIZE)
+            self._most_keys = len(job.keys)
+        for start, pieces in job.inputs:
+            for piece in pieces:
+                data = np.frombuffer(piece, np.uint8)
+                self.source.host[start : start + data.size] = data
+                start += data.size
+
+    def execute(self, job: Job) -> Bytes:
+        """Run the staged job. What it returns is pinned memory, good until the slot's next job."""
+        result = self.target.host[: job.target_size]
+        with self.loaded(job):
+            self.launch(job)
+            self.stream.download(result, self.target.device.ptr)
+        return result
+
+    @contextmanager
+    def loaded(self, job: Job) -> Iterator[None]:
+        """Send the staged job with its keys. On any exit, wait for the stream and wipe them."""
+        self._unwiped = job.keys_size, len(job.keys) * SCHEDULE_SIZE
+        try:
+            self._write_records(job)
+            self.stream.upload(self.source.device.ptr, self.source.host[: job.source_size])
+            yield
+        finally:
+            try:
+                self._settle()
+            finally:
+                self.source.host[: job.keys_size] = 0
+
+    def launch(self, job: Job) -> None:
+        source, target = self.source.device.ptr, self.target.device.ptr
+        for kernel, blocks, records in job.launches:
+            self.stream.launch(
+                kernel, blocks, (source + records, self._schedules.ptr, source, target)
+            )
+
+    def _write_records(self, job: Job) -> None:
+        host = self.source.host
+        raw = host[: len(job.keys) * RAW_KEY.itemsize].view(RAW_KEY)
+        for part, name in enumerate(("cipher", "mac")):
+            raw[f"{name}_size"] = [len(pair[part]) for pair in job.keys]
+            for row, pair in zip(raw[name], job.keys, strict=True):
+                row[: len(pair[part])] = np.frombuffer(pair[part], np.uint8)
+        host[job.keys_size :][: job.frames.nbytes] = job.frames.view(np.uint8)
+
+    def _settle(self) -> None:
+        """Wipe the device's keys and drain the stream. If that fails, the next job tries first."""
+        if self._unwiped is None:
+            return
+        raw, derived = self._unwiped
+        try:
+            self.stream.zero(self.source.device.ptr, raw)
+            self.stream.zero(self._schedules.ptr, derived)
+        finally:
+            self.stream.wait()
+        self._unwiped = None

@@ -1,0 +1,119 @@
+"""Times one suite's sealing on a GPU, from the kernels alone out to a caller's own memory."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from offload.devices.contract import Batch, Device
+from offload.devices.gpu.card import Card
+from offload.devices.gpu.device import GpuDevice
+from offload.devices.gpu.layout import Job, plan_batches
+from offload.devices.gpu.slot import Slot
+from offload.format import EPOCH_FRAMES, EPOCH_KEYS_SIZE, FRAME_SIZE
+from offload.suites import Suite
+
+_EPOCH = EPOCH_FRAMES * FRAME_SIZE
+
+
+class Effort(NamedTuple):
+    seconds: float = 1.0
+    """For each figure."""
+    resident: int = 256 << 20
+    """The bytes of one launch when kernels are timed alone: far more than a GPU's cache."""
+    call: int = GpuDevice.merges_up_to
+    """The bytes of one call when copies count."""
+
+
+class Rate(NamedTuple):
+    gb_per_s: float
+    cpu_s_per_gib: float
+
+
+@dataclass(frozen=True, slots=True)
+class Figures:
+    """Rates are in 10^9 bytes of plaintext a second, with key set-up and tags included."""
+
+    kernel_gb_per_s: float
+    pinned_gb_per_s: float
+    """Host to host, from pinned memory to pinned memory."""
+    device_gb_per_s: float
+    """As the scheduler calls it: packing, and the copies to and from pinned memory, count too."""
+    device_cpu_s_per_gib: float
+    cpu_gb_per_s: float
+    cpu_cpu_s_per_gib: float
+
+
+def measure(gpu: GpuDevice, cpu: Device, suite: Suite, effort: Effort) -> Figures:
+    batches = workload(suite, effort.call)
+    job = plan_batches(batches)
+    slots = [_staged(gpu.card, job) for _ in range(gpu.concurrency)]
+    pinned = _rate([partial(slot.execute, job) for slot in slots], effort.call, effort.seconds)
+    on_gpu = _rate([partial(gpu.run_many, batches)] * gpu.concurrency, effort.call, effort.seconds)
+    on_cpu = _rate(
+        [partial(cpu.run, batches[0])] * cpu.concurrency, batches[0].length, effort.seconds
+    )
+    return Figures(_kernel_rate(gpu.card, suite, effort), pinned.gb_per_s, *on_gpu, *on_cpu)
+
+
+def copy_ceiling(gpu: GpuDevice, effort: Effort) -> float:
+    """GB/s each way of the same streams copying in and out with no kernel between."""
+
+    def round_trip(slot: Slot) -> None:
+        slot.stream.upload(slot.source.device.ptr, slot.source.host)
+        slot.stream.download(slot.target.host, slot.target.device.ptr)
+        slot.stream.wait()
+
+    slots = [Slot(gpu.card, effort.call, 1) for _ in range(gpu.concurrency)]
+    trips = [partial(round_trip, slot) for slot in slots]
+    return _rate(trips, effort.call, effort.seconds).gb_per_s
+
+
+def workload(suite: Suite, size: int) -> list[Batch]:
+    """`size` bytes to seal, with new keys for each epoch."""
+    data = memoryview(os.urandom(min(size, _EPOCH)))
+    pieces = [data[: size - start] for start in range(0, size, _EPOCH)]
+    return [
+        Batch("seal", suite, os.urandom(EPOCH_KEYS_SIZE), 0, len(piece), True, [piece])
+        for piece in pieces
+    ]
+
+
+def _staged(card: Card, job: Job) -> Slot:
+    slot = Slot(card, max(job.source_size, job.target_size), len(job.keys))
+    slot.stage(job)
+    return slot
+
+
+def _kernel_rate(card: Card, suite: Suite, effort: Effort) -> float:
+    job = plan_batches(workload(suite, effort.resident))
+    slot = _staged(card, job)
+    launch, times = partial(slot.launch, job), list[float]()
+    with slot.loaded(job):
+        launch()  # The first launch of a kernel also loads it.
+        deadline = time.perf_counter() + effort.seconds
+        while not times or time.perf_counter() < deadline:
+            times.append(slot.stream.time(launch))
+    return effort.resident * len(times) / sum(times) / 1e9
+
+
+def _rate(workers: Sequence[Callable[[], object]], size: int, seconds: float) -> Rate:
+    """Repeat each worker, which does `size` bytes, on a thread of its own."""
+
+    def repeat(work: Callable[[], object]) -> int:
+        work()
+        runs = 1
+        while time.perf_counter() - began < seconds:
+            work()
+            runs += 1
+        return runs
+
+    workers[0]()
+    began, cpu_began = time.perf_counter(), time.process_time()
+    with ThreadPoolExecutor(len(workers)) as pool:
+        done = size * sum(pool.map(repeat, workers))
+    elapsed, cpu_spent = time.perf_counter() - began, time.process_time() - cpu_began
+    return Rate(done / elapsed / 1e9, cpu_spent / (done / 2**30))

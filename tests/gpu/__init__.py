@@ -1,0 +1,11 @@
+"""The GPU's tests, and the shim that runs its kernels on the CPU."""
+
+from offload.devices.contract import Device
+
+
+def shim_device() -> Device:
+    """The GPU device's own host code and kernels, with the CPU standing in for the card."""
+    from offload.devices.gpu.device import GpuDevice
+    from tests.gpu.shim import ShimCard
+
+    return GpuDevice("shim", ShimCard())
