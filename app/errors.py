@@ -114,6 +114,10 @@ class UnavailableError(StrongroomError):
     status, code = 503, "unavailable"
 
 
+class DeviceFaultError(StrongroomError):
+    status, code = 503, "device_fault"
+
+
 class DiskFullError(StrongroomError):
     status, code = 507, "disk_full"
 

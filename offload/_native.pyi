@@ -3,7 +3,7 @@
 Every function raises ValueError for an inconsistent argument, and may be called from many
 threads at once. All but the briefest calls release the GIL. Buffers must be contiguous and
 must not change during a call, and none is ever modified. `threads` is the most cores that a
-call may use. `portable` turns off the AVX2 and NEON paths of DES and SEAL.
+call may use. `portable` turns off the AVX2 and NEON paths of DES, SEAL and GHASH.
 """
 
 from collections.abc import Sequence

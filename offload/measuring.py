@@ -9,6 +9,7 @@ from functools import partial
 from typing import BinaryIO, cast
 
 from offload.devices.contract import Device
+from offload.devices.discovery import host_devices
 from offload.errors import DeviceError
 from offload.format import FRAME_SIZE, new_key
 from offload.reader import Reader
@@ -32,13 +33,15 @@ class Speed:
     detail: str
 
 
-class _Discard:
+class Discard:
     def write(self, data: memoryview) -> int:
         return len(data)
 
 
 def measure(device: Device, suites: Iterable[Suite], seconds: float) -> list[Speed]:
-    with Scheduler([device]) as scheduler:
+    """An accelerator is timed with the CPU's checks, and must first pass its self-test."""
+    judges = [] if device.kind == "cpu" else host_devices()
+    with Scheduler([device, *judges]) as scheduler:
         return [
             _measure(device, scheduler, suite, seconds)
             for suite in suites
@@ -50,19 +53,21 @@ def _measure(device: Device, scheduler: Scheduler, suite: Suite, seconds: float)
     key, plaintext = new_key(), os.urandom(_WRITE_SIZE)
 
     def seal(file: BinaryIO, size: int) -> None:
-        with Writer(file, key, cipher=suite.name, scheduler=scheduler) as writer:
+        with Writer(
+            file, key, cipher=suite.name, device=device.kind, scheduler=scheduler
+        ) as writer:
             for start in range(0, size, _WRITE_SIZE):
                 writer.write(memoryview(plaintext)[: size - start])
 
     def read(file: BinaryIO) -> bytes:
         file.seek(0)
-        reader, last = Reader(file, key, scheduler=scheduler), b""
+        reader, last = Reader(file, key, device=device.kind, scheduler=scheduler), b""
         while data := reader.read(_WRITE_SIZE):
             last = data
         return last
 
     # A blob that takes a fraction of the time allowed, so that a slow device doesn't overrun it.
-    nowhere, size = cast("BinaryIO", _Discard()), 4 * FRAME_SIZE
+    nowhere, size = cast("BinaryIO", Discard()), 4 * FRAME_SIZE
     while size < _LARGEST_BLOB and _rate(partial(seal, nowhere, size), 0) * seconds > 8:
         size *= 4
     blob = io.BytesIO()
@@ -71,6 +76,8 @@ def _measure(device: Device, scheduler: Scheduler, suite: Suite, seconds: float)
         raise DeviceError(f"{device.name} did not give back what it sealed with {suite.name}.")
     sealing = _rate(lambda: seal(nowhere, size), seconds) * size / 1e6
     opening = _rate(lambda: read(blob), seconds) * size / 1e6
+    if any(each.state != "ready" for each in scheduler.devices() if each.name == device.name):
+        raise DeviceError(f"{device.name} failed while it was being measured.")
     return Speed(
         device.name, suite.name, suite.legacy, round(sealing, 1), round(opening, 1), device.detail
     )

@@ -1,8 +1,8 @@
 """Turns any part of a blob back into plaintext."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 
-from offload.devices.contract import Batch, Frame, Kind
+from offload.devices.contract import BATCH_FRAMES, Batch, Frame, Kind, batch_room
 from offload.errors import DamagedFrameError
 from offload.format import (
     FRAME_OVERHEAD,
@@ -15,7 +15,7 @@ from offload.format import (
     stored_size,
 )
 from offload.scheduler.core import Scheduler
-from offload.scheduler.ordered import OrderedStream, batch_room
+from offload.scheduler.ordered import OrderedStream
 from offload.suites import Suite
 
 ReadAt = Callable[[int, int], bytes | memoryview]
@@ -37,8 +37,11 @@ class Opener:
         self._keys = BlobKeys.from_header(key, bytes(read_at(0, HEADER_SIZE)))
         scheduler.require(self._keys.suite, kind)
         self._read_at = read_at
-        self._stream = OrderedStream(scheduler, kind)
+        self._scheduler = scheduler
+        self._kind = kind
         self._checksum = checksum
+        self.crc = 0
+        """The CRC-32 of all that the latest `frames` has yielded, if `checksum` is set."""
         self.length: int | None = None
         """The plaintext's length, known once the last frame has passed its check."""
 
@@ -46,26 +49,33 @@ class Opener:
     def header(self) -> bytes:
         return self._keys.header
 
-    @property
-    def crc(self) -> int:
-        """The CRC-32 of all that `frames` has yielded."""
-        return self._stream.crc
+    def frames(
+        self, first: int, stop: int, most: Callable[[], int] = lambda: BATCH_FRAMES
+    ) -> Generator[bytes | memoryview, None, None]:
+        """Yield the plaintext from frame `first` up to `stop` or the end, `most` at a time."""
+        stream, length = OrderedStream(self._scheduler, self._kind), first * FRAME_SIZE
+        try:
+            for data in self._outputs(stream, first, stop, most):
+                length += len(data)
+                self.crc, self.length = stream.crc, length if stream.ended else self.length
+                yield data
+                del data
+        finally:
+            stream.abandon()
 
-    def frames(self, first: int, count: int) -> Iterator[bytes | memoryview]:
-        """Yield the plaintext of `count` frames from `first`, or of fewer if the blob ends."""
-        ends: list[int] = []
-        yield from self._stream.run(self._batches(first, first + count, ends))
-        if ends:
-            self.length = ends[0]
-
-    def _batches(self, first: int, stop: int, ends: list[int]) -> Iterator[Batch]:
-        while first < stop and not ends:
-            count = min(stop - first, batch_room(first))
-            batch = self._read_batch(first, count)
-            if batch.last:
-                ends.append(first * FRAME_SIZE + batch.length)
-            yield batch
-            first += count
+    def _outputs(
+        self, stream: OrderedStream, first: int, stop: int, most: Callable[[], int]
+    ) -> Iterator[bytes | memoryview]:
+        while first < stop:
+            count = min(stop - first, most(), batch_room(first))
+            try:
+                batch = self._read_batch(first, count)
+            except DamagedFrameError:
+                yield from stream.drain()  # Earlier frames come first, and so does their damage.
+                raise
+            first = stop if batch.last else first + count
+            yield from stream.push(batch, final=first == stop)
+        yield from stream.drain()
 
     def _read_batch(self, first: int, count: int) -> Batch:
         """Read frames and check their layout. Nothing is sized by a length that was read."""

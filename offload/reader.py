@@ -1,14 +1,15 @@
 """A seekable file object that decrypts what is read from it."""
 
 import io
+import sys
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, BinaryIO
 
-from offload.devices.contract import Kind
+from offload.devices.contract import BATCH_FRAMES, Kind, batch_room
 from offload.errors import BlobError, DamagedFrameError
 from offload.format import FRAME_SIZE, HEADER_SIZE, STORED_FRAME_SIZE, frame_count
 from offload.opening import Opener
-from offload.scheduler.core import Scheduler, shared_scheduler
-from offload.scheduler.ordered import BATCH_FRAMES, batch_room
+from offload.scheduler.core import Scheduler, scheduler_for
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -30,17 +31,23 @@ class Reader(io.BufferedIOBase):
         scheduler: Scheduler | None = None,
     ) -> None:
         self._source = _SeekableSource(file) if file.seekable() else _PipeSource(file)
-        scheduler = scheduler or shared_scheduler()
+        scheduler = scheduler_for(scheduler, device)
         self._opener = Opener(key, self._source.read_at, scheduler, kind=device)
         self._position = 0
         self._window: bytes | memoryview = b""
         self._window_start = 0
+        self._coming: Iterator[bytes | memoryview] | None = None
+        self._wanted = 1
 
     def readable(self) -> bool:
         return True
 
     def seekable(self) -> bool:
         return isinstance(self._source, _SeekableSource)
+
+    def close(self) -> None:
+        self._coming = None
+        super().close()
 
     def tell(self) -> int:
         return self._position
@@ -100,18 +107,25 @@ class Reader(io.BufferedIOBase):
 
     def _load(self, size: int) -> None:
         if self._opener.length is not None and self._position >= self._opener.length:
-            self._window, self._window_start = b"", self._position
+            self._window, self._window_start, self._coming = b"", self._position, None
             return
         first, skipped = divmod(self._position, FRAME_SIZE)
-        count = BATCH_FRAMES if size < 0 else frame_count(skipped + size)
-        if self._position == self._window_start + len(self._window):
-            count = max(count, 2 * len(self._window) // FRAME_SIZE)  # In sequence: read ahead.
-        [self._window] = self._opener.frames(first, min(count, batch_room(first)))
+        self._wanted = BATCH_FRAMES if size < 0 else frame_count(skipped + size)
+        coming, self._coming = self._coming, None
+        if self._window and self._position == self._window_start + len(self._window):
+            # In sequence: take more each time, and let the devices work ahead.
+            self._wanted = max(self._wanted, 2 * len(self._window) // FRAME_SIZE)
+            coming = coming or self._opener.frames(first, sys.maxsize, lambda: self._wanted)
+            self._window, self._coming = next(coming), coming
+        else:
+            [self._window] = self._opener.frames(
+                first, first + min(self._wanted, batch_room(first))
+            )
         self._window_start = first * FRAME_SIZE
 
     def _length(self, source: "_SeekableSource") -> int:
         if self._opener.length is None:
-            list(self._opener.frames(source.last_frame, 1))
+            list(self._opener.frames(source.last_frame, source.last_frame + 1))
         if self._opener.length is None:
             raise DamagedFrameError(source.last_frame + 1, "is missing")
         return self._opener.length

@@ -3,10 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from offload.devices.contract import Batch, Kind
+from offload.devices.contract import Batch, Kind, batch_room
 from offload.format import FRAME_SIZE, BlobKeys, Buffer
 from offload.scheduler.core import Scheduler
-from offload.scheduler.ordered import OrderedStream, batch_room
+from offload.scheduler.ordered import OrderedStream
 from offload.suites import Suite
 
 
@@ -30,6 +30,7 @@ class Sealer:
         self._checksum = checksum
         self._held: deque[memoryview] = deque()
         self._next_frame = 0
+        self._started = False
         self.open = True
         self.length = 0
 
@@ -45,8 +46,11 @@ class Sealer:
     def bytes_by_kind(self) -> Mapping[Kind, int]:
         return self._stream.bytes_by_kind
 
-    def write(self, pieces: Iterable[Buffer], *, last: bool = False) -> None:
-        """Seal the pieces, keeping none of them. The blob is whole only after a `last` write."""
+    def write(self, pieces: Iterable[Buffer], *, last: bool = False, lent: bool = False) -> None:
+        """Seal the pieces. The blob is whole only after a `last` write.
+
+        Devices may still be reading the pieces after this returns, unless they are only `lent`.
+        """
         if not self.open:
             raise ValueError("This blob is finished, or has failed.")
         self.open = False
@@ -54,16 +58,31 @@ class Sealer:
             if view := memoryview(piece):
                 self._held.append(view.cast("B"))
                 self.length += view.nbytes
-        unstarted = self._next_frame == 0
-        for frames in self._stream.run(self._batches(last)):
-            if unstarted:
-                self._sink(self.header)
-                unstarted = False
-            self._sink(frames)
-            del frames  # So that the next batch reuses this memory, which is still in the cache.
-        # A copy, because the caller may now change its buffers.
-        self._held = deque([memoryview(b"".join(self._held))])
+        try:
+            for batch in self._batches(last):
+                self._pass_on(self._stream.push(batch, final=batch.last))
+            if last or lent:
+                self._pass_on(self._stream.drain())
+        except BaseException:
+            self.abandon()
+            raise
+        self._held = deque([memoryview(b"".join(self._held))])  # A copy lets the buffers go.
         self.open = not last
+
+    def abandon(self) -> None:
+        self.open = False
+        self._stream.abandon()
+
+    def check_devices(self) -> None:
+        """Raise `DeviceError` if the blob, even a finished one, is no longer to be trusted."""
+        self._stream.check_makers()
+
+    def _pass_on(self, outputs: Iterator[bytes | memoryview]) -> None:
+        for frames in outputs:
+            if not self._started:
+                self._sink(self.header)
+                self._started = True
+            self._sink(frames)
 
     def _batches(self, last: bool) -> Iterator[Batch]:
         while True:

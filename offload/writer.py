@@ -3,14 +3,11 @@
 from types import TracebackType
 from typing import BinaryIO, Self
 
-from offload.devices.contract import Kind
-from offload.format import FRAME_SIZE, Buffer
-from offload.scheduler.core import Scheduler, shared_scheduler
+from offload.devices.contract import FULL_BATCH, Kind
+from offload.format import Buffer
+from offload.scheduler.core import Scheduler, scheduler_for
 from offload.sealing import Sealer
 from offload.suites import DEFAULT_CIPHER, suite_named
-
-_GATHER = 16 * FRAME_SIZE
-"""Small writes are gathered up to this size, since a batch has a fixed cost."""
 
 
 class Writer:
@@ -29,7 +26,7 @@ class Writer:
         device: Kind | None = None,
         scheduler: Scheduler | None = None,
     ) -> None:
-        scheduler = scheduler or shared_scheduler()
+        scheduler = scheduler_for(scheduler, device)
         self._file = file
         self._sealer = Sealer(key, suite_named(cipher), self._store, scheduler, kind=device)
         self._gathered = bytearray()
@@ -49,15 +46,15 @@ class Writer:
         if self.closed or not self._sealer.open:
             raise ValueError("This writer is closed, or has failed.")
         view = memoryview(data)
-        if len(self._gathered) + view.nbytes < _GATHER:
+        if len(self._gathered) + view.nbytes < FULL_BATCH:  # A batch has a fixed cost.
             self._gathered += view
         else:
             gathered, self._gathered = self._gathered, bytearray()
-            self._sealer.write([gathered, view])
+            self._sealer.write([gathered, view], lent=not isinstance(view.obj, bytes))
         return view.nbytes
 
     def flush(self) -> None:
-        """Flush the file. What doesn't yet fill a batch is sealed only by `close`."""
+        """Flush the file. The latest bytes reach it only with later writes, or `close`."""
         self._file.flush()
 
     def close(self) -> None:

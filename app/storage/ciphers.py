@@ -1,7 +1,10 @@
 """Checks a request's choice of cipher and device."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import offload
-from app.errors import ForbiddenCipherError, NoSuchDeviceError, UnknownCipherError
+from app.errors import DeviceFaultError, ForbiddenCipherError, NoSuchDeviceError, UnknownCipherError
 from app.settings import Settings
 from app.storage.store import Store
 from offload.devices.contract import Kind
@@ -26,7 +29,15 @@ def choose(settings: Settings, name: str | None) -> Suite:
 
 
 def require_device(store: Store, suite: Suite, kind: Kind | None) -> None:
-    try:
+    with reporting_device_faults():
         store.scheduler.require(suite, kind)
+
+
+@contextmanager
+def reporting_device_faults() -> Iterator[None]:
+    try:
+        yield
+    except offload.DeviceError as error:
+        raise DeviceFaultError(str(error)) from None
     except offload.DeviceUnavailableError as error:
         raise NoSuchDeviceError(str(error)) from None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 
+from app.storage.ciphers import reporting_device_faults
 from app.storage.store import Store
 from app.storage.tree import Version
 from app.vault.manifest import BlobEntry, Manifest
@@ -41,7 +42,8 @@ class VersionReader:
             offset += blob.length
             if begin < end or begin == end == blob.length == 0:
                 try:
-                    yield from self._blob_steps(blob, begin, end, step_frames)
+                    with reporting_device_faults():
+                        yield from self._blob_steps(blob, begin, end, step_frames)
                 except BlobError as error:
                     raise damaged(self._manifest.id, error) from None
 
@@ -59,23 +61,20 @@ class VersionReader:
             )
             if opener.header != blob.header:
                 raise BlobError("a blob is not the one that its manifest names")
-            frame, stop_frame = start // FRAME_SIZE, frame_count(stop)
-            while frame < stop_frame:
-                count = min(step_frames(), stop_frame - frame)
-                chunks = list(opener.frames(frame, count))
-                position, frame = frame * FRAME_SIZE, frame + count
-                at_end = frame == frame_count(blob.length)
-                if opener.length != (blob.length if at_end else None):
+            frames = opener.frames(start // FRAME_SIZE, frame_count(stop), step_frames)
+            stack.callback(frames.close)
+            position = step_start = start - start % FRAME_SIZE
+            chunks: list[Chunk] = []
+            for chunk in frames:
+                chunks.append(memoryview(chunk)[max(start - position, 0) : stop - position])
+                position += len(chunk)
+                if opener.length != (blob.length if position >= blob.length else None):
                     raise BlobError("a blob's length is not the one in its manifest")
-                if at_end and whole and opener.crc != blob.crc32:
+                if whole and position == stop and opener.crc != blob.crc32:
                     raise BlobError("the content's CRC-32 is not that of the upload")
-                if frame == stop_frame:
-                    excess = min(frame * FRAME_SIZE, blob.length) - stop
-                    chunks[-1] = memoryview(chunks[-1])[: len(chunks[-1]) - excess]
-                if position < start:
-                    chunks[0] = memoryview(chunks[0])[start - position :]
-                yield chunks
-                del chunks
+                if position >= stop or position - step_start >= step_frames() * FRAME_SIZE:
+                    yield chunks
+                    chunks, step_start = [], position
 
     def _source(self, blob: BlobEntry, stack: ExitStack) -> ReadAt:
         if blob.embedded is None:

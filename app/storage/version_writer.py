@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import get_args
 
 from app.storage import paths
+from app.storage.ciphers import reporting_device_faults
 from app.storage.paths import TreePath
 from app.storage.schema import as_datetime, new_id, now
 from app.storage.store import Store
@@ -29,16 +30,17 @@ class VersionWriter:
         self._store = store
         self._suite = suite
         self._key = new_key()
-        self._sealer = Sealer(
-            self._key, suite, self._take_sealed, store.scheduler, kind=kind, checksum=True
-        )
+        with reporting_device_faults():
+            self._sealer = Sealer(
+                self._key, suite, self._take_sealed, store.scheduler, kind=kind, checksum=True
+            )
         self._small = b""
         self._draft: Draft | None = None
         self._discarded = False
         self._lock = threading.Lock()
 
     def write(self, pieces: Sequence[Buffer]) -> None:
-        with self._lock:
+        with self._lock, reporting_device_faults():
             self._begin_step()
             self._sealer.write(pieces)
 
@@ -46,7 +48,7 @@ class VersionWriter:
         self, pieces: Sequence[Buffer], space_id: bytes, path: TreePath, file_id: bytes
     ) -> Version:
         """Write the last pieces, and make the blob and the manifest durable."""
-        with self._lock:
+        with self._lock, reporting_device_faults():
             self._begin_step()
             sealer, blob_id, moment = self._sealer, new_id(), now()
             sealer.write(pieces, last=True)
@@ -73,6 +75,11 @@ class VersionWriter:
             devices = {kind: sealer.bytes_by_kind.get(kind, 0) for kind in get_args(Kind)}
             return Version(self.id, file_id, sealer.length, self._suite.name, devices, moment)
 
+    def check_devices(self) -> None:
+        """The last word before the commit: has a device that we relied on been caught out?"""
+        with reporting_device_faults():
+            self._sealer.check_devices()
+
     def reassign(self, file_id: bytes) -> None:
         """Rewrite the finished manifest as a version of another file."""
         with self._lock:
@@ -85,6 +92,7 @@ class VersionWriter:
         """Remove all that was written. Only for a version that surely has no row."""
         with self._lock:
             self._discarded = True
+            self._sealer.abandon()
             if self._draft is not None:
                 self._draft.abandon()
             self._store.vault.delete(self.id)

@@ -158,6 +158,7 @@ class Upload:
         for staged in self._staged:
             current, version = tree.file_to_replace(staged.path), staged.version
             staged.condition(current)
+            staged.writer.check_devices()
             found = current.file_id if current else None
             if found == (None if staged.expects_new_file else version.file_id):
                 versions.add(tree, staged.path, version, self._author_id, first=current is None)

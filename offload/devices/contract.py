@@ -6,11 +6,20 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from offload.errors import DamagedFrameError
-from offload.format import FRAME_SIZE, Buffer, frame_count
+from offload.format import EPOCH_FRAMES, FRAME_SIZE, Buffer, frame_count
 from offload.suites import SUITES, Suite
 
 Kind = Literal["cpu", "gpu", "fpga"]
 Direction = Literal["seal", "open"]
+
+BATCH_FRAMES = 16
+FULL_BATCH = BATCH_FRAMES * FRAME_SIZE
+"""The most that a stream puts in one batch: 1 MiB, which stays in a CPU's cache."""
+
+
+def batch_room(first: int) -> int:
+    """The most frames in a batch that begins at frame `first`. None crosses an epoch."""
+    return min(BATCH_FRAMES, EPOCH_FRAMES - first % EPOCH_FRAMES)
 
 
 class Frame(NamedTuple):
@@ -55,7 +64,8 @@ class Device(ABC):
     """Something that seals and opens frames. All devices give the same bytes.
 
     A device never writes to a batch's input, so a failed batch can be tried again elsewhere, and
-    each call returns memory of its own. Up to `concurrency` threads call it at once.
+    each call returns memory of its own. Up to `concurrency` threads call it at once;
+    a device of kind `cpu` takes any number, since it also checks the others' work.
 
     `DamagedFrameError` names the lowest frame whose length header or tag is wrong, and then no
     plaintext is returned. Any other exception is the device's fault, and worth a retry elsewhere.

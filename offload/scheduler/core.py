@@ -1,62 +1,56 @@
-"""The scheduler: batches in, futures out."""
+"""The scheduler: batches in, results out."""
 
-import logging
 import os
-import threading
-from collections.abc import Iterable
-from concurrent.futures import Future
-from dataclasses import dataclass
-from functools import cache, partial
-from typing import Literal, NamedTuple, Self
+import weakref
+from functools import cache
+from typing import Self, get_args
 
-from offload.devices.contract import Absent, Batch, Device, Kind, Output
+from offload.devices.contract import FULL_BATCH, Batch, Device, Kind
 from offload.devices.discovery import host_devices
-from offload.devices.reference import ReferenceDevice
-from offload.errors import DamagedFrameError, DeviceError, DeviceUnavailableError
-from offload.scheduler.lane import Lane
-from offload.scheduler.selftest import check_known_answers
+from offload.devices.gpu import find_gpus
+from offload.errors import DeviceUnavailableError
+from offload.scheduler.accelerator import Accelerator, Timing
+from offload.scheduler.checks import Verify
+from offload.scheduler.costs import Work, work_of
+from offload.scheduler.host import Host
+from offload.scheduler.lane import Done, Flow, Job
+from offload.scheduler.member import DeviceStatus, Member, settle
+from offload.scheduler.policy import AS_NAMED, FASTEST, Offer, Policy, Rule
+from offload.scheduler.roster import Found, Roster
 from offload.suites import Suite
 
-log = logging.getLogger("offload")
-
-State = Literal["absent", "testing", "ready", "resting", "retired"]
-_QUEUED_BATCHES = 16
-
-
-class Done(NamedTuple):
-    output: Output
-    length: int
-    kind: Kind
-
-
-@dataclass(frozen=True, slots=True)
-class DeviceStatus:
-    name: str
-    kind: Kind
-    state: State
-    suites: tuple[str, ...]
-    detail: str
-    bytes_done: int
-
-
-@dataclass(slots=True, eq=False)
-class _Member:
-    device: Device
-    lane: Lane
-    bytes_done: int = 0
+_MOST_JOBS = 64
+"""Batches that all streams together may hold ahead of their callers."""
+_CPU_ONLY_BATCHES = 32
+"""Where no accelerator pays, weighing them for every batch would itself cost a twentieth."""
 
 
 class Scheduler:
-    """Shares devices among any number of streams and threads."""
+    """Shares this machine's devices among any number of streams and threads."""
 
-    def __init__(self, devices: Iterable[Device | Absent] | None = None) -> None:
-        self._members: list[_Member] = []
-        self._unused: list[DeviceStatus] = []
-        self._lock = threading.Lock()
-        for device in host_devices() if devices is None else devices:
-            self._admit(device)
-        if slow := self.why_slow():
-            log.warning(slow)
+    def __init__(
+        self,
+        _devices: Found | None = None,
+        _timing: Timing | None = None,
+        /,
+        *,
+        policy: Policy = "fastest",
+        verify: Verify = "sample",
+        spill_delay: float = 0.1,
+    ) -> None:
+        if policy not in get_args(Policy) or verify not in get_args(Verify):
+            raise ValueError('policy is "fastest" or "spare-cpu", and verify is "sample" or "all".')
+
+        def enlist(device: Device, host: Host) -> Accelerator:
+            return Accelerator(device, host, verify, _timing or Timing(), self._reroute)
+
+        self._rule = (
+            Rule(spare_cpu=True, patience=spill_delay) if policy == "spare-cpu" else FASTEST
+        )
+        self._jobs: weakref.WeakSet[Job] = weakref.WeakSet()
+        self._roster = Roster(host_devices() if _devices is None else _devices, enlist)
+        if _devices is None:
+            self._roster.search(find_gpus)
 
     def __enter__(self) -> Self:
         return self
@@ -65,102 +59,122 @@ class Scheduler:
         self.close()
 
     def close(self) -> None:
-        for member in self._members:
-            member.lane.close()
+        self._roster.close()
 
     def devices(self) -> list[DeviceStatus]:
-        ready = [
-            DeviceStatus(d.name, d.kind, "ready", tuple(d.suites), d.detail, member.bytes_done)
-            for member in self._members
-            for d in [member.device]
-        ]
-        return ready + self._unused
+        return self._roster.statuses()
+
+    def wait_until_tested(self) -> None:
+        """Wait until every accelerator has passed or failed its first self-test."""
+        self._roster.wait_until_tested()
 
     def why_slow(self) -> str | None:
         """A sentence for the operator, if the reference device has to stand in for the CPU's."""
-        for status in self._unused:
-            if status.name == "cpu":
-                return f"Encryption is slow, on the reference device, because {status.detail}."
-        return None
+        return self._roster.why_slow()
 
     def require(self, suite: Suite, kind: Kind | None) -> None:
         """Raise `DeviceUnavailableError` unless a device of that kind is ready for the suite."""
-        self._candidates(suite, kind)
+        if kind not in (None, "cpu") and len(self._candidates((suite.name, "seal"), kind)) == 1:
+            reasons = [
+                f" {each.name} is {each.state}: {each.detail.rstrip('.')}."
+                for each in self.devices()
+                if each.kind == kind and each.state != "ready"
+            ]
+            raise DeviceUnavailableError(f"No {kind} is ready for {suite.name}.{''.join(reasons)}")
 
-    def depth(self, suite: Suite, kind: Kind | None) -> int:
-        """How many batches one stream should keep in the works."""
-        return self._candidates(suite, kind)[0].device.depth
-
-    def run(self, batch: Batch, kind: Kind | None = None) -> Done:
-        """Wait for a batch. If its device is free, the caller's thread does the work."""
-        member = self._candidates(batch.suite, kind)[0]
-        if not member.lane.enter():
-            return self.submit(batch, kind).result()
-        try:
-            return self._work(member, batch)
-        finally:
-            member.lane.leave()
-
-    def submit(self, batch: Batch, kind: Kind | None = None) -> Future[Done]:
-        """Queue a batch, blocking while the queue is full."""
-        member = self._candidates(batch.suite, kind)[0]
-        future: Future[Done] = Future()
-        member.lane.put(partial(self._complete, member, batch, future))
-        return future
-
-    def _admit(self, device: Device | Absent) -> None:
-        if isinstance(device, Absent):
-            self._leave_out(device, "absent", device.reason)
-            return
-        try:
-            if not isinstance(device, ReferenceDevice):
-                check_known_answers(device)
-        except Exception as error:
-            self._leave_out(device, "retired", f"{device.name} failed its self-test ({error})")
+    def depth(self, batch: Batch, flow: Flow, held: int) -> int:
+        """How many batches a stream that holds `held` should keep in the works."""
+        if flow.cpu_only:
+            flow.cpu_only -= 1
+            return 1
+        work = work_of(batch)
+        members = self._candidates(work, flow.kind)
+        if len(members) == 1:
+            wanted = members[0].device.depth
         else:
-            lane = Lane(f"offload-{device.name}", device.concurrency, _QUEUED_BATCHES)
-            self._members.append(_Member(device, lane))
+            offers = [Offer(m.costs[work], m.device.concurrency, m.device.depth) for m in members]
+            wanted = self._rule_for(flow).depth(offers)
+        if wanted == 1 and self._rule_for(flow) is FASTEST:
+            flow.cpu_only = _CPU_ONLY_BATCHES
+        if wanted == 1 or (batch.length < FULL_BATCH // 4 and not held):
+            return 1
+        # At most half of what the others leave, so that latecomers get some too.
+        return max(1, min(wanted, (_MOST_JOBS - len(self._jobs) + held) // 2))
 
-    def _leave_out(self, device: Device | Absent, state: State, why: str) -> None:
-        self._unused.append(DeviceStatus(device.name, device.kind, state, (), why, 0))
-
-    def _candidates(self, suite: Suite, kind: Kind | None) -> list[_Member]:
-        found = [
-            member
-            for member in self._members
-            if suite.name in member.device.suites and kind in (None, member.device.kind)
-        ]
-        if not found:
-            raise DeviceUnavailableError(f"No {kind or 'device'} is ready for {suite.name}.")
-        return found
-
-    def _complete(self, member: _Member, batch: Batch, future: Future[Done]) -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(self._work(member, batch))
-            except Exception as error:
-                future.set_exception(error)
-
-    def _work(self, member: _Member, batch: Batch) -> Done:
+    def run(self, batch: Batch, flow: Flow) -> Done:
+        """Wait for a batch. If it falls to a CPU with a free place, this thread does the work."""
+        member, host = self._choose(batch, flow), self._roster.host
+        call = host.lane.enter(_seconds(host, batch)) if member is host else None
+        if call is None:
+            return self._queue(member, Job(batch, flow)).future.result()
         try:
-            output = member.device.run(batch)
-        except DamagedFrameError:
-            raise
-        except Exception as error:
-            log.warning("Device %s failed a batch: %r", member.device.name, error)
-            candidates = self._candidates(batch.suite, None)
-            if member is candidates[-1]:
-                raise DeviceError("Every device failed this batch.") from error
-            return self._work(candidates[candidates.index(member) + 1], batch)
-        with self._lock:
-            member.bytes_done += batch.length
-        return Done(output, batch.length, member.device.kind)
+            return host.do(batch)
+        finally:
+            host.lane.leave(call)
+
+    def submit(self, batch: Batch, flow: Flow) -> Job:
+        """Queue a batch, blocking while the queue is full. It is held while its job lives."""
+        job = Job(batch, flow)
+        self._jobs.add(job)
+        return self._queue(self._choose(batch, flow), job)
+
+    def _queue(self, member: Member, job: Job, *, admitted: bool = False) -> Job:
+        job.seconds = _seconds(member, job.batch)
+        member.lane.put(job, admitted=admitted)
+        if member.state != "ready":  # It failed just now, and may have no thread left.
+            for stranded in member.lane.evict():
+                self._reroute(stranded)
+        return job
+
+    def _reroute(self, job: Job) -> None:
+        try:
+            self._queue(self._choose(job.batch, job.flow), job, admitted=True)
+        except RuntimeError as closed:
+            settle(job, closed)
+
+    def _choose(self, batch: Batch, flow: Flow) -> Member:
+        if flow.cpu_only:
+            return self._roster.host
+        work = work_of(batch)
+        members = self._candidates(work, flow.kind)
+        if len(members) == 1:
+            return members[0]
+        offers = [
+            Offer(
+                m.costs[work], m.device.concurrency, m.device.depth, m.lane.wait(flow, batch.length)
+            )
+            for m in members
+        ]
+        return members[self._rule_for(flow).choose(offers, batch.length)]
+
+    def _candidates(self, work: Work, kind: Kind | None) -> list[Member]:
+        """The CPU, which is the fallback in every case, and then the accelerators that would do."""
+        members: list[Member] = [self._roster.host]
+        for each in self._roster.accelerators:
+            if each.state == "ready" and work in each.costs and kind in (None, each.device.kind):
+                members.append(each)
+        return members
+
+    def _rule_for(self, flow: Flow) -> Rule:
+        return self._rule if flow.kind is None else AS_NAMED
+
+
+def _seconds(member: Member, batch: Batch) -> float:
+    return member.costs[work_of(batch)].seconds(batch.length)
 
 
 @cache
 def shared_scheduler() -> Scheduler:
     """The scheduler of callers that bring none."""
     return Scheduler()
+
+
+def scheduler_for(given: Scheduler | None, kind: Kind | None) -> Scheduler:
+    """A program that names an accelerator would rather wait for its self-test than be refused."""
+    scheduler = given or shared_scheduler()
+    if kind not in (None, "cpu"):
+        scheduler.wait_until_tested()
+    return scheduler
 
 
 os.register_at_fork(after_in_child=shared_scheduler.cache_clear)  # Its threads stay behind.

@@ -1,78 +1,179 @@
-"""One device's bounded queue, and the threads that serve it."""
+"""One device's bounded, fair queue, and the threads that serve it.
 
+It is weighted fair queueing. The lane keeps a clock in bytes. A job's tag is where the clock would
+stand once its stream had been served up to the job's end, and the lowest tag goes first. So a small
+transfer passes the queued batches of a big one, and big ones take turns.
+"""
+
+import heapq
 import threading
-from collections import deque
+import time
+from bisect import insort
 from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
-Task = Callable[[], None]
+from offload.devices.contract import Batch, Device, Kind, Output
+from offload.scheduler.costs import work_of
+
+if TYPE_CHECKING:
+    from offload.scheduler.member import Member
+
+CAPACITY = 96
+
+
+class Done(NamedTuple):
+    output: Output
+    maker: "Member"
+    sampled: bool
+    """Whether some frames went unchecked, so that they are only as good as their maker's name."""
+
+
+@dataclass(slots=True)
+class Flow:
+    """What the scheduler knows of one stream."""
+
+    kind: Kind | None = None
+    cpu_only: int = 0
+    """How many more of its batches go to the CPU without weighing the others again."""
+    tags: dict["Lane", float] = field(default_factory=dict)
+
+
+@dataclass(slots=True, eq=False, weakref_slot=True)
+class Job:
+    batch: Batch
+    flow: Flow
+    future: Future[Done] = field(default_factory=Future)
+    seconds: float = 0
+    tag: float = 0
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    """A call into the device. Whoever takes its jobs with `Lane.claim` owes them their result."""
+
+    jobs: list[Job]
+    seconds: float
+    began: float = field(default_factory=time.perf_counter)
 
 
 class Lane:
-    """Runs tasks in turn, at most `width` at once, with at most `capacity` waiting."""
-
-    def __init__(self, name: str, width: int, capacity: int) -> None:
-        self._name = name
-        self._width = width
-        self._capacity = capacity
-        self._waiting: deque[Task] = deque()
-        self._running = 0
-        self._threads: list[threading.Thread] = []
+    def __init__(self, device: Device, serve: Callable[[Call], None]) -> None:
+        self._device = device
+        self._serve = serve
+        self._waiting: list[Job] = []
+        self._running: list[Call] = []
+        self._clock = 0.0
+        self._threads = 0
         self._closed = False
         self._lock = threading.Lock()
         self._has_work = threading.Condition(self._lock)
         self._has_room = threading.Condition(self._lock)
 
-    def put(self, task: Task) -> None:
-        """Queue the task, waiting while the queue is full."""
+    def wait(self, flow: Flow, size: int) -> float:
+        """The seconds until a batch would begin, if it were put in now."""
         with self._lock:
-            self._has_room.wait_for(lambda: len(self._waiting) < self._capacity or self._closed)
+            now, tag = time.perf_counter(), self._tag(flow, size)
+            # A call that is late is expected to be as late again.
+            free_in = [abs(call.began + call.seconds - now) for call in self._running]
+            ahead = [job.seconds for job in self._waiting if job.tag <= tag]
+        free_in = sorted(free_in + [0.0] * (self._device.concurrency - len(free_in)))
+        for seconds in ahead:
+            heapq.heapreplace(free_in, free_in[0] + seconds)
+        return free_in[0]
+
+    def put(self, job: Job, *, admitted: bool = False) -> None:
+        """Queue the job, waiting for room unless it was `admitted` to another lane before."""
+        with self._lock:
+            while len(self._waiting) >= CAPACITY and not (admitted or self._closed):
+                self._has_room.wait()
             if self._closed:
                 raise RuntimeError("The scheduler is closed.")
-            self._waiting.append(task)
-            if len(self._threads) < self._width:
-                thread = threading.Thread(target=self._serve, name=self._name, daemon=True)
-                self._threads.append(thread)
-                thread.start()
+            job.tag = job.flow.tags[self] = self._tag(job.flow, job.batch.length)
+            insort(self._waiting, job, key=lambda each: each.tag)
+            if self._threads < self._device.concurrency:
+                self._threads += 1
+                name = f"offload-{self._device.name}"
+                threading.Thread(target=self._work, name=name, daemon=True).start()
             self._has_work.notify()
 
-    def enter(self) -> bool:
+    def enter(self, seconds: float) -> Call | None:
         """Take a place for work on the caller's own thread, if that needs no waiting."""
         with self._lock:
-            if self._waiting or self._running >= self._width or self._closed:
-                return False
-            self._running += 1
-            return True
+            if self._waiting or len(self._running) >= self._device.concurrency or self._closed:
+                return None
+            call = Call([], seconds)
+            self._running.append(call)
+            return call
 
-    def leave(self) -> None:
+    def leave(self, call: Call) -> None:
         with self._lock:
-            self._running -= 1
+            self._running.remove(call)
             if self._waiting:
                 self._has_work.notify()
 
+    def claim(self, call: Call) -> list[Job]:
+        """The call's jobs, unless they were evicted while it ran."""
+        with self._lock:
+            jobs, call.jobs = call.jobs, []
+            return jobs
+
+    def evict(self) -> list[Job]:
+        """Take back every job, queued or running. A running call keeps its place and buffers."""
+        with self._lock:
+            jobs = [job for call in self._running for job in call.jobs] + self._waiting
+            self._waiting = []
+            for call in self._running:
+                call.jobs = []
+            self._has_room.notify_all()
+            return jobs
+
+    def calls(self) -> list[Call]:
+        with self._lock:
+            return list(self._running)
+
     def close(self) -> None:
-        """Finish what is queued, and end the threads."""
+        """Take no more jobs. The threads end once the queue is empty."""
         with self._lock:
             self._closed = True
             self._has_work.notify_all()
             self._has_room.notify_all()
-        for thread in self._threads:
-            thread.join()
 
-    def _serve(self) -> None:
-        while task := self._take():
+    def _tag(self, flow: Flow, size: int) -> float:
+        return max(self._clock, flow.tags.get(self, 0)) + size
+
+    def _work(self) -> None:
+        while call := self._take():
             try:
-                task()
+                self._serve(call)
             finally:
-                self.leave()
-            del task  # An idle thread must not keep the last batch's plaintext alive.
+                self.leave(call)
 
-    def _take(self) -> Task | None:
+    def _take(self) -> Call | None:
         with self._lock:
-            while not (self._waiting and self._running < self._width):
+            while not (self._waiting and len(self._running) < self._device.concurrency):
                 if self._closed and not self._waiting:
                     self._has_work.notify_all()
                     return None
                 self._has_work.wait()
-            self._running += 1
-            self._has_room.notify()
-            return self._waiting.popleft()
+            flows = len({id(job.flow) for job in self._waiting})
+            jobs = self._next_jobs()
+            self._clock += (sum(job.batch.length for job in jobs) + 1) / flows
+            self._running.append(Call(jobs, sum(job.seconds for job in jobs)))
+            self._has_room.notify(len(jobs))
+            return self._running[-1]
+
+    def _next_jobs(self) -> list[Job]:
+        """The first job, and what can share its launch, leaving work for the idle threads."""
+        most = -(-len(self._waiting) // (self._device.concurrency - len(self._running)))
+        jobs = [self._waiting.pop(0)]
+        room = self._device.merges_up_to - jobs[0].batch.length
+        for job in list(self._waiting):
+            if len(jobs) == most or room <= 0:
+                break
+            if work_of(job.batch) == work_of(jobs[0].batch) and job.batch.length <= room:
+                self._waiting.remove(job)
+                jobs.append(job)
+                room -= job.batch.length
+        return jobs

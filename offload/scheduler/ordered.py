@@ -1,52 +1,66 @@
 """Keeps one stream's batches in order, however the devices finish them."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future
+from collections.abc import Iterator
 
 from offload import crc
 from offload.devices.contract import Batch, Kind
-from offload.format import EPOCH_FRAMES
-from offload.scheduler.core import Done, Scheduler
-
-BATCH_FRAMES = 16
-"""The most frames that a stream puts in one batch: 1 MiB, which stays in a CPU's cache."""
-
-
-def batch_room(first: int) -> int:
-    """The most frames in a batch that begins at frame `first`. None crosses an epoch."""
-    return min(BATCH_FRAMES, EPOCH_FRAMES - first % EPOCH_FRAMES)
+from offload.errors import DeviceError
+from offload.scheduler.core import Scheduler
+from offload.scheduler.lane import Done, Flow, Job
+from offload.scheduler.member import Member
 
 
 class OrderedStream:
-    """Submits batches, and gives back their outputs in the order of submission."""
+    """Takes batches, and gives back their outputs in the same order."""
 
     def __init__(self, scheduler: Scheduler, kind: Kind | None) -> None:
         self.crc = 0
         """The CRC-32 of the plaintext of all outputs so far, if the batches ask for one."""
+        self.ended = False
+        """Whether the output of a blob's last batch has been given."""
         self.bytes_by_kind: Counter[Kind] = Counter()
         self._scheduler = scheduler
-        self._kind = kind
+        self._flow = Flow(kind)
+        self._pending: deque[Job] = deque()
+        self._trusted: set[Member] = set()
 
-    def run(self, batches: Iterable[Batch]) -> Iterator[bytes | memoryview]:
-        """Yield each batch's output. Later batches may be in the works while the caller uses it."""
-        pending: deque[Future[Done]] = deque()
-        try:
-            for batch in batches:
-                depth = self._scheduler.depth(batch.suite, self._kind)
-                if depth == 1 and not pending:
-                    yield self._take(self._scheduler.run(batch, self._kind))
-                    continue
-                pending.append(self._scheduler.submit(batch, self._kind))
-                while len(pending) >= depth:
-                    yield self._take(pending.popleft().result())
-            while pending:
-                yield self._take(pending.popleft().result())
-        finally:
-            for future in pending:
-                future.cancel()
+    def push(self, batch: Batch, *, final: bool) -> Iterator[bytes | memoryview]:
+        """Yield the outputs that are due. `final` says that the caller will `drain` next."""
+        depth = self._scheduler.depth(batch, self._flow, len(self._pending))
+        if not self._pending and (final or depth == 1):
+            yield self._take(batch, self._scheduler.run(batch, self._flow))
+            return
+        self._pending.append(self._scheduler.submit(batch, self._flow))
+        while len(self._pending) >= depth or (self._pending and self._pending[0].future.done()):
+            yield self._take_next()
 
-    def _take(self, done: Done) -> bytes | memoryview:
-        self.crc = crc.join(self.crc, done.output.crc, done.length)
-        self.bytes_by_kind[done.kind] += done.length
+    def drain(self) -> Iterator[bytes | memoryview]:
+        while self._pending:
+            yield self._take_next()
+
+    def abandon(self) -> None:
+        while self._pending:
+            self._pending.pop().future.cancel()
+
+    def check_makers(self) -> None:
+        """Raise if a device whose work we took on a sample has since been caught out."""
+        for maker in self._trusted:
+            if maker.state == "retired":
+                raise DeviceError(
+                    f"Device {maker.device.name} did part of this work, and has since given a "
+                    "wrong result. It is out of use now: try again."
+                )
+
+    def _take_next(self) -> bytes | memoryview:
+        job = self._pending.popleft()
+        return self._take(job.batch, job.future.result())
+
+    def _take(self, batch: Batch, done: Done) -> bytes | memoryview:
+        if done.sampled:
+            self._trusted.add(done.maker)
+        self.check_makers()
+        self.crc = crc.join(self.crc, done.output.crc, batch.length)
+        self.bytes_by_kind[done.maker.device.kind] += batch.length
+        self.ended = batch.last
         return done.output.data

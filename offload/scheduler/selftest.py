@@ -1,10 +1,15 @@
-"""Known answers that a device must give before it is trusted with data."""
+"""What a device must get right before it is trusted with data."""
 
 import hashlib
+import os
+import random
+from collections.abc import Callable
+from dataclasses import replace
 
-from offload.devices.contract import Batch, Device
-from offload.errors import DeviceError
-from offload.format import EPOCH_KEYS_SIZE, FRAME_SIZE
+from offload.devices.contract import Batch, Device, Output
+from offload.errors import DamagedFrameError
+from offload.format import EPOCH_FRAMES, EPOCH_KEYS_SIZE, FRAME_SIZE
+from offload.scheduler.checks import WrongResultError
 from offload.suites import SUITES, Suite
 
 _KEYS = bytes(range(EPOCH_KEYS_SIZE))
@@ -26,15 +31,57 @@ _ANSWERS = {
 
 def check_known_answers(device: Device) -> None:
     for name in device.suites:
-        suite = SUITES[name]
-        sealed = sealed_sample(device, suite)
+        batch = Batch(
+            "seal", SUITES[name], _KEYS, _FIRST_FRAME, len(_PLAINTEXT), True, [_PLAINTEXT]
+        )
+        sealed = bytes(device.run(batch).data)
         if hashlib.sha256(sealed).hexdigest()[:32] != _ANSWERS[name]:
-            raise DeviceError(f"it seals {name} wrongly")
-        batch = Batch("open", suite, _KEYS, _FIRST_FRAME, len(_PLAINTEXT), True, [sealed])
-        if device.run(batch).data != _PLAINTEXT:
-            raise DeviceError(f"it opens {name} wrongly")
+            raise WrongResultError(f"it sealed {name} wrongly")
+        _expect(device, [_opening(batch, sealed)], [_PLAINTEXT])
 
 
-def sealed_sample(device: Device, suite: Suite) -> bytes:
-    batch = Batch("seal", suite, _KEYS, _FIRST_FRAME, len(_PLAINTEXT), True, [_PLAINTEXT])
-    return bytes(device.run(batch).data)
+def check_random_batches(device: Device, on_cpu: Callable[[Batch], Output]) -> None:
+    """Every shape of batch under keys of its own, merged where the device merges, and damaged."""
+    for name in device.suites:
+        batches = [_random_batch(SUITES[name], *shape) for shape in _shapes()]
+        sealed = [bytes(on_cpu(batch).data) for batch in batches]
+        _expect(device, batches, list(sealed))
+        damaged = bytearray(sealed[1])
+        damaged[random.randrange(len(damaged))] ^= 1
+        openings = [_opening(batches[1], bytes(damaged)), *map(_opening, batches, sealed)]
+        _expect(device, openings, [None, *(b"".join(batch.pieces) for batch in batches)])
+
+
+def _shapes() -> list[tuple[int, int, bool]]:
+    """(first frame, length, last)."""
+    far = random.randrange(1 << 33, 1 << 40) * EPOCH_FRAMES
+    return [
+        (0, 0, True),
+        (0, random.randrange(1, 16), True),
+        (random.randrange(EPOCH_FRAMES), 16 * random.randrange(1, 512), True),
+        (EPOCH_FRAMES - 1, FRAME_SIZE, False),
+        (far + random.randrange(60), FRAME_SIZE + random.randrange(1, FRAME_SIZE), True),
+    ]
+
+
+def _random_batch(suite: Suite, first: int, length: int, last: bool) -> Batch:
+    plaintext, cut = os.urandom(length), random.randint(0, length)
+    pieces = [plaintext[:cut], plaintext[cut:]]
+    return Batch("seal", suite, os.urandom(EPOCH_KEYS_SIZE), first, length, last, pieces)
+
+
+def _opening(batch: Batch, stored: bytes) -> Batch:
+    return replace(batch, direction="open", pieces=[stored])
+
+
+def _expect(device: Device, batches: list[Batch], expected: list[bytes | None]) -> None:
+    """None stands for a refusal."""
+    if sum(batch.length for batch in batches) <= device.merges_up_to:
+        results = device.run_many(batches)
+    else:
+        results = [result for batch in batches for result in device.run_many([batch])]
+    got = [None if isinstance(each, DamagedFrameError) else bytes(each.data) for each in results]
+    if got != expected:
+        raise WrongResultError(
+            f"it could not {batches[0].direction} {batches[0].suite.name} rightly"
+        )

@@ -62,7 +62,7 @@ def test_writes_may_be_cut_anywhere(cuts):
     start = 0
     for cut in sorted(cuts):
         buffer = bytearray(CONTENT[start:cut])
-        sealer.write([buffer])
+        sealer.write([buffer], lent=True)
         buffer[:] = bytes(len(buffer))  # The sealer must not be holding on to it.
         start = cut
     sealer.write([], last=True)

@@ -1,0 +1,181 @@
+"""A GPU or a board in the scheduler. It is tested first, checked always, and never waited on.
+
+Its minder is one thread that runs the self-test, watches for calls that take too long, and brings
+the device back after a rest. A call that hangs keeps its thread and its buffers, its jobs go
+elsewhere, and the device is not probed until it has let go.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from offload.devices.contract import FULL_BATCH, Batch, Device, Output
+from offload.errors import DamagedFrameError
+from offload.format import FRAME_SIZE
+from offload.scheduler import calibration, health, selftest
+from offload.scheduler.checks import Verify, WrongResultError, check
+from offload.scheduler.costs import work_of
+from offload.scheduler.host import Host
+from offload.scheduler.lane import Call, Done, Job
+from offload.scheduler.member import Member, settle
+from offload.suites import SUITES
+
+log = logging.getLogger("offload")
+
+_PATIENCE_SECONDS = 0.2
+_TIMEOUT_FACTOR = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    """In seconds."""
+
+    least_timeout: float = 2
+    first_rest: float = 1
+    longest_rest: float = 300
+    """Each failure doubles the rest. Working for this long starts the count anew."""
+    memory: float = 30
+    """An unused device's corrections are dropped after this, or it might never be tried again."""
+    tick: float = 0.1
+
+
+class Accelerator(Member):
+    def __init__(
+        self,
+        device: Device,
+        host: Host,
+        verify: Verify,
+        timing: Timing,
+        reroute: Callable[[Job], None],
+    ) -> None:
+        super().__init__(device, "testing")
+        self.tested = threading.Event()
+        """Set once the first self-test has ended, however."""
+        self._host = host
+        self._whole = verify == "all" or device.kind == "fpga"
+        self._timing = timing
+        self._reroute = reroute
+        self._rest = 0.0
+        self._changed_at = self._used_at = time.monotonic()
+        self._closed = threading.Event()
+
+    def start(self) -> None:
+        threading.Thread(target=self._mind, name=f"mind-{self.device.name}", daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+        self.lane.close()
+        self._send_jobs_elsewhere()
+
+    def _serve(self, call: Call) -> None:
+        batches = [job.batch for job in call.jobs]
+        if batches and self.state == "ready":
+            self._used_at = time.monotonic()
+            try:
+                outcomes = self._run(batches)
+            except Exception as error:
+                self._blame(error)
+            else:
+                size = sum(batch.length for batch in batches)
+                self.record(work_of(batches[0]), size, time.perf_counter() - call.began)
+                for job, outcome in zip(self.lane.claim(call), outcomes, strict=False):
+                    settle(job, outcome)
+        for job in self.lane.claim(call):
+            self._reroute(job)
+
+    def _run(self, batches: list[Batch]) -> list[Done | DamagedFrameError]:
+        results = zip(batches, self.device.run_many(batches), strict=True)
+        return [self._judge(batch, result) for batch, result in results]
+
+    def _judge(self, batch: Batch, result: Output | DamagedFrameError) -> Done | DamagedFrameError:
+        if isinstance(result, DamagedFrameError):
+            try:
+                self._host.recompute(batch)
+            except DamagedFrameError as confirmed:
+                return confirmed
+            raise WrongResultError(f"it refused a good {batch.suite.name} frame")
+        whole = self._whole or batch.length <= FRAME_SIZE
+        check(batch, result, self._host.recompute, whole=whole)
+        return Done(result, self, sampled=not whole)
+
+    def _mind(self) -> None:
+        while self.state != "retired" and not self._closed.is_set():
+            if self.state == "testing":
+                self._test()
+            elif self.state == "ready":
+                self._watch()
+            elif not self.lane.calls() and time.monotonic() - self._changed_at > self._rest:
+                self._note("rested", self.trouble)
+                continue
+            self._closed.wait(self._timing.tick)
+
+    def _test(self) -> None:
+        try:
+            selftest.check_known_answers(self.device)
+            selftest.check_random_batches(self.device, self._host.recompute)
+            self._calibrate()
+        except Exception as error:
+            self._blame(error)
+        else:
+            self._note("passed", "")
+        self.tested.set()
+
+    def _calibrate(self) -> None:
+        """The time includes the checks. The CPU's share of them is known from its own costs."""
+        spent = 0.0
+
+        def run(batch: Batch) -> Output:
+            nonlocal spent
+            before = time.thread_time()
+            output = self.device.run(batch)
+            spent += time.thread_time() - before
+            self._judge(batch, output)
+            return output
+
+        checked = 1 if self._whole else FRAME_SIZE / FULL_BATCH
+        fitted = {}
+        for name in self.device.suites:
+            for work, cost in calibration.fit(
+                run, SUITES[name], _PATIENCE_SECONDS, lambda: spent
+            ).items():
+                cpu = cost.cpu_per_byte + checked * self._host.fitted[work].cpu_per_byte
+                fitted[work] = cost._replace(cpu_per_byte=cpu)
+        self.fitted, self.costs = fitted, dict(fitted)
+
+    def _watch(self) -> None:
+        for call in self.lane.calls():
+            limit = max(self._timing.least_timeout, _TIMEOUT_FACTOR * call.seconds)
+            if time.perf_counter() - call.began > limit:
+                self._note("failed", f"it gave no answer in {limit:.1f} s")
+        if time.monotonic() - self._used_at > self._timing.memory:
+            self._used_at, self.costs = time.monotonic(), dict(self.fitted)
+
+    def _blame(self, error: Exception) -> None:
+        if isinstance(error, WrongResultError | DamagedFrameError):
+            self._note("lied", str(error))
+        else:
+            self._note("failed", f"{type(error).__name__}: {error}".splitlines()[0])
+
+    def _note(self, event: health.Event, trouble: str) -> None:
+        with self._lock:
+            state = health.after(self.state, event)
+            if state == self.state:
+                return
+            now, timing = time.monotonic(), self._timing
+            if state == "resting":
+                served_long = self.state == "ready" and now - self._changed_at > timing.longest_rest
+                doubled = 0 if served_long else min(2 * self._rest, timing.longest_rest)
+                self._rest = max(doubled, timing.first_rest)
+            self.state, self.trouble, self._changed_at = state, trouble, now
+        if state == "ready":
+            log.info("Device %s is ready: %s.", self.device.name, self.device.detail)
+        elif state != "testing":
+            level = logging.ERROR if state == "retired" else logging.WARNING
+            log.log(level, "Device %s is %s: %s.", self.device.name, state, trouble)
+            self._send_jobs_elsewhere()
+
+    def _send_jobs_elsewhere(self) -> None:
+        for job in self.lane.evict():
+            self._reroute(job)

@@ -1,0 +1,53 @@
+"""Measures a device's costs, in a time that stays short however slow the device is."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from offload.devices.contract import FULL_BATCH, Batch, Output
+from offload.format import EPOCH_KEYS_SIZE
+from offload.scheduler.costs import Cost, Work
+from offload.suites import Suite
+
+_SIZES = (16, 4096, FULL_BATCH // 16, FULL_BATCH)
+_REPEATS = 3
+
+Run = Callable[[Batch], Output]
+
+
+def fit(
+    run: Run, suite: Suite, patience: float, cpu_clock: Callable[[], float]
+) -> dict[Work, Cost]:
+    """Time ever larger batches, until the next would take much over `patience` seconds."""
+    sealing: list[tuple[int, float, float]] = []
+    opening: list[tuple[int, float, float]] = []
+    for size in _SIZES:
+        if len(sealing) > 1 and sealing[-1][1] - sealing[0][1] > patience / 8:
+            break
+        batch = Batch("seal", suite, bytes(EPOCH_KEYS_SIZE), 0, size, True, [bytes(size)], True)
+        sealed, *times = _best(run, batch, patience, cpu_clock)
+        sealing.append((size, times[0], times[1]))
+        _, *times = _best(
+            run, replace(batch, direction="open", pieces=[sealed.data]), patience, cpu_clock
+        )
+        opening.append((size, times[0], times[1]))
+    return {(suite.name, "seal"): _line(sealing), (suite.name, "open"): _line(opening)}
+
+
+def _best(
+    run: Run, batch: Batch, patience: float, cpu_clock: Callable[[], float]
+) -> tuple[Output, float, float]:
+    """The least of a few times: noise only ever adds, and real batches correct the optimism."""
+    elapsed: list[float] = []
+    spent: list[float] = []
+    while True:
+        began, cpu_before = time.perf_counter(), cpu_clock()
+        output = run(batch)
+        elapsed.append(time.perf_counter() - began)
+        spent.append(cpu_clock() - cpu_before)
+        if len(elapsed) == _REPEATS or (len(elapsed) > 1 and sum(elapsed) > patience):
+            return output, min(elapsed), min(spent)
+
+
+def _line(points: list[tuple[int, float, float]]) -> Cost:
+    return Cost.through(points[0][:2], points[-1][:2], cpu=max(points[-1][2] - points[0][2], 0))

@@ -1,0 +1,22 @@
+"""A device's states, and every way between them."""
+
+from typing import Literal
+
+State = Literal["absent", "testing", "ready", "resting", "retired"]
+Event = Literal["passed", "failed", "lied", "rested"]
+"""`failed` is an error, a time-out or an unplug. `lied` is a wrong result, and is final."""
+
+_TRANSITIONS: dict[tuple[State, Event], State] = {
+    ("testing", "passed"): "ready",
+    ("testing", "failed"): "resting",
+    ("testing", "lied"): "retired",
+    ("ready", "failed"): "resting",
+    ("ready", "lied"): "retired",
+    ("resting", "rested"): "testing",
+    ("resting", "lied"): "retired",
+}
+
+
+def after(state: State, event: Event) -> State:
+    """News that comes too late, such as a second failure, changes nothing."""
+    return _TRANSITIONS.get((state, event), state)

@@ -1,0 +1,61 @@
+"""The CPU's place in the scheduler: a device like the others, and also their judge and fallback."""
+
+import logging
+import time
+
+from offload.devices.contract import Batch, Device, Output
+from offload.errors import DamagedFrameError, DeviceError
+from offload.scheduler import calibration
+from offload.scheduler.costs import work_of
+from offload.scheduler.lane import Call, Done
+from offload.scheduler.member import Member, settle
+from offload.suites import SUITES
+
+log = logging.getLogger("offload")
+
+_PATIENCE_SECONDS = 0.01
+"""For each measurement. The start waits for these."""
+
+
+class Host(Member):
+    def __init__(self, device: Device, stand_in: "Host | None") -> None:
+        super().__init__(device, "ready")
+        self._stand_in = stand_in
+
+    def calibrate(self) -> None:
+        for name in self.device.suites:
+            # The process's clock, because one call may spread over the cores.
+            costs = calibration.fit(
+                self.device.run, SUITES[name], _PATIENCE_SECONDS, time.process_time
+            )
+            for work, cost in costs.items():
+                self.fitted[work] = cost._replace(
+                    cpu_per_byte=max(cost.cpu_per_byte, cost.per_byte)
+                )
+        self.costs = dict(self.fitted)
+
+    def do(self, batch: Batch) -> Done:
+        began = time.perf_counter()
+        try:
+            output = self.device.run(batch)
+        except DamagedFrameError:
+            raise
+        except Exception as error:
+            log.warning("Device %s failed a batch: %r", self.device.name, error)
+            if self._stand_in is None:
+                raise DeviceError("Every device failed this batch.") from error
+            return self._stand_in.do(batch)
+        self.record(work_of(batch), batch.length, time.perf_counter() - began)
+        return Done(output, self, sampled=False)
+
+    def recompute(self, batch: Batch) -> Output:
+        """For checks, which run on the accelerator's thread and count towards its cost."""
+        return self.device.run(batch)
+
+    def _serve(self, call: Call) -> None:
+        for job in self.lane.claim(call):
+            try:
+                if not job.future.cancelled():
+                    settle(job, self.do(job.batch))
+            except Exception as error:
+                settle(job, error)
