@@ -18,6 +18,8 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from offload.scheduler.checks import Verify
+from offload.scheduler.policy import Policy
 from offload.suites import DEFAULT_CIPHER, suite_named
 
 
@@ -54,6 +56,9 @@ class Settings(BaseSettings):
 
     allow_legacy_ciphers: bool = True
     cipher: str = DEFAULT_CIPHER
+    policy: Policy = "fastest"
+    verify: Verify = "sample"
+    spill_delay: PositiveFloat = 0.1
 
     max_name_size: Size = ByteSize(255)
     max_path_size: Size = ByteSize(4096)

@@ -1,27 +1,17 @@
 """The devices, and health checks."""
 
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 from sqlalchemy import select
 
 from app.accounts.auth import SignedIn
+from app.admin.schemas import DeviceInfo
 from app.errors import UnavailableError
 from app.http.context import OpenStore
 from app.storage.schema import stores
 from app.vault.vault import newest_ring
-from offload.devices.contract import Kind
-from offload.scheduler.core import State
 
 router = APIRouter(tags=["operation"])
-
-
-class DeviceInfo(BaseModel):
-    name: str
-    kind: Kind
-    state: State
-    suites: list[str]
-    detail: str = Field(description="What the device is, or why it is not ready.")
-    bytes_done: int | None = Field(description="For administrators: it shows others' traffic.")
 
 
 class Health(BaseModel):
@@ -30,17 +20,8 @@ class Health(BaseModel):
 
 @router.get("/api/v1/devices")
 async def list_devices(caller: SignedIn, store: OpenStore) -> list[DeviceInfo]:
-    return [
-        DeviceInfo(
-            name=device.name,
-            kind=device.kind,
-            state=device.state,
-            suites=list(device.suites),
-            detail=device.detail,
-            bytes_done=device.bytes_done if caller.account.is_admin else None,
-        )
-        for device in store.scheduler.devices()
-    ]
+    live = caller.account.is_admin
+    return [DeviceInfo.of(status, live=live) for status in store.scheduler.devices()]
 
 
 @router.get("/healthz")

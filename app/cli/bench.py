@@ -13,12 +13,14 @@ from app.errors import InvalidRequestError
 from offload import measuring
 from offload.devices.contract import Absent
 from offload.devices.discovery import host_devices
+from offload.devices.gpu import find_gpus
 from offload.suites import SUITES, suite_named
 
 
 def bench(
     device: Annotated[
-        str | None, flag("device", "Only this device, by its name.", show_default="all")
+        str | None,
+        flag("device", "Only this device: cpu, reference, gpu, gpu0 ...", show_default="all"),
     ] = None,
     cipher: Annotated[str | None, flag("cipher", "Only this suite.", show_default="all")] = None,
     threads: Annotated[
@@ -30,7 +32,9 @@ def bench(
     """Measure how fast each device seals and opens, in memory."""
     suites = [suite_named(cipher)] if cipher else list(SUITES.values())
     found = host_devices(threads)
-    chosen = [each for each in found if device in (None, each.name)]
+    if device not in [each.name for each in found]:
+        found += find_gpus()
+    chosen = [each for each in found if device in (None, each.name) or device == each.kind != "cpu"]
     if not chosen:
         names = ", ".join(each.name for each in found)
         raise InvalidRequestError(f"There is no device {device}. This machine has: {names}.")

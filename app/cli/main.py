@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from app.cli import accounts, bench, serve
+from app.cli import accounts, bench, crypt, devices, serve
 from app.errors import StrongroomError
 from offload import OffloadError
 
@@ -20,7 +20,8 @@ cli = typer.Typer(
 cli.command()(serve.serve)
 cli.add_typer(accounts.user, name="user")
 cli.add_typer(accounts.token, name="token")
-cli.command()(bench.bench)
+for command in (devices.devices, bench.bench, crypt.encrypt, crypt.decrypt):
+    cli.command()(command)
 
 
 def main() -> None:

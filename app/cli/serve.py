@@ -11,6 +11,8 @@ import typer
 from app.cli.options import Data, MasterKeyFile, announce_new_store, flag, load_settings
 from app.errors import StartError
 from app.settings import Settings
+from offload.scheduler.checks import Verify
+from offload.scheduler.policy import Policy
 
 _BACKLOG = 2048
 _SHUTDOWN_SECONDS = 30
@@ -26,6 +28,13 @@ def serve(
     workers: Annotated[int | None, flag("workers", "Serving processes.", show_default="1")] = None,
     cipher: Annotated[
         str | None, flag("cipher", "For uploads that name none.", show_default="aes-256-gcm")
+    ] = None,
+    policy: Annotated[
+        Policy | None, flag("policy", "How batches are shared out.", show_default="fastest")
+    ] = None,
+    verify: Annotated[
+        Verify | None,
+        flag("verify", "How much of a GPU's work the CPU checks.", show_default="sample"),
     ] = None,
     public_url: Annotated[
         str | None, flag("public-url", "The address that users see, behind a proxy.")
@@ -43,6 +52,8 @@ def serve(
         port=port,
         workers=workers,
         cipher=cipher,
+        policy=policy,
+        verify=verify,
         public_url=public_url,
     )
     logs.configure()

@@ -20,7 +20,7 @@ from app.storage.migrate import migrate
 from app.storage.reserve import Reserve
 from app.storage.schema import stores
 from app.storage.store import Store
-from app.vault import durable, master_key, vault
+from app.vault import durable, key_file, vault
 from app.vault.envelope import EnvelopeError
 from app.vault.keyring import KeyRing, NewerRingError, RingFormatError
 from app.vault.objects import FolderStore
@@ -93,8 +93,8 @@ def _open_locked(settings: Settings, on_new_store: OnNewStore | None) -> Store:
 
 
 def _create(settings: Settings, objects: FolderStore, on_new_store: OnNewStore) -> bytes:
-    key_is_new = master_key.create_if_absent(settings.master_key_file)
-    sealed = KeyRing.generate().seal(master_key.read(settings.master_key_file))
+    key_is_new = key_file.create_if_absent(settings.master_key_file)
+    sealed = KeyRing.generate().seal(key_file.read(settings.master_key_file))
     durable.make_folder(objects.root)
     vault.put_ring(objects, 1, sealed)
     on_new_store(settings, key_is_new)
@@ -102,18 +102,18 @@ def _create(settings: Settings, objects: FolderStore, on_new_store: OnNewStore) 
 
 
 def _unlock(sealed_ring: bytes, settings: Settings) -> KeyRing:
-    key_file, data = settings.master_key_file, settings.data
-    if not key_file.exists():
+    key_path, data = settings.master_key_file, settings.data
+    if not key_path.exists():
         raise StartError(
-            f"The master key file {key_file} is missing, and the store in {data} can't be opened "
+            f"The master key file {key_path} is missing, and the store in {data} can't be opened "
             "without it. Put your copy there, or name it with --master-key-file. "
             "Nothing was changed."
         )
     try:
-        return KeyRing.unseal(sealed_ring, master_key.read(key_file))
+        return KeyRing.unseal(sealed_ring, key_file.read(key_path))
     except EnvelopeError:
         raise StartError(
-            f"The master key in {key_file} is the wrong key for the store in {data} (or its key "
+            f"The master key in {key_path} is the wrong key for the store in {data} (or its key "
             "ring is damaged). Name the store's own key with --master-key-file. "
             "Nothing was changed."
         ) from None

@@ -52,7 +52,10 @@ class Store:
     @cached_property
     def scheduler(self) -> Scheduler:
         """Started at first use, since commands that manage accounts need no device."""
-        return Scheduler()
+        settings = self.settings
+        return Scheduler(
+            policy=settings.policy, verify=settings.verify, spill_delay=settings.spill_delay
+        )
 
     def on_thread(
         self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs

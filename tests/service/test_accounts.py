@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 
 from tests.site import PASSWORD, problem
+from tests.support import eventually
 
 OPEN_TO_ALL = {"POST /api/v1/setup", "POST /api/v1/session", "GET /healthz", "GET /readyz"}
 
@@ -153,6 +154,7 @@ def test_one_account_learns_nothing_of_anothers_files(shared_site):
         return [(reply.status_code, reply.text) for reply in replies]
 
     with shared_site.new_client() as ann, shared_site.new_client(admin=False) as eve:
+        eventually(lambda: "testing" not in eve.get("devices").text)
         mine = eve.store("mine", b"secret")
         before = probe(eve, dict.fromkeys(("version", "folder", "trashed"), "0" * 32))
         secret, trashed = ann.store("d/f", b"secret"), ann.store("gone")

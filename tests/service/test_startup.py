@@ -13,7 +13,7 @@ from alembic.runtime.migration import MigrationContext
 
 from app.errors import StartError
 from app.storage.schema import metadata
-from app.vault import master_key
+from app.vault import key_file
 from tests.site import Site, flip_byte
 from tests.support import F, native_extension, noise
 
@@ -66,7 +66,7 @@ def test_the_first_start_makes_a_private_key_and_says_so(site):
 REFUSALS = {
     "wrong key": (lambda site: site.key.write_text(KEY.hex()), "wrong key"),
     "missing key": (lambda site: site.key.unlink(), "is missing"),
-    "empty key": (lambda site: site.key.write_text(""), "not a master key"),
+    "empty key": (lambda site: site.key.write_text(""), "not a key file"),
     "missing catalogue": (lambda site: (site.data / "catalogue.sqlite3").unlink(), "catalogue"),
     "emptied catalogue": (lambda site: sql(site, "DROP TABLE stores"), "missing or empty"),
     "garbled catalogue": (lambda site: flip_byte(site.data / "catalogue.sqlite3", 1), "damaged"),
@@ -135,14 +135,14 @@ def test_the_migrations_build_the_schema_that_the_code_uses(copy):
 )
 def test_a_key_file_may_be_saved_in_many_ways(tmp_path, text):
     (tmp_path / "key").write_bytes(text.encode())
-    assert master_key.read(tmp_path / "key") == KEY
+    assert key_file.read(tmp_path / "key") == KEY
 
 
 @pytest.mark.parametrize("data", [KEY, KEY.hex()[1:].encode(), KEY.hex().encode("utf-16"), b"pw"])
 def test_what_is_no_key_is_never_used_as_one(tmp_path, data):
     (tmp_path / "key").write_bytes(data)
     with pytest.raises(StartError, match="64 hex digits"):
-        master_key.read(tmp_path / "key")
+        key_file.read(tmp_path / "key")
 
 
 def test_the_devices_are_listed(shared_site):

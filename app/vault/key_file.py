@@ -1,4 +1,4 @@
-"""The master key's file: 32 bytes as one line of text."""
+"""A key's file, such as the master key's: 32 bytes as one line of text."""
 
 import base64
 import os
@@ -18,13 +18,13 @@ def read(path: Path) -> bytes:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             text = "".join(file.read(4096).split())
     except OSError as error:
-        raise StartError(f"Can't read the master key file {path}: {error.strerror}.") from error
+        raise StartError(f"Can't read the key file {path}: {error.strerror}.") from error
     if re.fullmatch(r"[0-9a-fA-F]{64}", text):
         return bytes.fromhex(text)
     if re.fullmatch(r"[A-Za-z0-9+/]{43}=", text):
         return base64.b64decode(text)
     raise StartError(
-        f"{path} is not a master key. It must be a UTF-8 text file that holds 64 hex digits "
+        f"{path} is not a key file. It must be a UTF-8 text file that holds 64 hex digits "
         "(or 32 bytes in base64) and nothing else."
     )
 
@@ -41,8 +41,7 @@ def create_if_absent(path: Path) -> bool:
             _write(path, os.urandom(_SIZE).hex() + "\n")
     except OSError as error:
         raise StartError(
-            f"Can't make the master key file {path}: {error.strerror}. "
-            "Choose another place with --master-key-file."
+            f"Can't make the key file {path}: {error.strerror}. Choose another place."
         ) from error
     return True
 

@@ -1,0 +1,97 @@
+"""`strongroom encrypt` and `strongroom decrypt`: single blobs, with no store and no server."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import offload
+from app.cli import piping
+from app.cli.options import flag
+from app.errors import InvalidRequestError, StrongroomError
+from app.vault import key_file
+from offload.devices.contract import FULL_BATCH, Kind
+from offload.scheduler.checks import Verify
+from offload.scheduler.policy import Policy
+from offload.suites import DEFAULT_CIPHER, suite_named
+
+Source = Annotated[str, typer.Argument(help="A file, or - for standard input.")]
+Target = Annotated[str, typer.Argument(help="A file, or - for standard output.")]
+KeyFile = Annotated[Path, flag("key-file", "The key. encrypt makes it if it is absent.")]
+DeviceKind = Annotated[Kind | None, flag("device", "Only this kind of device.")]
+PolicyName = Annotated[Policy, flag("policy", "How batches are shared out.")]
+VerifyHow = Annotated[Verify, flag("verify", "How much of a GPU's work the CPU checks.")]
+# No variable: one left in the environment would overwrite files unasked.
+Force = Annotated[bool, typer.Option("--force", help="Replace the target if it exists.")]
+Quiet = Annotated[bool, flag("quiet", "Show no progress bar.")]
+
+
+def encrypt(
+    key: KeyFile,
+    source: Source = piping.STANDARD,
+    target: Target = piping.STANDARD,
+    cipher: Annotated[str, flag("cipher", "The cipher suite.")] = DEFAULT_CIPHER,
+    device: DeviceKind = None,
+    policy: PolicyName = "fastest",
+    verify: VerifyHow = "sample",
+    force: Force = False,
+    quiet: Quiet = False,
+) -> None:
+    """Encrypt a file or a pipe."""
+    if suite_named(cipher).legacy:
+        typer.echo(f"Warning: {cipher} is a legacy cipher.", err=True)
+    if target == piping.STANDARD and sys.stdout.isatty():
+        raise InvalidRequestError("The output is binary: name a target file, or redirect it.")
+    with (
+        _guarded(key, target),
+        piping.reading(source, "Encrypting", quiet=quiet) as plaintext,
+        piping.writing(target, replace=force) as blob,
+        offload.Scheduler(policy=policy, verify=verify) as scheduler,
+    ):
+        if key_file.create_if_absent(key):
+            typer.echo(f"Made a new key in {key}. Without it nothing can be decrypted.", err=True)
+        secret = key_file.read(key)
+        with offload.Writer(blob, secret, cipher=cipher, device=device, scheduler=scheduler) as to:
+            while data := plaintext.read(FULL_BATCH):
+                to.write(data)
+
+
+def decrypt(
+    key: KeyFile,
+    source: Source = piping.STANDARD,
+    target: Target = piping.STANDARD,
+    device: DeviceKind = None,
+    policy: PolicyName = "fastest",
+    verify: VerifyHow = "sample",
+    force: Force = False,
+    quiet: Quiet = False,
+) -> None:
+    """Decrypt what encrypt wrote. A target file appears only if all of it is genuine."""
+    secret = key_file.read(key)
+    with (
+        _guarded(key, target),
+        piping.reading(source, "Decrypting", quiet=quiet) as blob,
+        piping.writing(target, replace=force) as plaintext,
+        offload.Scheduler(policy=policy, verify=verify) as scheduler,
+        offload.Reader(blob, secret, device=device, scheduler=scheduler) as reader,
+    ):
+        while data := reader.read1():
+            plaintext.write(data)
+
+
+@contextlib.contextmanager
+def _guarded(key: Path, target: str) -> Iterator[None]:
+    if Path(target).resolve() == key.resolve():
+        raise InvalidRequestError("The target is the key file. That would lose the key.")
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # Typer ends quietly, as a filter should.
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        raise StrongroomError(f"{where}{error.strerror}.") from None
+    except offload.BlobError as error:
+        raise StrongroomError(f"Can't decrypt: {error}.") from None

@@ -1,0 +1,69 @@
+"""`strongroom devices`."""
+
+import json
+from typing import Annotated
+
+import typer
+from pydantic import TypeAdapter
+from rich.console import Console
+from rich.table import Table
+
+from app.admin.schemas import DeviceInfo
+from app.cli.options import flag
+from app.errors import InvalidRequestError, UnavailableError
+from offload import Scheduler
+from offload.suites import SUITES
+
+
+def devices(
+    url: Annotated[str | None, flag("url", "Ask this running server instead.")] = None,
+    token: Annotated[str | None, flag("token", "An API token for that server.")] = None,
+    as_json: Annotated[bool, flag("json", "Print JSON, as the API does.")] = False,
+) -> None:
+    """Test this machine's devices, and show their states and costs."""
+    listed = _of_this_machine() if url is None else _of_server(url, token)
+    if as_json:
+        typer.echo(json.dumps([device.model_dump() for device in listed], indent=2))
+        return
+    console = Console(markup=False, highlight=False)
+    for device in listed:
+        done = "" if not device.bytes_done else f", {device.bytes_done:,} bytes done"
+        console.print(f"{device.name}: {device.state}{done}. {device.detail}", soft_wrap=True)
+        if device.costs:
+            console.print(_cost_table(device))
+
+
+def _of_this_machine() -> list[DeviceInfo]:
+    with Scheduler() as scheduler:
+        scheduler.wait_until_tested()
+        return [DeviceInfo.of(status, live=True) for status in scheduler.devices()]
+
+
+def _of_server(url: str, token: str | None) -> list[DeviceInfo]:
+    import httpx
+
+    if not token:
+        raise InvalidRequestError("--url needs a token, in STRONGROOM_TOKEN or --token.")
+    try:
+        headers = {"Authorization": f"Bearer {token.strip()}"}
+        reply = httpx.get(f"{url.rstrip('/')}/api/v1/devices", headers=headers)
+        if reply.status_code == httpx.codes.UNAUTHORIZED:
+            raise InvalidRequestError("The server refused the token.")
+        return TypeAdapter(list[DeviceInfo]).validate_json(reply.raise_for_status().content)
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+        reason = str(error).splitlines()[0] if str(error) else type(error).__name__
+        raise UnavailableError(f"No list of devices came from {url}: {reason}") from None
+
+
+def _cost_table(device: DeviceInfo) -> Table:
+    table = Table("Cipher", box=None, padding=(0, 2))
+    for heading in ("Seal MB/s", "+ µs a batch", "Open MB/s", "+ µs a batch"):
+        table.add_column(heading, justify="right")
+    rows: dict[str, list[str]] = {}
+    for cost in sorted(device.costs, key=lambda cost: cost.direction != "seal"):
+        figures = [f"{1e-6 / cost.seconds_per_byte:,.1f}", f"{1e6 * cost.seconds_per_batch:,.0f}"]
+        rows.setdefault(cost.cipher, []).extend(figures)
+    for cipher, figures in rows.items():
+        legacy = cipher in SUITES and SUITES[cipher].legacy
+        table.add_row(f"{cipher} (legacy)" if legacy else cipher, *figures)
+    return table

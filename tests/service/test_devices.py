@@ -1,0 +1,135 @@
+"""Uploads and downloads over a GPU that works, and over one that doesn't."""
+
+import json
+import sys
+
+import pytest
+
+from tests.site import problem
+from tests.support import EPOCH, eventually, noise
+
+CONTENT = noise(6 * EPOCH + 7)
+
+
+def gpu(api):
+    return next(each for each in api.get("devices").json() if each["kind"] == "gpu")
+
+
+@pytest.fixture
+def tell(site, monkeypatch):
+    orders = site.folder / "orders"
+    monkeypatch.setenv("FAKE_GPU", str(orders))
+    site.launcher = [sys.executable, "-m", "tests.service.faulty_server"]
+
+    def tell(script):
+        orders.with_suffix(".new").write_text(script)
+        orders.with_suffix(".new").replace(orders)
+
+    tell("honest")
+    return tell
+
+
+def start(site, *flags):
+    api = site.start(*flags).new_client(admin=True)
+    eventually(lambda: gpu(api)["state"] == "ready")
+    return api
+
+
+def upload_through(api, tell, script):
+    """The GPU turns to `script` once it has done part of the upload."""
+
+    def body():
+        yield CONTENT[: 3 * EPOCH]
+        eventually(lambda: gpu(api)["bytes_done"] >= EPOCH)
+        tell(script)
+        yield CONTENT[3 * EPOCH :]
+
+    return api.put_file("f", body(), params={"device": "gpu"})
+
+
+def test_a_named_device_does_the_work_and_any_other_reads_it(site, tell):
+    api = start(site)
+    assert api.store("f", CONTENT, device="gpu")["devices"]["gpu"] == len(CONTENT)
+    assert api.store("g", CONTENT, device="cpu")["devices"]["cpu"] == len(CONTENT)
+    assert api.fetch("f", device="cpu") == api.fetch("g", device="gpu") == CONTENT
+    part = api.get_file("g", params={"device": "gpu"}, headers={"Range": f"bytes=9-{2 * EPOCH}"})
+    assert part.content == CONTENT[9 : 2 * EPOCH + 1]
+    lacking = api.put_file("f", params={"device": "gpu", "cipher": "seal"})
+    assert problem(lacking) == (409, "device_unavailable")
+
+    shown = gpu(api)
+    assert shown["bytes_done"] > 2 * len(CONTENT)
+    assert len(shown["costs"]) == 4
+    assert all(cost["seconds_per_byte"] > 0 for cost in shown["costs"])
+    asked = site.run("devices", "--url", site.url, token=api.token)
+    assert f"gpu0: ready, {shown['bytes_done']:,} bytes done" in asked.stdout
+    assert "refused the token" in site.run("devices", "--url", site.url, token="wrong").stderr
+
+
+def test_spare_cpu_prefers_the_gpu(site, tell):
+    api = start(site, "--policy", "spare-cpu")
+    assert api.store("f", CONTENT)["devices"]["gpu"] > 0
+    assert api.fetch("f") == CONTENT
+
+
+@pytest.mark.parametrize("script", ["slow", "hanging", "failing"])
+def test_the_client_never_notices_a_fault(site, tell, script):
+    api = start(site)
+    devices = upload_through(api, tell, script).raise_for_status().json()["devices"]
+    assert sum(devices.values()) == len(CONTENT)
+    assert api.fetch("f") == CONTENT
+    if script != "slow":
+        assert min(devices["gpu"], devices["cpu"]) > 0
+        assert problem(api.put_file("g", params={"device": "gpu"})) == (409, "device_unavailable")
+    if script == "failing":
+        tell("honest")
+        eventually(lambda: gpu(api)["state"] == "ready")
+
+
+def test_an_upload_that_trusted_a_lying_gpu_fails_cleanly(site, tell):
+    api = start(site)
+    api.store("f", b"old")
+    before = site.objects()
+    assert problem(upload_through(api, tell, "lying")) == (503, "device_fault")
+    assert (api.fetch("f"), site.objects(), gpu(api)["state"]) == (b"old", before, "retired")
+    assert api.store("f", CONTENT)["devices"]["gpu"] == 0
+
+
+def test_a_finished_file_of_a_form_is_not_committed_once_its_gpu_is_caught(site, tell):
+    api = start(site)
+    head = b'--B\r\nContent-Disposition: form-data; name="f"; filename="%s"\r\n\r\n'
+
+    def body():
+        yield head % b"first" + CONTENT + b"\r\n" + head % b"second" + b"x" * 100
+        eventually(lambda: site.objects("manifests"))
+        tell("lying")
+        yield b"\r\n--B--"
+
+    form = {"Content-Type": "multipart/form-data; boundary=B"}
+    reply = api.post("folders/?device=gpu", content=body(), headers=form)
+    assert problem(reply) == (503, "device_fault")
+    assert (api.names(), site.objects()) == ([], set())
+
+
+def test_under_verify_all_no_wrong_frame_is_stored(site, tell):
+    api = start(site, "--verify", "all")
+    assert upload_through(api, tell, "lying in one frame").status_code == 201
+    assert (api.fetch("f"), gpu(api)["state"]) == (CONTENT, "retired")
+
+
+def test_without_a_gpu_there_is_one_plain_line_and_a_reason(site, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    with site.start().new_client() as api:
+        eventually(lambda: gpu(api)["state"] == "absent")
+        assert api.store("f")["devices"] == {"cpu": 1, "gpu": 0, "fpga": 0}
+        reason = gpu(api)["detail"].rstrip(".")
+        assert reason in api.put_file("f", params={"device": "gpu"}).json()["detail"]
+    site.stop()
+    [line] = [line for line in site.output().splitlines() if " gpu" in line.lower()]
+    assert f"is absent: {reason}" in line
+
+    listed = {
+        each["kind"]: each for each in reversed(json.loads(site.run("devices", "--json").stdout))
+    }
+    assert (listed["cpu"]["state"], len(listed["cpu"]["costs"])) == ("ready", 16)
+    assert listed["gpu"]["detail"].rstrip(".") == reason
