@@ -19,7 +19,9 @@ __device__ const u8 DES_PC2[48] = {
     14, 17, 11, 24, 1,  5,  3,  28, 15, 6,  21, 10, 23, 19, 12, 4,  26, 8,  16, 7,  27, 20, 13, 2,
     41, 52, 31, 37, 47, 55, 30, 40, 51, 45, 33, 48, 44, 49, 39, 56, 34, 53, 46, 42, 50, 36, 29, 32,
 };
-__device__ const u8 DES_TOTAL_SHIFT[16] = {1, 2, 4, 6, 8, 10, 12, 14, 15, 17, 19, 21, 23, 25, 27, 28};
+__device__ const u8 DES_TOTAL_SHIFT[16] = {
+    1, 2, 4, 6, 8, 10, 12, 14, 15, 17, 19, 21, 23, 25, 27, 28,
+};
 
 // One block for each key. The second stage decrypts, so its round keys run backwards.
 KERNEL(DES_THREADS, des_set_up) {
@@ -61,7 +63,8 @@ DEVICE void des_round(u32 (&left)[32], const u32 (&right)[32], const uint4* key)
 #pragma unroll
     for (u32 i = 0; i < DES_ROUND_WORDS; i++) {
         const uint4 masks = key[i];  // The same address in every lane: one broadcast.
-        in[4 * i] = masks.x, in[4 * i + 1] = masks.y, in[4 * i + 2] = masks.z, in[4 * i + 3] = masks.w;
+        in[4 * i] = masks.x, in[4 * i + 1] = masks.y;
+        in[4 * i + 2] = masks.z, in[4 * i + 3] = masks.w;
     }
 #pragma unroll
     for (u32 i = 0; i < 48; i++) in[i] ^= right[(i / 6 * 4 + i % 6 + 31) % 32];

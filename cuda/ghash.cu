@@ -60,10 +60,11 @@ KERNEL(TAG_THREADS, gcm_set_up) {
     __shared__ uint4 by_bit[128];
     const RawKey& key = raw_key(source, blockIdx.x);
     Schedule& schedule = schedules[blockIdx.x];
-    const u32 t = threadIdx.x, rounds = key.mac_size / 4 + 6;
+    // After a failed wait the host wipes a key that may yet be copied, so any size must be safe.
+    const u32 t = threadIdx.x, key_words = key.mac_size == 16 ? 4 : 8, rounds = key_words + 6;
 
     if (t == 0) {
-        aes_expand_key(key.mac, key.mac_size / 4, reinterpret_cast<u32*>(keys));
+        aes_expand_key(key.mac, key_words, reinterpret_cast<u32*>(keys));
         powers[0] = aes_encrypt_one(keys, rounds, zeros());
         schedule.aes_rounds = rounds;
     }
@@ -115,7 +116,8 @@ DEVICE uint4 gcm_tag(const Frame& frame, const Schedule& schedule, const u8* sou
     __syncthreads();
 
     if (threadIdx.x != 0) return zeros();
-    uint4 tag = aes_encrypt_one(schedule.aes_keys, schedule.aes_rounds, gcm_counter_block(frame, 1));
+    const uint4 first_block = gcm_counter_block(frame, 1);
+    uint4 tag = aes_encrypt_one(schedule.aes_keys, schedule.aes_rounds, first_block);
 #pragma unroll 8
     for (u32 t = 0; t < TAG_THREADS; t++) tag = tag ^ sums[t];
     return tag;

@@ -114,9 +114,8 @@ KERNEL(SEAL_THREADS, seal_stream) {
 #pragma unroll
         for (u32 i = 0; i < SEAL_ROW_WORDS; i++) {
             const u32 word = 64 * (ROWS_AT_ONCE * i + row) + done + column;
-            if (word < end) {
-                words_at(target, frame.target)[word] = data[i] ^ rows[ROWS_AT_ONCE * i + row][column];
-            }
+            const uint4 keystream = rows[ROWS_AT_ONCE * i + row][column];
+            if (word < end) words_at(target, frame.target)[word] = data[i] ^ keystream;
         }
         __syncthreads();
     }
