@@ -74,7 +74,9 @@ static void make_fibers(u32 count) {
 
 __attribute__((no_sanitize("address", "undefined"))) static void scramble_shared_memory() {
     const u64 noise = randomness() * 0x9e3779b97f4a7c15;
-    for (volatile u64* word = __start_block_shared; word < __stop_block_shared; word++) *word = noise;
+    for (volatile u64* word = __start_block_shared; word < __stop_block_shared; word++) {
+        *word = noise;
+    }
 }
 
 static void run_block() {

@@ -4,6 +4,7 @@ import atexit
 import shutil
 import struct
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -15,18 +16,20 @@ import numpy as np
 
 from offload.devices.gpu import kernels
 from offload.errors import DeviceError
-from tests.support import program
+from tests.support import program, unavailable
 
 ALLOCATE, FREE, UPLOAD, DOWNLOAD, ZERO, LAUNCH, WAIT = range(7)
 SANITIZERS = ("-fsanitize=address,undefined", "-fsanitize-sections=block_shared")
 
 
 @cache
-def build(source, names, optimization="-O1"):
+def build(source, names):
+    if sys.platform != "linux":
+        unavailable("Linux, which the shim needs,")
     folder = Path(tempfile.mkdtemp(prefix="strongroom-shim-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     (folder / "program.cu").write_text(source)
-    command = [program("g++"), "-std=c++17", optimization, "-g1", "-fno-strict-aliasing"]
+    command = [program("g++"), "-std=c++17", "-O1", "-g1", "-fno-strict-aliasing"]
     command += [*SANITIZERS, "-fno-sanitize-recover=all", "-Wall", "-Wno-unknown-pragmas"]
     command += [f"-DKERNEL_NAMES={','.join(names)}", "-I", folder, "-o", folder / "shim"]
     subprocess.run([*command, Path(__file__).with_name("shim.cpp")], check=True)
