@@ -15,7 +15,8 @@ from offload.format import (
     stored_size,
 )
 from offload.scheduler.core import Scheduler
-from offload.scheduler.ordered import OrderedStream
+from offload.scheduler.lane import Flow
+from offload.scheduler.ordered import OrderedStream, Trust
 from offload.suites import Suite
 
 ReadAt = Callable[[int, int], bytes | memoryview]
@@ -35,7 +36,8 @@ class Opener:
         checksum: bool = False,
     ) -> None:
         self._keys = BlobKeys.from_header(key, bytes(read_at(0, HEADER_SIZE)))
-        scheduler.require(self._keys.suite, kind)
+        self.suite = self._keys.suite
+        self.trust = Trust()
         self._read_at = read_at
         self._scheduler = scheduler
         self._kind = kind
@@ -53,7 +55,8 @@ class Opener:
         self, first: int, stop: int, most: Callable[[], int] = lambda: BATCH_FRAMES
     ) -> Generator[bytes | memoryview, None, None]:
         """Yield the plaintext from frame `first` up to `stop` or the end, `most` at a time."""
-        stream, length = OrderedStream(self._scheduler, self._kind), first * FRAME_SIZE
+        stream = OrderedStream(self._scheduler, Flow(self._kind), self.trust)
+        length = first * FRAME_SIZE
         try:
             for data in self._outputs(stream, first, stop, most):
                 length += len(data)

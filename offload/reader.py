@@ -3,16 +3,13 @@
 import io
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 from offload.devices.contract import BATCH_FRAMES, Kind, batch_room
 from offload.errors import BlobError, DamagedFrameError
 from offload.format import FRAME_SIZE, HEADER_SIZE, STORED_FRAME_SIZE, frame_count
 from offload.opening import Opener
 from offload.scheduler.core import Scheduler, scheduler_for
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 
 class Reader(io.BufferedIOBase):
@@ -33,11 +30,13 @@ class Reader(io.BufferedIOBase):
         self._source = _SeekableSource(file) if file.seekable() else _PipeSource(file)
         scheduler = scheduler_for(scheduler, device)
         self._opener = Opener(key, self._source.read_at, scheduler, kind=device)
+        scheduler.require(self._opener.suite, device)
         self._position = 0
         self._window: bytes | memoryview = b""
         self._window_start = 0
         self._coming: Iterator[bytes | memoryview] | None = None
-        self._wanted = 1
+        self._wanted = [1]
+        """Frames for the next batch. A list, so that `_coming` needs no reference to the reader."""
 
     def readable(self) -> bool:
         return True
@@ -70,22 +69,18 @@ class Reader(io.BufferedIOBase):
 
     def read(self, size: int | None = -1) -> bytes:
         parts = []
-        missing = -1 if size is None else size
-        while missing and (part := self._next(missing)):
-            parts.append(part)
-            missing -= len(part)
+        missing, start = -1 if size is None else size, self._position
+        try:
+            while missing and (part := self._next(missing)):
+                parts.append(part)
+                missing -= len(part)
+        except BaseException:
+            self._position = start  # The caller got none of it.
+            raise
         return b"".join(parts)
 
     def read1(self, size: int = -1) -> bytes:
         return bytes(self._next(size))
-
-    def readinto(self, buffer: "WriteableBuffer") -> int:
-        target = memoryview(buffer).cast("B")
-        filled = 0
-        while filled < len(target) and (part := self._next(len(target) - filled)):
-            target[filled : filled + len(part)] = part
-            filled += len(part)
-        return filled
 
     def peek(self, size: int = 1) -> bytes:
         part = self._next(max(size, 256))
@@ -96,6 +91,7 @@ class Reader(io.BufferedIOBase):
         """Up to `size` bytes, or any number if it is negative. Empty only at the end."""
         if self.closed:
             raise ValueError("This reader is closed.")
+        self._opener.trust.check()
         if not 0 <= self._position - self._window_start < len(self._window):
             self._load(size)
         start = self._position - self._window_start
@@ -110,17 +106,16 @@ class Reader(io.BufferedIOBase):
             self._window, self._window_start, self._coming = b"", self._position, None
             return
         first, skipped = divmod(self._position, FRAME_SIZE)
-        self._wanted = BATCH_FRAMES if size < 0 else frame_count(skipped + size)
+        wanted = self._wanted
+        wanted[0] = BATCH_FRAMES if size < 0 else frame_count(skipped + size)
         coming, self._coming = self._coming, None
         if self._window and self._position == self._window_start + len(self._window):
             # In sequence: take more each time, and let the devices work ahead.
-            self._wanted = max(self._wanted, 2 * len(self._window) // FRAME_SIZE)
-            coming = coming or self._opener.frames(first, sys.maxsize, lambda: self._wanted)
+            wanted[0] = max(wanted[0], 2 * len(self._window) // FRAME_SIZE)
+            coming = coming or self._opener.frames(first, sys.maxsize, lambda: wanted[0])
             self._window, self._coming = next(coming), coming
         else:
-            [self._window] = self._opener.frames(
-                first, first + min(self._wanted, batch_room(first))
-            )
+            [self._window] = self._opener.frames(first, first + min(wanted[0], batch_room(first)))
         self._window_start = first * FRAME_SIZE
 
     def _length(self, source: "_SeekableSource") -> int:
@@ -164,7 +159,9 @@ class _PipeSource:
 def _read_fully(file: BinaryIO, start: bytes, size: int) -> bytes:
     parts = [start] if start else []
     size -= len(start)
-    while size and (part := file.read(size)):
+    while size and (part := file.read(size)) != b"":
+        if part is None:
+            raise BlockingIOError("The file must be a blocking one.")
         parts.append(part)
         size -= len(part)
     return b"".join(parts)

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from offload.devices.contract import Batch, Kind, batch_room
 from offload.format import FRAME_SIZE, BlobKeys, Buffer
 from offload.scheduler.core import Scheduler
-from offload.scheduler.ordered import OrderedStream
+from offload.scheduler.lane import Flow
+from offload.scheduler.ordered import OrderedStream, Trust
 from offload.suites import Suite
 
 
@@ -23,10 +24,11 @@ class Sealer:
         kind: Kind | None = None,
         checksum: bool = False,
     ) -> None:
-        scheduler.require(suite, kind)
         self._keys = BlobKeys.create(key, suite)
         self._sink = sink
-        self._stream = OrderedStream(scheduler, kind)
+        self.trust = Trust()
+        self._flow = Flow(kind)
+        self._stream = OrderedStream(scheduler, self._flow, self.trust)
         self._checksum = checksum
         self._held: deque[memoryview] = deque()
         self._next_frame = 0
@@ -53,7 +55,7 @@ class Sealer:
         """
         if not self.open:
             raise ValueError("This blob is finished, or has failed.")
-        self.open = False
+        self.open, self._flow.lent = False, lent
         for piece in pieces:
             if view := memoryview(piece):
                 self._held.append(view.cast("B"))
@@ -72,10 +74,6 @@ class Sealer:
     def abandon(self) -> None:
         self.open = False
         self._stream.abandon()
-
-    def check_devices(self) -> None:
-        """Raise `DeviceError` if the blob, even a finished one, is no longer to be trusted."""
-        self._stream.check_makers()
 
     def _pass_on(self, outputs: Iterator[bytes | memoryview]) -> None:
         for frames in outputs:

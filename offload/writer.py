@@ -1,5 +1,6 @@
 """A file object that encrypts what is written to it."""
 
+import io
 from types import TracebackType
 from typing import BinaryIO, Self
 
@@ -28,7 +29,9 @@ class Writer:
     ) -> None:
         scheduler = scheduler_for(scheduler, device)
         self._file = file
-        self._sealer = Sealer(key, suite_named(cipher), self._store, scheduler, kind=device)
+        suite = suite_named(cipher)
+        scheduler.require(suite, device)
+        self._sealer = Sealer(key, suite, self._store, scheduler, kind=device)
         self._gathered = bytearray()
         self.closed = False
 
@@ -40,6 +43,7 @@ class Writer:
     ) -> None:
         if kind is None:
             self.close()
+        self._sealer.abandon()
         self.closed = True
 
     def write(self, data: Buffer) -> int:
@@ -65,4 +69,9 @@ class Writer:
     def _store(self, data: bytes | memoryview) -> None:
         view = memoryview(data)
         while view:  # An unbuffered file may take only a part.
-            view = view[self._file.write(view) :]
+            taken: int | None = self._file.write(view)
+            if taken is None:
+                if isinstance(self._file, io.RawIOBase):
+                    raise BlockingIOError("The file must be a blocking one.")
+                return  # An object that takes all, and doesn't say so.
+            view = view[taken:]

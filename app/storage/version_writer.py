@@ -30,10 +30,9 @@ class VersionWriter:
         self._store = store
         self._suite = suite
         self._key = new_key()
-        with reporting_device_faults():
-            self._sealer = Sealer(
-                self._key, suite, self._take_sealed, store.scheduler, kind=kind, checksum=True
-            )
+        self._sealer = Sealer(
+            self._key, suite, self._take_sealed, store.scheduler, kind=kind, checksum=True
+        )
         self._small = b""
         self._draft: Draft | None = None
         self._discarded = False
@@ -78,7 +77,7 @@ class VersionWriter:
     def check_devices(self) -> None:
         """The last word before the commit: has a device that we relied on been caught out?"""
         with reporting_device_faults():
-            self._sealer.check_devices()
+            self._sealer.trust.check()
 
     def reassign(self, file_id: bytes) -> None:
         """Rewrite the finished manifest as a version of another file."""

@@ -94,7 +94,8 @@ class Upload:
         paths.check_limits(path, self._store.settings)
         if self._staged and sum(len(each.path) for each in self._staged) + len(path) > _MOST_NAMES:
             raise InvalidRequestError(f"The paths have over {_MOST_NAMES} names. Send fewer files.")
-        ciphers.require_device(self._store, suite, kind)
+        if not self._staged:  # Once begun, an upload falls back to the CPU.
+            ciphers.require_device(self._store, suite, kind)
         current, usage = await self._store.read(self._space_id, partial(_look, path))
         condition(current)
         self._check_size(declared_size, usage)

@@ -1,7 +1,7 @@
 """A GPU or a board in the scheduler. It is tested first, checked always, and never waited on.
 
-Its minder is one thread that runs the self-test, watches for calls that take too long, and brings
-the device back after a rest. A call that hangs keeps its thread and its buffers, its jobs go
+Its minder is one thread that starts the self-test, watches for calls that take too long, and
+brings the device back after a rest. A call that hangs keeps its thread and its buffers, its jobs go
 elsewhere, and the device is not probed until it has let go.
 """
 
@@ -16,7 +16,7 @@ from offload.errors import DamagedFrameError
 from offload.format import FRAME_SIZE
 from offload.scheduler import calibration, health, selftest
 from offload.scheduler.checks import Verify, WrongResultError, check
-from offload.scheduler.costs import work_of
+from offload.scheduler.costs import Cost, Work, work_of
 from offload.scheduler.host import Host
 from offload.scheduler.lane import Call, Done, Job
 from offload.scheduler.member import Member, settle
@@ -33,6 +33,8 @@ class Timing:
     """In seconds."""
 
     least_timeout: float = 2
+    test_timeout: float = 120
+    """For the self-test of each suite."""
     first_rest: float = 1
     longest_rest: float = 300
     """Each failure doubles the rest. Working for this long starts the count anew."""
@@ -66,6 +68,7 @@ class Accelerator(Member):
 
     def close(self) -> None:
         self._closed.set()
+        self.tested.set()
         self.lane.close()
         self._send_jobs_elsewhere()
 
@@ -101,28 +104,36 @@ class Accelerator(Member):
         return Done(result, self, sampled=not whole)
 
     def _mind(self) -> None:
+        tester: threading.Thread | None = None
         while self.state != "retired" and not self._closed.is_set():
-            if self.state == "testing":
-                self._test()
-            elif self.state == "ready":
-                self._watch()
-            elif not self.lane.calls() and time.monotonic() - self._changed_at > self._rest:
+            busy = bool(self.lane.calls()) or (tester is not None and tester.is_alive())
+            if self.state == "resting" and not busy and self._since_change() > self._rest:
                 self._note("rested", self.trouble)
-                continue
+                tester = None
+            if self.state == "testing" and tester is None:
+                self._used_at = time.monotonic()
+                tester = threading.Thread(target=self._test, name="offload-test", daemon=True)
+                tester.start()
+            self._watch()
             self._closed.wait(self._timing.tick)
 
     def _test(self) -> None:
+        fitted: dict[Work, Cost] = {}
         try:
-            selftest.check_known_answers(self.device)
-            selftest.check_random_batches(self.device, self._host.recompute)
-            self._calibrate()
+            for name in self.device.suites:
+                selftest.check_known_answers(self.device, [name])
+                selftest.check_random_batches(self.device, name, self._host.recompute)
+                fitted |= self._calibrate(name)
+                self._used_at = time.monotonic()
+                if self._closed.is_set():
+                    return
         except Exception as error:
             self._blame(error)
         else:
+            self.fitted, self.costs = fitted, dict(fitted)
             self._note("passed", "")
-        self.tested.set()
 
-    def _calibrate(self) -> None:
+    def _calibrate(self, name: str) -> dict[Work, Cost]:
         """The time includes the checks. The CPU's share of them is known from its own costs."""
         spent = 0.0
 
@@ -135,21 +146,24 @@ class Accelerator(Member):
             return output
 
         checked = 1 if self._whole else FRAME_SIZE / FULL_BATCH
-        fitted = {}
-        for name in self.device.suites:
-            for work, cost in calibration.fit(
-                run, SUITES[name], _PATIENCE_SECONDS, lambda: spent
-            ).items():
-                cpu = cost.cpu_per_byte + checked * self._host.fitted[work].cpu_per_byte
-                fitted[work] = cost._replace(cpu_per_byte=cpu)
-        self.fitted, self.costs = fitted, dict(fitted)
+        costs = calibration.fit(run, SUITES[name], _PATIENCE_SECONDS, lambda: spent)
+        for work, cost in costs.items():
+            cpu = cost.cpu_per_byte + checked * self._host.fitted[work].cpu_per_byte
+            costs[work] = cost._replace(cpu_per_byte=cpu)
+        return costs
+
+    def _since_change(self) -> float:
+        return time.monotonic() - self._changed_at
 
     def _watch(self) -> None:
         for call in self.lane.calls():
             limit = max(self._timing.least_timeout, _TIMEOUT_FACTOR * call.seconds)
             if time.perf_counter() - call.began > limit:
                 self._note("failed", f"it gave no answer in {limit:.1f} s")
-        if time.monotonic() - self._used_at > self._timing.memory:
+        unused = time.monotonic() - self._used_at
+        if self.state == "testing" and unused > self._timing.test_timeout:
+            self._note("failed", "its self-test did not end")
+        elif self.state == "ready" and unused > self._timing.memory:
             self._used_at, self.costs = time.monotonic(), dict(self.fitted)
 
     def _blame(self, error: Exception) -> None:
@@ -165,7 +179,7 @@ class Accelerator(Member):
                 return
             now, timing = time.monotonic(), self._timing
             if state == "resting":
-                served_long = self.state == "ready" and now - self._changed_at > timing.longest_rest
+                served_long = self.state == "ready" and self._since_change() > timing.longest_rest
                 doubled = 0 if served_long else min(2 * self._rest, timing.longest_rest)
                 self._rest = max(doubled, timing.first_rest)
             self.state, self.trouble, self._changed_at = state, trouble, now
@@ -175,6 +189,7 @@ class Accelerator(Member):
             level = logging.ERROR if state == "retired" else logging.WARNING
             log.log(level, "Device %s is %s: %s.", self.device.name, state, trouble)
             self._send_jobs_elsewhere()
+        self.tested.set()
 
     def _send_jobs_elsewhere(self) -> None:
         for job in self.lane.evict():

@@ -1,8 +1,9 @@
 """The scheduler: batches in, results out."""
 
 import os
+import threading
 import weakref
-from functools import cache
+from dataclasses import replace
 from typing import Self, get_args
 
 from offload.devices.contract import FULL_BATCH, Batch, Device, Kind
@@ -120,6 +121,8 @@ class Scheduler:
 
     def _queue(self, member: Member, job: Job, *, admitted: bool = False) -> Job:
         job.seconds = _seconds(member, job.batch)
+        if job.flow.lent and member is not self._roster.host:
+            job.batch = replace(job.batch, pieces=[b"".join(job.batch.pieces)])
         member.lane.put(job, admitted=admitted)
         if member.state != "ready":  # It failed just now, and may have no thread left.
             for stranded in member.lane.evict():
@@ -129,7 +132,7 @@ class Scheduler:
     def _reroute(self, job: Job) -> None:
         try:
             self._queue(self._choose(job.batch, job.flow), job, admitted=True)
-        except RuntimeError as closed:
+        except DeviceUnavailableError as closed:
             settle(job, closed)
 
     def _choose(self, batch: Batch, flow: Flow) -> Member:
@@ -163,10 +166,24 @@ def _seconds(member: Member, batch: Batch) -> float:
     return member.costs[work_of(batch)].seconds(batch.length)
 
 
-@cache
-def shared_scheduler() -> Scheduler:
+class _Shared:
     """The scheduler of callers that bring none."""
-    return Scheduler()
+
+    def __init__(self) -> None:
+        self.forget()
+        os.register_at_fork(after_in_child=self.forget)  # Its threads stay behind.
+
+    def forget(self) -> None:
+        self._lock = threading.Lock()
+        self._scheduler: Scheduler | None = None
+
+    def __call__(self) -> Scheduler:
+        with self._lock:
+            self._scheduler = self._scheduler or Scheduler()
+            return self._scheduler
+
+
+shared_scheduler = _Shared()
 
 
 def scheduler_for(given: Scheduler | None, kind: Kind | None) -> Scheduler:
@@ -175,6 +192,3 @@ def scheduler_for(given: Scheduler | None, kind: Kind | None) -> Scheduler:
     if kind not in (None, "cpu"):
         scheduler.wait_until_tested()
     return scheduler
-
-
-os.register_at_fork(after_in_child=shared_scheduler.cache_clear)  # Its threads stay behind.

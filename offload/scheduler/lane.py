@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from offload.devices.contract import Batch, Device, Kind, Output
+from offload.errors import DeviceUnavailableError
 from offload.scheduler.costs import work_of
 
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ class Flow:
     """What the scheduler knows of one stream."""
 
     kind: Kind | None = None
+    lent: bool = False
+    """Whether its input may change once the result is in, though a hung device still has it."""
     cpu_only: int = 0
     """How many more of its batches go to the CPU without weighing the others again."""
     tags: dict["Lane", float] = field(default_factory=dict)
@@ -89,13 +92,10 @@ class Lane:
             while len(self._waiting) >= CAPACITY and not (admitted or self._closed):
                 self._has_room.wait()
             if self._closed:
-                raise RuntimeError("The scheduler is closed.")
+                raise DeviceUnavailableError("The scheduler is closed.")
+            self._add_thread()
             job.tag = job.flow.tags[self] = self._tag(job.flow, job.batch.length)
             insort(self._waiting, job, key=lambda each: each.tag)
-            if self._threads < self._device.concurrency:
-                self._threads += 1
-                name = f"offload-{self._device.name}"
-                threading.Thread(target=self._work, name=name, daemon=True).start()
             self._has_work.notify()
 
     def enter(self, seconds: float) -> Call | None:
@@ -139,6 +139,17 @@ class Lane:
             self._closed = True
             self._has_work.notify_all()
             self._has_room.notify_all()
+
+    def _add_thread(self) -> None:
+        if self._threads < self._device.concurrency:
+            name = f"offload-{self._device.name}"
+            try:
+                threading.Thread(target=self._work, name=name, daemon=True).start()
+            except RuntimeError as error:
+                if not self._threads:
+                    raise DeviceUnavailableError(f"No thread can be had for {name}.") from error
+            else:
+                self._threads += 1
 
     def _tag(self, flow: Flow, size: int) -> float:
         return max(self._clock, flow.tags.get(self, 0)) + size

@@ -11,19 +11,34 @@ from offload.scheduler.lane import Done, Flow, Job
 from offload.scheduler.member import Member
 
 
+class Trust:
+    """The devices whose work on one blob was taken on the strength of a sample."""
+
+    def __init__(self) -> None:
+        self.makers: set[Member] = set()
+
+    def check(self) -> None:
+        for maker in self.makers:
+            if maker.state == "retired":
+                raise DeviceError(
+                    f"Device {maker.device.name} did part of this work, and has since given a "
+                    "wrong result. It is out of use now: start again."
+                )
+
+
 class OrderedStream:
     """Takes batches, and gives back their outputs in the same order."""
 
-    def __init__(self, scheduler: Scheduler, kind: Kind | None) -> None:
+    def __init__(self, scheduler: Scheduler, flow: Flow, trust: Trust) -> None:
         self.crc = 0
         """The CRC-32 of the plaintext of all outputs so far, if the batches ask for one."""
         self.ended = False
         """Whether the output of a blob's last batch has been given."""
         self.bytes_by_kind: Counter[Kind] = Counter()
         self._scheduler = scheduler
-        self._flow = Flow(kind)
+        self._flow = flow
         self._pending: deque[Job] = deque()
-        self._trusted: set[Member] = set()
+        self._trust = trust
 
     def push(self, batch: Batch, *, final: bool) -> Iterator[bytes | memoryview]:
         """Yield the outputs that are due. `final` says that the caller will `drain` next."""
@@ -43,23 +58,14 @@ class OrderedStream:
         while self._pending:
             self._pending.pop().future.cancel()
 
-    def check_makers(self) -> None:
-        """Raise if a device whose work we took on a sample has since been caught out."""
-        for maker in self._trusted:
-            if maker.state == "retired":
-                raise DeviceError(
-                    f"Device {maker.device.name} did part of this work, and has since given a "
-                    "wrong result. It is out of use now: try again."
-                )
-
     def _take_next(self) -> bytes | memoryview:
         job = self._pending.popleft()
         return self._take(job.batch, job.future.result())
 
     def _take(self, batch: Batch, done: Done) -> bytes | memoryview:
         if done.sampled:
-            self._trusted.add(done.maker)
-        self.check_makers()
+            self._trust.makers.add(done.maker)
+        self._trust.check()
         self.crc = crc.join(self.crc, done.output.crc, batch.length)
         self.bytes_by_kind[done.maker.device.kind] += batch.length
         self.ended = batch.last

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from offload.devices.contract import Batch, Device, Output
@@ -29,8 +29,8 @@ _ANSWERS = {
 }
 
 
-def check_known_answers(device: Device) -> None:
-    for name in device.suites:
+def check_known_answers(device: Device, suites: Iterable[str] | None = None) -> None:
+    for name in suites or device.suites:
         batch = Batch(
             "seal", SUITES[name], _KEYS, _FIRST_FRAME, len(_PLAINTEXT), True, [_PLAINTEXT]
         )
@@ -40,16 +40,15 @@ def check_known_answers(device: Device) -> None:
         _expect(device, [_opening(batch, sealed)], [_PLAINTEXT])
 
 
-def check_random_batches(device: Device, on_cpu: Callable[[Batch], Output]) -> None:
+def check_random_batches(device: Device, name: str, on_cpu: Callable[[Batch], Output]) -> None:
     """Every shape of batch under keys of its own, merged where the device merges, and damaged."""
-    for name in device.suites:
-        batches = [_random_batch(SUITES[name], *shape) for shape in _shapes()]
-        sealed = [bytes(on_cpu(batch).data) for batch in batches]
-        _expect(device, batches, list(sealed))
-        damaged = bytearray(sealed[1])
-        damaged[random.randrange(len(damaged))] ^= 1
-        openings = [_opening(batches[1], bytes(damaged)), *map(_opening, batches, sealed)]
-        _expect(device, openings, [None, *(b"".join(batch.pieces) for batch in batches)])
+    batches = [_random_batch(SUITES[name], *shape) for shape in _shapes()]
+    sealed = [bytes(on_cpu(batch).data) for batch in batches]
+    _expect(device, batches, list(sealed))
+    damaged = bytearray(sealed[1])
+    damaged[random.randrange(len(damaged))] ^= 1
+    openings = [_opening(batches[1], bytes(damaged)), *map(_opening, batches, sealed)]
+    _expect(device, openings, [None, *(b"".join(batch.pieces) for batch in batches)])
 
 
 def _shapes() -> list[tuple[int, int, bool]]:

@@ -193,3 +193,35 @@ def test_real_damage_is_confirmed_on_the_cpu_and_not_held_against_the_device(gpu
             open_on(scheduler, blob)
         assert 1 << 20 in cpu.batches
         assert status(scheduler, "gpu0").state == "ready"
+
+
+def test_a_reader_remembers_whom_it_trusted_across_seeks_and_at_its_end(gpu):
+    with scheduler_with(gpu) as scheduler:
+        reader = offload.Reader(io.BytesIO(seal(CONTENT)), KEY, device="gpu", scheduler=scheduler)
+        assert reader.read(1 << 20) == CONTENT[: 1 << 20]
+        reader.seek(0, io.SEEK_END)
+        gpu.script = lying()
+        seal_on(scheduler)
+        with pytest.raises(offload.DeviceError):
+            reader.read()
+
+
+def test_a_late_call_neither_pins_nor_misjudges_the_callers_buffer(gpu):
+    gate, buffer, file = threading.Event(), bytearray(CONTENT), io.BytesIO()
+    with scheduler_with(gpu, timing=replace(QUICK, least_timeout=0.3)) as scheduler:
+        gpu.script = after(2, lambda batch, run: (run(batch), gate.wait())[0], times=1)
+        with offload.Writer(file, KEY, device="gpu", scheduler=scheduler) as writer:
+            writer.write(buffer)
+            buffer[:] = bytes(len(buffer))
+            gate.set()
+            becomes(scheduler, "gpu0", "ready")
+    assert unseal(file.getvalue()) == CONTENT
+
+
+def test_a_self_test_that_hangs_is_given_up(gpu):
+    gate = threading.Event()
+    gpu.script = lambda batch, run: gate.wait() and run(batch)
+    with scheduler_with(gpu, timing=replace(QUICK, test_timeout=1)) as scheduler:
+        assert (status(scheduler, "gpu0").state, len(gpu.batches)) == ("resting", 1)
+        gate.set()
+        becomes(scheduler, "gpu0", "ready")

@@ -4,6 +4,7 @@ import io
 import shutil
 import zipfile
 import zlib
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -160,3 +161,26 @@ def test_a_callers_mistakes_are_named():
         seal(b"", key=b"password")
     with pytest.raises(offload.DeviceUnavailableError, match="fpga"):
         offload.Writer(io.BytesIO(), KEY, device="fpga")
+
+
+def test_a_read_that_fails_skips_nothing(blob):
+    class FailsOnce(io.BytesIO):
+        failed = False
+
+        def read(self, size):
+            if self.tell() > 2 << 20 and not self.failed:
+                self.failed = True
+                raise OSError("disk")
+            return super().read(size)
+
+    reader = offload.Reader(FailsOnce(blob), KEY)
+    with pytest.raises(OSError, match="disk"):
+        reader.read()
+    assert reader.read() == CONTENT
+
+
+def test_a_sink_need_not_count_what_it_takes():
+    parts = []
+    with offload.Writer(SimpleNamespace(write=parts.append), KEY) as writer:
+        writer.write(CONTENT)
+    assert unseal(b"".join(parts)) == CONTENT
