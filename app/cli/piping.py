@@ -1,7 +1,10 @@
 """The input and output of a command that turns one file or pipe into another."""
 
 import contextlib
+import io
 import os
+import select
+import signal
 import stat
 import sys
 import tempfile
@@ -19,29 +22,34 @@ from app.vault import durable
 STANDARD = "-"
 
 
-class _Counted:
-    """Read as a pipe is. Rich's own wrapper needs a size, which a pipe doesn't have."""
+class _Input:
+    """Read as a pipe is, with each read reported. Only the true end gives no bytes."""
 
-    def __init__(self, file: BinaryIO, advance: Callable[[int], None]) -> None:
+    def __init__(self, file: io.FileIO) -> None:
         self._file = file
-        self._advance = advance
+        self.advance: Callable[[int], None] = lambda _: None
 
     def seekable(self) -> bool:
         return False
 
     def read(self, size: int) -> bytes:
-        data = self._file.read(size)
-        self._advance(len(data))
+        data = None
+        while data is None:  # What a pipe gives for "not yet" if its maker set O_NONBLOCK.
+            # With a time-out, since a signal that comes just before a wait doesn't end it.
+            if select.select([self._file], [], [], 0.2)[0]:
+                data = self._file.read(size)
+        self.advance(len(data))
         return data
 
 
 @contextlib.contextmanager
 def reading(name: str, description: str, *, quiet: bool) -> Iterator[BinaryIO]:
     """Open a file or standard input, with a progress bar if standard error is a terminal."""
-    with contextlib.ExitStack() as stack:
-        file = sys.stdin.buffer if name == STANDARD else stack.enter_context(Path(name).open("rb"))
+    standard = name == STANDARD
+    with io.FileIO(sys.stdin.fileno() if standard else name, closefd=not standard) as file:
+        source = _Input(file)
         if quiet or not sys.stderr.isatty():
-            yield file
+            yield cast("BinaryIO", source)
             return
         bar = progress.Progress(
             progress.TextColumn(description),
@@ -54,23 +62,29 @@ def reading(name: str, description: str, *, quiet: bool) -> Iterator[BinaryIO]:
         )
         status = os.fstat(file.fileno())
         task = bar.add_task("", total=status.st_size if stat.S_ISREG(status.st_mode) else None)
+        source.advance = partial(bar.advance, task)
         with bar:
-            yield cast("BinaryIO", _Counted(file, partial(bar.advance, task)))
+            yield cast("BinaryIO", source)
 
 
 @contextlib.contextmanager
 def writing(name: str, *, replace: bool) -> Iterator[BinaryIO]:
     """A file appears whole and synced or not at all. A pipe or device is written as it is."""
     if name == STANDARD:
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+        # Not sys.stdout.buffer, which under PYTHONUNBUFFERED may take only part of a write.
+        with os.fdopen(sys.stdout.fileno(), "wb", closefd=False) as file:
+            yield file
         return
     if Path(name).exists() and not Path(name).is_file():
+        _refuse_if_taken(Path(name), replace or not Path(name).is_block_device())
         with Path(name).open("wb") as file:
             yield file
         return
     path = Path(name).resolve()
     _refuse_if_taken(path, replace)
+    for ending in (signal.SIGTERM, signal.SIGHUP):  # Unwind, so that the draft is removed.
+        if signal.getsignal(ending) == signal.SIG_DFL:
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
     try:
         descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".strongroom-")
     except OSError as error:

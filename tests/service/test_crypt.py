@@ -11,7 +11,7 @@ import pytest
 
 from tests import independent_reader
 from tests.site import flip_byte
-from tests.support import EPOCH, noise
+from tests.support import EPOCH, eventually, noise
 
 CONTENT = noise(EPOCH + 9)
 
@@ -85,3 +85,41 @@ def test_a_terminal_gets_a_progress_bar(run, monkeypatch):
             shown += more
     assert b"Encrypting" in shown
     assert b"4.0/4.0 MiB" in shown
+
+
+def test_a_pipe_that_does_not_block_is_read_to_its_end(run, tmp_path):
+    theirs, ours = os.pipe()
+    os.set_blocking(theirs, False)
+    key, blob = tmp_path / "key", tmp_path / "blob"
+    command = [sys.executable, "-m", "app", "encrypt", "--key-file", key, "-", blob]
+    with subprocess.Popen(command, stdin=theirs) as process:
+        os.write(ours, b"first half, ")
+        eventually(key.exists)
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(0.5)
+        os.write(ours, b"second half")
+        os.close(ours)
+    os.close(theirs)
+    assert run("decrypt --key-file @key @blob").stdout == b"first half, second half"
+
+
+def test_output_that_is_cut_short_is_an_error(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", "1")
+    run("encrypt --key-file @key @plain @blob")
+    limit = f"import resource as r; r.setrlimit(r.RLIMIT_FSIZE, [{len(CONTENT) - 1}] * 2)"
+    script = f"{limit}; import app.cli.main as m; m.main()"
+    command = [sys.executable, "-c", script, "decrypt", "--key-file", tmp_path / "key"]
+    with (tmp_path / "out").open("wb") as out:
+        result = subprocess.run([*command, tmp_path / "blob"], stdout=out, stderr=subprocess.PIPE)
+    assert (result.returncode, b"too large" in result.stderr) == (1, True)
+
+
+def test_a_terminated_decrypt_leaves_no_plaintext(run, tmp_path):
+    blob = run("encrypt --key-file @key @plain").stdout
+    command = [sys.executable, "-m", "app", "decrypt", "--key-file", tmp_path / "key"]
+    with subprocess.Popen([*command, "-", tmp_path / "out"], stdin=subprocess.PIPE) as process:
+        process.stdin.write(blob[:-100])
+        eventually(lambda: any(path.stat().st_size for path in tmp_path.glob(".strongroom-*")))
+        process.terminate()
+        process.wait()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["key", "plain"]
