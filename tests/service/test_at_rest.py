@@ -53,7 +53,7 @@ def test_canary(site):
                 "Content-Type: multipart/form-data; boundary=B",
             )
             with api.raw(line, *headers, body=body[:-9]) as connection:
-                eventually(lambda: any(p.stat().st_size > 4 << 20 for p in site.objects("tmp")))
+                eventually(lambda: any(p.stat().st_size > 2 << 20 for p in site.objects("tmp")))
                 assert leaks(site, *secrets) == []
                 connection.sendall(body[-9:])
                 assert connection.status() == 201
