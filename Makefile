@@ -45,6 +45,8 @@ pin:
 		pyproject.toml --group build -o requirements/run.txt
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate $(ARGS) \
 		--group dev -c requirements/run.txt -o requirements/dev.txt
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate $(ARGS) \
+		--group hdl -c requirements/dev.txt -c requirements/run.txt -o requirements/hdl.txt
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info offload/*.so offload/native/target
