@@ -1,4 +1,4 @@
-"""aes_core. `Blocks` also serves the bench of aes_axi."""
+"""aes_core, and what the benches of the cores built on it share."""
 
 import os
 import random
@@ -22,6 +22,7 @@ from tests.hdl.benches.common import (
 )
 from tests.library.test_vectors import records, unhex
 
+LONG = "LONG_RUN" in os.environ
 SWEEP_CLOCKS = 30
 """How long the round keys outlast a reset."""
 
@@ -29,7 +30,7 @@ SWEEP_CLOCKS = 30
 def sample(cases, count):
     """A few cases from all over the list, or every one of them in a long run."""
     assert len(cases) >= count
-    return cases if os.environ.get("ALL_VECTORS") else cases[:: len(cases) // count][:count]
+    return cases if LONG else cases[:: len(cases) // count][:count]
 
 
 def nist_records(mode, bits):
@@ -44,7 +45,7 @@ async def wiped_state(dut):
     """The state before a wipe, and after it."""
     before = stored_state(dut)
     await reset(dut, WIPE_CLOCKS)
-    await ClockCycles(dut.clk, SWEEP_CLOCKS)
+    await ClockCycles(dut.clk, SWEEP_CLOCKS + 2)
     return before, stored_state(dut)
 
 
