@@ -18,6 +18,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from offload.devices.fpga.builds import DEFAULT_BAUD
 from offload.scheduler.checks import Verify
 from offload.scheduler.policy import Policy
 from offload.suites import DEFAULT_CIPHER, suite_named
@@ -34,6 +35,10 @@ Size = Annotated[ByteSize, Field(ge=0, lt=2**63), BeforeValidator(_plain_size)]
 """Bytes, written as 10, 500MB or 2GiB."""
 
 Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+def split_ports(text: str) -> list[str]:
+    return list(dict.fromkeys(text.replace(",", " ").split()))
 
 
 def _xdg_folder(variable: str, default: str) -> Path:
@@ -59,6 +64,8 @@ class Settings(BaseSettings):
     policy: Policy = "fastest"
     verify: Verify = "sample"
     spill_delay: PositiveFloat = 0.1
+    fpga: str = ""
+    fpga_baud: PositiveInt = DEFAULT_BAUD
 
     max_name_size: Size = ByteSize(255)
     max_path_size: Size = ByteSize(4096)

@@ -31,6 +31,7 @@ class Speed:
     mb_per_s: float
     open_mb_per_s: float
     detail: str
+    simulated: bool
 
 
 class Discard:
@@ -42,6 +43,10 @@ def measure(device: Device, suites: Iterable[Suite], seconds: float) -> list[Spe
     """An accelerator is timed with the CPU's checks, and must first pass its self-test."""
     judges = [] if device.kind == "cpu" else host_devices()
     with Scheduler([device, *judges]) as scheduler:
+        scheduler.wait_until_tested()
+        for status in scheduler.devices():
+            if status.name == device.name and status.state != "ready":
+                raise DeviceError(f"The device {device.name} is {status.state}: {status.detail}")
         return [
             _measure(device, scheduler, suite, seconds)
             for suite in suites
@@ -67,7 +72,7 @@ def _measure(device: Device, scheduler: Scheduler, suite: Suite, seconds: float)
         return last
 
     # A blob that takes a fraction of the time allowed, so that a slow device doesn't overrun it.
-    nowhere, size = cast("BinaryIO", Discard()), 4 * FRAME_SIZE
+    nowhere, size = cast("BinaryIO", Discard()), (1 if device.slow else 4) * FRAME_SIZE
     while size < _LARGEST_BLOB and _rate(partial(seal, nowhere, size), 0) * seconds > 8:
         size *= 4
     blob = io.BytesIO()
@@ -78,9 +83,8 @@ def _measure(device: Device, scheduler: Scheduler, suite: Suite, seconds: float)
     opening = _rate(lambda: read(blob), seconds) * size / 1e6
     if any(each.state != "ready" for each in scheduler.devices() if each.name == device.name):
         raise DeviceError(f"{device.name} failed while it was being measured.")
-    return Speed(
-        device.name, suite.name, suite.legacy, round(sealing, 1), round(opening, 1), device.detail
-    )
+    rates = round(sealing, 3), round(opening, 3)
+    return Speed(device.name, suite.name, suite.legacy, *rates, device.detail, device.simulated)
 
 
 def _rate(work: Callable[[], object], seconds: float) -> float:

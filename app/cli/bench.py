@@ -8,11 +8,13 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
-from app.cli.options import flag
+from app.cli.options import Fpga, FpgaBaud, flag, ports_of
 from app.errors import InvalidRequestError
 from offload import measuring
 from offload.devices.contract import Absent
 from offload.devices.discovery import host_devices
+from offload.devices.fpga import boards_at
+from offload.devices.fpga.builds import DEFAULT_BAUD
 from offload.devices.gpu import find_gpus
 from offload.suites import SUITES, suite_named
 
@@ -20,24 +22,27 @@ from offload.suites import SUITES, suite_named
 def bench(
     device: Annotated[
         str | None,
-        flag("device", "Only this device: cpu, reference, gpu, gpu0 ...", show_default="all"),
+        flag("device", "Only this device: cpu, reference, gpu, gpu0, fpga ...", show_default="all"),
     ] = None,
     cipher: Annotated[str | None, flag("cipher", "Only this suite.", show_default="all")] = None,
     threads: Annotated[
         int | None, flag("threads", "Cores for the CPU device.", min=1, show_default="all")
     ] = None,
     seconds: Annotated[float, flag("seconds", "For each measurement.", min=0)] = 0.4,
+    fpga: Fpga = None,
+    fpga_baud: FpgaBaud = DEFAULT_BAUD,
     as_json: Annotated[bool, flag("json", "Print JSON instead of a table.")] = False,
 ) -> None:
     """Measure how fast each device seals and opens, in memory."""
     suites = [suite_named(cipher)] if cipher else list(SUITES.values())
     found = host_devices(threads)
     if device not in [each.name for each in found]:
-        found += find_gpus()
+        found += [*find_gpus(), *boards_at(ports_of(fpga), fpga_baud)]
     chosen = [each for each in found if device in (None, each.name) or device == each.kind != "cpu"]
     if not chosen:
         names = ", ".join(each.name for each in found)
-        raise InvalidRequestError(f"There is no device {device}. This machine has: {names}.")
+        hint = " Name a board with --fpga." if str(device).startswith("fpga") else ""
+        raise InvalidRequestError(f"There is no device {device}. This machine has: {names}.{hint}")
     speeds = []
     for each in chosen:
         if not isinstance(each, Absent):
@@ -46,6 +51,8 @@ def bench(
             raise InvalidRequestError(f"The device {device} is absent: {each.reason}.")
         else:
             typer.echo(f"The device {each.name} is absent: {each.reason}.", err=True)
+    if device and not speeds:
+        raise InvalidRequestError(f"The device {device} has no {cipher}.")
     if as_json:
         typer.echo(json.dumps([dataclasses.asdict(speed) for speed in speeds], indent=2))
     else:
@@ -58,5 +65,9 @@ def _table(speeds: list[measuring.Speed]) -> Table:
         table.add_column(heading, justify="right")
     for speed in speeds:
         cipher = f"{speed.cipher} (legacy)" if speed.legacy else speed.cipher
-        table.add_row(speed.device, cipher, f"{speed.mb_per_s:,.0f}", f"{speed.open_mb_per_s:,.0f}")
+        rates = [
+            f"{rate:,.{0 if rate >= 10 else 3}f}" for rate in (speed.mb_per_s, speed.open_mb_per_s)
+        ]
+        name = f"{speed.device} (simulated)" if speed.simulated else speed.device
+        table.add_row(name, cipher, *rates)
     return table

@@ -10,10 +10,11 @@ import typer
 
 import offload
 from app.cli import piping
-from app.cli.options import flag
+from app.cli.options import Fpga, FpgaBaud, flag, ports_of
 from app.errors import InvalidRequestError, StrongroomError
 from app.vault import key_file
 from offload.devices.contract import FULL_BATCH, Kind
+from offload.devices.fpga.builds import DEFAULT_BAUD
 from offload.scheduler.checks import Verify
 from offload.scheduler.policy import Policy
 from offload.suites import DEFAULT_CIPHER, suite_named
@@ -37,6 +38,8 @@ def encrypt(
     device: DeviceKind = None,
     policy: PolicyName = "fastest",
     verify: VerifyHow = "sample",
+    fpga: Fpga = None,
+    fpga_baud: FpgaBaud = DEFAULT_BAUD,
     force: Force = False,
     quiet: Quiet = False,
 ) -> None:
@@ -49,7 +52,9 @@ def encrypt(
         _guarded(key, target),
         piping.reading(source, "Encrypting", quiet=quiet) as plaintext,
         piping.writing(target, replace=force) as blob,
-        offload.Scheduler(policy=policy, verify=verify) as scheduler,
+        offload.Scheduler(
+            policy=policy, verify=verify, fpga=ports_of(fpga), fpga_baud=fpga_baud
+        ) as scheduler,
     ):
         if key_file.create_if_absent(key):
             typer.echo(f"Made a new key in {key}. Without it nothing can be decrypted.", err=True)
@@ -66,6 +71,8 @@ def decrypt(
     device: DeviceKind = None,
     policy: PolicyName = "fastest",
     verify: VerifyHow = "sample",
+    fpga: Fpga = None,
+    fpga_baud: FpgaBaud = DEFAULT_BAUD,
     force: Force = False,
     quiet: Quiet = False,
 ) -> None:
@@ -75,7 +82,9 @@ def decrypt(
         _guarded(key, target),
         piping.reading(source, "Decrypting", quiet=quiet) as blob,
         piping.writing(target, replace=force) as plaintext,
-        offload.Scheduler(policy=policy, verify=verify) as scheduler,
+        offload.Scheduler(
+            policy=policy, verify=verify, fpga=ports_of(fpga), fpga_baud=fpga_baud
+        ) as scheduler,
         offload.Reader(blob, secret, device=device, scheduler=scheduler) as reader,
     ):
         while data := reader.read1():

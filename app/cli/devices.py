@@ -9,19 +9,29 @@ from rich.console import Console
 from rich.table import Table
 
 from app.admin.schemas import DeviceInfo
-from app.cli.options import flag
+from app.cli.options import Fpga, FpgaBaud, flag, ports_of
 from app.errors import InvalidRequestError, UnavailableError
 from offload import Scheduler
+from offload.devices.fpga.builds import DEFAULT_BAUD
 from offload.suites import SUITES
 
 
 def devices(
     url: Annotated[str | None, flag("url", "Ask this running server instead.")] = None,
     token: Annotated[str | None, flag("token", "An API token for that server.")] = None,
+    fpga: Fpga = None,
+    fpga_baud: FpgaBaud = DEFAULT_BAUD,
+    test: Annotated[
+        bool, flag("test", "Examine each board step by step, and fail if anything is wrong.")
+    ] = False,
     as_json: Annotated[bool, flag("json", "Print JSON, as the API does.")] = False,
 ) -> None:
     """Test this machine's devices, and show their states and costs."""
-    listed = _of_this_machine() if url is None else _of_server(url, token)
+    ports = ports_of(fpga)
+    if test:
+        _examine(ports, fpga_baud, as_json=as_json)
+        return
+    listed = _of_this_machine(ports, fpga_baud) if url is None else _of_server(url, token)
     if as_json:
         typer.echo(json.dumps([device.model_dump() for device in listed], indent=2))
         return
@@ -33,8 +43,29 @@ def devices(
             console.print(_cost_table(device))
 
 
-def _of_this_machine() -> list[DeviceInfo]:
-    with Scheduler() as scheduler:
+def _examine(ports: list[str], baud: int, *, as_json: bool) -> None:
+    from serial.tools.list_ports import comports
+
+    from offload.examining import examine
+
+    if not ports:
+        seen = ", ".join(sorted(port.device for port in comports() if port.vid)) or "none"
+        raise InvalidRequestError(f"Name the board with --fpga PORT. USB serial ports: {seen}.")
+    findings = []
+    for port in ports:
+        for finding in examine(port, baud):
+            findings.append({"port": port, **finding._asdict()})
+            if not as_json:
+                verdict = "ok" if finding.passed else "FAILED"
+                typer.echo(f"{port}  {finding.step:<17} {verdict:<6}  {finding.detail}")
+    if as_json:
+        typer.echo(json.dumps(findings, indent=2))
+    if not all(finding["passed"] for finding in findings):
+        raise typer.Exit(1)
+
+
+def _of_this_machine(ports: list[str], baud: int) -> list[DeviceInfo]:
+    with Scheduler(fpga=ports, fpga_baud=baud) as scheduler:
         scheduler.wait_until_tested()
         return [DeviceInfo.of(status, live=True) for status in scheduler.devices()]
 
@@ -61,7 +92,8 @@ def _cost_table(device: DeviceInfo) -> Table:
         table.add_column(heading, justify="right")
     rows: dict[str, list[str]] = {}
     for cost in sorted(device.costs, key=lambda cost: cost.direction != "seal"):
-        figures = [f"{1e-6 / cost.seconds_per_byte:,.1f}", f"{1e6 * cost.seconds_per_batch:,.0f}"]
+        rate = 1e-6 / cost.seconds_per_byte
+        figures = [f"{rate:,.{1 if rate >= 1 else 3}f}", f"{1e6 * cost.seconds_per_batch:,.0f}"]
         rows.setdefault(cost.cipher, []).extend(figures)
     for cipher, figures in rows.items():
         legacy = cipher in SUITES and SUITES[cipher].legacy

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from app.cli import accounts, bench, crypt, devices, serve
+from app.cli import accounts, bench, crypt, devices, serve, virtual_board
 from app.errors import StrongroomError
 from offload import OffloadError
 
@@ -22,6 +22,7 @@ cli.add_typer(accounts.user, name="user")
 cli.add_typer(accounts.token, name="token")
 for command in (devices.devices, bench.bench, crypt.encrypt, crypt.decrypt):
     cli.command()(command)
+cli.command()(virtual_board.virtual_board)
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ import typer
 from pydantic import ValidationError
 
 from app.errors import StartError
-from app.settings import Settings
+from app.settings import Settings, split_ports
 
 
 def flag(name: str, text: str, **more: Any) -> Any:
@@ -28,6 +28,15 @@ MasterKeyFile = Annotated[
         show_default="~/.config/strongroom/master.key",
     ),
 ]
+Fpga = Annotated[
+    list[str] | None,
+    flag("fpga", "A board's serial port or pyserial URL. Repeat it for more.", metavar="PORT"),
+]
+FpgaBaud = Annotated[int, flag("fpga-baud", "The rate that the bitstream was built for.", min=1)]
+
+
+def ports_of(fpga: list[str] | None) -> list[str]:
+    return split_ports(",".join(fpga or ()))
 
 
 def load_settings(**flags: Any) -> Settings:

@@ -8,9 +8,18 @@ from typing import Annotated
 
 import typer
 
-from app.cli.options import Data, MasterKeyFile, announce_new_store, flag, load_settings
+from app.cli.options import (
+    Data,
+    Fpga,
+    FpgaBaud,
+    MasterKeyFile,
+    announce_new_store,
+    flag,
+    load_settings,
+)
 from app.errors import StartError
-from app.settings import Settings
+from app.settings import Settings, split_ports
+from offload.devices.fpga.builds import DEFAULT_BAUD
 from offload.scheduler.checks import Verify
 from offload.scheduler.policy import Policy
 
@@ -36,6 +45,8 @@ def serve(
         Verify | None,
         flag("verify", "How much of a GPU's work the CPU checks.", show_default="sample"),
     ] = None,
+    fpga: Fpga = None,
+    fpga_baud: FpgaBaud = DEFAULT_BAUD,
     public_url: Annotated[
         str | None, flag("public-url", "The address that users see, behind a proxy.")
     ] = None,
@@ -54,6 +65,8 @@ def serve(
         cipher=cipher,
         policy=policy,
         verify=verify,
+        fpga=",".join(fpga or ()),
+        fpga_baud=fpga_baud,
         public_url=public_url,
     )
     logs.configure()
@@ -97,6 +110,8 @@ def _run(settings: Settings, listener: socket.socket) -> None:
     import uvicorn
     from uvicorn.supervisors import Multiprocess
 
+    from offload.devices.fpga.sharing import lending
+
     os.environ.update(settings.as_environment())  # How the settings reach each worker.
     config = uvicorn.Config(
         "app.server:create_worker",
@@ -118,7 +133,8 @@ def _run(settings: Settings, listener: socket.socket) -> None:
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
     if settings.workers > 1:
-        Multiprocess(config, sockets=[listener]).run()
+        with lending(split_ports(settings.fpga), settings.fpga_baud):
+            Multiprocess(config, sockets=[listener]).run()
         return
     server = uvicorn.Server(config)
     server.run(sockets=[listener])

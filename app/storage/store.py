@@ -8,7 +8,7 @@ from typing import ParamSpec, Self, TypeVar
 
 from sqlalchemy import Connection
 
-from app.settings import Settings
+from app.settings import Settings, split_ports
 from app.storage.catalogue import Catalogue
 from app.storage.listing import Listings, Page
 from app.storage.pacing import Pool
@@ -54,7 +54,11 @@ class Store:
         """Started at first use, since commands that manage accounts need no device."""
         settings = self.settings
         return Scheduler(
-            policy=settings.policy, verify=settings.verify, spill_delay=settings.spill_delay
+            policy=settings.policy,
+            verify=settings.verify,
+            spill_delay=settings.spill_delay,
+            fpga=split_ports(settings.fpga),
+            fpga_baud=settings.fpga_baud,
         )
 
     def on_thread(

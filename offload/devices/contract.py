@@ -80,6 +80,17 @@ class Device(ABC):
     """How many batches of one stream it takes at once to keep the device busy."""
     merges_up_to: int = 0
     """The most plaintext bytes that `run_many` takes. 0 if merging gains the device nothing."""
+    slow: bool = False
+    """Whether a frame takes so long that the self-test should make do with few full ones."""
+    simulated: bool = False
+    grace: float = 0
+    """The seconds that its own retries may add to a call."""
+
+    def connect(self) -> None:  # noqa: B027
+        """Called before each self-test, and may change `suites`. Raises if the device is away."""
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of what another process may want."""
 
     @abstractmethod
     def run(self, batch: Batch) -> Output:

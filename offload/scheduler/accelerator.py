@@ -12,14 +12,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from offload.devices.contract import FULL_BATCH, Batch, Device, Output
-from offload.errors import DamagedFrameError
+from offload.errors import DamagedFrameError, DeviceError
 from offload.format import FRAME_SIZE
 from offload.scheduler import calibration, health, selftest
 from offload.scheduler.checks import Verify, WrongResultError, check
 from offload.scheduler.costs import Cost, Work, work_of
 from offload.scheduler.host import Host
 from offload.scheduler.lane import Call, Done, Job
-from offload.scheduler.member import Member, settle
+from offload.scheduler.member import Member, sentence, settle
 from offload.suites import SUITES
 
 log = logging.getLogger("offload")
@@ -38,6 +38,8 @@ class Timing:
     first_rest: float = 1
     longest_rest: float = 300
     """Each failure doubles the rest. Working for this long starts the count anew."""
+    search: float = 2
+    """Between looks for a device that is absent."""
     memory: float = 30
     """An unused device's corrections are dropped after this, or it might never be tried again."""
     tick: float = 0.1
@@ -71,6 +73,7 @@ class Accelerator(Member):
         self.tested.set()
         self.lane.close()
         self._send_jobs_elsewhere()
+        self.device.close()
 
     def _serve(self, call: Call) -> None:
         batches = [job.batch for job in call.jobs]
@@ -110,14 +113,30 @@ class Accelerator(Member):
             if self.state == "resting" and not busy and self._since_change() > self._rest:
                 self._note("rested", self.trouble)
                 tester = None
-            if self.state == "testing" and tester is None:
+            due = self.state == "absent" and not busy and self._unused_for() > self._timing.search
+            if due or (self.state == "testing" and tester is None):
                 self._used_at = time.monotonic()
                 tester = threading.Thread(target=self._test, name="offload-test", daemon=True)
                 tester.start()
             self._watch()
             self._closed.wait(self._timing.tick)
+        if tester is not None:
+            tester.join(self._timing.test_timeout)
+        self.device.close()
+
+    def _connect(self) -> bool:
+        try:
+            self.device.connect()
+        except Exception as error:
+            self._used_at = time.monotonic()
+            self._note("missed", _describe(error))
+            return False
+        self._note("found", "")
+        return True
 
     def _test(self) -> None:
+        if not self._connect():
+            return
         fitted: dict[Work, Cost] = {}
         try:
             for name in self.device.suites:
@@ -155,27 +174,33 @@ class Accelerator(Member):
     def _since_change(self) -> float:
         return time.monotonic() - self._changed_at
 
+    def _unused_for(self) -> float:
+        return time.monotonic() - self._used_at
+
     def _watch(self) -> None:
         for call in self.lane.calls():
             limit = max(self._timing.least_timeout, _TIMEOUT_FACTOR * call.seconds)
+            limit += self.device.grace
             if time.perf_counter() - call.began > limit:
                 self._note("failed", f"it gave no answer in {limit:.1f} s")
-        unused = time.monotonic() - self._used_at
+        unused = self._unused_for()
         if self.state == "testing" and unused > self._timing.test_timeout:
             self._note("failed", "its self-test did not end")
         elif self.state == "ready" and unused > self._timing.memory:
             self._used_at, self.costs = time.monotonic(), dict(self.fitted)
 
     def _blame(self, error: Exception) -> None:
+        if self._closed.is_set():
+            return
         if isinstance(error, WrongResultError | DamagedFrameError):
             self._note("lied", str(error))
         else:
-            self._note("failed", f"{type(error).__name__}: {error}".splitlines()[0])
+            self._note("failed", _describe(error))
 
     def _note(self, event: health.Event, trouble: str) -> None:
         with self._lock:
             state = health.after(self.state, event)
-            if state == self.state:
+            if state == self.state and (event != "missed" or trouble == self.trouble):
                 return
             now, timing = time.monotonic(), self._timing
             if state == "resting":
@@ -187,10 +212,15 @@ class Accelerator(Member):
             log.info("Device %s is ready: %s.", self.device.name, self.device.detail)
         elif state != "testing":
             level = logging.ERROR if state == "retired" else logging.WARNING
-            log.log(level, "Device %s is %s: %s.", self.device.name, state, trouble)
+            log.log(level, "Device %s is %s: %s", self.device.name, state, sentence(trouble))
             self._send_jobs_elsewhere()
         self.tested.set()
 
     def _send_jobs_elsewhere(self) -> None:
         for job in self.lane.evict():
             self._reroute(job)
+
+
+def _describe(error: Exception) -> str:
+    text = str(error) if isinstance(error, DeviceError) else f"{type(error).__name__}: {error}"
+    return text.partition("\n")[0]

@@ -3,11 +3,14 @@
 import os
 import threading
 import weakref
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Self, get_args
 
 from offload.devices.contract import FULL_BATCH, Batch, Device, Kind
 from offload.devices.discovery import host_devices
+from offload.devices.fpga import boards_at
+from offload.devices.fpga.builds import DEFAULT_BAUD
 from offload.devices.gpu import find_gpus
 from offload.errors import DeviceUnavailableError
 from offload.scheduler.accelerator import Accelerator, Timing
@@ -15,7 +18,7 @@ from offload.scheduler.checks import Verify
 from offload.scheduler.costs import Work, work_of
 from offload.scheduler.host import Host
 from offload.scheduler.lane import Done, Flow, Job
-from offload.scheduler.member import DeviceStatus, Member, settle
+from offload.scheduler.member import DeviceStatus, Member, sentence, settle
 from offload.scheduler.policy import AS_NAMED, FASTEST, Offer, Policy, Rule
 from offload.scheduler.roster import Found, Roster
 from offload.suites import Suite
@@ -38,9 +41,13 @@ class Scheduler:
         policy: Policy = "fastest",
         verify: Verify = "sample",
         spill_delay: float = 0.1,
+        fpga: str | Iterable[str] = (),
+        fpga_baud: int = DEFAULT_BAUD,
     ) -> None:
         if policy not in get_args(Policy) or verify not in get_args(Verify):
             raise ValueError('policy is "fastest" or "spare-cpu", and verify is "sample" or "all".')
+        if fpga_baud <= 0:
+            raise ValueError("fpga_baud is a positive number.")
 
         def enlist(device: Device, host: Host) -> Accelerator:
             return Accelerator(device, host, verify, _timing or Timing(), self._reroute)
@@ -49,7 +56,9 @@ class Scheduler:
             Rule(spare_cpu=True, patience=spill_delay) if policy == "spare-cpu" else FASTEST
         )
         self._jobs: weakref.WeakSet[Job] = weakref.WeakSet()
-        self._roster = Roster(host_devices() if _devices is None else _devices, enlist)
+        found = host_devices() if _devices is None else _devices
+        boards = boards_at([fpga] if isinstance(fpga, str) else fpga, fpga_baud)
+        self._roster = Roster([*found, *boards], enlist)
         if _devices is None:
             self._roster.search(find_gpus)
 
@@ -77,7 +86,7 @@ class Scheduler:
         """Raise `DeviceUnavailableError` unless a device of that kind is ready for the suite."""
         if kind not in (None, "cpu") and len(self._candidates((suite.name, "seal"), kind)) == 1:
             reasons = [
-                f" {each.name} is {each.state}: {each.detail.rstrip('.')}."
+                f" {each.name} is {each.state}: {sentence(each.detail)}"
                 for each in self.devices()
                 if each.kind == kind and each.state != "ready"
             ]

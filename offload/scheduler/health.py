@@ -3,13 +3,15 @@
 from typing import Literal
 
 State = Literal["absent", "testing", "ready", "resting", "retired"]
-Event = Literal["passed", "failed", "lied", "rested"]
+Event = Literal["passed", "failed", "lied", "rested", "missed", "found"]
 """`failed` is an error, a time-out or an unplug. `lied` is a wrong result, and is final."""
 
 _TRANSITIONS: dict[tuple[State, Event], State] = {
     ("testing", "passed"): "ready",
     ("testing", "failed"): "resting",
     ("testing", "lied"): "retired",
+    ("testing", "missed"): "absent",
+    ("absent", "found"): "testing",
     ("ready", "failed"): "resting",
     ("ready", "lied"): "retired",
     ("resting", "rested"): "testing",

@@ -66,6 +66,10 @@ class Member(ABC):
         """Do a call's jobs, on one of the lane's threads."""
 
 
+def sentence(text: str) -> str:
+    return text if text.endswith((".", "?")) else f"{text}."
+
+
 def settle(job: Job, outcome: Done | Exception) -> None:
     with contextlib.suppress(InvalidStateError):  # Its stream has given up.
         if isinstance(outcome, Exception):

@@ -27,22 +27,34 @@ _ANSWERS = {
     "3des": "63b1feb7c6ddc7d450e4c866038f2298",
     "seal": "a1bc77a4af5d3fb96a71ab02883fcbcc",
 }
+_SHORT = 4096 + 101
+"""For a slow device. It still reaches SEAL's second index."""
+_SHORT_ANSWERS = {
+    "aes-256-gcm": "8885fa7bf58976e720b86a01b171dad4",
+    "aes-128-gcm": "b16d1d64865e0ea782ea85f0195e1f50",
+    "aes-128-ccm": "83c8cd7f0ef12d266d3725aec65a8186",
+    "chacha20-poly1305": "a5fac0daa9c7a7eb15796d230a8ddb1a",
+    "aes-128-cbc": "de8360fb77a5d919d096ec2313c0f8f4",
+    "aes-256-cbc": "a4d4d6afaff9423407216e3e2663edbd",
+    "3des": "879e06cf5ba7dae914f528221fecd40f",
+    "seal": "3fe50d3647ef8c463e421d68a4e3d8fb",
+}
 
 
 def check_known_answers(device: Device, suites: Iterable[str] | None = None) -> None:
+    plaintext = _PLAINTEXT[:_SHORT] if device.slow else _PLAINTEXT
+    answers = _SHORT_ANSWERS if device.slow else _ANSWERS
     for name in suites or device.suites:
-        batch = Batch(
-            "seal", SUITES[name], _KEYS, _FIRST_FRAME, len(_PLAINTEXT), True, [_PLAINTEXT]
-        )
+        batch = Batch("seal", SUITES[name], _KEYS, _FIRST_FRAME, len(plaintext), True, [plaintext])
         sealed = bytes(device.run(batch).data)
-        if hashlib.sha256(sealed).hexdigest()[:32] != _ANSWERS[name]:
+        if hashlib.sha256(sealed).hexdigest()[:32] != answers[name]:
             raise WrongResultError(f"it sealed {name} wrongly")
-        _expect(device, [_opening(batch, sealed)], [_PLAINTEXT])
+        _expect(device, [_opening(batch, sealed)], [plaintext])
 
 
 def check_random_batches(device: Device, name: str, on_cpu: Callable[[Batch], Output]) -> None:
     """Every shape of batch under keys of its own, merged where the device merges, and damaged."""
-    batches = [_random_batch(SUITES[name], *shape) for shape in _shapes()]
+    batches = [_random_batch(SUITES[name], *shape) for shape in _shapes(device.slow)]
     sealed = [bytes(on_cpu(batch).data) for batch in batches]
     _expect(device, batches, list(sealed))
     damaged = bytearray(sealed[1])
@@ -51,15 +63,16 @@ def check_random_batches(device: Device, name: str, on_cpu: Callable[[Batch], Ou
     _expect(device, openings, [None, *(b"".join(batch.pieces) for batch in batches)])
 
 
-def _shapes() -> list[tuple[int, int, bool]]:
+def _shapes(slow: bool) -> list[tuple[int, int, bool]]:
     """(first frame, length, last)."""
     far = random.randrange(1 << 33, 1 << 40) * EPOCH_FRAMES
+    tail = random.randrange(1, 100 if slow else FRAME_SIZE)
     return [
         (0, 0, True),
         (0, random.randrange(1, 16), True),
         (random.randrange(EPOCH_FRAMES), 16 * random.randrange(1, 512), True),
-        (EPOCH_FRAMES - 1, FRAME_SIZE, False),
-        (far + random.randrange(60), FRAME_SIZE + random.randrange(1, FRAME_SIZE), True),
+        (EPOCH_FRAMES - 1, 100, True) if slow else (EPOCH_FRAMES - 1, FRAME_SIZE, False),
+        (far + random.randrange(60), FRAME_SIZE + tail, True),
     ]
 
 
