@@ -1,0 +1,1 @@
+"""The FPGA flow behind the targets in hdl/hdl.mk."""
