@@ -115,9 +115,10 @@ module aes_cbc #(
         end
     end
 
-    always @*
+    always @* begin
+        chain_next = DECRYPT != 0 ? s_axis_tdata : core_out;
         if (starting) chain_next = reverse_bytes(iv);
-        else chain_next = DECRYPT != 0 ? s_axis_tdata : core_out;
+    end
 endmodule
 
 `default_nettype wire

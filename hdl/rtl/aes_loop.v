@@ -75,11 +75,14 @@ module aes_loop #(
             done_reg <= 1'b0;
         end
 
-    // Written as branches, so that a simulator skips the round while the core is idle.
-    always @*
-        if (!running_reg) mixed = s_axis_tdata ^ round_key;
-        else if (DECRYPT != 0) mixed = inv_mix_columns(state ^ round_key);
-        else mixed = mix_columns(state) ^ round_key;
+    // With an `else` in place of the default, Verilator would work out the round on idle clocks too.
+    always @* begin
+        mixed = s_axis_tdata ^ round_key;
+        if (running_reg) begin
+            if (DECRYPT != 0) mixed = inv_mix_columns(state ^ round_key);
+            else mixed = mix_columns(state) ^ round_key;
+        end
+    end
 
     // At any other time, this sum would give away a round key.
     always @* m_axis_tdata = done_reg ? state ^ round_key : 128'd0;

@@ -21,6 +21,7 @@ def test_cbc(bits, variant, decrypt):
 @directions
 @pytest.mark.parametrize("bits", [128, 256])
 @pytest.mark.parametrize("variant", [PIPELINED, LOOPED], ids=["pipelined", "looped"])
+@pytest.mark.timeout(900)
 def test_cbc_on_all_vectors_and_long_frames(bits, variant, decrypt):
     simulate("aes_cbc", "cbc", env={"LONG_RUN": "1"}, KEY_BITS=bits, DECRYPT=decrypt, **variant)
 

@@ -146,6 +146,9 @@ class Mode:
         await self.load_key(new)
         await receiving
         self.stop()
+        receiving = self.launch([make(old, 16)])
+        await self.load_key(old)
+        await receiving
 
     async def check_resets(self, make):
         dut = self.dut
