@@ -10,7 +10,7 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 
 export PATH := $(PATH):$(HOME)/.cargo/bin
 
-.PHONY: run test test-install lint bench gpu-check pin clean
+.PHONY: run test test-long test-install lint bench gpu-check pin clean
 
 run: $(VENV)/.package
 	@$(BIN)/strongroom serve $(ARGS)
@@ -20,11 +20,15 @@ test: $(VENV)/.package $(VENV)/.dev
 	else echo "Skipping the Rust tests: the native extension is not built."; fi
 	$(BIN)/pytest $(ARGS)
 
+# The rest of the simulations: every vector, whole frames, every build. It takes about an hour.
+test-long: $(VENV)/.package $(VENV)/.dev
+	$(BIN)/pytest -m 'long or (hdl and sampled)' $(ARGS)
+
 # Installs a wheel, and the last commit by its git URL, each into a new environment.
 test-install: $(VENV)/.package $(VENV)/.dev
 	$(BIN)/pytest -m install $(ARGS)
 
-lint: $(VENV)/.package $(VENV)/.dev
+lint: $(VENV)/.package $(VENV)/.dev lint-hdl
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -50,6 +54,8 @@ pin:
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info offload/*.so offload/native/target
+
+include hdl/hdl.mk
 
 $(VENV)/.run: requirements/run.txt
 	@test -n "$(PYTHON)" || { echo "Strongroom needs Python 3.11 or later."; exit 1; }

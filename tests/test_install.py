@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from offload.devices.gpu.kernels import program
+from tests.fpga.boards import VirtualBoard
 from tests.site import PASSWORD
 from tests.support import EPOCH, noise
 
@@ -38,6 +39,12 @@ def test_an_install_outside_the_checkout(source, site, tmp_path, monkeypatch):
     assert subprocess.check_output([programs / "python", "-c", show], text=True) == program()
 
     site.launcher = [programs / "strongroom"]
+    with VirtualBoard(launcher=site.launcher) as board:
+        on_board = ["--key-file", "key", "--device", "fpga", "--fpga", board.port]
+        if source is wheel:  # Its self-test takes a while, so once is enough.
+            assert site.run("encrypt", "-", "blob", *on_board, stdin="text").returncode == 0
+            assert site.run("decrypt", "blob", "--key-file", "key").stdout == "text"
+
     token = site.start().setup_link().partition("=")[2]
     with site.client() as api:
         assert "Make the first account" in api.get(site.setup_link()).text

@@ -31,12 +31,12 @@ class Download:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.shield(self._store.on_thread(self._close))
+        await asyncio.shield(self._store.on_thread_for(self._kind, self._close))
 
     async def read(self, start: int, stop: int) -> AsyncGenerator[Chunk, None]:
         """Yield at least one chunk, or raise `DamagedError`. One range is read at a time."""
         with Pace(self._store.memory) as pace:
-            coming = self._store.on_thread(self._begin, start, stop, pace)
+            coming = self._store.on_thread_for(self._kind, self._begin, start, stop, pace)
             try:
                 more = True
                 while more:
@@ -44,7 +44,7 @@ class Download:
                     start += sum(map(len, chunks))
                     if more := start < stop:
                         pace.advance()
-                        coming = self._store.on_thread(self._next)
+                        coming = self._store.on_thread_for(self._kind, self._next)
                     while chunks:
                         yield chunks.pop(0)
             finally:

@@ -17,12 +17,14 @@ from app.storage.reserve import Reserve
 from app.storage.tree import Tree
 from app.vault.vault import Vault
 from offload import Scheduler
+from offload.devices.contract import Kind
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _DISK_THREADS = 16
 """More than the cores, because most of them wait for a sync."""
+_BOARD_THREADS = 8
 
 
 class Store:
@@ -37,6 +39,7 @@ class Store:
         self.garbage_waiting = asyncio.Event()
         self._listings = Listings()
         self._disk_threads = ThreadPoolExecutor(_DISK_THREADS, "disk")
+        self._board_threads = ThreadPoolExecutor(_BOARD_THREADS, "board")
         self._listing_threads = ThreadPoolExecutor(2, "listing")
 
     def __enter__(self) -> Self:
@@ -44,6 +47,7 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         self._disk_threads.shutdown()
+        self._board_threads.shutdown()
         self._listing_threads.shutdown()
         if "scheduler" in vars(self):
             self.scheduler.close()
@@ -65,8 +69,15 @@ class Store:
         self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs
     ) -> asyncio.Future[T]:
         """Start work that waits for a disk or a device. Once started, it runs to its end."""
+        return self.on_thread_for(None, function, *args, **kwargs)
+
+    def on_thread_for(
+        self, kind: Kind | None, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs
+    ) -> asyncio.Future[T]:
+        """Transfers that ask for a board wait for seconds, and must not hold up the others."""
+        threads = self._board_threads if kind == "fpga" else self._disk_threads
         work = partial(function, *args, **kwargs)
-        return asyncio.get_running_loop().run_in_executor(self._disk_threads, work)
+        return asyncio.get_running_loop().run_in_executor(threads, work)
 
     async def read(self, space_id: bytes, query: Callable[[Tree], T]) -> T:
         return await self.catalogue.read(partial(self._in_tree, space_id, query))

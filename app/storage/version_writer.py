@@ -27,6 +27,7 @@ class VersionWriter:
 
     def __init__(self, store: Store, suite: Suite, kind: Kind | None) -> None:
         self.id = new_id()
+        self.kind = kind
         self._store = store
         self._suite = suite
         self._key = new_key()

@@ -78,7 +78,7 @@ class Upload:
 
     async def __aexit__(self, *_: object) -> None:
         if self._writers and not self._may_have_rows:
-            await asyncio.shield(self._store.on_thread(self._discard))
+            await asyncio.shield(self._store.on_thread_for(self._writers[-1].kind, self._discard))
 
     async def add(
         self,
@@ -104,7 +104,9 @@ class Upload:
         self._writers.append(writer)
         rest = await self._pump(body, writer, usage)
         file_id = current.file_id if current else new_id()
-        version = await self._store.on_thread(writer.finish, rest, self._space_id, path, file_id)
+        version = await self._store.on_thread_for(
+            kind, writer.finish, rest, self._space_id, path, file_id
+        )
         self._staged.append(_Staged(path, condition, writer, version, current is None))
         self._staged_size += version.size
 
@@ -138,7 +140,7 @@ class Upload:
                     if held >= pace.size or len(pieces) >= _MOST_PIECES:
                         if writing is not None:
                             await writing
-                        writing = self._store.on_thread(writer.write, pieces)
+                        writing = self._store.on_thread_for(writer.kind, writer.write, pieces)
                         pieces, held = [], 0
                         pace.advance()
                 if writing is not None:

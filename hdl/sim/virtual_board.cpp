@@ -1,6 +1,9 @@
 // The world around a simulated board: a clock, a reset button (SIGUSR1), and a USB serial chip
 // between the UART's pins and the pseudo-terminal whose descriptor is the only argument.
 // It knows nothing of the protocol or of any cipher.
+//
+// With no argument it runs in lockstep instead, so that the line's use can be counted exactly: for
+// each turn it reads a 16-bit count and that many bytes, and writes the same for what it heard.
 
 #include <fcntl.h>
 #include <poll.h>
@@ -18,7 +21,7 @@
 
 namespace {
 
-constexpr int kBitsPerTurn = 2560;
+constexpr int kBitsPerTurn = 640;
 // A board can work for a while without a sound: SEAL's tables take about 14,000 clocks, and a wipe
 // 16,384. After this long it is only waiting, and the simulation sleeps until the host speaks.
 constexpr long kQuietClocks = 50000;
@@ -44,14 +47,30 @@ class World {
     pollfd wanted = {terminal_, short(POLLIN | (to_host_.empty() ? 0 : POLLOUT)), 0};
     if (quiet_ > kQuietClocks && !(board_.led & kTestRunning)) poll(&wanted, 1, 500);
     exchange();
+    simulate();
+    show_leds();
+  }
+
+  bool lockstep_turn() {
+    uint16_t count;
+    if (std::fread(&count, sizeof count, 1, stdin) != 1) return false;
+    while (count--) to_board_.push_back(std::getchar());
+    simulate();
+    count = to_host_.size();
+    std::fwrite(&count, sizeof count, 1, stdout);
+    std::fwrite(to_host_.data(), 1, count, stdout);
+    to_host_.clear();
+    return std::fflush(stdout) == 0;
+  }
+
+ private:
+  void simulate() {
     for (int i = 0; i < kBitsPerTurn; i++) {
       drive_bit();
       for (int j = 0; j < CLOCKS_PER_BIT; j++) clock();
     }
-    show_leds();
   }
 
- private:
   void exchange() {
     uint8_t bytes[4096];
     if (to_board_.size() < sizeof bytes) {
@@ -59,7 +78,7 @@ class World {
       if (count > 0) to_board_.insert(to_board_.end(), bytes, bytes + count);
     }
     // In pieces of some size while the line is busy, as a USB chip would.
-    if (to_host_.size() >= 1024 || (!to_host_.empty() && (to_board_.empty() || ++held_ > 8))) {
+    if (to_host_.size() >= 1024 || (!to_host_.empty() && (to_board_.empty() || ++held_ > 32))) {
       ssize_t count = write(terminal_, to_host_.data(), to_host_.size());
       if (count > 0) to_host_.erase(0, count);
       held_ = 0;
@@ -118,7 +137,12 @@ class World {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 2) return 2;
+  if (argc == 1) {
+    World world(-1);
+    world.reset();
+    while (world.lockstep_turn()) continue;
+    return 0;
+  }
   int terminal = std::atoi(argv[1]);
   fcntl(terminal, F_SETFL, O_NONBLOCK);
   std::signal(SIGUSR1, [](int) { reset_pressed = 1; });

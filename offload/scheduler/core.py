@@ -106,7 +106,8 @@ class Scheduler:
             wanted = self._rule_for(flow).depth(offers)
         if wanted == 1 and self._rule_for(flow) is FASTEST:
             flow.cpu_only = _CPU_ONLY_BATCHES
-        if wanted == 1 or (batch.length < FULL_BATCH // 4 and not held):
+        slow = flow.kind is not None and any(member.device.slow for member in members)
+        if wanted == 1 or (batch.length < FULL_BATCH // 4 and not held and not slow):
             return 1
         # At most half of what the others leave, so that latecomers get some too.
         return max(1, min(wanted, (_MOST_JOBS - len(self._jobs) + held) // 2))

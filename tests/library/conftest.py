@@ -8,6 +8,7 @@ from offload.devices.gpu import find_gpus
 from offload.devices.gpu.device import GpuDevice
 from offload.devices.reference import ReferenceDevice
 from offload.suites import SUITES
+from tests.fpga.boards import board_device
 from tests.gpu import shim_device
 from tests.support import native_extension
 
@@ -37,6 +38,7 @@ DEVICES = {
     "cpu-portable": lambda: cpu_device(threads=3, portable=True),
     "gpu-shim": shim_device,
     "gpu": gpu_device,
+    "fpga": lambda: board_device("all"),
 }
 SOME_SUITES_ONLY = {"gpu-shim": GpuDevice.suites, "gpu": GpuDevice.suites}
 
@@ -46,8 +48,10 @@ def pytest_generate_tests(metafunc):
     if "device" not in metafunc.fixturenames:
         return
     mark = metafunc.definition.get_closest_marker("suites")
+    bulky = metafunc.definition.get_closest_marker("bulky")
+    marks = {"fpga": [pytest.mark.hdl, pytest.mark.long] if bulky else [pytest.mark.hdl]}
     pairs = [
-        pytest.param(device, SUITES[name], id=f"{device}-{name}")
+        pytest.param(device, SUITES[name], id=f"{device}-{name}", marks=marks.get(device, ()))
         for device in DEVICES
         for name in SOME_SUITES_ONLY.get(device, SUITES)
         if not mark or name in mark.args
@@ -55,7 +59,8 @@ def pytest_generate_tests(metafunc):
     if "suite" in metafunc.fixturenames:
         metafunc.parametrize(("device", "suite"), pairs, indirect=["device"])
     else:
-        metafunc.parametrize("device", DEVICES, indirect=True)
+        each = [pytest.param(device, marks=marks.get(device, ())) for device in DEVICES]
+        metafunc.parametrize("device", each, indirect=True)
 
 
 @cache

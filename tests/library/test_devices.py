@@ -49,21 +49,41 @@ def test_known_answers(device):
     check_known_answers(device)
 
 
-def test_equals_the_reference_at_every_edge_size(device, suite):
+def test_equals_the_reference_at_the_short_edge_sizes(device, suite):
     for size in EDGE_SIZES:
-        check_both_ways(device, suite, size)
+        if size <= 129:
+            check_both_ways(device, suite, size)
 
 
+@pytest.mark.bulky
+def test_equals_the_reference_at_the_long_edge_sizes(device, suite):
+    for size in EDGE_SIZES:
+        if size > 129:
+            check_both_ways(device, suite, size)
+
+
+def test_equals_the_reference_on_a_full_frame(device, suite):
+    assert device.run(to_seal(suite, F, 63, False)).data == expected(suite, F, 63, False)
+
+
+def test_equals_the_reference_on_short_frames_at_the_edges_of_epochs(device, suite):
+    for first in (63, 64, 2**32 - 1, 2**32, 2**63 + 63):
+        check_both_ways(device, suite, 77, first)
+
+
+@pytest.mark.bulky
 @pytest.mark.parametrize("first", [1, 62, 64, 2**32 - 2, 2**32, 2**63 + 61])
 def test_equals_the_reference_at_any_frame_number(device, suite, first):
     check_both_ways(device, suite, F + 77, first)
     check_both_ways(device, suite, 2 * F, first, last=False)
 
 
+@pytest.mark.bulky
 def test_equals_the_reference_over_a_whole_epoch(device, suite):
     check_both_ways(device, suite, EPOCH, first=64, last=False)
 
 
+@pytest.mark.bulky
 def test_takes_plaintext_cut_anywhere_and_leaves_it_unchanged(device, suite):
     size = 2 * F + 5
     cuts = [0, 0, 1, 17, F - 1, F + 3, F + 3, 2 * F, size]
@@ -77,6 +97,7 @@ def test_takes_plaintext_cut_anywhere_and_leaves_it_unchanged(device, suite):
     assert stored == expected(suite, size)
 
 
+@pytest.mark.bulky
 def test_an_output_outlives_later_calls(device, suite):
     first = device.run(to_seal(suite, F))
     for _ in range(4):
@@ -84,6 +105,16 @@ def test_an_output_outlives_later_calls(device, suite):
     assert first.data == expected(suite, F)
 
 
+def test_notices_damage_to_any_part_of_a_short_frame(device, suite):
+    batch, genuine = to_seal(suite, 40, first=10), expected(suite, 40, 10)
+    copies = [bytearray(genuine) for _ in range(8)]
+    for stored, offset in zip(copies, [3, 7, 15, 16, -17, -16, -1], strict=False):
+        stored[offset] ^= 1
+    *refused, opened = device.run_many([to_open(batch, stored) for stored in copies])
+    assert ([error.frame for error in refused], opened.data) == ([10] * 7, noise(40))
+
+
+@pytest.mark.bulky
 @pytest.mark.parametrize(
     "offset",
     [3, 7, 15, 16, 9999, F + 15, F + 16, F + 31],
@@ -99,6 +130,7 @@ def test_names_the_lowest_damaged_frame(device, suite, offset):
     assert caught.value.frame == 11
 
 
+@pytest.mark.bulky
 def test_opens_frames_only_as_what_they_are(device, suite):
     genuine = to_open(to_seal(suite, F, first=5), expected(suite, F, 5))
     for wrong in ({"first": 6}, {"last": False}, {"keys": noise(96, seed=1)}):
@@ -106,6 +138,7 @@ def test_opens_frames_only_as_what_they_are(device, suite):
             device.run(replace(genuine, **wrong))
 
 
+@pytest.mark.bulky
 def test_merges_batches_of_many_keys_and_damage_fails_only_its_own(device, suite):
     shapes = [(0, 0, True), (2 * F, 62, False), (1, 7, True), (F + 17, 64, True), (F, 3, True)]
     batches = [
@@ -122,12 +155,14 @@ def test_merges_batches_of_many_keys_and_damage_fails_only_its_own(device, suite
     assert opened == [(noise(size), zlib.crc32(noise(size))) for size, _, _ in shapes]
 
 
+@pytest.mark.bulky
 def test_serves_several_threads_at_once(device):
     jobs = [(SUITES[name], size) for name in device.suites for size in (1, 3 * F, 9 * F)]
     with ThreadPoolExecutor(device.concurrency) as pool:
         list(pool.map(lambda job: check_both_ways(device, *job), jobs))
 
 
+@pytest.mark.bulky
 @pytest.mark.parametrize("counter", [0, 1, 255, 2**32 - 100, 2**64 - 300])
 @pytest.mark.parametrize("key_size", [8, 24])
 def test_bare_des_counts_from_anywhere(device, counter, key_size):
@@ -135,6 +170,7 @@ def test_bare_des_counts_from_anywhere(device, counter, key_size):
     assert device.bare(*arguments) == ReferenceDevice().bare(*arguments)
 
 
+@pytest.mark.bulky
 @pytest.mark.parametrize(("size", "aad_size"), [(0, 0), (2033, 0), (1, 2049), (2 * F + 1, 33)])
 def test_bare_equals_the_reference_past_the_published_sizes(device, suite, size, aad_size):
     aad = noise(aad_size) if suite.nonce_size == 12 else b""

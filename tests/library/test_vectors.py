@@ -10,6 +10,8 @@ import pytest
 
 from offload.suites import SUITES
 
+pytestmark = pytest.mark.sampled
+
 
 @cache
 def records(name, last_field):
@@ -30,53 +32,60 @@ def unhex(record, *names):
     return [bytes.fromhex(record[name]) for name in names]
 
 
-def check_all(device, cipher, cases, at_least):
-    assert len(cases) >= at_least
-    for key, nonce, data, aad, expected in cases:
-        assert device.bare(SUITES[cipher], key, nonce, data, aad) == expected, key.hex()
+@pytest.fixture
+def check_all(request, device):
+    """The simulated board takes a sample, unless the long tests are wanted too."""
+    sampled = device.simulated and "not long" in request.config.option.markexpr
+
+    def check(cipher, cases, at_least):
+        assert len(cases) >= at_least
+        for key, nonce, data, aad, expected in cases[:: 1 + len(cases) // 16 if sampled else 1]:
+            assert device.bare(SUITES[cipher], key, nonce, data, aad) == expected, key.hex()
+
+    return check
 
 
 @pytest.mark.suites("aes-128-gcm", "aes-256-gcm")
-def test_nist_gcm(device, suite):
+def test_nist_gcm(check_all, suite):
     bits = 8 * suite.key_size
     cases = [
         (*unhex(record, "key", "iv", "pt", "aad"), b"".join(unhex(record, "ct", "tag")))
         for record in records(f"AES/GCM/gcmEncryptExtIV{bits}.rsp", "Tag")
         if (len(record["iv"]), len(record["tag"])) == (24, 32)
     ]
-    check_all(device, suite.name, cases, 375)
+    check_all(suite.name, cases, 375)
 
 
 @pytest.mark.suites("aes-128-ccm")
-def test_nist_ccm(device, suite):
+def test_nist_ccm(check_all, suite):
     cases = [
         unhex(record, "key", "nonce", "payload", "adata", "ct")
         for record in records("AES/CCM/VNT128.rsp", "CT")
         if len(record["nonce"]) == 24
     ]
-    check_all(device, suite.name, cases, 10)
+    check_all(suite.name, cases, 10)
 
 
 @pytest.mark.suites("aes-128-cbc", "aes-256-cbc")
-def test_nist_cbc(device, suite):
+def test_nist_cbc(check_all, suite):
     bits = 8 * suite.key_size
     cases = [
         (*unhex(record, "key", "iv", "plaintext"), b"", *unhex(record, "ciphertext"))
         for kind in ("GFSbox", "KeySbox", "VarKey", "VarTxt", "MMT")
         for record in records(f"AES/CBC/CBC{kind}{bits}.rsp", "CIPHERTEXT")
     ]
-    check_all(device, suite.name, cases, 290)
+    check_all(suite.name, cases, 290)
 
 
-def test_rfc_8439(device):
+def test_rfc_8439(check_all):
     record = records("ChaCha20Poly1305/openssl.txt", "Ciphertext")[0]  # The RFC's appendix A.5.
     expected = b"".join(unhex(record, "ciphertext", "tag"))
     case = (*unhex(record, "key", "iv", "plaintext", "aad"), expected)
-    check_all(device, "chacha20-poly1305", [case], 1)
+    check_all("chacha20-poly1305", [case], 1)
 
 
 @pytest.mark.parametrize("copies", [1, 3], ids=["des", "3des"])
-def test_nist_des_known_answers(device, copies):
+def test_nist_des_known_answers(check_all, copies):
     """CTR over zeros, from the plaintext as its counter, gives the block cipher's output."""
     cases = [
         (key * copies, plaintext, bytes(8), b"", ciphertext)
@@ -84,10 +93,10 @@ def test_nist_des_known_answers(device, copies):
         for record in records(f"3DES/ECB/TECB{kind}.rsp", "CIPHERTEXT")
         for key, plaintext, ciphertext in [unhex(record, "keys", "plaintext", "ciphertext")]
     ]
-    check_all(device, "3des", cases, 235)
+    check_all("3des", cases, 235)
 
 
-def test_nist_3des_with_three_keys(device):
+def test_nist_3des_with_three_keys(check_all):
     cases = [
         (b"".join(keys), plaintext[at : at + 8], bytes(8), b"", ciphertext[at : at + 8])
         for record in records("3DES/ECB/TECBMMT3.rsp", "CIPHERTEXT")
@@ -96,7 +105,7 @@ def test_nist_3des_with_three_keys(device):
         ]
         for at in range(0, len(plaintext), 8)
     ]
-    check_all(device, "3des", cases, 55)
+    check_all("3des", cases, 55)
 
 
 def test_seal_published_vector(device):
