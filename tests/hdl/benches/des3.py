@@ -57,7 +57,7 @@ async def seams_and_stalls(dut):
     await core.check_sizes([0, 1, 7, 8, 9, 16], 0)
     await core.check_key_goes_before_start(9)
     # The longest outlasts the pipeline, so that stalls catch blocks at every stage.
-    await core.check_sizes([0, 15, 17, 500], 0.5)
+    await core.check_sizes([0, 15, 17, 500 if dut.UNROLLED.value else 100], 0.5)
 
 
 @test

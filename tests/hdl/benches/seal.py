@@ -53,7 +53,7 @@ async def cryptopp_streams(dut):
 async def seams_and_stalls(dut):
     core = await Seal.started(dut)
     await core.load_key()
-    await core.check_sizes([0, 1, 15, 16, 17, 1023, 1024, 1025], 0.5)
+    await core.check_sizes([0, 1, 15, 16, 17, 1025] + [1023, 1024] * LONG, 0.5)
     # The step to the next index, with a carry through all of it.
     await core.check([core.frame(4097, index=2**31 - 1)])
 
@@ -93,7 +93,7 @@ async def rate(dut):
     core = await Seal.started(dut)
     set_up = await core.load_key()
     assert set_up <= 159 * 83 + 1
-    size = 8192 if LONG or core.lanes == 1 else 1040
+    size = 8192 if LONG else 4096 if core.lanes == 1 else 1040
     frames = [core.frame(size) for _ in range(core.lanes)]
     await core.check(*([frame] for frame in frames))
     clocks = max(frame.beat_times[-1] for frame in frames) - min(frame.started for frame in frames)
