@@ -7,12 +7,17 @@ function [127:0] reverse_bytes(input [127:0] x);
                      x[127:120]};
 endfunction
 
-function [127:0] xtime(input [127:0] x);
-    reg [127:0] carries;
+// In halves, since Verilator is slow to shift more than 64 bits.
+function [63:0] xtime_half(input [63:0] x);
+    reg [63:0] carries;
     begin
-        carries = (x >> 7) & {16{8'h01}};
-        xtime = ((x << 1) & {16{8'hfe}}) ^ (carries << 4 | carries << 3 | carries << 1 | carries);
+        carries = (x >> 7) & {8{8'h01}};
+        xtime_half = ((x << 1) & {8{8'hfe}}) ^ (carries << 4 | carries << 3 | carries << 1 | carries);
     end
+endfunction
+
+function [127:0] xtime(input [127:0] x);
+    xtime = {xtime_half(x[127:64]), xtime_half(x[63:0])};
 endfunction
 
 function [127:0] one_row_up(input [127:0] x);

@@ -14,7 +14,7 @@ module des3_iterated (
     input  wire [63:0]  plaintext,
     output wire         plaintext_taken,
 
-    output wire [63:0]  ciphertext,
+    output reg  [63:0]  ciphertext,
     output wire         ciphertext_valid,
     input  wire         ciphertext_taken
 );
@@ -39,7 +39,6 @@ module des3_iterated (
     reg        busy_reg;
     reg        valid_reg;
 
-    assign ciphertext = final_permutation(block_reg);
     assign ciphertext_valid = valid_reg;
     assign plaintext_taken = run && !busy_reg && !valid_reg;
 
@@ -67,6 +66,12 @@ module des3_iterated (
         end else if (ciphertext_taken) begin
             valid_reg <= 1'b0;
         end
+    end
+
+    // Only when it is wanted, so that a simulator can skip the permutation.
+    always @* begin
+        ciphertext = 64'd0;
+        if (valid_reg) ciphertext = final_permutation(block_reg);
     end
 endmodule
 

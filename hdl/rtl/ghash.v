@@ -25,11 +25,16 @@ module ghash #(
     input  wire         m_axis_tready
 );
   function [127:0] reflect(input [127:0] bytes);
-    reg [127:0] halves, pairs;
+    reflect = {reflect_half(bytes[127:64]), reflect_half(bytes[63:0])};
+  endfunction
+
+  // In halves, since Verilator is slow to shift more than 64 bits.
+  function [63:0] reflect_half(input [63:0] bytes);
+    reg [63:0] nibbles, pairs;
     begin
-      halves  = (bytes & {16{8'h0f}}) << 4 | (bytes >> 4) & {16{8'h0f}};
-      pairs   = (halves & {16{8'h33}}) << 2 | (halves >> 2) & {16{8'h33}};
-      reflect = (pairs & {16{8'h55}}) << 1 | (pairs >> 1) & {16{8'h55}};
+      nibbles = (bytes & {8{8'h0f}}) << 4 | (bytes >> 4) & {8{8'h0f}};
+      pairs = (nibbles & {8{8'h33}}) << 2 | (nibbles >> 2) & {8{8'h33}};
+      reflect_half = (pairs & {8{8'h55}}) << 1 | (pairs >> 1) & {8{8'h55}};
     end
   endfunction
 

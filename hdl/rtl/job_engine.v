@@ -147,7 +147,7 @@ module job_engine #(
       end
       EMIT:
       if (m_axis_tready) begin
-        block_reg <= block_reg >> 8;
+        block_reg <= {8'd0, block_reg[127:8]};
         keep_reg  <= keep_reg >> 1;
         if (!keep_reg[1]) begin
           if (!at_end) state_reg <= NEXT;

@@ -109,7 +109,7 @@ module link #(
       credited_reg <= freed;
       facts_reg <= {VERSION, 7'd0, was_reset_reg, SUITES[15:0], WINDOW, CLOCK_KHZ[31:0]};
       if (notice_reg == GREETING) was_reset_reg <= 1'b0;
-    end else if (payload_ready) facts_reg <= facts_reg << 8;
+    end else if (payload_ready) facts_reg <= {facts_reg[71:0], 8'd0};
 
     if (payload_valid && open_reg && !has_room) overrun_reg <= 1'b1;
     if (accepted) expected_reg <= expected_reg + 8'd1;

@@ -35,7 +35,16 @@ def simulator(build: str, on_compile: Callable[[], None] = lambda: None) -> Path
         f"-GCLOCK_HZ={VIRTUAL_CLOCK_HZ}",
         f"-GBAUD={DEFAULT_BAUD}",
         *("-CFLAGS", f"-DCLOCKS_PER_BIT={VIRTUAL_CLOCK_HZ // DEFAULT_BAUD}"),
-        *("-O3", "--noassert", "--x-assign", "fast", "--x-initial", "fast", "-Wno-fatal"),
+        *(
+            "-O3",
+            "--noassert",
+            "-fno-localize",
+            "--x-assign",
+            "fast",
+            "--x-initial",
+            "fast",
+            "-Wno-fatal",
+        ),
         *("-MAKEFLAGS", "OPT_FAST=-O2"),
     ]
     digest = hashlib.sha256(repr((options, platform.machine())).encode())
