@@ -18,6 +18,7 @@ _NEEDS = (
     "The virtual board needs Verilator 5, make and a C++ compiler. "
     "On Debian or Ubuntu: apt install verilator build-essential. On macOS: brew install verilator."
 )
+_FOR_SPEED = "-O3 --noassert -fno-localize --x-assign fast --x-initial fast -MAKEFLAGS OPT_FAST=-O2"
 
 
 def source_folder() -> Path:
@@ -35,17 +36,8 @@ def simulator(build: str, on_compile: Callable[[], None] = lambda: None) -> Path
         f"-GCLOCK_HZ={VIRTUAL_CLOCK_HZ}",
         f"-GBAUD={DEFAULT_BAUD}",
         *("-CFLAGS", f"-DCLOCKS_PER_BIT={VIRTUAL_CLOCK_HZ // DEFAULT_BAUD}"),
-        *(
-            "-O3",
-            "--noassert",
-            "-fno-localize",
-            "--x-assign",
-            "fast",
-            "--x-initial",
-            "fast",
-            "-Wno-fatal",
-        ),
-        *("-MAKEFLAGS", "OPT_FAST=-O2"),
+        *_FOR_SPEED.split(),
+        "-Wno-fatal",  # Another version of Verilator may have warnings of its own.
     ]
     digest = hashlib.sha256(repr((options, platform.machine())).encode())
     for path in sorted([*sources.glob("rtl/*.v*"), *sources.glob("sim/*.cpp")]):
