@@ -10,6 +10,7 @@ from tests.support import program
 
 CHECKOUT = Path(__file__).parents[2]
 RTL = CHECKOUT / "hdl" / "rtl"
+_QUICK_START = {"COCOTB_REWRITE_ASSERTION_FILES": "*/benches/*.py"}
 
 
 def simulate(top, bench, *, only=None, env=None, **parameters):
@@ -31,7 +32,7 @@ def simulate(top, bench, *, only=None, env=None, **parameters):
             hdl_toplevel=top,
             test_filter=only,
             seed=1,
-            extra_env={"PYTHONPATH": str(CHECKOUT), **(env or {})},
+            extra_env={"PYTHONPATH": str(CHECKOUT), **_QUICK_START, **(env or {})},
         )
         ran, failed = get_results(results)
     assert (ran > 0, failed) == (True, 0)
