@@ -59,7 +59,8 @@ module aes_cbc #(
     // The chain has one write port. An IV yields to an output, which cannot be withdrawn, and goes
     // ahead of an input.
     wire returning = DECRYPT == 0 && m_axis_tvalid && m_axis_tready;
-    wire admitted = open_reg[in_id] && !busy_reg[in_id] && !(DECRYPT != 0 && FRAMES > 1 && starting);
+    wire admitted = open_reg[in_id] && !busy_reg[in_id] &&
+        !(DECRYPT != 0 && FRAMES > 1 && starting);
     wire chaining = DECRYPT != 0 ? taking : returning;
     reg [127:0] chain_next;
 

@@ -9,8 +9,8 @@
 // Each frame keeps its CBC-MAC so far, and the keystream for its next beat, made in advance so that
 // the plaintext is known at once in both directions. A beat sends two blocks into the one cipher:
 // the MAC's, and on the next clock the counter's. After the last beat the counter is 0, whose
-// keystream hides the tag. The frame then waits for both, 13 or 17 clocks in all, and beats of other
-// frames fill the pipeline in between. They are best sent in turn.
+// keystream hides the tag. The frame then waits for both, 13 or 17 clocks in all, and beats of
+// other frames fill the pipeline in between. They are best sent in turn.
 //
 // The MAC takes the associated data behind two bytes of length, so each such beat leaves two bytes
 // over for the next block. If no more associated data follows, they are flushed as a block alone.
@@ -90,8 +90,8 @@ module aes_ccm #(
     wire [15:0] carry;
     wire [127:0] mac, keystream;
 
-    // One step a clock, for one frame: a counter block that is owed, else the end of a frame, else a
-    // start, else the beat on offer.
+    // One step a clock, for one frame: a counter block that is owed, else the end of a frame, else
+    // a start, else the beat on offer.
     wire [FRAMES-1:0] waiting = mac_busy_reg | keystream_busy_reg;
     wire [FRAMES-1:0] due = closing_reg & ~waiting;
     wire [ID_BITS-1:0] new_id = FRAMES > 1 ? start_id : {ID_BITS{1'b0}};
@@ -221,7 +221,8 @@ module aes_ccm #(
         end
 
         if (tagging || taking_text) begin
-            out_data_reg <= tagging ? mac ^ keystream : kept(s_axis_tdata ^ keystream, s_axis_tkeep);
+            out_data_reg <= tagging ? mac ^ keystream :
+                kept(s_axis_tdata ^ keystream, s_axis_tkeep);
             out_keep_reg <= tagging ? 16'hffff : s_axis_tkeep;
             out_id_reg <= id;
             out_last_reg <= tagging;

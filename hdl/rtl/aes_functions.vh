@@ -25,7 +25,8 @@ function [127:0] one_row_up(input [127:0] x);
 endfunction
 
 function [127:0] two_rows_up(input [127:0] x);
-    two_rows_up = {x[111:96], x[127:112], x[79:64], x[95:80], x[47:32], x[63:48], x[15:0], x[31:16]};
+    two_rows_up = {x[111:96], x[127:112], x[79:64], x[95:80], x[47:32], x[63:48],
+                   x[15:0], x[31:16]};
 endfunction
 
 function [127:0] mix_columns(input [127:0] x);

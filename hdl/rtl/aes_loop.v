@@ -75,7 +75,7 @@ module aes_loop #(
             done_reg <= 1'b0;
         end
 
-    // With an `else` in place of the default, Verilator would work out the round on idle clocks too.
+    // With an `else` in place of the default, Verilator would work out the round when idle too.
     always @* begin
         mixed = s_axis_tdata ^ round_key;
         if (running_reg) begin
