@@ -15,13 +15,13 @@ export PATH := $(PATH):$(HOME)/.cargo/bin
 run: $(VENV)/.package
 	@$(BIN)/strongroom serve $(ARGS)
 
-test: $(VENV)/.package $(VENV)/.dev
+test: $(VENV)/.package $(VENV)/.dev $(VENV)/.node
 	@if $(BIN)/python -c 'import offload._native' 2>/dev/null; then cargo test --quiet --release $(CRATE); \
 	else echo "Skipping the Rust tests: the native extension is not built."; fi
 	$(BIN)/pytest $(ARGS)
 
 # The rest of the simulations: every vector, whole frames, every build. It takes about an hour.
-test-long: $(VENV)/.package $(VENV)/.dev
+test-long: $(VENV)/.package $(VENV)/.dev $(VENV)/.node
 	$(BIN)/pytest -m 'long or (hdl and sampled)' $(ARGS)
 
 # Installs a wheel, and the last commit by its git URL, each into a new environment.
@@ -53,7 +53,7 @@ pin:
 		--group hdl -c requirements/dev.txt -c requirements/run.txt -o requirements/hdl.txt
 
 clean:
-	rm -rf $(VENV) build dist *.egg-info offload/*.so offload/native/target
+	rm -rf $(VENV) build dist *.egg-info offload/*.so offload/native/target tests/node/node_modules
 
 include hdl/hdl.mk
 
@@ -68,6 +68,10 @@ $(VENV)/.dev: requirements/dev.txt $(VENV)/.run
 	@echo "Installing the test tools ..."
 	@$(PIP) -r $<
 	@touch $@
+
+$(VENV)/.node: tests/node/package.json $(VENV)/.run
+	@if command -v npm >/dev/null; then (cd tests/node && npm install --silent --no-package-lock \
+		--no-audit --no-fund --ignore-scripts) && touch $@; fi
 
 # Left unstamped while the extension is missing, so that the next run tries to build it again.
 $(VENV)/.package: $(VENV)/.run pyproject.toml $(NATIVE_SOURCES)

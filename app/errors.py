@@ -55,6 +55,32 @@ class WrongPasswordError(UnauthenticatedError):
     code = "wrong_password"
 
 
+class CodeRequiredError(UnauthenticatedError):
+    code = "code_required"
+
+
+class WrongCodeError(UnauthenticatedError):
+    code = "wrong_code"
+
+
+class LinkPasswordError(StrongroomError):
+    status, code = 401, "link_password_required"
+
+
+class ForbiddenError(StrongroomError):
+    status, code = 403, "forbidden"
+
+
+class AccountDisabledError(StrongroomError):
+    status, code = 403, "account_disabled"
+
+
+class ConfirmationError(StrongroomError):
+    """A signed-in caller gave a wrong password or code. Its session is as good as before."""
+
+    status, code = 403, "confirmation_failed"
+
+
 class CrossSiteError(StrongroomError):
     status, code = 403, "csrf_failed"
 
@@ -83,6 +109,22 @@ class NoSuchDeviceError(StrongroomError):
     status, code = 409, "device_unavailable"
 
 
+class OffsetError(StrongroomError):
+    status, code = 409, "offset_mismatch"
+
+
+class LinkExpiredError(StrongroomError):
+    status, code = 410, "link_expired"
+
+
+class LinkUsedUpError(StrongroomError):
+    status, code = 410, "link_used_up"
+
+
+class TusVersionError(StrongroomError):
+    status, code = 412, "unsupported_tus_version"
+
+
 class PreconditionError(StrongroomError):
     status, code = 412, "precondition_failed"
 
@@ -92,6 +134,12 @@ class LimitError(StrongroomError):
 
     def __init__(self, what: str, limit: int, setting: str) -> None:
         super().__init__(f"{what} is over the limit of {limit} bytes (STRONGROOM_{setting}).")
+
+
+class TooLargeError(StrongroomError):
+    """Past a limit that is no setting: a drop link's, or an upload's own length."""
+
+    status, code = 413, "limit_exceeded"
 
 
 class MediaTypeError(StrongroomError):
@@ -104,6 +152,10 @@ class RangeError(StrongroomError):
 
 class TooManyLoginsError(StrongroomError):
     status, code = 429, "too_many_logins"
+
+
+class ChecksumError(StrongroomError):
+    status, code = 460, "checksum_mismatch"
 
 
 class DamagedError(StrongroomError):

@@ -9,14 +9,48 @@ from fastapi import FastAPI
 
 from app import logs, process
 from app.accounts import routes as accounts
+from app.accounts import security_routes
+from app.admin import account_routes
 from app.admin import routes as admin
-from app.files import file_routes, folder_routes, trash_routes
+from app.files import (
+    archive_routes,
+    file_routes,
+    folder_routes,
+    listing_routes,
+    space_routes,
+    trash_routes,
+    version_routes,
+)
 from app.http import problems
 from app.http.edge import Edge
 from app.settings import Settings
+from app.shares import public_routes
+from app.shares import routes as shares
 from app.storage import janitor
 from app.storage.startup import open_store
+from app.teams import routes as teams
+from app.uploads import routes as uploads
 from app.web import routes as web
+
+# Routes are tried in this order, so the busiest come first.
+_FEATURES = (
+    file_routes,
+    listing_routes,
+    folder_routes,
+    uploads,
+    version_routes,
+    trash_routes,
+    archive_routes,
+    space_routes,
+    shares,
+    public_routes,
+    accounts,
+    security_routes,
+    teams,
+    account_routes,
+    admin,
+    web,
+)
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -42,7 +76,7 @@ def create_app(settings: Settings) -> FastAPI:
         responses={"4XX": {"model": problems.Problem}, "5XX": {"model": problems.Problem}},
         telemetry={"tracing": False, "metrics": False, "logs": False},  # It would record paths.
     )
-    for feature in (file_routes, folder_routes, trash_routes, accounts, admin, web):
+    for feature in _FEATURES:
         app.include_router(feature.router)
     app.mount("/static", web.static_files)
     problems.install(app)

@@ -11,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     ByteSize,
     Field,
+    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     ValidationInfo,
@@ -66,6 +67,11 @@ class Settings(BaseSettings):
     spill_delay: PositiveFloat = 0.1
     fpga: str = ""
     fpga_baud: PositiveInt = DEFAULT_BAUD
+
+    trash_days: PositiveFloat | None = None
+    version_days: PositiveFloat | None = None
+    max_old_versions: NonNegativeInt | None = None
+    upload_hours: PositiveFloat = 168
 
     max_name_size: Size = ByteSize(255)
     max_path_size: Size = ByteSize(4096)

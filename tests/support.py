@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 
@@ -27,6 +28,11 @@ def program(*names):
         if found := shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin"):
             return found
     return unavailable(f"The program {names[0]}")
+
+
+def node_package(name):
+    folder = Path(__file__).parent / "node" / "node_modules" / name
+    return folder if folder.is_dir() else unavailable(f"The package {name} (it needs npm)")
 
 
 def native_extension():

@@ -5,13 +5,17 @@ from typing import Annotated
 from urllib.parse import unquote_to_bytes
 
 from fastapi import Depends, Query, Request
+from sqlalchemy import Connection
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from app.accounts.auth import SignedIn
-from app.errors import InvalidNameError, NotFoundError
+from app.accounts.records import Account
+from app.errors import ForbiddenError, InvalidNameError, NotFoundError
 from app.http.context import store_of
-from app.storage import paths
+from app.storage import members, paths
+from app.storage.members import Role
 from app.storage.paths import TreePath
+from app.storage.sender import Sender
 from app.storage.store import Store
 from app.storage.writing import Upload
 
@@ -30,22 +34,51 @@ class Space:
     store: Store
     id: bytes
     account_id: bytes
+    role: Role = "write"
+
+    @property
+    def sender(self) -> Sender:
+        return Sender(self.account_id, self.id)
 
     def upload(self) -> Upload:
-        return Upload(self.store, self.id, self.account_id)
+        return Upload(self.store, self.sender)
 
 
-async def _space(
-    request: Request,
-    caller: SignedIn,
-    space: Annotated[str | None, Query(description="A team's. The default is the home.")] = None,
-) -> Space:
-    if space is not None:
-        raise NotFoundError("There is no such space.")
-    return Space(store_of(request), caller.account.home_id, caller.account.id)
+async def open_space(store: Store, account: Account, name: str | None) -> Space:
+    """The account's home, or the team with this name or id."""
+    if not name:
+        return Space(store, account.home_id, account.id)
+
+    def look(db: Connection) -> Space:
+        space_id = members.space_named(db, store.vault.ring, name)
+        if space_id is None or (role := members.role(db, account.id, space_id)) is None:
+            raise NotFoundError("There is no such space.")
+        return Space(store, space_id, account.id, role)
+
+    return await store.catalogue.read(look)
 
 
-CallersSpace = Annotated[Space, Depends(_space)]
+def require_writing(space: Space) -> Space:
+    if space.role != "write":
+        raise ForbiddenError("You may only read this team's folder.")
+    return space
+
+
+SpaceName = Annotated[
+    str | None, Query(description="A team's name or id. The default is the home.")
+]
+
+
+async def _readable(request: Request, caller: SignedIn, space: SpaceName = None) -> Space:
+    return await open_space(store_of(request), caller.account, space)
+
+
+async def _writable(request: Request, caller: SignedIn, space: SpaceName = None) -> Space:
+    return require_writing(await open_space(store_of(request), caller.account, space))
+
+
+ReadableSpace = Annotated[Space, Depends(_readable)]
+WritableSpace = Annotated[Space, Depends(_writable)]
 
 
 async def _file_path(request: Request, path: str) -> TreePath:

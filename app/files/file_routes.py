@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from app.errors import NotFoundError
-from app.files.access import CallersSpace, FilePath, Space
+from app.files.access import FilePath, ReadableSpace, Space, WritableSpace
 from app.files.schemas import StoredFile, VersionInfo, VersionList
 from app.http import conditions, ranges
 from app.http.body import StreamedBody
@@ -33,7 +33,7 @@ _BYTES: dict[str, Any] = {
     openapi_extra={"requestBody": _BYTES},
 )
 async def put_file(
-    space: CallersSpace,
+    space: WritableSpace,
     target: FilePath,
     request: Request,
     response: Response,
@@ -59,7 +59,7 @@ async def put_file(
 
 @router.get("/files/{path:text}", response_class=Response, responses={200: _BYTES, 206: _BYTES})
 async def get_file(
-    space: CallersSpace,
+    space: ReadableSpace,
     target: FilePath,
     request: Request,
     version: str | None = None,
@@ -78,7 +78,7 @@ async def get_file(
 
 
 @router.delete("/files/{path:text}", status_code=204)
-async def delete_file(space: CallersSpace, target: FilePath, request: Request) -> None:
+async def delete_file(space: WritableSpace, target: FilePath, request: Request) -> None:
     """Move a file, with its versions, to the trash."""
     headers = request.headers
 
@@ -91,7 +91,7 @@ async def delete_file(space: CallersSpace, target: FilePath, request: Request) -
 
 
 @router.get("/versions/{path:text}")
-async def list_versions(space: CallersSpace, target: FilePath) -> VersionList:
+async def list_versions(space: ReadableSpace, target: FilePath) -> VersionList:
     """A file's versions, the current one first. Fetch one with `GET /files/{path}?version=`."""
     history = await space.store.read(space.id, partial(versions.history, path=target))
     return VersionList(items=[VersionInfo.of(version) for version in history])

@@ -1,13 +1,12 @@
-"""Listing, making, filling, moving and deleting folders."""
+"""Making, filling, moving and deleting folders."""
 
-import base64
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
 from app.errors import InvalidRequestError, PreconditionError
-from app.files.access import CallersSpace, FolderPath
-from app.files.schemas import Item, Listing, Move, PageSize, PlacedItem, StoredFile, StoredFiles
+from app.files.access import FolderPath, WritableSpace
+from app.files.schemas import Move, PlacedItem, StoredFile, StoredFiles
 from app.http import conditions, form
 from app.http.body import StreamedBody
 from app.storage import ciphers, moving, paths, trash
@@ -25,20 +24,8 @@ _FORM = {
 }
 
 
-@router.get("/folders/{path:text}")
-async def list_folder(
-    space: CallersSpace, target: FolderPath, cursor: str | None = None, limit: PageSize = 1000
-) -> Listing:
-    """A folder's files and folders, in the order of their names. The top folder's path is empty."""
-    page = await space.store.list(space.id, target, _read_cursor(cursor), limit)
-    return Listing(
-        items=[Item.of(name, node) for name, node in page.items],
-        next_cursor=_cursor(page.items[-1][0]) if page.more else None,
-    )
-
-
 @router.put("/folders/{path:text}", status_code=201)
-async def make_folder(space: CallersSpace, target: FolderPath, response: Response) -> PlacedItem:
+async def make_folder(space: WritableSpace, target: FolderPath, response: Response) -> PlacedItem:
     """Make a folder and its missing parents. The reply is 200 if it was there already."""
     paths.check_limits(target, space.store.settings)
 
@@ -53,7 +40,7 @@ async def make_folder(space: CallersSpace, target: FolderPath, response: Respons
 
 
 @router.delete("/folders/{path:text}", status_code=204)
-async def delete_folder(space: CallersSpace, target: FolderPath, request: Request) -> None:
+async def delete_folder(space: WritableSpace, target: FolderPath, request: Request) -> None:
     """Move a folder, with all that is in it, to the trash."""
     if request.headers.get("if-match", "*") != "*" or request.headers.get("if-none-match") == "*":
         raise PreconditionError("The condition failed: a folder has no ETag.")
@@ -66,7 +53,7 @@ async def delete_folder(space: CallersSpace, target: FolderPath, request: Reques
     openapi_extra={"requestBody": {"content": {"multipart/form-data": {"schema": _FORM}}}},
 )
 async def post_files(
-    space: CallersSpace,
+    space: WritableSpace,
     folder: FolderPath,
     request: Request,
     cipher: str | None = None,
@@ -97,7 +84,7 @@ async def post_files(
 
 
 @router.post("/move")
-async def move(order: Move, space: CallersSpace) -> PlacedItem:
+async def move(order: Move, space: WritableSpace) -> PlacedItem:
     """Move or rename a file or folder. What `overwrite` replaces goes to the trash."""
     source, target = paths.parse(order.source), paths.parse(order.to)
     paths.check_limits(target, space.store.settings)
@@ -105,28 +92,8 @@ async def move(order: Move, space: CallersSpace) -> PlacedItem:
     return PlacedItem.at(target, await space.store.write(space.id, change))
 
 
-@router.get("/folders", include_in_schema=False)
-async def list_top_folder(
-    space: CallersSpace, cursor: str | None = None, limit: PageSize = 1000
-) -> Listing:
-    return await list_folder(space, (), cursor, limit)
-
-
 @router.post("/folders", status_code=201, include_in_schema=False)
 async def post_to_top_folder(
-    space: CallersSpace, request: Request, cipher: str | None = None, device: Kind | None = None
+    space: WritableSpace, request: Request, cipher: str | None = None, device: Kind | None = None
 ) -> StoredFiles:
     return await post_files(space, (), request, cipher, device)
-
-
-def _cursor(name: str) -> str:
-    return base64.urlsafe_b64encode(name.encode()).decode().rstrip("=")
-
-
-def _read_cursor(cursor: str | None) -> str | None:
-    if not cursor:
-        return None
-    try:
-        return base64.b64decode(cursor + "=" * (-len(cursor) % 4), "-_", validate=True).decode()
-    except ValueError:
-        raise InvalidRequestError("The cursor is not one that a listing gave.") from None

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from app.files.access import CallersSpace
+from app.files.access import ReadableSpace, WritableSpace
 from app.files.schemas import PageSize, PlacedItem, Restore, TrashItem, TrashListing
 from app.http.ids import parse_id
 from app.storage import paths, trash
@@ -20,7 +20,7 @@ _PURGED_AT_ONCE = 50
 
 @router.get("/trash")
 async def list_trash(
-    space: CallersSpace,
+    space: ReadableSpace,
     cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}-[0-9a-f]{32}$")] = None,
     limit: PageSize = 1000,
 ) -> TrashListing:
@@ -36,7 +36,7 @@ async def list_trash(
 
 
 @router.post("/trash/{item_id}/restore")
-async def restore(item_id: str, space: CallersSpace, order: Restore | None = None) -> PlacedItem:
+async def restore(item_id: str, space: WritableSpace, order: Restore | None = None) -> PlacedItem:
     """Put an item back, with its versions. It replaces nothing."""
     node_id = parse_id(item_id, "item in the trash")
     target = None if order is None or order.to is None else paths.parse(order.to)
@@ -53,7 +53,7 @@ async def restore(item_id: str, space: CallersSpace, order: Restore | None = Non
 
 
 @router.delete("/trash/{item_id}", status_code=204)
-async def purge(item_id: str, space: CallersSpace) -> None:
+async def purge(item_id: str, space: WritableSpace) -> None:
     """Delete one item for good."""
     node_id = parse_id(item_id, "item in the trash")
     await space.store.write(space.id, lambda tree: trash.purge(tree, trash.find(tree, node_id)))
@@ -61,7 +61,7 @@ async def purge(item_id: str, space: CallersSpace) -> None:
 
 
 @router.delete("/trash", status_code=204)
-async def empty_trash(space: CallersSpace) -> None:
+async def empty_trash(space: WritableSpace) -> None:
     """Delete for good all that is in the trash now."""
     before = (now() + 1, b"")
 

@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from app.errors import InvalidRequestError, MediaTypeError, StrongroomError
+from app.errors import ChecksumError, InvalidRequestError, MediaTypeError, StrongroomError
 
 log = logging.getLogger(__name__)
 
@@ -51,5 +51,6 @@ def install(app: FastAPI) -> None:
 
 
 def _response(status: int, code: str, detail: str, headers: dict[str, str]) -> JSONResponse:
-    problem = Problem(title=HTTPStatus(status).phrase, status=status, code=code, detail=detail)
+    title = "Checksum Mismatch" if status == ChecksumError.status else HTTPStatus(status).phrase
+    problem = Problem(title=title, status=status, code=code, detail=detail)
     return JSONResponse(problem.model_dump(), status, headers, "application/problem+json")

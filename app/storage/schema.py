@@ -15,6 +15,7 @@ from sqlalchemy import (
     MetaData,
     String,
     Table,
+    false,
 )
 
 SECOND = 1_000_000
@@ -26,6 +27,10 @@ def new_id() -> bytes:
 
 def now() -> int:
     return time.time_ns() // 1000
+
+
+def as_moment(when: datetime) -> int:
+    return (when - as_datetime(0)) // timedelta(microseconds=1)
 
 
 def as_datetime(moment: int) -> datetime:
@@ -62,6 +67,42 @@ accounts = Table(
     Column("is_admin", Boolean, nullable=False),
     Column("home_id", LargeBinary, ForeignKey("spaces.id"), nullable=False),
     Column("created_at", BigInteger, nullable=False),
+    Column("disabled_at", BigInteger),
+    Column("sealed_totp", LargeBinary),
+    Column("totp_step", BigInteger),  # That of the last code used. Null until one has confirmed it.
+)
+
+recovery_codes = Table(
+    "recovery_codes",
+    metadata,
+    Column("account_id", LargeBinary, ForeignKey("accounts.id"), primary_key=True),
+    Column("code_hash", LargeBinary, primary_key=True),
+)
+
+# Deleted accounts, so that their versions in teams still name an author.
+former_accounts = Table(
+    "former_accounts",
+    metadata,
+    Column("id", LargeBinary, primary_key=True),
+    Column("name", String, nullable=False),
+)
+
+# A team has the id of its space. Its name is a folder's name, and is sealed like one.
+teams = Table(
+    "teams",
+    metadata,
+    Column("id", LargeBinary, ForeignKey("spaces.id"), primary_key=True),
+    Column("name_hash", LargeBinary, nullable=False, unique=True),
+    Column("sealed_name", LargeBinary, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+)
+
+members = Table(
+    "members",
+    metadata,
+    Column("team_id", LargeBinary, ForeignKey("teams.id"), primary_key=True),
+    Column("account_id", LargeBinary, ForeignKey("accounts.id"), primary_key=True, index=True),
+    Column("role", String, nullable=False),
 )
 
 # API tokens and browser sessions.
@@ -75,6 +116,8 @@ credentials = Table(
     Column("secret_hash", LargeBinary, nullable=False, unique=True),
     Column("created_at", BigInteger, nullable=False),
     Column("expires_at", BigInteger),
+    Column("last_used_at", BigInteger),
+    Column("read_only", Boolean, nullable=False, server_default=false()),
 )
 
 setup_links = Table("setup_links", metadata, Column("secret_hash", LargeBinary, primary_key=True))
@@ -94,7 +137,7 @@ nodes = Table(
     "nodes",
     metadata,
     Column("id", LargeBinary, primary_key=True),
-    Column("space_id", LargeBinary, ForeignKey("spaces.id"), nullable=False),
+    Column("space_id", LargeBinary, ForeignKey("spaces.id"), nullable=False, index=True),
     Column("parent_id", LargeBinary, ForeignKey("nodes.id"), index=True),
     Column("name_hash", LargeBinary, unique=True),
     Column("sealed_name", LargeBinary),
@@ -115,6 +158,8 @@ versions = Table(
     Column("cipher", String, nullable=False),
     Column("devices", JSON, nullable=False),
     Column("created_at", BigInteger, nullable=False),
+    Column("modified_at", BigInteger),  # If the client gave one.
+    Column("replaced_at", BigInteger, index=True),  # Null while it is the current one.
 )
 
 trash = Table(
@@ -123,8 +168,70 @@ trash = Table(
     Column("node_id", LargeBinary, ForeignKey("nodes.id"), primary_key=True),
     Column("space_id", LargeBinary, ForeignKey("spaces.id"), nullable=False),
     Column("sealed_path", LargeBinary, nullable=False),
-    Column("deleted_at", BigInteger, nullable=False),
+    Column("deleted_at", BigInteger, nullable=False, index=True),
     Index(None, "space_id", "deleted_at"),
+)
+
+# Resumable uploads. The sender is an account or a drop link, and `reserved` counts as used.
+uploads = Table(
+    "uploads",
+    metadata,
+    Column("id", LargeBinary, primary_key=True),
+    Column("space_id", LargeBinary, ForeignKey("spaces.id"), nullable=False),
+    Column("sender_id", LargeBinary, nullable=False, index=True),
+    Column("version_id", LargeBinary, nullable=False),
+    Column("sealed_plan", LargeBinary, nullable=False),
+    Column("length", BigInteger),
+    Column("received", BigInteger, nullable=False),
+    Column("reserved", BigInteger, nullable=False),
+    Column("writer", LargeBinary),  # The latest request to append. No earlier one may.
+    Column("finished", Boolean, nullable=False),
+    Column("expires_at", BigInteger, nullable=False, index=True),
+)
+
+upload_pieces = Table(
+    "upload_pieces",
+    metadata,
+    Column("upload_id", LargeBinary, ForeignKey("uploads.id"), primary_key=True),
+    Column("start", BigInteger, primary_key=True),
+    Column("sealed_piece", LargeBinary, nullable=False),
+)
+
+
+def _owned_by(name: str, target: str) -> Column[bytes]:
+    key = ForeignKey(f"{target}.id", ondelete="CASCADE")
+    return Column(name, LargeBinary, key, nullable=False, index=True)
+
+
+# Links. The secret is sealed as well as hashed, so that its owner can see the link again.
+shares = Table(
+    "shares",
+    metadata,
+    Column("id", LargeBinary, primary_key=True),
+    Column("secret_hash", LargeBinary, nullable=False, unique=True),
+    Column("sealed_secret", LargeBinary, nullable=False),
+    Column("kind", String, nullable=False),
+    Column("space_id", LargeBinary, ForeignKey("spaces.id"), nullable=False),
+    _owned_by("node_id", "nodes"),
+    _owned_by("owner_id", "accounts"),
+    Column("password_hash", String),
+    Column("expires_at", BigInteger),
+    Column("max_downloads", BigInteger),
+    Column("downloads", BigInteger, nullable=False),
+    Column("max_bytes", BigInteger),
+    Column("received_bytes", BigInteger, nullable=False),
+    Column("received_files", BigInteger, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+)
+
+# What a link's cookie stands for: its password was given and, if `counted`, a download was spent.
+share_grants = Table(
+    "share_grants",
+    metadata,
+    Column("secret_hash", LargeBinary, primary_key=True),
+    _owned_by("share_id", "shares"),
+    Column("counted", Boolean, nullable=False),
+    Column("expires_at", BigInteger, nullable=False),
 )
 
 # Versions whose deletion is recorded, and whose objects may still be in the store.

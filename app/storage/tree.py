@@ -22,6 +22,8 @@ class Version:
     created_at: int
     moved_at: int = 0
     """When its file, or a folder above that, was last moved or restored."""
+    modified_at: int | None = None
+    """If a client gave one. It is known only of a version that is being added or listed."""
 
     @property
     def at_path_since(self) -> int:
@@ -52,6 +54,7 @@ NODES = select(
 ).outerjoin_from(nodes, versions, versions.c.id == nodes.c.version_id)
 
 _BY_NAME = NODES.where(nodes.c.name_hash == bindparam("hash"))
+_PLACE = select(nodes.c.parent_id, nodes.c.sealed_name).where(nodes.c.id == bindparam("node"))
 _ADD = insert(nodes)
 _CHANGE = update(nodes).where(nodes.c.id == bindparam("node"))
 _TOUCH = _CHANGE.values(revision=nodes.c.revision + 1, modified_at=bindparam("moment"))
@@ -82,6 +85,17 @@ class Tree:
             hint = " It is a file." if node else ""
             raise NotFoundError(f"There is no folder at this path.{hint}")
         return node
+
+    def path_of(self, node_id: bytes) -> TreePath | None:
+        """Where a node is now. None if it is in the trash, gone, or in another space."""
+        path: list[str] = []
+        while node_id != self.space_id:
+            row = self.db.execute(_PLACE, {"node": node_id}).first()
+            if row is None or row.parent_id is None:
+                return None
+            path.append(names.unseal(self.ring, "name", node_id, row.sealed_name))
+            node_id = row.parent_id
+        return tuple(reversed(path))
 
     def file_to_replace(self, path: TreePath) -> Version | None:
         """The version that a write to `path` would follow. Raises if no file can be there."""

@@ -21,6 +21,7 @@ from app.storage import ciphers, paths, spaces, versions
 from app.storage.pacing import Pace
 from app.storage.paths import TreePath
 from app.storage.schema import new_id
+from app.storage.sender import Sender
 from app.storage.spaces import Usage
 from app.storage.store import Store
 from app.storage.tree import Tree, Version
@@ -64,10 +65,10 @@ class _OtherFileError(Exception):
 class Upload:
     """One or more files that appear together, at `publish`, or not at all."""
 
-    def __init__(self, store: Store, space_id: bytes, author_id: bytes) -> None:
+    def __init__(self, store: Store, sender: Sender) -> None:
         self._store = store
-        self._space_id = space_id
-        self._author_id = author_id
+        self._space_id = sender.space_id
+        self._author_id = sender.id
         self._staged: list[_Staged] = []
         self._staged_size = 0
         self._writers: list[VersionWriter] = []

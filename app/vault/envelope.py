@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-Purpose = Literal["ring", "manifest", "name", "path"]
+Purpose = Literal["ring", "manifest", "name", "path", "upload", "piece", "totp", "link"]
 
 _VERSION = 1
 _HEAD = struct.Struct(">BI32s")

@@ -1,0 +1,46 @@
+"""Who may use which space."""
+
+import re
+import unicodedata
+from typing import Literal
+
+from sqlalchemy import Connection, bindparam, select
+
+from app.storage.schema import accounts, members, teams
+from app.vault.keyring import KeyRing
+
+Role = Literal["read", "write"]
+
+_TEAM_SCOPE = b"teams, by a name"
+_ROLE = (
+    select(accounts.c.home_id, members.c.role)
+    .outerjoin_from(
+        accounts,
+        members,
+        (members.c.account_id == accounts.c.id) & (members.c.team_id == bindparam("space")),
+    )
+    .where(accounts.c.id == bindparam("account"), accounts.c.disabled_at.is_(None))
+)
+
+
+def role(db: Connection, account_id: bytes, space_id: bytes) -> Role | None:
+    """None for a stranger, and for an account that is disabled or gone."""
+    row = db.execute(_ROLE, {"account": account_id, "space": space_id}).first()
+    if row is None:
+        return None
+    found: Role | None = "write" if row.home_id == space_id else row.role
+    return found
+
+
+def team_name_hash(ring: KeyRing, name: str) -> bytes:
+    """Teams' names ignore case."""
+    return ring.index(_TEAM_SCOPE, unicodedata.normalize("NFC", name.strip().lower()))
+
+
+def space_named(db: Connection, ring: KeyRing, name_or_id: str) -> bytes | None:
+    """The id that `?space=` stands for, whether or not the caller may use it."""
+    if re.fullmatch(r"[0-9a-f]{32}", name_or_id):
+        return bytes.fromhex(name_or_id)
+    return db.scalar(
+        select(teams.c.id).where(teams.c.name_hash == team_name_hash(ring, name_or_id))
+    )
