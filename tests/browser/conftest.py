@@ -1,7 +1,12 @@
-import pytest
-from playwright.sync_api import sync_playwright
+from urllib.parse import urlsplit
 
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.browser.support import WIDE, open_app
 from tests.support import program
+
+expect.set_options(timeout=30_000)
 
 FLAGS = [
     "--disable-background-networking",
@@ -22,13 +27,51 @@ def chromium():
 
 
 @pytest.fixture
-def page(chromium):
-    """Any script error, dialog or breach of the content security policy fails the test."""
-    faults = []
-    with chromium.new_context(ignore_https_errors=True) as context:
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
-        yield page
+def new_page(chromium):
+    """Opens pages that share no cookies.
+
+    A script error, a native dialog, a breach of the content security policy or a request to
+    another host fails the test.
+    """
+    faults, contexts = [], []
+
+    def on_console(line):
+        # The browser logs every 4xx, and refusals are part of these journeys.
+        if line.type == "error" and not line.text.startswith("Failed to load resource"):
+            faults.append(line.text)
+
+    def on_request(request):
+        url = urlsplit(request.url)
+        if url.scheme in ("http", "https") and url.hostname not in ("127.0.0.1", "nas.lan"):
+            faults.append(request.url)
+
+    def on_response(reply):
+        if "/static/" in reply.url and reply.status >= 400:
+            faults.append(reply.url)
+
+    def open_page(**options):
+        options = {"viewport": WIDE, "reduced_motion": "reduce", "locale": "en-GB"} | options
+        context = chromium.new_context(ignore_https_errors=True, **options)
+        contexts.append(context)
+        context.on("weberror", lambda fault: faults.append(fault.error))
+        context.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        context.on("console", on_console)
+        context.on("request", on_request)
+        context.on("response", on_response)
+        return context.new_page()
+
+    yield open_page
+    for context in contexts:
+        context.close()
     assert faults == []
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
+
+
+@pytest.fixture
+def visit(page, shared_site, api):
+    """Opens the app at a fragment such as "#trash", signed in as the account of `api`."""
+    return lambda fragment="": open_app(page, shared_site, api, fragment)

@@ -2,43 +2,82 @@
 
 export const HOME = new URL("../", import.meta.url);
 const CSRF_TOKEN = document.querySelector("meta[name=csrf-token]")?.content ?? "";
-const UNREACHABLE = "The connection to the server failed.";
 
+// `status` is 0 where no reply came, and `code` is the problem document's.
+export class ApiError extends Error {
+  constructor(status, problem) {
+    super(explain(status, problem));
+    this.status = status;
+    this.code = problem?.code;
+  }
+}
+
+function explain(status, problem) {
+  if (!status) return "The connection to the server failed.";
+  if (problem?.code === "unauthenticated") return "You are signed out. Reload the page.";
+  return problem?.detail ?? `The server answered with status ${status}.`;
+}
+
+// Each of `names` is encoded as one step of the path. Empty values are left out of the query.
 export function apiUrl(route, names = [], query = {}) {
   const url = new URL(["api/v1", route, ...names.map(encodeURIComponent)].join("/"), HOME);
-  url.search = new URLSearchParams(query);
+  for (const [key, values] of Object.entries(query)) {
+    for (const value of [values].flat()) {
+      if ((value ?? "") !== "") url.searchParams.append(key, value);
+    }
+  }
   return url;
 }
 
-export async function call(method, url, body) {
-  const headers = { "X-CSRF-Token": CSRF_TOKEN };
-  if (body) headers["Content-Type"] = "application/json";
-  const reply = await fetch(url, { method, headers, body: JSON.stringify(body) }).catch(() => {
-    throw new Error(UNREACHABLE);
+// Gives the Response of a call that succeeded.
+export async function request(method, url, { body, headers, signal } = {}) {
+  const reply = await fetch(url, {
+    method,
+    headers: {
+      "X-CSRF-Token": CSRF_TOKEN,
+      ...(body && { "Content-Type": "application/json" }),
+      ...headers,
+    },
+    body: JSON.stringify(body),
+    signal,
+  }).catch(() => {
+    signal?.throwIfAborted();
+    throw new ApiError(0);
   });
-  const json = await reply.json().catch(() => null);
-  if (!reply.ok) throw failure(reply.status, json);
-  return json;
+  if (!reply.ok) throw new ApiError(reply.status, await reply.json().catch(() => null));
+  return reply;
 }
 
-// fetch() reports no progress. Either way the browser streams the file from its disk.
-export function putFile(url, file, onProgress) {
+// Gives the reply's JSON, or null if it has no body.
+export async function call(method, url, body, options = {}) {
+  const reply = await request(method, url, { ...options, body });
+  const text = await reply.text().catch(() => {
+    options.signal?.throwIfAborted();
+    throw new ApiError(0);
+  });
+  return text ? JSON.parse(text) : null;
+}
+
+export const get = (url, signal) => call("GET", url, undefined, { signal });
+
+// Sends a Blob, which the browser streams from its disk. fetch() would report no progress.
+export function sendBlob(method, url, blob, { headers, signal, onProgress } = {}) {
   return new Promise((resolve, reject) => {
-    const request = new XMLHttpRequest();
-    request.open("PUT", url);
-    request.responseType = "json";
-    request.setRequestHeader("X-CSRF-Token", CSRF_TOKEN);
-    request.upload.onprogress = (event) => onProgress(event.loaded / (event.total || 1));
-    request.onerror = () => reject(new Error(UNREACHABLE));
-    request.onload = () => {
-      if (request.status < 300) resolve({ ...request.response, replaced: request.status === 200 });
-      else reject(failure(request.status, request.response));
+    signal?.throwIfAborted();
+    const sending = new XMLHttpRequest();
+    const abort = () => sending.abort();
+    sending.open(method, url);
+    sending.responseType = "json";
+    for (const header of Object.entries({ "X-CSRF-Token": CSRF_TOKEN, ...headers })) {
+      sending.setRequestHeader(...header);
+    }
+    sending.upload.onprogress = (event) => onProgress?.(event.loaded);
+    sending.onloadend = () => {
+      signal?.removeEventListener("abort", abort);
+      if (sending.status >= 200 && sending.status < 300) resolve(sending);
+      else reject(signal?.aborted ? signal.reason : new ApiError(sending.status, sending.response));
     };
-    request.send(file);
+    signal?.addEventListener("abort", abort);
+    sending.send(blob);
   });
-}
-
-function failure(status, problem) {
-  if (problem?.code === "unauthenticated") return new Error("You are signed out. Reload the page.");
-  return new Error(problem?.detail ?? `The server answered with status ${status}.`);
 }

@@ -2,30 +2,34 @@
 
 export const byId = (id) => document.getElementById(id);
 
+// Lists are flattened, and null, undefined and false are left out.
+const present = (children) =>
+  children.flat(Infinity).filter((child) => child != null && child !== false);
+
+// `role` and keys with a dash are attributes. All other keys are properties.
 export function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
+  const made = document.createElement(tag);
+  made.append(...present(children));
+  for (const [key, value] of Object.entries(properties)) {
+    if (value == null) continue;
+    if (key === "role" || key.includes("-")) made.setAttribute(key, value);
+    else made[key] = value;
+  }
   return made;
 }
 
-// Makes an event handler that shows what goes wrong at the top of the page.
-export function reporting(action) {
-  return async (event) => {
-    event?.preventDefault();
-    byId("error").textContent = "";
-    try {
-      await action();
-    } catch (error) {
-      byId("error").textContent = error.message;
-    }
-  };
+export function fill(parent, ...children) {
+  parent.replaceChildren(...present(children));
 }
 
-export function formatSize(bytes) {
-  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
-  const step = Math.min(Math.floor(Math.log2(bytes || 1) / 10), units.length - 1);
-  return `${(bytes / 1024 ** step).toFixed(step ? 1 : 0)} ${units[step]}`;
-}
+let ids = 0;
+export const newId = () => `part-${++ids}`;
 
-export const formatTime = (iso) =>
-  new Date(iso).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+// Loads a style sheet once. A page awaits this at its top: `await useStyles(new URL(...))`.
+export function useStyles(url) {
+  if (document.querySelector(`link[href="${url}"]`)) return Promise.resolve();
+  return new Promise((resolve) => {
+    const done = { onload: resolve, onerror: resolve };
+    document.head.append(element("link", { rel: "stylesheet", href: url, ...done }));
+  });
+}

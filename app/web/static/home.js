@@ -1,17 +1,68 @@
-// Wires up the page that a signed-in user sees.
+// Starts the app that a signed-in user sees, and shows the page that the URL names.
+//
+// A page is a module that exports `render(container, context)`, which may be async. The context:
+//
+//   account, spaces   as the API gives them, the home first
+//   params            the query in the fragment, as URLSearchParams
+//   signal            aborted when the user leaves the page
+//   refresh()         loads `account` and `spaces` again, and redraws the side bar
 
-import { HOME, apiUrl, call } from "./api.js";
-import { byId, reporting } from "./dom.js";
-import { showFolder } from "./listing.js";
-import { createToken, showTokens } from "./tokens.js";
-import { uploadChosenFiles } from "./uploads.js";
+import { apiUrl, get } from "./api.js";
+import { byId, element, fill } from "./dom.js";
+import { PAGES, drawFrame, startFrame } from "./frame.js";
+import { currentRoute } from "./router.js";
+import { emptyState, errorState } from "./widgets.js";
 
-byId("upload").onsubmit = reporting(uploadChosenFiles);
-byId("new-token").onsubmit = reporting(createToken);
-byId("sign-out").onclick = reporting(async () => {
-  await call("DELETE", apiUrl("session"));
-  location.assign(HOME);
-});
-addEventListener("hashchange", reporting(showFolder));
+const known = { account: null, spaces: null };
+let leaving = new AbortController();
 
-reporting(() => Promise.all([showFolder(), showTokens()]))();
+const spaceOf = (route) => (route.team ? known.spaces.find(({ id }) => id === route.team) : known.spaces[0]);
+
+function draw() {
+  const route = currentRoute();
+  drawFrame(known, route.page === "files" ? spaceOf(route) : route.page);
+}
+
+async function refresh() {
+  const [account, spaces] = await Promise.all([get(apiUrl("account")), get(apiUrl("spaces"))]);
+  Object.assign(known, { account, spaces: spaces.items });
+  draw();
+}
+
+async function show() {
+  leaving.abort();
+  const { signal } = (leaving = new AbortController());
+  const route = currentRoute();
+  const container = element("div", { className: "page" });
+  try {
+    if (!known.spaces || !spaceOf(route)) await refresh();
+    const page = await load(route);
+    signal.throwIfAborted();
+    draw();
+    // Never a folder's name, since titles go into the browser's history.
+    document.title = `${PAGES[route.page]?.title ?? "Files"} · Strongroom`;
+    fill(byId("view"), container);
+    byId("main").scrollTop = 0;
+    const context = Object.assign(Object.create(known), route, { space: spaceOf(route), signal, refresh });
+    await page.render(container, context);
+  } catch (error) {
+    if (!signal.aborted) fill(byId("view"), errorState(error, show));
+  }
+}
+
+async function load(route) {
+  if (route.page === "files" && spaceOf(route)) return import("./files/page.js");
+  if (Object.hasOwn(PAGES, route.page)) return import(`./pages/${route.page}.js`);
+  const why = route.team && "The team folder is gone, or you are not one of its members.";
+  const home = element("a", { className: "button", href: "#/" }, "Go to my files");
+  return { render: (container) => fill(container, emptyState("search", "There is no such page", why, home)) };
+}
+
+startFrame();
+addEventListener("hashchange", show);
+addEventListener("strongroom:stored", () => refresh().catch(() => {}));
+// A file dropped beside the list would take the app's place, and end its uploads.
+for (const type of ["dragover", "drop"]) {
+  addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+}
+show();

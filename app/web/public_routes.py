@@ -1,0 +1,5 @@
+"""The pages that need no account."""
+
+from fastapi import APIRouter
+
+router = APIRouter(include_in_schema=False)

@@ -1,0 +1,63 @@
+// Modal dialogs. The browser keeps the focus inside one, and gives it back afterwards.
+
+import { element, newId } from "./dom.js";
+
+// Shows a form, and gives what `submit(values, choice)` gives, or undefined if it is cancelled.
+// What `submit` throws is shown in the dialog, which stays open. `choices` are the buttons, as
+// {label, value, className}; for a single one, give `action` and `danger`. `cancel` may be null.
+export function ask({
+  title,
+  body,
+  action = "OK",
+  danger = false,
+  choices = [{ label: action, className: danger ? "primary danger" : "primary" }],
+  cancel = "Cancel",
+  large = false,
+  submit = (values, choice) => choice || values,
+  onOpen,
+}) {
+  const problem = element("p", { className: "error", role: "alert" });
+  const label = element("h2", { id: newId() }, title);
+  const buttons = element(
+    "div",
+    { className: "buttons" },
+    cancel && element("button", { type: "button", onclick: () => dialog.close() }, cancel),
+    choices.map(({ label, ...properties }) => element("button", properties, label)),
+  );
+  const form = element("form", { className: "stack", method: "dialog" }, label, body, problem, buttons);
+  const dialog = element("dialog", { className: large ? "large" : "", "aria-labelledby": label.id }, form);
+
+  return new Promise((resolve) => {
+    let working = null;
+    form.onsubmit = async (event) => {
+      event.preventDefault();
+      if (working) return;
+      problem.textContent = "";
+      form.setAttribute("aria-busy", "true");
+      const values = Object.fromEntries(new FormData(form));
+      working = (async () => (await submit(values, event.submitter?.value)) ?? true)();
+      try {
+        await working;
+        dialog.close();
+      } catch (error) {
+        problem.textContent = error.message;
+        form.removeAttribute("aria-busy");
+        working = null;
+      }
+    };
+    // Closing doesn't stop work that has begun, so the caller still hears of its result.
+    dialog.onclose = () => {
+      dialog.remove();
+      resolve(working?.catch(() => undefined));
+    };
+    document.body.append(dialog);
+    dialog.showModal();
+    onOpen?.(dialog);
+  });
+}
+
+// Gives true, or undefined. `submit`, if given, does the deed while the dialog is still open.
+export const confirm = ({ text, submit = () => true, ...rest }) =>
+  ask({ body: element("p", { className: "wrap" }, text), submit, ...rest });
+
+export const tell = (title, body, more) => ask({ title, body, action: "Close", cancel: null, ...more });

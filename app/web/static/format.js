@@ -1,0 +1,25 @@
+// Sizes, times and counts as people read them.
+
+const UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
+const TIME = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "short" });
+const DATE = new Intl.DateTimeFormat([], { dateStyle: "medium" });
+
+export function formatSize(bytes) {
+  const step = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), UNITS.length - 1);
+  return `${(bytes / 1024 ** step).toFixed(step ? 1 : 0)} ${UNITS[step]}`;
+}
+
+export const formatSpeed = (bytesPerSecond) => `${formatSize(bytesPerSecond)}/s`;
+export const formatTime = (iso) => TIME.format(new Date(iso));
+export const formatDate = (iso) => DATE.format(new Date(iso));
+
+export function formatDuration(seconds) {
+  if (seconds < 59) return `${Math.max(Math.ceil(seconds), 1)} s`;
+  const minutes = Math.round(seconds / 60);
+  return minutes < 60 ? `${minutes} min` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+export const count = (number, one, many = `${one}s`) =>
+  `${number.toLocaleString()} ${number === 1 ? one : many}`;
+
+export const spaceName = (space) => space.name ?? "My files";

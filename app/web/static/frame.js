@@ -1,0 +1,121 @@
+// The side bar: places, the quota, the theme and signing out.
+
+import { HOME, apiUrl, call, get } from "./api.js";
+import { tell } from "./dialogs.js";
+import { byId, element, fill } from "./dom.js";
+import { formatSize, spaceName } from "./format.js";
+import { icon } from "./icons.js";
+import { openMenu } from "./menu.js";
+import { recall, remember } from "./preferences.js";
+import { folderHref, pageHref } from "./router.js";
+import { button, facts, iconButton } from "./widgets.js";
+
+export const PAGES = {
+  links: { title: "Links", icon: "link" },
+  trash: { title: "Trash", icon: "trash" },
+  account: { title: "Account", icon: "user" },
+  admin: { title: "Administration", icon: "shield" },
+  devices: { title: "Devices", icon: "chip" },
+};
+const THEMES = [
+  [null, "Follow the system", "monitor"],
+  ["light", "Light", "sun"],
+  ["dark", "Dark", "moon"],
+];
+
+const opener = iconButton("menu", "Menu", () => setDrawer(true), {
+  "aria-controls": "sidebar",
+  "aria-expanded": false,
+});
+
+export function startFrame() {
+  byId("topbar").prepend(opener);
+  byId("scrim").onclick = () => setDrawer(false);
+  byId("skip").onclick = () => byId("main").focus();
+  byId("sidebar").onclick = (event) => event.target.closest("a") && setDrawer(false);
+  byId("sidebar").onkeydown = (event) => event.key === "Escape" && setDrawer(false);
+  matchMedia("(max-width: 48rem)").onchange = () => setDrawer(false);
+  byId("person").append(
+    iconButton("sun", "Theme", chooseTheme, { "aria-haspopup": "menu" }),
+    iconButton("signOut", "Sign out", signOut),
+  );
+}
+
+// `here` is the open space on the files page, and otherwise the page's name.
+export function drawFrame({ account, spaces }, here) {
+  const link = (href, name, text, current) =>
+    element(
+      "li",
+      {},
+      element("a", { href, "aria-current": current ? "page" : null }, icon(name), element("span", { className: "clip" }, text)),
+    );
+  const toSpace = (space) => link(folderHref(space), space.kind, spaceName(space), space.id === here?.id);
+  const toPage = (name) => link(pageHref(name), PAGES[name].icon, PAGES[name].title, name === here);
+  const group = (title, ...links) => [title && element("p", {}, title), element("ul", {}, links)];
+  const [home, ...teams] = spaces;
+
+  const focused = byId("places").querySelector(":focus")?.href;
+  fill(
+    byId("places"),
+    group(null, toSpace(home), toPage("links"), toPage("trash")),
+    teams.length > 0 && group("Team folders", teams.map(toSpace)),
+    group(
+      "Settings",
+      toPage("account"),
+      account.is_admin && toPage("admin"),
+      toPage("devices"),
+      link(new URL("reference", HOME), "code", "API reference"),
+    ),
+  );
+  [...byId("places").querySelectorAll("a")].find((one) => one.href === focused)?.focus();
+  fill(byId("quota"), quota(spaces.find((space) => space.id === here?.id) ?? home));
+}
+
+function quota(space) {
+  const { used, quota: most } = space;
+  const limited = most !== null;
+  const text = limited ? `${formatSize(used)} of ${formatSize(most)} used` : `${formatSize(used)} used`;
+  const share = used / most || 0;
+  const bar = { value: Math.min(share, 1), className: share > 0.9 ? "full" : "", "aria-hidden": true };
+  return button([limited && element("progress", bar), text], () => showUsage(space), { className: "plain" });
+}
+
+async function showUsage(space) {
+  const usage = await get(apiUrl("usage", [], { space: space.id }));
+  const lines = facts([
+    ["Files", formatSize(usage.files)],
+    ["Old versions", formatSize(usage.versions)],
+    ["Trash", formatSize(usage.trash)],
+    ["Unfinished uploads", formatSize(usage.uploads)],
+    ["In all", element("strong", {}, formatSize(usage.used))],
+    ["Quota", usage.quota === null ? "None" : formatSize(usage.quota)],
+  ]);
+  await tell(`Storage in ${spaceName(space)}`, lines);
+}
+
+function setDrawer(open) {
+  if (open === byId("sidebar").classList.contains("open")) return;
+  byId("sidebar").classList.toggle("open", open);
+  opener.setAttribute("aria-expanded", open);
+  byId("main").inert = byId("topbar").inert = open;
+  (open ? byId("sidebar").querySelector("a") : opener).focus();
+}
+
+function chooseTheme(event) {
+  const entry = ([theme, label, name]) => ({
+    label,
+    icon: theme === recall("theme", null) ? "check" : name,
+    run() {
+      remember("theme", theme);
+      document.documentElement.dataset.theme = theme ?? "";
+    },
+  });
+  openMenu(event.currentTarget, THEMES.map(entry));
+}
+
+async function signOut() {
+  await call("DELETE", apiUrl("session")).catch((error) => {
+    if (error.status !== 401) throw error;
+  });
+  location.assign(HOME);
+}

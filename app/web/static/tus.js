@@ -1,0 +1,128 @@
+// A small tus 1.0 client.
+//
+//   const upload = new TusUpload(file, apiUrl("uploads"), { path: "films/film.mkv" });
+//   await upload.send({ signal, onProgress: (bytes) => ... });
+//
+// Aborting the signal pauses. After that, or after an error, send() goes on from what the server
+// has. terminate() gives the upload up.
+
+import { ApiError, request, sendBlob } from "./api.js";
+
+const TUS = { "Tus-Resumable": "1.0.0" };
+const MIB = 1024 * 1024;
+// Well under the 100 MB that proxies commonly allow a body.
+const LARGEST_PIECE = 64 * MIB;
+const SMALLEST_PIECE = MIB / 2;
+const SECONDS_BETWEEN_TRIES = [0.5, 1, 3, 5, 10, 20];
+
+export class TusUpload {
+  // Set this to go on with an upload that an earlier page began.
+  url = null;
+  #piece = LARGEST_PIECE;
+
+  constructor(file, endpoint, metadata) {
+    Object.assign(this, { file, endpoint, metadata });
+  }
+
+  // onRetry is told of each passing failure, and onCreated of the upload's URL.
+  async send({ signal, onProgress, onRetry, onCreated } = {}) {
+    let failures = 0;
+    let furthest = 0;
+    for (;;) {
+      try {
+        let offset = await this.#offset(signal);
+        if (offset === null) {
+          await this.#create();
+          onCreated?.(this.url);
+          offset = 0;
+        }
+        for (;;) {
+          if (offset > furthest) [furthest, failures] = [offset, 0];
+          onProgress?.(offset);
+          if (offset >= this.file.size) return;
+          offset = await this.#sendPiece(offset, signal, onProgress);
+        }
+      } catch (error) {
+        signal?.throwIfAborted();
+        if (this.#shrinks(error)) continue;
+        if (!mayPass(error) || failures === SECONDS_BETWEEN_TRIES.length) throw error;
+        await checkReadable(this.file);
+        onRetry?.(error);
+        await sleep(SECONDS_BETWEEN_TRIES[failures++], signal);
+      }
+    }
+  }
+
+  async terminate() {
+    const url = this.url;
+    this.url = null;
+    // If this fails, the upload expires by itself.
+    if (url) await request("DELETE", url, { headers: TUS }).catch(() => {});
+  }
+
+  // Takes no signal: an upload that was made but whose URL was lost would hold quota.
+  async #create() {
+    const pairs = Object.entries(this.metadata).filter(([, value]) => value);
+    const headers = {
+      ...TUS,
+      "Upload-Length": this.file.size,
+      "Upload-Metadata": pairs.map(([key, value]) => `${key} ${base64(value)}`).join(","),
+    };
+    const reply = await request("POST", this.endpoint, { headers });
+    this.url = new URL(reply.headers.get("Location"), this.endpoint).href;
+  }
+
+  // Gives null if the server has no such upload.
+  async #offset(signal) {
+    if (!this.url) return null;
+    try {
+      const reply = await request("HEAD", this.url, { headers: TUS, signal });
+      return offsetIn(reply.headers.get("Upload-Offset"));
+    } catch (error) {
+      if (error.status !== 404 && error.status !== 410) throw error;
+      return (this.url = null);
+    }
+  }
+
+  async #sendPiece(offset, signal, onProgress) {
+    const reply = await sendBlob("PATCH", this.url, this.file.slice(offset, offset + this.#piece), {
+      headers: { ...TUS, "Upload-Offset": offset, "Content-Type": "application/offset+octet-stream" },
+      signal,
+      onProgress: (bytes) => onProgress?.(offset + bytes),
+    });
+    return offsetIn(reply.getResponseHeader("Upload-Offset"));
+  }
+
+  // A 413 that is no problem document comes from a proxy with a lower limit.
+  #shrinks(error) {
+    if (error.status !== 413 || error.code || this.#piece <= SMALLEST_PIECE) return false;
+    this.#piece = Math.max(this.#piece / 4, SMALLEST_PIECE);
+    return true;
+  }
+}
+
+export const mayPass = (error) =>
+  error instanceof ApiError &&
+  ([0, 408, 423, 429, 502, 503, 504].includes(error.status) || error.code === "offset_mismatch");
+
+// To a request, a file that changed since it was chosen looks just like a lost connection.
+export async function checkReadable(file) {
+  await file.slice(0, 1).arrayBuffer().catch(() => {
+    throw new Error("The file can't be read. It may have been changed or moved: choose it again.");
+  });
+}
+
+function offsetIn(header) {
+  if (!/^\d+$/.test(header)) throw new Error("The server's reply has no Upload-Offset.");
+  return Number(header);
+}
+
+const base64 = (text) => btoa(String.fromCharCode(...new TextEncoder().encode(text)));
+
+function sleep(seconds, signal) {
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    setTimeout(resolve, 1000 * seconds);
+    signal?.addEventListener("abort", () => reject(signal.reason), { once: true });
+  });
+}
