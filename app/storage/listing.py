@@ -1,74 +1,99 @@
-"""Folders in the order of their names.
+"""Pages of a folder, in any order.
 
-The database can't sort sealed names, so a folder's names are opened and sorted here, and kept in
-memory until the folder changes. A further page then costs one query.
+A folder's roster is kept until the folder changes, so a further page costs one query. A page begins
+after a position in the order, not after a count of items, so changes elsewhere don't shift it.
 """
 
-import threading
-from bisect import bisect_right
-from collections import OrderedDict
-from typing import NamedTuple
+from bisect import bisect_left, bisect_right
+from typing import Literal, NamedTuple
 
-from sqlalchemy import select
+import numpy as np
+from sqlalchemy import bindparam, select
 
-from app.storage import names
+from app.storage import roster
 from app.storage.paths import TreePath
+from app.storage.roster import Numbers, Roster, Rosters, name_key
 from app.storage.schema import nodes
-from app.storage.tree import NODES, Node, Tree
+from app.storage.tree import Node, Tree
 
-_MOST_KEPT_NAMES = 200_000
-_MOST_KEPT_FOLDERS = 256
+Sort = Literal["name", "size", "modified"]
 
-_Name = tuple[str, bytes]
+_REVISION = select(nodes.c.revision).where(nodes.c.id == bindparam("folder"))
+_CHILDREN = {
+    with_sizes: roster.query(nodes.c.parent_id == bindparam("folder"), with_sizes=with_sizes)
+    for with_sizes in (False, True)
+}
+
+
+class Position(NamedTuple):
+    name: str
+    is_folder: bool = False
+    value: int = 0
+    """The size or the time, where the order is by one."""
+
+
+class Order(NamedTuple):
+    """Names settle ties. A descending order is the ascending one read from its end."""
+
+    sort: Sort = "name"
+    descending: bool = False
+    folders_first: bool = False
+
+    def key(self, at: Position) -> tuple[bool, int, tuple[str, str]]:
+        behind = self.folders_first and at.is_folder == self.descending
+        return behind, at.value, name_key(at.name)
+
+
+BY_NAME = Order()
 
 
 class Page(NamedTuple):
     items: list[tuple[str, Node]]
-    more: bool
+    end: Position | None
+    """Where the next page begins, if there is one."""
+
+    @property
+    def more(self) -> bool:
+        return self.end is not None
 
 
-class Listings:
-    def __init__(self) -> None:
-        self._kept: OrderedDict[bytes, tuple[int, list[_Name]]] = OrderedDict()
-        self._lock = threading.Lock()
+def page(
+    tree: Tree, kept: Rosters, path: TreePath, order: Order, after: Position | None, limit: int
+) -> Page:
+    children = _children(tree, kept, tree.folder(path).id, with_sizes=order.sort == "size")
+    values = {"name": None, "size": children.sizes, "modified": children.modified}[order.sort]
 
-    def page(self, tree: Tree, path: TreePath, after: str | None, limit: int) -> Page:
-        ordered = self._sorted_names(tree, tree.folder(path).id)
-        start = 0 if after is None else bisect_right(ordered, _order((after, b"")), key=_order)
-        chosen = ordered[start : start + limit]
-        rows = tree.db.execute(NODES.where(nodes.c.id.in_([node_id for _, node_id in chosen])))
-        found = {row.id: Node.from_row(row) for row in rows}
-        return Page([(name, found[key]) for name, key in chosen], start + limit < len(ordered))
+    def position(row: int) -> Position:
+        value = 0 if values is None else int(values[row])
+        return Position(children.names[row], bool(children.is_folder[row]), value)
 
-    def _sorted_names(self, tree: Tree, folder_id: bytes) -> list[_Name]:
-        revision = tree.db.execute(
-            select(nodes.c.revision).where(nodes.c.id == folder_id)
-        ).scalar_one()
-        with self._lock:
-            kept = self._kept.get(folder_id)
-            if kept is not None and kept[0] == revision:
-                self._kept.move_to_end(folder_id)
-                return kept[1]
-        query = select(nodes.c.id, nodes.c.sealed_name).where(nodes.c.parent_id == folder_id)
-        ordered = [
-            (names.unseal(tree.ring, "name", node_id, sealed), node_id)
-            for node_id, sealed in tree.db.execute(query)
-        ]
-        ordered.sort(key=_order)
-        self._keep(folder_id, revision, ordered)
-        return ordered
-
-    def _keep(self, folder_id: bytes, revision: int, ordered: list[_Name]) -> None:
-        with self._lock:
-            self._kept[folder_id] = (revision, ordered)
-            self._kept.move_to_end(folder_id)
-            total = sum(len(kept) for _, kept in self._kept.values())
-            while len(self._kept) > 1 and (
-                total > _MOST_KEPT_NAMES or len(self._kept) > _MOST_KEPT_FOLDERS
-            ):
-                _, (_, dropped) = self._kept.popitem(last=False)
-                total -= len(dropped)
+    rows = _ascending(children, values, order)
+    if after is not None:
+        find = bisect_left if order.descending else bisect_right
+        cut = find(rows, order.key(after), key=lambda row: order.key(position(row)))
+        rows = rows[:cut] if order.descending else rows[cut:]
+    chosen = (rows[::-1] if order.descending else rows)[:limit].tolist()
+    items = list(zip(children.names[chosen], children.nodes_at(tree, chosen), strict=True))
+    return Page(items, position(chosen[-1]) if len(rows) > limit else None)
 
 
-def _order(entry: _Name) -> tuple[str, str]:
-    return entry[0].casefold(), entry[0]
+def _children(tree: Tree, kept: Rosters, folder_id: bytes, *, with_sizes: bool) -> Roster:
+    revision = tree.db.execute(_REVISION, {"folder": folder_id}).scalar_one()
+    children = kept.get(folder_id)
+    if children is None or children.revision != revision or (with_sizes and children.sizes is None):
+        columns = tree.db.execute(_CHILDREN[with_sizes], {"folder": folder_id}).one()
+        children = roster.load(tree, tuple(columns), children, revision)
+        kept.keep(folder_id, children)
+    return children
+
+
+def _ascending(children: Roster, values: Numbers | None, order: Order) -> Numbers:
+    """The rows as `Order.key` sorts them. They begin in the order of the names."""
+    same = order._replace(descending=order.descending and order.folders_first)
+    if same not in children.orders:
+        rows = np.arange(len(children)) if values is None else values.argsort(kind="stable")
+        if order.folders_first:
+            behind = children.is_folder[rows] == order.descending
+            rows = np.concatenate([rows[~behind], rows[behind]])
+        children.orders[same] = rows
+    return children.orders[same]

@@ -3,7 +3,7 @@
 import logging
 from typing import Literal
 
-from app.vault.envelope import EnvelopeError
+from app.vault.envelope import EnvelopeError, Packed
 from app.vault.keyring import KeyRing
 
 log = logging.getLogger(__name__)
@@ -21,5 +21,18 @@ def unseal(ring: KeyRing, purpose: Literal["name", "path"], node_id: bytes, seal
     try:
         return ring.envelopes.open(purpose, node_id, sealed).rstrip(b"\0").decode()
     except EnvelopeError:
-        log.error("The sealed %s of node %s is damaged.", purpose, node_id.hex())
-        return f"damaged-name-{node_id.hex()}"
+        return _damaged(purpose, node_id)
+
+
+def unseal_many(ring: KeyRing, packed: Packed) -> list[str]:
+    opened = ring.envelopes.open_texts("name", packed)
+    row = -1
+    for _ in range(opened.count("")):
+        row = opened.index("", row + 1)
+        opened[row] = _damaged("name", packed.record_ids[row * 16 : (row + 1) * 16])
+    return opened
+
+
+def _damaged(purpose: str, node_id: bytes) -> str:
+    log.error("The sealed %s of node %s is damaged.", purpose, node_id.hex())
+    return f"damaged-name-{node_id.hex()}"

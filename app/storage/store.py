@@ -9,11 +9,13 @@ from typing import ParamSpec, Self, TypeVar
 from sqlalchemy import Connection
 
 from app.settings import Settings, split_ports
+from app.storage import listing, search
 from app.storage.catalogue import Catalogue
-from app.storage.listing import Listings, Page
+from app.storage.listing import BY_NAME, Order, Page, Position
 from app.storage.pacing import Pool
 from app.storage.paths import TreePath
 from app.storage.reserve import Reserve
+from app.storage.roster import Rosters
 from app.storage.tree import Tree
 from app.vault.vault import Vault
 from offload import Scheduler
@@ -37,7 +39,7 @@ class Store:
         self.reserve = reserve
         self.memory = Pool()
         self.garbage_waiting = asyncio.Event()
-        self._listings = Listings()
+        self._rosters = Rosters()
         self._disk_threads = ThreadPoolExecutor(_DISK_THREADS, "disk")
         self._board_threads = ThreadPoolExecutor(_BOARD_THREADS, "board")
         self._listing_threads = ThreadPoolExecutor(2, "listing")
@@ -85,9 +87,29 @@ class Store:
     async def write(self, space_id: bytes, change: Callable[[Tree], T]) -> T:
         return await self.catalogue.write(partial(self._in_tree, space_id, change))
 
-    async def list(self, space_id: bytes, path: TreePath, after: str | None, limit: int) -> Page:
+    async def list(
+        self,
+        space_id: bytes,
+        path: TreePath,
+        after: Position | str | None,
+        limit: int,
+        order: Order = BY_NAME,
+    ) -> Page:
+        """In the order of the names, a name will do for a position."""
+        start = Position(after) if isinstance(after, str) else after
+        return await self._read_long(
+            space_id, lambda tree: listing.page(tree, self._rosters, path, order, start, limit)
+        )
+
+    async def search(
+        self, space_id: bytes, path: TreePath, text: str, after: search.Position | None, limit: int
+    ) -> search.Matches:
+        return await self._read_long(
+            space_id, lambda tree: search.page(tree, self._rosters, path, text, after, limit)
+        )
+
+    async def _read_long(self, space_id: bytes, query: Callable[[Tree], T]) -> T:
         """A large folder takes long, so listings stay out of the queue of short queries."""
-        query = partial(self._listings.page, path=path, after=after, limit=limit)
         return await asyncio.get_running_loop().run_in_executor(
             self._listing_threads, self.catalogue.read_now, partial(self._in_tree, space_id, query)
         )

@@ -3,22 +3,40 @@
 import os
 import struct
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, NamedTuple
 
+import numpy as np
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from numpy.typing import NDArray
+
+try:
+    from offload._native import open_texts as _open_natively
+except ImportError:
+    _open_natively = None  # type: ignore[assignment]
 
 Purpose = Literal["ring", "manifest", "name", "path", "upload", "piece", "totp", "link"]
 
 _VERSION = 1
 _HEAD = struct.Struct(">BI32s")
 _NONCE = bytes(12)  # Each envelope has a key of its own, from its salt.
+_ID_SIZE = 16
 
 
 class EnvelopeError(Exception):
     """The envelope is damaged, or belongs to another key, store, record or purpose."""
+
+
+class Packed(NamedTuple):
+    """Many envelopes in one buffer, which spares an object for each."""
+
+    record_ids: bytes
+    """16 bytes for each."""
+    data: bytes
+    spans: NDArray[np.int64]
+    """A row for each: where in `data` it starts and ends."""
 
 
 class Envelopes:
@@ -41,7 +59,32 @@ class Envelopes:
         except (InvalidTag, KeyError, struct.error):
             raise EnvelopeError from None
 
+    def open_texts(self, purpose: Purpose, packed: Packed) -> list[str]:
+        """Open texts that hold no zero byte but their padding. A damaged one comes back empty."""
+        if _open_natively is None:
+            return self.open_texts_singly(purpose, packed)
+        ids, data, spans = packed
+        keys = list(self._keys.items())
+        texts = _open_natively(keys, _info(purpose), self._store_id, ids, data, spans.tobytes())
+        return texts.decode().split("\0")[:-1]
+
+    def open_texts_singly(self, purpose: Purpose, packed: Packed) -> list[str]:
+        """`open_texts` where the native extension isn't built."""
+        texts = []
+        for row, (start, end) in enumerate(packed.spans.tolist()):
+            record_id = packed.record_ids[row * _ID_SIZE : (row + 1) * _ID_SIZE]
+            try:
+                text = self.open(purpose, record_id, packed.data[start:end])
+            except EnvelopeError:
+                text = b""
+            texts.append(text.rstrip(b"\0").decode())
+        return texts
+
     def _cipher(self, purpose: Purpose, head: bytes) -> AESGCM:
         _, generation, salt = _HEAD.unpack(head)
-        info = b"strongroom/1 envelope " + purpose.encode()
-        return AESGCM(HKDF(SHA256(), 32, salt=salt, info=info).derive(self._keys[generation]))
+        derivation = HKDF(SHA256(), 32, salt=salt, info=_info(purpose))
+        return AESGCM(derivation.derive(self._keys[generation]))
+
+
+def _info(purpose: Purpose) -> bytes:
+    return b"strongroom/1 envelope " + purpose.encode()

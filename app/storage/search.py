@@ -1,0 +1,109 @@
+"""Finding names anywhere under a folder. Matches come in the order of their names.
+
+Nothing records that something deep in a tree has changed, so each search reads the sealed names
+anew. It opens only those that the last search of that folder didn't see.
+"""
+
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from sqlalchemy import LargeBinary, bindparam, select
+
+from app.storage import roster
+from app.storage.paths import TreePath
+from app.storage.roster import Roster, Rosters, name_key
+from app.storage.schema import nodes
+from app.storage.tree import Node, Tree
+
+_NAMES_A_STEP = 2000
+"""Folding holds the GIL, so other threads get a turn after this many."""
+
+_Places = dict[bytes | None, tuple[bytes | None, str]]
+"""Each node's parent and name."""
+
+# What is in the trash has no parent, so this never reaches it.
+_FOLDERS = select(bindparam("top", type_=LargeBinary).label("id")).cte("folders", recursive=True)
+_FOLDERS = _FOLDERS.union_all(
+    select(nodes.c.id).where(nodes.c.parent_id == _FOLDERS.c.id, nodes.c.version_id.is_(None))
+)
+_PARENTS = select(nodes.c.id, nodes.c.parent_id).where(
+    nodes.c.id.in_(bindparam("ids", expanding=True))
+)
+_BELOW = roster.query(nodes.c.parent_id == _FOLDERS.c.id)
+
+
+class Position(NamedTuple):
+    name: str
+    node_id: bytes
+
+
+class Matches(NamedTuple):
+    items: list[tuple[TreePath, Node]]
+    end: Position | None
+    """Where the next page begins, if there is one."""
+
+
+def page(
+    tree: Tree, kept: Rosters, path: TreePath, text: str, after: Position | None, limit: int
+) -> Matches:
+    top = tree.folder(path).id
+    columns = tree.db.execute(_BELOW, {"top": top}).one()
+    below = roster.load(tree, tuple(columns), kept.get(("below", top)) or kept.get(top))
+    kept.keep(("below", top), below)
+
+    def position(row: int) -> Position:
+        return Position(below.names[row], below.id_at(row))
+
+    start = 0
+    if after is not None:
+        start = bisect_right(range(len(below)), _key(after), key=lambda row: _key(position(row)))
+    rows = list(islice(_matching(below, text, start), limit + 1))
+    chosen = rows[:limit]
+    found = below.nodes_at(tree, chosen)
+    places = _places(tree, below, top, found) | {
+        node.id: (node.parent_id, below.names[row]) for row, node in zip(chosen, found, strict=True)
+    }
+    items = [((*path, *_names_down_to(node.id, places)), node) for node in found]
+    return Matches(items, position(chosen[-1]) if len(rows) > limit else None)
+
+
+def _key(at: Position) -> tuple[tuple[str, str], bytes]:
+    return name_key(at.name), at.node_id
+
+
+def _fold(text: str) -> str:
+    """Folding the case can take a letter apart, so it is composed again."""
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFC", text).casefold())
+
+
+def _matching(below: Roster, text: str, start: int) -> Iterator[int]:
+    wanted = _fold(text)
+    for first in range(start, len(below), _NAMES_A_STEP):
+        folded = _fold("\0".join(below.names[first : first + _NAMES_A_STEP]))
+        if wanted in folded:
+            yield from (row for row, name in enumerate(folded.split("\0"), first) if wanted in name)
+
+
+def _places(tree: Tree, below: Roster, top: bytes, found: list[Node]) -> _Places:
+    """The folders between `top` and the nodes, with one query for each level."""
+    rows = np.flatnonzero(below.is_folder)
+    names = dict(zip(below.ids[rows].tolist(), below.names[rows], strict=True))
+    places: _Places = {}
+    level = {node.parent_id for node in found}
+    while level := {key for key in level if key != top and key not in places}:
+        parents = tree.db.execute(_PARENTS, {"ids": list(level)}).all()
+        places |= {key: (parent_id, names[key]) for key, parent_id in parents}
+        level = {parent_id for _, parent_id in parents}
+    return places
+
+
+def _names_down_to(node_id: bytes | None, places: _Places) -> list[str]:
+    names = []
+    while node_id in places:
+        node_id, name = places[node_id]
+        names.append(name)
+    return names[::-1]
