@@ -11,7 +11,6 @@ from pydantic import (
     BeforeValidator,
     ByteSize,
     Field,
-    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     ValidationInfo,
@@ -35,6 +34,8 @@ def _plain_size(value: object) -> object:
 Size = Annotated[ByteSize, Field(ge=0, lt=2**63), BeforeValidator(_plain_size)]
 """Bytes, written as 10, 500MB or 2GiB."""
 
+Span = Annotated[float, Field(gt=0, le=1_000_000)]
+
 Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 
@@ -49,8 +50,12 @@ def _xdg_folder(variable: str, default: str) -> Path:
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="STRONGROOM_", env_ignore_empty=True, frozen=True)
 
-    data: Location = Field(default_factory=lambda: _xdg_folder("XDG_DATA_HOME", "~/.local/share"))
-    master_key_file: Location = Field(
+    data: Span = Annotated[float, Field(gt=0, le=1_000_000)]
+
+Location = Field(default_factory=lambda: _xdg_folder("XDG_DATA_HOME", "~/.local/share"))
+    master_key_file: Span = Annotated[float, Field(gt=0, le=1_000_000)]
+
+Location = Field(
         default_factory=lambda: _xdg_folder("XDG_CONFIG_HOME", "~/.config") / "master.key"
     )
 
@@ -68,10 +73,10 @@ class Settings(BaseSettings):
     fpga: str = ""
     fpga_baud: PositiveInt = DEFAULT_BAUD
 
-    trash_days: PositiveFloat | None = None
-    version_days: PositiveFloat | None = None
-    max_old_versions: NonNegativeInt | None = None
-    upload_hours: PositiveFloat = 168
+    trash_days: Span | None = None
+    version_days: Span | None = None
+    max_old_versions: int | None = Field(default=None, ge=0, lt=2**31)
+    upload_hours: Span = 168
 
     max_name_size: Size = ByteSize(255)
     max_path_size: Size = ByteSize(4096)

@@ -1,22 +1,19 @@
-"""Storing, fetching and deleting one file, and listing its versions."""
+"""Storing, fetching, changing and deleting one file."""
 
 from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from app.errors import NotFoundError
-from app.files.access import FilePath, ReadableSpace, Space, WritableSpace
-from app.files.schemas import StoredFile, VersionInfo, VersionList
-from app.http import conditions, ranges
+from app.files.access import FilePath, ReadableSpace, WritableSpace
+from app.files.schemas import FileChange, FileTime, PlacedItem, StoredFile
+from app.http import conditions
 from app.http.body import StreamedBody
-from app.http.download import FileReply, validators
+from app.http.download import reply_for
 from app.http.ids import parse_id
 from app.storage import ciphers, trash, versions
-from app.storage.paths import TreePath
-from app.storage.reading import Download
-from app.storage.schema import SECOND
-from app.storage.tree import Tree, Version
+from app.storage.schema import as_moment
+from app.storage.tree import Tree
 from offload.devices.contract import Kind
 
 router = APIRouter(prefix="/api/v1", tags=["files"])
@@ -39,6 +36,7 @@ async def put_file(
     response: Response,
     cipher: str | None = None,
     device: Kind | None = None,
+    modified_at: FileTime | None = None,
 ) -> StoredFile:
     """Store the body as a file, making missing folders. The reply comes once it is durable."""
     body = StreamedBody(request)
@@ -50,6 +48,7 @@ async def put_file(
             kind=device,
             declared_size=body.declared_size,
             condition=partial(conditions.check_change, request.headers),
+            modified_at=None if modified_at is None else as_moment(modified_at),
         )
         [published] = await upload.publish()
     response.status_code = 201 if published.created else 200
@@ -64,17 +63,12 @@ async def get_file(
     request: Request,
     version: str | None = None,
     device: Kind | None = None,
+    inline: bool = False,
 ) -> Response:
     """Fetch a file or ranges of it. HEAD and conditional requests work as in RFC 9110."""
     wanted = None if version is None else parse_id(version, "version")
-    found = await space.store.read(space.id, partial(_version, target, wanted))
-    download = Download(space.store, found, device)
-    if conditions.is_fresh(request.headers, found):
-        return Response(status_code=304, headers=validators(found))
-    parts = None
-    if "range" in request.headers and await _may_send_part(request, space, target, found):
-        parts = ranges.parse(request.headers["range"], found.size)
-    return FileReply(download, found, target[-1], parts)
+    found = await space.store.read(space.id, lambda tree: versions.find(tree, target, wanted))
+    return await reply_for(request, space.store, found, target[-1], inline=inline, kind=device)
 
 
 @router.delete("/files/{path:text}", status_code=204)
@@ -90,29 +84,12 @@ async def delete_file(space: WritableSpace, target: FilePath, request: Request) 
     await space.store.write(space.id, change)
 
 
-@router.get("/versions/{path:text}")
-async def list_versions(space: ReadableSpace, target: FilePath) -> VersionList:
-    """A file's versions, the current one first. Fetch one with `GET /files/{path}?version=`."""
-    history = await space.store.read(space.id, partial(versions.history, path=target))
-    return VersionList(items=[VersionInfo.of(version) for version in history])
+@router.patch("/files/{path:text}")
+async def change_file(change: FileChange, space: WritableSpace, target: FilePath) -> PlacedItem:
+    """Set the modification time that listings show."""
 
+    def apply(tree: Tree) -> PlacedItem:
+        versions.set_time(tree, tree.file(target)[1], as_moment(change.modified_at))
+        return PlacedItem.at(target, tree.file(target)[0])
 
-def _version(path: TreePath, wanted: bytes | None, tree: Tree) -> Version:
-    if wanted is None:
-        return tree.file(path)[1]
-    for version in versions.history(tree, path):
-        if version.id == wanted:
-            return version
-    raise NotFoundError("There is no such version.")
-
-
-async def _may_send_part(request: Request, space: Space, path: TreePath, version: Version) -> bool:
-    """If-Range. A date will do only for an unmoved version that has its second to itself."""
-    validator = request.headers.get("if-range")
-    if validator is None or validator == conditions.etag(version):
-        return True
-    second = conditions.seconds(validator)
-    if second != version.created_at // SECOND or version.moved_at > version.created_at:
-        return False
-    history = await space.store.read(space.id, partial(versions.history, path=path))
-    return [other.id for other in history if other.created_at // SECOND == second] == [version.id]
+    return await space.store.write(space.id, apply)

@@ -1,15 +1,17 @@
-"""Making, filling, moving and deleting folders."""
+"""Making, filling, moving, copying and deleting folders."""
 
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
+from app.accounts.auth import SignedIn
 from app.errors import InvalidRequestError, PreconditionError
-from app.files.access import FolderPath, WritableSpace
-from app.files.schemas import Move, PlacedItem, StoredFile, StoredFiles
+from app.files.access import FolderPath, WritableSpace, open_space
+from app.files.schemas import Copy, Move, PlacedItem, StoredFile, StoredFiles
 from app.http import conditions, form
 from app.http.body import StreamedBody
 from app.storage import ciphers, moving, paths, trash
+from app.storage.copying import Copying
 from app.storage.tree import Node, Tree
 from offload.devices.contract import Kind
 
@@ -90,6 +92,17 @@ async def move(order: Move, space: WritableSpace) -> PlacedItem:
     paths.check_limits(target, space.store.settings)
     change = partial(moving.move, source=source, target=target, overwrite=order.overwrite)
     return PlacedItem.at(target, await space.store.write(space.id, change))
+
+
+@router.post("/copy", status_code=201)
+async def copy(order: Copy, space: WritableSpace, caller: SignedIn) -> PlacedItem:
+    """Copy a file, or a folder with all that is in it. What `overwrite` replaces stays a version."""
+    source, target = paths.parse(order.source), paths.parse(order.to)
+    origin = space
+    if order.from_space is not None:
+        origin = await open_space(space.store, caller.account, order.from_space)
+    job = Copying(space.store, origin.id, space.sender, overwrite=order.overwrite)
+    return PlacedItem.at(target, await job.run(source, target))
 
 
 @router.post("/folders", status_code=201, include_in_schema=False)

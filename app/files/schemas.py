@@ -1,13 +1,14 @@
 """The shapes of the file routes' requests and replies."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
 from fastapi import Query
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 from app.http.conditions import etag
 from app.storage import paths
+from app.storage.members import Role
 from app.storage.paths import TreePath
 from app.storage.schema import as_datetime
 from app.storage.trash import Trashed
@@ -15,6 +16,15 @@ from app.storage.tree import Node, Version
 from offload.suites import SUITES
 
 PageSize = Annotated[int, Query(ge=1, le=1000)]
+
+
+def _in_range(when: datetime) -> datetime:
+    if not datetime(1601, 1, 1, tzinfo=UTC) <= when < datetime(9999, 1, 1, tzinfo=UTC):
+        raise ValueError("The year must be from 1601 to 9998.")
+    return when
+
+
+FileTime = Annotated[AwareDatetime, AfterValidator(_in_range)]
 
 
 class StoredFile(BaseModel):
@@ -47,11 +57,20 @@ class VersionInfo(BaseModel):
     cipher: str
     legacy: bool
     created_at: datetime
+    modified_at: datetime
+    author: str | None = Field(description="Null for a file that came through a drop link.")
+    devices: dict[str, int]
 
     @classmethod
-    def of(cls, version: Version) -> Self:
-        created_at = as_datetime(version.created_at)
-        return cls(version=version.id.hex(), created_at=created_at, **_content(version))
+    def of(cls, version: Version, author: str | None) -> Self:
+        return cls(
+            version=version.id.hex(),
+            created_at=as_datetime(version.created_at),
+            modified_at=as_datetime(version.shown_time),
+            author=author,
+            devices=version.devices,
+            **_content(version),
+        )
 
 
 class VersionList(BaseModel):
@@ -113,6 +132,44 @@ class Move(BaseModel):
     source: str = Field(alias="from")
     to: str
     overwrite: bool = False
+
+
+class Copy(Move):
+    from_space: str | None = Field(None, description="A name or id. The default is the target's.")
+
+
+class FileChange(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    modified_at: FileTime
+
+
+class ChosenVersion(BaseModel):
+    version: str
+
+
+class SpaceInfo(BaseModel):
+    id: str
+    name: str | None = Field(description="Null for the home.")
+    kind: Literal["home", "team"]
+    role: Role
+    used: int
+    quota: int | None
+
+
+class SpaceList(BaseModel):
+    items: list[SpaceInfo]
+
+
+class UsageInfo(BaseModel):
+    """In bytes. The last four add up to `used`."""
+
+    used: int
+    quota: int | None
+    files: int
+    versions: int = Field(description="Old versions of files that are not in the trash.")
+    trash: int
+    uploads: int = Field(description="Set aside for unfinished uploads.")
 
 
 class Restore(BaseModel):

@@ -92,6 +92,10 @@ class StreamedBody:
         self._digests = _expected_digests(request.headers.getlist("content-digest"))
         self.declared_size = self._guard.declared_size
 
+    @property
+    def has_digest(self) -> bool:
+        return bool(self._digests)
+
     async def __aiter__(self) -> AsyncIterator[Buffer]:
         more = True
         while more:

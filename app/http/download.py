@@ -10,20 +10,69 @@ from contextlib import aclosing
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from app.errors import StrongroomError
 from app.http import conditions
 from app.http.edge import HEAD_ONLY
+from app.http.ranges import parse as parse_ranges
+from app.storage import versions
 from app.storage.reading import Download
+from app.storage.schema import SECOND
+from app.storage.store import Store
 from app.storage.tree import Version
 from app.storage.version_reader import Chunk
+from offload.devices.contract import Kind
 
 log = logging.getLogger(__name__)
 
-_TYPES = mimetypes.MimeTypes().types_map[True]
+_TYPES = mimetypes.MimeTypes().types_map[True] | {
+    ".avif": "image/avif",
+    ".flac": "audio/flac",
+    ".m4a": "audio/mp4",
+    ".m4v": "video/mp4",
+    ".mkv": "video/x-matroska",
+    ".oga": "audio/ogg",
+    ".ogg": "audio/ogg",
+    ".ogv": "video/ogg",
+    ".webp": "image/webp",
+}
 _PASSIVE = re.compile(r"(image|audio|video)/(?!.*xml).*|application/(pdf|zip)|text/(plain|csv)")
+_OPAQUE = "application/octet-stream"
+_PDF_POLICY = "default-src 'none'; object-src 'self'; frame-ancestors 'self'"
+"""Browsers show no PDF in a sandbox. Their viewers have one of their own."""
+
+
+async def reply_for(
+    request: Request,
+    store: Store,
+    version: Version,
+    name: str,
+    *,
+    inline: bool = False,
+    kind: Kind | None = None,
+) -> Response:
+    """Answer a GET for a version, with its conditions and ranges."""
+    download = Download(store, version, kind)
+    if conditions.is_fresh(request.headers, version):
+        return Response(status_code=304, headers=validators(version))
+    parts = None
+    if "range" in request.headers and await _may_send_part(request, store, version):
+        parts = parse_ranges(request.headers["range"], version.size)
+    return FileReply(download, version, name, parts, inline=inline)
+
+
+async def _may_send_part(request: Request, store: Store, version: Version) -> bool:
+    """If-Range. A date will do only for an unmoved version that has its second to itself."""
+    validator = request.headers.get("if-range")
+    if validator is None or validator == conditions.etag(version):
+        return True
+    second = conditions.seconds(validator)
+    if second != version.created_at // SECOND or version.moved_at > version.created_at:
+        return False
+    return await store.catalogue.read(lambda db: versions.has_its_second(db, version))
 
 
 def validators(version: Version) -> dict[str, str]:
@@ -41,7 +90,13 @@ class FileReply(Response):
     """
 
     def __init__(
-        self, download: Download, version: Version, name: str, ranges: list[tuple[int, int]] | None
+        self,
+        download: Download,
+        version: Version,
+        name: str,
+        ranges: list[tuple[int, int]] | None,
+        *,
+        inline: bool = False,
     ) -> None:
         self._download = download
         self._parts = [(b"", start, stop) for start, stop in ranges or [(0, version.size)]]
@@ -49,10 +104,12 @@ class FileReply(Response):
         content_type = _content_type(name)
         headers = validators(version) | {
             "accept-ranges": "bytes",
-            "content-disposition": _disposition(name),
+            "content-disposition": _disposition(name, inline=inline and content_type != _OPAQUE),
             "content-type": content_type,
             "x-accel-buffering": "no",  # Else nginx spools the plaintext to its disk.
         }
+        if inline and content_type == "application/pdf":
+            headers["content-security-policy"] = _PDF_POLICY
         if ranges and len(ranges) == 1:
             headers["content-range"] = _content_range(*ranges[0], version.size)
         elif ranges:
@@ -125,12 +182,13 @@ def _content_range(start: int, stop: int, size: int) -> str:
 def _content_type(name: str) -> str:
     """Only types that no browser runs: never HTML, SVG, XML or a script."""
     guess = _TYPES.get(PurePosixPath(name).suffix.lower(), "")
-    return guess if _PASSIVE.fullmatch(guess) else "application/octet-stream"
+    return guess if _PASSIVE.fullmatch(guess) else _OPAQUE
 
 
-def _disposition(name: str) -> str:
+def _disposition(name: str, *, inline: bool) -> str:
     """RFC 6266. The exact name comes in `filename*` whenever the plain form can't hold it."""
+    how = "inline" if inline else "attachment"
     plain = re.sub(r'[^ -~]|["\\%]', "_", name)
     if plain == name:
-        return f'attachment; filename="{name}"'
-    return f"attachment; filename*=UTF-8''{quote(name, safe='')}; filename=\"{plain}\""
+        return f'{how}; filename="{name}"'
+    return f"{how}; filename*=UTF-8''{quote(name, safe='')}; filename=\"{plain}\""

@@ -19,6 +19,8 @@ HEAD_ONLY = "strongroom.head_only"
 """In the scope: the request was HEAD. Routes see it as GET, and the server drops their body."""
 ACCOUNT = "strongroom.account"
 """In the scope: the caller's id, for the log."""
+MORE_HEADERS = "strongroom.more_headers"
+"""In the scope: a list of headers for the reply, even if that is an error."""
 
 _DEFAULT_HEADERS = {
     b"cache-control": b"no-store",
@@ -46,6 +48,7 @@ class Edge:
             "method": "GET" if method == "HEAD" else method,
             "path": self._without_base(scope["path"]),
             HEAD_ONLY: method == "HEAD",
+            MORE_HEADERS: [],
             body.SCOPE_KEY: guard,
         }
 
@@ -53,7 +56,8 @@ class Edge:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                message["headers"] = _with_defaults(message["headers"], close=guard.stuck)
+                headers = [*message["headers"], *scope[MORE_HEADERS]]
+                message["headers"] = _with_defaults(headers, close=guard.stuck)
             await send(message)
 
         try:

@@ -12,6 +12,7 @@ from functools import partial
 from sqlalchemy import Connection, delete, select
 
 from app.errors import StrongroomError
+from app.storage.retention import Retention
 from app.storage.schema import garbage
 from app.storage.store import Store
 from app.vault.objects import InUseError
@@ -25,10 +26,12 @@ _AT_ONCE = 200
 
 
 async def keep_tidy(store: Store) -> None:
+    retention = Retention(store)
     while True:
         store.garbage_waiting.clear()
         try:
             await store.on_thread(store.vault.objects.remove_dead_drafts)
+            await retention.apply()
             await _collect_garbage(store)
         except (OSError, StrongroomError) as error:
             log.warning("Clean-up will be tried again: %s", error)

@@ -6,6 +6,7 @@ from typing import Literal
 
 from sqlalchemy import Connection, bindparam, select
 
+from app.storage import names
 from app.storage.schema import accounts, members, teams
 from app.vault.keyring import KeyRing
 
@@ -37,8 +38,20 @@ def team_name_hash(ring: KeyRing, name: str) -> bytes:
     return ring.index(_TEAM_SCOPE, unicodedata.normalize("NFC", name.strip().lower()))
 
 
+def teams_of(db: Connection, ring: KeyRing, account_id: bytes) -> list[tuple[str, bytes, Role]]:
+    """The name, id and role of each, by name."""
+    query = select(teams.c.id, teams.c.sealed_name, members.c.role).join_from(teams, members)
+    rows = db.execute(query.where(members.c.account_id == account_id))
+    found = [
+        (names.unseal(ring, "name", row.id, row.sealed_name), row.id, row.role) for row in rows
+    ]
+    return sorted(found, key=lambda team: team[0].casefold())
+
+
 def space_named(db: Connection, ring: KeyRing, name_or_id: str) -> bytes | None:
     """The id that `?space=` stands for, whether or not the caller may use it."""
+    if re.search(r"[\ud800-\udfff]", name_or_id):
+        return None
     if re.fullmatch(r"[0-9a-f]{32}", name_or_id):
         return bytes.fromhex(name_or_id)
     return db.scalar(

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, bindparam, case, func, insert, select, update
 
 from app.errors import QuotaError
-from app.storage.schema import new_id, nodes, now, spaces
+from app.storage.schema import new_id, nodes, now, spaces, trash, uploads, versions
 
 _USAGE = select(spaces.c.used, spaces.c.quota).where(spaces.c.id == bindparam("space"))
 _CHARGE = (
@@ -34,6 +34,23 @@ def create(db: Connection, quota: int | None) -> bytes:
 
 def usage(db: Connection, space_id: bytes) -> Usage:
     return Usage(*db.execute(_USAGE, {"space": space_id}).one())
+
+
+def breakdown(db: Connection, space_id: bytes) -> dict[str, int]:
+    """What the used bytes are. It reads the whole space."""
+    top = select(trash.c.node_id).where(trash.c.space_id == space_id).cte(recursive=True)
+    binned = top.union_all(select(nodes.c.id).where(nodes.c.parent_id == top.c.node_id))
+    part = case(
+        (nodes.c.id.in_(select(binned.c.node_id)), "trash"),
+        (nodes.c.version_id == versions.c.id, "files"),
+        else_="versions",
+    ).label("part")
+    sums = select(part, func.sum(versions.c.size)).join_from(nodes, versions)
+    found = dict.fromkeys(("files", "versions", "trash"), 0)
+    for name, size in db.execute(sums.where(nodes.c.space_id == space_id).group_by(part)):
+        found[name] = size
+    reserved = select(func.sum(uploads.c.reserved)).where(uploads.c.space_id == space_id)
+    return found | {"uploads": db.scalar(reserved) or 0}
 
 
 def charge(db: Connection, space_id: bytes, size: int) -> None:

@@ -26,6 +26,10 @@ class Version:
     """If a client gave one. It is known only of a version that is being added or listed."""
 
     @property
+    def shown_time(self) -> int:
+        return self.created_at if self.modified_at is None else self.modified_at
+
+    @property
     def at_path_since(self) -> int:
         return max(self.created_at, self.moved_at)
 
@@ -58,6 +62,15 @@ _PLACE = select(nodes.c.parent_id, nodes.c.sealed_name).where(nodes.c.id == bind
 _ADD = insert(nodes)
 _CHANGE = update(nodes).where(nodes.c.id == bindparam("node"))
 _TOUCH = _CHANGE.values(revision=nodes.c.revision + 1, modified_at=bindparam("moment"))
+_CHILD = nodes.alias("child")
+_REVISE_PARENT = (
+    update(nodes)
+    .where(
+        nodes.c.id
+        == select(_CHILD.c.parent_id).where(_CHILD.c.id == bindparam("node")).scalar_subquery()
+    )
+    .values(revision=nodes.c.revision + 1)
+)
 
 
 class Tree:
@@ -113,20 +126,30 @@ class Tree:
         _require_folder(chain[-1])
         folder_id = chain[-1].id
         for name in path[len(chain) - 1 :]:
-            folder_id = self.add(folder_id, name, new_id(), version_id=None)
+            folder_id = self.add(folder_id, name)
         return folder_id
 
-    def add(self, parent_id: bytes, name: str, node_id: bytes, version_id: bytes | None) -> bytes:
-        fields = {"id": node_id, "space_id": self.space_id, "version_id": version_id, "revision": 0}
-        self.db.execute(
-            _ADD, fields | self._place(parent_id, name, node_id) | {"modified_at": now()}
-        )
+    def add(self, parent_id: bytes, name: str, version: Version | None = None) -> bytes:
+        """Add a file with its first version, or a folder."""
+        node_id = version.file_id if version else new_id()
+        fields = {
+            "id": node_id,
+            "space_id": self.space_id,
+            "version_id": version.id if version else None,
+            "revision": 0,
+            "modified_at": version.shown_time if version else now(),
+        }
+        self.db.execute(_ADD, fields | self._place(parent_id, name, node_id))
         self._touch(parent_id)
         return node_id
 
     def set_version(self, version: Version) -> None:
-        fields = {"version_id": version.id, "modified_at": version.created_at}
-        self.db.execute(_CHANGE, {"node": version.file_id, **fields})
+        self.change_file(version.file_id, version_id=version.id, modified_at=version.shown_time)
+
+    def change_file(self, node_id: bytes, **fields: object) -> None:
+        """Its folder may now sort otherwise, so that gets a new revision."""
+        self.db.execute(_CHANGE, {"node": node_id, **fields})
+        self.db.execute(_REVISE_PARENT, {"node": node_id})
 
     def detach(self, node: Node) -> None:
         """Take a node, with all that is under it, out of its folder."""
@@ -164,6 +187,7 @@ class Tree:
 
     def _touch(self, folder_id: bytes) -> None:
         self.db.execute(_TOUCH, {"node": folder_id, "moment": now()})
+        self.db.execute(_REVISE_PARENT, {"node": folder_id})
 
 
 def _require_folder(node: Node) -> None:

@@ -2,30 +2,42 @@
 
 from collections.abc import Callable
 
-from sqlalchemy import insert, select
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
+from app.errors import AlreadyExistsError, ConflictError, NotFoundError
 from app.storage import spaces
 from app.storage.paths import TreePath
-from app.storage.schema import versions
+from app.storage.schema import SECOND, accounts, former_accounts, garbage, now, versions
 from app.storage.tree import Tree, Version
 
 Condition = Callable[[Version | None], None]
 """Looks at the version that is about to be replaced, if any, and raises to refuse the change."""
 
 _ADD = insert(versions)
+_CHANGE = update(versions).where(versions.c.id == bindparam("version"))
+_VERSIONS = select(
+    *versions.c["id", "node_id", "size", "cipher", "devices", "created_at", "modified_at"]
+)
 
 
 def unconditional(_: Version | None) -> None:
     pass
 
 
-def add(tree: Tree, path: TreePath, version: Version, author_id: bytes, *, first: bool) -> None:
+def only_if_absent(current: Version | None) -> None:
+    if current is not None:
+        raise AlreadyExistsError("A file is already at that path.")
+
+
+def add(
+    tree: Tree, path: TreePath, version: Version, author_id: bytes, *, replaced: Version | None
+) -> None:
     """Make `version` the current one of its file, which is made at `path` if this is its first."""
     spaces.charge(tree.db, tree.space_id, version.size)
-    if first:
-        tree.add(tree.make_folders(path[:-1]), path[-1], version.file_id, version.id)
+    if replaced is None:
+        tree.add(tree.make_folders(path[:-1]), path[-1], version)
     else:
-        tree.set_version(version)
+        _switch(tree, replaced, version)
     row = {
         "id": version.id,
         "node_id": version.file_id,
@@ -34,16 +46,76 @@ def add(tree: Tree, path: TreePath, version: Version, author_id: bytes, *, first
         "cipher": version.cipher,
         "devices": version.devices,
         "created_at": version.created_at,
+        "modified_at": version.modified_at,
     }
     tree.db.execute(_ADD, row)
 
 
-def history(tree: Tree, path: TreePath) -> list[Version]:
-    """The file's versions: the current one, then the others from the newest."""
+def history(tree: Tree, path: TreePath) -> list[tuple[Version, str | None]]:
+    """The file's versions with their authors: the current one, then the others from the newest."""
     node, current = tree.file(path)
     query = (
-        select(*versions.c["id", "node_id", "size", "cipher", "devices", "created_at"])
-        .where(versions.c.node_id == node.id, versions.c.id != current.id)
-        .order_by(versions.c.created_at.desc())
+        _VERSIONS.add_columns(func.coalesce(accounts.c.name, former_accounts.c.name))
+        .outerjoin_from(versions, accounts, accounts.c.id == versions.c.author_id)
+        .outerjoin(former_accounts, former_accounts.c.id == versions.c.author_id)
+        .where(versions.c.node_id == node.id)
+        .order_by(versions.c.id != current.id, versions.c.created_at.desc())
     )
-    return [current, *(Version(*row) for row in tree.db.execute(query))]
+    return [(Version(*row[:6], modified_at=row[6]), row[7]) for row in tree.db.execute(query)]
+
+
+def find(tree: Tree, path: TreePath, version_id: bytes | None) -> Version:
+    """That version of the file, or its current one."""
+    node, current = tree.file(path)
+    if version_id is None:
+        return current
+    query = _VERSIONS.where(versions.c.id == version_id, versions.c.node_id == node.id)
+    if (row := tree.db.execute(query).first()) is None:
+        raise NotFoundError("There is no such version.")
+    return Version(*row[:6], modified_at=row[6])
+
+
+def has_its_second(db: Connection, version: Version) -> bool:
+    """Whether no other version of its file was made in the same second."""
+    start = version.created_at // SECOND * SECOND
+    others = select(versions.c.id).where(
+        versions.c.node_id == version.file_id,
+        versions.c.id != version.id,
+        versions.c.created_at.between(start, start + SECOND - 1),
+    )
+    return db.scalar(others.limit(1)) is None
+
+
+def restore(tree: Tree, path: TreePath, version_id: bytes, condition: Condition) -> Version:
+    """Make an old version the current one. No byte is copied, and none is given up."""
+    current, wanted = tree.file(path)[1], find(tree, path, version_id)
+    condition(current)
+    if wanted.id != current.id:
+        _switch(tree, current, wanted)
+        tree.db.execute(_CHANGE, {"version": wanted.id, "replaced_at": None})
+        tree.change_file(wanted.file_id, moved_at=now())  # Last-Modified must not go back.
+    return wanted
+
+
+def set_time(tree: Tree, current: Version, moment: int) -> None:
+    tree.db.execute(_CHANGE, {"version": current.id, "modified_at": moment})
+    tree.change_file(current.file_id, modified_at=moment)
+
+
+def remove(tree: Tree, path: TreePath, version_id: bytes) -> None:
+    version = find(tree, path, version_id)
+    if version.id == tree.file(path)[1].id:
+        raise ConflictError("That is the current version. Restore another, or delete the file.")
+    forget(tree.db, tree.space_id, version.id, version.size)
+
+
+def forget(db: Connection, space_id: bytes, version_id: bytes, size: int) -> None:
+    """Drop an old version, and record its objects for deletion."""
+    db.execute(delete(versions).where(versions.c.id == version_id))
+    db.execute(insert(garbage).values(version_id=version_id))
+    spaces.refund(db, space_id, size)
+
+
+def _switch(tree: Tree, old: Version, new: Version) -> None:
+    tree.db.execute(_CHANGE, {"version": old.id, "replaced_at": now()})
+    tree.set_version(new)

@@ -31,6 +31,7 @@ class Contents(_Record):
     space_id: bytes
     path: str = Field(repr=False)
     created_at: datetime
+    modified_at: datetime | None = None
     file_key: bytes = Field(repr=False)
     blobs: tuple[BlobEntry, ...]
 

@@ -49,6 +49,21 @@ class StoredObject:
         self._file.close()
 
 
+class Claim:
+    """Held until it is closed, or its process ends."""
+
+    def __init__(self, folder: Path) -> None:
+        self._descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.close()
+            raise InUseError from None
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+
 class Draft:
     """An object being written, under a temporary name."""
 
@@ -112,6 +127,11 @@ class FolderStore:
 
     def open(self, key: str) -> StoredObject:
         return StoredObject(self.root / key)
+
+    def claim(self, prefix: str) -> Claim:
+        """Raises `InUseError` if another has it."""
+        with durable.reporting_full_disk():
+            return Claim(self.prepare(f"{prefix}/claim").parent)
 
     def keys(self, prefix: str) -> Iterator[str]:
         for folder, _, names in os.walk(self.root / prefix, onerror=_raise_unless_missing):

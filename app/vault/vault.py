@@ -1,13 +1,14 @@
 """Where rings, manifests and blobs lie in the object store."""
 
 import re
+from collections.abc import Collection
 from contextlib import closing
 
 from app.errors import DamagedError
 from app.vault.envelope import EnvelopeError
 from app.vault.keyring import KeyRing
 from app.vault.manifest import Manifest
-from app.vault.objects import Draft, FolderStore, StoredObject
+from app.vault.objects import Claim, Draft, FolderStore, StoredObject
 
 
 def newest_ring(objects: FolderStore) -> bytes | None:
@@ -56,10 +57,36 @@ class Vault:
     def open_blob(self, manifest_id: bytes, blob_id: bytes) -> StoredObject:
         return self._open(f"{_blob_folder(manifest_id)}/{blob_id.hex()}", "a blob")
 
+    def has_manifest(self, manifest_id: bytes) -> bool:
+        try:
+            self.objects.open(_manifest_key(manifest_id)).close()
+        except FileNotFoundError:
+            return False
+        return True
+
+    def claim(self, manifest_id: bytes) -> Claim:
+        """The sole right to write a manifest for these blobs. See `FolderStore.claim`."""
+        return self.objects.claim(_blob_folder(manifest_id))
+
+    def delete_manifest(self, manifest_id: bytes) -> None:
+        self.objects.delete(_manifest_key(manifest_id))
+
+    def delete_blob(self, manifest_id: bytes, blob_id: bytes) -> None:
+        self.objects.delete(f"{_blob_folder(manifest_id)}/{blob_id.hex()}")
+
+    def delete_blobs(self, manifest_id: bytes, but: Collection[bytes] = ()) -> None:
+        if not but:
+            self.objects.delete_under(_blob_folder(manifest_id))
+            return
+        kept = {blob_id.hex() for blob_id in but}
+        for key in list(self.objects.keys(_blob_folder(manifest_id))):
+            if key.rpartition("/")[2] not in kept:
+                self.objects.delete(key)
+
     def delete(self, manifest_id: bytes) -> None:
         """Delete a version, in the opposite order of its writing. See `FolderStore.delete`."""
-        self.objects.delete(_manifest_key(manifest_id))
-        self.objects.delete_under(_blob_folder(manifest_id))
+        self.delete_manifest(manifest_id)
+        self.delete_blobs(manifest_id)
 
     def _open(self, key: str, what: str) -> StoredObject:
         try:

@@ -1,0 +1,75 @@
+"""Reads blobs back, checking all that the format lets us check. It waits for the disk."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+
+from app.storage.ciphers import reporting_device_faults
+from app.storage.store import Store
+from app.vault.manifest import BlobEntry
+from app.vault.vault import damaged
+from offload import BlobError
+from offload.devices.contract import BATCH_FRAMES, Kind
+from offload.format import FRAME_SIZE, frame_count
+from offload.opening import Opener, ReadAt
+
+Chunk = bytes | memoryview
+
+
+@dataclass(frozen=True, slots=True)
+class BlobReader:
+    store: Store
+    manifest_id: bytes
+    file_key: bytes = field(repr=False)
+    tail: bytes = field(default=b"", repr=False)
+    kind: Kind | None = None
+
+    def whole(self, blob: BlobEntry) -> list[Chunk]:
+        steps = self.steps(blob, 0, blob.length, lambda: BATCH_FRAMES)
+        return [chunk for step in steps for chunk in step]
+
+    def steps(
+        self, blob: BlobEntry, start: int, stop: int, step_frames: Callable[[], int]
+    ) -> Iterator[list[Chunk]]:
+        try:
+            with reporting_device_faults():
+                yield from self._steps(blob, start, stop, step_frames)
+        except BlobError as error:
+            raise damaged(self.manifest_id, error) from None
+
+    def _steps(
+        self, blob: BlobEntry, start: int, stop: int, step_frames: Callable[[], int]
+    ) -> Iterator[list[Chunk]]:
+        whole = (start, stop) == (0, blob.length)
+        with ExitStack() as stack:
+            opener = Opener(
+                self.file_key,
+                self._source(blob, stack),
+                self.store.scheduler,
+                kind=self.kind,
+                checksum=whole,
+            )
+            if opener.header != blob.header:
+                raise BlobError("a blob is not the one that its manifest names")
+            frames = opener.frames(start // FRAME_SIZE, frame_count(stop), step_frames)
+            stack.callback(frames.close)
+            position = step_start = start - start % FRAME_SIZE
+            chunks: list[Chunk] = []
+            for chunk in frames:
+                chunks.append(memoryview(chunk)[max(start - position, 0) : stop - position])
+                position += len(chunk)
+                if opener.length != (blob.length if position >= blob.length else None):
+                    raise BlobError("a blob's length is not the one in its manifest")
+                if whole and position == stop and opener.crc != blob.crc32:
+                    raise BlobError("the content's CRC-32 is not that of the upload")
+                if position >= stop or position - step_start >= step_frames() * FRAME_SIZE:
+                    yield chunks
+                    chunks, step_start = [], position
+
+    def _source(self, blob: BlobEntry, stack: ExitStack) -> ReadAt:
+        if blob.embedded is None:
+            stored = self.store.vault.open_blob(self.manifest_id, blob.id)
+            return stack.enter_context(closing(stored)).read_at
+        start, size = blob.embedded
+        data = memoryview(self.tail)[start : start + size]
+        return lambda offset, count: data[offset : offset + count]

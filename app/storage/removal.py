@@ -1,0 +1,28 @@
+"""Removing whole spaces. The objects are only recorded for deletion, as ever."""
+
+from sqlalchemy import Connection, delete, insert, select
+
+from app.storage import resumable
+from app.storage.schema import garbage, nodes, spaces, trash, uploads, versions
+
+
+def holds_anything(db: Connection, space_id: bytes) -> bool:
+    """Whether it has a file or a folder, in the trash or out of it."""
+    inside = select(nodes.c.id).where(nodes.c.space_id == space_id, nodes.c.id != space_id)
+    return db.scalar(inside.limit(1)) is not None
+
+
+def abandon_uploads(db: Connection, sender_id: bytes, space_id: bytes | None = None) -> None:
+    within = [] if space_id is None else [uploads.c.space_id == space_id]
+    resumable.drop(db, uploads.c.sender_id == sender_id, *within)
+
+
+def remove_space(db: Connection, space_id: bytes) -> None:
+    """Its account or team must be gone already. Its links go with its nodes."""
+    resumable.drop(db, uploads.c.space_id == space_id)
+    doomed = versions.c.node_id.in_(select(nodes.c.id).where(nodes.c.space_id == space_id))
+    db.execute(insert(garbage).from_select(["version_id"], select(versions.c.id).where(doomed)))
+    db.execute(delete(versions).where(doomed))
+    db.execute(delete(trash).where(trash.c.space_id == space_id))
+    db.execute(delete(nodes).where(nodes.c.space_id == space_id))
+    db.execute(delete(spaces).where(spaces.c.id == space_id))

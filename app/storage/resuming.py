@@ -1,0 +1,252 @@
+"""Uploads that come in pieces: each piece a blob, and one manifest at the end.
+
+A piece counts once its row is there. Only the latest request to append may add rows, so a
+connection that its client has given up can't spoil the next. Once all bytes are there the list of
+blobs is fixed, and any request may finish the upload, one at a time.
+"""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterable, Callable
+from contextlib import closing
+
+from sqlalchemy import Connection
+
+from app.errors import (
+    InvalidRequestError,
+    OffsetError,
+    StrongroomError,
+    TooLargeError,
+    UnavailableError,
+)
+from app.storage import ciphers, paths, publishing, resumable, versions
+from app.storage.blob_reader import BlobReader
+from app.storage.blob_writer import EMBEDDED_UP_TO, BlobWriter, Written
+from app.storage.cutting import Cutter
+from app.storage.publishing import NewVersion, Outlook, Staged
+from app.storage.resumable import Plan, State
+from app.storage.schema import SECOND, new_id, now, uploads
+from app.storage.sender import Limit, Sender
+from app.storage.store import Store
+from app.storage.tree import Tree
+from app.storage.versions import Condition
+from app.vault.objects import InUseError
+from app.vault.vault import damaged
+from offload.format import Buffer
+from offload.suites import SUITES
+
+log = logging.getLogger(__name__)
+
+_SHORT_TAIL = 1 << 20
+"""A shorter last piece is written again at the front of the next."""
+
+
+class Resumable:
+    def __init__(self, store: Store, sender: Sender, upload_id: bytes) -> None:
+        self._store = store
+        self._sender = sender
+        self.id = upload_id
+
+    @classmethod
+    async def begin(
+        cls, store: Store, sender: Sender, plan: Plan, length: int | None
+    ) -> tuple["Resumable", State]:
+        paths.check_limits(plan.path, store.settings)
+        ciphers.require_device(store, SUITES[plan.cipher], plan.device)
+
+        def create(tree: Tree) -> State:
+            Outlook.of(tree, sender, plan.path, _condition(plan))
+            state = resumable.create(tree, sender.id, plan, _expiry(store))
+            return cls(store, sender, state.id)._with_length(tree, state, length)
+
+        state = await store.write(sender.space_id, create)
+        return cls(store, sender, state.id), state
+
+    async def state(self) -> State:
+        """If it says that all bytes have come, the file is listed."""
+        return await self._finish_if_whole(await self._store.read(self._space_id, self._load))
+
+    async def cancel(self) -> None:
+        def drop(tree: Tree) -> None:
+            resumable.space_of(tree.db, self.id, self._sender.id)
+            resumable.drop(tree.db, uploads.c.id == self.id)
+
+        await self._store.write(self._space_id, drop)
+        self._store.garbage_waiting.set()
+
+    async def append(
+        self,
+        offset: int,
+        body: AsyncIterable[Buffer],
+        *,
+        declared_size: int = 0,
+        length: int | None = None,
+        all_or_nothing: bool = False,
+    ) -> State:
+        """What came before a connection broke is kept, unless the body is `all_or_nothing`."""
+
+        def take_over(tree: Tree) -> tuple[State, list[Limit], list[Written]]:
+            state = self._with_length(tree, self._load(tree), length)
+            if state.received != offset:
+                raise OffsetError(f"The upload is at byte {state.received}. Go on from there.")
+            limits = self._sender.limits(tree)
+            self._check(state, limits, offset + declared_size)
+            last = resumable.pieces(tree, state, since=max(0, offset - _SHORT_TAIL + 1))[-1:]
+            state = resumable.change(tree, state, writer=new_id(), expires_at=_expiry(self._store))
+            return state, limits, last
+
+        state, limits, short = await self._store.write(self._space_id, take_over)
+        first = state
+        source = Cutter(
+            body, lambda size: self._check(first, limits, offset + size), all_or_nothing
+        )
+        while await source.has_more():
+            state = await self._add_piece(state, short, source)
+            short = []
+        if source.breakage is not None:
+            raise source.breakage
+        return await self._finish_if_whole(state)
+
+    @property
+    def _space_id(self) -> bytes:
+        return self._sender.space_id
+
+    def _load(self, tree: Tree) -> State:
+        return resumable.load(tree, self.id, self._sender.id)
+
+    def _check(self, state: State, limits: list[Limit], size: int) -> None:
+        if state.length is not None and size > state.length:
+            raise TooLargeError(f"The upload's length is {state.length} bytes, and more came.")
+        growing = limits if size > state.reserved and not state.finished else []
+        publishing.check_size(self._store.settings, growing, size, size - state.reserved)
+
+    def _with_length(self, tree: Tree, state: State, length: int | None) -> State:
+        if length is None or length == state.length:
+            return state
+        if state.length is not None or length < state.received:
+            raise InvalidRequestError("An upload's length can't change, or be less than has come.")
+        self._check(state, self._sender.limits(tree), length)
+        return resumable.change(tree, state, length=length, reserved=length)
+
+    async def _add_piece(self, state: State, short: list[Written], source: Cutter) -> State:
+        store, plan = self._store, state.plan
+        start = state.received - sum(piece.blob.length for piece in short)
+        reader = BlobReader(store, state.version_id, plan.file_key)
+        again = await store.on_thread(reader.whole, short[0].blob) if short else []
+        writer = self._writer(state, may_embed=False)
+
+        def record(tree: Tree) -> State:
+            current, received = self._load(tree), start + piece.blob.length
+            if current.writer != state.writer:
+                raise OffsetError("A later request has taken this upload over.")
+            self._check(current, self._sender.limits(tree), received)
+            writer.check_devices()
+            resumable.put_piece(tree, current, start, piece)
+            reserved = max(current.reserved, received)
+            return resumable.change(
+                tree, current, received=received, reserved=reserved, expires_at=_expiry(store)
+            )
+
+        may_have_row = False
+        try:
+            rest = await writer.pump(source.piece(again), lambda _: None)
+            piece = await store.on_thread_for(plan.device, writer.finish, rest)
+            may_have_row = True
+            state = await store.write(self._space_id, record)
+        except BaseException as error:
+            if not may_have_row or _was_refused(error):
+                await asyncio.shield(store.on_thread_for(plan.device, _tidy, writer.discard))
+            raise
+        for old in short:
+            await store.on_thread(_tidy, store.vault.delete_blob, state.version_id, old.blob.id)
+        return state
+
+    def _writer(self, state: State, *, may_embed: bool) -> BlobWriter:
+        key, suite, kind = state.plan.file_key, SUITES[state.plan.cipher], state.plan.device
+        return BlobWriter(self._store, state.version_id, key, suite, kind, may_embed=may_embed)
+
+    async def _finish_if_whole(self, state: State) -> State:
+        store = self._store
+        while not state.finished and state.received == state.length:
+            try:
+                with closing(await store.on_thread(store.vault.claim, state.version_id)):
+                    await self._finish()
+            except InUseError:
+                await asyncio.sleep(0.05)
+            state = await store.read(self._space_id, self._load)
+        return state
+
+    async def _finish(self) -> None:
+        store, sender, vault = self._store, self._sender, self._store.vault
+        state = await store.read(self._space_id, self._load)
+        if state.finished:
+            return
+        plan = state.plan
+        new = NewVersion(
+            state.version_id,
+            plan.file_key,
+            plan.cipher,
+            plan.path,
+            _condition(plan),
+            plan.modified_at,
+        )
+        outlook = await store.read(
+            self._space_id, lambda tree: Outlook.of(tree, sender, plan.path, new.condition)
+        )
+        had_manifest = await store.on_thread(vault.has_manifest, new.id)
+        written, tail = await store.on_thread_for(plan.device, self._gather, state)
+        staged = await store.on_thread(Staged, store, sender, new, outlook, written, tail)
+        try:
+            await publishing.publish(
+                store,
+                sender,
+                [staged],
+                lambda tree: resumable.mark_finished(tree, self._load(tree)),
+            )
+        except StrongroomError as error:
+            if _was_refused(error) and not had_manifest:
+                await store.on_thread(_tidy, vault.delete_manifest, new.id)
+            raise
+        kept = [] if tail else [piece.blob.id for piece in written]
+        await store.on_thread(_tidy, vault.delete_blobs, new.id, kept)
+
+    def _gather(self, state: State) -> tuple[list[Written], bytes]:
+        """The blobs, and the manifest's tail. A small file costs one object, however it came."""
+        store = self._store
+
+        def look(db: Connection) -> list[Written]:
+            tree = Tree(db, store.vault.ring, self._space_id)
+            return resumable.pieces(tree, self._load(tree))
+
+        written = store.catalogue.read_now(look)
+        if sum(piece.blob.length for piece in written) != state.length:
+            raise damaged(state.version_id, "a piece of its upload is missing")
+        if state.received > EMBEDDED_UP_TO:
+            return written, b""
+        reader = BlobReader(store, state.version_id, state.plan.file_key)
+        writer = self._writer(state, may_embed=True)
+        whole = writer.finish([chunk for piece in written for chunk in reader.whole(piece.blob)])
+        return [whole], writer.embedded
+
+
+def _condition(plan: Plan) -> Condition:
+    return versions.unconditional if plan.overwrite else versions.only_if_absent
+
+
+def _expiry(store: Store) -> int:
+    return now() + int(store.settings.upload_hours * 3600 * SECOND)
+
+
+def _was_refused(error: BaseException) -> bool:
+    """Whether a transaction that ended so has surely changed nothing."""
+    return isinstance(error, StrongroomError) and not isinstance(error, UnavailableError)
+
+
+def _tidy(step: Callable[..., None], *arguments: object) -> None:
+    """What can't be removed now goes when the upload ends, or when its version does."""
+    try:
+        with contextlib.suppress(InUseError):
+            step(*arguments)
+    except OSError as error:
+        log.warning("A spare object of an upload stays on disk: %s", error)

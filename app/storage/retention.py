@@ -1,0 +1,112 @@
+"""Records for deletion what has outlived the settings: trash, old versions, unfinished uploads."""
+
+import contextlib
+import time
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, Select, func, or_, select
+
+from app.errors import NotFoundError
+from app.storage import resumable, trash, versions
+from app.storage.schema import SECOND, nodes, now, uploads
+from app.storage.schema import trash as trash_rows
+from app.storage.schema import versions as version_rows
+from app.storage.store import Store
+from app.storage.tree import Tree
+
+_AT_ONCE = 200
+_REST_FACTOR = 50
+"""Looking reads every old version, so in a large catalogue it is done less often."""
+
+Rows = Sequence[Row[*tuple[Any, ...]]]
+
+
+class Retention:
+    """Each thing is found on a thread, and looked at again in the transaction that drops it."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._due = 0.0
+
+    async def apply(self) -> None:
+        if time.monotonic() < self._due:
+            return
+        began = time.monotonic()
+        more = [await self._uploads(), await self._trash(), await self._versions()]
+        if any(more):
+            self._store.garbage_waiting.set()
+        else:
+            self._due = began + _REST_FACTOR * (time.monotonic() - began)
+
+    async def _uploads(self) -> bool:
+        store, expired = self._store, uploads.c.expires_at <= now()
+        rows = await self._find(select(uploads.c.id, uploads.c.version_id).where(expired))
+        for upload_id, version_id in rows:
+            # With a manifest it may have been finished after this catalogue was backed up.
+            keep = await store.on_thread(store.vault.has_manifest, version_id)
+            chosen = uploads.c.id == upload_id
+            await store.catalogue.write(partial(_drop_upload, chosen & expired, keep))
+        return bool(rows)
+
+    async def _trash(self) -> bool:
+        if (days := self._store.settings.trash_days) is None:
+            return False
+        before = _days_ago(days)
+        old = select(trash_rows.c.space_id, trash_rows.c.node_id)
+        rows = await self._find(old.where(trash_rows.c.deleted_at < before))
+        for space_id, node_id in rows:
+            await self._store.write(space_id, partial(_purge, node_id, before))
+        return bool(rows)
+
+    async def _versions(self) -> bool:
+        settings = self._store.settings
+        if settings.version_days is None and settings.max_old_versions is None:
+            return False
+        rows = await self._find(self._outlived())
+
+        def forget(db: Connection) -> None:
+            again = self._outlived(version_rows.c.node_id.in_([row.node_id for row in rows]))
+            for row in db.execute(again.limit(_AT_ONCE)).all():
+                versions.forget(db, row.space_id, row.id, row.size)
+
+        if rows:
+            await self._store.catalogue.write(forget)
+        return bool(rows)
+
+    def _outlived(self, *within: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
+        settings, replaced_at = self._store.settings, version_rows.c.replaced_at
+        age = func.row_number().over(version_rows.c.node_id, replaced_at.desc()).label("age")
+        old = (
+            select(*version_rows.c["id", "node_id", "size"], replaced_at, nodes.c.space_id, age)
+            .join_from(version_rows, nodes)
+            .where(replaced_at.is_not(None), nodes.c.version_id != version_rows.c.id, *within)
+            .subquery()
+        )
+        reasons = []
+        if settings.version_days is not None:
+            reasons.append(old.c.replaced_at < _days_ago(settings.version_days))
+        if settings.max_old_versions is not None:
+            reasons.append(old.c.age > settings.max_old_versions)
+        return select(old).where(or_(*reasons))
+
+    async def _find(self, query: Select[*tuple[Any, ...]]) -> Rows:
+        def look(db: Connection) -> Rows:
+            return db.execute(query.limit(_AT_ONCE)).all()
+
+        return await self._store.on_thread(self._store.catalogue.read_now, look)
+
+
+def _days_ago(days: float) -> int:
+    return now() - int(days * 24 * 3600 * SECOND)
+
+
+def _drop_upload(chosen: ColumnElement[bool], keep_objects: bool, db: Connection) -> None:
+    resumable.drop(db, chosen, keep_objects=keep_objects)
+
+
+def _purge(node_id: bytes, before: int, tree: Tree) -> None:
+    with contextlib.suppress(NotFoundError):  # It was restored or purged meanwhile.
+        if (item := trash.find(tree, node_id)).deleted_at < before:
+            trash.purge(tree, item)

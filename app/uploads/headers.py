@@ -1,0 +1,138 @@
+"""Reads and writes the headers of tus 1.0."""
+
+import base64
+import hashlib
+import re
+from collections.abc import AsyncIterable, AsyncIterator
+from email.utils import formatdate
+
+from pydantic import BaseModel, ValidationError
+from starlette.datastructures import Headers
+
+from app.errors import ChecksumError, InvalidNameError, InvalidRequestError, TusVersionError
+from app.files.schemas import FileTime
+from app.settings import Settings
+from app.storage import ciphers, paths
+from app.storage.resumable import Plan, State
+from app.storage.schema import SECOND, as_moment
+from offload import new_key
+from offload.devices.contract import Kind
+from offload.format import Buffer
+
+VERSION = "1.0.0"
+BODY_TYPE = "application/offset+octet-stream"
+_ALGORITHMS = ("sha1", "sha256", "sha512", "md5")
+_EXTENSIONS = "creation,creation-with-upload,creation-defer-length,termination,expiration,checksum"
+
+
+class _Wishes(BaseModel):
+    """Other keys are kept for HEAD, and have no effect."""
+
+    path: str
+    cipher: str | None = None
+    device: Kind | None = None
+    modified_at: FileTime | None = None
+    overwrite: bool = True
+
+
+def abilities(settings: Settings) -> dict[str, str]:
+    return {
+        "tus-version": VERSION,
+        "tus-extension": _EXTENSIONS,
+        "tus-checksum-algorithm": ",".join(_ALGORITHMS),
+        "tus-max-size": str(int(settings.max_file_size)),
+    }
+
+
+def progress(state: State) -> dict[str, str]:
+    headers = {"upload-offset": str(state.received)}
+    if state.finished:
+        return headers | {"etag": f'"{state.version_id.hex()}"'}
+    return headers | {"upload-expires": formatdate(state.expires_at // SECOND, usegmt=True)}
+
+
+def description(state: State) -> dict[str, str]:
+    headers = progress(state) | {"upload-metadata": state.plan.metadata}
+    if state.length is None:
+        return headers | {"upload-defer-length": "1"}
+    return headers | {"upload-length": str(state.length)}
+
+
+def check_version(headers: Headers) -> None:
+    if headers.get("tus-resumable") != VERSION:
+        raise TusVersionError(f"Send Tus-Resumable: {VERSION}.", {"tus-version": VERSION})
+
+
+def carries_bytes(headers: Headers) -> bool:
+    return headers.get("content-type", "").partition(";")[0].strip().lower() == BODY_TYPE
+
+
+def number(headers: Headers, name: str) -> int | None:
+    values = headers.getlist(name)
+    if values and (len(values) > 1 or not re.fullmatch(r"[0-9]{1,30}", values[0])):
+        raise InvalidRequestError(f"{name} must be a whole number, and not a negative one.")
+    return int(values[0]) if values else None
+
+
+def length_at_creation(headers: Headers) -> int | None:
+    length, deferred = number(headers, "Upload-Length"), headers.get("upload-defer-length")
+    if deferred != ("1" if length is None else None):
+        raise InvalidRequestError("Send either Upload-Length or Upload-Defer-Length: 1.")
+    return length
+
+
+def plan(headers: Headers, settings: Settings) -> Plan:
+    metadata = headers.get("upload-metadata", "")
+    try:
+        wishes = _Wishes.model_validate(_pairs(metadata))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InvalidRequestError(f"Upload-Metadata: {fault['loc'][0]}: {fault['msg']}") from None
+    return Plan(
+        path=paths.parse(wishes.path),
+        cipher=ciphers.choose(settings, wishes.cipher).name,
+        device=wishes.device,
+        modified_at=None if wishes.modified_at is None else as_moment(wishes.modified_at),
+        overwrite=wishes.overwrite,
+        metadata=metadata,
+        file_key=new_key(),
+    )
+
+
+def checked(headers: Headers, body: AsyncIterable[Buffer]) -> AsyncIterable[Buffer]:
+    """The body. If it has a checksum, it ends without an error only if that is right."""
+    if "upload-checksum" not in headers:
+        return body
+    algorithm, _, encoded = headers["upload-checksum"].partition(" ")
+    if algorithm.lower() not in _ALGORITHMS:
+        raise InvalidRequestError(f"Upload-Checksum must use one of: {', '.join(_ALGORITHMS)}.")
+    running, expected = hashlib.new(algorithm.lower()), _decode(encoded, "Upload-Checksum")
+
+    async def chunks() -> AsyncIterator[Buffer]:
+        async for chunk in body:
+            running.update(chunk)
+            yield chunk
+        if running.digest() != expected:
+            raise ChecksumError("The body doesn't match its Upload-Checksum. None of it was kept.")
+
+    return chunks()
+
+
+def _pairs(metadata: str) -> dict[str, str]:
+    found: dict[str, bytes] = {}
+    for pair in filter(None, map(str.strip, metadata.split(","))):
+        key, _, encoded = pair.partition(" ")
+        if key in found:
+            raise InvalidRequestError("Upload-Metadata has a key twice.")
+        found[key] = _decode(encoded, "A value in Upload-Metadata")
+    try:
+        return {key: found[key].decode() for key in _Wishes.model_fields if found.get(key)}
+    except UnicodeDecodeError:
+        raise InvalidNameError("The path in Upload-Metadata must be UTF-8 text.") from None
+
+
+def _decode(encoded: str, what: str) -> bytes:
+    try:
+        return base64.b64decode(encoded.strip(), validate=True)
+    except ValueError:
+        raise InvalidRequestError(f"{what} is not base64.") from None
