@@ -55,10 +55,8 @@ def clear(db: Connection, subject: bytes) -> None:
     db.execute(delete(login_attempts).where(login_attempts.c.subject == subject))
 
 
-def erase(db: Connection, subject: bytes) -> None:
-    """Drop the failures at `subject` from their addresses' counts too. For the operator only."""
-    guesses = select(login_attempts.c.id).where(login_attempts.c.subject == subject)
-    db.execute(delete(login_attempts).where(login_attempts.c.id.in_(guesses)))
+def clear_all(db: Connection) -> None:
+    db.execute(delete(login_attempts))
 
 
 def _count(limits: list[_Limit], window: int, db: Connection) -> bytes:

@@ -7,9 +7,9 @@ from typing import Annotated
 from fastapi import Depends, Request, Response
 from fastapi.security import HTTPBearer
 
-from app.accounts import credentials
+from app.accounts import credentials, last_use
 from app.accounts.records import Account
-from app.errors import CrossSiteError, UnauthenticatedError
+from app.errors import CrossSiteError, ForbiddenError, UnauthenticatedError
 from app.http.context import is_encrypted, store_of
 from app.http.edge import ACCOUNT
 
@@ -22,6 +22,7 @@ class Caller:
     credential_id: bytes
     csrf_token: str | None
     """A session has one; an API token needs none."""
+    read_only: bool = False
 
 
 def csrf_token(session_secret: str) -> str:
@@ -54,7 +55,11 @@ class _Authenticate(HTTPBearer):
         if scheme.lower() == "bearer":
             caller = await _holder(request, "token", token.strip())
             if caller is None:
-                raise UnauthenticatedError("The token is unknown, or was revoked.")
+                raise UnauthenticatedError(
+                    "The token is unknown, expired or revoked, or its account is disabled."
+                )
+            if caller.read_only and request.method != "GET":
+                raise ForbiddenError("This token may only read.")
             return caller
         caller = await session_holder(request)
         if caller is None or caller.csrf_token is None:
@@ -66,12 +71,15 @@ class _Authenticate(HTTPBearer):
 
 
 async def _holder(request: Request, kind: credentials.Kind, secret: str) -> Caller | None:
-    found = await store_of(request).catalogue.read(lambda db: credentials.holder(db, kind, secret))
+    catalogue = store_of(request).catalogue
+    found = await catalogue.read(lambda db: credentials.holder(db, kind, secret))
     if found is None:
         return None
-    credential_id, account = found
+    credential, account = found
     request.scope[ACCOUNT] = account.id
-    return Caller(account, credential_id, csrf_token(secret) if kind == "session" else None)
+    last_use.note(catalogue, credential)
+    csrf = csrf_token(secret) if kind == "session" else None
+    return Caller(account, credential.id, csrf, credential.read_only)
 
 
 async def refuse_other_sites(request: Request) -> None:
@@ -82,3 +90,12 @@ async def refuse_other_sites(request: Request) -> None:
 
 
 SignedIn = Annotated[Caller, Depends(_Authenticate(scheme_name="token"))]
+
+
+async def _administrator(caller: SignedIn) -> Caller:
+    if not caller.account.is_admin:
+        raise ForbiddenError("Only an administrator may do this.")
+    return caller
+
+
+ADMINISTRATORS_ONLY = Depends(_administrator)

@@ -8,28 +8,43 @@ from sqlalchemy import Connection, bindparam, delete, insert, or_, select
 
 from app.accounts import records
 from app.accounts.records import Account
-from app.errors import NotFoundError
+from app.errors import ForbiddenError, NotFoundError, UnauthenticatedError
 from app.storage.schema import SECOND, accounts, credentials, new_id, now
 
 Kind = Literal["token", "session"]
 
 SESSION_SECONDS = 14 * 24 * 3600
 
-_HOLDER = (
-    select(credentials.c.id, *records.COLUMNS)
-    .join_from(credentials, accounts)
-    .where(
-        credentials.c.secret_hash == bindparam("hash"),
-        credentials.c.kind == bindparam("wanted"),
-        or_(credentials.c.expires_at.is_(None), credentials.c.expires_at > bindparam("now")),
-    )
-)
-
 
 class Credential(NamedTuple):
     id: bytes
+    kind: Kind
     label: str
     created_at: int
+    expires_at: int | None
+    read_only: bool
+    last_used_at: int | None = None
+
+    def expiry_of_new_token(self, wanted: int | None) -> int | None:
+        """A token that could make a longer-lived one would never really expire."""
+        if self.kind == "session" or self.expires_at is None:
+            return wanted
+        if wanted is not None and wanted > self.expires_at:
+            raise ForbiddenError("A token can't make one that expires later than itself.")
+        return wanted or self.expires_at
+
+
+_LIVE = (
+    select(*credentials.c[Credential._fields])
+    .join_from(credentials, accounts)
+    .where(
+        or_(credentials.c.expires_at.is_(None), credentials.c.expires_at > bindparam("now")),
+        accounts.c.disabled_at.is_(None),
+    )
+)
+_HOLDER = _LIVE.add_columns(*records.COLUMNS).where(
+    credentials.c.secret_hash == bindparam("hash"), credentials.c.kind == bindparam("wanted")
+)
 
 
 def digest(secret: str) -> bytes:
@@ -37,37 +52,46 @@ def digest(secret: str) -> bytes:
     return hashlib.sha256(secret.encode()).digest()
 
 
-def issue(db: Connection, account_id: bytes, kind: Kind, label: str = "") -> tuple[Credential, str]:
+def issue(
+    db: Connection,
+    account_id: bytes,
+    kind: Kind,
+    label: str = "",
+    *,
+    expires_at: int | None = None,
+    read_only: bool = False,
+) -> tuple[Credential, str]:
     """Make a credential, and give its secret this once."""
-    secret = f"sr_{secrets.token_urlsafe(32)}"
-    made = Credential(new_id(), label, now())
-    expires_at = made.created_at + SESSION_SECONDS * SECOND if kind == "session" else None
-    db.execute(delete(credentials).where(credentials.c.expires_at <= made.created_at))
-    db.execute(
-        insert(credentials).values(
-            account_id=account_id,
-            kind=kind,
-            secret_hash=digest(secret),
-            expires_at=expires_at,
-            **made._asdict(),
-        )
-    )
+    secret, moment = f"sr_{secrets.token_urlsafe(32)}", now()
+    if kind == "session":
+        expires_at = moment + SESSION_SECONDS * SECOND
+    last_used_at = moment if kind == "session" else None
+    made = Credential(new_id(), kind, label, moment, expires_at, read_only, last_used_at)
+    db.execute(delete(credentials).where(credentials.c.expires_at <= moment))
+    row = made._asdict() | {"account_id": account_id, "secret_hash": digest(secret)}
+    db.execute(insert(credentials).values(row))
     return made, secret
 
 
-def holder(db: Connection, kind: Kind, secret: str) -> tuple[bytes, Account] | None:
-    """The live credential's id, and whose it is."""
+def holder(db: Connection, kind: Kind, secret: str) -> tuple[Credential, Account] | None:
+    """The live credential, and whose it is."""
     row = db.execute(_HOLDER, {"hash": digest(secret), "wanted": kind, "now": now()}).first()
-    return None if row is None else (row[0], Account(*row[1:]))
+    split = len(Credential._fields)
+    return None if row is None else (Credential(*row[:split]), Account(*row[split:]))
 
 
-def tokens(db: Connection, account_id: bytes) -> list[Credential]:
-    query = (
-        select(*credentials.c["id", "label", "created_at"])
-        .where(credentials.c.account_id == account_id, credentials.c.kind == "token")
-        .order_by(credentials.c.created_at)
-    )
-    return [Credential(*row) for row in db.execute(query)]
+def require_live(db: Connection, credential_id: bytes) -> Credential:
+    """For a transaction that must not act for a caller who was shut out while it waited."""
+    row = db.execute(_LIVE.where(credentials.c.id == credential_id), {"now": now()}).first()
+    if row is None:
+        raise UnauthenticatedError("The session or token has just ended.")
+    return Credential(*row)
+
+
+def live(db: Connection, account_id: bytes, kind: Kind) -> list[Credential]:
+    query = _LIVE.where(credentials.c.account_id == account_id, credentials.c.kind == kind)
+    rows = db.execute(query.order_by(credentials.c.created_at), {"now": now()})
+    return [Credential(*row) for row in rows]
 
 
 def revoke(db: Connection, account_id: bytes, kind: Kind, credential_id: bytes) -> None:
@@ -78,3 +102,13 @@ def revoke(db: Connection, account_id: bytes, kind: Kind, credential_id: bytes) 
     )
     if not db.execute(query).rowcount:
         raise NotFoundError(f"There is no such {kind}.")
+
+
+def end_sessions(db: Connection, account_id: bytes, *, sparing: bytes = b"") -> None:
+    db.execute(
+        delete(credentials).where(
+            credentials.c.account_id == account_id,
+            credentials.c.kind == "session",
+            credentials.c.id != sparing,
+        )
+    )

@@ -1,73 +1,102 @@
-"""Checks a password, within the limits on failures for each account and each address.
+"""Signs in, and checks a signed-in caller's password, within the limits on failures.
 
-An attempt is counted before it is checked and forgiven if it succeeds, so guesses made in parallel
-count too. Names that don't exist are counted like those that do.
+Wrong passwords and wrong codes share one count, which only a whole sign-in clears: if a password
+could, its thief would have endless guesses at the code. Names that don't exist are counted like
+those that do.
 """
 
-import ipaddress
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import TypeVar
 
-from sqlalchemy import Connection, delete, insert, or_, select
+from fastapi import Request
+from sqlalchemy import Connection
 
-from app.accounts import passwords, records
+from app.accounts import attempts, browsers, credentials, passwords, records, second_factor
+from app.accounts.auth import Caller
 from app.accounts.records import Account
-from app.errors import TooManyLoginsError, WrongPasswordError
-from app.storage.schema import SECOND, login_attempts, new_id, now
+from app.errors import (
+    AccountDisabledError,
+    CodeRequiredError,
+    ConfirmationError,
+    StrongroomError,
+    WrongCodeError,
+    WrongPasswordError,
+)
+from app.http.context import store_of
 from app.storage.store import Store
+from app.vault.keyring import KeyRing
 
-_ACCOUNT_SCOPE, _ADDRESS_SCOPE = b"login by account", b"login by address"
+T = TypeVar("T")
 
-
-class _Limit(NamedTuple):
-    subject: bytes
-    most: int
-    setting: str
+_ACCOUNT_SCOPE = b"login by account"
 
 
-async def check_password(store: Store, name: str, password: str, address: str) -> Account:
-    ring, settings = store.vault.ring, store.settings
-    by_account = ring.index(_ACCOUNT_SCOPE, records.canonical_name(name))
-    by_address = ring.index(_ADDRESS_SCOPE, _network(address))
-    limits = [
-        _Limit(by_account, settings.login_failures_per_account, "LOGIN_FAILURES_PER_ACCOUNT"),
-        _Limit(by_address, settings.login_failures_per_address, "LOGIN_FAILURES_PER_ADDRESS"),
-    ]
-    attempt = await store.catalogue.write(partial(_count, limits, settings.login_window * SECOND))
+def subject(ring: KeyRing, name: str) -> bytes:
+    """What an account's failures are counted under."""
+    return ring.index(_ACCOUNT_SCOPE, records.canonical_name(name))
+
+
+async def sign_in(
+    request: Request, name: str, password: str, code: str | None
+) -> tuple[Account, str]:
+    """The account, and its new session's secret."""
+    store = store_of(request)
+    ring, wrong = store.vault.ring, WrongPasswordError("The name or the password is wrong.")
+    attempt = await attempts.begin(request, subject(ring, name))
+    if (hashed := await _matching_hash(store, name, password)) is None:
+        raise wrong
+
+    def admit(db: Connection) -> tuple[Account, str] | StrongroomError:
+        """A refusal that is no failed guess is returned, since raising would undo `withdraw`."""
+        found = records.find(db, name)
+        if found is None or found[1] != hashed:  # It changed while the hash was checked.
+            raise wrong
+        account = found[0]
+        if records.is_disabled(db, account.id):
+            attempt.withdraw(db)
+            return AccountDisabledError("This account is disabled. Ask an administrator.")
+        if second_factor.is_on(db, account.id):
+            if not code:
+                attempt.withdraw(db)
+                return CodeRequiredError("Give the code from your app, or a recovery code.")
+            if not second_factor.spend(db, ring, account.id, code):
+                raise WrongCodeError("The code is wrong, or was used already.")
+        attempt.forgive(db)
+        return account, begin_session(db, request, account)
+
+    outcome = await store.catalogue.write(admit)
+    if isinstance(outcome, StrongroomError):
+        raise outcome
+    return outcome
+
+
+def begin_session(db: Connection, request: Request, account: Account) -> str:
+    label = browsers.describe(request.headers.get("user-agent", ""))
+    return credentials.issue(db, account.id, "session", label)[1]
+
+
+async def with_password(
+    request: Request, caller: Caller, password: str, change: Callable[[Connection], T]
+) -> T:
+    """Make a change that a session or token alone is not enough for."""
+    store, name = store_of(request), caller.account.name
+    wrong = ConfirmationError("The password is wrong.")
+    attempt = await attempts.begin(request, subject(store.vault.ring, name))
+    if (hashed := await _matching_hash(store, name, password)) is None:
+        raise wrong
+    await store.catalogue.write(attempt.withdraw)
+
+    def if_unchanged(db: Connection) -> T:
+        credentials.require_live(db, caller.credential_id)
+        found = records.find(db, name)
+        if found is None or found[1] != hashed:
+            raise wrong
+        return change(db)
+
+    return await store.catalogue.write(if_unchanged)
+
+
+async def _matching_hash(store: Store, name: str, password: str) -> str | None:
     found = await store.catalogue.read(lambda db: records.find(db, name))
-    if not await passwords.verify(found[1] if found else None, password) or found is None:
-        raise WrongPasswordError("The name or the password is wrong.")
-    await store.catalogue.write(partial(_forgive, attempt, by_account))
-    return found[0]
-
-
-def _count(limits: list[_Limit], window: int, db: Connection) -> bytes:
-    moment, attempt, made_at = now(), new_id(), login_attempts.c.made_at
-    db.execute(delete(login_attempts).where(made_at <= moment - window))
-    for limit in limits:
-        earlier = select(made_at).where(login_attempts.c.subject == limit.subject)
-        blocking = db.scalar(earlier.order_by(made_at.desc()).offset(limit.most - 1).limit(1))
-        if blocking is not None:
-            wait = (blocking + window - moment) // SECOND + 1
-            raise TooManyLoginsError(
-                f"Too many failed sign-ins (STRONGROOM_{limit.setting}). "
-                f"Try again in {-(-wait // 60)} min.",
-                {"Retry-After": str(wait)},
-            )
-        db.execute(insert(login_attempts).values(id=attempt, subject=limit.subject, made_at=moment))
-    return attempt
-
-
-def _forgive(attempt: bytes, by_account: bytes, db: Connection) -> None:
-    """The address's other failures stand, or any account could launder guesses at the rest."""
-    forgiven = or_(login_attempts.c.id == attempt, login_attempts.c.subject == by_account)
-    db.execute(delete(login_attempts).where(forgiven))
-
-
-def _network(address: str) -> str:
-    """One IPv6 customer has a whole /64 to draw addresses from."""
-    try:
-        parsed = ipaddress.IPv6Address(address)
-    except ValueError:
-        return address
-    return str(parsed.ipv4_mapped or ipaddress.IPv6Network((int(parsed), 64), strict=False))
+    hashed = found[1] if found else None
+    return hashed if await passwords.verify(hashed, password) else None

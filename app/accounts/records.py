@@ -4,9 +4,9 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, insert, select, update
 
-from app.errors import AlreadyExistsError, InvalidRequestError
+from app.errors import AlreadyExistsError, InvalidRequestError, NotFoundError
 from app.storage import spaces
 from app.storage.schema import accounts, new_id, now
 
@@ -51,6 +51,20 @@ def find(db: Connection, name: str) -> tuple[Account, str] | None:
     query = select(accounts.c.password_hash, *COLUMNS)
     row = db.execute(query.where(accounts.c.name == canonical_name(name))).first()
     return None if row is None else (Account(*row[1:]), row.password_hash)
+
+
+def named(db: Connection, name: str) -> Account:
+    if (found := find(db, name)) is None:
+        raise NotFoundError("There is no such account.")
+    return found[0]
+
+
+def is_disabled(db: Connection, account_id: bytes) -> bool:
+    return db.scalar(select(accounts.c.disabled_at).where(accounts.c.id == account_id)) is not None
+
+
+def change(db: Connection, account_id: bytes, **values: object) -> None:
+    db.execute(update(accounts).where(accounts.c.id == account_id).values(values))
 
 
 def any_exist(db: Connection) -> bool:

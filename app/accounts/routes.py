@@ -1,8 +1,9 @@
-"""Set-up, signing in and out, and API tokens."""
+"""Set-up, signing in and out, sessions and API tokens."""
 
 from fastapi import APIRouter, Depends, Request, Response
+from sqlalchemy import Connection
 
-from app.accounts import auth, credentials, login, passwords, records, setup
+from app.accounts import auth, credentials, login, passwords, records, second_factor, setup
 from app.accounts.auth import SignedIn
 from app.accounts.records import Account
 from app.accounts.schemas import (
@@ -10,14 +11,17 @@ from app.accounts.schemas import (
     IssuedToken,
     NewToken,
     Session,
+    SessionInfo,
+    SessionList,
     SetUp,
     SignIn,
     TokenInfo,
     TokenList,
 )
-from app.http.context import OpenStore, store_of
+from app.http.context import OpenStore
 from app.http.ids import parse_id
 from app.storage import spaces
+from app.storage.schema import as_moment
 
 router = APIRouter(prefix="/api/v1", tags=["accounts"])
 
@@ -28,18 +32,19 @@ async def set_up(form: SetUp, store: OpenStore, request: Request, response: Resp
     await store.catalogue.read(lambda db: setup.check(db, form.token))
     name = records.check_name(form.name)
     hashed = await passwords.hash_new_on_thread(form.password)
-    account = await store.catalogue.write(
-        lambda db: setup.create_first_account(db, form.token, name, hashed)
-    )
-    return await _begin_session(account, request, response)
+
+    def create(db: Connection) -> tuple[Account, str]:
+        account = setup.create_first_account(db, form.token, name, hashed)
+        return account, login.begin_session(db, request, account)
+
+    return _signed_in(request, response, *await store.catalogue.write(create))
 
 
 @router.post("/session", status_code=201, dependencies=[Depends(auth.refuse_other_sites)])
-async def sign_in(form: SignIn, store: OpenStore, request: Request, response: Response) -> Session:
-    """Trade a name and password for a session cookie."""
-    address = request.client.host if request.client else ""
-    account = await login.check_password(store, form.name, form.password, address)
-    return await _begin_session(account, request, response)
+async def sign_in(form: SignIn, request: Request, response: Response) -> Session:
+    """Trade a name and password, and a code if the account has TOTP, for a session cookie."""
+    account, secret = await login.sign_in(request, form.name, form.password, form.code)
+    return _signed_in(request, response, account, secret)
 
 
 @router.delete("/session", status_code=204)
@@ -55,25 +60,64 @@ async def sign_out(
 @router.get("/account")
 async def get_account(caller: SignedIn, store: OpenStore) -> AccountInfo:
     account = caller.account
-    used, quota = await store.catalogue.read(lambda db: spaces.usage(db, account.home_id))
-    return AccountInfo(name=account.name, is_admin=account.is_admin, used=used, quota=quota)
+
+    def look(db: Connection) -> AccountInfo:
+        credentials.require_live(db, caller.credential_id)
+        used, quota = spaces.usage(db, account.home_id)
+        return AccountInfo(
+            id=account.id.hex(),
+            name=account.name,
+            is_admin=account.is_admin,
+            used=used,
+            quota=quota,
+            totp=second_factor.is_on(db, account.id),
+            recovery_codes_left=second_factor.recovery_codes_left(db, account.id),
+        )
+
+    return await store.catalogue.read(look)
+
+
+@router.get("/sessions")
+async def list_sessions(caller: SignedIn, store: OpenStore) -> SessionList:
+    live = await store.catalogue.read(lambda db: credentials.live(db, caller.account.id, "session"))
+    return SessionList(items=[SessionInfo.of(each, caller.credential_id) for each in live])
+
+
+@router.delete("/sessions/{session_id}", status_code=204)
+async def end_session(session_id: str, caller: SignedIn, store: OpenStore) -> None:
+    chosen = parse_id(session_id, "session")
+    await store.catalogue.write(
+        lambda db: credentials.revoke(db, caller.account.id, "session", chosen)
+    )
 
 
 @router.get("/tokens")
 async def list_tokens(caller: SignedIn, store: OpenStore) -> TokenList:
-    tokens = await store.catalogue.read(lambda db: credentials.tokens(db, caller.account.id))
-    return TokenList(items=[TokenInfo.of(token) for token in tokens])
+    live = await store.catalogue.read(lambda db: credentials.live(db, caller.account.id, "token"))
+    return TokenList(items=[TokenInfo.of(each, caller.credential_id) for each in live])
 
 
 @router.post("/tokens", status_code=201)
 async def create_token(
     caller: SignedIn, store: OpenStore, form: NewToken | None = None
 ) -> IssuedToken:
-    label = form.label if form else ""
-    made, secret = await store.catalogue.write(
-        lambda db: credentials.issue(db, caller.account.id, "token", label)
-    )
-    return IssuedToken.of(made, token=secret)
+    """A token that is made with an expiring token expires no later than that one."""
+    terms = form or NewToken()
+    wanted = None if terms.expires_at is None else as_moment(terms.expires_at)
+
+    def create(db: Connection) -> IssuedToken:
+        maker = credentials.require_live(db, caller.credential_id)
+        made, secret = credentials.issue(
+            db,
+            caller.account.id,
+            "token",
+            terms.label,
+            expires_at=maker.expiry_of_new_token(wanted),
+            read_only=terms.read_only,
+        )
+        return IssuedToken.of(made, caller.credential_id, token=secret)
+
+    return await store.catalogue.write(create)
 
 
 @router.delete("/tokens/{token_id}", status_code=204)
@@ -84,9 +128,6 @@ async def revoke_token(token_id: str, caller: SignedIn, store: OpenStore) -> Non
     )
 
 
-async def _begin_session(account: Account, request: Request, response: Response) -> Session:
-    _, secret = await store_of(request).catalogue.write(
-        lambda db: credentials.issue(db, account.id, "session")
-    )
+def _signed_in(request: Request, response: Response, account: Account, secret: str) -> Session:
     auth.set_cookie(request, response, secret)
     return Session(name=account.name, csrf_token=auth.csrf_token(secret))

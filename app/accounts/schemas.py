@@ -1,20 +1,37 @@
 """The shapes of the account routes' requests and replies."""
 
-from datetime import datetime
-from typing import Self
+from datetime import UTC, datetime
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StrictBool, field_validator
 
+from app.accounts import passwords
 from app.accounts.credentials import Credential
 from app.storage.schema import as_datetime
 
+Password = Annotated[str, Field(max_length=4096, repr=False)]
+NewPassword = Annotated[str, Field(min_length=passwords.SHORTEST, max_length=passwords.LONGEST)]
+Quota = Annotated[int, Field(ge=0, lt=2**63, strict=True, description="In bytes.")]
 
-class SignIn(BaseModel):
+
+class Form(BaseModel):
+    """A misspelt field must not pass for a change that was made."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class _Login(BaseModel):
     name: str = Field(max_length=256)
-    password: str = Field(max_length=4096, repr=False)
+    password: Password
 
 
-class SetUp(SignIn):
+class SignIn(_Login):
+    code: str | None = Field(
+        None, max_length=256, repr=False, description="A TOTP code or a recovery code."
+    )
+
+
+class SetUp(_Login):
     token: str = Field(max_length=256, repr=False, description="From the set-up link.")
 
 
@@ -24,25 +41,87 @@ class Session(BaseModel):
 
 
 class AccountInfo(BaseModel):
+    id: str
     name: str
     is_admin: bool
     used: int = Field(description="Bytes stored, with old versions and the trash.")
     quota: int | None
+    totp: bool
+    recovery_codes_left: int
+
+
+class PasswordChange(Form):
+    current_password: Password
+    new_password: NewPassword = Field(repr=False)
+
+
+class PasswordConfirmation(Form):
+    password: Password
+
+
+class CodeConfirmation(Form):
+    code: str = Field(max_length=256, repr=False)
+
+
+class TotpSecret(BaseModel):
+    secret: str = Field(description="In base 32, for typing into an app.")
+    uri: str = Field(description="An otpauth: URI.")
+    qr: str = Field(description="The URI's QR code, as a data: URI of an SVG.")
+
+
+class RecoveryCodes(BaseModel):
+    recovery_codes: list[str] = Field(description="Shown this once. Each works once.")
 
 
 class NewToken(BaseModel):
-    label: str = Field("", max_length=100, pattern=r"^[^\x00-\x1f]*$")
+    label: str = Field(default="", max_length=100, pattern=r"^[^\x00-\x1f]*$")
+    expires_at: AwareDatetime | None = None
+    read_only: StrictBool = Field(default=False, description="Allow only GET and HEAD.")
+
+    @field_validator("expires_at")
+    @classmethod
+    def _to_come(cls, when: datetime | None) -> datetime | None:
+        if when is not None and not datetime.now(UTC) < when <= datetime.max.replace(tzinfo=UTC):
+            raise ValueError("It must be in the future, and before the year 10000.")
+        return when
 
 
-class TokenInfo(BaseModel):
+class _CredentialInfo(BaseModel):
     id: str
     label: str
     created_at: datetime
+    last_used_at: datetime | None = Field(description="To the minute.")
+    expires_at: datetime | None
+    current: bool = Field(description="Whether this request was made with it.")
 
     @classmethod
-    def of(cls, credential: Credential, **more: str) -> Self:
-        created_at = as_datetime(credential.created_at)
-        return cls(id=credential.id.hex(), label=credential.label, created_at=created_at, **more)
+    def of(cls, credential: Credential, current_id: bytes, **more: Any) -> Self:
+        used, expires = credential.last_used_at, credential.expires_at
+        return cls(
+            id=credential.id.hex(),
+            label=credential.label,
+            created_at=as_datetime(credential.created_at),
+            last_used_at=None if used is None else as_datetime(used),
+            expires_at=None if expires is None else as_datetime(expires),
+            current=credential.id == current_id,
+            **more,
+        )
+
+
+class SessionInfo(_CredentialInfo):
+    label: str = Field(description="The browser and its system.")
+
+
+class SessionList(BaseModel):
+    items: list[SessionInfo]
+
+
+class TokenInfo(_CredentialInfo):
+    read_only: bool
+
+    @classmethod
+    def of(cls, credential: Credential, current_id: bytes, **more: Any) -> Self:
+        return super().of(credential, current_id, read_only=credential.read_only, **more)
 
 
 class IssuedToken(TokenInfo):

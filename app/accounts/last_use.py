@@ -1,0 +1,33 @@
+"""Records when each session and token was last used, to the minute.
+
+No request waits for the write or fails with it, so reads go on when the disk is full.
+"""
+
+import asyncio
+from contextlib import suppress
+
+from sqlalchemy import update
+
+from app.accounts.credentials import Credential
+from app.errors import StrongroomError
+from app.storage.catalogue import Catalogue
+from app.storage.schema import SECOND, credentials, now
+
+_PRECISION = 60 * SECOND
+
+_writing: dict[bytes, asyncio.Task[None]] = {}
+
+
+def note(catalogue: Catalogue, credential: Credential) -> None:
+    moment = now()
+    if moment - (credential.last_used_at or 0) >= _PRECISION and credential.id not in _writing:
+        _writing[credential.id] = asyncio.create_task(_write(catalogue, credential.id, moment))
+
+
+async def _write(catalogue: Catalogue, credential_id: bytes, moment: int) -> None:
+    query = update(credentials).where(credentials.c.id == credential_id).values(last_used_at=moment)
+    try:
+        with suppress(StrongroomError):
+            await catalogue.write(lambda db: db.execute(query).rowcount)
+    finally:
+        del _writing[credential_id]
