@@ -50,12 +50,8 @@ def _xdg_folder(variable: str, default: str) -> Path:
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="STRONGROOM_", env_ignore_empty=True, frozen=True)
 
-    data: Span = Annotated[float, Field(gt=0, le=1_000_000)]
-
-Location = Field(default_factory=lambda: _xdg_folder("XDG_DATA_HOME", "~/.local/share"))
-    master_key_file: Span = Annotated[float, Field(gt=0, le=1_000_000)]
-
-Location = Field(
+    data: Location = Field(default_factory=lambda: _xdg_folder("XDG_DATA_HOME", "~/.local/share"))
+    master_key_file: Location = Field(
         default_factory=lambda: _xdg_folder("XDG_CONFIG_HOME", "~/.config") / "master.key"
     )
 

@@ -96,7 +96,7 @@ async def move(order: Move, space: WritableSpace) -> PlacedItem:
 
 @router.post("/copy", status_code=201)
 async def copy(order: Copy, space: WritableSpace, caller: SignedIn) -> PlacedItem:
-    """Copy a file, or a folder with all that is in it. What `overwrite` replaces stays a version."""
+    """Copy a file or a whole folder. A file that `overwrite` replaces stays as a version."""
     source, target = paths.parse(order.source), paths.parse(order.to)
     origin = space
     if order.from_space is not None:

@@ -63,7 +63,7 @@ class NewVersion:
 
 
 class Staged:
-    """A version whose objects are durable, and which has no row yet. Making it waits for the disk."""
+    """A version whose objects are durable, and which has no row. Making it waits for the disk."""
 
     def __init__(
         self,
