@@ -1,1 +1,1 @@
-"""What operators look at: devices and health."""
+"""What operators look after: accounts, devices and health."""

@@ -13,13 +13,15 @@ from app.settings import Size
 user = typer.Typer(help="Manage accounts.", no_args_is_help=True)
 token = typer.Typer(help="Manage API tokens.", no_args_is_help=True)
 
+PasswordStdin = Annotated[
+    bool, flag("password-stdin", "Read the password from standard input, instead of asking.")
+]
+
 
 @user.command("add")
 def add_user(
     name: str,
-    password_stdin: Annotated[
-        bool, flag("password-stdin", "Read the password from standard input, instead of asking.")
-    ] = False,
+    password_stdin: PasswordStdin = False,
     admin: Annotated[bool, flag("admin", "Make it an administrator.")] = False,
     quota: Annotated[str | None, flag("quota", "Such as 10, 500MB or 2GiB.")] = None,
     data: Data = None,
@@ -31,16 +33,52 @@ def add_user(
 
     settings = load_settings(data=data, master_key_file=master_key_file)
     name, size = records.check_name(name), None if quota is None else _size(quota)
-    if password_stdin:
-        password = _first_line()
-    else:
-        password = typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
-    hashed = passwords.hash_new(password)
+    hashed = passwords.hash_new(_password(from_stdin=password_stdin))
     with open_store(settings, announce_new_store) as store:
         store.catalogue.write_now(
             lambda db: records.create(db, name, hashed, is_admin=admin, quota=size)
         )
     typer.echo(f"Added the account {name}.", err=True)
+
+
+@user.command("list")
+def list_users(data: Data = None, master_key_file: MasterKeyFile = None) -> None:
+    """List the accounts, with their use and quota in bytes."""
+    from app.admin import accounts
+    from app.storage.startup import open_store
+
+    with open_store(load_settings(data=data, master_key_file=master_key_file)) as store:
+        found = store.catalogue.read_now(accounts.describe)
+    width = max(len(name) for name in ["NAME", *(account.name for account in found)])
+    typer.echo(f"{'NAME':{width}} {'USED':>14} {'QUOTA':>14}  STATE")
+    for account in found:
+        marks = {"admin": account.is_admin, "totp": account.totp, "disabled": account.disabled}
+        state = ",".join(mark for mark, holds in marks.items() if holds) or "-"
+        quota = "-" if account.quota is None else account.quota
+        typer.echo(f"{account.name:{width}} {account.used:14} {quota:>14}  {state}")
+
+
+@user.command("rescue")
+def rescue_user(
+    name: str,
+    password_stdin: PasswordStdin = False,
+    admin: Annotated[bool, flag("admin", "Also make it an administrator.")] = False,
+    data: Data = None,
+    master_key_file: MasterKeyFile = None,
+) -> None:
+    """Let a locked-out account in again: enabled, with a new password and no TOTP."""
+    from app.accounts import passwords, records
+    from app.admin import accounts
+    from app.storage.startup import open_store
+
+    with open_store(load_settings(data=data, master_key_file=master_key_file)) as store:
+        if store.catalogue.read_now(lambda db: records.find(db, name)) is None:
+            raise NotFoundError(f"There is no account {name}. See `strongroom user list`.")
+        hashed = passwords.hash_new(_password(from_stdin=password_stdin))
+        store.catalogue.write_now(
+            lambda db: accounts.rescue(db, store.vault.ring, name, hashed, promote=admin)
+        )
+    typer.echo(f"{name} can sign in with the new password. Its API tokens still work.", err=True)
 
 
 @token.command("create")
@@ -59,7 +97,9 @@ def create_token(name: str, data: Data = None, master_key_file: MasterKeyFile = 
     typer.echo(secret)
 
 
-def _first_line() -> str:
+def _password(*, from_stdin: bool) -> str:
+    if not from_stdin:
+        return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
     try:
         return sys.stdin.buffer.readline().decode("utf-8-sig").rstrip("\r\n")
     except UnicodeDecodeError:

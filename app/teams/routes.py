@@ -1,3 +1,90 @@
-from fastapi import APIRouter
+"""Administrators manage teams. To see a team's files they must be members, like anyone else."""
 
-router = APIRouter(prefix="/api/v1")
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query
+from sqlalchemy import Connection
+
+from app.accounts import records as accounts
+from app.accounts.auth import ADMINISTRATORS_ONLY
+from app.http.context import OpenStore
+from app.teams import records
+from app.teams.schemas import Membership, NewTeam, Team, TeamChange, TeamList
+
+router = APIRouter(prefix="/api/v1/teams", tags=["teams"], dependencies=[ADMINISTRATORS_ONLY])
+
+NameOrId = Annotated[str, Path(description="The team's name or id.")]
+
+
+@router.get("")
+async def list_teams(store: OpenStore) -> TeamList:
+    teams = await store.catalogue.read(lambda db: records.describe(db, store.vault.ring))
+    return TeamList(items=teams)
+
+
+@router.post("", status_code=201)
+async def add_team(form: NewTeam, store: OpenStore) -> Team:
+    ring, name = store.vault.ring, records.check_name(form.name, store.settings)
+
+    def add(db: Connection) -> Team:
+        return records.describe(db, ring, records.create(db, ring, name, form.quota))[0]
+
+    return await store.catalogue.write(add)
+
+
+@router.patch("/{team}")
+async def change_team(team: NameOrId, form: TeamChange, store: OpenStore) -> Team:
+    ring = store.vault.ring
+    name = None if form.name is None else records.check_name(form.name, store.settings)
+
+    def change(db: Connection) -> Team:
+        team_id = records.find(db, ring, team)
+        if name is not None:
+            records.rename(db, ring, team_id, name)
+        if "quota" in form.model_fields_set:
+            records.set_quota(db, team_id, form.quota)
+        return records.describe(db, ring, team_id)[0]
+
+    return await store.catalogue.write(change)
+
+
+@router.delete("/{team}", status_code=204)
+async def delete_team(
+    team: NameOrId,
+    store: OpenStore,
+    delete_files: Annotated[bool, Query(description="Needed if it holds anything.")] = False,
+) -> None:
+    """Its files and its trash are deleted for good."""
+
+    def remove(db: Connection) -> None:
+        records.remove(db, records.find(db, store.vault.ring, team), delete_files=delete_files)
+
+    await store.catalogue.write(remove)
+    store.garbage_waiting.set()
+
+
+@router.put("/{team}/members/{name}")
+async def set_member(team: NameOrId, name: str, form: Membership, store: OpenStore) -> Team:
+    """A member who is lowered to `read` loses their links and unfinished uploads in the team."""
+    ring = store.vault.ring
+
+    def change(db: Connection) -> Team:
+        team_id = records.find(db, ring, team)
+        records.set_member(db, team_id, accounts.named(db, name).id, form.role)
+        return records.describe(db, ring, team_id)[0]
+
+    changed = await store.catalogue.write(change)
+    store.garbage_waiting.set()
+    return changed
+
+
+@router.delete("/{team}/members/{name}", status_code=204)
+async def remove_member(team: NameOrId, name: str, store: OpenStore) -> None:
+    """Their links and unfinished uploads in the team end. The files that they wrote stay."""
+
+    def remove(db: Connection) -> None:
+        team_id = records.find(db, store.vault.ring, team)
+        records.remove_member(db, team_id, accounts.named(db, name).id)
+
+    await store.catalogue.write(remove)
+    store.garbage_waiting.set()

@@ -1,0 +1,43 @@
+"""The shapes of the team routes' requests and replies."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from app.accounts.schemas import Form, Quota
+from app.storage.members import Role
+
+TeamName = Annotated[str, Field(max_length=4096, description="As for a folder, but ignoring case.")]
+
+
+class NewTeam(Form):
+    name: TeamName
+    quota: Quota | None = None
+
+
+class TeamChange(Form):
+    """What is left out stays as it is."""
+
+    name: TeamName | None = None
+    quota: Quota | None = Field(None, description="Null for none.")
+
+
+class Membership(Form):
+    role: Role
+
+
+class Member(BaseModel):
+    name: str
+    role: Role
+
+
+class Team(BaseModel):
+    id: str
+    name: str
+    used: int
+    quota: int | None
+    members: list[Member]
+
+
+class TeamList(BaseModel):
+    items: list[Team]
