@@ -9,7 +9,7 @@ call may use. `portable` turns off the AVX2 and NEON paths of DES, SEAL and GHAS
 from collections.abc import Sequence
 from typing import TypeAlias
 
-__all__ = ["BadFrame", "bare", "crc32", "has_avx2", "open", "seal"]
+__all__ = ["BadFrame", "bare", "crc32", "has_avx2", "open", "open_texts", "seal", "sort_texts"]
 
 _Buffer: TypeAlias = bytes | bytearray | memoryview
 
@@ -57,6 +57,27 @@ def bare(
 
 def crc32(data: _Buffer, value: int = 0) -> int:
     """Continue the CRC-32 `value` over `data`, as `zlib.crc32` does."""
+
+def open_texts(
+    keys: Sequence[tuple[int, bytes]],
+    info: bytes,
+    store_id: bytes,
+    record_ids: bytes,
+    data: bytes,
+    spans: bytes,
+) -> bytes:
+    """Open many envelopes (docs/format.md), each of a text padded with zeros.
+
+    `keys` are the root keys by generation, and `info` is HKDF's. Each envelope has 16 bytes in
+    `record_ids`, and two native 64-bit integers in `spans`: its start and end in `data`. Returns
+    the texts unpadded, each followed by a zero byte. One that fails to open is empty.
+    """
+
+def sort_texts(columns: Sequence[bytes]) -> bytes:
+    """Give the numbers of a table's rows, as native 64-bit integers, in the order of their bytes.
+
+    A column holds its texts, each followed by a zero byte. Later columns settle ties.
+    """
 
 def has_avx2() -> bool:
     """Say whether DES and SEAL use AVX2 on this machine."""

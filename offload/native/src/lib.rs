@@ -1,7 +1,8 @@
 //! Strongroom's CPU ciphers: one call seals or opens a batch of frames.
 //!
 //! Each layer uses only those after it: `python`; `batch` and `bare`; `frame`; `cipher` and
-//! `gmac`; `des` and `seal`. `docs/kernels.md` explains the design.
+//! `gmac`; `des` and `seal`. `docs/kernels.md` explains the design. Beside them, `texts` opens
+//! and sorts many small records at once.
 
 pub mod bare;
 pub mod batch;
@@ -20,3 +21,4 @@ mod seal;
 pub mod suite;
 #[cfg(test)]
 mod tests;
+pub mod texts;

@@ -13,10 +13,12 @@ use crate::batch::Batch;
 use crate::error::{self, Invalid, require};
 use crate::isa::Isa;
 use crate::suite::Suite;
+use crate::texts::{self, Opener};
 
 /// Shorter work keeps the GIL: beside a busy thread, getting it back takes 5 ms.
 const BRIEF_MICROS: usize = 20;
 const CRC_BYTES_PER_MICRO: usize = 20_000;
+const SORTED_BYTES_PER_MICRO: usize = 200;
 
 create_exception!(
     offload._native,
@@ -203,6 +205,39 @@ fn crc32(py: Python<'_>, data: Buffer, #[pyo3(from_py_with = unsigned)] value: u
     })
 }
 
+/// Open many envelopes; return their texts, each followed by a zero byte.
+#[pyfunction]
+fn open_texts<'py>(
+    py: Python<'py>,
+    keys: Vec<(u32, Bound<'py, PyBytes>)>,
+    info: &[u8],
+    store_id: &[u8],
+    record_ids: &[u8],
+    data: &[u8],
+    spans: &[u8],
+) -> PyResult<Bound<'py, PyBytes>> {
+    let opener = Opener {
+        keys: keys.iter().map(|(n, key)| (*n, key.as_bytes())).collect(),
+        info,
+        store_id,
+    };
+    let micros = record_ids.len() / texts::ID_LEN;
+    let opened = run(py, micros, || opener.open_all(record_ids, data, spans))?;
+    Ok(PyBytes::new(py, &opened))
+}
+
+/// Sort a table of texts; return its rows' numbers.
+#[pyfunction]
+fn sort_texts<'py>(
+    py: Python<'py>,
+    columns: Vec<Bound<'py, PyBytes>>,
+) -> PyResult<Bound<'py, PyBytes>> {
+    let columns: Vec<&[u8]> = columns.iter().map(|column| column.as_bytes()).collect();
+    let micros = columns.iter().map(|column| column.len()).sum::<usize>() / SORTED_BYTES_PER_MICRO;
+    let rows = run(py, micros, || texts::sort(&columns))?;
+    Ok(PyBytes::new(py, &rows))
+}
+
 /// Say whether DES and SEAL use AVX2 on this machine.
 #[pyfunction]
 fn has_avx2() -> bool {
@@ -213,5 +248,5 @@ fn has_avx2() -> bool {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::{BadFrame, bare, crc32, has_avx2, open, seal};
+    use super::{BadFrame, bare, crc32, has_avx2, open, open_texts, seal, sort_texts};
 }
