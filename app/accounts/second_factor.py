@@ -39,7 +39,7 @@ def begin(db: Connection, ring: KeyRing, account_id: bytes) -> str:
 
 def for_an_app(secret: str, name: str) -> tuple[str, str]:
     """The URI that authenticator apps read, and its QR code as a data: URI."""
-    uri = pyotp.TOTP(secret).provisioning_uri(name, "Strongroom")
+    uri = pyotp.TOTP(secret).provisioning_uri(name, issuer_name="Strongroom")
     return uri, segno.make_qr(uri).svg_data_uri(scale=4, light="#fff")
 
 
