@@ -8,6 +8,9 @@ import sys
 import typer
 
 from app.cli import accounts, bench, crypt, devices, serve, virtual_board
+from app.cli.client import screen
+from app.cli.client.commands import COMMANDS
+from app.cli.client.errors import ClientError
 from app.errors import StrongroomError
 from offload import OffloadError
 
@@ -23,6 +26,8 @@ cli.add_typer(accounts.token, name="token")
 for command in (devices.devices, bench.bench, crypt.encrypt, crypt.decrypt):
     cli.command()(command)
 cli.command()(virtual_board.virtual_board)
+for client_command in COMMANDS:
+    cli.command(rich_help_panel="Files on a server")(client_command)
 
 
 def main() -> None:
@@ -30,3 +35,6 @@ def main() -> None:
         cli(prog_name="strongroom")
     except (StrongroomError, OffloadError) as error:
         sys.exit(f"strongroom: {error}")
+    except ClientError as error:
+        screen.tell(f"strongroom: {error.detail}")
+        sys.exit(error.exit_code.value)

@@ -1,0 +1,78 @@
+"""The parts of the server's replies that the client relies on. `--json` passes on the rest."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, NonNegativeInt
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def moment_of(nanoseconds: int) -> datetime:
+    """A file's time as the server keeps it: to the microsecond."""
+    return _EPOCH + nanoseconds // 1000 * _MICROSECOND
+
+
+def nanoseconds_of(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MICROSECOND * 1000
+
+
+class Reply(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+
+class Problem(Reply):
+    code: str
+    detail: str
+
+
+class Session(Reply):
+    name: str
+    csrf_token: str
+
+
+class Token(Reply):
+    id: str
+    token: str
+
+
+class Stored(Reply):
+    size: int
+
+
+class Content(Reply):
+    size: NonNegativeInt
+    modified_at: AwareDatetime
+    etag: str | None = None
+    cipher: str | None = None
+    legacy: bool = False
+
+
+class Item(Content):
+    name: str
+    type: Literal["file", "folder"]
+
+
+class Listing(Reply):
+    items: list[Item]
+    next_cursor: str | None
+
+
+class Versions(Reply):
+    items: list[Content]
+
+
+class Share(Reply):
+    id: str
+    url: str
+    kind: str
+    path: str | None
+    has_password: bool
+    expires_at: AwareDatetime | None
+    max_downloads: int | None
+    downloads: int
+
+
+class Shares(Reply):
+    items: list[Share]
