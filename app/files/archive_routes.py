@@ -1,3 +1,47 @@
-from fastapi import APIRouter
+"""A folder, or some of what it holds, as a zip."""
 
-router = APIRouter(prefix="/api/v1")
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Response
+
+from app.errors import NotFoundError
+from app.files.access import FolderPath, ReadableSpace
+from app.http.archive import ZipReply
+from app.storage import paths
+from app.storage.tree import Tree
+
+router = APIRouter(prefix="/api/v1", tags=["folders"])
+
+TOP_FOLDER_NAME = "files"
+ZIP: dict[str, Any] = {
+    "content": {"application/zip": {"schema": {"type": "string", "format": "binary"}}}
+}
+
+Chosen = Annotated[
+    list[str] | None,
+    Query(alias="name", max_length=1000, description="Only these of its files and folders."),
+]
+
+
+@router.get("/archives/{path:text}", response_class=Response, responses={200: ZIP})
+async def get_archive(space: ReadableSpace, target: FolderPath, chosen: Chosen = None) -> Response:
+    """The folder as a zip, with names relative to it. The top folder's path is empty."""
+    names = set(paths.from_names(chosen or ()))
+
+    def look(tree: Tree) -> tuple[bytes, list[bytes] | None]:
+        folder_id = tree.folder(target).id
+        inside = Tree(tree.db, tree.ring, folder_id)
+        ids = [node.id for name in names if (node := inside.find((name,)))]
+        if len(ids) < len(names):
+            raise NotFoundError("The folder holds nothing by one of these names.")
+        return folder_id, ids or None
+
+    folder_id, only = await space.store.read(space.id, look)
+    return ZipReply(
+        space.store, space.id, folder_id, target[-1] if target else TOP_FOLDER_NAME, only
+    )
+
+
+@router.get("/archives", include_in_schema=False)
+async def get_top_archive(space: ReadableSpace, chosen: Chosen = None) -> Response:
+    return await get_archive(space, (), chosen)

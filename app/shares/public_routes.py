@@ -1,3 +1,151 @@
-from fastapi import APIRouter
+"""What the holder of a link may do, with no account."""
 
-router = APIRouter(prefix="/api/v1")
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request, Response
+
+from app.errors import InvalidRequestError, NotFoundError
+from app.files.access import FilePath, FolderPath
+from app.files.archive_routes import TOP_FOLDER_NAME, ZIP
+from app.files.listing_routes import AskedOrder, page_of
+from app.files.schemas import Listing, PageSize
+from app.http.archive import ZipReply
+from app.http.body import StreamedBody
+from app.http.context import store_of
+from app.http.download import reply_for
+from app.shares import drops, grants
+from app.shares.counting import CountedReply
+from app.shares.schemas import Dropped, LinkInfo, Unlock, expiry_of
+from app.shares.visits import Admitted, AtTheDoor, Browsing, Downloading, Dropping, Visit
+from app.storage import ciphers
+from app.storage.paths import TreePath
+from app.storage.schema import nodes
+from app.storage.sender import Sender
+from app.storage.tree import NODES, Node, Tree
+from app.storage.writing import Upload
+from app.uploads import headers as tus
+from app.uploads.routes import tus_router
+
+_LINK = "/api/v1/links/{secret}"
+_BINARY = {"schema": {"type": "string", "format": "binary"}}
+_CONTENT: dict[int | str, dict[str, Any]] = {
+    200: {"content": ZIP["content"] | {"*/*": _BINARY}},
+    206: {"content": {"*/*": _BINARY}},
+    304: {"description": "The file is unchanged."},
+}
+
+router = APIRouter(tags=["links"])
+
+
+@router.get(_LINK)
+async def describe_link(visit: Admitted) -> LinkInfo:
+    """What the link leads to. Asking costs no download."""
+    share = visit.share
+    info = LinkInfo(
+        kind=share.kind,
+        type=share.type,
+        expires_at=expiry_of(share),
+        downloads_left=share.downloads_left,
+    )
+    if share.kind == "drop":
+        info.bytes_left = await visit.store.catalogue.read(lambda db: drops.bytes_left(db, share))
+    else:
+        info.name, node = await _find(visit, ())
+        info.size = node.version.size if node.version else None
+    return info
+
+
+@router.post(_LINK + "/unlock", status_code=204)
+async def unlock_link(visit: AtTheDoor, form: Unlock, response: Response) -> None:
+    """Trade the link's password for a cookie."""
+    await visit.check_password(form.password)
+    if visit.share.password_hash is not None and visit.grant is None:
+        grant = await visit.store.catalogue.write(
+            lambda db: grants.issue(db, visit.share.id, counted=False)
+        )
+        visit.set_cookie(response, grant)
+
+
+@router.get(_LINK + "/folders/{path:text}")
+async def list_linked_folder(
+    visit: Browsing,
+    target: FolderPath,
+    order: AskedOrder,
+    cursor: str | None = None,
+    limit: PageSize = 1000,
+) -> Listing:
+    """A folder under the link's, whose own path is empty. Listing costs no download."""
+    if visit.share.type != "folder":
+        raise NotFoundError("This link is to a file.")
+    return await page_of(visit.store, visit.share.node_id, target, cursor, limit, order)
+
+
+@router.get(_LINK + "/folders", include_in_schema=False)
+async def list_linked_top_folder(
+    visit: Browsing, order: AskedOrder, cursor: str | None = None, limit: PageSize = 1000
+) -> Listing:
+    return await list_linked_folder(visit, (), order, cursor, limit)
+
+
+@router.get(_LINK + "/download", response_class=Response, responses=_CONTENT)
+async def download_link(visit: Downloading, inline: bool = False) -> Response:
+    """The link's file, or its folder as a zip. Send the cookie back to be counted only once."""
+    return await download_under_link(visit, (), inline)
+
+
+@router.get(_LINK + "/download/{path:text}", response_class=Response, responses=_CONTENT)
+async def download_under_link(
+    visit: Downloading, target: FolderPath, inline: bool = False
+) -> Response:
+    """A file under the link's folder, or a folder under it as a zip."""
+    name, node = await _find(visit, target)
+    if node.version is None:
+        return CountedReply(visit, ZipReply(visit.store, visit.share.space_id, node.id, name))
+    reply = await reply_for(visit.request, visit.store, node.version, name, inline=inline)
+    return CountedReply(visit, reply)
+
+
+async def _find(visit: Visit, path: TreePath) -> tuple[str, Node]:
+    """Look-ups start at the link's node, so that no rename can lead them outside it."""
+    top = visit.share.node_id
+
+    def look(tree: Tree) -> Node | None:
+        if path:
+            return tree.find(path)
+        row = tree.db.execute(NODES.where(nodes.c.id == top)).first()
+        return None if row is None else Node.from_row(row)
+
+    if (node := await visit.store.read(top, look)) is None:
+        raise NotFoundError("There is no file or folder at this path.")
+    return (TOP_FOLDER_NAME, *visit.path, *path)[-1], node
+
+
+async def _stranger(visit: Dropping) -> Sender:
+    settings, share = visit.store.settings, visit.share
+    if "upload-metadata" in visit.request.headers:
+        plan = tus.plan(visit.request.headers, settings)
+        if plan.device is not None or plan.cipher != settings.cipher:
+            raise InvalidRequestError(
+                "An upload through a drop link can't choose cipher or device."
+            )
+    return drops.Stranger(share.id, share.space_id, settings.max_name_size)
+
+
+@router.put(
+    _LINK + "/files/{path:text}",
+    status_code=201,
+    openapi_extra={"requestBody": {"content": {"application/octet-stream": _BINARY}}},
+)
+async def drop_file(
+    sender: Annotated[Sender, Depends(_stranger)], target: FilePath, request: Request
+) -> Dropped:
+    """Upload through a drop link. The path is one name. Nothing is ever replaced."""
+    store, body = store_of(request), StreamedBody(request)
+    async with Upload(store, sender) as upload:
+        suite = ciphers.choose(store.settings, None)
+        await upload.add(target, body, suite, declared_size=body.declared_size)
+        [published] = await upload.publish()
+    return Dropped(size=published.version.size)
+
+
+router.include_router(tus_router(_LINK + "/uploads", _stranger))

@@ -1,3 +1,78 @@
-from fastapi import APIRouter
+"""Making, listing and revoking links."""
 
-router = APIRouter(prefix="/api/v1")
+from fastapi import APIRouter, Request
+from sqlalchemy import Connection
+
+from app.accounts.auth import SignedIn
+from app.errors import NotFoundError
+from app.files.access import ReadableSpace, WritableSpace
+from app.http.context import OpenStore, store_of
+from app.http.ids import parse_id
+from app.shares import link_passwords, records
+from app.shares.records import Share
+from app.shares.schemas import DEFAULT_DROP_BYTES, NewShare, ShareInfo, ShareList
+from app.storage import paths
+from app.storage.schema import as_moment
+from app.storage.tree import Tree
+
+router = APIRouter(prefix="/api/v1", tags=["links"])
+
+
+@router.post("/shares", status_code=201)
+async def create_share(space: WritableSpace, form: NewShare, request: Request) -> ShareInfo:
+    """Make a link to a file or folder, or a drop link through which strangers can upload."""
+    path = paths.parse(form.path.removesuffix("/"))
+    terms = {
+        "password_hash": form.password and await link_passwords.hash_new(form.password),
+        "expires_at": form.expires_at and as_moment(form.expires_at),
+        "max_downloads": form.max_downloads,
+        "max_bytes": (form.max_bytes or DEFAULT_DROP_BYTES) if form.kind == "drop" else None,
+    }
+    share = await space.store.write(
+        space.id, lambda tree: records.create(tree, path, space.account_id, form.kind, **terms)
+    )
+    return ShareInfo.of(share, path, _root_url(request), share.secret(space.store.vault.ring))
+
+
+@router.get("/shares")
+async def list_shares(
+    caller: SignedIn, space: ReadableSpace, request: Request, path: str | None = None
+) -> ShareList:
+    """The caller's links in all spaces, or everyone's to the item at `path`, the latest first.
+
+    A team's readers see only their own. A link would give them more than reading.
+    """
+    store, root_url = space.store, _root_url(request)
+    ring = store.vault.ring
+    target = None if path is None else paths.parse(path.removesuffix("/"))
+
+    def choose(db: Connection) -> list[Share]:
+        if target is None:
+            return records.made_by(db, space.account_id)
+        if (node := Tree(db, ring, space.id).find(target)) is None:
+            raise NotFoundError("There is no file or folder at this path.")
+        found = records.of_node(db, node.id)
+        return [
+            each for each in found if space.role == "write" or each.owner_id == space.account_id
+        ]
+
+    def describe(db: Connection, share: Share) -> ShareInfo:
+        secret = None if caller.read_only and share.kind == "drop" else share.secret(ring)
+        return ShareInfo.of(share, share.path(db, ring), root_url, secret)
+
+    def look(db: Connection) -> ShareList:
+        return ShareList(items=[describe(db, share) for share in choose(db)])
+
+    return await store.on_thread(store.catalogue.read_now, look)
+
+
+@router.delete("/shares/{share_id}", status_code=204)
+async def revoke_share(share_id: str, caller: SignedIn, store: OpenStore) -> None:
+    """End a link for good, with its unfinished uploads."""
+    chosen = parse_id(share_id, "link")
+    await store.catalogue.write(lambda db: records.revoke(db, caller.account.id, chosen))
+    store.garbage_waiting.set()
+
+
+def _root_url(request: Request) -> str:
+    return store_of(request).settings.public_url or str(request.base_url).rstrip("/")

@@ -1,0 +1,65 @@
+"""Spends one of a link's downloads on a reply, and keeps its grant alive while that is sent."""
+
+import asyncio
+import logging
+
+from sqlalchemy import Connection
+from starlette.responses import Response
+from starlette.types import Message, Receive, Scope, Send
+
+from app.errors import DiskFullError, StrongroomError
+from app.http.edge import HEAD_ONLY
+from app.shares import grants, records
+from app.shares.grants import Grant
+from app.shares.visits import Visit
+
+log = logging.getLogger(__name__)
+
+
+class CountedReply(Response):
+    """It counts just ahead of the status line, so that a refusal or a failure costs nothing."""
+
+    def __init__(self, visit: Visit, reply: Response) -> None:
+        super().__init__(status_code=reply.status_code)
+        self._visit = visit
+        self._reply = reply
+        self._renewing: asyncio.Task[None] | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def count_and_send(message: Message) -> None:
+            if message["type"] == "http.response.start" and (grant := await self._grant()):
+                self._visit.set_cookie(self._reply, grant)
+                message["headers"] = self._reply.raw_headers
+                self._renewing = asyncio.create_task(self._keep_alive(grant))
+            await send(message)
+
+        free = scope[HEAD_ONLY] or self.status_code not in (200, 206)
+        try:
+            await self._reply(scope, receive, send if free else count_and_send)
+        finally:
+            if self._renewing is not None:
+                self._renewing.cancel()
+
+    async def _grant(self) -> Grant | None:
+        visit = self._visit
+        if visit.grant and visit.grant.counted:
+            return visit.grant
+
+        def spend(db: Connection) -> Grant:
+            share, _ = records.live(db, visit.store.vault.ring, visit.share.id)
+            return grants.spend(db, share, visit.grant)
+
+        try:
+            return await visit.store.catalogue.write(spend)
+        except DiskFullError:
+            if visit.share.max_downloads is not None:
+                raise
+            return None  # With no limit the count is only a figure, and reads must go on.
+
+    async def _keep_alive(self, grant: Grant) -> None:
+        while True:
+            await asyncio.sleep(grants.RENEWAL_SECONDS)
+            try:
+                await self._visit.store.catalogue.write(lambda db: grants.renew(db, grant))
+            except StrongroomError as error:
+                log.warning("A download's grant was not renewed. %s", error.detail)

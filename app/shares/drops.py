@@ -1,0 +1,84 @@
+"""The terms on which a stranger uploads through a drop link."""
+
+import itertools
+import secrets
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sqlalchemy import Connection, update
+
+from app.errors import InvalidNameError, QuotaError, StrongroomError, TooLargeError
+from app.shares import records
+from app.shares.records import Share
+from app.storage import spaces
+from app.storage.paths import TreePath
+from app.storage.renaming import tagged
+from app.storage.resumable import reserved_by
+from app.storage.schema import shares
+from app.storage.sender import Limit, Sender
+from app.storage.spaces import Usage
+from app.storage.tree import Tree
+
+MOST_FILES = 10_000
+"""Empty files cost no bytes."""
+_COUNTED_CLASHES = 100
+"""Each is a query while others wait to write, so later numbers are drawn at random."""
+
+
+def bytes_left(db: Connection, share: Share) -> int:
+    return max((share.max_bytes or 0) - share.received_bytes - reserved_by(db, share.id), 0)
+
+
+class _NoRoomError(QuotaError):
+    """The quota's size is no business of a stranger's."""
+
+    def __init__(self) -> None:
+        StrongroomError.__init__(self, "The link's owner has no room for this.")
+
+
+class _Allowance(NamedTuple):
+    left: int
+    usage: Usage
+
+    def check_room(self, size: int) -> None:
+        if size > self.left:
+            raise TooLargeError(f"This link takes only {self.left} more bytes.")
+        try:
+            self.usage.check_room(size)
+        except QuotaError:
+            raise _NoRoomError from None
+
+
+@dataclass(frozen=True)
+class Stranger(Sender):
+    """Its id is the link's."""
+
+    longest_name: int
+
+    def limits(self, tree: Tree) -> list[Limit]:
+        share, _ = records.live(tree.db, tree.ring, self.id)
+        if share.received_files >= MOST_FILES:
+            raise TooLargeError(f"A drop link takes at most {MOST_FILES} files.")
+        return [_Allowance(bytes_left(tree.db, share), spaces.usage(tree.db, self.space_id))]
+
+    def place(self, tree: Tree, path: TreePath) -> TreePath:
+        if len(path) != 1:
+            raise InvalidNameError('A drop link takes a name with no "/".')
+        share, folder = records.live(tree.db, tree.ring, self.id)
+        inside, name = Tree(tree.db, tree.ring, share.node_id), path[0]
+        numbers = itertools.count(2)
+        while inside.find((name,)):
+            number = next(numbers)
+            number += secrets.randbelow(10**9) if number > _COUNTED_CLASHES else 0
+            name = tagged(path[0], f" ({number})", self.longest_name)
+        return (*folder, name)
+
+    def stored(self, tree: Tree, size: int) -> None:
+        tree.db.execute(
+            update(shares)
+            .where(shares.c.id == self.id)
+            .values(
+                received_bytes=shares.c.received_bytes + size,
+                received_files=shares.c.received_files + 1,
+            )
+        )

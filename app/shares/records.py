@@ -1,0 +1,124 @@
+"""Links in the catalogue. A link names its node by id, and so follows it wherever it goes."""
+
+import secrets
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, delete, insert, select
+
+from app.accounts.credentials import digest
+from app.errors import InvalidRequestError, LinkExpiredError, NotFoundError
+from app.storage import members
+from app.storage.paths import TreePath
+from app.storage.removal import abandon_uploads
+from app.storage.schema import accounts, new_id, nodes, now, shares
+from app.storage.tree import Tree
+from app.vault.keyring import KeyRing
+
+Kind = Literal["download", "drop"]
+
+
+class Share(NamedTuple):
+    id: bytes
+    sealed_secret: bytes
+    kind: Kind
+    space_id: bytes
+    node_id: bytes
+    owner_id: bytes
+    password_hash: str | None
+    expires_at: int | None
+    max_downloads: int | None
+    downloads: int
+    max_bytes: int | None
+    received_bytes: int
+    received_files: int
+    created_at: int
+    owner: str
+    type: Literal["file", "folder"]
+
+    @property
+    def downloads_left(self) -> int | None:
+        return None if self.max_downloads is None else self.max_downloads - self.downloads
+
+    def secret(self, ring: KeyRing) -> str:
+        return ring.envelopes.open("link", self.id, self.sealed_secret).decode()
+
+    def path(self, db: Connection, ring: KeyRing) -> TreePath | None:
+        """None while it is in the trash."""
+        return Tree(db, ring, self.space_id).path_of(self.node_id)
+
+
+_SHARES = (
+    select(*shares.c[Share._fields[:-2]], accounts.c.name, nodes.c.version_id)
+    .join_from(shares, accounts, accounts.c.id == shares.c.owner_id)
+    .join(nodes, nodes.c.id == shares.c.node_id)
+    .order_by(shares.c.created_at.desc())
+)
+
+
+def create(tree: Tree, path: TreePath, owner_id: bytes, kind: Kind, **terms: Any) -> Share:
+    node = tree.find(path)
+    if node is None or members.role(tree.db, owner_id, tree.space_id) != "write":
+        raise NotFoundError("There is no file or folder at this path.")
+    if kind == "drop" and node.version is not None:
+        raise InvalidRequestError("A drop link needs a folder.")
+    share_id, secret = new_id(), secrets.token_urlsafe(24)
+    row = {
+        "id": share_id,
+        "secret_hash": digest(secret),
+        "sealed_secret": tree.ring.envelopes.seal("link", share_id, secret.encode()),
+        "kind": kind,
+        "space_id": tree.space_id,
+        "node_id": node.id,
+        "owner_id": owner_id,
+        "created_at": now(),
+    }
+    counters = {"downloads": 0, "received_bytes": 0, "received_files": 0}
+    tree.db.execute(insert(shares), row | counters | terms)
+    return _where(tree.db, shares.c.id == share_id)[0]
+
+
+def made_by(db: Connection, account_id: bytes) -> list[Share]:
+    """Less those in teams that the account has left, whose paths are no longer its business."""
+    own = _where(db, shares.c.owner_id == account_id)
+    return [share for share in own if members.role(db, account_id, share.space_id)]
+
+
+def of_node(db: Connection, node_id: bytes) -> list[Share]:
+    return _where(db, shares.c.node_id == node_id)
+
+
+def revoke(db: Connection, account_id: bytes, share_id: bytes) -> None:
+    """Whoever may write in a space could delete the item, and so may end its links."""
+    if not any(
+        share.owner_id == account_id or members.role(db, account_id, share.space_id) == "write"
+        for share in _where(db, shares.c.id == share_id)
+    ):
+        raise NotFoundError("There is no such link.")
+    abandon_uploads(db, share_id)
+    db.execute(delete(shares).where(shares.c.id == share_id))
+
+
+def live_by_secret(db: Connection, ring: KeyRing, secret: str) -> tuple[Share, TreePath]:
+    return _live(db, ring, shares.c.secret_hash == digest(secret))
+
+
+def live(db: Connection, ring: KeyRing, share_id: bytes) -> tuple[Share, TreePath]:
+    """The link and where its item is now. Raises if it has stopped working."""
+    return _live(db, ring, shares.c.id == share_id)
+
+
+def _live(db: Connection, ring: KeyRing, which: ColumnElement[bool]) -> tuple[Share, TreePath]:
+    for share in _where(db, which):
+        path = share.path(db, ring)
+        if path is not None and members.role(db, share.owner_id, share.space_id) == "write":
+            if share.expires_at is not None and share.expires_at <= now():
+                raise LinkExpiredError("This link has expired.")
+            return share, path
+    raise NotFoundError("There is no such link, or it was withdrawn.")
+
+
+def _where(db: Connection, which: ColumnElement[bool]) -> list[Share]:
+    return [
+        Share._make([*row[:-1], "file" if row.version_id else "folder"])
+        for row in db.execute(_SHARES.where(which))
+    ]
