@@ -20,6 +20,8 @@ function explain(status, problem) {
 
 // Each of `names` is encoded as one step of the path. Empty values are left out of the query.
 export function apiUrl(route, names = [], query = {}) {
+  // URL would take these as steps, and the call would reach another route.
+  if (names.some((name) => name === "." || name === "..")) throw new Error("A name can't be “.” or “..”.");
   const url = new URL(["api/v1", route, ...names.map(encodeURIComponent)].join("/"), HOME);
   for (const [key, values] of Object.entries(query)) {
     for (const value of [values].flat()) {

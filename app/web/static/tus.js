@@ -16,12 +16,18 @@ const SMALLEST_PIECE = MIB / 2;
 const SECONDS_BETWEEN_TRIES = [0.5, 1, 3, 5, 10, 20];
 
 export class TusUpload {
-  // Set this to go on with an upload that an earlier page began.
   url = null;
   #piece = LARGEST_PIECE;
 
   constructor(file, endpoint, metadata) {
     Object.assign(this, { file, endpoint, metadata });
+  }
+
+  // Goes on with an upload that an earlier page began. A finished one won't do: its file may be gone.
+  async adopt(url, signal) {
+    this.url = url;
+    const offset = await this.#offset(signal).catch(() => null);
+    if (offset === null || offset >= this.file.size) this.url = null;
   }
 
   // onRetry is told of each passing failure, and onCreated of the upload's URL.

@@ -1,9 +1,260 @@
-// The file manager.
+// The file manager: one open folder, or a search below it.
 
-import { fill } from "../dom.js";
-import { spaceName } from "../format.js";
-import { heading } from "../widgets.js";
+import { element, fill } from "../dom.js";
+import { count, spaceName } from "../format.js";
+import { icon } from "../icons.js";
+import { recall, remember } from "../preferences.js";
+import { folderHref } from "../router.js";
+import { report, reporting } from "../toasts.js";
+import { button, emptyState, errorState, iconButton, spinner } from "../widgets.js";
+import { move, undoLast } from "./actions.js";
+import { folderCommands, selectionCommands } from "./commands.js";
+import { Details } from "./details.js";
+import { ROWS, acceptDrops, dropped } from "./dropping.js";
+import { listenForKeys, showKeys } from "./keys.js";
+import { FileList } from "./list.js";
+import { preview } from "./preview.js";
+import { enqueue } from "./queue.js";
+import "./queue_panel.js";
+import { sealing } from "./sealing.js";
+import { Source } from "./source.js";
+import { breadcrumbs, drawToolbar, openSelectionMenu } from "./toolbar.js";
 
-export function render(container, { space }) {
-  fill(container, heading(spaceName(space)));
+const TYPING_MS = 250;
+// Finding an item by name means fetching all before it, which is not worth it past this many.
+const FURTHEST_FIND = 5000;
+const roomy = matchMedia("(min-width: 64.01rem)");
+
+export const render = (container, context) => new FilesPage(context).start(container);
+
+class FilesPage {
+  #toolbar = element("div", { className: "tools" });
+  #notice = element("div", { className: "notice" });
+  #status = element("p", { className: "status quiet small", role: "status" });
+  #toggle = iconButton("info", "Details", () => this.showDetails(this.details.element.hidden));
+  #search = element("input", { type: "search", "aria-label": "Search", autocomplete: "off", spellcheck: false });
+  #sorting = recall("sorting", { sort: "name", order: "asc" });
+  #toolbarFor = null;
+  #dragged = [];
+
+  constructor(context) {
+    const { space, names, signal } = context;
+    Object.assign(this, { context, space, names, signal, writable: space.role === "write" });
+    this.folder = { type: "folder", name: names.at(-1) ?? spaceName(space), names };
+    this.details = new Details(space, () => this.showDetails(false));
+    this.list = new FileList(
+      {
+        open: reporting((item) => this.open(item)),
+        menu: (at) => openSelectionMenu(this, at),
+        select: () => this.#drawSelection(),
+        sort: (column) => this.#sortBy(column),
+        failed: (error) => this.#fail(error),
+        drag: this.writable && ((event) => this.#drag(event)),
+      },
+      signal,
+    );
+  }
+
+  async start(container) {
+    const { space, names, signal, context } = this;
+    const pane = element("div", { className: "pane" }, this.list.element, this.#notice, this.#status);
+    container.className = "files";
+    fill(
+      container,
+      element("header", {}, breadcrumbs(space, names), element("div", { className: "search" }, icon("search"), this.#search)),
+      element("div", { className: "toolbar" }, this.#toolbar, this.#toggle),
+      element("div", { className: "panes" }, pane, this.details.element),
+    );
+    this.#search.placeholder = `Search ${this.folder.name}`;
+    this.#search.value = context.params.get("q") ?? "";
+    this.#setDetails(roomy.matches && recall("details", false));
+    this.#load();
+    this.#listenToSearch();
+    this.#listenToKeys();
+    if (this.writable) this.#listenToDrops(container, pane);
+    addEventListener("strongroom:stored", () => this.reload(), { signal });
+    signal.addEventListener("abort", () => this.source.close());
+    if (document.activeElement === document.body) this.list.focus();
+    await this.#find(context.params.get("select")).catch(() => {});
+  }
+
+  async open(item) {
+    if (item.type === "folder") return location.assign(folderHref(this.space, item.names));
+    const last = await preview(this.space, this.source.items, item, this.signal);
+    const index = this.source.items.findIndex(({ id }) => id === last.id);
+    if (index < 0 || last === item) return;
+    this.list.selection[this.list.selection.ids.size ? "only" : "moveTo"](index);
+    this.list.reveal(index);
+  }
+
+  upload(entries, names) {
+    if (entries.length) enqueue(entries, this.space, names, { cipher: sealing.cipher, device: sealing.device });
+  }
+
+  reload() {
+    return this.source.reload(this.list.reach).catch((error) => this.#fail(error));
+  }
+
+  // `name` is of an item that was just made or renamed, or undefined if that was cancelled.
+  async showChanged(name) {
+    if (!name) return;
+    await this.reload();
+    if (!this.source.query) await this.#find(name);
+    if (!document.querySelector("dialog[open]")) this.list.focus();
+  }
+
+  showDetails(open) {
+    if (roomy.matches) remember("details", open);
+    const hadFocus = this.details.element.contains(document.activeElement);
+    this.#setDetails(open);
+    this.#drawSelection();
+    if (open && !roomy.matches) this.details.element.focus();
+    if (!open && hadFocus) this.list.focus();
+  }
+
+  #setDetails(open) {
+    this.details.element.hidden = !open;
+    this.#toggle.setAttribute("aria-pressed", open);
+  }
+
+  #load() {
+    const { space, names } = this;
+    this.source?.close();
+    this.source = new Source({ space, names, query: this.#search.value.trim(), ...this.#sorting }, () => this.#draw());
+    this.#draw();
+  }
+
+  #draw() {
+    const { items, complete, query } = this.source;
+    this.list.element.classList.toggle("empty", !items.length);
+    fill(this.#notice, !items.length && (complete ? this.#emptyState() : spinner()));
+    const tally = count(items.length, query ? "result" : "item");
+    this.#status.textContent = items.length ? (complete ? tally : `${tally} so far`) : "";
+    this.list.show(this.source);
+  }
+
+  #emptyState() {
+    const { query } = this.source;
+    if (query) return emptyState("search", "Nothing found", `No name in ${this.folder.name} has “${query}” in it.`);
+    const { uploadFiles } = folderCommands(this);
+    return emptyState(
+      "folder",
+      "This folder is empty",
+      uploadFiles && "Drop files or folders here. They are encrypted as they arrive.",
+      uploadFiles && button("Choose files", uploadFiles.run, { icon: "upload" }),
+    );
+  }
+
+  #fail(error) {
+    if (error.name === "AbortError") return;
+    const retry = () => this.#load();
+    if (this.source.items.length && error.status !== 404) {
+      report(error);
+      return fill(this.#status, "The list may be out of date or incomplete. ", button("Try again", retry));
+    }
+    const top = element("a", { className: "button", href: this.names.length ? folderHref(this.space) : "#/" }, "Go to the top");
+    this.list.selection.follow([]);
+    this.list.element.classList.add("empty");
+    fill(this.#status);
+    fill(
+      this.#notice,
+      error.status === 404
+        ? emptyState("search", "There is no such folder", "It may have been moved, renamed or deleted.", top)
+        : errorState(error, retry),
+    );
+  }
+
+  #drawSelection() {
+    const { chosen } = this.list.selection;
+    // Drawing the same buttons again would take the focus from one of them.
+    const shape = `${chosen.length} ${chosen[0]?.id}`;
+    if (shape !== this.#toolbarFor) {
+      if (this.#toolbar.contains(document.activeElement)) this.list.focus();
+      drawToolbar(this, this.#toolbar);
+    }
+    this.#toolbarFor = shape;
+    if (!this.details.element.hidden) this.details.show(chosen, this.folder);
+  }
+
+  async #find(name) {
+    if (!name) return;
+    const { source } = this;
+    const position = () => source.items.findIndex((item) => item.name === name);
+    await source.loadUntil((items) => items.length >= FURTHEST_FIND || position() >= 0);
+    if (source !== this.source || position() < 0) return;
+    this.list.selection.only(position());
+    this.list.reveal(position());
+  }
+
+  #sortBy(sort) {
+    const { sort: before, order } = this.#sorting;
+    const ascending = sort === before ? order === "desc" : sort === "name";
+    remember("sorting", (this.#sorting = { sort, order: ascending ? "asc" : "desc" }));
+    this.#load();
+  }
+
+  #listenToSearch() {
+    let timer;
+    const search = () => {
+      const q = this.#search.value.trim();
+      if (this.signal.aborted || q === this.source.query) return;
+      history.replaceState(null, "", folderHref(this.space, this.names, { q }));
+      this.#load();
+    };
+    this.#search.oninput = () => {
+      clearTimeout(timer);
+      timer = setTimeout(search, TYPING_MS);
+    };
+    this.#search.onkeydown = (event) => {
+      if (event.isComposing || !["Enter", "ArrowDown", "Escape"].includes(event.key)) return;
+      if (event.key === "Escape") this.#search.value = "";
+      event.preventDefault();
+      search();
+      this.list.focus();
+    };
+  }
+
+  #listenToKeys() {
+    const ofFolder = (name) => () => folderCommands(this)[name]?.run?.();
+    const ofSelection = (name) => () => selectionCommands(this)[name]?.run?.();
+    const covered = () => !roomy.matches && !this.details.element.hidden;
+    const commands = {
+      "/": () => this.#search.focus(),
+      "?": showKeys,
+      u: ofFolder("uploadFiles"),
+      n: ofFolder("newFolder"),
+      i: () => this.showDetails(this.details.element.hidden),
+      F2: ofSelection("rename"),
+      Delete: ofSelection("remove"),
+      Backspace: ofFolder("up"),
+      Escape: () => (covered() ? this.showDetails(false) : this.list.selection.clear()),
+      "Ctrl+Backspace": ofSelection("remove"),
+      "Ctrl+a": () => this.list.selectAll(),
+      "Ctrl+z": undoLast,
+    };
+    listenForKeys(commands, this.signal);
+  }
+
+  #drag(event) {
+    this.#dragged = this.list.selection.chosen;
+    event.dataTransfer.setData(ROWS, "rows");
+    event.dataTransfer.effectAllowed = "move";
+    event.target.ondragend = () => (this.#dragged = []);
+  }
+
+  #listenToDrops(container, pane) {
+    acceptDrops(container, {
+      here: [this.names, pane],
+      folderAt: (target, isRows) => {
+        const [item, crumb] = [this.list.itemAt(target), target.closest(".crumbs a")];
+        if (crumb) return [crumb.folder, crumb];
+        if (item?.type !== "folder" || (isRows && this.list.selection.ids.has(item.id))) return null;
+        return [item.names, target.closest(".line")];
+      },
+      onDrop: reporting(async (transfer, names, isRows) => {
+        if (isRows) await move(this.space, this.#dragged.splice(0), names);
+        else this.upload(await dropped(transfer), names);
+      }),
+    });
+  }
 }

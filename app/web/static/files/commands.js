@@ -1,0 +1,93 @@
+// Everything that the user can do in a folder, for the toolbar, the menus and the keys alike.
+// A command is {label, icon, run}, and is absent where it can't be done.
+
+import { folderHref, itemHref } from "../router.js";
+import { copy, describe, download, downloadFolder, move, remove } from "./actions.js";
+import { pick } from "./dropping.js";
+import { showKeys } from "./keys.js";
+import { newFolder, rename } from "./naming.js";
+import { pickFolder } from "./picker.js";
+import { createLink } from "./sharing.js";
+
+export function folderCommands(page) {
+  const { space, names, writable } = page;
+  const upload = (folder) => async () => page.upload(await pick({ folder }), names);
+  return {
+    uploadFiles: writable && { label: "Upload files", icon: "upload", run: upload(false) },
+    uploadFolder: writable && { label: "Upload a folder", icon: "folder", run: upload(true) },
+    newFolder: writable && {
+      label: "New folder",
+      icon: "folderPlus",
+      run: async () => page.showChanged(await newFolder(space, names)),
+    },
+    share: writable && names.length > 0 && share(page, page.folder),
+    download: { label: "Download as a zip", icon: "download", run: () => downloadFolder(space, names) },
+    refresh: { label: "Refresh", icon: "retry", run: () => page.reload() },
+    keys: { label: "Keyboard shortcuts", icon: "keyboard", run: showKeys },
+    up: names.length > 0 && {
+      run: () => location.assign(folderHref(space, names.slice(0, -1), { select: names.at(-1) })),
+    },
+  };
+}
+
+export function selectionCommands(page) {
+  const { space, names, writable, source, context } = page;
+  const items = page.list.selection.chosen;
+  if (!items.length) return {};
+  const one = items.length === 1 && items[0];
+  const isWholeFolder = !one && !source.query && source.complete && items.length === source.items.length;
+  const whither = (verb, spaces) =>
+    pickFolder({
+      title: `${verb} ${describe(items)}`,
+      action: `${verb} here`,
+      barred: new Set(items.map(({ id }) => id)),
+      ...{ spaces, space, names },
+    });
+  return {
+    open: one && { label: one.type === "file" ? "Preview" : "Open", icon: "eye", run: () => page.open(one) },
+    locate: one.path && { label: "Show in its folder", icon: "folder", run: () => location.assign(itemHref(space, one.path)) },
+    download: {
+      label: "Download",
+      icon: "download",
+      run: () => (isWholeFolder ? downloadFolder(space, names) : download(space, items)),
+    },
+    share: writable && one && share(page, one),
+    rename: writable && one && {
+      label: "Rename",
+      icon: "edit",
+      run: async () => page.showChanged(await rename(space, one)),
+    },
+    move: writable && {
+      label: "Move",
+      icon: "move",
+      async run() {
+        const target = await whither("Move", [space]);
+        if (target) await move(space, items, target.names);
+      },
+    },
+    copy: {
+      label: "Copy",
+      icon: "copy",
+      async run() {
+        const target = await whither("Copy", context.spaces.filter(({ role }) => role === "write"));
+        if (target) await copy(space, items, target);
+      },
+    },
+    details: { label: "Details", icon: "info", run: () => page.showDetails(true) },
+    remove: writable && {
+      label: "Delete",
+      icon: "trash",
+      danger: true,
+      run() {
+        page.list.selection.clear();
+        return remove(space, items);
+      },
+    },
+  };
+}
+
+const share = (page, item) => ({
+  label: "Share",
+  icon: "link",
+  run: async () => (await createLink(page.space, item)) && page.details.reload(),
+});

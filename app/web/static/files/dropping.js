@@ -1,0 +1,75 @@
+// Turns what is picked or dropped into a list of {names, file}. An empty folder has no file.
+
+import { element } from "../dom.js";
+
+export function pick({ folder = false } = {}) {
+  return new Promise((resolve) => {
+    const input = element("input", { type: "file", multiple: true, webkitdirectory: folder, hidden: true });
+    input.onchange = input.oncancel = () => {
+      resolve([...input.files].map((file) => ({ names: (file.webkitRelativePath || file.name).split("/"), file })));
+      input.remove();
+    };
+    document.body.append(input);
+    input.click();
+  });
+}
+
+// Call this before any await in the drop's handler: the browser empties `transfer` after it.
+export async function dropped(transfer) {
+  const tops = [...transfer.items]
+    .filter(({ kind }) => kind === "file")
+    .map((item) => [item.webkitGetAsEntry(), item.getAsFile()]);
+  const found = [];
+  for (const [entry, file] of tops) {
+    if (entry?.isDirectory) await walk(entry, [entry.name], found);
+    else found.push({ names: [file.name], file });
+  }
+  return found;
+}
+
+// What can't be read is kept with its error, so that the queue shows it as failed.
+async function walk(entry, names, found) {
+  try {
+    if (entry.isFile) {
+      found.push({ names, file: await new Promise((...ends) => entry.file(...ends)) });
+      return;
+    }
+    const [reader, before] = [entry.createReader(), found.length];
+    // A reader gives at most 100 entries a call.
+    for (let some; (some = await new Promise((...ends) => reader.readEntries(...ends))).length; ) {
+      for (const child of some) await walk(child, [...names, child.name], found);
+    }
+    if (found.length === before) found.push({ names });
+  } catch (error) {
+    found.push({ names, unreadable: new Error(`It can't be read. ${error.message}`) });
+  }
+}
+
+// `folderAt(target)` gives [names, element] for the folder under the pointer, or nothing.
+// `onDrop(transfer, names, isRows)` gets files from outside, or rows of the list.
+export function acceptDrops(area, { folderAt, here, onDrop }) {
+  let lit = null;
+  const light = (part) => {
+    lit?.classList.remove("target");
+    (lit = part)?.classList.add("target");
+  };
+  const aim = ({ dataTransfer: { types }, target }) => {
+    if (types.includes(ROWS)) return folderAt(target, true);
+    return types.includes("Files") && (folderAt(target, false) ?? here);
+  };
+  area.ondragover = (event) => {
+    const [, part] = aim(event) || [];
+    light(part);
+    if (part) event.preventDefault();
+  };
+  area.ondragleave = (event) => !area.contains(event.relatedTarget) && light(null);
+  area.ondrop = (event) => {
+    const [names] = aim(event) || [];
+    light(null);
+    if (!names) return;
+    event.preventDefault();
+    onDrop(event.dataTransfer, names, event.dataTransfer.types.includes(ROWS));
+  };
+}
+
+export const ROWS = "application/x-strongroom-rows";

@@ -1,0 +1,39 @@
+// The dialogs that ask for a name. Each gives the name, or undefined.
+
+import { apiUrl, call, request } from "../api.js";
+import { ask } from "../dialogs.js";
+import { splitName } from "../kinds.js";
+import { field } from "../widgets.js";
+
+const TAKEN = "Something in this folder has that name already.";
+
+function askName({ title, action, value = "", selected = value.length }, use) {
+  return ask({
+    title,
+    action,
+    body: field("Name", { name: "title", value, required: true, autocomplete: "off", spellcheck: false }),
+    onOpen: (dialog) => dialog.querySelector("input").setSelectionRange(0, selected),
+    async submit({ title: name }) {
+      // The API would read a slash as a path, and make folders.
+      if (name.includes("/")) throw new Error("A name can't hold a slash.");
+      await use(name).catch((error) => {
+        throw error.code === "already_exists" ? new Error(TAKEN) : error;
+      });
+      return name.normalize();
+    },
+  });
+}
+
+export const newFolder = (space, names) =>
+  askName({ title: "New folder", action: "Create" }, async (name) => {
+    const reply = await request("PUT", apiUrl("folders", [...names, name], { space: space.id }));
+    if (reply.status !== 201) throw new Error(TAKEN);
+  });
+
+export function rename(space, { name: old, names, type }) {
+  const selected = (type === "file" ? splitName(old)[0] : old).length;
+  return askName({ title: "Rename", action: "Rename", value: old, selected }, async (name) => {
+    const paths = { from: names.join("/"), to: names.with(-1, name).join("/") };
+    if (name !== old) await call("POST", apiUrl("move", [], { space: space.id }), paths);
+  });
+}

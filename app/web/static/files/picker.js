@@ -1,0 +1,76 @@
+// A dialog that chooses a folder.
+
+import { apiUrl, get } from "../api.js";
+import { ask } from "../dialogs.js";
+import { element, fill } from "../dom.js";
+import { spaceName } from "../format.js";
+import { icon } from "../icons.js";
+import { iconOf } from "../kinds.js";
+import { button, field, loadInto, select } from "../widgets.js";
+import { newFolder } from "./naming.js";
+
+const PAGE = 200;
+
+// Gives {space, names}, or undefined. The folders whose ids are in `barred` are not offered.
+export function pickFolder({ title, action, spaces, space, names, barred }) {
+  const trail = element("div", { className: "trail grow" });
+  const list = element("div", { className: "picker", tabIndex: -1 });
+  if (!spaces.some(({ id }) => id === space.id)) [space, names] = [spaces[0], []];
+
+  function open(path) {
+    names = path;
+    const step = (name, depth) => [
+      depth > 0 && icon("right"),
+      button(element("span", { className: "clip" }, name), () => open(names.slice(0, depth)), { className: "plain" }),
+    ];
+    if (list.isConnected) list.focus();
+    fill(trail, [spaceName(space), ...names].map(step));
+    const holder = element("div");
+    fill(list, holder);
+    loadInto(holder, async () => {
+      const lines = await folders(path);
+      return lines.length ? lines : element("p", { className: "state quiet" }, "No folders in here.");
+    });
+  }
+
+  async function folders(path, cursor) {
+    const page = await get(apiUrl("folders", path, { space: space.id, folders_first: true, limit: PAGE, cursor }));
+    const found = page.items.filter(({ type }) => type === "folder");
+    const line = (folder) =>
+      button([iconOf(folder), element("span", { className: "clip" }, folder.name)], () => open([...path, folder.name]), {
+        className: "plain",
+      });
+    const more = button("Show more", async () => {
+      const lines = await folders(path, page.next_cursor);
+      more.replaceWith(...lines);
+      lines[0]?.focus();
+    });
+    const lines = found.filter(({ id }) => !barred.has(id)).map(line);
+    return page.next_cursor && found.length === page.items.length ? [...lines, more] : lines;
+  }
+
+  function changeSpace(event) {
+    space = spaces.find(({ id }) => id === event.target.value);
+    open([]);
+    event.target.focus();
+  }
+
+  async function makeFolder() {
+    const name = await newFolder(space, names);
+    if (name) open([...names, name]);
+  }
+
+  open(names);
+  const choices = spaces.map((one) => [one.id, spaceName(one)]);
+  return ask({
+    title,
+    action,
+    large: true,
+    body: [
+      spaces.length > 1 && field("Place", select({ value: space.id, onchange: changeSpace }, choices)),
+      element("div", { className: "row" }, trail, button("New folder", makeFolder, { icon: "folderPlus" })),
+      list,
+    ],
+    submit: () => ({ space, names }),
+  });
+}

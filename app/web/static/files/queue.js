@@ -1,0 +1,138 @@
+// The uploads of this page. They go on while the user moves about the app.
+//
+//   waiting -> sending -> done           paused and failed go back to waiting
+//                      -> asking -> waiting or skipped
+//                      -> failed         anything unsettled can be cancelled
+
+import { apiUrl, call } from "../api.js";
+import { announceChange } from "./actions.js";
+import { Clashes, numbered } from "./clashes.js";
+import { Transfer, isClash } from "./transfer.js";
+
+// A browser opens six connections to a host, and browsing needs some.
+const AT_ONCE = 3;
+const ANNOUNCE_EVERY_MS = 1500;
+
+export const queue = {
+  jobs: [],
+  // All the bytes that have been sent, for working out the speed.
+  moved: 0,
+  onChange() {},
+};
+
+let running = 0;
+let announcing = null;
+
+export const isSettled = ({ state }) => ["done", "skipped", "cancelled"].includes(state);
+export const isMoving = ({ state }) => state === "waiting" || state === "sending";
+export const isPending = (job) => !isSettled(job) && job.state !== "failed";
+
+addEventListener("beforeunload", (event) => queue.jobs.some(isPending) && event.preventDefault());
+
+// `entries` are as dropping.js gives them, and `options` has the cipher and the device.
+export function enqueue(entries, space, folder, options) {
+  const clashes = new Clashes(entries.length, "If you replace it, it is kept as an old version.");
+  if (queue.jobs.every(isSettled)) queue.jobs = [];
+  for (const entry of entries) {
+    const size = entry.file?.size ?? 0;
+    queue.jobs.push({ ...entry, space, folder, options, clashes, size, sent: 0, number: 1, state: "waiting" });
+  }
+  advance();
+}
+
+export const namesOf = (job) => job.names.with(-1, numbered(job.names.at(-1), job.number));
+
+export const pause = (jobs) => change(jobs.filter(isMoving), "paused");
+export const resume = (jobs) => change(jobs.filter(({ state }) => state === "paused"), "waiting");
+export const retry = (jobs) => change(jobs.filter(({ state }) => state === "failed"), "waiting");
+
+export function cancel(jobs) {
+  const unsettled = jobs.filter((job) => !isSettled(job));
+  change(unsettled, "cancelled");
+  for (const job of unsettled) if (!job.run) discard(job);
+}
+
+export function clear() {
+  cancel(queue.jobs);
+  queue.jobs = [];
+  queue.onChange();
+}
+
+function change(jobs, state) {
+  for (const job of jobs) {
+    job.state = state;
+    job.run?.abort();
+  }
+  advance();
+}
+
+function advance() {
+  while (running < AT_ONCE) {
+    const next = queue.jobs.find((job) => job.state === "waiting" && !job.run);
+    if (!next) break;
+    run(next);
+  }
+  queue.onChange();
+}
+
+async function run(job) {
+  running += 1;
+  Object.assign(job, { state: "sending", run: new AbortController(), error: null });
+  try {
+    await send(job, job.run.signal);
+    Object.assign(job, { state: "done", sent: job.size, transfer: null });
+  } catch (error) {
+    if (job.state === "sending" && job.file && isClash(error) && job.choice !== "replace") await settleClash(job);
+    else if (job.state === "sending") Object.assign(job, { state: "failed", error });
+  }
+  if (job.state === "cancelled") await discard(job);
+  job.run = null;
+  running -= 1;
+  advance();
+  announceSoon();
+}
+
+function send(job, signal) {
+  const names = [...job.folder, ...namesOf(job)];
+  if (job.unreadable) throw job.unreadable;
+  if (!job.file) return call("PUT", apiUrl("folders", names, { space: job.space.id }), undefined, { signal });
+  job.transfer ??= new Transfer(job.file, job.space, names, { ...job.options, overwrite: job.choice === "replace" });
+  // The first report says what the server had already, and is no measure of speed.
+  let before = Infinity;
+  return job.transfer.send({
+    signal,
+    onProgress(sent) {
+      queue.moved += Math.max(sent - before, 0);
+      Object.assign(job, { sent: (before = sent), error: null });
+    },
+    onRetry: (error) => (job.error = error),
+  });
+}
+
+async function settleClash(job) {
+  job.state = "asking";
+  queue.onChange();
+  await discard(job);
+  const decided = (choice) => {
+    if (job.state !== "asking") return;
+    Object.assign(job, { choice, number: job.number + (choice === "both") });
+    change([job], choice === "skip" ? "skipped" : "waiting");
+  };
+  // Not awaited, so that the other files go on while the question is open.
+  if (job.choice) decided(job.choice);
+  else job.clashes.decide(job.names.join("/")).then(decided);
+}
+
+async function discard(job) {
+  const { transfer } = job;
+  Object.assign(job, { transfer: null, sent: 0 });
+  if (!transfer) return;
+  await transfer.giveUp();
+  announceSoon();
+}
+
+function announceSoon() {
+  if (running && announcing) return;
+  clearTimeout(announcing);
+  announcing = setTimeout(() => ((announcing = null), announceChange()), running ? ANNOUNCE_EVERY_MS : 0);
+}

@@ -1,0 +1,114 @@
+// An item's links: making, listing and revoking them.
+
+import { apiUrl, call, get } from "../api.js";
+import { ask, confirm, tell } from "../dialogs.js";
+import { element } from "../dom.js";
+import { count, formatDate, formatSize } from "../format.js";
+import { icon } from "../icons.js";
+import { toast } from "../toasts.js";
+import { button, copyText, field, iconButton, select } from "../widgets.js";
+
+const MIB = 1024 * 1024;
+const KINDS = [
+  ["download", "Download: they can see and fetch what is in it"],
+  ["drop", "Drop: they can upload, and see nothing"],
+];
+
+export async function linksOf(space, item, reload) {
+  const { items } = await get(apiUrl("shares", [], { space: space.id, path: item.names.join("/") }));
+  const create = async () => (await createLink(space, item)) && reload();
+  if (!items.length && space.role !== "write") return null;
+  return [
+    element("ul", { className: "entries" }, items.map((link) => line(link, reload))),
+    space.role === "write" && button("Create link", create, { icon: "plus" }),
+  ];
+}
+
+function line(link, reload) {
+  const isDrop = link.kind === "drop";
+  const hasEnded = link.expires_at && new Date(link.expires_at) < new Date();
+  const terms = [
+    isDrop && `${formatSize(link.received_bytes)} of ${formatSize(link.max_bytes)} received`,
+    !isDrop && link.max_downloads === null && count(link.downloads, "download"),
+    !isDrop && link.max_downloads !== null && `${link.downloads} of ${count(link.max_downloads, "download")}`,
+    link.expires_at && `${hasEnded ? "expired" : "until"} ${formatDate(link.expires_at)}`,
+    link.has_password && "password",
+  ];
+  const revoke = async () => {
+    const revoked = await confirm({
+      title: "Revoke this link?",
+      text: "It stops working at once, for everyone who has it.",
+      action: "Revoke",
+      danger: true,
+      submit: () => call("DELETE", apiUrl("shares", [link.id])),
+    });
+    if (!revoked) return;
+    toast("The link is revoked.");
+    reload();
+  };
+  return element(
+    "li",
+    {},
+    icon(isDrop ? "inbox" : "link"),
+    element(
+      "div",
+      { className: "grow" },
+      element("div", {}, isDrop ? "Drop link" : "Download link"),
+      element("div", { className: "quiet small" }, terms.filter(Boolean).join(" · ")),
+    ),
+    link.url && iconButton("copy", "Copy link", () => copyText(link.url, "The link is copied.")),
+    iconButton("trash", "Revoke link", revoke),
+  );
+}
+
+// Gives the link, or undefined.
+export async function createLink(space, item) {
+  const number = { type: "number", min: 1, step: 1 };
+  const downloads = field("Download limit", { ...number, name: "downloads", placeholder: "None" });
+  const room = field("Upload limit in MiB", { ...number, name: "room", value: 1024, required: true });
+  const showLimit = (kind) => {
+    for (const [part, shown] of [[downloads, kind !== "drop"], [room, kind === "drop"]]) {
+      part.hidden = part.querySelector("input").disabled = !shown;
+    }
+  };
+  showLimit("download");
+  const link = await ask({
+    title: `Share “${item.name}”`,
+    action: "Create link",
+    body: [
+      item.type === "folder" &&
+        field("Kind of link", select({ name: "kind", onchange: (event) => showLimit(event.target.value) }, KINDS)),
+      field("Last day", { name: "day", type: "date", min: today(), max: "9998-12-31" }, "With none, it works until revoked."),
+      field("Password", { name: "password", type: "password", autocomplete: "new-password", placeholder: "None" }),
+      downloads,
+      room,
+    ],
+    submit: (values) =>
+      call("POST", apiUrl("shares", [], { space: space.id }), {
+        path: item.names.join("/"),
+        kind: values.kind,
+        expires_at: values.day ? new Date(`${values.day}T23:59:59`).toISOString() : undefined,
+        password: values.password || undefined,
+        max_downloads: Number(values.downloads) || undefined,
+        max_bytes: MIB * values.room || undefined,
+      }),
+  });
+  if (link) await showLink(link);
+  return link;
+}
+
+function showLink({ url, kind, has_password }) {
+  const address = element("input", { className: "grow", value: url, readOnly: true, "aria-label": "Link" });
+  address.onfocus = () => address.select();
+  const copy = button("Copy", () => copyText(url, "The link is copied."), { icon: "copy", autofocus: true });
+  const who = has_password ? "Anyone with the link and its password" : "Anyone with the link";
+  return tell("The link is ready", [
+    element("p", { className: "quiet" }, `${who} can ${kind === "drop" ? "upload to this folder" : "download this"}.`),
+    element("div", { className: "row" }, address, copy),
+  ]);
+}
+
+function today() {
+  const now = new Date();
+  return new Date(now - 60_000 * now.getTimezoneOffset()).toISOString().slice(0, 10);
+}

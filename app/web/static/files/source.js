@@ -1,0 +1,70 @@
+// The items of a folder or of a search, fetched a page at a time as they are needed.
+
+import { apiUrl, get } from "../api.js";
+
+const FIRST_PAGE = 200;
+const LATER_PAGES = 1000;
+
+// Each item is as the API gives it, with `names`, its path as a list.
+export class Source {
+  items = [];
+  complete = false;
+  #cursor = null;
+  #turn = Promise.resolve();
+  #stop = new AbortController();
+
+  constructor({ space, names, query, sort, order }, onChange) {
+    Object.assign(this, { space, names, query, sort, order, onChange });
+  }
+
+  close() {
+    this.#stop.abort();
+  }
+
+  // Fetches pages until `enough(items)` or the end.
+  loadUntil(enough) {
+    return this.#inTurn(async () => {
+      while (!this.complete && !enough(this.items)) {
+        this.#cursor = await this.#addPage(this.items, this.#cursor);
+        this.complete = !this.#cursor;
+        this.onChange();
+      }
+    });
+  }
+
+  loadAll() {
+    return this.loadUntil(() => false);
+  }
+
+  // Fetches the first `count` items again. The old ones stay on show until all have come.
+  reload(count) {
+    return this.#inTurn(async () => {
+      const items = [];
+      let cursor = null;
+      do cursor = await this.#addPage(items, cursor);
+      while (cursor && items.length < count);
+      [this.items, this.#cursor, this.complete] = [items, cursor, !cursor];
+      this.onChange();
+    });
+  }
+
+  #inTurn(work) {
+    const result = this.#turn.then(work);
+    this.#turn = result.catch(() => {});
+    return result;
+  }
+
+  async #addPage(items, cursor) {
+    const { space, names, query, sort, order } = this;
+    const paging = { space: space.id, cursor, limit: cursor ? LATER_PAGES : FIRST_PAGE };
+    const url = query
+      ? apiUrl("search", [], { q: query, path: names.join("/"), ...paging })
+      : apiUrl("folders", names, { sort, order, folders_first: true, ...paging });
+    const page = await get(url, this.#stop.signal);
+    this.#stop.signal.throwIfAborted();
+    for (const item of page.items) {
+      items.push({ ...item, names: item.path?.split("/") ?? [...names, item.name] });
+    }
+    return page.next_cursor;
+  }
+}
