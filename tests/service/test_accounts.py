@@ -1,26 +1,42 @@
-"""Set-up, sessions, tokens, limits on logins, and the walls between accounts."""
+"""Set-up, sessions, passwords, tokens, limits on logins, and the walls between accounts."""
 
 import re
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from app.accounts import browsers
+from tests.service.signing_in import NEW_PASSWORD, forget_failures, session_of, sign_in, sql
 from tests.site import PASSWORD, problem
 from tests.support import eventually
 
 OPEN_TO_ALL = {"POST /api/v1/setup", "POST /api/v1/session", "GET /healthz", "GET /readyz"}
 
 
-def sign_in(client, name, password=PASSWORD, **more):
-    return client.post("session", json={"name": name, "password": password}, **more)
+def in_days(days):
+    return (datetime.now(UTC) + timedelta(days)).isoformat().replace("+00:00", "Z")
+
+
+def routes_of(client):
+    """All but those of links, where the secret in the path is the credential."""
+    paths = client.get("../../openapi.json").json()["paths"]
+    ours = (path for path in paths if not path.startswith("/api/v1/links/"))
+    routes = {f"{method.upper()} {path}" for path in ours for method in paths[path]}
+    return {route for route in routes if not route.startswith("OPTIONS")}  # tus's discovery.
+
+
+def call(client, route, headers):
+    method, path = re.sub(r"{\w+}", "x", route).split()
+    method = "GET" if method == "HEAD" else method  # For the problem document.
+    return client.request(method, f"../..{path}", headers={"Tus-Resumable": "1.0.0", **headers})
 
 
 @pytest.fixture
 def browser(shared_site):
     with shared_site.client() as client:
         yield client
+    forget_failures(shared_site)
 
 
 def test_the_set_up_link_works_once(site):
@@ -49,14 +65,12 @@ def test_the_set_up_link_works_once(site):
 
 
 def test_every_route_but_four_needs_credentials(browser):
-    document = browser.get("../../openapi.json").json()
-    routes = {f"{m.upper()} {path}" for path, methods in document["paths"].items() for m in methods}
+    routes = routes_of(browser)
     assert len(routes) > 20
     assert routes > OPEN_TO_ALL
     for route in routes - OPEN_TO_ALL:
-        method, path = re.sub(r"{\w+}", "x", route).split()
         for headers in ({}, {"Authorization": "Bearer sr_wrong"}):
-            reply = browser.request(method, f"../..{path}", headers=headers)
+            reply = call(browser, route, headers)
             assert problem(reply) == (401, "unauthenticated"), route
             assert reply.headers["www-authenticate"].startswith("Bearer")
 
@@ -93,8 +107,7 @@ def test_another_site_cannot_sign_a_browser_in(api, browser):
 
 def test_a_session_expires(api, browser, shared_site):
     sign_in(browser, api.name).raise_for_status()
-    with closing(sqlite3.connect(shared_site.data / "catalogue.sqlite3")) as db, db:
-        db.execute("UPDATE credentials SET expires_at = expires_at - 15 * 86400000000")
+    sql(shared_site, "UPDATE credentials SET expires_at = expires_at - 15 * 86400000000")
     assert (browser.get("account").status_code, api.get("account").status_code) == (401, 200)
 
 
@@ -108,6 +121,113 @@ def test_a_token_works_until_it_is_revoked(api, shared_site):
         assert script.get("account").status_code == 200
         assert api.delete(f"tokens/{made['id']}").status_code == 204
         assert script.get("account").status_code == 401
+
+
+def test_sessions_are_listed_and_ended_by_their_owner(api, shared_site):
+    firefox = {"User-Agent": "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/1 Firefox/140.0"}
+    with (
+        session_of(shared_site, api.name, headers=firefox) as laptop,
+        session_of(shared_site, api.name, headers={"User-Agent": "<script>"}) as other,
+        shared_site.new_client() as stranger,
+    ):
+        first, second = laptop.get("sessions").json()["items"]
+        assert (first["label"], first["current"]) == ("Firefox on Linux", True)
+        assert (second["label"], second["current"]) == ("Unknown browser", False)
+        began, ends = (datetime.fromisoformat(first[key]) for key in ("created_at", "expires_at"))
+        assert ends - began == timedelta(14)
+
+        assert stranger.get("sessions").json()["items"] == []
+        assert problem(stranger.delete(f"sessions/{second['id']}")) == (404, "not_found")
+        assert problem(laptop.delete(f"tokens/{second['id']}")) == (404, "not_found")
+        assert laptop.delete(f"sessions/{second['id']}").status_code == 204
+        assert (other.get("account").status_code, laptop.get("account").status_code) == (401, 200)
+
+
+@pytest.mark.parametrize(
+    ("user_agent", "label"),
+    [
+        ("(Windows NT 10.0) Chrome/140.0 Safari/537.36 Edg/140.0", "Edge on Windows"),
+        ("(Linux; Android 10; K) Chrome/140.0 Mobile Safari/537.36", "Chrome on Android"),
+        ("(iPhone; CPU iPhone OS 18_0 like Mac OS X) Version/18.0 Safari/604.1", "Safari on iOS"),
+        ("curl/8.14.1", "curl"),
+    ],
+)
+def test_a_browser_is_told_from_those_that_it_claims_to_be(user_agent, label):
+    assert browsers.describe(user_agent) == label
+
+
+def test_a_new_password_ends_the_other_sessions(api, browser, shared_site):
+    with session_of(shared_site, api.name) as here, session_of(shared_site, api.name) as there:
+
+        def change(current, new):
+            form = {"current_password": current, "new_password": new}
+            return here.put("account/password", json=form)
+
+        assert problem(change("guess", NEW_PASSWORD)) == (403, "confirmation_failed")
+        assert problem(change(PASSWORD, "short")) == (400, "invalid_request")
+        assert there.get("account").status_code == 200
+        assert change(PASSWORD, NEW_PASSWORD).status_code == 204
+        assert [each.get("account").status_code for each in (here, there, api)] == [200, 401, 200]
+    assert problem(sign_in(browser, api.name)) == (401, "wrong_password")
+    assert sign_in(browser, api.name, NEW_PASSWORD).status_code == 201
+
+
+def test_a_read_only_token_changes_nothing_by_any_route(shared_site):
+    with shared_site.new_client(admin=True) as admin:
+        admin.store("x", b"kept")
+        made = admin.post("tokens", json={"read_only": True}).json()
+        assert [each["read_only"] for each in admin.get("tokens").json()["items"]] == [False, True]
+    with shared_site.client(made["token"]) as reader:
+        changes = {r for r in routes_of(reader) - OPEN_TO_ALL if not r.startswith(("GET", "HEAD"))}
+        assert len(changes) > 15
+        for route in changes:
+            assert problem(call(reader, route, {})) == (403, "forbidden"), route
+        assert (reader.fetch("x"), reader.head("files/x").status_code) == (b"kept", 200)
+
+
+def test_a_token_expires_and_makes_none_that_outlives_it(api, shared_site):
+    tomorrow = in_days(1)
+    made = api.post("tokens", json={"expires_at": tomorrow}).json()
+    assert made["expires_at"] == tomorrow
+    with shared_site.client(made["token"]) as script:
+        assert script.post("tokens").json()["expires_at"] == tomorrow
+        assert problem(script.post("tokens", json={"expires_at": in_days(2)})) == (403, "forbidden")
+        sooner = in_days(0.5)
+        assert script.post("tokens", json={"expires_at": sooner}).json()["expires_at"] == sooner
+
+        sql(shared_site, "UPDATE credentials SET expires_at = expires_at - 86400000000")
+        assert problem(script.get("account")) == (401, "unauthenticated")
+    [left] = api.get("tokens").json()["items"]
+    assert (left["current"], left["expires_at"]) == (True, None)
+
+    with session_of(shared_site, api.name) as browser:  # A session expires too, but is no token.
+        assert browser.post("tokens").json()["expires_at"] is None
+
+
+def test_an_expiry_must_be_a_time_to_come(api):
+    for when in ("0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59-23:59", "2999-01-01T00:00:00"):
+        assert problem(api.post("tokens", json={"expires_at": when})) == (400, "invalid_request")
+    assert api.post("tokens", json={"expires_at": in_days(-1)}).status_code == 400
+    assert api.post("tokens", json={"expires_at": "9999-12-31T23:59:59Z"}).status_code == 201
+
+
+def test_the_last_use_is_recorded_to_the_minute(api, shared_site):
+    made = api.post("tokens").json()
+
+    def last_use():
+        api.post("tokens")  # Writes go in order, so any that is on its way is there after this.
+        return api.get("tokens").json()["items"][1]["last_used_at"]
+
+    with shared_site.client(made["token"]) as script:
+        assert last_use() is None
+        script.get("account")
+        first = last_use()
+        script.get("account")
+        assert first is not None
+        assert last_use() == first
+        sql(shared_site, "UPDATE credentials SET last_used_at = last_used_at - 61000000")
+        script.get("account")
+        assert last_use() > first
 
 
 def test_failed_logins_are_limited_by_account_and_by_address(site):

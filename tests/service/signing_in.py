@@ -1,0 +1,45 @@
+"""What the tests of accounts share."""
+
+import sqlite3
+from contextlib import closing, contextmanager
+
+import pyotp
+
+from tests.site import PASSWORD
+
+NEW_PASSWORD = "another horse entirely"
+
+
+def sign_in(client, name, password=PASSWORD, code=None, **more):
+    form = {"name": name, "password": password} | ({} if code is None else {"code": code})
+    return client.post("session", json=form, **more)
+
+
+@contextmanager
+def session_of(site, name, password=PASSWORD, **more):
+    with site.client() as browser:
+        reply = sign_in(browser, name, password, **more).raise_for_status()
+        browser.headers["X-CSRF-Token"] = reply.json()["csrf_token"]
+        yield browser
+
+
+def turn_totp_on(client):
+    """Give the authenticator app, and the recovery codes."""
+    begun = client.post("account/totp", json={"password": PASSWORD}).raise_for_status()
+    app = pyotp.parse_uri(begun.json()["uri"])
+    confirmed = client.post("account/totp/confirm", json={"code": app.now()}).raise_for_status()
+    return app, confirmed.json()["recovery_codes"]
+
+
+def sql(site, statement, *values):
+    with closing(sqlite3.connect(site.data / "catalogue.sqlite3", timeout=30)) as db, db:
+        return db.execute(statement, values).fetchall()
+
+
+def forget_failures(site):
+    """Every test on the shared server comes from one address, which has a limit."""
+    sql(site, "DELETE FROM login_attempts")
+
+
+def catalogue_bytes(site):
+    return b"".join(path.read_bytes() for path in site.data.glob("catalogue.sqlite3*"))
