@@ -3,6 +3,7 @@
 It skips the syncs, and files of one size share a key and a sealed blob. A server may be running.
 """
 
+import gc
 import random
 import zlib
 from collections.abc import Iterable
@@ -22,7 +23,7 @@ from offload.suites import SUITES
 
 _SUITE = SUITES["aes-256-gcm"]
 _SIZES = 200
-_FILES_A_COMMIT = 10_000
+_FILES_A_COMMIT = 20_000
 
 
 def content(path: str) -> bytes:
@@ -54,8 +55,12 @@ def add(store: Store, account: str, new_paths: Iterable[str]) -> None:
     filler = _Filler(store, *store.catalogue.read_now(lambda db: db.execute(owner).one()))
     waiting = list(new_paths)
     random.Random(0).shuffle(waiting)
-    for start in range(0, len(waiting), _FILES_A_COMMIT):
-        filler.add(waiting[start : start + _FILES_A_COMMIT])
+    gc.disable()  # It would keep looking through the rows that wait for their commit.
+    try:
+        for start in range(0, len(waiting), _FILES_A_COMMIT):
+            filler.add(waiting[start : start + _FILES_A_COMMIT])
+    finally:
+        gc.enable()
 
 
 def _content(size: int) -> bytes:
@@ -79,6 +84,7 @@ class _Filler:
         node_rows, version_rows = zip(*map(self._write, new_paths), strict=True)
 
         def record(db: Connection) -> None:
+            db.exec_driver_sql("PRAGMA cache_size = -100000")  # KiB: the indexes stay in memory.
             db.execute(insert(nodes), node_rows)
             db.execute(insert(versions), version_rows)
             spaces.charge(db, self._space_id, sum(row["size"] for row in version_rows))

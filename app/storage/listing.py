@@ -12,7 +12,8 @@ from sqlalchemy import bindparam, select
 
 from app.storage import roster
 from app.storage.paths import TreePath
-from app.storage.roster import Numbers, Roster, Rosters, name_key
+from app.storage.roster import Roster, Rosters, name_key
+from app.storage.rows import Numbers, Rows, query
 from app.storage.schema import nodes
 from app.storage.tree import Node, Tree
 
@@ -20,7 +21,7 @@ Sort = Literal["name", "size", "modified"]
 
 _REVISION = select(nodes.c.revision).where(nodes.c.id == bindparam("folder"))
 _CHILDREN = {
-    with_sizes: roster.query(nodes.c.parent_id == bindparam("folder"), with_sizes=with_sizes)
+    with_sizes: query(nodes.c.parent_id == bindparam("folder"), with_sizes=with_sizes)
     for with_sizes in (False, True)
 }
 
@@ -81,8 +82,8 @@ def _children(tree: Tree, kept: Rosters, folder_id: bytes, *, with_sizes: bool) 
     revision = tree.db.execute(_REVISION, {"folder": folder_id}).scalar_one()
     children = kept.get(folder_id)
     if children is None or children.revision != revision or (with_sizes and children.sizes is None):
-        columns = tree.db.execute(_CHILDREN[with_sizes], {"folder": folder_id}).one()
-        children = roster.load(tree, tuple(columns), children, revision)
+        rows = Rows.read(tree.db.execute(_CHILDREN[with_sizes], {"folder": folder_id}).one())
+        children = roster.load(tree.ring, rows, children, revision)
         kept.keep(folder_id, children)
     return children
 

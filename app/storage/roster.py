@@ -1,35 +1,31 @@
 """Many nodes' names, opened and sorted, with what else a listing is ordered by.
 
 The database can't sort or search sealed names, so that is done here. No step takes the rows one by
-one in Python: the driver gives up the GIL at every row, which beside a busy thread costs 5 ms. So
-the database joins each column into one value, and native code opens and sorts the names.
+one in Python: native code opens and sorts the names, and NumPy does the rest.
 """
 
-import binascii
+import sys
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, LargeBinary, Select, String, case, cast, func, null, select
 
 from app.storage import names
-from app.storage.schema import nodes, versions
+from app.storage.rows import Numbers, Rows
+from app.storage.schema import nodes
 from app.storage.tree import NODES, Node, Tree
 from app.vault.envelope import Packed
+from app.vault.keyring import KeyRing
 
 try:
     from offload._native import sort_texts as _sort_natively
 except ImportError:
     _sort_natively = None  # type: ignore[assignment]
 
-Numbers = NDArray[np.int64]
-
-_ID = np.dtype("V16")
 _MARK_SIZE = 8
 _MOST_KEPT = 256
 _MOST_KEPT_BYTES = 96 << 20
@@ -92,54 +88,27 @@ def name_key(name: str) -> tuple[str, str]:
     return name.casefold(), name
 
 
-def query(which: ColumnElement[bool], *, with_sizes: bool = False) -> Select[*tuple[Any, ...]]:
-    """What `load` needs of some nodes. Sizes cost a look-up each, and so are left out if unused."""
-    size = select(versions.c.size).where(versions.c.id == nodes.c.version_id).scalar_subquery()
-    return select(
-        _joined(func.hex(nodes.c.id), ""),
-        _joined(func.hex(nodes.c.sealed_name), ""),
-        _joined(func.coalesce(func.length(cast(nodes.c.sealed_name, LargeBinary)), 0)),
-        _joined(case((nodes.c.version_id.is_(None), 1), else_=0)),
-        _joined(nodes.c.modified_at),
-        _joined(func.coalesce(size, 0)) if with_sizes else null(),
-    ).where(which)
+def load(ring: KeyRing, rows: Rows, earlier: Roster | None, revision: int | None = None) -> Roster:
+    """Names that `earlier` has are not opened again."""
+    ends = rows.lengths.cumsum()
+    padded = np.frombuffer(bytes(_MARK_SIZE) + rows.sealed, np.uint8)
+    marks = sliding_window_view(padded, _MARK_SIZE)[ends].view(np.int64).ravel()
 
-
-def load(
-    tree: Tree, columns: tuple[str | None, ...], earlier: Roster | None, revision: int | None = None
-) -> Roster:
-    """Read the one row that `query` gave. Names that `earlier` has are not opened again."""
-    ids = np.frombuffer(binascii.unhexlify(columns[0] or ""), _ID)
-    sealed = binascii.unhexlify(columns[1] or "")
-    lengths, is_folder, modified, sizes = (
-        np.fromstring(column or "", np.int64, sep=",") for column in columns[2:]
-    )
-    ends = lengths.cumsum()
-    before_each = sliding_window_view(
-        np.frombuffer(bytes(_MARK_SIZE) + sealed, np.uint8), _MARK_SIZE
-    )
-    marks = before_each[ends].view(np.int64).ravel()
-
-    opened, new = _known_names(ids, marks, earlier)
-    spans = np.column_stack([ends - lengths, ends])
-    opened[new] = names.unseal_many(tree.ring, Packed(ids[new].tobytes(), sealed, spans[new]))
+    opened, new = _known_names(rows.ids, marks, earlier)
+    spans = np.column_stack([ends - rows.lengths, ends])
+    opened[new] = names.unseal_many(ring, Packed(rows.ids[new].tobytes(), rows.sealed, spans[new]))
     text = "\0".join([*opened.tolist(), ""])
-    order = _by_name(text, ids)
+    order = _by_name(text, rows.ids)
     return Roster(
         revision,
-        ids[order],
+        rows.ids[order],
         opened[order],
         marks[order],
-        is_folder[order] == 1,
-        modified[order],
-        sizes[order] if len(sizes) == len(ids) else None,
-        weight=text.__sizeof__() + _ROW_BYTES * len(ids),
+        rows.is_folder[order],
+        rows.modified[order],
+        None if rows.sizes is None else rows.sizes[order],
+        weight=sys.getsizeof(text) + _ROW_BYTES * len(order),
     )
-
-
-def _joined(column: ColumnElement[Any], between: str = ",") -> ColumnElement[str]:
-    text = cast(column, String) if between else column
-    return func.aggregate_strings(text, between)
 
 
 def _known_names(
@@ -156,7 +125,7 @@ def _known_names(
 
 def _by_name(text: str, ids: NDArray[np.void]) -> Numbers:
     """UTF-8 sorts as its code points do, so this is the order of `name_key`."""
-    id_text = ids.tobytes().hex("\0", _ID.itemsize) + "\0" if len(ids) else ""
+    id_text = ids.tobytes().hex("\0", ids.itemsize) + "\0" if len(ids) else ""
     columns = [column.encode() for column in (text.casefold(), text, id_text)]
     if _sort_natively is not None:
         return np.frombuffer(_sort_natively(columns), np.int64)

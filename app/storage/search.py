@@ -11,29 +11,29 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import LargeBinary, bindparam, select
+from sqlalchemy import Integer, bindparam, literal_column, select
 
 from app.storage import roster
 from app.storage.paths import TreePath
 from app.storage.roster import Roster, Rosters, name_key
+from app.storage.rows import Rows, query
 from app.storage.schema import nodes
 from app.storage.tree import Node, Tree
 
+_FOLDERS_A_QUERY = 5000
 _NAMES_A_STEP = 2000
 """Folding holds the GIL, so other threads get a turn after this many."""
 
 _Places = dict[bytes | None, tuple[bytes | None, str]]
 """Each node's parent and name."""
 
-# What is in the trash has no parent, so this never reaches it.
-_FOLDERS = select(bindparam("top", type_=LargeBinary).label("id")).cte("folders", recursive=True)
-_FOLDERS = _FOLDERS.union_all(
-    select(nodes.c.id).where(nodes.c.parent_id == _FOLDERS.c.id, nodes.c.version_id.is_(None))
-)
 _PARENTS = select(nodes.c.id, nodes.c.parent_id).where(
     nodes.c.id.in_(bindparam("ids", expanding=True))
 )
-_BELOW = roster.query(nodes.c.parent_id == _FOLDERS.c.id)
+# The detour has SQLite read the rows in the order of its pages, and so each page once.
+_ROW = literal_column("rowid", Integer)
+_IN_FOLDERS = select(_ROW).where(nodes.c.parent_id.in_(bindparam("ids", expanding=True)))
+_CHILDREN = query(_ROW.in_(_IN_FOLDERS.correlate(None)))
 
 
 class Position(NamedTuple):
@@ -51,8 +51,9 @@ def page(
     tree: Tree, kept: Rosters, path: TreePath, text: str, after: Position | None, limit: int
 ) -> Matches:
     top = tree.folder(path).id
-    columns = tree.db.execute(_BELOW, {"top": top}).one()
-    below = roster.load(tree, tuple(columns), kept.get(("below", top)) or kept.get(top))
+    below = roster.load(
+        tree.ring, _rows_below(tree, top), kept.get(("below", top)) or kept.get(top)
+    )
     kept.keep(("below", top), below)
 
     def position(row: int) -> Position:
@@ -69,6 +70,16 @@ def page(
     }
     items = [((*path, *_names_down_to(node.id, places)), node) for node in found]
     return Matches(items, position(chosen[-1]) if len(rows) > limit else None)
+
+
+def _rows_below(tree: Tree, top: bytes) -> Rows:
+    """What is in the trash has no parent, so this never reaches it."""
+    parts, waiting = [], [top]
+    while folders := waiting[:_FOLDERS_A_QUERY]:
+        rows = Rows.read(tree.db.execute(_CHILDREN, {"ids": folders}).one())
+        waiting = waiting[_FOLDERS_A_QUERY:] + rows.ids[rows.is_folder].tolist()
+        parts.append(rows)
+    return Rows.join(parts)
 
 
 def _key(at: Position) -> tuple[tuple[str, str], bytes]:

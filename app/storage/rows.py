@@ -1,0 +1,76 @@
+"""Reading many nodes at once.
+
+The driver gives up the GIL at every row, and beside a busy thread getting it back takes 5 ms. So
+the database joins each column into one value. SQLite keeps the zero bytes in those since 3.37.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import (
+    ColumnElement,
+    LargeBinary,
+    Row,
+    Select,
+    String,
+    case,
+    cast,
+    func,
+    null,
+    select,
+)
+
+from app.storage.schema import nodes, versions
+
+Numbers = NDArray[np.int64]
+
+
+def query(which: ColumnElement[bool], *, with_sizes: bool = False) -> Select[*tuple[Any, ...]]:
+    """Gives one row, for `Rows.read`. Sizes cost a look-up each, and so are left out if unused."""
+    size = select(versions.c.size).where(versions.c.id == nodes.c.version_id).scalar_subquery()
+    return select(
+        _bytes(nodes.c.id),
+        _bytes(nodes.c.sealed_name),
+        _numbers(func.coalesce(func.length(cast(nodes.c.sealed_name, LargeBinary)), 0)),
+        _numbers(case((nodes.c.version_id.is_(None), 1), else_=0)),
+        _numbers(nodes.c.modified_at),
+        _numbers(func.coalesce(size, 0)) if with_sizes else null(),
+    ).where(which)
+
+
+class Rows(NamedTuple):
+    ids: NDArray[np.void]
+    sealed: bytes
+    """The sealed names, end to end."""
+    lengths: Numbers
+    is_folder: NDArray[np.bool_]
+    modified: Numbers
+    sizes: Numbers | None
+
+    @classmethod
+    def read(cls, row: Row[*tuple[Any, ...]]) -> Self:
+        ids = np.frombuffer(row[0] or b"", "V16")
+        lengths, is_folder, modified, sizes = (
+            np.fromstring(column or "", np.int64, sep=",") for column in row[2:]
+        )
+        known_sizes = sizes if len(sizes) == len(ids) else None
+        return cls(ids, row[1] or b"", lengths, is_folder == 1, modified, known_sizes)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """The sizes are dropped."""
+        ids, sealed, lengths, is_folder, modified, _ = zip(*parts, strict=True)
+        join = np.concatenate
+        return cls(
+            join(ids), b"".join(sealed), join(lengths), join(is_folder), join(modified), None
+        )
+
+
+def _bytes(column: ColumnElement[Any]) -> ColumnElement[bytes]:
+    return cast(func.aggregate_strings(column, ""), LargeBinary)
+
+
+def _numbers(column: ColumnElement[Any]) -> ColumnElement[str]:
+    return func.aggregate_strings(cast(column, String), ",")
