@@ -16,6 +16,7 @@ from app.cli.client import download, tus, upload
 from app.cli.main import main
 
 MIB = 1 << 20
+ROOT = Path(__file__).parent.parent.parent
 
 
 class Result(NamedTuple):
@@ -61,6 +62,7 @@ def bare_command(tmp_path, monkeypatch, capfdbinary):
 
     (tmp_path / "here").mkdir()
     monkeypatch.chdir(tmp_path / "here")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))  # For commands that are started from there.
     return run
 
 

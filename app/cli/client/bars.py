@@ -16,12 +16,17 @@ from app.cli.client.screen import tell
 Position = Callable[[int], None]
 """Told how far a transfer is, which may be less far than before."""
 
+_WORTH_A_BAR = 256 << 10
+"""Adding a bar redraws the screen, which takes longer than sending a smaller file."""
+
 
 class Bars:
     def __init__(self, *, quiet: bool) -> None:
         self._lock = threading.Lock()
         self._files = self._files_done = self._bytes = 0
         self._shown = not quiet and sys.stderr.isatty()
+        console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+        console.width -= 3  # Else the echo of Ctrl-C wraps, and a line of the bars stays behind.
         name = Column(ratio=1, no_wrap=True, overflow="ellipsis")
         self._progress = progress.Progress(
             progress.TextColumn("{task.description}", markup=False, table_column=name),
@@ -29,7 +34,7 @@ class Bars:
             progress.DownloadColumn(binary_units=True, table_column=Column(no_wrap=True)),
             progress.TransferSpeedColumn(table_column=Column(no_wrap=True)),
             progress.TimeRemainingColumn(),
-            console=Console(stderr=True, markup=False, emoji=False, highlight=False),
+            console=console,
             expand=True,
             transient=True,
             redirect_stdout=False,
@@ -71,8 +76,7 @@ class Bars:
             reached = position
             if task is not None:
                 self._progress.update(task, completed=position)
-            elif self._shown and position != size:
-                # Not sooner: adding a bar redraws the screen, which costs more than a small file.
+            elif self._shown and (size is None or size >= _WORTH_A_BAR):
                 task = self._progress.add_task(printable(name), total=size, completed=position)
 
         try:

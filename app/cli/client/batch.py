@@ -43,6 +43,9 @@ class Batch:
         try:
             with self._bars:
                 self._work(plan)
+        except KeyboardInterrupt:
+            screen.tell("Interrupted.")
+            raise
         finally:
             self._report()
         if self._ending is not None:

@@ -195,6 +195,8 @@ def share(
         is_clear = not has_terms if listing else bool(path)
     if not is_clear:
         raise ClientError("usage", "Give a PATH with its terms, --list [PATH], or --revoke LINK.")
+    if max_downloads if drop else max_bytes:
+        raise ClientError("usage", "--max-bytes goes with --drop, and --max-downloads without.")
     terms: dict[str, object] = {
         "kind": "drop" if drop else "download",
         "expires_at": None if expires is None else sharing.expiry(expires),

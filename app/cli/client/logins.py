@@ -6,6 +6,7 @@ import socket
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import httpx
 import typer
@@ -122,7 +123,7 @@ def _begin_session(remote: Remote, form: dict[str, str]) -> httpx.Response:
     return _begin_session(remote, form | {"code": code})
 
 
-def _ask(question: str, instead: str, **how: bool) -> str:
+def _ask(question: str, instead: str, **how: Any) -> str:
     if not sys.stdin.isatty():
         raise ClientError("usage", f"There is no terminal to ask on. Give {instead}.")
     return str(typer.prompt(question, err=True, **how))
