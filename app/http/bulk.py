@@ -31,6 +31,11 @@ def _unfilled(size: int) -> memoryview:
     return memoryview(_new_bytearray(None, size))
 
 
+def leftover(piece: bytes | bytearray | memoryview) -> Any:
+    """What came before a connection was lost. A resumable upload keeps it."""
+    return {"type": "http.request", "body": piece, "more_body": True}
+
+
 class BulkBody(asyncio.BufferedProtocol):
     """Stands in for the connection's protocol until the body ends, then calls `on_end`."""
 
@@ -70,6 +75,9 @@ class BulkBody(asyncio.BufferedProtocol):
             self._linger = self._owner.loop.call_later(_LINGER_SECONDS, self._flush_early)
 
     def connection_lost(self, exc: Exception | None) -> None:
+        if self._filled:
+            self._ready.append(self._buffer[: self._filled])
+            self._buffer, self._filled = memoryview(b""), 0
         self._owner.connection_lost(exc)
 
     def pause_writing(self) -> None:
@@ -86,6 +94,8 @@ class BulkBody(asyncio.BufferedProtocol):
         if self._linger is not None:
             self._linger.cancel()
             self._linger = None
+        if not self._filled:
+            return  # The connection was lost meanwhile.
         self._deliver(self._buffer[: self._filled])
         self._buffer, self._filled = self._buffer[self._filled :], 0
 
@@ -105,4 +115,6 @@ class BulkBody(asyncio.BufferedProtocol):
             if self._ready:
                 message["more_body"] = True
                 self._cycle.message_event.set()
+        elif self._ready and not self._cycle.response_complete:
+            return leftover(self._ready.popleft())
         return message

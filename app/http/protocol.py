@@ -6,11 +6,14 @@ an upgrade, as `curl --http2` and Java's client do over plain HTTP, which would 
 """
 
 import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
 
 import httptools
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
-from app.http.bulk import WORTH_IT_FROM, BulkBody
+from app.http.bulk import WORTH_IT_FROM, BulkBody, leftover
 
 _MOST_HEAD_BYTES = 64 * 1024
 _MOST_HEADERS = 200
@@ -56,6 +59,8 @@ class BoundedProtocol(HttpToolsProtocol):
             size = int(dict(self.headers).get(b"content-length", b"").lstrip(b"0") or 0)
             if size >= WORTH_IT_FROM and not self.pipeline:
                 self._bulk = BulkBody(self, size, self._end_bulk)
+            elif self.scope["method"] == "PATCH":
+                self.cycle.receive = partial(_to_the_last_byte, self.cycle, self.cycle.receive)  # type: ignore[method-assign]
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if len(self.headers) >= _MOST_HEADERS:
@@ -131,3 +136,13 @@ class BoundedProtocol(HttpToolsProtocol):
             self.transport.abort()
         else:
             self._watch_later()
+
+
+async def _to_the_last_byte(
+    cycle: RequestResponseCycle, receive: Callable[[], Awaitable[Any]]
+) -> Any:
+    """uvicorn drops what it holds of a body when the connection is lost."""
+    message = await receive()
+    if cycle.disconnected and cycle.body:
+        message, cycle.body = leftover(cycle.body), bytearray()
+    return message

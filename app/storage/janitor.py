@@ -35,6 +35,8 @@ async def keep_tidy(store: Store) -> None:
             await _collect_garbage(store)
         except (OSError, StrongroomError) as error:
             log.warning("Clean-up will be tried again: %s", error)
+        except Exception:
+            log.exception("Clean-up failed, and will be tried again.")
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(store.garbage_waiting.wait(), _INTERVAL_SECONDS)
 

@@ -77,9 +77,12 @@ class Retention:
 
     def _outlived(self, *within: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
         settings, replaced_at = self._store.settings, version_rows.c.replaced_at
-        age = func.row_number().over(version_rows.c.node_id, replaced_at.desc()).label("age")
+        age = func.row_number().over(
+            partition_by=version_rows.c.node_id, order_by=replaced_at.desc()
+        )
         old = (
-            select(*version_rows.c["id", "node_id", "size"], replaced_at, nodes.c.space_id, age)
+            select(*version_rows.c["id", "node_id", "size"], replaced_at, nodes.c.space_id)
+            .add_columns(age.label("age"))
             .join_from(version_rows, nodes)
             .where(replaced_at.is_not(None), nodes.c.version_id != version_rows.c.id, *within)
             .subquery()

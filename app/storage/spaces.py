@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, case, func, insert, select, update
 
-from app.errors import QuotaError
+from app.errors import NotFoundError, QuotaError
 from app.storage.schema import new_id, nodes, now, spaces, trash, uploads, versions
 
 _USAGE = select(spaces.c.used, spaces.c.quota).where(spaces.c.id == bindparam("space"))
@@ -33,7 +33,9 @@ def create(db: Connection, quota: int | None) -> bytes:
 
 
 def usage(db: Connection, space_id: bytes) -> Usage:
-    return Usage(*db.execute(_USAGE, {"space": space_id}).one())
+    if (row := db.execute(_USAGE, {"space": space_id}).first()) is None:
+        raise NotFoundError("There is no such space.")
+    return Usage(*row)
 
 
 def breakdown(db: Connection, space_id: bytes) -> dict[str, int]:
