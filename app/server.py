@@ -13,6 +13,7 @@ from app.admin import routes as admin
 from app.files import file_routes, folder_routes, trash_routes
 from app.http import problems
 from app.http.edge import Edge
+from app.http.protocol import ON_SHUTDOWN
 from app.settings import Settings
 from app.storage import janitor
 from app.storage.startup import open_store
@@ -23,12 +24,12 @@ def create_app(settings: Settings) -> FastAPI:
     """Serve a store that exists already."""
 
     @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, object]]:
         with open_store(settings) as store:
             store.scheduler.devices()  # Start the devices before the first request needs one.
             app.state.store = store
             tidying = asyncio.create_task(janitor.keep_tidy(store))
-            yield
+            yield {ON_SHUTDOWN: store.scheduler.dismiss_slow_devices}
             tidying.cancel()
 
     app = FastAPI(

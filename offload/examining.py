@@ -30,24 +30,24 @@ def examine(address: str, baud: int) -> Iterator[Finding]:
     board = Board(address, baud)
     device = FpgaDevice("fpga", board)
     try:
-        yield (greeting := _try("greeting", partial(_greet, device, board)))
+        yield (greeting := _try(address, "greeting", partial(_greet, device, board)))
         if not greeting.passed:
             return
         # The clean run comes second, so that a sound board is left showing that it passed.
-        yield _try("error insertion", partial(_pattern, board, _ERROR_EVERY))
-        yield _try("pattern", partial(_pattern, board, 0))
+        yield _try(address, "error insertion", partial(_pattern, board, _ERROR_EVERY))
+        yield _try(address, "pattern", partial(_pattern, board, 0))
         for name in device.suites:
-            yield _try(name, partial(_suite, device, name))
-        yield _try("link", partial(_link, device, board))
+            yield _try(address, name, partial(_suite, device, name))
+        yield _try(address, "link", partial(_link, device, board))
     finally:
         board.close()
 
 
-def _try(step: str, check: Callable[[], str]) -> Finding:
+def _try(address: str, step: str, check: Callable[[], str]) -> Finding:
     try:
         return Finding(step, True, check())
     except (DeviceError, DamagedFrameError) as error:
-        return Finding(step, False, str(error))
+        return Finding(step, False, str(error).removeprefix(f"{address}: "))
 
 
 def _greet(device: FpgaDevice, board: Board) -> str:

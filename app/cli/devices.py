@@ -28,6 +28,8 @@ def devices(
 ) -> None:
     """Test this machine's devices, and show their states and costs."""
     ports = ports_of(fpga)
+    if test and url is not None and not ports:
+        raise InvalidRequestError("--test examines a board on this machine. Name it with --fpga.")
     if test:
         _examine(ports, fpga_baud, as_json=as_json)
         return

@@ -12,6 +12,9 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from app.http.bulk import WORTH_IT_FROM, BulkBody
 
+ON_SHUTDOWN = "on_shutdown"
+"""In the lifespan's state: what to call when the server begins to wait for the last requests."""
+
 _MOST_HEAD_BYTES = 64 * 1024
 _MOST_HEADERS = 200
 _MOST_PIPELINED = 32
@@ -32,6 +35,10 @@ class BoundedProtocol(HttpToolsProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._watchdog.cancel()
         super().connection_lost(exc)
+
+    def shutdown(self) -> None:
+        self.app_state[ON_SHUTDOWN]()
+        super().shutdown()
 
     def data_received(self, data: bytes) -> None:
         self._unset_keepalive_if_required()

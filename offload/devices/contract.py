@@ -89,6 +89,9 @@ class Device(ABC):
     def connect(self) -> None:  # noqa: B027
         """Called before each self-test, and may change `suites`. Raises if the device is away."""
 
+    def poll(self) -> None:  # noqa: B027
+        """Called now and then while it is idle. Raises if the device has gone."""
+
     def close(self) -> None:  # noqa: B027
         """Let go of what another process may want."""
 

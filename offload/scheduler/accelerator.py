@@ -39,7 +39,7 @@ class Timing:
     longest_rest: float = 300
     """Each failure doubles the rest. Working for this long starts the count anew."""
     search: float = 2
-    """Between looks for a device that is absent."""
+    """Between looks for a device that is absent, and at one that is idle."""
     memory: float = 30
     """An unused device's corrections are dropped after this, or it might never be tried again."""
     tick: float = 0.1
@@ -62,7 +62,7 @@ class Accelerator(Member):
         self._timing = timing
         self._reroute = reroute
         self._rest = 0.0
-        self._changed_at = self._used_at = time.monotonic()
+        self._changed_at = self._used_at = self._polled_at = time.monotonic()
         self._closed = threading.Event()
 
     def start(self) -> None:
@@ -75,9 +75,14 @@ class Accelerator(Member):
         self._send_jobs_elsewhere()
         self.device.close()
 
+    def dismiss(self) -> None:
+        """Send its work elsewhere, and let go of it, without waiting."""
+        self._note("dismissed", "the process is stopping")
+
     def _serve(self, call: Call) -> None:
-        batches = [job.batch for job in call.jobs]
-        if batches and self.state == "ready":
+        jobs = call.jobs
+        batches = [job.batch for job in jobs]
+        if not all(job.future.cancelled() for job in jobs) and self.state == "ready":
             self._used_at = time.monotonic()
             try:
                 outcomes = self._run(batches)
@@ -89,7 +94,8 @@ class Accelerator(Member):
                 for job, outcome in zip(self.lane.claim(call), outcomes, strict=False):
                     settle(job, outcome)
         for job in self.lane.claim(call):
-            self._reroute(job)
+            if not job.future.cancelled():
+                self._reroute(job)
 
     def _run(self, batches: list[Batch]) -> list[Done | DamagedFrameError]:
         results = zip(batches, self.device.run_many(batches), strict=True)
@@ -119,10 +125,21 @@ class Accelerator(Member):
                 tester = threading.Thread(target=self._test, name="offload-test", daemon=True)
                 tester.start()
             self._watch()
+            if self.state == "ready" and not busy:
+                self._poll()
             self._closed.wait(self._timing.tick)
-        if tester is not None:
-            tester.join(self._timing.test_timeout)
         self.device.close()
+        if tester is not None:  # It may have taken the device up again.
+            tester.join(self._timing.test_timeout)
+            self.device.close()
+
+    def _poll(self) -> None:
+        if time.monotonic() - max(self._polled_at, self._used_at) > self._timing.search:
+            try:
+                self.device.poll()
+            except Exception as error:
+                self._blame(error)
+            self._polled_at = time.monotonic()
 
     def _connect(self) -> bool:
         try:
@@ -144,7 +161,7 @@ class Accelerator(Member):
                 selftest.check_random_batches(self.device, name, self._host.recompute)
                 fitted |= self._calibrate(name)
                 self._used_at = time.monotonic()
-                if self._closed.is_set():
+                if self._closed.is_set() or self.state == "retired":
                     return
         except Exception as error:
             self._blame(error)
@@ -211,7 +228,7 @@ class Accelerator(Member):
         if state == "ready":
             log.info("Device %s is ready: %s.", self.device.name, self.device.detail)
         elif state != "testing":
-            level = logging.ERROR if state == "retired" else logging.WARNING
+            level = {"lied": logging.ERROR, "dismissed": logging.INFO}.get(event, logging.WARNING)
             log.log(level, "Device %s is %s: %s", self.device.name, state, sentence(trouble))
             self._send_jobs_elsewhere()
         self.tested.set()

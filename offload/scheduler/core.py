@@ -71,6 +71,12 @@ class Scheduler:
     def close(self) -> None:
         self._roster.close()
 
+    def dismiss_slow_devices(self) -> None:
+        """For a process that wants to end soon: the CPU takes over their work."""
+        for accelerator in self._roster.accelerators:
+            if accelerator.device.slow:
+                accelerator.dismiss()
+
     def devices(self) -> list[DeviceStatus]:
         return self._roster.statuses()
 

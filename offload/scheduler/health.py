@@ -3,7 +3,7 @@
 from typing import Literal
 
 State = Literal["absent", "testing", "ready", "resting", "retired"]
-Event = Literal["passed", "failed", "lied", "rested", "missed", "found"]
+Event = Literal["passed", "failed", "lied", "rested", "missed", "found", "dismissed"]
 """`failed` is an error, a time-out or an unplug. `lied` is a wrong result, and is final."""
 
 _TRANSITIONS: dict[tuple[State, Event], State] = {
@@ -21,4 +21,4 @@ _TRANSITIONS: dict[tuple[State, Event], State] = {
 
 def after(state: State, event: Event) -> State:
     """News that comes too late, such as a second failure, changes nothing."""
-    return _TRANSITIONS.get((state, event), state)
+    return "retired" if event == "dismissed" else _TRANSITIONS.get((state, event), state)

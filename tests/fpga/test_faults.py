@@ -17,6 +17,7 @@ from offload.devices.fpga.board import Board
 from offload.devices.fpga.builds import DEFAULT_BAUD
 from offload.devices.fpga.device import FpgaDevice
 from offload.devices.fpga.jobs import Job
+from offload.devices.fpga.terminals import mark_as_board, refuse_others_terminals
 from offload.suites import SUITES
 from tests.fpga.boards import Once, VirtualBoard, heard_at
 from tests.library.test_devices import expected, to_seal
@@ -180,6 +181,17 @@ def test_what_is_not_a_board_is_left_alone(connect, tmp_path):
         os.read(window, 1)
     assert (tmp_path / "notes").read_text() == "mine"
     for end in (window, terminal):
+        os.close(end)
+
+
+def test_a_stopped_virtual_boards_number_is_not_followed_to_its_next_owner():
+    board, terminal = os.openpty()
+    refuse_others_terminals(port := os.ttyname(terminal), again=False)
+    with pytest.raises(DeviceError, match="another program's pseudo-terminal"):
+        refuse_others_terminals(port, again=True)
+    mark_as_board(terminal)
+    refuse_others_terminals(port, again=True)
+    for end in (board, terminal):
         os.close(end)
 
 

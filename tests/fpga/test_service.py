@@ -103,6 +103,24 @@ def test_an_unplug_in_mid_upload_loses_nothing_and_the_board_is_taken_back(rig):
     assert sealers(api.store("d", b"back", device="fpga")) == {"fpga": 4}
 
 
+def test_an_idle_unplug_is_noticed(rig):
+    _, api, cable = rig
+    cable.unplug()
+    wait_for(api, "absent")
+    cable.plug_in()
+
+
+@pytest.mark.long
+def test_a_stopping_server_finishes_the_boards_uploads_on_the_cpu(site):
+    with VirtualBoard() as board, ThreadPoolExecutor() as pool:
+        api = site.start("--fpga", board.port).new_client(admin=True)
+        wait_for(api, "ready")
+        upload = pool.submit(api.store, "h", noise(10 * EPOCH), device="fpga")
+        eventually(lambda: work(api), 100)
+        site.stop()
+        assert set(sealers(upload.result())) == {"fpga", "cpu"}
+
+
 def test_a_board_that_is_stopped_in_mid_upload_keeps_its_part(site):
     with VirtualBoard() as board, site.start("--fpga", board.port).new_client(admin=True) as api:
         wait_for(api, "ready")

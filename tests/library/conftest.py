@@ -4,6 +4,7 @@ import pytest
 
 from offload import Scheduler
 from offload.devices.contract import Absent
+from offload.devices.fpga.builds import BUILDS
 from offload.devices.gpu import find_gpus
 from offload.devices.gpu.device import GpuDevice
 from offload.devices.reference import ReferenceDevice
@@ -50,8 +51,17 @@ def pytest_generate_tests(metafunc):
     mark = metafunc.definition.get_closest_marker("suites")
     bulky = metafunc.definition.get_closest_marker("bulky")
     marks = {"fpga": [pytest.mark.hdl, pytest.mark.long] if bulky else [pytest.mark.hdl]}
+
+    def choose(device, name):
+        """A smaller build simulates faster, which pays for compiling it if the test is long."""
+        if device == "fpga" and bulky:
+            return next(build for build in BUILDS if name in BUILDS[build])
+        return device
+
     pairs = [
-        pytest.param(device, SUITES[name], id=f"{device}-{name}", marks=marks.get(device, ()))
+        pytest.param(
+            choose(device, name), SUITES[name], id=f"{device}-{name}", marks=marks.get(device, ())
+        )
         for device in DEVICES
         for name in SOME_SUITES_ONLY.get(device, SUITES)
         if not mark or name in mark.args
@@ -65,7 +75,7 @@ def pytest_generate_tests(metafunc):
 
 @cache
 def device_named(name):
-    return DEVICES[name]()
+    return board_device(name) if name in BUILDS else DEVICES[name]()
 
 
 @pytest.fixture

@@ -14,8 +14,9 @@ from typing import Protocol
 
 from offload.devices.fpga.jobs import SELF_TEST, Job
 from offload.devices.fpga.packets import FILLER, Decoder, Kind, LinkError, Packet
-from offload.devices.fpga.port import Port, PortError
+from offload.devices.fpga.port import Port
 from offload.devices.fpga.session import LEAST_WINDOW, Greeting, Session
+from offload.devices.fpga.terminals import PortError, refuse_others_terminals
 from offload.errors import DeviceError
 from offload.suites import BY_NUMBER
 
@@ -48,19 +49,25 @@ class Board:
         self.retries = 0
         self._silence = patience + _BACKLOG_BITS / baud
         self._port: Port | None = None
+        self._opened_before = False
         self._decoder = Decoder()
         self._lock = threading.Lock()
-        self._closing = False
+        self._closing = self._closed_for_good = False
 
     def greet(self) -> Greeting:
         """Open the port if need be, and ask the board what it is."""
         with self._held() as port:
             try:
-                greeting = self._hello(port, FILLER)
+                return self._greet(port)
             except LinkError:  # A board that has just started is deaf for a moment.
-                greeting = self._hello(port, FILLER)
-            self._wipe(port)
-            return greeting
+                pass
+            try:
+                return self._greet(port)
+            except LinkError as error:
+                raise NoAnswerError(
+                    f"no greeting came at {self.baud:,} baud ({error}). "
+                    "Is the bitstream loaded, and built for that rate?"
+                ) from None
 
     def run(self, jobs: Sequence[Job]) -> list[bytes]:
         with self._held() as port:
@@ -79,9 +86,10 @@ class Board:
                 else:
                     return results
 
-    def close(self) -> None:
-        """Cut short any call, and let go of the port. The next call opens it again."""
+    def close(self, *, for_good: bool = False) -> None:
+        """Cut short any call, and let go of the port. The next call may open it again."""
         self._closing = True
+        self._closed_for_good |= for_good
         with self._lock:
             self._closing = False
             self._drop_port()
@@ -90,7 +98,9 @@ class Board:
     def _held(self) -> Iterator[Port]:
         with self._lock:
             try:
-                self._port = self._port or Port(self.address, self.baud, 2 * self._silence)
+                if self._closed_for_good:
+                    raise PortError("its owner is stopping")
+                self._port = self._port or self._open()
                 yield self._port
             except BaseException as error:
                 if self._port and not isinstance(error, PortError | NoAnswerError):
@@ -100,6 +110,12 @@ class Board:
                 if isinstance(error, DeviceError):
                     error.args = (f"{self.address}: {error}",)
                 raise
+
+    def _open(self) -> Port:
+        refuse_others_terminals(self.address, again=self._opened_before)
+        port = Port(self.address, self.baud, 2 * self._silence)
+        self._opened_before = True
+        return port
 
     def _drop_port(self) -> None:
         if self._port is not None:
@@ -128,14 +144,12 @@ class Board:
         self._wipe(port)
 
     def _hello(self, port: Port, filler: bytes) -> Greeting:
-        try:
-            answer = self._ask(port, filler, Kind.HELLO, Kind.GREETING)
-        except LinkError as error:
-            raise NoAnswerError(
-                f"no greeting came at {self.baud:,} baud ({error}). "
-                "Is the bitstream loaded, and built for that rate?"
-            ) from None
-        return Greeting.parse(answer.payload)
+        return Greeting.parse(self._ask(port, filler, Kind.HELLO, Kind.GREETING).payload)
+
+    def _greet(self, port: Port) -> Greeting:
+        greeting = self._hello(port, FILLER)
+        self._wipe(port)
+        return greeting
 
     def _wipe(self, port: Port, filler: bytes = b"") -> None:
         self._ask(port, filler, Kind.WIPE, Kind.WIPED)

@@ -17,7 +17,7 @@ from offload.devices.contract import Batch, Device, Frame, Output
 from offload.devices.fpga.board import Worker
 from offload.devices.fpga.builds import VIRTUAL_CLOCK_HZ
 from offload.devices.fpga.jobs import Job
-from offload.errors import DamagedFrameError
+from offload.errors import DamagedFrameError, DeviceError
 from offload.format import EPOCH_FRAMES, FRAME_SIZE, LENGTH_HEADER, TAG_SIZE, Buffer, stored_size
 from offload.suites import SUITES, Suite
 
@@ -55,6 +55,11 @@ class FpgaDevice(Device):
             "a simulated board" if self.simulated else f"a board at {greeting.clock_hz / 1e6:g} MHz"
         )
         self.suites, self.detail = greeting.suites, f"{what} on {self._board.address}"
+
+    def poll(self) -> None:
+        # A port that is held open after an unplug keeps its name from the board's return.
+        if self._board.greet().suites != self.suites:
+            raise DeviceError("it has another bitstream now")
 
     def close(self) -> None:
         self._board.close()

@@ -2,12 +2,13 @@
 
 import contextlib
 import errno
-import os
+import fcntl
+import termios
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import serial
 
-from offload.errors import DeviceError
+from offload.devices.fpga.terminals import PortError, is_pseudo_terminal
 
 _READ_SECONDS = 0.05
 _BUSY = "another process holds the port. Only one may use a board"
@@ -19,14 +20,9 @@ _REASONS = {
 }
 
 
-class PortError(DeviceError):
-    """The port can't be opened, or is gone."""
-
-
 class Port:
     def __init__(self, address: str, baud: int, write_seconds: float) -> None:
         try:
-            _refuse_terminals(address)
             self._serial = serial.serial_for_url(
                 address,
                 baud,
@@ -39,6 +35,11 @@ class Port:
             raise PortError(_reason(error)) from None
         with contextlib.suppress(AttributeError, NotImplementedError, ValueError):
             self._serial.set_low_latency_mode(True)  # A USB chip then waits 1 ms, not 16.
+        if not is_pseudo_terminal(address):  # There the mark would outlast a killed owner.
+            with contextlib.suppress(OSError):
+                fcntl.ioctl(
+                    self._serial.fileno(), termios.TIOCEXCL
+                )  # pyserial's lock only advises.
         self._writer = ThreadPoolExecutor(1, "offload-serial")
         self._writes: list[Future[int | None]] = []
 
@@ -54,8 +55,16 @@ class Port:
             return self._serial.read(max(needed, self._serial.in_waiting))
         except serial.SerialTimeoutException:
             raise PortError("the port takes no more bytes") from None
-        except OSError:
+        except OSError as error:
+            if "returned no data" in str(error) and self._is_alive():
+                raise PortError("another program is reading from the port") from None
             raise PortError("the port is gone. Was the board unplugged?") from None
+
+    def _is_alive(self) -> bool:
+        try:
+            return self._serial.in_waiting >= 0
+        except OSError:
+            return False
 
     def close(self) -> None:
         # The writer must have ended first, or it might write keys to the descriptor's next owner.
@@ -68,21 +77,7 @@ class Port:
                 step()
 
 
-def _refuse_terminals(address: str) -> None:
-    """A stopped virtual board's pty number goes to the next window that somebody opens."""
-    if not os.path.realpath(address).startswith(("/dev/pts/", "/dev/ttys")):
-        return
-    descriptor = os.open(address, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
-    try:
-        if os.get_terminal_size(descriptor).columns:
-            raise PortError("it is somebody's terminal, not a board")
-    finally:
-        os.close(descriptor)
-
-
 def _reason(error: Exception) -> str:
-    if isinstance(error, PortError):
-        return str(error)
     if isinstance(error, OSError) and error.errno in _REASONS:
         return _REASONS[error.errno]
     if "Could not configure port" in str(error):

@@ -40,7 +40,7 @@ def lending(addresses: Sequence[str], baud: int) -> Iterator[None]:
         finally:
             del os.environ[_VARIABLE]
             for board in boards.values():
-                board.close()
+                board.close(for_good=True)
 
 
 def _listen(listener: Listener, boards: dict[str, Board]) -> None:

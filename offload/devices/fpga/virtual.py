@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from offload.devices.fpga.builds import BUILDS, DEFAULT_BAUD, VIRTUAL_CLOCK_HZ, suite_mask
+from offload.devices.fpga.terminals import mark_as_board
 from offload.errors import DeviceUnavailableError
 
 _NEEDS = (
@@ -62,6 +63,7 @@ def become_board(program: Path, announce: Callable[[str], None]) -> NoReturn:
     """Replace this process with the simulator, so that its signals are the board's."""
     board_end, host_end = os.openpty()
     tty.setraw(host_end)
+    mark_as_board(host_end)
     # The simulator keeps the host's end open too, so that hosts may come and go.
     for end in (board_end, host_end):
         os.set_inheritable(end, True)
