@@ -8,6 +8,8 @@ NATIVE_SOURCES := $(shell find offload/native -name target -prune -o -type f -pr
 PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
 
+SIDE_BY_SIDE := --numprocesses 2 --dist loadgroup
+
 export PATH := $(PATH):$(HOME)/.cargo/bin
 
 .PHONY: run test test-long test-install lint bench gpu-check pin clean
@@ -18,11 +20,11 @@ run: $(VENV)/.package
 test: $(VENV)/.package $(VENV)/.dev $(VENV)/.node
 	@if $(BIN)/python -c 'import offload._native' 2>/dev/null; then cargo test --quiet --release $(CRATE); \
 	else echo "Skipping the Rust tests: the native extension is not built."; fi
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest $(SIDE_BY_SIDE) $(ARGS)
 
-# The rest of the simulations: every vector, whole frames, every build. It takes about an hour.
+# The rest: whole frames and every build on the board, huge zips and folders. About an hour.
 test-long: $(VENV)/.package $(VENV)/.dev $(VENV)/.node
-	$(BIN)/pytest -m 'long or (hdl and sampled)' $(ARGS)
+	$(BIN)/pytest $(SIDE_BY_SIDE) -m 'long or (hdl and sampled)' $(ARGS)
 
 # Installs a wheel, and the last commit by its git URL, each into a new environment.
 test-install: $(VENV)/.package $(VENV)/.dev
