@@ -74,7 +74,7 @@ def create_app(settings: Settings) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
         servers=[{"url": settings.base_path or "/"}],
-        responses={"4XX": {"model": problems.Problem}, "5XX": {"model": problems.Problem}},
+        responses=problems.RESPONSES,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # It would record paths.
     )
     for feature in _FEATURES:

@@ -9,7 +9,7 @@ from app.files.access import FilePath, ReadableSpace, WritableSpace
 from app.files.schemas import FileChange, FileTime, PlacedItem, StoredFile
 from app.http import conditions
 from app.http.body import StreamedBody
-from app.http.download import reply_for
+from app.http.download import FILE_RESPONSES, reply_for
 from app.http.ids import parse_id
 from app.storage import ciphers, trash, versions
 from app.storage.schema import as_moment
@@ -56,7 +56,7 @@ async def put_file(
     return StoredFile.of(target, published.version)
 
 
-@router.get("/files/{path:text}", response_class=Response, responses={200: _BYTES, 206: _BYTES})
+@router.get("/files/{path:text}", response_class=Response, responses=FILE_RESPONSES)
 async def get_file(
     space: ReadableSpace,
     target: FilePath,

@@ -26,7 +26,11 @@ _FORM = {
 }
 
 
-@router.put("/folders/{path:text}", status_code=201)
+@router.put(
+    "/folders/{path:text}",
+    status_code=201,
+    responses={200: {"model": PlacedItem, "description": "It was there already."}},
+)
 async def make_folder(space: WritableSpace, target: FolderPath, response: Response) -> PlacedItem:
     """Make a folder and its missing parents. The reply is 200 if it was there already."""
     paths.check_limits(target, space.store.settings)

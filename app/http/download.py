@@ -8,6 +8,7 @@ import secrets
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from pathlib import PurePosixPath
+from typing import Any
 from urllib.parse import quote
 
 from starlette.requests import Request
@@ -43,6 +44,13 @@ _PASSIVE = re.compile(r"(image|audio|video)/(?!.*xml).*|application/(pdf|zip)|te
 _OPAQUE = "application/octet-stream"
 _PDF_POLICY = "default-src 'none'; object-src 'self'; frame-ancestors 'self'"
 """Browsers show no PDF in a sandbox. Their viewers have one of their own."""
+
+_ANY_BYTES = {"content": {"*/*": {"schema": {"type": "string", "format": "binary"}}}}
+FILE_RESPONSES: dict[int | str, dict[str, Any]] = {
+    200: _ANY_BYTES,
+    206: _ANY_BYTES,
+    304: {"description": "The caller's copy is current."},
+}
 
 
 async def reply_for(

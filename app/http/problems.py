@@ -2,6 +2,7 @@
 
 import logging
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -20,6 +21,14 @@ class Problem(BaseModel):
     status: int
     code: str
     detail: str
+
+
+_MEDIA_TYPE = "application/problem+json"
+_DOCUMENTED = {"content": {_MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"description": "The request was refused.", **_DOCUMENTED},
+    "5XX": {"description": "The server failed, or is out of room.", **_DOCUMENTED},
+}
 
 
 def response_for(error: StrongroomError) -> JSONResponse:
@@ -53,4 +62,4 @@ def install(app: FastAPI) -> None:
 def _response(status: int, code: str, detail: str, headers: dict[str, str]) -> JSONResponse:
     title = "Checksum Mismatch" if status == ChecksumError.status else HTTPStatus(status).phrase
     problem = Problem(title=title, status=status, code=code, detail=detail)
-    return JSONResponse(problem.model_dump(), status, headers, "application/problem+json")
+    return JSONResponse(problem.model_dump(), status, headers, _MEDIA_TYPE)

@@ -1,5 +1,6 @@
 """schemathesis finds no 5xx, and no reply that breaks the OpenAPI document."""
 
+import os
 import subprocess
 import sys
 
@@ -9,6 +10,11 @@ CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,"
     "response_headers_conformance,response_schema_conformance"
 )
+HOOKS = """
+import schemathesis
+
+schemathesis.serializer.alias("application/offset+octet-stream", "application/octet-stream")
+"""
 
 
 @pytest.mark.parametrize("examples", [3, pytest.param(100, marks=pytest.mark.long)])
@@ -37,7 +43,9 @@ def test_no_request_breaks_the_server_or_its_document(site, tmp_path, examples):
     command += [f"{site.url}/openapi.json", "--checks", CHECKS, "--phases", phases, "--seed", "1"]
     command += ["--max-examples", str(examples), "--header", f"Authorization: Bearer {api.token}"]
     command += ["--generation-database", "none", "--suppress-health-check", "all"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    (tmp_path / "hooks.py").write_text(HOOKS)
+    environment = os.environ | {"SCHEMATHESIS_HOOKS": "hooks"}
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert site.output().count(" INFO access: ") > 50 * examples
     assert " ERROR " not in site.output()
