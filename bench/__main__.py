@@ -5,13 +5,15 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bench import ciphers, memory, scheduling, transfers
+from bench import ciphers, folders, memory, scheduling, transfers
 from bench.report import HEADING, MissingPeerError, Row
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("parts", nargs="*", help="ciphers, transfers, scheduling or memory")
+    parser.add_argument(
+        "parts", nargs="*", help="ciphers, transfers, scheduling, memory or folders"
+    )
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--tmpfs", type=Path, default=Path("/dev/shm"), help="needs 5 GiB")
     parser.add_argument("--disk", type=Path, default=Path("build"), help="needs 11 GiB")
@@ -22,6 +24,7 @@ def main() -> int:
         "transfers": lambda: transfers.run(options.rounds, options.tmpfs, options.disk.absolute()),
         "scheduling": lambda: scheduling.run(options.rounds),
         "memory": lambda: memory.run(options.disk.absolute()),
+        "folders": lambda: folders.run(options.rounds, options.disk.absolute()),
     }
     if unknown := set(options.parts) - set(parts):
         parser.error(f"unknown part: {', '.join(unknown)}")

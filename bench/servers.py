@@ -16,6 +16,7 @@ from pathlib import Path
 from bench.report import MissingPeerError
 
 _PEERS = Path(__file__).parent.parent / "build" / "peers"
+ACCOUNT = "bench"
 CURL = ("curl", "--fail", "--silent", "--show-error", "--noproxy", "*")
 
 
@@ -34,16 +35,25 @@ class Server:
 
 
 @contextmanager
-def strongroom(folder: Path) -> Iterator[Server]:
-    port, command = _free_port(), [sys.executable, "-m", "app"]
-    store = ["--data", str(folder / "data"), "--master-key-file", str(folder / "master.key")]
-    add = [*command, "user", "add", "bench", "--password-stdin", *store]
-    subprocess.run(add, input=secrets.token_hex(), text=True, check=True, capture_output=True)
-    token = subprocess.check_output([*command, "token", "create", "bench", *store], text=True)
+def strongroom(folder: Path, token: str | None = None) -> Iterator[Server]:
+    """Without a token from `set_up`, this sets up a new store first."""
+    curl = (*CURL, "--oauth2-bearer", token or set_up(folder))
+    port = _free_port()
     root = f"http://127.0.0.1:{port}"
-    with _serving([*command, "serve", "--port", str(port), *store], {}, f"{root}/readyz") as pid:
-        curl = (*CURL, "--oauth2-bearer", token.strip())
+    with _serving(_command(folder, "serve", "--port", str(port)), {}, f"{root}/readyz") as pid:
         yield Server(pid, f"{root}/api/v1/files", curl, (f"{root}/api/v1/trash",))
+
+
+def set_up(folder: Path) -> str:
+    """Make a store with one account, and give its token."""
+    add = _command(folder, "user", "add", ACCOUNT, "--password-stdin")
+    subprocess.run(add, input=secrets.token_hex(), text=True, check=True, capture_output=True)
+    return subprocess.check_output(_command(folder, "token", "create", ACCOUNT), text=True).strip()
+
+
+def _command(folder: Path, *arguments: str) -> list[str]:
+    store = ["--data", str(folder / "data"), "--master-key-file", str(folder / "master.key")]
+    return [sys.executable, "-m", "app", *arguments, *store]
 
 
 @contextmanager
