@@ -79,7 +79,7 @@ def page(
 
 
 def _children(tree: Tree, kept: Rosters, folder_id: bytes, *, with_sizes: bool) -> Roster:
-    revision = tree.db.execute(_REVISION, {"folder": folder_id}).scalar_one()
+    revision = tree.db.execute(_REVISION, {"folder": folder_id}).scalar()
     children = kept.get(folder_id)
     if children is None or children.revision != revision or (with_sizes and children.sizes is None):
         rows = Rows.read(tree.db.execute(_CHILDREN[with_sizes], {"folder": folder_id}).one())
