@@ -1,5 +1,6 @@
 """Links in the catalogue. A link names its node by id, and so follows it wherever it goes."""
 
+import logging
 import secrets
 from typing import Any, Literal, NamedTuple
 
@@ -12,7 +13,10 @@ from app.storage.paths import TreePath
 from app.storage.removal import abandon_uploads
 from app.storage.schema import accounts, new_id, nodes, now, shares
 from app.storage.tree import Tree
+from app.vault.envelope import EnvelopeError
 from app.vault.keyring import KeyRing
+
+log = logging.getLogger(__name__)
 
 Kind = Literal["download", "drop"]
 
@@ -39,8 +43,13 @@ class Share(NamedTuple):
     def downloads_left(self) -> int | None:
         return None if self.max_downloads is None else self.max_downloads - self.downloads
 
-    def secret(self, ring: KeyRing) -> str:
-        return ring.envelopes.open("link", self.id, self.sealed_secret).decode()
+    def secret(self, ring: KeyRing) -> str | None:
+        """One damaged row must not hide the others, and can still be revoked."""
+        try:
+            return ring.envelopes.open("link", self.id, self.sealed_secret).decode()
+        except EnvelopeError:
+            log.error("The sealed secret of link %s is damaged.", self.id.hex())
+            return None
 
     def path(self, db: Connection, ring: KeyRing) -> TreePath | None:
         """None while it is in the trash."""

@@ -89,11 +89,11 @@ class ShareList(BaseModel):
 class LinkInfo(BaseModel):
     kind: Kind
     type: Literal["file", "folder"]
-    name: str | None = Field(None, description="Null for a drop link.")
-    size: int | None = Field(None, description="A file's.")
+    name: str | None = Field(default=None, description="Null for a drop link.")
+    size: int | None = Field(default=None, description="A file's.")
     expires_at: datetime | None
     downloads_left: int | None = Field(description="Null where there is no limit.")
-    bytes_left: int | None = Field(None, description="What a drop link still takes.")
+    bytes_left: int | None = Field(default=None, description="What a drop link still takes.")
 
 
 class Unlock(BaseModel):
