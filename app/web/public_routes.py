@@ -1,5 +1,43 @@
 """The pages that need no account."""
 
-from fastapi import APIRouter
+from functools import lru_cache
+
+from fastapi import APIRouter, FastAPI, Request
+from fastapi.responses import HTMLResponse
+
+from app.errors import LinkExpiredError, NotFoundError
+from app.http.context import OpenStore
+from app.shares import records
+from app.web import reference
+from app.web.pages import page
 
 router = APIRouter(include_in_schema=False)
+
+
+@router.get("/s/{secret}")
+async def link_page(secret: str, request: Request, store: OpenStore) -> HTMLResponse:
+    """The same page for every link, so a program that unfurls one learns no name.
+
+    A used-up link gets 200: only the API sees the cookie that may still let this browser in.
+    """
+    status = 200
+    try:
+        await store.catalogue.read(lambda db: records.live_by_secret(db, store.vault.ring, secret))
+    except (NotFoundError, LinkExpiredError) as error:
+        status = error.status
+    reply = page(request, "public_link.html", status)
+    reply.headers.update({"referrer-policy": "no-referrer", "x-robots-tag": "noindex, nofollow"})
+    return reply
+
+
+@router.get("/reference")
+async def reference_page(request: Request, store: OpenStore) -> HTMLResponse:
+    root = store.settings.public_url or str(request.base_url).rstrip("/")
+    return await store.on_thread(
+        lambda: page(request, "reference.html", outline=_outline(request.app), root=root)
+    )
+
+
+@lru_cache(maxsize=1)
+def _outline(app: FastAPI) -> reference.Outline:
+    return reference.outline(app.openapi())

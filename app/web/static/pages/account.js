@@ -1,0 +1,47 @@
+// The caller's own account: storage, signing in, sessions and tokens.
+
+import { apiUrl, get } from "../api.js";
+import { element, fill } from "../dom.js";
+import { formatSize } from "../format.js";
+import { pageHref } from "../router.js";
+import { heading } from "../widgets.js";
+import { sessionsCard, tokensCard } from "./credentials.js";
+import { card, live, usedOf } from "./parts.js";
+import { securityCard } from "./security.js";
+
+const SHARES = { files: "Files", versions: "Old versions", trash: "Trash", uploads: "Unfinished uploads" };
+
+export function render(container, context) {
+  const [usage] = live(async () => breakdown(await get(apiUrl("usage"), context.signal)));
+  const [sessions, reloadSessions] = sessionsCard(context);
+  fill(
+    container,
+    heading("Account"),
+    card({ title: "Storage", about: "Team folders have quotas of their own." }, usage),
+    securityCard(context, reloadSessions),
+    sessions,
+    tokensCard(context),
+  );
+}
+
+function breakdown(usage) {
+  const whole = Math.max(usage.quota ?? 0, usage.used);
+  const segment = (key) => {
+    const part = element("span", { className: `share-${key}` });
+    part.style.width = `${(100 * usage[key]) / whole}%`;
+    return part;
+  };
+  const entry = ([key, label]) =>
+    element(
+      "div",
+      { className: `share-${key}` },
+      element("dt", { className: "quiet small" }, key === "trash" ? element("a", { href: pageHref("trash") }, label) : label),
+      element("dd", {}, formatSize(usage[key])),
+    );
+  const left = usage.quota === null ? "no quota" : `${formatSize(whole - usage.used)} free`;
+  return [
+    element("p", {}, element("strong", {}, usedOf(usage)), element("span", { className: "quiet" }, ` · ${left}`)),
+    element("div", { className: "usage-bar" }, Object.keys(SHARES).filter((key) => usage[key] > 0).map(segment)),
+    element("dl", { className: "legend" }, Object.entries(SHARES).map(entry)),
+  ];
+}

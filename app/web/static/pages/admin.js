@@ -1,0 +1,128 @@
+// Administration: accounts here, and teams beside them.
+
+import { apiUrl, call, get } from "../api.js";
+import { ask, confirm } from "../dialogs.js";
+import { element, fill } from "../dom.js";
+import { formatDate } from "../format.js";
+import { toast } from "../toasts.js";
+import { badge, button, checkbox, emptyState, field, heading } from "../widgets.js";
+import { card, live, moreButton, newPasswordField, note, record, records, usedOf } from "./parts.js";
+import { confirmLoss, quotaBar, quotaField, quotaIn } from "./quotas.js";
+import { teamsCard } from "./teams.js";
+
+export function render(container, context) {
+  if (!context.account.is_admin) {
+    const refusal = emptyState("shield", "Only for administrators", "Ask one of them to change an account or a team.");
+    return fill(container, heading("Administration"), refusal);
+  }
+  // `change` gives what to tell the user, or nothing if it was cancelled.
+  const acting = (change) => async () => {
+    const message = await change();
+    if (!message) return;
+    toast(message);
+    await Promise.all([reload(), reloadTeams(), context.refresh()]);
+  };
+  const [list, reload] = live(async () => {
+    const { items } = await get(apiUrl("accounts"), context.signal);
+    return records(items.map((account) => line(account, account.id === context.account.id, acting)));
+  });
+  const [teams, reloadTeams] = teamsCard(context, acting);
+  const actions = button("Add account", acting(add), { icon: "plus" });
+  fill(container, heading("Administration"), card({ title: "Accounts", actions }, list), teams);
+}
+
+function line(account, isSelf, acting) {
+  const entry = (label, icon, change, danger) => ({ label, icon, danger, run: acting(() => change(account)) });
+  // Done to one's own account, these would end the session or the right to be on this page.
+  const forOthers = [
+    entry("Reset password", "key", resetPassword),
+    account.totp && entry("Turn off two-step sign-in", "lock", resetTotp),
+    entry(account.is_admin ? "Remove administrator rights" : "Make administrator", "shield", toggleAdmin),
+    "-",
+    account.disabled ? entry("Enable", "play", enable) : entry("Disable", "pause", disable),
+    entry("Delete", "trash", remove, true),
+  ];
+  return record({
+    lead: element("span", { className: "avatar", "aria-hidden": true }, [...account.name][0]),
+    title: account.name,
+    badges: [
+      isSelf && badge("You"),
+      account.is_admin && badge("Administrator", "accent"),
+      account.totp && badge("Two-step", "good"),
+      account.disabled && badge("Disabled", "bad"),
+    ],
+    details: [usedOf(account), `added ${formatDate(account.created_at)}`],
+    aside: quotaBar(account),
+    actions: moreButton(account.name, [entry("Set quota", "settings", setQuota), ...(isSelf ? [] : forOthers)]),
+  });
+}
+
+const patch = ({ name }, change) => call("PATCH", apiUrl("accounts", [name]), change);
+
+async function add() {
+  const made = await ask({
+    title: "Add an account",
+    action: "Add account",
+    body: [
+      field("Name", { name: "account", required: true, maxLength: 64, autocomplete: "off", autocapitalize: "none" }),
+      newPasswordField("Password"),
+      quotaField(null),
+      checkbox("Administrator", { name: "admin" }),
+    ],
+    submit: (values) =>
+      call("POST", apiUrl("accounts"), {
+        name: values.account,
+        password: values.password,
+        is_admin: Boolean(values.admin),
+        quota: quotaIn(values),
+      }),
+  });
+  return made && `Added ${made.name}.`;
+}
+
+const setQuota = async (account) =>
+  (await ask({
+    title: `Quota of ${account.name}`,
+    action: "Save",
+    body: [note(`${usedOf(account)}. A lower quota deletes nothing, and stops new uploads.`), quotaField(account.quota)],
+    submit: (values) => patch(account, { quota: quotaIn(values) }),
+  })) && "The quota is set.";
+
+const resetPassword = async (account) =>
+  (await ask({
+    title: `Reset the password of ${account.name}`,
+    action: "Reset password",
+    body: [note("The account is signed out everywhere. Its tokens keep working."), newPasswordField("New password")],
+    submit: ({ password }) => patch(account, { password }),
+  })) && "The password is reset.";
+
+const resetTotp = async (account) =>
+  (await confirm({
+    title: `Turn off two-step sign-in for ${account.name}?`,
+    text: "The password alone will sign them in, until they turn it on again.",
+    action: "Turn off",
+    danger: true,
+    submit: () => patch(account, { totp: false }),
+  })) && "Two-step sign-in is off.";
+
+const toggleAdmin = async (account) =>
+  (await confirm({
+    title: account.is_admin ? `Remove the rights of ${account.name}?` : `Make ${account.name} an administrator?`,
+    text: "An administrator can add, change and delete every account and team, yours included.",
+    action: account.is_admin ? "Remove rights" : "Make administrator",
+    submit: () => patch(account, { is_admin: !account.is_admin }),
+  })) && `${account.name} is ${account.is_admin ? "no longer" : "now"} an administrator.`;
+
+const disable = async (account) =>
+  (await confirm({
+    title: `Disable ${account.name}?`,
+    text: "Its sessions, tokens and links stop working until it is enabled again. Its files stay.",
+    action: "Disable",
+    danger: true,
+    submit: () => patch(account, { disabled: true }),
+  })) && `Disabled ${account.name}.`;
+
+const enable = async (account) => (await patch(account, { disabled: false })) && `Enabled ${account.name}.`;
+
+const remove = (account) =>
+  confirmLoss(account, "account", apiUrl("accounts", [account.name]), "What it wrote in team folders stays.");

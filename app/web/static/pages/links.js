@@ -1,0 +1,81 @@
+// All of the caller's links, in every space.
+
+import { apiUrl, call, get } from "../api.js";
+import { confirm } from "../dialogs.js";
+import { element, fill } from "../dom.js";
+import { count, formatDate, formatSize, formatTime, spaceName } from "../format.js";
+import { icon } from "../icons.js";
+import { iconOf } from "../kinds.js";
+import { folderHref, itemHref } from "../router.js";
+import { toast } from "../toasts.js";
+import { badge, copyText, emptyState, heading, iconButton } from "../widgets.js";
+import { live, record, records } from "./parts.js";
+
+export function render(container, context) {
+  const [list, reload] = live(async () => {
+    const [{ items }] = await Promise.all([get(apiUrl("shares"), context.signal), context.refresh()]);
+    if (!items.length) {
+      return emptyState("link", "No links yet", "Share a file or a folder, and its link will be listed here.");
+    }
+    const spaceOf = (link) => context.spaces.find(({ id }) => id === link.space);
+    return records(items.filter(spaceOf).map((link) => line(link, spaceOf(link), reload)));
+  }, "card");
+  fill(container, heading("Links"), list);
+}
+
+const hasExpired = (link) => link.expires_at !== null && new Date(link.expires_at) <= new Date();
+
+// Gives the state's name and tone. What is for good comes before what can be undone.
+function stateOf(link, space) {
+  if (hasExpired(link)) return ["Expired", "bad"];
+  if (link.max_downloads !== null && link.downloads >= link.max_downloads) return ["Used up", "bad"];
+  if (link.max_bytes !== null && link.received_bytes >= link.max_bytes) return ["Full", "bad"];
+  if (link.path === null) return ["Stopped: in the trash", "caution"];
+  if (space.role !== "write") return ["Stopped: you can only read here", "caution"];
+  return ["Active", "good"];
+}
+
+function tally({ kind, downloads, max_downloads, received_files, received_bytes, max_bytes }) {
+  if (kind === "drop") {
+    return `${count(received_files, "file")} received, ${formatSize(received_bytes)} of ${formatSize(max_bytes)}`;
+  }
+  return max_downloads === null ? count(downloads, "download") : `${downloads} of ${count(max_downloads, "download")}`;
+}
+
+function line(link, space, reload) {
+  const { path, type } = link;
+  const names = path ? path.split("/") : [];
+  const name = path === null ? `A deleted ${type}` : (names.at(-1) ?? spaceName(space));
+  const href = type === "folder" ? folderHref(space, names) : path && itemHref(space, path);
+  const revoke = async () => {
+    const revoked = await confirm({
+      title: "Revoke this link?",
+      text: `The link to “${name}” stops working at once, for everyone who has it.`,
+      action: "Revoke",
+      danger: true,
+      submit: () => call("DELETE", apiUrl("shares", [link.id])),
+    });
+    if (!revoked) return;
+    toast("The link is revoked.");
+    await reload();
+  };
+  return record({
+    lead: link.kind === "drop" ? icon("inbox", "kind") : iconOf({ name, type }),
+    title: path === null ? name : element("a", { href }, name),
+    badges: [
+      badge(...stateOf(link, space)),
+      link.kind === "drop" && badge("Drop link", "accent"),
+      link.has_password && badge("Password"),
+    ],
+    details: [
+      [spaceName(space), ...names.slice(0, -1)].join(" / "),
+      tally(link),
+      `made ${formatDate(link.created_at)}`,
+      link.expires_at && `${hasExpired(link) ? "expired" : "until"} ${formatTime(link.expires_at)}`,
+    ],
+    actions: [
+      link.url && iconButton("copy", `Copy the link to ${name}`, () => copyText(link.url, "The link is copied.")),
+      iconButton("trash", `Revoke the link to ${name}`, revoke),
+    ],
+  });
+}

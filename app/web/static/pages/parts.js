@@ -1,0 +1,77 @@
+// What the pages beside the file manager share: cards, lists of records and a few fields.
+
+import { element, newId, useStyles } from "../dom.js";
+import { formatSize } from "../format.js";
+import { openMenu } from "../menu.js";
+import { copyText, button, field, iconButton, loadInto } from "../widgets.js";
+
+await useStyles(new URL("pages.css", import.meta.url));
+
+const SHORTEST_PASSWORD = 8;
+
+export const note = (...text) => element("p", { className: "quiet" }, text);
+
+export function card({ title, about, actions }, ...content) {
+  const label = element("h2", { id: newId() }, title);
+  const head = element("div", { className: "heading" }, element("div", {}, label, about && note(about)), actions);
+  return element("section", { className: "card stack", "aria-labelledby": label.id }, head, content);
+}
+
+// Gives a part that holds what `build` gives, and a function that builds it again. The focus
+// stays on its button or, if that is gone, in the part.
+export function live(build, className = "stack") {
+  const part = element("div", { className, tabIndex: -1 });
+  const load = loadInto(part, build);
+  const nameOf = (control) => control.ariaLabel ?? control.textContent;
+  const reload = async () => {
+    const focused = part.contains(document.activeElement) && nameOf(document.activeElement);
+    await load();
+    if (focused === false || document.activeElement !== document.body) return;
+    const same = [...part.querySelectorAll("button, select")].find((one) => nameOf(one) === focused);
+    (same ?? part).focus({ preventScroll: true });
+  };
+  return [part, reload];
+}
+
+export const records = (lines) => element("ul", { className: "records" }, lines);
+
+// One line of a list. `details` are short phrases, of which the falsy are left out.
+export const record = ({ lead, title, badges, details = [], aside, actions }) =>
+  element(
+    "li",
+    {},
+    lead,
+    element(
+      "div",
+      { className: "grow" },
+      element("div", { className: "title" }, element("span", { className: "wrap" }, title), badges),
+      element("div", { className: "quiet small wrap" }, details.filter(Boolean).join(" · ")),
+    ),
+    aside,
+    element("div", { className: "controls" }, actions),
+  );
+
+export const moreButton = (name, entries) =>
+  iconButton("more", `Actions for ${name}`, (event) => openMenu(event.currentTarget, entries), {
+    "aria-haspopup": "menu",
+  });
+
+export const usedOf = ({ used, quota }) =>
+  quota === null ? `${formatSize(used)} used` : `${formatSize(used)} of ${formatSize(quota)} used`;
+
+export const passwordField = (label = "Your password", name = "password") =>
+  field(label, { name, type: "password", autocomplete: "current-password", required: true });
+
+export const newPasswordField = (label, name = "password") =>
+  field(
+    label,
+    { name, type: "password", autocomplete: "new-password", minLength: SHORTEST_PASSWORD, required: true },
+    `At least ${SHORTEST_PASSWORD} characters.`,
+  );
+
+export function copyable(label, value) {
+  const text = element("input", { className: "grow secret", value, readOnly: true, "aria-label": label });
+  text.onfocus = () => text.select();
+  const copy = button("Copy", () => copyText(value), { icon: "copy", autofocus: true });
+  return element("div", { className: "row" }, text, copy);
+}

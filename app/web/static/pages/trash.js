@@ -1,0 +1,169 @@
+// A space's trash: restoring, and deleting for good.
+
+import { apiUrl, call, get } from "../api.js";
+import { ask, confirm } from "../dialogs.js";
+import { element, fill } from "../dom.js";
+import { numbered } from "../files/clashes.js";
+import { count, formatSize, formatTime, spaceName } from "../format.js";
+import { iconOf } from "../kinds.js";
+import { itemHref, pageHref } from "../router.js";
+import { toast } from "../toasts.js";
+import { button, checkbox, emptyState, field, heading, iconButton, select } from "../widgets.js";
+import { live, record, records } from "./parts.js";
+
+const PAGE = 200;
+
+export function render(container, context) {
+  const { spaces, params, signal } = context;
+  const space = spaces.find(({ id }) => id === (params.get("space") || spaces[0].id));
+  if (!space) throw new Error("The team folder is gone, or you are not one of its members.");
+  const writable = space.role === "write";
+  let pages = 1;
+
+  // A change that fails halfway has changed the list too.
+  const changing = (change) => async (items) => {
+    try {
+      await change(space, items);
+    } finally {
+      await Promise.all([reload(), context.refresh()]);
+    }
+  };
+  const actions = writable && { restore: changing(restore), purge: changing(purge) };
+  const emptier = button("Empty trash", changing(empty), { icon: "trash", className: "danger", hidden: true });
+
+  const [list, reload] = live(async () => {
+    const { items, next_cursor } = await fetchPages(space, pages, signal);
+    emptier.hidden = !writable || !items.length;
+    if (!items.length) return emptyState("trash", "The trash is empty", "What is deleted comes here, and can be restored.");
+    const more = next_cursor && button("Show more", () => (pages++, reload()), { className: "more" });
+    return [listing(space, items, actions), more];
+  }, "card trash");
+
+  const onchange = ({ target }) => location.assign(pageHref("trash", { space: target.value }));
+  const options = spaces.map((one) => [one.id, spaceName(one)]);
+  const chooser = spaces.length > 1 && select({ value: space.id, onchange, "aria-label": "Trash of" }, options);
+  fill(container, heading("Trash", chooser, emptier), list);
+  if (chooser && params.has("space")) chooser.focus();
+}
+
+async function fetchPages(space, pages, signal) {
+  const found = { items: [], next_cursor: null };
+  do {
+    const page = await get(apiUrl("trash", [], { space: space.id, limit: PAGE, cursor: found.next_cursor }), signal);
+    found.items.push(...page.items);
+    found.next_cursor = page.next_cursor;
+  } while (--pages && found.next_cursor);
+  return found;
+}
+
+function listing(space, items, actions) {
+  const boxes = items.map(({ name }) => element("input", { type: "checkbox", "aria-label": `Select ${name}` }));
+  const line = (item, i) =>
+    record({
+      lead: [actions && boxes[i], iconOf(item)],
+      title: item.name,
+      details: [
+        [spaceName(space), ...item.path.split("/").slice(0, -1)].join(" / "),
+        item.type === "file" && formatSize(item.size),
+        `deleted ${formatTime(item.deleted_at)}`,
+      ],
+      actions: actions && [
+        iconButton("restore", `Restore ${item.name}`, () => actions.restore([item])),
+        iconButton("trash", `Delete ${item.name} for good`, () => actions.purge([item])),
+      ],
+    });
+  const top = actions
+    ? selectionBar(items, boxes, actions)
+    : element("p", { className: "quiet" }, "You can only read this team folder, so its trash is not yours to change.");
+  return [top, records(items.map(line))];
+}
+
+function selectionBar(items, boxes, actions) {
+  const chosen = () => items.filter((_, i) => boxes[i].checked);
+  const all = checkbox("Select all");
+  const allBox = all.querySelector("input");
+  const hint = element("span", { className: "quiet small wide" }, "The trash counts towards the quota.");
+  const buttons = element(
+    "div",
+    { className: "row", hidden: true },
+    button("Restore", () => actions.restore(chosen())),
+    button("Delete for good", () => actions.purge(chosen()), { className: "danger" }),
+  );
+  const update = () => {
+    const { length } = chosen();
+    Object.assign(allBox, { checked: length === items.length, indeterminate: length > 0 && length < items.length });
+    [hint.hidden, buttons.hidden] = [length > 0, length === 0];
+  };
+  for (const box of boxes) box.onchange = update;
+  allBox.onchange = () => {
+    for (const box of boxes) box.checked = allBox.checked;
+    update();
+  };
+  return element("div", { className: "row selection-bar" }, all, hint, buttons);
+}
+
+const describe = (items) => (items.length === 1 ? `“${items[0].name}”` : count(items.length, "item"));
+
+// The latest deletion goes first, so a folder is back before what was deleted from it earlier.
+async function restore(space, items) {
+  const restored = [];
+  for (const item of items) {
+    const put = (to) => call("POST", apiUrl("trash", [item.id, "restore"], { space: space.id }), { to });
+    const placed = await put().catch((error) => {
+      if (error.status !== 409) throw error;
+      return askWhere(item, error, put, items.length > 1);
+    });
+    if (placed) restored.push(placed);
+  }
+  if (!restored.length) return;
+  const show = { label: "Show", run: () => location.assign(itemHref(space, restored[0].path)) };
+  toast(`Restored ${describe(restored)}.`, { action: show });
+}
+
+function askWhere(item, error, put, ofMany) {
+  const taken = error.code === "already_exists";
+  const name = numbered(item.name, taken ? 2 : 1, item.type);
+  const value = taken ? item.path.split("/").with(-1, name).join("/") : name;
+  const why = taken
+    ? `Something else is now at “${item.path}”. It stays as it is.`
+    : `“${item.path}” can't go back where it was. ${error.message}`;
+  return ask({
+    title: "That place is taken",
+    action: "Restore",
+    cancel: ofMany ? "Skip" : "Cancel",
+    body: [
+      element("p", { className: "wrap" }, why),
+      field("Restore as", { name: "to", value, required: true, autocomplete: "off" }, "A path. Missing folders are made."),
+    ],
+    submit: ({ to }) => put(to),
+  });
+}
+
+async function purge(space, items) {
+  const done = await confirm({
+    title: `Delete ${describe(items)} for good?`,
+    text: "Old versions and links go too. This can't be undone.",
+    action: "Delete for good",
+    danger: true,
+    async submit() {
+      for (const { id } of items) {
+        await call("DELETE", apiUrl("trash", [id], { space: space.id })).catch((error) => {
+          if (error.status !== 404) throw error;
+        });
+      }
+    },
+  });
+  if (done) toast(`Deleted ${describe(items)} for good.`);
+}
+
+async function empty(space) {
+  const { trash } = await get(apiUrl("usage", [], { space: space.id }));
+  const done = await confirm({
+    title: "Empty the trash?",
+    text: `Everything in the trash of ${spaceName(space)} (${formatSize(trash)}) is deleted for good. This can't be undone.`,
+    action: "Empty trash",
+    danger: true,
+    submit: () => call("DELETE", apiUrl("trash", [], { space: space.id })),
+  });
+  if (done) toast("The trash is emptied.");
+}

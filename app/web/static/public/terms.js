@@ -1,0 +1,22 @@
+// The link that this page is for.
+
+import { apiUrl } from "../api.js";
+import { count, formatSize, formatTime } from "../format.js";
+
+const SECRET = location.pathname.split("/").pop();
+
+export const linkUrl = (names = [], query = {}) => apiUrl("links", [SECRET, ...names], query);
+
+// The link's limits, in a sentence or two.
+export function termsOf({ type, expires_at, downloads_left: left, bytes_left }) {
+  const visit = type === "folder" ? " All that you fetch in one visit counts as one." : "";
+  return [
+    bytes_left !== null && (bytes_left ? `This link takes ${formatSize(bytes_left)} more.` : "This link is full."),
+    // The server shows a used-up link only to the browser that spent a download on it.
+    left === 0 && "No downloads are left for others. This browser can go on for about an hour.",
+    left > 0 && `${count(left, "download")} left.${visit}`,
+    expires_at && `It works until ${formatTime(expires_at)}.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
