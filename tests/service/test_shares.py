@@ -270,6 +270,7 @@ def test_a_link_expires_even_for_those_who_hold_a_grant(api, shared_site):
 
 def test_previews_and_refusals_cost_no_download(api, shared_site):
     stored = api.store("top/a", b"hello")
+    api.store("top/sub/b")
     flip_byte(shared_site.manifest_of(api.store("top/damaged")), -1)
     link = Link(api, "top", max_downloads=1)
     with visitor() as chat_program:
@@ -277,7 +278,7 @@ def test_previews_and_refusals_cost_no_download(api, shared_site):
     assert link.get().json()["downloads_left"] == 1
     free = [
         link.get("/folders/"),
-        link.request("HEAD", "/download"),
+        link.request("HEAD", "/download/sub"),
         link.request("HEAD", "/download/a"),
         link.get("/download/a", headers={"if-none-match": stored["etag"]}),
         link.get("/download/absent"),
