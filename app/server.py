@@ -1,6 +1,7 @@
 """Puts the features together as one application."""
 
 import asyncio
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -89,4 +90,6 @@ def create_worker() -> FastAPI:
     """What each of uvicorn's worker processes calls."""
     logs.configure()
     process.prepare()
-    return create_app(Settings())
+    app = create_app(Settings())
+    gc.freeze()  # Else each full collection walks all that was imported, for a tenth of a second.
+    return app

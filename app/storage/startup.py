@@ -6,6 +6,7 @@ at any point can be finished by the next. Every refusal comes before anything is
 
 import contextlib
 import shutil
+import sqlite3
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -35,6 +36,10 @@ OnNewStore = Callable[[Settings, bool], None]
 def open_store(settings: Settings, on_new_store: OnNewStore | None = None) -> Store:
     """Open the store. An empty folder becomes a new store only if `on_new_store` is given."""
     data = settings.data
+    if sqlite3.sqlite_version_info < (3, 37):
+        raise StartError(
+            f"This Python has SQLite {sqlite3.sqlite_version}. It takes 3.37 or later."
+        )
     if settings.master_key_file.resolve().is_relative_to(data.resolve()):
         raise StartError(
             f"The master key file must be outside the data folder {data}: whoever got a copy of "
