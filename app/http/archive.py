@@ -11,7 +11,7 @@ from starlette.types import Receive, Scope, Send
 
 from app.errors import TooLargeError
 from app.http import zip_records
-from app.http.download import _disposition, _send_body
+from app.http.download import disposition, send_body
 from app.http.edge import HEAD_ONLY
 from app.http.zip_records import Member
 from app.storage import paths
@@ -44,7 +44,7 @@ class ZipReply(Response):
         super().__init__(
             headers={
                 "accept-ranges": "none",
-                "content-disposition": _disposition(f"{name}.zip", inline=False),
+                "content-disposition": disposition(f"{name}.zip", inline=False),
                 "content-type": "application/zip",
                 "x-accel-buffering": "no",  # Else nginx spools the plaintext to its disk.
             }
@@ -55,7 +55,7 @@ class ZipReply(Response):
         async with aclosing(_gathered(_zip(self._store, self._entries))) as chunks:
             first = await anext(chunks)
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-            if scope[HEAD_ONLY] or await _send_body(first, chunks, receive, send):
+            if scope[HEAD_ONLY] or await send_body(first, chunks, receive, send):
                 await send({"type": "http.response.body"})
 
 

@@ -112,7 +112,7 @@ class FileReply(Response):
         content_type = _content_type(name)
         headers = validators(version) | {
             "accept-ranges": "bytes",
-            "content-disposition": _disposition(name, inline=inline and content_type != _OPAQUE),
+            "content-disposition": disposition(name, inline=inline and content_type != _OPAQUE),
             "content-type": content_type,
             "x-accel-buffering": "no",  # Else nginx spools the plaintext to its disk.
         }
@@ -136,7 +136,7 @@ class FileReply(Response):
                     "headers": self.raw_headers,
                 }
             )
-            if scope[HEAD_ONLY] or await _send_body(first, chunks, receive, send):
+            if scope[HEAD_ONLY] or await send_body(first, chunks, receive, send):
                 await send({"type": "http.response.body", "body": self._closing})
 
     async def _chunks(self) -> AsyncGenerator[Chunk, None]:
@@ -159,7 +159,7 @@ class FileReply(Response):
         return f"multipart/byteranges; boundary={boundary}"
 
 
-async def _send_body(
+async def send_body(
     chunk: Chunk | None, rest: AsyncGenerator[Chunk, None], receive: Receive, send: Send
 ) -> bool:
     """Returns whether all was sent."""
@@ -193,7 +193,7 @@ def _content_type(name: str) -> str:
     return guess if _PASSIVE.fullmatch(guess) else _OPAQUE
 
 
-def _disposition(name: str, *, inline: bool) -> str:
+def disposition(name: str, *, inline: bool) -> str:
     """RFC 6266. The exact name comes in `filename*` whenever the plain form can't hold it."""
     how = "inline" if inline else "attachment"
     plain = re.sub(r'[^ -~]|["\\%]', "_", name)
