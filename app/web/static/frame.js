@@ -32,8 +32,8 @@ export function startFrame() {
   byId("topbar").prepend(opener);
   byId("scrim").onclick = () => setDrawer(false);
   byId("skip").onclick = () => byId("main").focus();
-  byId("sidebar").onclick = (event) => event.target.closest("a") && setDrawer(false);
-  byId("sidebar").onkeydown = (event) => event.key === "Escape" && setDrawer(false);
+  byId("sidebar").addEventListener("click", (event) => event.target.closest("a") && setDrawer(false));
+  byId("sidebar").addEventListener("keydown", (event) => event.key === "Escape" && setDrawer(false));
   matchMedia("(max-width: 48rem)").onchange = () => setDrawer(false);
   byId("person").append(
     iconButton("sun", "Theme", chooseTheme, { "aria-haspopup": "menu" }),

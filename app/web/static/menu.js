@@ -24,7 +24,7 @@ export function openMenu(at, entries) {
   const menu = element("div", { className: "menu", role: "menu", popover: "auto" }, shown.map(line));
   const items = [...menu.querySelectorAll("button")];
 
-  menu.ontoggle = (event) => event.newState === "closed" && menu.remove();
+  menu.addEventListener("toggle", (event) => event.newState === "closed" && menu.remove());
   menu.onkeydown = (event) => {
     const now = items.indexOf(document.activeElement);
     const next = { ArrowDown: now + 1, ArrowUp: now - 1, Home: 0, End: -1 }[event.key];

@@ -102,7 +102,7 @@ export class TusUpload {
   // A 413 that is no problem document comes from a proxy with a lower limit.
   #shrinks(error) {
     if (error.status !== 413 || error.code || this.#piece <= SMALLEST_PIECE) return false;
-    this.#piece = Math.max(this.#piece / 4, SMALLEST_PIECE);
+    this.#piece = Math.max(Math.ceil(Math.min(this.#piece, this.file.size) / 4), SMALLEST_PIECE);
     return true;
   }
 }

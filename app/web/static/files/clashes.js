@@ -28,10 +28,11 @@ export class Clashes {
     Object.assign(this, { size, consequence });
   }
 
-  // Gives "replace", "both" or "skip". Closing the dialog skips.
-  decide(name) {
+  // Gives "replace", "both" or "skip". Closing the dialog skips, as does `matters()` being false
+  // when the question's turn comes.
+  decide(name, matters = () => true) {
     if (this.#forAll) return Promise.resolve(this.#forAll);
-    return (asking = asking.then(async () => this.#forAll ?? (await this.#ask(name)) ?? "skip"));
+    return (asking = asking.then(async () => this.#forAll || (matters() && (await this.#ask(name))) || "skip"));
   }
 
   #ask(name) {

@@ -20,6 +20,7 @@ export class Details {
   #title = element("div", { className: "about grow" });
   #shown = null;
   #timer = null;
+  #load = null;
 
   constructor(space, onClose) {
     this.space = space;
@@ -36,7 +37,7 @@ export class Details {
     const [item = folder] = items;
     const key = JSON.stringify([items.length, items.at(-1)?.id, item.names, item.etag]);
     if (key === this.#shown) return;
-    this.#shown = key;
+    [this.#shown, this.#load] = [key, null];
     clearTimeout(this.#timer);
     if (this.#body.contains(document.activeElement)) this.element.focus();
     if (items.length > 1) return this.#showMany(items);
@@ -47,13 +48,16 @@ export class Details {
       return fill(this.#body, emptyState("info", "Nothing selected", "Select a file or a folder to see more of it."));
     }
     fill(this.#body, this.#facts(item), rest);
-    this.#timer = setTimeout(() => {
-      const load = loadInto(rest, () => this.#sections(item, () => (this.element.focus(), load())));
-      this.reload = load;
-    }, SETTLE_MS);
+    const afterChange = () => {
+      this.element.focus();
+      this.reload();
+    };
+    this.#timer = setTimeout(() => (this.#load = loadInto(rest, () => this.#sections(item, afterChange))), SETTLE_MS);
   }
 
-  reload() {}
+  reload() {
+    this.#load?.();
+  }
 
   #showMany(items) {
     const files = items.filter(({ type }) => type === "file");

@@ -2,6 +2,8 @@
 
 import { element } from "../dom.js";
 
+export const ROWS = "application/x-strongroom-rows";
+
 export function pick({ folder = false } = {}) {
   return new Promise((resolve) => {
     const input = element("input", { type: "file", multiple: true, webkitdirectory: folder, hidden: true });
@@ -62,7 +64,7 @@ export function acceptDrops(area, { folderAt, here, onDrop }) {
     light(part);
     if (part) event.preventDefault();
   };
-  area.ondragleave = (event) => !area.contains(event.relatedTarget) && light(null);
+  area.addEventListener("dragleave", (event) => !area.contains(event.relatedTarget) && light(null));
   area.ondrop = (event) => {
     const [names] = aim(event) || [];
     light(null);
@@ -71,5 +73,3 @@ export function acceptDrops(area, { folderAt, here, onDrop }) {
     onDrop(event.dataTransfer, names, event.dataTransfer.types.includes(ROWS));
   };
 }
-
-export const ROWS = "application/x-strongroom-rows";

@@ -44,22 +44,21 @@ export class FileList {
     this.element.onscroll = () => this.draw();
     this.element.onkeydown = reporting((event) => event.target === this.element && this.#onKey(event));
     this.element.oncontextmenu = (event) => this.#onMenuKey(event);
-    this.element.onclick = (event) => event.target === this.element && this.selection.clear();
+    this.element.addEventListener("click", (event) => event.target === this.element && this.selection.clear());
     const sizes = new ResizeObserver(() => this.draw());
     sizes.observe(this.element);
     signal.addEventListener("abort", () => sizes.disconnect());
   }
 
   show(source) {
-    const fresh = source !== this.source;
-    this.source = source;
-    if (fresh) {
+    if (source !== this.source) {
+      this.source = source;
       this.#fetching = false;
       this.#drawHead();
-      this.element.scrollTop = this.selection.active = 0;
+      this.element.classList.toggle("results", Boolean(source.query));
+      this.element.scrollTop = 0;
     }
     this.selection.follow(source.items);
-    if (fresh) this.selection.active = -1;
     this.draw();
   }
 
@@ -208,7 +207,7 @@ export class FileList {
     );
     row.style.setProperty("--index", index);
     row.onclick = (event) => this.#onClick(event, item, index);
-    row.ondblclick = (event) => !event.target.closest(".tick, .more, a") && this.on.open(item);
+    row.addEventListener("dblclick", (event) => !event.target.closest(".tick, .more, a") && this.on.open(item));
     row.oncontextmenu = (event) => {
       event.preventDefault();
       menuAt({ x: event.clientX, y: event.clientY });

@@ -25,6 +25,8 @@ const TYPING_MS = 250;
 const FURTHEST_FIND = 5000;
 const roomy = matchMedia("(min-width: 64.01rem)");
 
+let hasShown = false;
+
 export const render = (container, context) => new FilesPage(context).start(container);
 
 class FilesPage {
@@ -74,7 +76,9 @@ class FilesPage {
     if (this.writable) this.#listenToDrops(container, pane);
     addEventListener("strongroom:stored", () => this.reload(), { signal });
     signal.addEventListener("abort", () => this.source.close());
-    if (document.activeElement === document.body) this.list.focus();
+    // What had the focus went with the last page. A page just loaded leaves it at the top.
+    if (hasShown && document.activeElement === document.body) this.list.focus();
+    hasShown = true;
     await this.#find(context.params.get("select")).catch(() => {});
   }
 
@@ -92,7 +96,7 @@ class FilesPage {
   }
 
   reload() {
-    return this.source.reload(this.list.reach).catch((error) => this.#fail(error));
+    return this.source.reload(() => this.list.reach).catch((error) => this.#fail(error));
   }
 
   // `name` is of an item that was just made or renamed, or undefined if that was cancelled.

@@ -120,7 +120,7 @@ async function settleClash(job) {
   };
   // Not awaited, so that the other files go on while the question is open.
   if (job.choice) decided(job.choice);
-  else job.clashes.decide(job.names.join("/")).then(decided);
+  else job.clashes.decide(job.names.join("/"), () => job.state === "asking").then(decided);
 }
 
 async function discard(job) {

@@ -108,7 +108,7 @@ function newLine(job) {
   const status = element("div");
   const progress = element("progress", { "aria-label": "Progress" });
   const buttons = element("div", { className: "controls" });
-  const control = (...[symbol, label, act]) => iconButton(symbol, label, () => act([job]));
+  const control = (symbol, label, act) => iconButton(symbol, label, () => act([job]));
   let drawn = null;
   return {
     element: element(

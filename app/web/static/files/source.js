@@ -11,6 +11,7 @@ export class Source {
   complete = false;
   #cursor = null;
   #turn = Promise.resolve();
+  #nextReload = null;
   #stop = new AbortController();
 
   constructor({ space, names, query, sort, order }, onChange) {
@@ -36,16 +37,17 @@ export class Source {
     return this.loadUntil(() => false);
   }
 
-  // Fetches the first `count` items again. The old ones stay on show until all have come.
+  // Fetches the first `count()` items again. The old ones stay on show until all have come.
   reload(count) {
-    return this.#inTurn(async () => {
+    return (this.#nextReload ??= this.#inTurn(async () => {
+      this.#nextReload = null;
       const items = [];
       let cursor = null;
       do cursor = await this.#addPage(items, cursor);
-      while (cursor && items.length < count);
+      while (cursor && items.length < count());
       [this.items, this.#cursor, this.complete] = [items, cursor, !cursor];
       this.onChange();
-    });
+    }));
   }
 
   #inTurn(work) {

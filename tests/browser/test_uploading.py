@@ -1,0 +1,174 @@
+"""The upload queue, in Chromium."""
+
+import os
+import re
+
+from playwright.sync_api import expect
+
+from tests.browser.manager import dialog, expect_names, expect_uploaded, press, queue, row, upload
+from tests.browser.support import check_accessibility, open_app
+from tests.support import eventually, noise
+
+MIB = 1 << 20
+
+
+def throttler(page):
+    """Gives a function that sets the upload speed in bytes a second, or lifts the limit."""
+    debugger = page.context.new_cdp_session(page)
+    debugger.send("Network.enable")
+    return lambda speed=-1: debugger.send(
+        "Network.emulateNetworkConditions",
+        {"offline": not speed, "latency": 0, "downloadThroughput": -1, "uploadThroughput": speed},
+    )
+
+
+def watch_offsets(page):
+    offsets = []
+    page.on(
+        "request",
+        lambda sent: sent.method == "PATCH" and offsets.append(int(sent.headers["upload-offset"])),
+    )
+    return offsets
+
+
+def drop(page, target, *paths):
+    """Drag from the desktop: the browser itself reads these paths."""
+    box = target.bounding_box()
+    place = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+    data = {"items": [], "files": [str(path) for path in paths], "dragOperationsMask": 1}
+    debugger = page.context.new_cdp_session(page)
+    for kind in ("dragEnter", "dragOver", "drop"):
+        debugger.send("Input.dispatchDragEvent", {"type": kind, "data": data, **place})
+
+
+def test_folders_are_dropped_and_picked(api, visit, tmp_path):
+    trip = tmp_path / "trip"
+    (trip / "day 1").mkdir(parents=True)
+    (trip / "empty").mkdir()
+    (trip / "day 1" / "a#b").write_bytes(b"inner")
+    (tmp_path / "loose").write_bytes(b"loose")
+    os.utime(tmp_path / "loose", (0, 1_600_000_000))
+    page = visit()
+    drop(page, page.get_by_text("This folder is empty"), trip, tmp_path / "loose")
+    expect_uploaded(page, 3)
+    expect_names(page, ["trip", "loose"])
+    expect(row(page, "loose")).to_contain_text(re.compile("Sept? 2020"))
+    assert api.names("trip") == ["day 1", "empty"]
+    assert api.fetch("trip/day 1/a#b") == b"inner"
+
+    drop(page, row(page, "trip"), tmp_path / "loose")
+    expect_uploaded(page, 1)
+    assert api.fetch("trip/loose") == b"loose"
+    upload(page, trip / "day 1", "Upload a folder")
+    expect_uploaded(page, 1)
+    assert api.fetch("day 1/a#b") == b"inner"
+
+
+def test_a_name_clash_asks(api, visit):
+    large = noise(4 * MIB + 1)
+    for name in ("a.txt", "a (2).txt", "b.txt", "large"):
+        api.store(name, b"old")
+    page = visit()
+    upload(page, {"a.txt": b"new"})
+    press(dialog(page, "That name is taken", check=True), "Keep both")
+    expect_uploaded(page, 1)
+    assert (api.fetch("a.txt"), api.fetch("a (3).txt")) == (b"old", b"new")
+
+    upload(page, {"large": large, "c.txt": b"new"})
+    press(dialog(page, "That name is taken"), "Skip")
+    expect_uploaded(page, 1)
+    assert api.fetch("large") == b"old"
+
+    upload(page, {"a.txt": b"new", "b.txt": b"new", "large": large})
+    page.get_by_label("Do the same for all").check()
+    press(page, "Replace")
+    expect_uploaded(page, 3)
+    assert [api.fetch(name) for name in ("a.txt", "b.txt", "large")] == [b"new", b"new", large]
+    assert len(api.get("versions/large").json()["items"]) == 2
+
+
+def test_an_upload_outlives_a_pause_a_lost_connection_and_a_closed_tab(api, visit, tmp_path):
+    content = noise(12 * MIB)
+    (tmp_path / "film").write_bytes(content)
+    page = visit()
+    offsets, throttle = watch_offsets(page), throttler(page)
+    throttle(MIB)
+    upload(page, tmp_path / "film")
+    expect(queue(page)).to_contain_text(re.compile(r"MiB of 12.0 MiB · .*B/s · \d+ s left"))
+    press(queue(page), "Pause")
+    expect(queue(page)).to_contain_text("Paused at")
+    check_accessibility(page)
+    assert api.names() == []
+
+    throttle(0)
+    press(queue(page), "Resume")
+    expect(queue(page)).to_contain_text("Trying again")
+    with page.expect_request(lambda sent: sent.method == "PATCH"):
+        throttle(MIB)
+    assert offsets[1] > 0
+
+    assert "film" not in page.evaluate("JSON.stringify(localStorage)")
+    # A reload would ask first, and the fixture lets no native dialog pass.
+    address, context = page.url, page.context
+    page.close()
+    page = context.new_page()
+    later = watch_offsets(page)
+    page.goto(address)
+    upload(page, tmp_path / "film")
+    expect_uploaded(page, 1)
+    assert later[0] >= offsets[1]
+    assert api.fetch("film") == content
+    assert api.used() == len(content)
+
+
+def test_pieces_pass_proxies_and_a_cancelled_upload_leaves_nothing(api, visit, tmp_path):
+    content = noise(MIB) * 64 + b"!"
+    (tmp_path / "film").write_bytes(content)
+    page = visit()
+    throttle = throttler(page)
+    throttle(MIB)
+    upload(page, tmp_path / "film")
+    eventually(api.used)
+    press(queue(page), "Cancel")
+    expect(queue(page)).to_contain_text("Cancelled")
+    eventually(lambda: api.used() == 0)
+
+    throttle()
+    offsets = watch_offsets(page)
+    upload(page, tmp_path / "film")
+    expect_uploaded(page, 1)
+    assert offsets == [0, 64 * MIB]
+    assert api.fetch("film") == content
+
+
+def test_a_refused_upload_says_why_and_can_be_tried_again(shared_site, page):
+    with shared_site.new_client(quota=10) as api:
+        api.store("filler", b"12345678")
+        open_app(page, shared_site, api)
+        upload(page, {"five": b"12345"})
+        expect(queue(page)).to_contain_text("quota of 10 bytes")
+        api.delete("files/filler").raise_for_status()
+        api.delete("trash").raise_for_status()
+        press(queue(page), "Retry")
+        expect_uploaded(page, 1)
+        expect_names(page, ["five"])
+        press(page, "5 B of 10 B used")
+        expect(dialog(page, "Storage in My files")).to_contain_text("Files5 B")
+
+
+def test_the_cipher_and_the_device_are_chosen(api, visit):
+    page = visit()
+    page.get_by_role("button", name="Encryption").click()
+    form = dialog(page, "Encryption of new uploads")
+    form.get_by_label("Cipher").select_option(label="3des (legacy)")
+    expect(form.get_by_text("This is a legacy cipher")).to_be_visible()
+    expect(form.get_by_role("option", name="FPGA")).to_be_disabled()
+    form.get_by_label("Device").select_option("cpu")
+    press(form, "Save")
+    expect(page.get_by_role("button", name="Encryption")).to_contain_text("3des · CPUlegacy")
+    with page.expect_request(lambda sent: sent.method == "PUT") as put:
+        upload(page, {"small": b"1", "large": noise(4 * MIB + 1)})
+    assert "device=cpu" in put.value.url
+    expect_uploaded(page, 2)
+    for name in ("small", "large"):
+        expect(row(page, name)).to_contain_text("legacy3des")
