@@ -50,7 +50,14 @@ def test_an_install_outside_the_checkout(source, site, tmp_path, monkeypatch):
         assert "Make the first account" in api.get(site.setup_link()).text
         session = api.post("setup", json={"token": token, "name": "ann", "password": PASSWORD})
         api.headers["X-CSRF-Token"] = session.json()["csrf_token"]
-        for asset in ("", "static/home.js", "static/style.css", "static/icon.svg"):
+        for asset in (
+            "",
+            "static/home.js",
+            "static/pages/trash.js",
+            "reference",
+            "static/style.css",
+            "static/icon.svg",
+        ):
             assert api.get(f"{site.url}/{asset}").status_code == 200
         api.store("f", noise(2 * EPOCH + 1), cipher="3des")
         assert api.fetch("f") == noise(2 * EPOCH + 1)

@@ -54,6 +54,6 @@ def space_named(db: Connection, ring: KeyRing, name_or_id: str) -> bytes | None:
         return None
     if re.fullmatch(r"[0-9a-f]{32}", name_or_id):
         return bytes.fromhex(name_or_id)
-    return db.scalar(
-        select(teams.c.id).where(teams.c.name_hash == team_name_hash(ring, name_or_id))
-    )
+    named = teams.c.name_hash == team_name_hash(ring, name_or_id)
+    found: bytes | None = db.scalar(select(teams.c.id).where(named))
+    return found
