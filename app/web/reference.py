@@ -3,6 +3,8 @@
 import json
 from typing import Any, NamedTuple
 
+from app.http.problems import Problem
+
 Json = dict[str, Any]
 
 _FORMATS = {"date-time": "time (RFC 3339)", "binary": "bytes"}
@@ -14,6 +16,8 @@ _BOUNDS = {
     "maxItems": "at most {} of them",
 }
 _STOCK_DESCRIPTION = "Successful Response"
+_PROBLEM = Problem.model_json_schema()
+"""The document spells it out in every route, and the page only once."""
 
 
 class Word(NamedTuple):
@@ -54,7 +58,7 @@ class Outline(NamedTuple):
 
 
 def outline(document: Json) -> Outline:
-    schemas = document["components"]["schemas"]
+    schemas = document["components"]["schemas"] | {_PROBLEM["title"]: _PROBLEM}
     groups: dict[str, list[Route]] = {}
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
@@ -62,7 +66,7 @@ def outline(document: Json) -> Outline:
             groups.setdefault(tag, []).append(_route(method, path, operation, schemas))
     shapes = [
         Shape(name, schema.get("description", ""), _fields(schema))
-        for name, schema in schemas.items()
+        for name, schema in sorted(schemas.items())
     ]
     return Outline(document["info"]["version"], groups, shapes)
 
@@ -133,6 +137,8 @@ def _type(schema: Json) -> list[Word]:
         return _type(first) + [word for each in others for word in (Word(" or "), *_type(each))]
     if "$ref" in first:
         return [Word(_shape_name(first), is_shape=True)]
+    if first.get("title") == _PROBLEM["title"]:
+        return [Word(first["title"], is_shape=True)]
     if "enum" in first or "const" in first:
         return [Word(" | ".join(map(json.dumps, first.get("enum") or [first["const"]])))]
     if "items" in first:

@@ -35,6 +35,8 @@ export function live(build, className = "stack") {
 
 export const records = (lines) => element("ul", { className: "records" }, lines);
 
+const phrase = (text, i, all) => [element("span", {}, text, i < all.length - 1 && "\u00a0·"), " "];
+
 // One line of a list. `details` are short phrases, of which the falsy are left out.
 export const record = ({ lead, title, badges, details = [], aside, actions }) =>
   element(
@@ -45,7 +47,7 @@ export const record = ({ lead, title, badges, details = [], aside, actions }) =>
       "div",
       { className: "grow" },
       element("div", { className: "title" }, element("span", { className: "wrap" }, title), badges),
-      element("div", { className: "quiet small wrap" }, details.filter(Boolean).join(" · ")),
+      element("div", { className: "quiet small phrases" }, details.filter(Boolean).map(phrase)),
     ),
     aside,
     element("div", { className: "controls" }, actions),

@@ -1,6 +1,5 @@
 // What a drop link shows: a place to drop files, and how each is getting on.
 
-import { get } from "../api.js";
 import { element, fill } from "../dom.js";
 import { dropped, pick } from "../files/dropping.js";
 import { count, formatSize } from "../format.js";
@@ -9,7 +8,7 @@ import { iconOf } from "../kinds.js";
 import { reporting } from "../toasts.js";
 import { TusUpload } from "../tus.js";
 import { button, iconButton } from "../widgets.js";
-import { linkUrl, termsOf } from "./terms.js";
+import { linkUrl, refreshTerms, termsOf } from "./terms.js";
 
 const AT_ONCE = 2;
 
@@ -26,9 +25,7 @@ export function showDrop(link) {
     const [done, failed] = [those("sent").length, those("failed").length];
     const all = entries.length - those("cancelled").length;
     tally.textContent = `${done.toLocaleString()} of ${count(all, "file")} sent${failed ? `, ${failed} failed` : ""}`;
-    if (those("sending").length) return;
-    // If the link has ended, the uploads' own errors say so.
-    get(linkUrl()).then((now) => (terms.textContent = termsOf(now)), () => {});
+    if (!those("sending").length) refreshTerms();
   };
   const add = (picked) => {
     for (const { names, file, unreadable } of picked.filter((one) => one.file || one.unreadable)) {
@@ -51,7 +48,7 @@ export function showDrop(link) {
   addEventListener("beforeunload", (event) => those("waiting", "sending").length && event.preventDefault());
   addEventListener("pagehide", () => those("sending", "failed").forEach((entry) => entry.abandon()));
 
-  const about = "They go to whoever gave you this link. Nobody can see them through it, not even you.";
+  const about = "They go to whoever gave you this link. Its other visitors can't see them.";
   const intro = [element("h1", {}, "Send files"), element("p", { className: "quiet" }, about)];
   return element("div", { className: "stack drop" }, element("div", { className: "card stack" }, intro, zone, terms), sent);
 }

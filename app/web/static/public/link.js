@@ -76,7 +76,7 @@ function passwordForm() {
     "form",
     { className: "card narrow", onsubmit },
     element("h1", { className: "row" }, icon("lock"), "This link has a password"),
-    element("p", { className: "quiet" }, "Whoever sent you the link can tell you it."),
+    element("p", { className: "quiet" }, "Ask whoever sent you the link, if you don't have it."),
     field("Password", password),
     problem,
     element("button", { className: "primary" }, "Open"),

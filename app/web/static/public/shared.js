@@ -9,7 +9,7 @@ import { iconOf, kindOf } from "../kinds.js";
 import { currentRoute, folderHref } from "../router.js";
 import { reporting } from "../toasts.js";
 import { button, emptyState, iconButton, loadInto } from "../widgets.js";
-import { linkUrl, termsOf } from "./terms.js";
+import { linkUrl, refreshTerms, termsOf } from "./terms.js";
 
 const PAGE = 200;
 const MOST_TEXT = 128 * 1024;
@@ -100,7 +100,10 @@ function downloadLink(names, describe, properties, ...label) {
   const href = linkUrl(["download", ...names]);
   const onclick = reporting(async (event) => {
     event.preventDefault();
-    if (await describe()) element("a", { href, download: "" }).click();
+    if (!(await describe())) return;
+    element("a", { href, download: "" }).click();
+    // A page is not told when its download begins.
+    setTimeout(refreshTerms, 2000);
   });
   return element("a", { href, onclick, rel: "nofollow", ...properties }, label);
 }

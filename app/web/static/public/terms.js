@@ -1,6 +1,6 @@
 // The link that this page is for.
 
-import { apiUrl } from "../api.js";
+import { apiUrl, get } from "../api.js";
 import { count, formatSize, formatTime } from "../format.js";
 
 const SECRET = location.pathname.split("/").pop();
@@ -19,4 +19,11 @@ export function termsOf({ type, expires_at, downloads_left: left, bytes_left }) 
   ]
     .filter(Boolean)
     .join(" ");
+}
+
+// A failure leaves the old words: the next download or upload will say what is wrong.
+export async function refreshTerms() {
+  const link = await get(linkUrl()).catch(() => null);
+  const shown = document.querySelector(".terms");
+  if (link && shown) shown.textContent = termsOf(link);
 }

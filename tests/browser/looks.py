@@ -1,0 +1,20 @@
+"""What the tests of the pages beside the file manager share."""
+
+import re
+
+from tests.browser.support import PHONE, WIDE, check_accessibility, check_fits
+
+
+def check_looks(page):
+    """Narrow and dark, then wide and light."""
+    for size, scheme in ((PHONE, "dark"), (WIDE, "light")):
+        page.set_viewport_size(size)
+        page.emulate_media(color_scheme=scheme)
+        check_fits(page)
+        check_accessibility(page)
+
+
+def shorten_listings(page, length):
+    """Have listings come in short pages, which spares making hundreds of files."""
+    limit = re.compile(r"limit=\d+")
+    page.route(limit, lambda to: to.continue_(url=limit.sub(f"limit={length}", to.request.url)))
