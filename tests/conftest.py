@@ -12,7 +12,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent.name in ("fpga", "hdl"):
             item.add_marker(pytest.mark.hdl)
-        # A file's tests share fixtures. Boards keep together, or one might get another's pty number.
+        # A file's tests share fixtures. Boards keep together, as they reuse each other's ptys.
         on_board = item.get_closest_marker("hdl") and item.path.parent.name != "hdl"
         item.add_marker(pytest.mark.xdist_group("board" if on_board else item.path.stem))
         if item.get_closest_marker("long"):

@@ -1,8 +1,10 @@
 """A file's versions in the catalogue."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
 
 from app.errors import AlreadyExistsError, ConflictError, NotFoundError
 from app.storage import spaces
@@ -61,7 +63,7 @@ def history(tree: Tree, path: TreePath) -> list[tuple[Version, str | None]]:
         .where(versions.c.node_id == node.id)
         .order_by(versions.c.id != current.id, versions.c.created_at.desc())
     )
-    return [(Version(*row[:6], modified_at=row[6]), row[7]) for row in tree.db.execute(query)]
+    return [(_version(row), row[7]) for row in tree.db.execute(query)]
 
 
 def find(tree: Tree, path: TreePath, version_id: bytes | None) -> Version:
@@ -72,7 +74,7 @@ def find(tree: Tree, path: TreePath, version_id: bytes | None) -> Version:
     query = _VERSIONS.where(versions.c.id == version_id, versions.c.node_id == node.id)
     if (row := tree.db.execute(query).first()) is None:
         raise NotFoundError("There is no such version.")
-    return Version(*row[:6], modified_at=row[6])
+    return _version(row)
 
 
 def has_its_second(db: Connection, version: Version) -> bool:
@@ -114,6 +116,10 @@ def forget(db: Connection, space_id: bytes, version_id: bytes, size: int) -> Non
     db.execute(delete(versions).where(versions.c.id == version_id))
     db.execute(insert(garbage).values(version_id=version_id))
     spaces.refund(db, space_id, size)
+
+
+def _version(row: Row[*tuple[Any, ...]]) -> Version:
+    return replace(Version(*row[:6]), modified_at=row.modified_at)
 
 
 def _switch(tree: Tree, old: Version, new: Version) -> None:
