@@ -3,11 +3,14 @@
 import hashlib
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from tests import independent_reader
+from tests.support import eventually
 
 FIXTURE = Path(__file__).parent / "fixtures" / "format-1"
 EXPECTED = json.loads((FIXTURE / "expected.json").read_text())
@@ -35,6 +38,17 @@ def test_the_service_opens_it(frozen):
             versions = [each["version"] for each in api.get(f"versions/{path}").json()["items"]]
             assert [sha256(api.fetch(path, version=each)) for each in versions] == digests
         assert api.put_file(path, b"and it takes new versions").status_code == 200
+
+
+def test_a_limit_on_versions_keeps_the_newest_of_those_from_before_the_upgrade(frozen):
+    with frozen.start().client(EXPECTED["token"]) as api:
+        etags = [api.store("f", bytes([n]))["etag"] for n in range(6)]
+        frozen.stop()
+        with closing(sqlite3.connect(frozen.data / "catalogue.sqlite3")) as db, db:
+            db.execute("UPDATE versions SET replaced_at = 1 WHERE replaced_at IS NOT NULL")
+        frozen.start(max_old_versions=2)
+        eventually(lambda: len(api.get("versions/f").json()["items"]) == 3)
+        assert [each["etag"] for each in api.get("versions/f").json()["items"]] == etags[:2:-1]
 
 
 def test_the_specification_opens_it(frozen):

@@ -1,5 +1,6 @@
 """A folder, or some of what it holds, as a zip."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
@@ -7,7 +8,7 @@ from fastapi import APIRouter, Query, Response
 from app.errors import NotFoundError
 from app.files.access import FolderPath, ReadableSpace
 from app.http.archive import ZipReply
-from app.storage import paths
+from app.storage import members, paths
 from app.storage.tree import Tree
 
 router = APIRouter(prefix="/api/v1", tags=["folders"])
@@ -37,9 +38,9 @@ async def get_archive(space: ReadableSpace, target: FolderPath, chosen: Chosen =
         return folder_id, ids or None
 
     folder_id, only = await space.store.read(space.id, look)
-    return ZipReply(
-        space.store, space.id, folder_id, target[-1] if target else TOP_FOLDER_NAME, only
-    )
+    guard = partial(members.require, account_id=space.account_id, space_id=space.id)
+    name = target[-1] if target else TOP_FOLDER_NAME
+    return ZipReply(space.store, space.id, folder_id, name, guard, only)
 
 
 @router.get("/archives", include_in_schema=False)

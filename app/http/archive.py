@@ -20,7 +20,7 @@ from app.storage.renaming import harmless_on_windows
 from app.storage.store import Store
 from app.storage.tree import Version
 from app.storage.version_reader import Chunk
-from app.storage.walking import Entry, walk
+from app.storage.walking import Entry, Guard, walk
 from app.vault.envelope import Envelopes
 from offload import crc
 from offload.format import FRAME_SIZE
@@ -37,10 +37,11 @@ class ZipReply(Response):
         space_id: bytes,
         folder_id: bytes,
         name: str,
+        guard: Guard,
         only: Sequence[bytes] | None = None,
     ) -> None:
         self._store = store
-        self._entries = walk(store, space_id, folder_id, only, harmless_on_windows)
+        self._entries = walk(store, space_id, folder_id, only, harmless_on_windows, guard)
         super().__init__(
             headers={
                 "accept-ranges": "none",

@@ -45,7 +45,7 @@ class Edge:
         guard = body.BodyGuard(receive, scope["headers"], self._settings)
         scope = {
             **scope,
-            "method": "GET" if method == "HEAD" else method,
+            "method": _routed_as(method, scope["headers"]),
             "path": self._without_base(scope["path"]),
             HEAD_ONLY: method == "HEAD",
             MORE_HEADERS: [],
@@ -80,6 +80,14 @@ class Edge:
         if self._base_path and f"{path}/".startswith(f"{self._base_path}/"):
             return path.removeprefix(self._base_path) or "/"
         return path
+
+
+def _routed_as(method: str, fields: list[tuple[bytes, bytes]]) -> str:
+    """tus lets a client that can only POST say which method it means."""
+    if method == "POST" and b"tus-resumable" in (headers := dict(fields)):
+        meant = headers.get(b"x-http-method-override", b"").decode("latin-1").upper()
+        method = meant if meant in ("PATCH", "DELETE", "HEAD") else method
+    return "GET" if method == "HEAD" else method
 
 
 @lru_cache(maxsize=1)

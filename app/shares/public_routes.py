@@ -1,5 +1,6 @@
 """What the holder of a link may do, with no account."""
 
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -13,7 +14,7 @@ from app.http.archive import ZipReply
 from app.http.body import StreamedBody
 from app.http.context import store_of
 from app.http.download import reply_for
-from app.shares import drops, grants
+from app.shares import drops, grants, records
 from app.shares.counting import CountedReply
 from app.shares.schemas import Dropped, LinkInfo, Unlock, expiry_of
 from app.shares.visits import Admitted, AtTheDoor, Browsing, Downloading, Dropping, Visit
@@ -100,7 +101,9 @@ async def download_under_link(
     """A file under the link's folder, or a folder under it as a zip."""
     name, node = await _find(visit, target)
     if node.version is None:
-        return CountedReply(visit, ZipReply(visit.store, visit.share.space_id, node.id, name))
+        store, share = visit.store, visit.share
+        guard = partial(records.live, ring=store.vault.ring, share_id=share.id)
+        return CountedReply(visit, ZipReply(store, share.space_id, node.id, name, guard))
     reply = await reply_for(visit.request, visit.store, node.version, name, inline=inline)
     return CountedReply(visit, reply)
 

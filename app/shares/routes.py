@@ -57,7 +57,9 @@ async def list_shares(
         ]
 
     def describe(db: Connection, share: Share) -> ShareInfo:
-        secret = None if caller.read_only and share.kind == "drop" else share.secret(ring)
+        # Another member's address would still work after the caller had left the team.
+        hidden = share.owner_id != space.account_id or (caller.read_only and share.kind == "drop")
+        secret = None if hidden else share.secret(ring)
         return ShareInfo.of(share, share.path(db, ring), root_url, secret)
 
     def look(db: Connection) -> ShareList:

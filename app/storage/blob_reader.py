@@ -28,6 +28,10 @@ class BlobReader:
         steps = self.steps(blob, 0, blob.length, lambda: BATCH_FRAMES)
         return [chunk for step in steps for chunk in step]
 
+    def check(self, blob: BlobEntry) -> None:
+        for _ in self.steps(blob, 0, blob.length, lambda: BATCH_FRAMES):
+            pass
+
     def steps(
         self, blob: BlobEntry, start: int, stop: int, step_frames: Callable[[], int]
     ) -> Iterator[list[Chunk]]:

@@ -102,6 +102,11 @@ class BlobWriter:
         devices = {kind: sealer.bytes_by_kind.get(kind, 0) for kind in get_args(Kind)}
         return Written(blob=blob, devices=devices)
 
+    @property
+    def was_sampled(self) -> bool:
+        """Whether some of its frames were taken from a GPU unchecked."""
+        return bool(self._sealer.trust.makers)
+
     def check_devices(self) -> None:
         """The last word before the commit: has a device that we relied on been caught out?"""
         with reporting_device_faults():

@@ -6,7 +6,7 @@ from contextlib import aclosing
 from sqlalchemy import Select, func, select
 
 from app.errors import AlreadyExistsError, ConflictError, NotFoundError
-from app.storage import ciphers, paths, versions
+from app.storage import ciphers, members, paths, versions
 from app.storage.paths import TreePath
 from app.storage.reading import Download
 from app.storage.schema import nodes
@@ -45,7 +45,7 @@ class Copying:
         await store.read(space_id, lambda tree: self._check(tree, target, size or 0))
 
         if node.version is not None:
-            await self._copy_file(node.version, node.modified_at, target)
+            await self._copy_file(source, target)
         folders = [(source, target)] if node.version is None else []
         while folders:
             folders += await self._copy_folder(*folders.pop())
@@ -78,12 +78,19 @@ class Copying:
                 if node.version is None:
                     folders.append(((*source, name), (*target, name)))
                 else:
-                    await self._copy_file(node.version, node.modified_at, (*target, name))
+                    await self._copy_file((*source, name), (*target, name))
             if not page.more:
                 return folders
             after = page.items[-1][0]
 
-    async def _copy_file(self, version: Version, modified_at: int, target: TreePath) -> None:
+    async def _copy_file(self, source: TreePath, target: TreePath) -> None:
+        def look(tree: Tree) -> Node | None:
+            members.require(tree.db, self._sender.id, self._origin_id)
+            return tree.find(source)
+
+        node = await self._store.read(self._origin_id, look)
+        if node is None or (version := node.version) is None:
+            return  # It went while the files before it were being copied.
         settings, suite = self._store.settings, SUITES[version.cipher]
         async with (
             Upload(self._store, self._sender) as upload,
@@ -95,7 +102,7 @@ class Copying:
                 suite if suite in ciphers.allowed(settings) else ciphers.choose(settings, None),
                 declared_size=version.size,
                 condition=versions.unconditional if self._overwrite else versions.only_if_absent,
-                modified_at=modified_at,
+                modified_at=node.modified_at,
             )
             await upload.publish()
 

@@ -26,17 +26,19 @@ _AT_ONCE = 200
 
 
 async def keep_tidy(store: Store) -> None:
+    async def sweep_drafts() -> None:
+        await store.on_thread(store.vault.objects.remove_dead_drafts)
+
     retention = Retention(store)
     while True:
         store.garbage_waiting.clear()
-        try:
-            await store.on_thread(store.vault.objects.remove_dead_drafts)
-            await retention.apply()
-            await _collect_garbage(store)
-        except (OSError, StrongroomError) as error:
-            log.warning("Clean-up will be tried again: %s", error)
-        except Exception:
-            log.exception("Clean-up failed, and will be tried again.")
+        for chore in (sweep_drafts, partial(_collect_garbage, store), retention.apply):
+            try:
+                await chore()
+            except (OSError, StrongroomError) as error:
+                log.warning("Clean-up will be tried again: %s", error)
+            except Exception:
+                log.exception("Clean-up failed, and will be tried again.")
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(store.garbage_waiting.wait(), _INTERVAL_SECONDS)
 
@@ -47,22 +49,29 @@ async def _collect_garbage(store: Store) -> None:
         await asyncio.sleep(_GRACE_SECONDS)
         gone = await store.on_thread(_delete_objects, store, doomed)
         await store.catalogue.write(partial(_forget, gone))
-        after = doomed[-1]
+        after = max(doomed)
 
 
-def _recorded(after: bytes, db: Connection) -> list[bytes]:
+def _recorded(after: bytes, db: Connection) -> dict[bytes, bool]:
+    """Each version, and whether a manifest spares it."""
     ids = garbage.c.version_id
-    return list(db.scalars(select(ids).where(ids > after).order_by(ids).limit(_AT_ONCE)))
+    rows = db.execute(select(garbage).where(ids > after).order_by(ids).limit(_AT_ONCE))
+    return {row.version_id: bool(row.unless_finished) for row in rows}
 
 
-def _delete_objects(store: Store, doomed: list[bytes]) -> list[bytes]:
+def _delete_objects(store: Store, doomed: dict[bytes, bool]) -> list[bytes]:
     gone = []
-    for version_id in doomed:
+    for version_id, unless_finished in doomed.items():
         try:
-            store.vault.delete(version_id)
+            if not unless_finished:
+                store.vault.delete(version_id)
+            else:
+                with contextlib.closing(store.vault.claim(version_id)):
+                    if not store.vault.has_manifest(version_id):
+                        store.vault.delete_blobs(version_id)
         except InUseError:
             continue
-        except OSError as error:
+        except (OSError, StrongroomError) as error:
             log.warning("Can't yet delete version %s: %s", version_id.hex(), error)
         else:
             gone.append(version_id)

@@ -6,6 +6,7 @@ from typing import Literal
 
 from sqlalchemy import Connection, bindparam, select
 
+from app.errors import NotFoundError
 from app.storage import names
 from app.storage.schema import accounts, members, teams
 from app.vault.keyring import KeyRing
@@ -30,6 +31,12 @@ def role(db: Connection, account_id: bytes, space_id: bytes) -> Role | None:
     if row is None:
         return None
     found: Role | None = "write" if row.home_id == space_id else row.role
+    return found
+
+
+def require(db: Connection, account_id: bytes, space_id: bytes) -> Role:
+    if (found := role(db, account_id, space_id)) is None:
+        raise NotFoundError("There is no such space.")
     return found
 
 

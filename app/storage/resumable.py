@@ -139,14 +139,14 @@ def reserved_by(db: Connection, sender_id: bytes) -> int:
     )
 
 
-def drop(db: Connection, *conditions: ColumnElement[bool], keep_objects: bool = False) -> None:
+def drop(db: Connection, *conditions: ColumnElement[bool]) -> None:
     """Forget uploads, and record the objects of the unfinished ones for deletion."""
     for row in db.execute(select(uploads).where(*conditions)).all():
         db.execute(delete(upload_pieces).where(upload_pieces.c.upload_id == row.id))
         db.execute(delete(uploads).where(uploads.c.id == row.id))
         spaces.refund(db, row.space_id, row.reserved)
-        if not row.finished and not keep_objects:
-            db.execute(insert(garbage).values(version_id=row.version_id))
+        if not row.finished:
+            db.execute(insert(garbage).values(version_id=row.version_id, unless_finished=True))
 
 
 def _live(upload_id: bytes, sender_id: bytes) -> list[ColumnElement[bool]]:

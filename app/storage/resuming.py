@@ -10,10 +10,13 @@ import contextlib
 import logging
 from collections.abc import AsyncIterable, Callable
 from contextlib import closing
+from functools import partial
 
 from sqlalchemy import Connection
 
 from app.errors import (
+    DamagedError,
+    DeviceFaultError,
     InvalidRequestError,
     OffsetError,
     StrongroomError,
@@ -115,6 +118,11 @@ class Resumable:
     def _load(self, tree: Tree) -> State:
         return resumable.load(tree, self.id, self._sender.id)
 
+    def _load_as_writer(self, mine: State, tree: Tree) -> State:
+        if (current := self._load(tree)).writer != mine.writer:
+            raise OffsetError("A later request has taken this upload over.")
+        return current
+
     def _check(self, state: State, limits: list[Limit], size: int) -> None:
         if state.length is not None and size > state.length:
             raise TooLargeError(f"The upload's length is {state.length} bytes, and more came.")
@@ -132,16 +140,17 @@ class Resumable:
     async def _add_piece(self, state: State, short: list[Written], source: Cutter) -> State:
         store, plan = self._store, state.plan
         start = state.received - sum(piece.blob.length for piece in short)
-        reader = BlobReader(store, state.version_id, plan.file_key)
-        again = await store.on_thread(reader.whole, short[0].blob) if short else []
+        reader = BlobReader(store, state.version_id, plan.file_key, kind="cpu")
+        try:
+            again = await store.on_thread(reader.whole, short[0].blob) if short else []
+        except DamagedError:
+            await store.read(self._space_id, partial(self._load_as_writer, state))
+            raise
         writer = self._writer(state, may_embed=False)
 
         def record(tree: Tree) -> State:
-            current, received = self._load(tree), start + piece.blob.length
-            if current.writer != state.writer:
-                raise OffsetError("A later request has taken this upload over.")
+            current, received = self._load_as_writer(state, tree), start + piece.blob.length
             self._check(current, self._sender.limits(tree), received)
-            writer.check_devices()
             resumable.put_piece(tree, current, start, piece)
             reserved = max(current.reserved, received)
             return resumable.change(
@@ -152,6 +161,8 @@ class Resumable:
         try:
             rest = await writer.pump(source.piece(again), lambda _: None)
             piece = await store.on_thread_for(plan.device, writer.finish, rest)
+            if writer.was_sampled:
+                await store.on_thread(_read_back, reader, piece)
             may_have_row = True
             state = await store.write(self._space_id, record)
         except BaseException as error:
@@ -228,6 +239,16 @@ class Resumable:
         writer = self._writer(state, may_embed=True)
         whole = writer.finish([chunk for piece in written for chunk in reader.whole(piece.blob)])
         return [whole], writer.embedded
+
+
+def _read_back(reader: BlobReader, piece: Written) -> None:
+    """A piece outlives the process that would learn of its GPU's faults, so it is checked now."""
+    try:
+        reader.check(piece.blob)
+    except DamagedError:
+        raise DeviceFaultError(
+            "A GPU sealed part of this request wrongly. Send it again."
+        ) from None
 
 
 def _condition(plan: Plan) -> Condition:

@@ -41,14 +41,12 @@ class Retention:
             self._due = began + _REST_FACTOR * (time.monotonic() - began)
 
     async def _uploads(self) -> bool:
-        store, expired = self._store, uploads.c.expires_at <= now()
-        rows = await self._find(select(uploads.c.id, uploads.c.version_id).where(expired))
-        for upload_id, version_id in rows:
-            # With a manifest it may have been finished after this catalogue was backed up.
-            keep = await store.on_thread(store.vault.has_manifest, version_id)
-            chosen = uploads.c.id == upload_id
-            await store.catalogue.write(partial(_drop_upload, chosen & expired, keep))
-        return bool(rows)
+        expired = uploads.c.expires_at <= now()
+        ids = [row.id for row in await self._find(select(uploads.c.id).where(expired))]
+        if ids:
+            chosen = uploads.c.id.in_(ids)
+            await self._store.catalogue.write(lambda db: resumable.drop(db, chosen, expired))
+        return bool(ids)
 
     async def _trash(self) -> bool:
         if (days := self._store.settings.trash_days) is None:
@@ -78,7 +76,8 @@ class Retention:
     def _outlived(self, *within: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
         settings, replaced_at = self._store.settings, version_rows.c.replaced_at
         age = func.row_number().over(
-            partition_by=version_rows.c.node_id, order_by=replaced_at.desc()
+            partition_by=version_rows.c.node_id,
+            order_by=[replaced_at.desc(), version_rows.c.created_at.desc()],
         )
         old = (
             select(*version_rows.c["id", "node_id", "size"], replaced_at, nodes.c.space_id)
@@ -103,10 +102,6 @@ class Retention:
 
 def _days_ago(days: float) -> int:
     return now() - int(days * 24 * 3600 * SECOND)
-
-
-def _drop_upload(chosen: ColumnElement[bool], keep_objects: bool, db: Connection) -> None:
-    resumable.drop(db, chosen, keep_objects=keep_objects)
 
 
 def _purge(node_id: bytes, before: int, tree: Tree) -> None:

@@ -235,4 +235,11 @@ share_grants = Table(
 )
 
 # Versions whose deletion is recorded, and whose objects may still be in the store.
-garbage = Table("garbage", metadata, Column("version_id", LargeBinary, primary_key=True))
+# An upload's are spared if it has a manifest: it may have been finished since this catalogue was
+# backed up.
+garbage = Table(
+    "garbage",
+    metadata,
+    Column("version_id", LargeBinary, primary_key=True),
+    Column("unless_finished", Boolean),
+)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, delete, func, insert, select, tuple_
 
 from app.errors import NotFoundError
-from app.storage import names, paths, spaces
+from app.storage import names, paths, resumable, spaces
 from app.storage.paths import TreePath
-from app.storage.schema import garbage, nodes, now, trash, versions
+from app.storage.schema import garbage, nodes, now, shares, trash, uploads, versions
 from app.storage.tree import NODES, Node, Tree
 
 
@@ -50,6 +50,8 @@ def purge(tree: Tree, item: Trashed) -> None:
     doomed = versions.c.node_id.in_(select(below.c.id))
 
     db = tree.db
+    links = select(shares.c.id).where(shares.c.node_id.in_(select(below.c.id)))
+    resumable.drop(db, uploads.c.sender_id.in_(links))
     spaces.refund(
         db, tree.space_id, db.scalar(select(func.sum(versions.c.size)).where(doomed)) or 0
     )

@@ -23,6 +23,8 @@ _IDS_AT_ONCE = 20_000
 _PAGE = 500
 
 Rename = Callable[[Tree, Node, str], str]
+Guard = Callable[[Connection], object]
+"""Raises once the right to read has ended."""
 
 
 class Entry(NamedTuple):
@@ -41,7 +43,12 @@ class _Folder:
 
 
 async def walk(
-    store: Store, space_id: bytes, folder_id: bytes, only: Sequence[bytes] | None, rename: Rename
+    store: Store,
+    space_id: bytes,
+    folder_id: bytes,
+    only: Sequence[bytes] | None,
+    rename: Rename,
+    guard: Guard,
 ) -> AsyncIterator[Entry]:
     """Yield the folder's children, or `only` those, each folder ahead of what it holds.
 
@@ -49,6 +56,7 @@ async def walk(
     """
 
     def turn_page(folder: _Folder, db: Connection) -> None:
+        guard(db)
         _turn_page(Tree(db, store.vault.ring, space_id), folder, rename)
 
     branch = [_Folder(folder_id, ()) if only is None else _Folder(folder_id, (), list(only), None)]

@@ -130,8 +130,11 @@ class FolderStore:
 
     def claim(self, prefix: str) -> Claim:
         """Raises `InUseError` if another has it."""
-        with durable.reporting_full_disk():
-            return Claim(self.prepare(f"{prefix}/claim").parent)
+        try:
+            return Claim(self.root / prefix)
+        except FileNotFoundError:
+            with durable.reporting_full_disk():
+                return Claim(self.prepare(f"{prefix}/claim").parent)
 
     def keys(self, prefix: str) -> Iterator[str]:
         for folder, _, names in os.walk(self.root / prefix, onerror=_raise_unless_missing):

@@ -17,6 +17,7 @@ def upgrade() -> None:
         ("accounts", "sealed_totp", LargeBinary),
         ("accounts", "totp_step", BigInteger),
         ("credentials", "last_used_at", BigInteger),
+        ("garbage", "unless_finished", Boolean),
         ("versions", "modified_at", BigInteger),
         ("versions", "replaced_at", BigInteger),
     ):

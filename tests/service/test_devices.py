@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests.service.test_uploads import Tus
 from tests.site import problem
 from tests.support import EPOCH, eventually, noise
 
@@ -109,6 +110,18 @@ def test_a_finished_file_of_a_form_is_not_committed_once_its_gpu_is_caught(site,
     reply = api.post("folders/?device=gpu", content=body(), headers=form)
     assert problem(reply) == (503, "device_fault")
     assert (api.names(), site.objects()) == ([], set())
+
+
+def test_a_resumable_upload_keeps_no_piece_with_a_wrong_frame(site, tell):
+    api = start(site)
+    upload = Tus(api, "f", len(CONTENT) + 1, device="gpu")
+    tell("lying in one frame")
+    reply = upload.patch(0, CONTENT)
+    if reply.status_code != 204:  # Unless the sample met that frame, and the CPU took over.
+        assert (problem(reply), upload.offset()) == ((503, "device_fault"), 0)
+        tell("honest")
+    upload.send(CONTENT + b"!", len(CONTENT), start=upload.offset())
+    assert api.fetch("f", device="cpu") == CONTENT + b"!"
 
 
 def test_under_verify_all_no_wrong_frame_is_stored(site, tell):

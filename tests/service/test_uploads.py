@@ -6,7 +6,6 @@ import io
 import json
 import sqlite3
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
@@ -259,7 +258,7 @@ def test_the_quota_counts_unfinished_uploads(shared_site):
 
 
 def test_cancelled_and_expired_uploads_go_but_finished_files_stay(site):
-    api = site.start(upload_hours=5 / 3600).new_client()
+    api = site.start(upload_hours=12 / 3600).new_client()
     cancelled, expired, finished = (Tus(api, name, 2 * F) for name in "abc")
     assert expired.patch(0, noise(F)).headers["upload-expires"].endswith("GMT")
     cancelled.patch(0, noise(F)).raise_for_status()
@@ -272,7 +271,7 @@ def test_cancelled_and_expired_uploads_go_but_finished_files_stay(site):
 
 
 def test_an_old_catalogue_never_costs_a_finished_upload_its_objects(site):
-    api = site.start(upload_hours=8 / 3600).new_client()
+    api = site.start().new_client()
     upload = Tus(api, "f", 2 * F)
     upload.patch(0, noise(2 * F)[:F]).raise_for_status()
     backup = sqlite3.connect(":memory:")
@@ -283,8 +282,9 @@ def test_an_old_catalogue_never_costs_a_finished_upload_its_objects(site):
         backup.backup(live)
     objects = site.objects()
     site.start()
-    eventually(lambda: api.used() == 0, 60)
-    time.sleep(2)
+    api.delete(upload.url, headers=TUS).raise_for_status()
+    with closing(sqlite3.connect(site.data / "catalogue.sqlite3")) as live:
+        eventually(lambda: not live.execute("SELECT * FROM garbage").fetchall())
     assert site.objects() == objects
 
 
@@ -310,7 +310,11 @@ def test_tuspy_pauses_and_resumes(api):
 
 
 @pytest.mark.parametrize(
-    "extra", [{"uploadDataDuringCreation": True}, {"uploadLengthDeferred": True}]
+    "extra",
+    [
+        {"uploadDataDuringCreation": True},
+        {"uploadLengthDeferred": True, "overridePatchMethod": True},
+    ],
 )
 def test_tus_js_client_aborts_and_resumes(api, tmp_path, extra):
     (tmp_path / "f").write_bytes(noise(5 * F + 1))
@@ -324,3 +328,14 @@ def test_tus_js_client_aborts_and_resumes(api, tmp_path, extra):
     command = [program("node"), script, tmp_path / "f", json.dumps(options | extra)]
     assert subprocess.check_output(command, text=True).split() == ["resumed", "done"]
     assert api.fetch("ü") == noise(5 * F + 1)
+
+
+def test_purging_a_drop_links_folder_frees_what_its_uploads_held(shared_site, api):
+    api.put("folders/inbox")
+    secret = api.post("shares", json={"path": "inbox", "kind": "drop"}).json()["url"].split("/")[-1]
+    headers = TUS | {"Upload-Length": "99", "Upload-Metadata": f"path {b64('f')}"}
+    shared_site.client().post(f"links/{secret}/uploads", headers=headers).raise_for_status()
+    assert api.used() == 99
+    api.delete("folders/inbox")
+    api.delete("trash").raise_for_status()
+    assert api.used() == 0

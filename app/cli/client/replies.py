@@ -65,7 +65,7 @@ class Versions(Reply):
 
 class Share(Reply):
     id: str
-    url: str
+    url: str | None
     kind: str
     path: str | None
     has_password: bool

@@ -46,7 +46,7 @@ def create(remote: Remote, path: str, terms: dict[str, object], *, as_json: bool
     if as_json:
         screen.show_json(share.model_dump(mode="json"))
     else:
-        screen.show(share.url)
+        screen.show(share.url or "")
 
 
 def list_links(remote: Remote, path: str | None, *, as_json: bool) -> None:
@@ -57,7 +57,7 @@ def list_links(remote: Remote, path: str | None, *, as_json: bool) -> None:
         return
     for share in shares:
         where = "(in the trash)" if share.path is None else share.path or "/"
-        screen.show(f"{share.id}  {share.url}  {where}  ({', '.join(_terms(share))})")
+        screen.show(f"{share.id}  {share.url or '-'}  {where}  ({', '.join(_terms(share))})")
 
 
 def revoke(remote: Remote, link: str, *, as_json: bool) -> None:
@@ -65,7 +65,7 @@ def revoke(remote: Remote, link: str, *, as_json: bool) -> None:
     if not re.fullmatch(r"[0-9a-f]{32}", link):
         shares = remote.parse(Shares, remote.once("GET", "shares")).items
         secret = link.rpartition("/")[2]
-        ids = [share.id for share in shares if share.url.rpartition("/")[2] == secret]
+        ids = [share.id for share in shares if (share.url or "").endswith(f"/{secret}")]
         if not ids:
             raise ClientError("not_found", "You have no link with that id or URL.")
         link = ids[0]
