@@ -49,14 +49,14 @@ def test_a_kill_loses_only_the_unfinished_upload(site):
         for path, content in files.items():
             api.store(path, content)
         with api.raw("PUT files/d/9", f"Content-Length: {99 * F}", body=noise(50 * F)):
-            eventually(lambda: site.objects("tmp"))
+            [dead] = eventually(lambda: site.objects("tmp"))
             site.stop(kill=True)
         site.start()
         assert {path: api.fetch(path) for path in files} == files
         assert api.used() == 3 * F + 9
 
         # The clean-up must tell the dead upload's draft from a living one that is just as old.
-        [dead] = site.objects("tmp")
+        dead.touch()  # After a slow start it has been swept already.
         with api.raw("PUT files/slow", f"Content-Length: {9 * F}", body=bytes(8 * F)) as slow:
             [living] = eventually(lambda: site.objects("tmp") - {dead})
             with site.open_store() as store:
