@@ -1,4 +1,7 @@
-// A build's cores behind one set of ports. The handshakes reach the core that `unit` names.
+// A build's cores behind one set of ports. One wish at a time goes to the core that `unit` names,
+// and it and its fields hold until `done`. Registers stand in both directions of the handshake, as
+// the cores lie far apart on the chip.
+//
 // Keys and nonces that are shorter than their ports lie at the top.
 //
 // Every core is the looped one: a single round is already far faster than the line.
@@ -10,24 +13,21 @@ module cipher_bank #(
     input  wire         clk,
     input  wire         rst,
     input  wire [  3:0] unit,
-    input  wire         decrypt,
+    input  wire         load_wanted,    // Take the key.
+    input  wire         start_wanted,   // Begin a frame.
+    input  wire         put_wanted,     // Take a block.
+    input  wire         get_wanted,     // Give the next block, or the tag.
+    output wire         done,
     input  wire [255:0] key,
-    input  wire         key_valid,
-    output wire         key_ready,
+    input  wire         decrypt,
     input  wire [127:0] nonce,
     input  wire [ 15:0] aad_length,
     input  wire [ 23:0] length,
-    input  wire         start_valid,
-    output wire         start_ready,
-    input  wire [127:0] s_axis_tdata,
-    input  wire [ 15:0] s_axis_tkeep,
-    input  wire         s_axis_tuser,
-    input  wire         s_axis_tlast,
-    input  wire         s_axis_tvalid,
-    output wire         s_axis_tready,
-    output wire [127:0] m_axis_tdata,
-    output wire         m_axis_tvalid,
-    input  wire         m_axis_tready,
+    input  wire [127:0] block,
+    input  wire [ 15:0] keep,
+    input  wire         associated,
+    input  wire         last,
+    output wire [127:0] got,            // While `done`.
     output wire         test_running,
     output wire         test_ended,
     output wire         test_passed
@@ -45,11 +45,38 @@ module cipher_bank #(
   wire [127:0] outputs[0:15];
   wire unused_in_some_builds = ^{aad_length, length, nonce[31:0]};
 
-  assign key_ready = key_readies[place];
-  assign start_ready = start_readies[place];
-  assign s_axis_tready = in_readies[place];
-  assign m_axis_tdata = outputs[place];
-  assign m_axis_tvalid = out_valids[place];
+  reg [15:0] load_reg, start_reg, put_reg, get_reg;  // A bit for each place.
+  reg [3:0] place_reg;
+  reg busy_reg, done_reg;
+  reg [127:0] got_reg;
+
+  assign done = done_reg;
+  assign got  = got_reg;
+
+  always @(posedge clk) begin
+    if (busy_reg) begin
+      load_reg <= load_reg & ~key_readies;
+      start_reg <= start_reg & ~start_readies;
+      put_reg <= put_reg & ~in_readies;
+      get_reg <= get_reg & ~out_valids;
+      done_reg <= |{load_reg & key_readies, start_reg & start_readies, put_reg & in_readies,
+                    get_reg & out_valids};
+      busy_reg <= !done_reg;
+      if (get_wanted) got_reg <= outputs[place_reg];
+    end else if (load_wanted || start_wanted || put_wanted || get_wanted) begin
+      load_reg <= {15'd0, load_wanted} << place;
+      start_reg <= {15'd0, start_wanted} << place;
+      put_reg <= {15'd0, put_wanted} << place;
+      get_reg <= {15'd0, get_wanted} << place;
+      place_reg <= place;
+      busy_reg <= 1'b1;
+    end
+    if (rst) begin
+      {load_reg, start_reg, put_reg, get_reg} <= 64'd0;
+      {place_reg, busy_reg, done_reg} <= 6'd0;
+      got_reg <= 128'd0;
+    end
+  end
 
   genvar i;
   generate
@@ -57,10 +84,10 @@ module cipher_bank #(
       localparam [3:0] HERE = i;
       localparam KEY_BITS = HERE == GCM_256 || HERE == CBC_256 || HERE == UNCBC_256 ? 256 : 128;
 
-      wire load = key_valid && place == HERE;
-      wire start = start_valid && place == HERE;
-      wire put = s_axis_tvalid && place == HERE;
-      wire get = m_axis_tready && place == HERE;
+      wire load = load_reg[i];
+      wire start = start_reg[i];
+      wire put = put_reg[i];
+      wire get = get_reg[i];
 
       if (!BUILT[i]) begin : empty
         wire unused_handshakes = ^{load, start, put, get};
@@ -74,8 +101,8 @@ module cipher_bank #(
             .key(key[255-:KEY_BITS]), .key_valid(load), .key_ready(key_readies[i]),
             .nonce(nonce[127:32]), .decrypt(decrypt),
             .start_valid(start), .start_ready(start_readies[i]),
-            .s_axis_tdata(s_axis_tdata), .s_axis_tkeep(s_axis_tkeep), .s_axis_tuser(s_axis_tuser),
-            .s_axis_tlast(s_axis_tlast), .s_axis_tvalid(put), .s_axis_tready(in_readies[i]),
+            .s_axis_tdata(block), .s_axis_tkeep(keep), .s_axis_tuser(associated),
+            .s_axis_tlast(last), .s_axis_tvalid(put), .s_axis_tready(in_readies[i]),
             .m_axis_tdata(outputs[i]), .m_axis_tkeep(unused[15:0]), .m_axis_tlast(unused[16]),
             .m_axis_tvalid(out_valids[i]), .m_axis_tready(get)
         );
@@ -87,8 +114,8 @@ module cipher_bank #(
             .key(key[255:128]), .key_valid(load), .key_ready(key_readies[i]),
             .nonce(nonce[127:32]), .decrypt(decrypt), .aad_length(aad_length), .length(length),
             .start_id(1'b0), .start_valid(start), .start_ready(start_readies[i]),
-            .s_axis_tdata(s_axis_tdata), .s_axis_tkeep(s_axis_tkeep), .s_axis_tuser(s_axis_tuser),
-            .s_axis_tid(1'b0), .s_axis_tlast(s_axis_tlast), .s_axis_tvalid(put),
+            .s_axis_tdata(block), .s_axis_tkeep(keep), .s_axis_tuser(associated),
+            .s_axis_tid(1'b0), .s_axis_tlast(last), .s_axis_tvalid(put),
             .s_axis_tready(in_readies[i]),
             .m_axis_tdata(outputs[i]), .m_axis_tkeep(unused[15:0]), .m_axis_tlast(unused[16]),
             .m_axis_tid(unused[17]), .m_axis_tvalid(out_valids[i]), .m_axis_tready(get)
@@ -100,8 +127,8 @@ module cipher_bank #(
             .clk(clk), .rst(rst), .key(key), .key_valid(load), .key_ready(key_readies[i]),
             .nonce(nonce[127:32]), .counter(nonce[31:0]),
             .start_valid(start), .start_ready(start_readies[i]),
-            .s_axis_tdata(s_axis_tdata), .s_axis_tkeep(s_axis_tkeep),
-            .s_axis_tlast(s_axis_tlast), .s_axis_tvalid(put), .s_axis_tready(in_readies[i]),
+            .s_axis_tdata(block), .s_axis_tkeep(keep),
+            .s_axis_tlast(last), .s_axis_tvalid(put), .s_axis_tready(in_readies[i]),
             .m_axis_tdata(outputs[i]), .m_axis_tkeep(unused[15:0]), .m_axis_tlast(unused[16]),
             .m_axis_tvalid(out_valids[i]), .m_axis_tready(get)
         );
@@ -110,8 +137,8 @@ module cipher_bank #(
         des3_wide core (
             .clk(clk), .rst(rst), .key(key[255:64]), .key_valid(load), .key_ready(key_readies[i]),
             .counter(nonce[127:64]), .start_valid(start), .start_ready(start_readies[i]),
-            .s_axis_tdata(s_axis_tdata), .s_axis_tkeep(s_axis_tkeep),
-            .s_axis_tlast(s_axis_tlast), .s_axis_tvalid(put), .s_axis_tready(in_readies[i]),
+            .s_axis_tdata(block), .s_axis_tkeep(keep),
+            .s_axis_tlast(last), .s_axis_tvalid(put), .s_axis_tready(in_readies[i]),
             .m_axis_tdata(outputs[i]), .m_axis_tvalid(out_valids[i]), .m_axis_tready(get)
         );
 
@@ -120,8 +147,8 @@ module cipher_bank #(
         seal #(.ENGINES(1)) core (
             .clk(clk), .rst(rst), .key(key[255:96]), .key_valid(load), .key_ready(key_readies[i]),
             .index(nonce[127:96]), .start_valid(start), .start_ready(start_readies[i]),
-            .s_axis_tdata(s_axis_tdata), .s_axis_tkeep(s_axis_tkeep),
-            .s_axis_tlast(s_axis_tlast), .s_axis_tvalid(put), .s_axis_tready(in_readies[i]),
+            .s_axis_tdata(block), .s_axis_tkeep(keep),
+            .s_axis_tlast(last), .s_axis_tvalid(put), .s_axis_tready(in_readies[i]),
             .m_axis_tdata(outputs[i]), .m_axis_tkeep(unused[15:0]), .m_axis_tlast(unused[16]),
             .m_axis_tvalid(out_valids[i]), .m_axis_tready(get)
         );
@@ -148,7 +175,7 @@ module cipher_bank #(
             .clk(clk), .rst(rst),
             .key(key[255-:KEY_BITS]), .key_valid(load), .key_ready(key_readies[i]),
             .iv(nonce), .start_id(1'b0), .start_valid(start), .start_ready(start_readies[i]),
-            .s_axis_tdata(s_axis_tdata), .s_axis_tid(1'b0), .s_axis_tlast(s_axis_tlast),
+            .s_axis_tdata(block), .s_axis_tid(1'b0), .s_axis_tlast(last),
             .s_axis_tvalid(put), .s_axis_tready(in_readies[i]),
             .m_axis_tdata(outputs[i]), .m_axis_tid(unused[0]), .m_axis_tlast(unused[1]),
             .m_axis_tvalid(out_valids[i]), .m_axis_tready(get)

@@ -1,7 +1,7 @@
 // Turns a stream of jobs into a stream of results, as docs/fpga.md specifies them.
 //
 // It holds one 16-byte block and talks to one unit of the cipher bank at a time. That takes about
-// 9 clocks a byte with the slowest cipher, and the line brings a byte every 167.
+// 10 clocks a byte with the slowest cipher, and the line brings a byte every 167.
 `default_nettype none
 
 module job_engine #(
@@ -37,6 +37,7 @@ module job_engine #(
   reg [15:0] keep_reg;
   reg to_mac_reg;  // The bank is addressed as GMAC, not as the job's cipher.
   reg is_aad_reg, is_tag_reg;
+  reg associated_reg, last_reg;  // A clock late, as is the bank.
 
   wire decrypt = flags_reg[0];
   wire with_mac = flags_reg[1];
@@ -47,7 +48,7 @@ module job_engine #(
   wire section_ended = is_aad_reg ? aad_left_reg == 16'd0 : no_data;
   wire taken = s_axis_tvalid && s_axis_tready;
 
-  wire key_ready, start_ready, put_ready, get_valid;
+  wire done;
   wire [127:0] got;
 
   assign s_axis_tready = state_reg == HEADER || state_reg == KEYS || (state_reg == GATHER && !section_ended);
@@ -57,13 +58,12 @@ module job_engine #(
 
   cipher_bank #(.SUITES(SUITES)) bank (
       .clk(clk), .rst(rst),
-      .unit(to_mac_reg ? GCM_256 : unit), .decrypt(decrypt),
-      .key(key_reg), .key_valid(state_reg == LOAD), .key_ready(key_ready),
-      .nonce(nonce_reg), .aad_length(aad_left_reg), .length(data_left_reg[23:0]),
-      .start_valid(state_reg == START), .start_ready(start_ready),
-      .s_axis_tdata(block_reg), .s_axis_tkeep(keep_reg), .s_axis_tuser(is_aad_reg || to_mac_reg),
-      .s_axis_tlast(at_end), .s_axis_tvalid(state_reg == PUT), .s_axis_tready(put_ready),
-      .m_axis_tdata(got), .m_axis_tvalid(get_valid), .m_axis_tready(state_reg == GET),
+      .unit(to_mac_reg ? GCM_256 : unit),
+      .load_wanted(state_reg == LOAD), .start_wanted(state_reg == START),
+      .put_wanted(state_reg == PUT), .get_wanted(state_reg == GET), .done(done),
+      .key(key_reg), .decrypt(decrypt), .nonce(nonce_reg),
+      .aad_length(aad_left_reg), .length(data_left_reg[23:0]),
+      .block(block_reg), .keep(keep_reg), .associated(associated_reg), .last(last_reg), .got(got),
       .test_running(test_running), .test_ended(test_ended), .test_passed(test_passed)
   );
 
@@ -91,6 +91,8 @@ module job_engine #(
   endtask
 
   always @(posedge clk) begin
+    associated_reg <= is_aad_reg || to_mac_reg;
+    last_reg <= at_end;
     case (state_reg)
       HEADER:
       if (taken) begin
@@ -115,8 +117,8 @@ module job_engine #(
           else after_keys;
         end
       end
-      LOAD:  if (key_ready) state_reg <= START;
-      START: if (start_ready) after_keys;
+      LOAD:  if (done) state_reg <= START;
+      START: if (done) after_keys;
       NEXT: begin
         // An empty frame goes as one empty block of associated data.
         is_aad_reg <= aad_left_reg != 16'd0 || no_data;
@@ -133,14 +135,14 @@ module job_engine #(
         if (count_reg == 6'd15) state_reg <= PUT;
       end
       PUT:
-      if (put_ready) begin
+      if (done) begin
         to_mac_reg <= 1'b0;
         if (is_aad_reg) state_reg <= at_end ? TAG : NEXT;
         else if (!to_mac_reg) state_reg <= GET;
         else if (!decrypt) state_reg <= EMIT;
       end
       GET:
-      if (get_valid) begin
+      if (done) begin
         block_reg  <= got;
         to_mac_reg <= 1'b1;
         state_reg  <= with_mac && !decrypt && !is_tag_reg ? PUT : EMIT;
