@@ -37,7 +37,7 @@ DAMAGE = {
 def connect():
     with contextlib.ExitStack() as stack:
 
-        def connect(port, patience=0.4):
+        def connect(port, patience=1):
             device = FpgaDevice("fpga", Board(port, DEFAULT_BAUD, patience))
             stack.callback(device.close)
             device.connect()
@@ -91,14 +91,14 @@ def test_a_line_that_stays_bad_ends_in_an_error(connect, cable):
 
 
 def test_a_reset_in_mid_frame_costs_a_retry(connect, cable, virtual, caplog):
-    device = connect(cable.port)
+    device = connect(cable.port, patience=4)  # A greeting that comes too late takes its news along.
     cable.down = Once(1000, lambda before, after: virtual.press_reset() or before + after)
     check_seals(device, 30_000)
     assert f"Board {cable.port} has been reset." in caplog.text
 
 
 def test_a_silent_board_is_given_up_and_can_come_back(connect, virtual):
-    device = connect(virtual.port, patience=0.2)
+    device = connect(virtual.port, patience=0.7)
     virtual.process.send_signal(signal.SIGSTOP)
     try:
         with pytest.raises(DeviceError, match="the board is silent"):

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from unittest.mock import ANY
 
 import pytest
 
@@ -20,6 +21,9 @@ def test_user_add_sets_up_a_store_and_token_create_prints_only_the_token(site):
     [token] = site.run("token", "create", "ann").stdout.splitlines()
     with site.client(token) as api:
         assert api.get("account").json() == {
+            "id": ANY,
+            "totp": False,
+            "recovery_codes_left": 0,
             "name": "ann",
             "is_admin": True,
             "used": 0,
