@@ -33,6 +33,8 @@ def test_no_request_breaks_the_server_or_its_document(site, tmp_path, examples):
     settings = tmp_path / "schemathesis.toml"
     settings.write_text(
         "".join(f"[dictionaries.{name}]\nvalues = {values}\n" for name, values in known.items())
+        # It may set a quota of 0, and 507 is the right answer to what it then uploads.
+        + '[checks.not_a_server_error]\nexpected-statuses = ["2xx", "3xx", "4xx", "507"]\n'
         + "[parameters]\n"
         + "".join(
             f'"path.{name}" = {{ dictionary = "{name}", probability = 0.5 }}\n' for name in known
@@ -48,4 +50,5 @@ def test_no_request_breaks_the_server_or_its_document(site, tmp_path, examples):
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert site.output().count(" INFO access: ") > 50 * examples
-    assert " ERROR " not in site.output()
+    errors = [line for line in site.output().splitlines() if " ERROR " in line]
+    assert [line for line in errors if "quota_exceeded" not in line] == []
