@@ -7,7 +7,7 @@
 // Everything is a job that passes through AES in order, with its bytes alongside in tuser: the hash
 // key, each beat, the lengths, and last the tag, whose counter block is the frame's first. So the
 // front only counts, the back only XORs and hashes, and one frame follows another into the pipeline
-// without waiting for it to drain. With UNROLLED, a frame takes four clocks more than its beats.
+// without waiting for it to drain. With UNROLLED, a frame takes five clocks more than its beats.
 
 `default_nettype none
 

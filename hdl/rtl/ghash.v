@@ -50,8 +50,7 @@ module ghash #(
       ^ ({4'd0, multiply_4_by_16(a[11:8], b), 8'd0} ^ {multiply_4_by_16(a[15:12], b), 12'd0});
   endfunction
 
-  // Three levels of Karatsuba need 27 of those products, not 64. A fourth would save little and
-  // lengthen the loop through hash_reg, which sets the clock.
+  // Three levels of Karatsuba need 27 of those products, not 64. A fourth would save little.
   function [62:0] multiply_32(input [31:0] a, input [31:0] b);
     reg [30:0] low, high, middle;
     begin
@@ -62,23 +61,38 @@ module ghash #(
     end
   endfunction
 
-  function [126:0] multiply_64(input [63:0] a, input [63:0] b);
+  // The outer two levels are cut in two by a register: `split` makes nine products, `join` adds them.
+  function [188:0] split_64(input [63:0] a, input [63:0] b);
+    split_64 = {
+      multiply_32(a[63:32], b[63:32]),
+      multiply_32(a[63:32] ^ a[31:0], b[63:32] ^ b[31:0]),
+      multiply_32(a[31:0], b[31:0])
+    };
+  endfunction
+
+  function [566:0] split_128(input [127:0] a, input [127:0] b);
+    split_128 = {
+      split_64(a[127:64], b[127:64]),
+      split_64(a[127:64] ^ a[63:0], b[127:64] ^ b[63:0]),
+      split_64(a[63:0], b[63:0])
+    };
+  endfunction
+
+  function [126:0] join_64(input [188:0] products);
     reg [62:0] low, high, middle;
     begin
-      low = multiply_32(a[31:0], b[31:0]);
-      high = multiply_32(a[63:32], b[63:32]);
-      middle = multiply_32(a[63:32] ^ a[31:0], b[63:32] ^ b[31:0]);
-      multiply_64 = {high, 1'd0, low} ^ {32'd0, low ^ high, 32'd0} ^ {32'd0, middle, 32'd0};
+      {high, middle, low} = products;
+      join_64 = {high, 1'd0, low} ^ {32'd0, low ^ high, 32'd0} ^ {32'd0, middle, 32'd0};
     end
   endfunction
 
-  function [254:0] multiply_128(input [127:0] a, input [127:0] b);
+  function [254:0] join_128(input [566:0] products);
     reg [126:0] low, high, middle;
     begin
-      low = multiply_64(a[63:0], b[63:0]);
-      high = multiply_64(a[127:64], b[127:64]);
-      middle = multiply_64(a[127:64] ^ a[63:0], b[127:64] ^ b[63:0]);
-      multiply_128 = {high, 1'd0, low} ^ {64'd0, low ^ high, 64'd0} ^ {64'd0, middle, 64'd0};
+      low = join_64(products[188:0]);
+      middle = join_64(products[377:189]);
+      high = join_64(products[566:378]);
+      join_128 = {high, 1'd0, low} ^ {64'd0, low ^ high, 64'd0} ^ {64'd0, middle, 64'd0};
     end
   endfunction
 
@@ -88,6 +102,16 @@ module ghash #(
     begin
       top = {1'd0, product[254:128]} ^ {122'd0, product[254:249]} ^ {127'd0, product[254]};
       reduce = product[127:0] ^ ((top ^ top << 1) ^ (top << 2 ^ top << 7));
+    end
+  endfunction
+
+  function [127:0] square(input [127:0] a);
+    reg [254:0] spread;
+    integer i;
+    begin
+      spread = 255'd0;
+      for (i = 0; i < 128; i = i + 1) spread[2*i] = a[i];
+      square = reduce(spread);
     end
   endfunction
 
@@ -129,12 +153,35 @@ module ghash #(
 
   generate
     if (UNROLLED == 1) begin : parallel
-      assign busy = 1'b0;
+      // A multiplication takes two clocks, so odd and even blocks go round the loop as two sums,
+      // each multiplied by the key squared. The last block's sum is multiplied by the key itself,
+      // which gives every block its right power, and one more clock adds the two.
+      reg [566:0] products_reg;
+      reg [127:0] square_reg;
+      reg         busy_reg;
 
-      always @(posedge clk)
-        if (restart) hash_reg <= 128'd0;
-        else if (take_block)
-          hash_reg <= reflect(reduce(multiply_128(reflect(hash_reg ^ s_axis_tdata), key_reg)));
+      wire [127:0] factor = s_axis_tlast ? key_reg : square_reg;
+      wire [127:0] product = reflect(reduce(join_128(products_reg)));
+
+      assign busy = busy_reg;
+
+      always @(posedge clk) begin
+        if (rst) square_reg <= 128'd0;
+        else if (take && s_axis_tuser) square_reg <= square(reflect(s_axis_tdata));
+
+        if (restart) begin
+          products_reg <= 567'd0;
+          hash_reg <= 128'd0;
+          busy_reg <= 1'b0;
+        end else if (take_block) begin
+          products_reg <= split_128(reflect(hash_reg ^ s_axis_tdata), factor);
+          hash_reg <= product;
+          busy_reg <= s_axis_tlast;
+        end else if (busy_reg) begin
+          hash_reg <= hash_reg ^ product;
+          busy_reg <= 1'b0;
+        end
+      end
     end else if (UNROLLED == 0) begin : serial
       // Four bits of the key a clock, lowest first, while the other factor is shifted up to match.
       reg [127:0] factor_reg;

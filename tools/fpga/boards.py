@@ -56,8 +56,7 @@ def _nextpnr(design: Design, folder: Path, seed: int, output: Path) -> None:
     _refuse(programs.synthesise(design, ECP5, folder).problems())
     config = folder / "strongroom.config"
     pins = ("--lpf", ULX3S.folder / "ulx3s.lpf")
-    loosely = ("--placer-heap-beta", 0.5)  # There is room, and a crowded placement routes slowly.
-    route = programs.route(folder, seed, *pins, *loosely, "--textcfg", config)
+    route = programs.route(folder, seed, *pins, *programs.LOOSELY, "--textcfg", config)
     print(f"{design}, routed on the {ECP5.name}:\n{route.area}")
     print(f"Clock: {route.constraint_mhz:g} MHz, and could be {route.mhz:.1f}")
     _refuse(route.problems(CLOCK_MHZ))

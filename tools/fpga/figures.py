@@ -33,6 +33,8 @@ class Core:
     """The targets: this much or more, then fewer xc7 LUTs (and no block RAM), then more MB/s."""
     luts: int | None = None
     megabytes: int | None = None
+    placement: tuple[object, ...] = ()
+    """More arguments for nextpnr."""
 
 
 def _aes(bits: int, decrypt: int, luts: int | None = None) -> Core:
@@ -72,6 +74,7 @@ CORES = {
         ("aes_gcm", "AES-256"),
         bytes_per_clock=15.95,  # 16, less the few clocks between frames.
         megabytes=800,
+        placement=programs.LOOSELY,
     ),
     "cbc-encrypt": _cbc("encrypt"),
     "cbc-decrypt": _cbc("decrypt"),
@@ -167,7 +170,9 @@ def measure(name: str, seed: int, again: bool) -> Figures:
         design.top, {k: 0 if k == "BLOCK_RAM" else v for k, v in core.parameters.items()}
     )
     xc7 = step("xc7", lambda: programs.synthesise(in_logic, XC7, folder).used, str(in_logic))
-    ecp5, mhz = step("ecp5", lambda: _route(design, folder, seed), seed)
+    ecp5, mhz = step(
+        "ecp5", lambda: _route(design, folder, seed, core.placement), seed, *core.placement
+    )
     latency = f"; latency {rate['latency']} clocks" if "latency" in rate else ""
     return Figures(core, xc7, ecp5, mhz, rate["bytes_per_clock"], rate["method"] + latency)
 
@@ -202,11 +207,13 @@ endmodule
 """
 
 
-def _route(design: Design, folder: Path, seed: int) -> tuple[Mapping[str, float], float]:
+def _route(
+    design: Design, folder: Path, seed: int, placement: tuple[object, ...]
+) -> tuple[Mapping[str, float], float]:
     top = folder / "wrapper.v"
     top.write_text(wrapper(design, programs.ports(design, folder)))
     programs.synthesise(Design(top), ECP5, folder)
-    route = programs.route(folder, seed, "--freq", ASKED_MHZ)
+    route = programs.route(folder, seed, "--freq", ASKED_MHZ, *placement)
     return route.area.used, route.mhz
 
 

@@ -83,6 +83,10 @@ def synthesise(design: Design, chip: Chip, folder: Path) -> Area:
     return read_yosys(_load(stat), chip)
 
 
+LOOSELY = ("--placer-heap-beta", 0.5)
+"""For `route`, where there is room: a crowded placement routes slowly, or never."""
+
+
 def route(folder: Path, seed: int, *arguments: object) -> Route:
     """Place and route the ECP5 netlist that `synthesise` left. The caller judges the timing."""
     report = folder / "nextpnr.json"

@@ -242,7 +242,7 @@ async def rate(dut):
         ends.append(common.now())
     clocks = max(end - start for start, end in itertools.pairwise(ends))
     beats = size // 16
-    assert clocks <= (beats + 4 if core.unrolled else 33 * (beats + 2))
+    assert clocks <= (beats + 5 if core.unrolled else 33 * (beats + 2))
     if LONG:
         method = "64 KiB frames back to back; the slowest of encrypt, decrypt and GMAC"
         common.report("aes_gcm", f"AES-{core.bits}", size / clocks, method)
