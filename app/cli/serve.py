@@ -24,7 +24,6 @@ from offload.scheduler.checks import Verify
 from offload.scheduler.policy import Policy
 
 _BACKLOG = 2048
-_SHUTDOWN_SECONDS = 30
 
 
 def serve(
@@ -130,7 +129,7 @@ def _run(settings: Settings, listener: socket.socket) -> None:
         limit_concurrency=settings.max_connections + 1,  # uvicorn counts the newcomer too.
         backlog=_BACKLOG,
         timeout_keep_alive=math.ceil(settings.body_timeout),
-        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+        timeout_graceful_shutdown=settings.drain_seconds,
     )
     if settings.workers > 1:
         with lending(split_ports(settings.fpga), settings.fpga_baud):

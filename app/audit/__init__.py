@@ -1,0 +1,1 @@
+"""Who did what: recorded for each request, sealed, and read by administrators."""

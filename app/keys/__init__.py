@@ -1,0 +1,1 @@
+"""Changing keys: the master key, the root key and files' keys."""

@@ -1,0 +1,1 @@
+"""What an operator sees: health, metrics and the audit log's routes."""

@@ -1,0 +1,1 @@
+"""Scrub, backup, and the ways back from a disaster."""
