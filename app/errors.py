@@ -163,7 +163,16 @@ class DamagedError(StrongroomError):
 
 
 class UnavailableError(StrongroomError):
+    """`reason` is for the operator alone, since it may name hosts."""
+
     status, code = 503, "unavailable"
+
+    def __init__(self, detail: str, reason: str = "") -> None:
+        super().__init__(detail)
+        self.reason = " ".join(reason.split())
+
+    def __str__(self) -> str:
+        return f"{self.detail} ({self.reason})" if self.reason else self.detail
 
 
 class DeviceFaultError(StrongroomError):

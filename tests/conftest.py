@@ -1,14 +1,32 @@
 import pytest
 from hypothesis import settings
 
+from tests import parts
 from tests.site import Site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--shared-backends", action="store_true", help="Serve from PostgreSQL and S3.")
+
+
+def pytest_configure(config):
+    Site.shared_backends = config.getoption("--shared-backends")
+
+
+def pytest_unconfigure():
+    parts.stop_all()
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if Site.shared_backends:
+        local = {"folder", "sqlite", "once"}
+        left_out = [item for item in items if local & {mark.name for mark in item.iter_markers()}]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]
     for item in items:
         if item.path.parent.name in ("fpga", "hdl"):
             item.add_marker(pytest.mark.hdl)

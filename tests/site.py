@@ -7,13 +7,18 @@ import re
 import socket
 import subprocess
 import sys
+from dataclasses import dataclass, field
 from urllib.parse import quote
 
 import httpx
 
 from app.accounts import credentials, passwords, records
 from app.settings import Settings
+from app.storage import backends
 from app.storage.startup import open_store
+from app.vault.objects import exists
+from app.vault.vault import blob_key, manifest_key
+from tests import parts
 from tests.support import eventually
 
 PASSWORD = "correct horse battery"
@@ -97,7 +102,14 @@ def problem(reply):
 
 
 class Site:
-    def __init__(self, folder):
+    shared_backends = False
+
+    def __init__(self, folder, **settings):
+        """`settings` go for all its servers and commands."""
+        if self.shared_backends:
+            settings = parts.postgres().settings() | parts.s3().settings() | settings
+        self.settings = settings
+        folder.mkdir(exist_ok=True)
         self.folder = folder
         self.data = folder / "data"
         self.key = folder / "keys" / "master.key"
@@ -116,9 +128,12 @@ class Site:
 
     def environment(self, **settings):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("STRONGROOM_")}
-        settings = {"data": self.data, "master_key_file": self.key, **settings}
+        settings = self._settings() | settings
         ours = {f"STRONGROOM_{name.upper()}": str(value) for name, value in settings.items()}
         return inherited | ours | {"TMPDIR": str(self.temp)}
+
+    def _settings(self):
+        return {"data": self.data, "master_key_file": self.key, **self.settings}
 
     def run(self, *arguments, stdin="", **settings):
         return subprocess.run(
@@ -163,7 +178,7 @@ class Site:
         return re.findall(r"\S+/setup\?token=\S+", self.output())[-1]
 
     def open_store(self):
-        return open_store(Settings(data=self.data, master_key_file=self.key))
+        return open_store(Settings(**self._settings()))
 
     def client(self, token=None, **more):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
@@ -186,28 +201,52 @@ class Site:
         client.name = name
         return client
 
+    @property
+    def object_store(self):
+        return backends.objects(Settings(**self._settings()))
+
     def objects(self, *kinds):
-        folders = [self.data / "store" / kind for kind in kinds or ("manifests", "blobs", "tmp")]
-        return {
-            folder / parent / name
-            for folder in folders
-            for parent, _, names in os.walk(folder)
-            for name in names
-        }
+        store = self.object_store
+        keys = [key for kind in kinds or ("manifests", "blobs", "tmp") for key in store.keys(kind)]
+        return {self._object(store, key) for key in keys}
 
     def manifest_of(self, stored):
-        version = stored["etag"].strip('"')
-        return self.data / "store" / "manifests" / version[:2] / version
+        return self._object(self.object_store, manifest_key(version_id(stored)))
 
     def blob_of(self, stored):
-        version = stored["etag"].strip('"')
-        [blob] = (self.data / "store" / "blobs" / version[:2] / version).iterdir()
-        return blob
+        store, folder = self.object_store, blob_key(version_id(stored), b"").rstrip("/")
+        [key] = store.keys(folder)
+        return self._object(store, key)
+
+    def _object(self, store, key):
+        return InBucket(key, store) if "store_url" in self.settings else self.data / "store" / key
 
 
-def flip_byte(path, offset):
-    with path.open("r+b") as file:
-        file.seek(offset, os.SEEK_END if offset < 0 else os.SEEK_SET)
-        byte = file.read(1)[0]
-        file.seek(-1, os.SEEK_CUR)
-        file.write(bytes([byte ^ 1]))
+@dataclass(frozen=True)
+class InBucket:
+    """As much of a `Path` as tests use on an object."""
+
+    key: str
+    store: object = field(compare=False)
+
+    def exists(self):
+        return exists(self.store, self.key)
+
+    def read_bytes(self):
+        return self.store.get(self.key)
+
+    def write_bytes(self, data):
+        self.store.put(self.key, bytes(data))
+
+    def unlink(self):
+        self.store.delete(self.key)
+
+
+def version_id(stored):
+    return bytes.fromhex(stored["etag"].strip('"'))
+
+
+def flip_byte(stored, offset):
+    data = bytearray(stored.read_bytes())
+    data[offset] ^= 1
+    stored.write_bytes(data)

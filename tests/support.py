@@ -24,8 +24,10 @@ def unavailable(what):
 
 
 def program(*names):
+    fetched = Path(__file__).parent.parent / "build" / "parts" / "bin"
+    folders = [fetched, os.environ["PATH"], "/usr/sbin", *Path("/usr/lib/postgresql").glob("*/bin")]
     for name in names:
-        if found := shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin"):
+        if found := shutil.which(name, path=":".join(map(str, folders))):
             return found
     return unavailable(f"The program {names[0]}")
 

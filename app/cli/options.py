@@ -1,6 +1,7 @@
 """The flags that commands share, and their way into `Settings`."""
 
 import os
+import textwrap
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -50,12 +51,9 @@ def load_settings(**flags: Any) -> Settings:
         raise StartError("\n".join(faults)) from None
 
 
-def announce_new_store(settings: Settings, key_is_new: bool) -> None:
+def announce_new_store(where: str, about_the_key: str) -> None:
     typer.echo(
-        f"Made a new store in {settings.data}.\n\n"
-        f"  Its master key is {'new, in' if key_is_new else 'the one in'} "
-        f"{settings.master_key_file}\n"
-        "  Copy that file to a safe place now, apart from the data and its backups.\n"
+        f"Made a new store in {where}.\n\n{textwrap.indent(about_the_key, '  ')}\n"
         "  If you lose it, you lose every file: nobody can get them back.\n",
         err=True,
     )

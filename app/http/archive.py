@@ -136,8 +136,7 @@ async def _crc_and_small_content(store: Store, version: Version) -> tuple[int, b
 
 def _recorded_crc(store: Store, version: Version) -> int:
     """`Download` checks each blob against its part of this."""
-    manifest, hold = store.vault.open_manifest(version.id)
-    hold.close()
+    manifest = store.vault.manifest(version.id)
     whole = 0
     for blob in manifest.contents.blobs:
         whole = crc.join(whole, blob.crc32, blob.length)

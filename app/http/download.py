@@ -169,7 +169,7 @@ async def send_body(
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
             chunk = await anext(rest, None)
     except StrongroomError as error:
-        log.error("A download was broken off. %s", error.detail)
+        log.error("A download was broken off. %s", error)
     finally:
         gone.cancel()
     return chunk is None

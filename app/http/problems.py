@@ -39,7 +39,7 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(StrongroomError)
     async def ours(_: Request, error: StrongroomError) -> JSONResponse:
         if error.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
-            log.error("%s: %s", error.code, error.detail)
+            log.error("%s: %s", error.code, error)
         return response_for(error)
 
     @app.exception_handler(HTTPException)

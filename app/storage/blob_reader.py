@@ -3,26 +3,39 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from typing import Self
 
+from app.errors import DamagedError
 from app.storage.ciphers import reporting_device_faults
-from app.storage.store import Store
-from app.vault.manifest import BlobEntry
-from app.vault.vault import damaged
-from offload import BlobError
+from app.vault.manifest import BlobEntry, Manifest
+from app.vault.objects import ObjectStore
+from app.vault.vault import blob_key, damaged, missing
+from offload import BlobError, Scheduler
 from offload.devices.contract import BATCH_FRAMES, Kind
-from offload.format import FRAME_SIZE, frame_count
+from offload.format import FRAME_SIZE, frame_count, frame_offset
 from offload.opening import Opener, ReadAt
 
 Chunk = bytes | memoryview
 
 
+class CrcError(DamagedError):
+    """Every tag is good, and yet the content is wrong, in a part that nothing can tell."""
+
+
 @dataclass(frozen=True, slots=True)
 class BlobReader:
-    store: Store
+    objects: ObjectStore
+    scheduler: Scheduler
     manifest_id: bytes
     file_key: bytes = field(repr=False)
     tail: bytes = field(default=b"", repr=False)
     kind: Kind | None = None
+
+    @classmethod
+    def of(
+        cls, objects: ObjectStore, scheduler: Scheduler, manifest: Manifest, kind: Kind | None
+    ) -> Self:
+        return cls(objects, scheduler, manifest.id, manifest.contents.file_key, manifest.tail, kind)
 
     def whole(self, blob: BlobEntry) -> list[Chunk]:
         steps = self.steps(blob, 0, blob.length, lambda: BATCH_FRAMES)
@@ -40,6 +53,8 @@ class BlobReader:
                 yield from self._steps(blob, start, stop, step_frames)
         except BlobError as error:
             raise damaged(self.manifest_id, error) from None
+        except FileNotFoundError:
+            raise missing("a blob", blob_key(self.manifest_id, blob.id)) from None
 
     def _steps(
         self, blob: BlobEntry, start: int, stop: int, step_frames: Callable[[], int]
@@ -48,8 +63,8 @@ class BlobReader:
         with ExitStack() as stack:
             opener = Opener(
                 self.file_key,
-                self._source(blob, stack),
-                self.store.scheduler,
+                self._source(blob, start // FRAME_SIZE, frame_count(stop), stack),
+                self.scheduler,
                 kind=self.kind,
                 checksum=whole,
             )
@@ -65,14 +80,17 @@ class BlobReader:
                 if opener.length != (blob.length if position >= blob.length else None):
                     raise BlobError("a blob's length is not the one in its manifest")
                 if whole and position == stop and opener.crc != blob.crc32:
-                    raise BlobError("the content's CRC-32 is not that of the upload")
+                    problem = "the content's CRC-32 is not that of the upload"
+                    raise CrcError(damaged(self.manifest_id, problem).detail)
                 if position >= stop or position - step_start >= step_frames() * FRAME_SIZE:
                     yield chunks
                     chunks, step_start = [], position
 
-    def _source(self, blob: BlobEntry, stack: ExitStack) -> ReadAt:
+    def _source(self, blob: BlobEntry, first: int, stop: int, stack: ExitStack) -> ReadAt:
         if blob.embedded is None:
-            stored = self.store.vault.open_blob(self.manifest_id, blob.id)
+            # From the header on, if that is next to the frames, and with the opener's byte more.
+            span = range(frame_offset(first) if first else 0, frame_offset(stop) + 1)
+            stored = self.objects.open(blob_key(self.manifest_id, blob.id), span)
             return stack.enter_context(closing(stored)).read_at
         start, size = blob.embedded
         data = memoryview(self.tail)[start : start + size]

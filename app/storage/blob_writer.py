@@ -13,6 +13,7 @@ from app.storage.schema import new_id
 from app.storage.store import Store
 from app.vault.manifest import BlobEntry
 from app.vault.objects import Draft
+from app.vault.vault import blob_key
 from offload.devices.contract import Kind
 from offload.format import FRAME_SIZE, Buffer
 from offload.sealing import Sealer
@@ -44,6 +45,7 @@ class BlobWriter:
         kind: Kind | None,
         *,
         may_embed: bool,
+        expected_size: int = 0,
     ) -> None:
         self.id = new_id()
         self.kind = kind
@@ -53,6 +55,7 @@ class BlobWriter:
         self._store = store
         self._manifest_id = manifest_id
         self._may_embed = may_embed
+        self._expected_size = expected_size
         self._sealer = Sealer(key, suite, self._take, store.scheduler, kind=kind, checksum=True)
         self._draft: Draft | None = None
         self._discarded = False
@@ -74,7 +77,7 @@ class BlobWriter:
                     if held >= pace.size or len(pieces) >= _MOST_PIECES:
                         if writing is not None:
                             await writing
-                        writing = self._store.on_thread_for(self.kind, self._write, pieces)
+                        writing = self._store.on_thread_for(self.kind, self.write, pieces)
                         pieces, held = [], 0
                         pace.advance()
                 if writing is not None:
@@ -87,9 +90,9 @@ class BlobWriter:
     def finish(self, pieces: Sequence[Buffer]) -> Written:
         """Write the last pieces, and make the blob durable."""
         with self.turn:
-            self._write(pieces, last=True)
+            self.write(pieces, last=True)
             if self._draft is not None:
-                self._store.vault.commit_blob(self._draft, self._manifest_id, self.id)
+                self._draft.commit()
                 self._draft = None
         sealer = self._sealer
         blob = BlobEntry(
@@ -121,7 +124,7 @@ class BlobWriter:
                 self._draft.abandon()
             self._store.vault.delete_blob(self._manifest_id, self.id)
 
-    def _write(self, pieces: Sequence[Buffer], *, last: bool = False) -> None:
+    def write(self, pieces: Sequence[Buffer], *, last: bool = False) -> None:
         with self.turn, reporting_device_faults():
             if self._discarded:
                 raise ValueError("This blob was discarded.")
@@ -133,5 +136,6 @@ class BlobWriter:
             if self._may_embed and self._sealer.length <= EMBEDDED_UP_TO:
                 self.embedded += data
                 return
-            self._draft = self._store.vault.objects.draft()
+            key = blob_key(self._manifest_id, self.id)
+            self._draft = self._store.vault.objects.draft(key, self._expected_size)
         self._draft.write(data)

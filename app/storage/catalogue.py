@@ -6,38 +6,28 @@ writers share one commit, which is what makes a sync for every change affordable
 """
 
 import asyncio
-import sqlite3
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event
-from sqlalchemy.exc import DatabaseError, OperationalError
+from sqlalchemy import Connection, exc
 
-from app.errors import DiskFullError, UnavailableError
-from app.storage.reserve import Reserve
+from app.errors import DiskFullError, InvalidRequestError, UnavailableError
+from app.storage.database import Database
 
 T = TypeVar("T")
 Transaction = Callable[[Connection], T]
 _Outcome = tuple[Any, Exception | None]
 
-_PRAGMAS = (
-    "journal_mode = WAL",
-    "synchronous = FULL",
-    "fullfsync = ON",
-    "foreign_keys = ON",
-    "temp_store = MEMORY",
-    "wal_autocheckpoint = 512",  # Pages: the log then fits in the reserve.
-    "journal_size_limit = 8388608",
-)
 _MOST_SHARING = 64
+_DATABASE_FAILED = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.DatabaseError)
 
 
 class Catalogue:
-    def __init__(self, path: Path, reserve: Reserve) -> None:
-        self._engine = _engine(path)
-        self._reserve = reserve
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.locks = database.locks
         self._readers = _Queue("catalogue-read", self._read_all)
         self._writers = _Queue("catalogue-write", self._write_all)
 
@@ -63,38 +53,54 @@ class Catalogue:
     def close(self) -> None:
         self._readers.close()
         self._writers.close()
-        self._engine.dispose()
+        self.database.close()
 
     def _read_all(self, transactions: Sequence[Transaction[Any]]) -> list[_Outcome]:
+        outcomes = []
         try:
-            with self._engine.connect() as db:
-                db.exec_driver_sql("BEGIN")
-                return [_attempt(transaction, db) for transaction in transactions]
-        except DatabaseError as error:
+            with self._begun(self.database.begin_read) as db:
+                for transaction in transactions:
+                    outcomes.append(_attempt(transaction, db))
+                    if outcomes[-1][1] is not None:  # PostgreSQL may take no more after an error.
+                        db.exec_driver_sql("COMMIT")
+                        db.exec_driver_sql(self.database.begin_read)
+        except (exc.DBAPIError, exc.TimeoutError) as error:
             return [(None, _unavailable(error)) for _ in transactions]
+        return outcomes
 
     def _write_all(self, transactions: Sequence[Transaction[Any]]) -> list[_Outcome]:
         for _ in range(2):
             try:
                 return self._commit(transactions)
-            except DatabaseError as error:
-                if getattr(error.orig, "sqlite_errorcode", None) != sqlite3.SQLITE_FULL:
+            except (exc.DBAPIError, exc.TimeoutError) as error:
+                if not self.database.is_full(getattr(error, "orig", None)):
                     return [(None, _unavailable(error)) for _ in transactions]
-                self._reserve.release()
+                self.database.make_room()
         return [(None, DiskFullError()) for _ in transactions]
 
     def _commit(self, transactions: Sequence[Transaction[Any]]) -> list[_Outcome]:
         outcomes = []
-        with self._engine.connect() as db:
-            db.exec_driver_sql("BEGIN IMMEDIATE")
+        with self._begun(self.database.begin_write) as db:
             for transaction in transactions:
                 db.exec_driver_sql("SAVEPOINT one")
                 outcomes.append(_attempt(transaction, db))
                 if outcomes[-1][1] is not None:
                     db.exec_driver_sql("ROLLBACK TO one")
                 db.exec_driver_sql("RELEASE one")
-            db.commit()
         return outcomes
+
+    @contextlib.contextmanager
+    def _begun(self, begin: str) -> Iterator[Connection]:
+        with self.database.engine.connect() as db:
+            try:
+                db.exec_driver_sql(begin)
+            except exc.DBAPIError as error:
+                if not error.connection_invalidated:
+                    raise
+                db.rollback()  # It had died in the pool. The next statement makes another.
+                db.exec_driver_sql(begin)
+            yield db
+            db.commit()
 
 
 class _Queue:
@@ -136,8 +142,10 @@ def _attempt(transaction: Transaction[Any], db: Connection) -> _Outcome:
     try:
         return transaction(db), None
     except Exception as error:
-        if type(error) in (OperationalError, DatabaseError):
+        if type(error) in _DATABASE_FAILED:
             raise  # The database itself failed, and may have dropped the whole group's work.
+        if isinstance(error, exc.DataError):
+            return None, InvalidRequestError("A text holds a zero byte, or a number is too large.")
         return None, error
 
 
@@ -149,20 +157,4 @@ def _unwrap(_: Transaction[T], outcome: _Outcome) -> T:
 
 
 def _unavailable(error: Exception) -> UnavailableError:
-    return UnavailableError(f"The catalogue can't be used: {getattr(error, 'orig', error)}.")
-
-
-def _engine(path: Path) -> Engine:
-    engine = create_engine(
-        URL.create("sqlite", database=str(path)),
-        # With no isolation level the driver begins nothing by itself, so that we can.
-        connect_args={"isolation_level": None, "timeout": 30},
-        hide_parameters=True,
-    )
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: object) -> None:
-        for pragma in _PRAGMAS:
-            connection.execute(f"PRAGMA {pragma}")
-
-    return engine
+    return UnavailableError("The catalogue can't be used.", str(getattr(error, "orig", error)))

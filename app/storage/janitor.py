@@ -12,10 +12,11 @@ from functools import partial
 from sqlalchemy import Connection, delete, select
 
 from app.errors import StrongroomError
+from app.storage import locks
+from app.storage.locks import InUseError, Lock
 from app.storage.retention import Retention
 from app.storage.schema import garbage
 from app.storage.store import Store
-from app.vault.objects import InUseError
 
 log = logging.getLogger(__name__)
 
@@ -30,11 +31,18 @@ async def keep_tidy(store: Store) -> None:
         await store.on_thread(store.vault.objects.remove_dead_drafts)
 
     retention = Retention(store)
+
+    async def retain() -> None:
+        async with store.holding("retention"):
+            await retention.apply()
+
     while True:
         store.garbage_waiting.clear()
-        for chore in (sweep_drafts, partial(_collect_garbage, store), retention.apply):
+        for chore in (sweep_drafts, partial(_collect_garbage, store), retain):
             try:
                 await chore()
+            except InUseError:
+                pass  # Another process is at it, or a backup or rotation has the lease.
             except (OSError, StrongroomError) as error:
                 log.warning("Clean-up will be tried again: %s", error)
             except Exception:
@@ -47,7 +55,8 @@ async def _collect_garbage(store: Store) -> None:
     after = b""
     while doomed := await store.catalogue.read(partial(_recorded, after)):
         await asyncio.sleep(_GRACE_SECONDS)
-        gone = await store.on_thread(_delete_objects, store, doomed)
+        async with store.holding(locks.LEASE) as lease:
+            gone = await store.on_thread(_delete_objects, store, doomed, lease)
         await store.catalogue.write(partial(_forget, gone))
         after = max(doomed)
 
@@ -59,19 +68,21 @@ def _recorded(after: bytes, db: Connection) -> dict[bytes, bool]:
     return {row.version_id: bool(row.unless_finished) for row in rows}
 
 
-def _delete_objects(store: Store, doomed: dict[bytes, bool]) -> list[bytes]:
+def _delete_objects(store: Store, doomed: dict[bytes, bool], lease: Lock) -> list[bytes]:
     gone = []
     for version_id, unless_finished in doomed.items():
+        lease.check()
         try:
             if not unless_finished:
-                store.vault.delete(version_id)
+                with store.locks.take(locks.reading(version_id)):
+                    store.vault.delete(version_id)
             else:
-                with contextlib.closing(store.vault.claim(version_id)):
+                with store.locks.take(locks.making(version_id)):
                     if not store.vault.has_manifest(version_id):
                         store.vault.delete_blobs(version_id)
         except InUseError:
             continue
-        except (OSError, StrongroomError) as error:
+        except OSError as error:
             log.warning("Can't yet delete version %s: %s", version_id.hex(), error)
         else:
             gone.append(version_id)

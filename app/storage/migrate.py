@@ -1,5 +1,6 @@
 """Brings the catalogue's tables up to this release."""
 
+from functools import cache
 from pathlib import Path
 
 from alembic import command
@@ -13,16 +14,38 @@ from app.errors import StartError
 _PACKAGE = Path(__file__).parent.parent
 
 
-def migrate(db: Connection) -> None:
+def revision(db: Connection) -> str | None:
+    return MigrationContext.configure(db).get_current_revision()
+
+
+def is_behind(db: Connection) -> bool:
+    current = revision(db)
+    _require_known(current)
+    return current != _revisions()[0]
+
+
+def migrate(db: Connection, to: str | None = None) -> None:
+    _require_known(to or revision(db))
+    command.upgrade(_config(db), to or "head")
+
+
+def _require_known(wanted: str | None) -> None:
+    if wanted is not None and wanted not in _revisions():
+        raise StartError(
+            f"A newer release of Strongroom wrote the catalogue (revision {wanted}). Upgrade."
+        )
+
+
+@cache
+def _revisions() -> list[str]:
+    """The newest first."""
+    return [script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()]
+
+
+def _config(db: Connection | None = None) -> Config:
     config = Config(attributes={"connection": db})
     config.set_main_option("script_location", str(_scripts()).replace("%", "%%"))
-    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
-    current = MigrationContext.configure(db).get_current_revision()
-    if current is not None and current not in known:
-        raise StartError(
-            f"A newer release of Strongroom wrote the catalogue (revision {current}). Upgrade."
-        )
-    command.upgrade(config, "head")
+    return config
 
 
 def _scripts() -> Path:

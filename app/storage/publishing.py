@@ -3,16 +3,17 @@
 Each step is durable before the next begins, so a row never points at what a crash could lose.
 """
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, get_args
 
 from app.errors import ConflictError, LimitError
 from app.settings import Settings
-from app.storage import paths, versions
+from app.storage import locks, paths, versions
 from app.storage.blob_writer import Written
 from app.storage.paths import TreePath
-from app.storage.schema import as_datetime, new_id, now
+from app.storage.schema import as_datetime, now
 from app.storage.sender import Limit, Sender
 from app.storage.store import Store
 from app.storage.tree import Tree, Version
@@ -61,6 +62,11 @@ class NewVersion:
     condition: Condition
     modified_at: int | None
 
+    @property
+    def id_of_new_file(self) -> bytes:
+        """The same for every request that finishes one upload, so their manifests agree."""
+        return hashlib.sha256(self.id).digest()[:16]
+
 
 class Staged:
     """A version whose objects are durable, and which has no row. Making it waits for the disk."""
@@ -77,8 +83,9 @@ class Staged:
         self.new = new
         self.expects_new_file = outlook.current is None
         self._vault = store.vault
+        self._locks = store.locks
         contents = Contents(
-            file_id=outlook.current.file_id if outlook.current else new_id(),
+            file_id=outlook.current.file_id if outlook.current else new.id_of_new_file,
             space_id=sender.space_id,
             path=paths.as_text(outlook.path),
             created_at=as_datetime(moment := now()),
@@ -96,10 +103,10 @@ class Staged:
     def reassign(self, file_id: bytes | None) -> None:
         """A manifest names its file, and must be right before its row is there."""
         self.expects_new_file = file_id is None
-        self.version = replace(self.version, file_id=file_id or new_id())
-        manifest, stored = self._vault.open_manifest(self.new.id)
-        stored.close()
-        self._vault.put_manifest(manifest.for_file(self.version.file_id))
+        self.version = replace(self.version, file_id=file_id or self.new.id_of_new_file)
+        with self._locks.wait_for(locks.rewriting(self.new.id)):
+            manifest = self._vault.manifest(self.new.id)
+            self._vault.put_manifest(manifest.for_file(self.version.file_id))
 
 
 class _OtherFileError(Exception):

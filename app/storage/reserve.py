@@ -12,8 +12,8 @@ SIZE = 4 << 20
 class Reserve:
     """A ballast file. The catalogue gives it up when it must, and uploads wait for its return."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / "reserve"
         self._lock = threading.Lock()
 
     def hold(self) -> None:

@@ -6,10 +6,8 @@ blobs is fixed, and any request may finish the upload, one at a time.
 """
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import AsyncIterable, Callable
-from contextlib import closing
 from functools import partial
 
 from sqlalchemy import Connection
@@ -23,10 +21,11 @@ from app.errors import (
     TooLargeError,
     UnavailableError,
 )
-from app.storage import ciphers, paths, publishing, resumable, versions
+from app.storage import ciphers, locks, paths, publishing, resumable, versions
 from app.storage.blob_reader import BlobReader
 from app.storage.blob_writer import EMBEDDED_UP_TO, BlobWriter, Written
 from app.storage.cutting import Cutter
+from app.storage.locks import InUseError, Lock
 from app.storage.publishing import NewVersion, Outlook, Staged
 from app.storage.resumable import Plan, State
 from app.storage.schema import SECOND, new_id, now, uploads
@@ -34,8 +33,8 @@ from app.storage.sender import Limit, Sender
 from app.storage.store import Store
 from app.storage.tree import Tree
 from app.storage.versions import Condition
-from app.vault.objects import InUseError
 from app.vault.vault import damaged
+from offload.devices.contract import Kind
 from offload.format import Buffer
 from offload.suites import SUITES
 
@@ -140,7 +139,7 @@ class Resumable:
     async def _add_piece(self, state: State, short: list[Written], source: Cutter) -> State:
         store, plan = self._store, state.plan
         start = state.received - sum(piece.blob.length for piece in short)
-        reader = BlobReader(store, state.version_id, plan.file_key, kind="cpu")
+        reader = self._reader(state, "cpu")
         try:
             again = await store.on_thread(reader.whole, short[0].blob) if short else []
         except DamagedError:
@@ -173,6 +172,10 @@ class Resumable:
             await store.on_thread(_tidy, store.vault.delete_blob, state.version_id, old.blob.id)
         return state
 
+    def _reader(self, state: State, kind: Kind | None) -> BlobReader:
+        objects, scheduler = self._store.vault.objects, self._store.scheduler
+        return BlobReader(objects, scheduler, state.version_id, state.plan.file_key, kind=kind)
+
     def _writer(self, state: State, *, may_embed: bool) -> BlobWriter:
         key, suite, kind = state.plan.file_key, SUITES[state.plan.cipher], state.plan.device
         return BlobWriter(self._store, state.version_id, key, suite, kind, may_embed=may_embed)
@@ -181,14 +184,14 @@ class Resumable:
         store = self._store
         while not state.finished and state.received == state.length:
             try:
-                with closing(await store.on_thread(store.vault.claim, state.version_id)):
-                    await self._finish()
+                async with store.holding(locks.making(state.version_id)) as claim:
+                    await self._finish(claim)
             except InUseError:
                 await asyncio.sleep(0.05)
             state = await store.read(self._space_id, self._load)
         return state
 
-    async def _finish(self) -> None:
+    async def _finish(self, claim: Lock) -> None:
         store, sender, vault = self._store, self._sender, self._store.vault
         state = await store.read(self._space_id, self._load)
         if state.finished:
@@ -207,6 +210,7 @@ class Resumable:
         )
         had_manifest = await store.on_thread(vault.has_manifest, new.id)
         written, tail = await store.on_thread_for(plan.device, self._gather, state)
+        await store.on_thread(claim.check)
         staged = await store.on_thread(Staged, store, sender, new, outlook, written, tail)
         try:
             await publishing.publish(
@@ -217,6 +221,7 @@ class Resumable:
             )
         except StrongroomError as error:
             if _was_refused(error) and not had_manifest:
+                await store.on_thread(claim.check)  # Else another may have listed the file.
                 await store.on_thread(_tidy, vault.delete_manifest, new.id)
             raise
         kept = [] if tail else [piece.blob.id for piece in written]
@@ -235,7 +240,7 @@ class Resumable:
             raise damaged(state.version_id, "a piece of its upload is missing")
         if state.received > EMBEDDED_UP_TO:
             return written, b""
-        reader = BlobReader(store, state.version_id, state.plan.file_key)
+        reader = self._reader(state, None)
         writer = self._writer(state, may_embed=True)
         whole = writer.finish([chunk for piece in written for chunk in reader.whole(piece.blob)])
         return [whole], writer.embedded
@@ -267,7 +272,6 @@ def _was_refused(error: BaseException) -> bool:
 def _tidy(step: Callable[..., None], *arguments: object) -> None:
     """What can't be removed now goes when the upload ends, or when its version does."""
     try:
-        with contextlib.suppress(InUseError):
-            step(*arguments)
-    except OSError as error:
-        log.warning("A spare object of an upload stays on disk: %s", error)
+        step(*arguments)
+    except (OSError, UnavailableError) as error:
+        log.warning("A spare object of an upload stays in the store: %s", error)

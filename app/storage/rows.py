@@ -21,6 +21,9 @@ from sqlalchemy import (
     null,
     select,
 )
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
 
 from app.storage.schema import nodes, versions
 
@@ -31,8 +34,8 @@ def query(which: ColumnElement[bool], *, with_sizes: bool = False) -> Select[*tu
     """Gives one row, for `Rows.read`. Sizes cost a look-up each, and so are left out if unused."""
     size = select(versions.c.size).where(versions.c.id == nodes.c.version_id).scalar_subquery()
     return select(
-        _bytes(nodes.c.id),
-        _bytes(nodes.c.sealed_name),
+        _Joined(nodes.c.id),
+        _Joined(nodes.c.sealed_name),
         _numbers(func.coalesce(func.length(cast(nodes.c.sealed_name, LargeBinary)), 0)),
         _numbers(case((nodes.c.version_id.is_(None), 1), else_=0)),
         _numbers(nodes.c.modified_at),
@@ -68,8 +71,21 @@ class Rows(NamedTuple):
         )
 
 
-def _bytes(column: ColumnElement[Any]) -> ColumnElement[bytes]:
-    return cast(func.aggregate_strings(column, ""), LargeBinary)
+class _Joined(FunctionElement[bytes]):
+    """A binary column's values, end to end."""
+
+    type = LargeBinary()
+    inherit_cache = True
+
+
+@compiles(_Joined)
+def _in_sqlite(joined: _Joined, compiler: SQLCompiler, **options: Any) -> str:
+    return f"CAST(group_concat({compiler.process(joined.clauses, **options)}, '') AS BLOB)"
+
+
+@compiles(_Joined, "postgresql")
+def _in_postgres(joined: _Joined, compiler: SQLCompiler, **options: Any) -> str:
+    return f"string_agg({compiler.process(joined.clauses, **options)}, ''::bytea)"
 
 
 def _numbers(column: ColumnElement[Any]) -> ColumnElement[str]:

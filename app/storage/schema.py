@@ -47,7 +47,21 @@ metadata = MetaData(
 )
 
 # One row: the store that this catalogue describes.
-stores = Table("stores", metadata, Column("id", LargeBinary, primary_key=True))
+stores = Table(
+    "stores",
+    metadata,
+    Column("id", LargeBinary, primary_key=True),
+    Column("ring_changes", BigInteger),  # When it changes, running processes read the rings again.
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("tried_at", BigInteger),
+    Column("finished_at", BigInteger),
+    Column("result", JSON),
+)
 
 # A space's root folder is the node with the space's own id.
 spaces = Table(
@@ -160,6 +174,8 @@ versions = Table(
     Column("created_at", BigInteger, nullable=False),
     Column("modified_at", BigInteger),  # If the client gave one.
     Column("replaced_at", BigInteger, index=True),  # Null while it is the current one.
+    Column("keyed_at", BigInteger),  # When it was last written anew under another file key.
+    Column("fails_crc", Boolean),  # Then its tags prove nothing, and no range of it is served.
 )
 
 trash = Table(

@@ -32,8 +32,11 @@ _PARENTS = select(nodes.c.id, nodes.c.parent_id).where(
 )
 # The detour has SQLite read the rows in the order of its pages, and so each page once.
 _ROW = literal_column("rowid", Integer)
-_IN_FOLDERS = select(_ROW).where(nodes.c.parent_id.in_(bindparam("ids", expanding=True)))
-_CHILDREN = query(_ROW.in_(_IN_FOLDERS.correlate(None)))
+_IN_FOLDERS = nodes.c.parent_id.in_(bindparam("ids", expanding=True))
+_CHILDREN = {
+    "sqlite": query(_ROW.in_(select(_ROW).where(_IN_FOLDERS).correlate(None))),
+    "postgresql": query(_IN_FOLDERS),
+}
 
 
 class Position(NamedTuple):
@@ -76,7 +79,7 @@ def _rows_below(tree: Tree, top: bytes) -> Rows:
     """What is in the trash has no parent, so this never reaches it."""
     parts, waiting = [], [top]
     while folders := waiting[:_FOLDERS_A_QUERY]:
-        rows = Rows.read(tree.db.execute(_CHILDREN, {"ids": folders}).one())
+        rows = Rows.read(tree.db.execute(_CHILDREN[tree.db.dialect.name], {"ids": folders}).one())
         waiting = waiting[_FOLDERS_A_QUERY:] + rows.ids[rows.is_folder].tolist()
         parts.append(rows)
     return Rows.join(parts)

@@ -6,8 +6,7 @@ at any point can be finished by the next. Every refusal comes before anything is
 
 import contextlib
 import shutil
-import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -15,134 +14,154 @@ from sqlalchemy import Connection, insert, inspect, select
 
 from app.errors import DiskFullError, StartError, UnavailableError
 from app.settings import Settings
+from app.storage import backends, locks, migrate, snapshots
 from app.storage import reserve as ballast
 from app.storage.catalogue import Catalogue
-from app.storage.migrate import migrate
 from app.storage.reserve import Reserve
 from app.storage.schema import stores
+from app.storage.sqlite import Sqlite
 from app.storage.store import Store
-from app.vault import durable, key_file, vault
-from app.vault.envelope import EnvelopeError
-from app.vault.keyring import KeyRing, NewerRingError, RingFormatError
-from app.vault.objects import FolderStore
+from app.vault import durable, master, rings
+from app.vault.keyring import KeyRing
+from app.vault.objects import ObjectStore
+from app.vault.vault import Vault, holds_files
 
-_CATALOGUE = "catalogue.sqlite3"
+MOVED = {"database_url": "catalogue.moved", "store_url": "store.moved"}
+"""Files in the data folder: what is there is a stale copy, and that setting names the live one."""
+
 _RESTORE = "Delete its -wal and -shm files, and restore it from a backup."
 
-OnNewStore = Callable[[Settings, bool], None]
-"""Told of a new store, and of whether its master key is new too."""
+OnNewStore = Callable[[str, str], None]
+"""Told where a new store is, and about its master key."""
 
 
-def open_store(settings: Settings, on_new_store: OnNewStore | None = None) -> Store:
-    """Open the store. An empty folder becomes a new store only if `on_new_store` is given."""
+def open_store(
+    settings: Settings, on_new_store: OnNewStore | None = None, ring: KeyRing | None = None
+) -> Store:
+    """Open the store. An empty place becomes a new store only if `on_new_store` is given.
+
+    With `ring`, no master key is needed.
+    """
+    if on_new_store is None and not settings.store_url and not settings.data.is_dir():
+        raise _no_store(str(settings.data))
+    with starting(settings) as (objects, catalogue):
+        vault = Vault(objects, ring or _ring(settings, objects, catalogue, on_new_store))
+        _prepare(settings, vault, catalogue, is_server=on_new_store is not None)
+        return Store(settings, vault, catalogue)
+
+
+@contextlib.contextmanager
+def starting(settings: Settings) -> Iterator[tuple[ObjectStore, Catalogue]]:
+    """Keep every other start waiting. The catalogue is closed only on a failure."""
     data = settings.data
-    if sqlite3.sqlite_version_info < (3, 37):
-        raise StartError(
-            f"This Python has SQLite {sqlite3.sqlite_version}. It takes 3.37 or later."
-        )
-    if settings.master_key_file.resolve().is_relative_to(data.resolve()):
-        raise StartError(
-            f"The master key file must be outside the data folder {data}: whoever got a copy of "
-            "the folder could read it all. Choose another place with --master-key-file."
-        )
-    if on_new_store is None and not data.is_dir():
-        raise _no_store(data)
+    require_apart(settings.master_key_file, settings)
     try:
+        for setting, name in MOVED.items():
+            if getattr(settings, setting) is None and (data / name).exists():
+                raise StartError(
+                    f"This installation has moved, as {data / name} says. "
+                    f"Set STRONGROOM_{setting.upper()}."
+                )
         durable.make_folder(data)
-        with durable.locked(data):
-            return _open_locked(settings, on_new_store)
+        objects, catalogue = backends.objects(settings), Catalogue(backends.database(settings))
+        try:
+            is_local = settings.database_url is None
+            with durable.locked(data) if is_local else catalogue.locks.wait_for("start"):
+                yield objects, catalogue
+        except BaseException:
+            catalogue.close()
+            raise
     except OSError as error:
         raise StartError(f"Can't use {error.filename or data}: {error.strerror}.") from error
     except UnavailableError as error:
+        is_sqlite = settings.database_url is None and "catalogue" in error.detail
+        advice = f" If {data / backends.CATALOGUE} is damaged: {_RESTORE}" * is_sqlite
+        raise StartError(f"{error}{advice} The store is untouched.") from error
+
+
+def require_apart(key_file: Path, settings: Settings) -> None:
+    if key_file.resolve().is_relative_to(settings.data.resolve()):
         raise StartError(
-            f"{error} If {data / _CATALOGUE} is damaged: {_RESTORE} The store is untouched."
-        ) from error
-
-
-def _open_locked(settings: Settings, on_new_store: OnNewStore | None) -> Store:
-    objects = FolderStore(settings.data / "store")
-    path = settings.data / _CATALOGUE
-    reserve = Reserve(settings.data / "reserve")
-
-    sealed_ring = vault.newest_ring(objects)
-    if sealed_ring is None:
-        if vault.holds_files(objects) or path.exists():
-            raise StartError(
-                f"The key ring is missing from {objects.root / 'rings'}, though this store has "
-                "been used. Check that its disk is mounted, or restore that folder from a backup."
-            )
-        if on_new_store is None:
-            raise _no_store(settings.data)
-        sealed_ring = _create(settings, objects, on_new_store)
-    ring = _unlock(sealed_ring, settings)
-
-    if not path.exists():
-        _require_empty(objects, path)
-        path.touch(0o600)
-    if shutil.disk_usage(settings.data).free < ballast.SIZE // 4:
-        reserve.release()  # SQLite needs a little room even to read.
-    log = path.with_name(f"{path.name}-wal")
-    after_a_crash = on_new_store is not None and log.exists() and log.stat().st_size > 0
-    catalogue = Catalogue(path, reserve)
-    try:
-        if after_a_crash:
-            catalogue.read_now(_check_pages)
-        catalogue.write_now(partial(_adopt, ring.store_id, objects, path))
-        durable.sync_folder(settings.data)
-        with contextlib.suppress(DiskFullError):
-            reserve.hold()
-    except BaseException:
-        catalogue.close()
-        raise
-    return Store(settings, vault.Vault(objects, ring), catalogue, reserve)
-
-
-def _create(settings: Settings, objects: FolderStore, on_new_store: OnNewStore) -> bytes:
-    key_is_new = key_file.create_if_absent(settings.master_key_file)
-    sealed = KeyRing.generate().seal(key_file.read(settings.master_key_file))
-    durable.make_folder(objects.root)
-    vault.put_ring(objects, 1, sealed)
-    on_new_store(settings, key_is_new)
-    return sealed
-
-
-def _unlock(sealed_ring: bytes, settings: Settings) -> KeyRing:
-    key_path, data = settings.master_key_file, settings.data
-    if not key_path.exists():
-        raise StartError(
-            f"The master key file {key_path} is missing, and the store in {data} can't be opened "
-            "without it. Put your copy there, or name it with --master-key-file. "
-            "Nothing was changed."
+            f"The master key file must be outside the data folder {settings.data}: whoever got a "
+            "copy of the folder could read it all. Choose another place for it."
         )
-    try:
-        return KeyRing.unseal(sealed_ring, key_file.read(key_path))
-    except EnvelopeError:
-        raise StartError(
-            f"The master key in {key_path} is the wrong key for the store in {data} (or its key "
-            "ring is damaged). Name the store's own key with --master-key-file. "
-            "Nothing was changed."
-        ) from None
-    except NewerRingError:
-        raise StartError(f"A newer release of Strongroom wrote {data}. Upgrade.") from None
-    except RingFormatError:
-        raise StartError(
-            f"The key ring in {data / 'store' / 'rings'} is damaged. Restore it from a backup."
-        ) from None
 
 
-def _adopt(store_id: bytes, objects: FolderStore, path: Path, db: Connection) -> None:
-    """Check that the catalogue is this store's, or make it so if both are empty."""
-    described = db.scalar(select(stores.c.id)) if inspect(db).has_table(stores.name) else None
+def store_described(catalogue: Catalogue) -> bytes | None:
+    """The id of the store that it is the catalogue of. None if it is missing or empty."""
+
+    def look(db: Connection) -> bytes | None:
+        return db.scalar(select(stores.c.id)) if inspect(db).has_table(stores.name) else None
+
+    if isinstance(catalogue.database, Sqlite) and not catalogue.database.path.exists():
+        return None
+    return catalogue.read_now(look)
+
+
+def make_private(catalogue: Catalogue) -> None:
+    """Before the first write, which would let SQLite choose the file's mode."""
+    if isinstance(catalogue.database, Sqlite) and not catalogue.database.path.exists():
+        catalogue.database.path.touch(0o600)
+        durable.sync_folder(catalogue.database.path.parent)
+
+
+def _ring(
+    settings: Settings, objects: ObjectStore, catalogue: Catalogue, on_new_store: OnNewStore | None
+) -> KeyRing:
+    if (sealed := rings.newest(objects)) is not None:
+        return master.unlock(sealed, objects, settings).ring
+    if settings.store_url and rings.newest(backends.objects_at(settings.data, settings)):
+        raise StartError(
+            f"{objects.where} is empty, but {settings.data} holds a store. Check "
+            "STRONGROOM_STORE_URL, or move the store there with `strongroom transfer`."
+        )
+    was_begun = (settings.data / backends.CATALOGUE).exists()
+    if was_begun or holds_files(objects) or store_described(catalogue):
+        raise StartError(
+            f"The key ring is missing from {objects.where}/rings, though this store has been "
+            "used. Check that its disk is mounted, or restore that folder from a backup."
+        )
+    if on_new_store is None:
+        raise _no_store(settings.store_url or str(settings.data))
+    source, about_the_key = master.for_new_store(settings)
+    sealed = KeyRing.generate().seal(*source.fresh())
+    ring = master.unlock(sealed, objects, settings, source).ring
+    backends.make_place(objects)
+    rings.add(objects, sealed)
+    on_new_store(settings.store_url or str(settings.data), about_the_key)
+    return ring
+
+
+def _prepare(settings: Settings, vault: Vault, catalogue: Catalogue, *, is_server: bool) -> None:
+    reserve, database = Reserve(settings.data), catalogue.database
+    if isinstance(database, Sqlite):
+        if shutil.disk_usage(settings.data).free < ballast.SIZE // 4:
+            reserve.release()  # SQLite needs a little room even to read.
+        log = database.path.with_name(f"{database.path.name}-wal")
+        if is_server and database.path.exists() and log.exists() and log.stat().st_size:
+            catalogue.read_now(_check_pages)
+    described = store_described(catalogue)
     if described is None:
-        _require_empty(objects, path)
-    elif described != store_id:
+        _require_unused(vault.objects, database.where)
+        make_private(catalogue)
+        catalogue.write_now(partial(begin_catalogue, vault.ring.store_id))
+    elif described != vault.ring.store_id:
         raise StartError(
-            f"The catalogue {path} belongs to another store than {objects.root}. "
+            f"The catalogue {database.where} belongs to another store than {vault.objects.where}. "
             "Put the matching pair together. Nothing was changed."
         )
-    migrate(db)
-    if described is None:
-        db.execute(insert(stores).values(id=store_id))
+    elif catalogue.read_now(migrate.is_behind):
+        if not catalogue.locks.is_free(locks.IN_USE):
+            raise StartError("The catalogue must be upgraded. Stop the older release's servers.")
+        catalogue.read_now(partial(snapshots.take, vault))
+        catalogue.write_now(migrate.migrate)
+    with contextlib.suppress(DiskFullError):
+        reserve.hold()
+
+
+def begin_catalogue(store_id: bytes, db: Connection) -> None:
+    migrate.migrate(db)
+    db.execute(insert(stores).values(id=store_id))
 
 
 def _check_pages(db: Connection) -> None:
@@ -151,16 +170,18 @@ def _check_pages(db: Connection) -> None:
         raise UnavailableError("The catalogue fails its integrity check.")
 
 
-def _require_empty(objects: FolderStore, path: Path) -> None:
-    if vault.holds_files(objects):
+def _require_unused(objects: ObjectStore, catalogue: str) -> None:
+    if holds_files(objects) or snapshots.names(objects):
         raise StartError(
-            f"The catalogue {path} is missing or empty, but the store beside it holds files. "
-            f"{_RESTORE} An old one makes nothing be deleted. Nothing was changed."
+            f"The catalogue {catalogue} is missing or empty, but the store in {objects.where} "
+            "holds files. Check the settings. If it is lost, make a new one with `strongroom "
+            "rebuild`, or restore it from a backup (without SQLite's -wal and -shm files). "
+            "To change databases, use `strongroom transfer`. Nothing was changed."
         )
 
 
-def _no_store(data: Path) -> StartError:
+def _no_store(place: str) -> StartError:
     return StartError(
-        f"There is no store in {data}. Name one with --data, or make one with `strongroom serve` "
+        f"There is no store in {place}. Name one with --data, or make one with `strongroom serve` "
         "or `strongroom user add`."
     )

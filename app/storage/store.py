@@ -1,22 +1,28 @@
 """An open store: what the write path, the read path and the features work with."""
 
 import asyncio
-from collections.abc import Callable
+import contextlib
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from typing import ParamSpec, Self, TypeVar
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
+from app.errors import UnavailableError
 from app.settings import Settings, split_ports
-from app.storage import listing, search
+from app.storage import listing, locks, search
 from app.storage.catalogue import Catalogue
+from app.storage.key_watch import KeyWatch
 from app.storage.listing import BY_NAME, Order, Page, Position
+from app.storage.locks import Lock
 from app.storage.pacing import Pool
 from app.storage.paths import TreePath
 from app.storage.reserve import Reserve
 from app.storage.roster import Rosters
+from app.storage.schema import stores
 from app.storage.tree import Tree
+from app.vault import master
 from app.vault.vault import Vault
 from offload import Scheduler
 from offload.devices.contract import Kind
@@ -30,13 +36,16 @@ _BOARD_THREADS = 8
 
 
 class Store:
-    def __init__(
-        self, settings: Settings, vault: Vault, catalogue: Catalogue, reserve: Reserve
-    ) -> None:
+    def __init__(self, settings: Settings, vault: Vault, catalogue: Catalogue) -> None:
         self.settings = settings
         self.vault = vault
         self.catalogue = catalogue
-        self.reserve = reserve
+        self.locks = catalogue.locks
+        self.keys = KeyWatch(
+            vault, catalogue, lambda sealed: master.unlock(sealed, vault.objects, settings).ring
+        )
+        self._in_use = self.locks.wait_for(locks.IN_USE, shared=True)
+        self.reserve = Reserve(settings.data)
         self.memory = Pool()
         self.garbage_waiting = asyncio.Event()
         self._rosters = Rosters()
@@ -53,7 +62,31 @@ class Store:
         self._listing_threads.shutdown()
         if "scheduler" in vars(self):
             self.scheduler.close()
+        self.keys.close()
+        self._in_use.close()
         self.catalogue.close()
+
+    def check_ready(self) -> None:
+        """Raise `UnavailableError` unless the catalogue, the store and the keys are in order."""
+        self.catalogue.read_now(lambda db: db.scalar(select(stores.c.id)))
+        try:
+            self.keys.look()
+        except OSError as error:
+            raise UnavailableError("The object store can't be used.", str(error)) from None
+
+    @contextlib.asynccontextmanager
+    async def holding(self, name: str) -> AsyncIterator[Lock]:
+        """Hold a lock alone, or raise `InUseError`."""
+        taking = self._disk_threads.submit(self.locks.take, name)
+
+        def release() -> None:
+            if taking.exception() is None:
+                taking.result().close()
+
+        try:
+            yield await asyncio.shield(asyncio.wrap_future(taking))
+        finally:
+            await asyncio.shield(self.on_thread(release))
 
     @cached_property
     def scheduler(self) -> Scheduler:

@@ -24,6 +24,7 @@ class Version:
     """When its file, or a folder above that, was last moved or restored."""
     modified_at: int | None = None
     """If a client gave one. It is known only of a version that is being added or listed."""
+    fails_crc: bool = False
 
     @property
     def shown_time(self) -> int:
@@ -48,13 +49,15 @@ class Node:
         """Read a row that begins with the columns of `NODES`."""
         node_id, parent_id, modified_at, moved_at, version_id, size, cipher, devices, made = row[:9]
         moved_at = max(moved_at or 0, above_moved_at)
-        version = version_id and Version(version_id, node_id, size, cipher, devices, made, moved_at)
+        version = version_id and Version(
+            version_id, node_id, size, cipher, devices, made, moved_at, fails_crc=bool(row[9])
+        )
         return cls(node_id, parent_id, modified_at, version, moved_at)
 
 
 NODES = select(
     *nodes.c["id", "parent_id", "modified_at", "moved_at", "version_id"],
-    *versions.c["size", "cipher", "devices", "created_at"],
+    *versions.c["size", "cipher", "devices", "created_at", "fails_crc"],
 ).outerjoin_from(nodes, versions, versions.c.id == nodes.c.version_id)
 
 _BY_NAME = NODES.where(nodes.c.name_hash == bindparam("hash"))

@@ -1,13 +1,17 @@
 """Reads one version's manifest, and the blobs that a range needs."""
 
+import contextlib
 from collections.abc import Callable, Generator
 
-from app.storage.blob_reader import BlobReader, Chunk
+from app.errors import NotFoundError, StrongroomError
+from app.storage import locks, versions
+from app.storage.blob_reader import BlobReader, Chunk, CrcError
+from app.storage.locks import InUseError, Lock
 from app.storage.store import Store
 from app.storage.tree import Version
-from app.vault.manifest import Manifest
 from app.vault.vault import damaged
 from offload.devices.contract import Kind
+from offload.format import FRAME_SIZE
 
 __all__ = ["Chunk", "VersionReader"]
 
@@ -16,26 +20,47 @@ class VersionReader:
     """While it is open, the version's objects stay in the store. Its methods wait for the disk."""
 
     def __init__(self, store: Store, version: Version, kind: Kind | None) -> None:
-        manifest, self._hold = store.vault.open_manifest(version.id)
-        self._manifest: Manifest = manifest
-        self._blobs = BlobReader(
-            store, manifest.id, manifest.contents.file_key, manifest.tail, kind
-        )
-        size = sum(blob.length for blob in manifest.contents.blobs)
-        if (manifest.contents.file_id, size) != (version.file_id, version.size):
+        self._store = store
+        self._version = version
+        # A small file is all in its manifest, and needs nothing to stay.
+        self._hold = _hold(store, version) if version.size > FRAME_SIZE else None
+        try:
+            self.manifest = store.vault.manifest(version.id)
+            contents = self.manifest.contents
+            size = sum(blob.length for blob in contents.blobs)
+            if (contents.file_id, size) != (version.file_id, version.size):
+                raise damaged(version.id, "its manifest and the catalogue disagree")
+            self._blobs = BlobReader.of(store.vault.objects, store.scheduler, self.manifest, kind)
+        except BaseException:
             self.close()
-            raise damaged(version.id, "its manifest and the catalogue disagree")
+            raise
 
     def close(self) -> None:
-        self._hold.close()
+        if self._hold is not None:
+            self._hold.close()
 
     def steps(
         self, start: int, stop: int, step_frames: Callable[[], int]
     ) -> Generator[list[Chunk], None, None]:
         """Yield the bytes from `start` up to `stop`, some frames a step, and read no others."""
-        offset = 0
-        for blob in self._manifest.contents.blobs:
-            begin, end = max(start - offset, 0), min(stop - offset, blob.length)
-            offset += blob.length
-            if begin < end or begin == end == blob.length == 0:
-                yield from self._blobs.steps(blob, begin, end, step_frames)
+        version, offset = self._version, 0
+        if version.fails_crc and (start, stop) != (0, version.size):
+            raise damaged(version.id, "it has failed its CRC-32, so no part can be trusted")
+        try:
+            for blob in self.manifest.contents.blobs:
+                begin, end = max(start - offset, 0), min(stop - offset, blob.length)
+                offset += blob.length
+                if begin < end or begin == end == blob.length == 0:
+                    yield from self._blobs.steps(blob, begin, end, step_frames)
+        except CrcError:
+            # Else a client that resumes the broken download would get the rest as a success.
+            with contextlib.suppress(StrongroomError):
+                self._store.catalogue.write_now(lambda db: versions.note_crc(db, version.id, False))
+            raise
+
+
+def _hold(store: Store, version: Version) -> Lock:
+    try:
+        return store.locks.take(locks.reading(version.id), shared=True)
+    except InUseError:
+        raise NotFoundError("That version has just been deleted.") from None

@@ -17,8 +17,9 @@ Condition = Callable[[Version | None], None]
 
 _ADD = insert(versions)
 _CHANGE = update(versions).where(versions.c.id == bindparam("version"))
-_VERSIONS = select(
-    *versions.c["id", "node_id", "size", "cipher", "devices", "created_at", "modified_at"]
+VERSIONS = select(
+    *versions.c["id", "node_id", "size", "cipher", "devices", "created_at"],
+    *versions.c["modified_at", "fails_crc"],
 )
 
 
@@ -57,13 +58,13 @@ def history(tree: Tree, path: TreePath) -> list[tuple[Version, str | None]]:
     """The file's versions with their authors: the current one, then the others from the newest."""
     node, current = tree.file(path)
     query = (
-        _VERSIONS.add_columns(func.coalesce(accounts.c.name, former_accounts.c.name))
+        VERSIONS.add_columns(func.coalesce(accounts.c.name, former_accounts.c.name))
         .outerjoin_from(versions, accounts, accounts.c.id == versions.c.author_id)
         .outerjoin(former_accounts, former_accounts.c.id == versions.c.author_id)
         .where(versions.c.node_id == node.id)
         .order_by(versions.c.id != current.id, versions.c.created_at.desc())
     )
-    return [(_version(row), row[7]) for row in tree.db.execute(query)]
+    return [(from_row(row), row[-1]) for row in tree.db.execute(query)]
 
 
 def find(tree: Tree, path: TreePath, version_id: bytes | None) -> Version:
@@ -71,10 +72,10 @@ def find(tree: Tree, path: TreePath, version_id: bytes | None) -> Version:
     node, current = tree.file(path)
     if version_id is None:
         return current
-    query = _VERSIONS.where(versions.c.id == version_id, versions.c.node_id == node.id)
+    query = VERSIONS.where(versions.c.id == version_id, versions.c.node_id == node.id)
     if (row := tree.db.execute(query).first()) is None:
         raise NotFoundError("There is no such version.")
-    return _version(row)
+    return from_row(row)
 
 
 def has_its_second(db: Connection, version: Version) -> bool:
@@ -104,6 +105,10 @@ def set_time(tree: Tree, current: Version, moment: int) -> None:
     tree.change_file(current.file_id, modified_at=moment)
 
 
+def note_crc(db: Connection, version_id: bytes, matches: bool) -> None:
+    db.execute(_CHANGE, {"version": version_id, "fails_crc": not matches})
+
+
 def remove(tree: Tree, path: TreePath, version_id: bytes) -> None:
     version = find(tree, path, version_id)
     if version.id == tree.file(path)[1].id:
@@ -118,8 +123,8 @@ def forget(db: Connection, space_id: bytes, version_id: bytes, size: int) -> Non
     spaces.refund(db, space_id, size)
 
 
-def _version(row: Row[*tuple[Any, ...]]) -> Version:
-    return replace(Version(*row[:6]), modified_at=row.modified_at)
+def from_row(row: Row[*tuple[Any, ...]]) -> Version:
+    return replace(Version(*row[:6]), modified_at=row.modified_at, fails_crc=bool(row.fails_crc))
 
 
 def _switch(tree: Tree, old: Version, new: Version) -> None:

@@ -72,7 +72,9 @@ class Upload:
 
         check_size(declared_size)
         new = NewVersion(new_id(), new_key(), suite.name, path, condition, modified_at)
-        writer = BlobWriter(store, new.id, new.file_key, suite, kind, may_embed=True)
+        writer = BlobWriter(
+            store, new.id, new.file_key, suite, kind, may_embed=True, expected_size=declared_size
+        )
         self._writers[new.id] = writer
         rest = await writer.pump(body, check_size)
 
@@ -104,5 +106,5 @@ class Upload:
                 with writer.turn:
                     writer.discard()
                     self._store.vault.delete(version_id)
-            except OSError as error:
-                log.warning("Unfinished version %s stays on disk: %s", version_id.hex(), error)
+            except (OSError, UnavailableError) as error:
+                log.warning("Unfinished version %s stays in the store: %s", version_id.hex(), error)

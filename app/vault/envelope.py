@@ -17,7 +17,9 @@ try:
 except ImportError:
     _open_natively = None  # type: ignore[assignment]
 
-Purpose = Literal["ring", "manifest", "name", "path", "upload", "piece", "totp", "link"]
+Purpose = Literal[
+    "ring", "manifest", "snapshot", "name", "path", "upload", "piece", "totp", "link", "audit"
+]
 
 _VERSION = 1
 _HEAD = struct.Struct(">BI32s")
@@ -40,14 +42,15 @@ class Packed(NamedTuple):
 
 
 class Envelopes:
-    """Seals under the newest of the keys, and opens under any."""
+    """Seals under one generation of the keys, and opens under any."""
 
-    def __init__(self, store_id: bytes, keys: Mapping[int, bytes]) -> None:
+    def __init__(self, store_id: bytes, keys: Mapping[int, bytes], generation: int = 0) -> None:
+        self._generation = generation
         self._store_id = store_id
         self._keys = keys
 
     def seal(self, purpose: Purpose, record_id: bytes, plaintext: bytes) -> bytes:
-        head = _HEAD.pack(_VERSION, max(self._keys), os.urandom(32))
+        head = _HEAD.pack(_VERSION, self._generation, os.urandom(32))
         bound_to = head + self._store_id + record_id
         return head + self._cipher(purpose, head).encrypt(_NONCE, plaintext, bound_to)
 
@@ -84,6 +87,10 @@ class Envelopes:
         _, generation, salt = _HEAD.unpack(head)
         derivation = HKDF(SHA256(), 32, salt=salt, info=_info(purpose))
         return AESGCM(derivation.derive(self._keys[generation]))
+
+
+def generation_of(sealed: bytes) -> int:
+    return int.from_bytes(sealed[1:5])
 
 
 def _info(purpose: Purpose) -> bytes:

@@ -13,24 +13,29 @@ _SIZE = 32
 
 
 def read(path: Path) -> bytes:
-    """Read 64 hex digits or 44 characters of base64, however an editor has spaced them."""
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            text = "".join(file.read(4096).split())
+            text = file.read(4096)
     except OSError as error:
         raise StartError(f"Can't read the key file {path}: {error.strerror}.") from error
+    return parse(text, str(path))
+
+
+def parse(text: str, origin: str) -> bytes:
+    """Read 64 hex digits or 44 characters of base64, however an editor has spaced them."""
+    text = "".join(text.removeprefix("\ufeff").split())
     if re.fullmatch(r"[0-9a-fA-F]{64}", text):
         return bytes.fromhex(text)
     if re.fullmatch(r"[A-Za-z0-9+/]{43}=", text):
         return base64.b64decode(text)
     raise StartError(
-        f"{path} is not a key file. It must be a UTF-8 text file that holds 64 hex digits "
+        f"{origin} is not a key file's text. That is UTF-8, and holds 64 hex digits "
         "(or 32 bytes in base64) and nothing else."
     )
 
 
-def create_if_absent(path: Path) -> bool:
-    """Make a key that only its owner can read. Returns False, touching nothing, if one exists."""
+def create_if_absent(path: Path, key: bytes | None = None) -> bool:
+    """Save `key`, or a new one, for its owner's eyes. Returns False if the file exists."""
     if os.path.lexists(path):
         return False
     try:
@@ -38,7 +43,7 @@ def create_if_absent(path: Path) -> bool:
         with durable.locked(path.parent):
             if os.path.lexists(path):
                 return False
-            _write(path, os.urandom(_SIZE).hex() + "\n")
+            _write(path, (key or os.urandom(_SIZE)).hex() + "\n")
     except OSError as error:
         raise StartError(
             f"Can't make the key file {path}: {error.strerror}. Choose another place."

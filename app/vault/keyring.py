@@ -3,9 +3,9 @@
 import hmac
 import json
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 from app.vault.envelope import Envelopes
 
@@ -20,11 +20,38 @@ class NewerRingError(Exception):
     """A later release wrote the ring."""
 
 
+class Header(NamedTuple):
+    """What a ring says in the clear. It is authenticated only once the ring has been opened."""
+
+    store_id: bytes
+    master: dict[str, Any]
+    """How the master key is had."""
+    generation: int
+    check: str | None
+    """Tells the newest root key from another of the same generation. Early rings have none."""
+    resealing: bool
+
+    @classmethod
+    def of(cls, stored: bytes) -> Self:
+        try:
+            fields = json.loads(stored.partition(b"\n")[0])
+            if fields["format"] > FORMAT:
+                raise NewerRingError
+            root = fields.get("root", {"generation": 1, "check": None})
+            store_id, master = bytes.fromhex(fields["store_id"]), dict(fields["master"])
+            resealing = bool(fields.get("resealing"))
+            return cls(store_id, master, int(root["generation"]), root["check"], resealing)
+        except (ValueError, KeyError, TypeError):
+            raise RingFormatError from None
+
+
 @dataclass(frozen=True)
 class KeyRing:
     store_id: bytes
     roots: dict[int, bytes] = field(repr=False)
     name_index_key: bytes = field(repr=False)
+    generation: int = 1
+    """That of the root key which seals. A higher one has been handed over, and is not yet used."""
 
     @classmethod
     def generate(cls) -> Self:
@@ -33,32 +60,52 @@ class KeyRing:
     @classmethod
     def unseal(cls, stored: bytes, master_key: bytes) -> Self:
         """Raises `EnvelopeError` if the master key is wrong."""
+        store_id = Header.of(stored).store_id
         header, _, sealed = stored.partition(b"\n")
-        try:
-            fields = json.loads(header)
-            if fields["format"] > FORMAT:
-                raise NewerRingError
-            store_id = bytes.fromhex(fields["store_id"])
-        except (ValueError, KeyError, TypeError):
-            raise RingFormatError from None
-        keys = json.loads(Envelopes(store_id, {0: master_key}).open("ring", header, sealed))
-        roots = {int(generation): bytes.fromhex(key) for generation, key in keys["roots"].items()}
-        return cls(store_id, roots, bytes.fromhex(keys["name_index"]))
+        keys = Envelopes(store_id, {0: master_key}).open("ring", header, sealed)
+        return cls.decode(store_id, keys)
 
-    def seal(self, master_key: bytes) -> bytes:
-        fields = {"format": FORMAT, "store_id": self.store_id.hex(), "master": {"source": "file"}}
-        keys = {
-            "roots": {str(generation): key.hex() for generation, key in self.roots.items()},
-            "name_index": self.name_index_key.hex(),
-        }
+    def seal(self, master_key: bytes, how: dict[str, Any], *, resealing: bool = False) -> bytes:
+        fields = {
+            "format": FORMAT,
+            "store_id": self.store_id.hex(),
+            "master": how,
+            "root": {"generation": self.generation, "check": self._check(self.generation)},
+        } | ({"resealing": True} if resealing else {})
         header = json.dumps(fields).encode()
         envelopes = Envelopes(self.store_id, {0: master_key})
-        return header + b"\n" + envelopes.seal("ring", header, json.dumps(keys).encode())
+        return header + b"\n" + envelopes.seal("ring", header, self.encode())
+
+    @classmethod
+    def decode(cls, store_id: bytes, plaintext: bytes) -> Self:
+        keys = json.loads(plaintext)
+        roots = {int(generation): bytes.fromhex(key) for generation, key in keys["roots"].items()}
+        return cls(store_id, roots, bytes.fromhex(keys["name_index"]), max(roots))
+
+    def encode(self) -> bytes:
+        roots = {str(number): key.hex() for number, key in self.roots.items()}
+        in_use = {number: key for number, key in roots.items() if int(number) <= self.generation}
+        return json.dumps({"roots": in_use, "name_index": self.name_index_key.hex()}).encode()
+
+    def with_root(self, generation: int, key: bytes) -> Self:
+        """It opens what that key has sealed, and seals as before."""
+        return replace(self, roots=self.roots | {generation: key})
+
+    def covers(self, header: Header) -> bool:
+        """Whether this is that store's, and has that ring's newest root key."""
+        return (
+            header.store_id == self.store_id
+            and header.generation in self.roots
+            and header.check in (None, self._check(header.generation))
+        )
 
     @cached_property
     def envelopes(self) -> Envelopes:
-        return Envelopes(self.store_id, self.roots)
+        return Envelopes(self.store_id, self.roots, self.generation)
 
     def index(self, scope: bytes, name: str) -> bytes:
         """The keyed hash by which a name is found. `scope` is 16 bytes: its parent's id."""
         return hmac.new(self.name_index_key, scope + name.encode(), "sha256").digest()
+
+    def _check(self, generation: int) -> str:
+        return hmac.new(self.roots[generation], b"strongroom/1 root check", "sha256").hexdigest()

@@ -1,196 +1,86 @@
-"""Immutable objects in a folder. An object appears whole and synced, or not at all.
+"""What the vault asks of the place where its objects lie: a folder, or a bucket.
 
-Open files carry a `flock`, which other processes see and which ends with its holder. A writer's
-lock tells its draft from one that a crash left behind, and a reader's lock holds off deletion.
+An object appears whole and durable, or not at all. Every call waits for a disk or the network.
+A missing object is `FileNotFoundError`. `UnavailableError` comes after the retries are spent, and
+a write that ends in it may or may not have happened.
 """
 
-import contextlib
-import fcntl
-import os
-import time
 from collections.abc import Iterator
-from pathlib import Path
-
-from app.vault import durable
-
-_DRAFTS = "tmp"
-_DRAFT_GRACE_SECONDS = 5
-"""Covers the moment between a draft's creation and its lock."""
-_WRITEBACK_STEP = 8 << 20
+from typing import Protocol
 
 
-class InUseError(Exception):
-    """The object is being read."""
-
-
-class StoredObject:
-    """An object held open for reading."""
-
-    def __init__(self, path: Path) -> None:
-        self._file = path.open("rb", buffering=0)
-        try:
-            fcntl.flock(self._file, fcntl.LOCK_SH)
-        except BaseException:
-            self._file.close()
-            raise
-
-    def read(self) -> bytes:
-        return self._file.readall()
-
+class StoredObject(Protocol):
     def read_at(self, offset: int, size: int) -> bytes:
-        data = os.pread(self._file.fileno(), size, offset)
-        while len(data) < size and (
-            more := os.pread(self._file.fileno(), size - len(data), offset + len(data))
-        ):
-            data += more
-        return data
+        """Fewer bytes come only where the object ends."""
 
-    def close(self) -> None:
-        self._file.close()
+    def close(self) -> None: ...
 
 
-class Claim:
-    """Held until it is closed, or its process ends."""
+class Draft(Protocol):
+    """An object being written. Nobody sees it before `commit`."""
 
-    def __init__(self, folder: Path) -> None:
-        self._descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            self.close()
-            raise InUseError from None
+    def write(self, data: bytes | memoryview) -> None: ...
 
-    def close(self) -> None:
-        os.close(self._descriptor)
+    def commit(self) -> None: ...
+
+    def abandon(self) -> None: ...
 
 
-class Draft:
-    """An object being written, under a temporary name."""
+class ObjectStore(Protocol):
+    @property
+    def where(self) -> str:
+        """For messages."""
 
-    def __init__(self, store: "FolderStore", path: Path) -> None:
-        self._store = store
-        self._path = path
-        self._size = self._flushed = 0
-        with durable.reporting_full_disk():
-            self._file = open(path, "xb", buffering=0, opener=_private)  # noqa: SIM115
-        fcntl.flock(self._file, fcntl.LOCK_EX)
+    def draft(self, key: str, expected_size: int = 0) -> Draft: ...
 
-    def write(self, data: bytes | memoryview) -> None:
-        view = memoryview(data)
-        self._size += len(view)
-        with durable.reporting_full_disk():
-            while view:
-                view = view[self._file.write(view) :]
-        if self._size - self._flushed >= _WRITEBACK_STEP and hasattr(os, "posix_fadvise"):
-            # Starts the disk on these pages now, so that the final sync has little left to do.
-            fresh = self._size - self._flushed
-            os.posix_fadvise(self._file.fileno(), self._flushed, fresh, os.POSIX_FADV_DONTNEED)
-            self._flushed = self._size
-
-    def commit(self, key: str) -> None:
-        with durable.reporting_full_disk():
-            durable.sync(self._file.fileno())
-            target = self._store.prepare(key)
-            self._path.rename(target)
-            self._file.close()
-            durable.sync_folder(target.parent)
-
-    def abandon(self) -> None:
-        self._path.unlink(missing_ok=True)
-        self._file.close()
-
-
-class FolderStore:
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self._lasting: set[Path] = set()
-
-    def draft(self) -> Draft:
-        with durable.reporting_full_disk():
-            return Draft(self, self.prepare(f"{_DRAFTS}/{os.urandom(16).hex()}"))
-
-    def put(self, key: str, data: bytes) -> None:
-        draft = self.draft()
-        try:
-            draft.write(data)
-            draft.commit(key)
-        except BaseException:
-            draft.abandon()
-            raise
+    def put(self, key: str, data: bytes) -> None: ...
 
     def put_if_absent(self, key: str, data: bytes) -> None:
-        target = self.prepare(key)
-        with durable.locked(target.parent):
-            if target.exists():
-                raise FileExistsError(key)
-            self.put(key, data)
+        """Or raise `FileExistsError`."""
 
-    def open(self, key: str) -> StoredObject:
-        return StoredObject(self.root / key)
+    def get(self, key: str) -> bytes: ...
 
-    def claim(self, prefix: str) -> Claim:
-        """Raises `InUseError` if another has it."""
-        try:
-            return Claim(self.root / prefix)
-        except FileNotFoundError:
-            with durable.reporting_full_disk():
-                return Claim(self.prepare(f"{prefix}/claim").parent)
+    def size(self, key: str) -> int: ...
+
+    def open(self, key: str, span: range) -> StoredObject:
+        """`span` is the part that will be read in order. A miss may show only at the first read."""
 
     def keys(self, prefix: str) -> Iterator[str]:
-        for folder, _, names in os.walk(self.root / prefix, onerror=_raise_unless_missing):
-            for name in names:
-                yield Path(folder, name).relative_to(self.root).as_posix()
+        """All under that folder, at any depth, in no order."""
 
     def delete(self, key: str) -> None:
-        """Remove the object if it is there. Raises `InUseError` while it is open."""
-        path = self.root / key
-        with contextlib.suppress(FileNotFoundError):
-            _unlink_unless_locked(path)
-            durable.sync_folder(path.parent)
+        """If it is there."""
 
-    def delete_under(self, prefix: str) -> None:
-        for key in list(self.keys(prefix)):
-            self.delete(key)
-        with contextlib.suppress(FileNotFoundError):
-            (self.root / prefix).rmdir()
+    def delete_under(self, prefix: str) -> None: ...
 
     def remove_dead_drafts(self) -> None:
         """Remove what writers that are gone left unfinished. Nothing ever points at a draft."""
-        for key in list(self.keys(_DRAFTS)):
-            path = self.root / key
-            with contextlib.suppress(FileNotFoundError, InUseError):
-                if time.time() - path.stat().st_mtime > _DRAFT_GRACE_SECONDS:
-                    _unlink_unless_locked(path)
-
-    def prepare(self, key: str) -> Path:
-        """Give the key's path, with every folder above it made and synced.
-
-        A folder that exists may be another writer's, not yet synced, so we trust only our own.
-        """
-        folder = self.root
-        for depth, name in enumerate(key.split("/")[:-1]):
-            folder /= name
-            if folder not in self._lasting:
-                folder.mkdir(mode=0o700, exist_ok=True)
-                durable.sync_folder(folder.parent)
-                if depth < 2:  # The shards. Deeper folders come and go with their files.
-                    self._lasting.add(folder)
-        return self.root / key
 
 
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
+_STEP = 4 << 20
 
 
-def _unlink_unless_locked(path: Path) -> None:
-    with path.open("r+b", buffering=0) as file:
+def exists(objects: ObjectStore, key: str) -> bool:
+    try:
+        objects.size(key)
+    except FileNotFoundError:
+        return False
+    return True
+
+
+def copy(source: ObjectStore, target: ObjectStore, key: str) -> int:
+    """Returns the object's size."""
+    size = source.size(key)
+    stored = source.open(key, range(size))
+    try:
+        draft = target.draft(key, size)
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InUseError from None
-        path.unlink()
-
-
-def _raise_unless_missing(error: OSError) -> None:
-    if not isinstance(error, FileNotFoundError):
-        raise error
+            for offset in range(0, size, _STEP):
+                draft.write(stored.read_at(offset, min(_STEP, size - offset)))
+            draft.commit()
+        except BaseException:
+            draft.abandon()
+            raise
+    finally:
+        stored.close()
+    return size

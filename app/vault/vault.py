@@ -1,106 +1,115 @@
-"""Where rings, manifests and blobs lie in the object store."""
+"""Where manifests and blobs lie in the object store."""
 
 import re
-from collections.abc import Collection
-from contextlib import closing
+from collections.abc import Collection, Iterator
 
 from app.errors import DamagedError
-from app.vault.envelope import EnvelopeError
+from app.vault.envelope import EnvelopeError, generation_of
 from app.vault.keyring import KeyRing
 from app.vault.manifest import Manifest
-from app.vault.objects import Claim, Draft, FolderStore, StoredObject
+from app.vault.objects import ObjectStore, exists
 
 
-def newest_ring(objects: FolderStore) -> bytes | None:
-    keys = [key for key in objects.keys("rings") if re.fullmatch(r"rings/\d{8}", key)]
-    if not keys:
-        return None
-    with closing(objects.open(max(keys))) as ring:
-        return ring.read()
+class MissingError(DamagedError):
+    """An object is not there at all."""
 
 
-def put_ring(objects: FolderStore, number: int, sealed: bytes) -> None:
-    objects.put_if_absent(f"rings/{number:08}", sealed)
-
-
-def holds_files(objects: FolderStore) -> bool:
+def holds_files(objects: ObjectStore) -> bool:
     return any(objects.keys("manifests")) or any(objects.keys("blobs"))
 
 
 class Vault:
     """An unlocked store."""
 
-    def __init__(self, objects: FolderStore, ring: KeyRing) -> None:
+    def __init__(self, objects: ObjectStore, ring: KeyRing) -> None:
         self.objects = objects
         self.ring = ring
+        """Replaced when the root key changes, so don't keep it."""
 
     def put_manifest(self, manifest: Manifest) -> None:
         sealed = self.ring.envelopes.seal("manifest", manifest.id, manifest.encode())
-        self.objects.put(_manifest_key(manifest.id), sealed)
+        self.objects.put(manifest_key(manifest.id), sealed)
 
-    def open_manifest(self, manifest_id: bytes) -> tuple[Manifest, StoredObject]:
-        """Read a manifest. Its version can't be purged until the object is closed."""
-        stored = self._open(_manifest_key(manifest_id), "its manifest")
+    def manifest(self, manifest_id: bytes) -> Manifest:
+        return self.decode(manifest_id, self.sealed_manifest(manifest_id))
+
+    def sealed_manifest(self, manifest_id: bytes) -> bytes:
         try:
-            try:
-                data = self.ring.envelopes.open("manifest", manifest_id, stored.read())
-            except EnvelopeError:
-                raise damaged(manifest_id, "its manifest fails its integrity check") from None
-            return Manifest.decode(manifest_id, data), stored
-        except BaseException:
-            stored.close()
-            raise
+            return self.objects.get(manifest_key(manifest_id))
+        except FileNotFoundError:
+            raise missing("its manifest", manifest_key(manifest_id)) from None
 
-    def commit_blob(self, draft: Draft, manifest_id: bytes, blob_id: bytes) -> None:
-        draft.commit(f"{_blob_folder(manifest_id)}/{blob_id.hex()}")
+    def decode(self, manifest_id: bytes, sealed: bytes) -> Manifest:
+        return Manifest.decode(manifest_id, self._open(manifest_id, sealed))
 
-    def open_blob(self, manifest_id: bytes, blob_id: bytes) -> StoredObject:
-        return self._open(f"{_blob_folder(manifest_id)}/{blob_id.hex()}", "a blob")
+    def reseal_manifest(self, manifest_id: bytes) -> None:
+        """Under the newest root key. Nothing else may write or delete it meanwhile."""
+        sealed = self.sealed_manifest(manifest_id)
+        if generation_of(sealed) != self.ring.generation:
+            plaintext = self._open(manifest_id, sealed)
+            sealed = self.ring.envelopes.seal("manifest", manifest_id, plaintext)
+            self.objects.put(manifest_key(manifest_id), sealed)
 
     def has_manifest(self, manifest_id: bytes) -> bool:
-        try:
-            self.objects.open(_manifest_key(manifest_id)).close()
-        except FileNotFoundError:
-            return False
-        return True
+        return exists(self.objects, manifest_key(manifest_id))
 
-    def claim(self, manifest_id: bytes) -> Claim:
-        """The sole right to write a manifest for these blobs. See `FolderStore.claim`."""
-        return self.objects.claim(_blob_folder(manifest_id))
+    def manifest_ids(self) -> Iterator[bytes]:
+        for key in self.objects.keys("manifests"):
+            if (version_id := version_of(key)) is not None:
+                yield version_id
+
+    def blob_keys(self, manifest_id: bytes) -> list[str]:
+        return list(self.objects.keys(_blob_folder(manifest_id)))
 
     def delete_manifest(self, manifest_id: bytes) -> None:
-        self.objects.delete(_manifest_key(manifest_id))
+        self.objects.delete(manifest_key(manifest_id))
 
     def delete_blob(self, manifest_id: bytes, blob_id: bytes) -> None:
-        self.objects.delete(f"{_blob_folder(manifest_id)}/{blob_id.hex()}")
+        self.objects.delete(blob_key(manifest_id, blob_id))
 
     def delete_blobs(self, manifest_id: bytes, but: Collection[bytes] = ()) -> None:
         if not but:
             self.objects.delete_under(_blob_folder(manifest_id))
             return
-        kept = {blob_id.hex() for blob_id in but}
-        for key in list(self.objects.keys(_blob_folder(manifest_id))):
-            if key.rpartition("/")[2] not in kept:
+        kept = {blob_key(manifest_id, blob_id) for blob_id in but}
+        for key in self.blob_keys(manifest_id):
+            if key not in kept:
                 self.objects.delete(key)
 
     def delete(self, manifest_id: bytes) -> None:
-        """Delete a version, in the opposite order of its writing. See `FolderStore.delete`."""
+        """Delete a version, in the opposite order of its writing."""
         self.delete_manifest(manifest_id)
         self.delete_blobs(manifest_id)
 
-    def _open(self, key: str, what: str) -> StoredObject:
+    def _open(self, manifest_id: bytes, sealed: bytes) -> bytes:
         try:
-            return self.objects.open(key)
-        except FileNotFoundError:
-            raise DamagedError(f"The stored file is damaged: {what} is missing ({key}).") from None
+            return self.ring.envelopes.open("manifest", manifest_id, sealed)
+        except EnvelopeError:
+            raise damaged(manifest_id, "its manifest fails its integrity check") from None
 
 
 def damaged(manifest_id: bytes, problem: object) -> DamagedError:
     return DamagedError(f"The stored file is damaged: {problem} (version {manifest_id.hex()}).")
 
 
-def _manifest_key(manifest_id: bytes) -> str:
+def missing(what: str, key: str) -> MissingError:
+    return MissingError(f"The stored file is damaged: {what} is missing ({key}).")
+
+
+def manifest_key(manifest_id: bytes) -> str:
     return f"manifests/{manifest_id[:1].hex()}/{manifest_id.hex()}"
+
+
+def blob_key(manifest_id: bytes, blob_id: bytes) -> str:
+    return f"{_blob_folder(manifest_id)}/{blob_id.hex()}"
+
+
+def version_of(key: str) -> bytes | None:
+    """The version whose manifest or blob has this key. None for any other object."""
+    found = re.fullmatch(r"(manifests|blobs)/(..)/(\2[0-9a-f]{30})(/[0-9a-f]{32})?", key)
+    if found and (found[1] == "blobs") == bool(found[4]) and re.fullmatch("[0-9a-f]+", found[2]):
+        return bytes.fromhex(found[3])
+    return None
 
 
 def _blob_folder(manifest_id: bytes) -> str:

@@ -120,8 +120,7 @@ def test_a_small_file_costs_one_object(api, shared_site):
 
 def rewrite_manifest(site, stored, change):
     with site.open_store() as store:
-        manifest, held = store.vault.open_manifest(bytes.fromhex(stored["etag"].strip('"')))
-        held.close()
+        manifest = store.vault.manifest(bytes.fromhex(stored["etag"].strip('"')))
         [blob] = manifest.contents.blobs
         contents = manifest.contents.model_copy(update={"blobs": (change(blob),)})
         store.vault.put_manifest(Manifest(manifest.id, contents, manifest.tail))

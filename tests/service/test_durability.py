@@ -8,7 +8,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 from app.storage.catalogue import Catalogue
-from app.storage.reserve import Reserve
+from app.storage.sqlite import Sqlite
 from tests.support import F, eventually, noise, program
 
 
@@ -120,7 +120,7 @@ def test_workers_share_one_store(site):
 
 
 def test_a_failed_transaction_takes_none_that_shared_its_commit(tmp_path):
-    catalogue = Catalogue(tmp_path / "db", Reserve(tmp_path / "reserve"))
+    catalogue = Catalogue(Sqlite(tmp_path / "db"))
     catalogue.write_now(lambda db: db.exec_driver_sql("CREATE TABLE t (n)"))
 
     def insert(number):

@@ -9,6 +9,7 @@ import pytest
 
 from app.storage.schema import new_id
 from app.vault.manifest import Manifest
+from app.vault.vault import blob_key
 from offload.format import frame_offset
 from tests.library.blobs import seal
 from tests.site import flip_byte, problem
@@ -91,8 +92,7 @@ def test_ranges_across_the_blobs_of_one_manifest(api, shared_site):
     content = noise(sum(sizes))
     version = bytes.fromhex(api.store("f", content)["etag"].strip('"'))
     with shared_site.open_store() as store:
-        manifest, held = store.vault.open_manifest(version)
-        held.close()
+        manifest = store.vault.manifest(version)
         entries, tail, start = [], b"", 0
         for size in sizes:
             part, blob_id, start = content[start : start + size], new_id(), start + size
@@ -101,9 +101,7 @@ def test_ranges_across_the_blobs_of_one_manifest(api, shared_site):
             if size < F:
                 fields["embedded"], tail = (len(tail), len(blob)), tail + blob
             else:
-                draft = store.vault.objects.draft()
-                draft.write(blob)
-                store.vault.commit_blob(draft, version, blob_id)
+                store.vault.objects.put(blob_key(version, blob_id), blob)
             entries.append(manifest.contents.blobs[0].model_copy(update=fields))
         contents = manifest.contents.model_copy(update={"blobs": tuple(entries)})
         store.vault.put_manifest(Manifest(version, contents, tail))

@@ -1,0 +1,39 @@
+"""Chooses the database and the object store that the settings name. Nothing is touched yet."""
+
+from pathlib import Path
+
+from app.settings import Settings
+from app.storage.database import Database
+from app.storage.sqlite import Sqlite
+from app.vault import durable
+from app.vault.folder import FolderStore
+from app.vault.objects import ObjectStore
+
+CATALOGUE = "catalogue.sqlite3"
+
+
+def database(settings: Settings) -> Database:
+    if settings.database_url is None:
+        return Sqlite(settings.data / CATALOGUE)
+    from app.storage.postgres import Postgres
+
+    return Postgres(settings.database_url.get_secret_value(), settings)
+
+
+def objects(settings: Settings) -> ObjectStore:
+    return objects_at(settings.store_url or settings.data, settings)
+
+
+def objects_at(place: str | Path, settings: Settings) -> ObjectStore:
+    """The store in a data folder or a backup's, or at an s3:// address."""
+    if not str(place).startswith("s3://"):
+        return FolderStore(Path(place).expanduser().absolute() / "store")
+    from app.vault.bucket import BucketStore
+
+    return BucketStore(str(place).rstrip("/"), settings)
+
+
+def make_place(store: ObjectStore) -> None:
+    """Only on purpose: a folder that has gone missing must not be made again by a write."""
+    if isinstance(store, FolderStore):
+        durable.make_folder(store.root)

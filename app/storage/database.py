@@ -1,0 +1,26 @@
+"""What the catalogue asks of a database."""
+
+from typing import Protocol
+
+from sqlalchemy import Engine
+
+from app.storage.locks import Locks
+
+
+class Database(Protocol):
+    engine: Engine
+    """Its connections begin no transaction by themselves."""
+    locks: Locks
+    where: str
+    """For messages. It holds no password."""
+    begin_read: str
+    """Begins a transaction that sees one moment throughout."""
+    begin_write: str
+    """Begins a transaction that waits for every other writer, and then sees all their work."""
+
+    def is_full(self, error: BaseException | None) -> bool:
+        """Whether the driver's error means a full disk."""
+
+    def make_room(self) -> None: ...
+
+    def close(self) -> None: ...

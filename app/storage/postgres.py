@@ -1,0 +1,128 @@
+"""The catalogue in PostgreSQL, and locks for the processes of many machines.
+
+Writers take turns, as in SQLite, so that each transaction can be reasoned about alone. Waiting
+requests share a turn, which keeps that cheap.
+"""
+
+import math
+from typing import Any
+
+import psycopg
+from psycopg.adapt import Loader
+from psycopg.conninfo import conninfo_to_dict
+from sqlalchemy import create_engine
+
+from app.errors import StartError, UnavailableError
+from app.settings import Settings, secret_from
+from app.storage.locks import Locks
+
+_WRITERS_TURN = -1
+"""Named locks have keys from zero up."""
+_SESSION = """
+    SELECT set_config('tcp_keepalives_idle', '15', false),
+           set_config('tcp_keepalives_interval', '5', false),
+           set_config('tcp_keepalives_count', '3', false),
+           set_config('jit', 'off', false),
+           CASE current_setting('synchronous_commit')
+               WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END
+"""
+"""The locks of a machine that vanishes end within half a minute. Every commit is durable."""
+
+
+class Postgres:
+    begin_read = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+
+    def __init__(self, url: str, settings: Settings) -> None:
+        self._options = _options(url, settings)
+        place = [self._options.get(part) for part in ("host", "port")]
+        address = ":".join(str(part) for part in place if part)
+        self.where = f"postgresql://{address}/{self._options.get('dbname', '')}"
+        patience = math.ceil(1000 * settings.backend_timeout)
+        self.begin_write = (
+            "BEGIN ISOLATION LEVEL READ COMMITTED; "
+            f"SET LOCAL lock_timeout = {patience}; "
+            # A replica that hangs in its turn must not stop the others for good.
+            f"SET LOCAL idle_in_transaction_session_timeout = {max(3 * patience, 60_000)}; "
+            f"SELECT pg_advisory_xact_lock({_WRITERS_TURN})"
+        )
+        self.engine = create_engine(
+            "postgresql+psycopg://",
+            creator=self.connect,
+            isolation_level="AUTOCOMMIT",
+            hide_parameters=True,
+            pool_size=4,
+            max_overflow=20,
+            use_native_hstore=False,
+        )
+        self.locks = Locks(_Advisory(self))
+
+    def connect(self) -> psycopg.Connection[Any]:
+        connection = psycopg.connect(autocommit=True, **self._options)
+        connection.adapters.register_loader("numeric", _WholeNumbers)
+        connection.execute(_SESSION)
+        return connection
+
+    def is_full(self, error: BaseException | None) -> bool:
+        return isinstance(error, psycopg.errors.DiskFull)
+
+    def make_room(self) -> None:
+        """Its disk is not ours."""
+
+    def close(self) -> None:
+        self.locks.close()
+        self.engine.dispose()
+
+
+class _WholeNumbers(Loader):
+    """A sum of sizes would come as a Decimal."""
+
+    def load(self, data: Any) -> int:
+        return int(bytes(data))
+
+
+def _options(url: str, settings: Settings) -> dict[str, Any]:
+    try:
+        given = conninfo_to_dict("postgresql://" + url.partition("://")[2])
+    except psycopg.ProgrammingError:  # Its message may quote the password.
+        raise StartError("STRONGROOM_DATABASE_URL can't be read as a PostgreSQL URL.") from None
+    defaults = {
+        "application_name": "strongroom",
+        "client_encoding": "UTF8",
+        "connect_timeout": math.ceil(settings.backend_timeout),
+        "tcp_user_timeout": math.ceil(1000 * settings.backend_timeout),
+        "keepalives_idle": 5,
+        "keepalives_interval": 5,
+    }
+    if (password := secret_from(None, settings.database_password_file)) is not None:
+        defaults["password"] = password
+    return defaults | given
+
+
+class _Advisory:
+    """Session locks, on a connection of their own."""
+
+    def __init__(self, database: Postgres) -> None:
+        self._database = database
+        self._connection: psycopg.Connection[Any] | None = None
+
+    def take(self, key: int, shared: bool) -> bool:
+        return bool(self._ask(f"pg_try_advisory_lock{'_shared' * shared}(%s::bigint)", key))
+
+    def release(self, key: int, shared: bool) -> None:
+        self._ask(f"pg_advisory_unlock{'_shared' * shared}(%s::bigint)", key)
+
+    def ping(self) -> None:
+        self._ask("1")
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    def _ask(self, expression: str, *arguments: int) -> object:
+        try:
+            self._connection = self._connection or self._database.connect()
+            return self._connection.execute(f"SELECT {expression}", arguments).fetchall()[0][0]
+        except psycopg.Error as error:
+            self.close()
+            raise UnavailableError("The catalogue can't be used.", str(error)) from None

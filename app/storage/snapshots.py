@@ -1,0 +1,109 @@
+"""Sealed copies of the catalogue, in the store. docs/format.md gives the layout."""
+
+import json
+import os
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection
+
+from app.errors import DamagedError
+from app.storage import dump, migrate
+from app.storage.dump import Part
+from app.storage.schema import now
+from app.vault.envelope import EnvelopeError
+from app.vault.objects import Draft, ObjectStore
+from app.vault.vault import Vault
+
+_NAME = re.compile(r"snapshots/(\d{8}-[0-9a-f]{16})")
+_LARGEST_RECORD = 1 << 30
+
+
+class Head(NamedTuple):
+    name: str
+    revision: str
+    taken_at: int
+
+
+def names(objects: ObjectStore) -> list[str]:
+    """The newest first. They are numbered, since clocks can step back."""
+    found = (_NAME.fullmatch(key) for key in objects.keys("snapshots"))
+    return sorted((match[1] for match in found if match), reverse=True)
+
+
+def key_of(name: str) -> str:
+    return f"snapshots/{name}"
+
+
+def write(vault: Vault, revision: str, parts: Iterable[Part]) -> tuple[str, Draft]:
+    """Give its name, and the draft for the caller to commit."""
+    earlier = names(vault.objects)
+    name = f"{int(earlier[0][:8]) + 1 if earlier else 1:08}-{os.urandom(8).hex()}"
+    draft, envelopes, count = vault.objects.draft(key_of(name)), vault.ring.envelopes, 0
+
+    def add(record: object) -> None:
+        nonlocal count
+        packed = zlib.compress(json.dumps(record).encode(), 1)
+        sealed = envelopes.seal("snapshot", name.encode() + count.to_bytes(8), packed)
+        draft.write(len(sealed).to_bytes(4) + sealed)
+        count += 1
+
+    try:
+        add({"revision": revision, "taken_at": now()})
+        for part in parts:
+            add(part._asdict())
+        add({"end": True})
+    except BaseException:
+        draft.abandon()
+        raise
+    return name, draft
+
+
+def take(vault: Vault, db: Connection) -> str:
+    name, draft = write(vault, migrate.revision(db) or "", dump.parts(db))
+    try:
+        draft.commit()
+    except BaseException:
+        draft.abandon()
+        raise
+    return name
+
+
+def keep_newest(objects: ObjectStore, count: int) -> None:
+    for name in names(objects)[count:]:
+        objects.delete(key_of(name))
+
+
+def check(vault: Vault, name: str) -> Head:
+    """Read it through. Raises `DamagedError`."""
+    head, *_ = (record for index, record in enumerate(_records(vault, name)) if not index)
+    return Head(name, head["revision"], head["taken_at"])
+
+
+def parts(vault: Vault, name: str) -> Iterator[Part]:
+    for record in _records(vault, name):
+        if "table" in record:
+            yield Part(record["table"], record["columns"], record["rows"])
+
+
+def _records(vault: Vault, name: str) -> Iterator[Any]:
+    key, offset, count = key_of(name), 0, 0
+    try:
+        size = vault.objects.size(key)
+        with closing(vault.objects.open(key, range(size))) as stored:
+            while True:
+                length = int.from_bytes(stored.read_at(offset, 4))
+                if not 0 < length <= min(size - offset - 4, _LARGEST_RECORD):
+                    raise EnvelopeError
+                sealed = stored.read_at(offset + 4, length)
+                record_id = name.encode() + count.to_bytes(8)
+                packed = vault.ring.envelopes.open("snapshot", record_id, sealed)
+                if "end" in (record := json.loads(zlib.decompress(packed))):
+                    return
+                yield record
+                offset, count = offset + 4 + length, count + 1
+    except (EnvelopeError, FileNotFoundError):
+        raise DamagedError(f"The snapshot {name} is damaged or missing.") from None

@@ -1,0 +1,166 @@
+"""An object store in an S3 bucket. obstore retries time-outs and 5xx replies."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+from obstore import exceptions
+from obstore.store import S3Store
+
+from app.errors import StartError, UnavailableError
+from app.settings import Settings, secret_from
+from app.vault.parts import PartedDraft
+
+_RETRIES = 4
+_PIECE = 64 << 10
+
+
+class BucketStore:
+    def __init__(self, url: str, settings: Settings) -> None:
+        secret = secret_from(settings.s3_secret_key, settings.s3_secret_key_file)
+        if not settings.s3_access_key or not secret:
+            raise StartError(f"{url} needs STRONGROOM_S3_ACCESS_KEY and STRONGROOM_S3_SECRET_KEY.")
+        patience = timedelta(seconds=settings.backend_timeout)
+        bucket, _, prefix = url.removeprefix("s3://").partition("/")
+        place: dict[str, Any] = {"endpoint": settings.s3_endpoint, "region": settings.s3_region}
+        self.where = url
+        self._spool = settings.data
+        self._s3 = S3Store(
+            bucket,
+            prefix=prefix or None,
+            access_key_id=settings.s3_access_key,
+            secret_access_key=secret,
+            client_options={
+                "allow_http": (settings.s3_endpoint or "").startswith("http://"),
+                "connect_timeout": patience,
+                "read_timeout": patience,
+                "timeout": timedelta(days=30),  # A download goes at its client's pace.
+            },
+            retry_config={"max_retries": _RETRIES, "retry_timeout": 1.5 * patience},
+            **{name: value for name, value in place.items() if value},
+        )
+
+    def draft(self, key: str, expected_size: int = 0) -> PartedDraft:
+        def send(parts: Iterator[bytes], part_size: int) -> None:
+            with _reporting(missing_is_fault=True):
+                self._s3.put(key, parts, chunk_size=part_size, max_concurrency=1)
+
+        return PartedDraft(self._spool, expected_size, lambda data: self.put(key, data), send)
+
+    def put(self, key: str, data: bytes) -> None:
+        with _reporting(missing_is_fault=True):
+            self._s3.put(key, data, use_multipart=False)
+
+    def put_if_absent(self, key: str, data: bytes) -> None:
+        if any(found == key for found in self.keys(key.rpartition("/")[0])):
+            raise FileExistsError(key)  # Some services ignore the condition below.
+        try:
+            with _reporting(missing_is_fault=True):
+                self._s3.put(key, data, mode="create")
+        except FileExistsError:
+            if self.get(key) != data:  # Else a retry has met its own first attempt.
+                raise
+
+    def get(self, key: str) -> bytes:
+        with _reporting():
+            return self._s3.get(key).bytes().to_bytes()
+
+    def size(self, key: str) -> int:
+        with _reporting():
+            return self._s3.head(key)["size"]
+
+    def open(self, key: str, span: range) -> "_RangedReader":
+        return _RangedReader(self, key, span)
+
+    def stream(self, key: str, start: int, stop: int) -> Iterator[Any]:
+        """One ranged GET, as buffers."""
+        try:
+            with _reporting():
+                reply = self._s3.get(key, options={"range": (start, stop)})
+        except UnavailableError as error:
+            if " 416 " in error.reason and self.size(key) <= start:
+                return
+            raise
+        with _reporting():
+            yield from reply.stream(min_chunk_size=_PIECE)
+
+    def keys(self, prefix: str) -> Iterator[str]:
+        with _reporting(missing_is_fault=True):
+            for page in self._s3.list(prefix or None, chunk_size=1000):
+                for found in page:
+                    yield found["path"]
+
+    def delete(self, key: str) -> None:
+        with contextlib.suppress(FileNotFoundError), _reporting():
+            self._s3.delete(key)
+
+    def delete_under(self, prefix: str) -> None:
+        for key in list(self.keys(prefix)):
+            self.delete(key)
+
+    def remove_dead_drafts(self) -> None:
+        """That is for the bucket's own rule on incomplete uploads: see docs/operations.md."""
+
+
+class _RangedReader:
+    """Reads its span with one request, however small the steps, and anything else by itself."""
+
+    def __init__(self, store: BucketStore, key: str, span: range) -> None:
+        self._store = store
+        self._key = key
+        self._span = span
+        self._stream: Iterator[Any] | None = None
+        self._held = bytearray()
+        self._start = 0
+        """Where in the object the bytes held begin."""
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        if offset not in self._span or offset + size > self._span.stop:
+            return b"".join(self._store.stream(self._key, offset, offset + size))
+        if not self._start <= offset <= self._start + len(self._held):
+            self.close()
+        del self._held[: offset - self._start]
+        self._start = offset
+        was_open = self._stream is not None
+        try:
+            self._fill(size)
+        except UnavailableError:
+            if not was_open:
+                raise
+            self._fill(size)  # A service hangs up on a reader that rests too long.
+        data = bytes(memoryview(self._held)[:size])
+        if (passed := len(data) - 1) > 0:  # The next read may begin with this one's last byte.
+            del self._held[:passed]
+            self._start += passed
+        return data
+
+    def close(self) -> None:
+        self._stream = None
+        self._held.clear()
+
+    def _fill(self, size: int) -> None:
+        while len(self._held) < size:
+            stream, self._stream = self._stream, None
+            stream = stream or self._store.stream(
+                self._key, self._start + len(self._held), self._span.stop
+            )
+            piece, self._stream = next(stream, None), stream
+            if piece is None:
+                return
+            self._held += piece
+
+
+@contextlib.contextmanager
+def _reporting(*, missing_is_fault: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except (exceptions.AlreadyExistsError, exceptions.PreconditionError):
+        raise FileExistsError from None
+    except (exceptions.BaseError, FileNotFoundError) as error:
+        missing = isinstance(error, FileNotFoundError | exceptions.NotFoundError)
+        if missing and not missing_is_fault and "NoSuchBucket" not in str(error):
+            raise FileNotFoundError from None
+        reason = re.sub(r"\s+", " ", str(error).partition("\n\nDebug source")[0])
+        raise UnavailableError("The object store can't be used.", reason[:600]) from None

@@ -1,0 +1,161 @@
+"""An object store in a folder.
+
+A draft's writer holds a `flock` on it, which tells it from one that a crash left behind.
+"""
+
+import contextlib
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from app.vault import durable
+
+_DRAFTS = "tmp"
+_DRAFT_GRACE_SECONDS = 5
+"""Covers the moment between a draft's creation and its lock."""
+_WRITEBACK_STEP = 8 << 20
+
+
+class _OpenFile:
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("rb", buffering=0)
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        data = os.pread(self._file.fileno(), size, offset)
+        while len(data) < size and (
+            more := os.pread(self._file.fileno(), size - len(data), offset + len(data))
+        ):
+            data += more
+        return data
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class _Draft:
+    def __init__(self, store: "FolderStore", key: str) -> None:
+        self._store = store
+        self._key = key
+        self._size = self._flushed = 0
+        with durable.reporting_full_disk():
+            self._path = store.prepare(f"{_DRAFTS}/{os.urandom(16).hex()}")
+            self._file = open(self._path, "xb", buffering=0, opener=_private)  # noqa: SIM115
+        fcntl.flock(self._file, fcntl.LOCK_EX)
+
+    def write(self, data: bytes | memoryview) -> None:
+        view = memoryview(data)
+        self._size += len(view)
+        with durable.reporting_full_disk():
+            while view:
+                view = view[self._file.write(view) :]
+        if self._size - self._flushed >= _WRITEBACK_STEP and hasattr(os, "posix_fadvise"):
+            # Starts the disk on these pages now, so that the final sync has little left to do.
+            fresh = self._size - self._flushed
+            os.posix_fadvise(self._file.fileno(), self._flushed, fresh, os.POSIX_FADV_DONTNEED)
+            self._flushed = self._size
+
+    def commit(self) -> None:
+        with durable.reporting_full_disk():
+            durable.sync(self._file.fileno())
+            target = self._store.prepare(self._key)
+            self._path.rename(target)
+            self._file.close()
+            durable.sync_folder(target.parent)
+
+    def abandon(self) -> None:
+        self._path.unlink(missing_ok=True)
+        self._file.close()
+
+
+class FolderStore:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._lasting: set[Path] = set()
+
+    @property
+    def where(self) -> str:
+        return str(self.root)
+
+    def draft(self, key: str, expected_size: int = 0) -> _Draft:
+        return _Draft(self, key)
+
+    def put(self, key: str, data: bytes) -> None:
+        draft = self.draft(key)
+        try:
+            draft.write(data)
+            draft.commit()
+        except BaseException:
+            draft.abandon()
+            raise
+
+    def put_if_absent(self, key: str, data: bytes) -> None:
+        target = self.prepare(key)
+        with durable.locked(target.parent):
+            if target.exists():
+                raise FileExistsError(key)
+            self.put(key, data)
+
+    def get(self, key: str) -> bytes:
+        with (self.root / key).open("rb", buffering=0) as file:
+            return file.readall()
+
+    def size(self, key: str) -> int:
+        return (self.root / key).stat().st_size
+
+    def open(self, key: str, span: range) -> _OpenFile:
+        return _OpenFile(self.root / key)
+
+    def keys(self, prefix: str) -> Iterator[str]:
+        """Drafts are no objects, so they come only when asked for."""
+        for folder, folders, names in os.walk(self.root / prefix, onerror=_raise_unless_missing):
+            if not prefix and Path(folder) == self.root and _DRAFTS in folders:
+                folders.remove(_DRAFTS)
+            for name in names:
+                yield Path(folder, name).relative_to(self.root).as_posix()
+
+    def delete(self, key: str) -> None:
+        path = self.root / key
+        with contextlib.suppress(FileNotFoundError):
+            path.unlink()
+            durable.sync_folder(path.parent)
+
+    def delete_under(self, prefix: str) -> None:
+        for key in list(self.keys(prefix)):
+            self.delete(key)
+        with contextlib.suppress(FileNotFoundError):
+            (self.root / prefix).rmdir()
+
+    def remove_dead_drafts(self) -> None:
+        for key in list(self.keys(_DRAFTS)):
+            path = self.root / key
+            with contextlib.suppress(FileNotFoundError, BlockingIOError):
+                if time.time() - path.stat().st_mtime > _DRAFT_GRACE_SECONDS:
+                    with path.open("r+b", buffering=0) as file:
+                        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                        path.unlink()
+
+    def prepare(self, key: str) -> Path:
+        """Give the key's path, with every folder above it made and synced.
+
+        A folder that exists may be another writer's, not yet synced, so we trust only our own.
+        """
+        folder = self.root
+        for depth, name in enumerate(key.split("/")[:-1]):
+            folder /= name
+            if folder not in self._lasting:
+                folder.mkdir(mode=0o700, exist_ok=True)
+                durable.sync_folder(folder.parent)
+                if depth < 2:  # The shards. Deeper folders come and go with their files.
+                    self._lasting.add(folder)
+        return self.root / key
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def _raise_unless_missing(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError):
+        raise error

@@ -1,0 +1,219 @@
+"""The ways to come by the master key. A ring's header says which its own is."""
+
+import base64
+import os
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from app.errors import StartError
+from app.settings import Settings, secret_from
+from app.vault import key_file, rings
+from app.vault.envelope import EnvelopeError
+from app.vault.keyring import Header, KeyRing, NewerRingError, RingFormatError
+from app.vault.objects import ObjectStore
+
+How = dict[str, Any]
+
+_ARGON2_COSTS = {"time_cost": 3, "memory_cost": 64 << 10, "parallelism": 4}
+"""RFC 9106's second choice. The memory is in KiB."""
+_ARGON2_MOST = {"time_cost": 100, "memory_cost": 4 << 20, "parallelism": 64}
+"""The header is read before it can be authenticated."""
+_SHORTEST_PASSPHRASE = 12
+
+
+class WrongKeyError(StartError):
+    pass
+
+
+class Source(Protocol):
+    @property
+    def name(self) -> str:
+        """For messages."""
+
+    def fresh(self) -> tuple[bytes, How]:
+        """A key for a new ring, and what its header must say to get it again."""
+
+    def recall(self, how: How) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class Plain:
+    """The key itself. It opens a ring of any source, which is what makes an export useful."""
+
+    name: str
+    read: Callable[[], bytes] = field(repr=False)
+
+    def fresh(self) -> tuple[bytes, How]:
+        return self.read(), {"source": "file"}
+
+    def recall(self, how: How) -> bytes:
+        return self.read()
+
+
+def in_file(path: Path) -> Plain:
+    return Plain(f"The master key in {path}", lambda: key_file.read(path))
+
+
+@dataclass(frozen=True)
+class Passphrase:
+    text: str = field(repr=False)
+    name: str = "The passphrase"
+
+    def fresh(self) -> tuple[bytes, How]:
+        if len(self.text) < _SHORTEST_PASSPHRASE:
+            raise StartError(f"A passphrase needs at least {_SHORTEST_PASSPHRASE} characters.")
+        how = {"source": "passphrase", "salt": os.urandom(16).hex(), **_ARGON2_COSTS}
+        return self.recall(how), how
+
+    def recall(self, how: How) -> bytes:
+        from argon2.exceptions import HashingError
+        from argon2.low_level import Type, hash_secret_raw
+
+        if how.get("source") != "passphrase":
+            raise EnvelopeError
+        secret = unicodedata.normalize("NFC", self.text).encode(errors="surrogateescape")
+        try:
+            costs = {name: min(int(how[name]), most) for name, most in _ARGON2_MOST.items()}
+            salt = bytes.fromhex(how["salt"])
+            return hash_secret_raw(secret, salt, hash_len=32, type=Type.ID, **costs)
+        except (KeyError, TypeError, ValueError, OverflowError, HashingError):
+            raise RingFormatError from None
+
+
+@dataclass(frozen=True)
+class Transit:
+    """A random key, which lies in the ring's header as Vault's transit engine wrapped it."""
+
+    settings: Settings = field(repr=False)
+    name: str = "The key from Vault"
+
+    def fresh(self) -> tuple[bytes, How]:
+        key = os.urandom(32)
+        wrapped = self._ask("encrypt", "plaintext", base64.b64encode(key).decode(), "ciphertext")
+        return key, {"source": "vault", "wrapped": wrapped}
+
+    def recall(self, how: How) -> bytes:
+        if how.get("source") != "vault":
+            raise EnvelopeError
+        return base64.b64decode(self._ask("decrypt", "ciphertext", how.get("wrapped"), "plaintext"))
+
+    def _ask(self, verb: str, given: str, value: object, wanted: str) -> str:
+        import httpx
+
+        settings = self.settings
+        token = (secret_from(settings.vault_token, settings.vault_token_file) or "").strip()
+        if not settings.vault_url or not token or not token.isascii() or not token.isprintable():
+            raise StartError("Vault needs STRONGROOM_VAULT_URL and STRONGROOM_VAULT_TOKEN.")
+        mount, _, key = settings.vault_key.strip("/").rpartition("/")
+        try:
+            reply = httpx.post(
+                f"{settings.vault_url}/v1/{mount or 'transit'}/{verb}/{key}",
+                json={given: value},
+                headers={"X-Vault-Token": token},
+                timeout=settings.backend_timeout,
+            )
+            if reply.is_success:
+                return str(reply.json()["data"][wanted])
+            problem = f"{reply.status_code} {' '.join(' '.join(reply.json()['errors']).split())}"
+        except httpx.HTTPError as error:
+            problem = str(error) or "it doesn't answer"
+        except (ValueError, KeyError, TypeError):
+            problem = "the reply is not Vault's"
+        raise StartError(
+            f"Vault at {settings.vault_url} did not {verb} with the key {settings.vault_key}: "
+            f"{problem}. Nothing was changed."
+        )
+
+
+def _given(settings: Settings) -> dict[str, Source]:
+    """The sources that are set, other than the key file, by what a header calls them."""
+    sources: dict[str, Source] = {}
+    if (key := settings.master_key) is not None:
+        name = "STRONGROOM_MASTER_KEY"
+        sources["file"] = Plain(name, lambda: key_file.parse(key.get_secret_value(), name))
+    passphrase = secret_from(settings.master_passphrase, settings.master_passphrase_file)
+    if passphrase is not None:
+        sources["passphrase"] = Passphrase(passphrase)
+    if settings.vault_url:
+        sources["vault"] = Transit(settings)
+    return sources
+
+
+def for_new_store(settings: Settings) -> tuple[Source, str]:
+    """The source, and what to tell the operator of it. Makes the key file if that is the one."""
+    sources = _given(settings)
+    if len(sources) > 1:
+        raise StartError(
+            "A new store takes one master key: set only one of STRONGROOM_MASTER_KEY, "
+            "STRONGROOM_MASTER_PASSPHRASE and STRONGROOM_VAULT_URL."
+        )
+    for source in sources.values():
+        return source, (
+            f"{source.name} is its master key.\n"
+            "Save it now with `strongroom key export`, apart from the data and its backups."
+        )
+    path = settings.master_key_file
+    is_new = key_file.create_if_absent(path)
+    return in_file(path), (
+        f"Its master key is {'new, in' if is_new else 'the one in'} {path}\n"
+        "Copy that file to a safe place now, apart from the data and its backups."
+    )
+
+
+@dataclass(frozen=True)
+class Unlocked:
+    ring: KeyRing
+    header: Header
+    master_key: bytes = field(repr=False)
+
+
+def unlock(
+    sealed: bytes, objects: ObjectStore, settings: Settings, source: Source | None = None
+) -> Unlocked:
+    """Open a ring with `source`, or with the one in the settings that its header asks for."""
+    try:
+        header = Header.of(sealed)
+        source = source or _source_for(header, objects, settings)
+        try:
+            key = source.recall(header.master)
+            return Unlocked(KeyRing.unseal(sealed, key), header, key)
+        except EnvelopeError:
+            raise WrongKeyError(
+                f"{source.name} is the wrong key for the store in {objects.where} (or its key "
+                "ring is damaged). Name the store's own key with --master-key-file: after a "
+                "rotation, that is the new one. Nothing was changed."
+            ) from None
+    except NewerRingError:
+        raise StartError(f"A newer release of Strongroom wrote {objects.where}. Upgrade.") from None
+    except RingFormatError:
+        raise StartError(
+            f"The key ring in {objects.where}/rings is damaged. Restore it from a backup."
+        ) from None
+
+
+def unlock_newest(objects: ObjectStore, settings: Settings) -> Unlocked:
+    if (sealed := rings.newest(objects)) is None:
+        raise StartError(f"There is no store in {objects.where}, or its key ring is missing.")
+    return unlock(sealed, objects, settings)
+
+
+def _source_for(header: Header, objects: ObjectStore, settings: Settings) -> Source:
+    kind, sources = str(header.master.get("source")), _given(settings)
+    if source := sources.get(kind) or sources.get("file"):
+        return source
+    if settings.master_key_file.exists():
+        return in_file(settings.master_key_file)
+    advice = {
+        "file": "Put your copy there, or name it with --master-key-file.",
+        "passphrase": "Its key comes from a passphrase: set STRONGROOM_MASTER_PASSPHRASE.",
+        "vault": "Its key comes from Vault: set STRONGROOM_VAULT_URL and STRONGROOM_VAULT_TOKEN.",
+    }
+    if kind not in advice:
+        raise NewerRingError
+    raise WrongKeyError(
+        f"The master key file {settings.master_key_file} is missing, and the store in "
+        f"{objects.where} can't be opened without its key. {advice[kind]} Nothing was changed."
+    )

@@ -1,0 +1,216 @@
+"""Real PostgreSQL, S3 and Vault servers on loopback, and a relay that can fail in front of one."""
+
+import contextlib
+import functools
+import itertools
+import json
+import os
+import pwd
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import threading
+from pathlib import Path
+
+import httpx
+import psycopg
+
+from tests.support import eventually, program
+
+__all__ = ["Relay", "postgres", "program", "s3", "stop_all", "vault"]
+
+_running = contextlib.ExitStack()
+_numbers = itertools.count()
+stop_all = _running.close
+
+
+def free_ports(count):
+    with contextlib.ExitStack() as stack:
+        sockets = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [each.getsockname()[1] for each in sockets]
+
+
+def _folder():
+    folder = Path(tempfile.mkdtemp(prefix="strongroom-part-"))
+    _running.callback(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+def _start(command, folder, is_up, stop=signal.SIGKILL, **more):
+    log = folder / "log"
+    with log.open("wb") as output:
+        command = [str(word) for word in command]
+        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output, **more)
+    _running.callback(process.wait)
+    _running.callback(process.send_signal, stop)
+
+    def answers():
+        assert process.poll() is None, log.read_text()
+        with contextlib.suppress(httpx.HTTPError, psycopg.OperationalError):
+            return is_up()
+
+    eventually(answers, 120)
+
+
+class Postgres:
+    def __init__(self):
+        folder, [self.port], self.password = _folder(), free_ports(1), secrets.token_hex(8)
+        (folder / "password").write_text(self.password)
+        as_user = {}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
+            as_user = {"user": pwd.getpwnam("nobody").pw_uid}
+            os.chown(folder, as_user["user"], -1)
+        initdb = Path(program("initdb")).resolve()
+        options = ["-U", "tests", "--pwfile=password", "-A", "password", "-E", "UTF8", "--locale=C"]
+        command = [initdb, "--no-sync", *options, "data"]
+        subprocess.run(command, cwd=folder, check=True, capture_output=True, **as_user)
+        command = [initdb.with_name("postgres"), "-D", "data", "-F", "-h", "127.0.0.1", "-k", ""]
+        command += ["-p", self.port, "-N", 200]
+        _start(command, folder, lambda: self.run("SELECT 1"), signal.SIGQUIT, **as_user)
+
+    def url(self, database):
+        return f"postgresql://tests:{self.password}@127.0.0.1:{self.port}/{database}"
+
+    def run(self, statement):
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            return connection.execute(statement)
+
+    def settings(self):
+        """For a new, empty database."""
+        name = f"catalogue{next(_numbers)}"
+        self.run(f"CREATE DATABASE {name}")
+        return {"database_url": self.url(name)}
+
+
+class S3:
+    """SeaweedFS."""
+
+    def __init__(self):
+        folder, ports, self.secret = _folder(), iter(free_ports(8)), secrets.token_hex(8)
+        keys = [{"accessKey": "tests", "secretKey": self.secret}]
+        identity = {"name": "tests", "credentials": keys, "actions": ["Read", "Write", "List"]}
+        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        command = [program("weed"), "server", "-s3", "-s3.config=s3.json", f"-dir={folder}"]
+        command += ["-ip=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0"]
+        command += ["-volume.max=64", "-volume.minFreeSpace=0", "-master.volumeSizeLimitMB=1024"]
+        command += [f"-{part}.localSocket={folder}/{part}.sock" for part in ("filer", "s3")]
+        port = {}
+        for part in ("master", "volume", "filer", "s3"):
+            port[part] = next(ports)
+            command += [f"-{part}.port={port[part]}", f"-{part}.port.grpc={next(ports)}"]
+        self.port = port["s3"]
+
+        def is_up():
+            with httpx.Client(trust_env=False, timeout=60) as http:
+                http.get(f"http://127.0.0.1:{self.port}/healthz").raise_for_status()
+                first = f"http://127.0.0.1:{port['filer']}/buckets/tests/first"
+                return http.put(first, content=bytes(10_000)).is_success
+
+        _start(command, folder, is_up, env=os.environ | {"HOME": str(folder)})
+
+    def settings(self):
+        """For a new, empty prefix."""
+        return {
+            "store_url": f"s3://tests/store{next(_numbers)}",
+            "s3_endpoint": f"http://127.0.0.1:{self.port}",
+            "s3_access_key": "tests",
+            "s3_secret_key": self.secret,
+        }
+
+
+class Vault:
+    def __init__(self):
+        folder, [port], self.token = _folder(), free_ports(1), secrets.token_hex(8)
+        self.url = f"http://127.0.0.1:{port}"
+        command = [program("vault"), "server", "-dev", "-dev-no-store-token"]
+        command += [f"-dev-listen-address=127.0.0.1:{port}", f"-dev-root-token-id={self.token}"]
+        mount = functools.partial(self.post, "sys/mounts/transit", type="transit")
+        _start(command, folder, mount, env=os.environ | {"HOME": str(folder)})
+
+    def post(self, path, **body):
+        headers = {"X-Vault-Token": self.token}
+        reply = httpx.post(f"{self.url}/v1/{path}", json=body, headers=headers, trust_env=False)
+        return reply.raise_for_status()
+
+    def settings(self):
+        """For a new key."""
+        name = f"key{next(_numbers)}"
+        self.post(f"transit/keys/{name}")
+        return {"vault_url": self.url, "vault_token": self.token, "vault_key": f"transit/{name}"}
+
+
+postgres, s3, vault = (functools.cache(part) for part in (Postgres, S3, Vault))
+
+
+class Relay:
+    """Passes connections on to a port. `mode` is "pass", "refuse", "ignore" or "fail" (HTTP 500)."""
+
+    def __init__(self, target):
+        self._target = target
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.port = self._listener.getsockname()[1]
+        self.mode = "pass"
+        self.failures_left = None
+        """In mode "fail": after so many, it passes again."""
+        self.failed = self.bytes_back = 0
+        self._open = set()
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._open.add(self._listener)
+        self.switch("refuse")
+
+    def switch(self, mode):
+        """It also breaks the connections that are open."""
+        self.mode = mode
+        for each in list(self._open):
+            self._close(each)
+
+    def _close(self, connection):
+        self._open.discard(connection)
+        with contextlib.suppress(OSError):
+            connection.shutdown(socket.SHUT_RDWR)
+        connection.close()
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                client = self._listener.accept()[0]
+                self._open.add(client)
+                threading.Thread(target=self._serve, args=[client], daemon=True).start()
+
+    def _serve(self, client):
+        if self.mode == "ignore":
+            self.failed += 1
+        elif self.mode == "refuse":
+            self._close(client)
+        elif self.mode == "fail" and self.failed != self.failures_left:
+            self.failed += 1
+            with contextlib.suppress(OSError):
+                client.recv(1 << 16)
+                client.sendall(b"HTTP/1.1 500 No\r\nContent-Length: 0\r\nConnection: close\r\n\r\n")
+                while client.recv(1 << 16):
+                    pass
+            self._close(client)
+        else:
+            server = socket.create_connection(("127.0.0.1", self._target))
+            self._open.add(server)
+            threading.Thread(target=self._copy, args=[client, server, 0], daemon=True).start()
+            self._copy(server, client, 1)
+
+    def _copy(self, source, target, counted):
+        with contextlib.suppress(OSError):
+            target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while data := source.recv(1 << 18):
+                self.bytes_back += counted * len(data)
+                target.sendall(data)
+        self._close(source)
+        self._close(target)
