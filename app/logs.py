@@ -1,14 +1,25 @@
 """Logging that keeps names out of the log, and the event loop off the disk."""
 
 import atexit
-import contextlib
+import json
 import logging
-import queue
+import select
+import sys
+import threading
+import time
 import traceback
-from logging.handlers import QueueHandler, QueueListener
-from typing import Any
+from collections import deque
+from collections.abc import Mapping
+from contextvars import ContextVar
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
 
 _MOST_WAITING_LINES = 10_000
+_PAUSE_SECONDS = 0.02
+"""Between writes. Waking a thread for each line would cost a request more than the line does."""
+_LAST_WAIT_SECONDS = 2
+
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
 class DiscreetFormatter(logging.Formatter):
@@ -26,23 +37,123 @@ class DiscreetFormatter(logging.Formatter):
         return "".join(lines).rstrip()
 
 
-class _DroppingHandler(QueueHandler):
-    def enqueue(self, record: logging.LogRecord) -> None:
-        with contextlib.suppress(queue.Full):  # Better to lose lines than to stop serving.
-            self.queue.put_nowait(record)
+class _Line(NamedTuple):
+    time: float
+    level: str
+    logger: str
+    message: str
+    request_id: str | None
+    fields: Mapping[str, object]
+
+    def as_json(self) -> str:
+        head = {
+            "time": f"{_utc(int(self.time))}.{int(self.time % 1 * 1000):03}Z",
+            "level": self.level,
+            "logger": self.logger,
+            "message": self.message,
+            "request_id": self.request_id,
+        }
+        return json.dumps({**head, **self.fields})
+
+    def as_text(self) -> str:
+        day_and_time = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(self.time))
+        text = f"{day_and_time},{int(self.time % 1 * 1000):03} {self.level} {self.logger}: "
+        text += f"{self.message} [{self.request_id}]" if self.request_id else self.message
+        return f"{text}\n{self.fields['exception']}" if "exception" in self.fields else text
 
 
-def configure() -> None:
+@lru_cache(maxsize=1)
+def _utc(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
+
+
+class _Writer(logging.Handler):
+    """Takes lines from any thread, and writes them on its own."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.render = _Line.as_text
+        self.dropped = 0
+        self._lines: deque[_Line] = deque()
+        self._waiting = threading.Event()
+        self._writing = threading.Lock()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._lines) or self._writing.locked()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            fields = {}
+            if record.exc_info:
+                fields["exception"] = DiscreetFormatter().formatException(record.exc_info)
+            self.put(record.levelname, record.name, record.getMessage(), fields)
+        except Exception as error:  # `handleError` would print the arguments.
+            self.put("ERROR", record.name, f"A line can't be logged: {type(error).__name__}", {})
+
+    def put(self, level: str, logger: str, message: str, fields: Mapping[str, object]) -> None:
+        if len(self._lines) >= _MOST_WAITING_LINES:
+            self.dropped += 1  # Better to lose lines than to stop serving.
+            return
+        self._lines.append(_Line(time.time(), level, logger, message, request_id.get(), fields))
+        if not self._waiting.is_set():
+            self._waiting.set()
+
+    def keep_writing(self) -> None:
+        while self._waiting.wait():
+            self._waiting.clear()
+            self._write_all()
+            time.sleep(_PAUSE_SECONDS)
+
+    def _write_all(self) -> None:
+        """In whole lines, and pieces so small that a pipe won't mix them with another worker's."""
+        with self._writing:
+            piece = ""
+            for _ in range(len(self._lines)):
+                line = self.render(self._lines.popleft()) + "\n"
+                if len(piece) + len(line) > select.PIPE_BUF:
+                    self._write(piece)
+                    piece = ""
+                piece += line
+            self._write(piece)
+
+    def _write(self, piece: str) -> None:
+        try:
+            sys.stderr.write(piece)
+            sys.stderr.flush()
+        except (OSError, ValueError):
+            self.dropped += piece.count("\n")
+
+
+_writer = _Writer()
+
+
+def configure(form: Literal["json", "text"] | None = None) -> None:
+    """By default, text for a terminal and JSON for anything else."""
+    form = form or ("text" if sys.stderr.isatty() else "json")
+    _writer.render = _Line.as_text if form == "text" else _Line.as_json
     root = logging.getLogger()
-    if any(isinstance(handler, _DroppingHandler) for handler in root.handlers):
+    if _writer in root.handlers:
         return
-    lines: queue.Queue[logging.LogRecord] = queue.Queue(_MOST_WAITING_LINES)
-    handler = _DroppingHandler(lines)
-    handler.setFormatter(DiscreetFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
-    root.addHandler(handler)
+    root.addHandler(_writer)
     root.setLevel(logging.INFO)
     for chatty in ("alembic", "uvicorn"):
         logging.getLogger(chatty).setLevel(logging.WARNING)
-    listener = QueueListener(lines, logging.StreamHandler())
-    listener.start()
-    atexit.register(listener.stop)
+    threading.Thread(target=_writer.keep_writing, name="log", daemon=True).start()
+    atexit.register(flush)
+
+
+def access(message: str, fields: Mapping[str, object]) -> None:
+    """A request's line. It goes past `logging`, whose record costs several times as much."""
+    _writer.put("INFO", "access", message, fields)
+
+
+def dropped() -> int:
+    return _writer.dropped
+
+
+def flush() -> None:
+    """For the end of the process, which a pipe that nobody reads must not hold up."""
+    deadline = time.monotonic() + _LAST_WAIT_SECONDS
+    while _writer.busy and time.monotonic() < deadline:
+        time.sleep(_PAUSE_SECONDS / 4)

@@ -12,7 +12,7 @@ from app import logs, process
 from app.accounts import routes as accounts
 from app.accounts import security_routes
 from app.admin import account_routes
-from app.admin import routes as admin
+from app.audit.recorder import Recorder
 from app.files import (
     archive_routes,
     file_routes,
@@ -25,6 +25,11 @@ from app.files import (
 from app.http import problems
 from app.http.edge import Edge
 from app.http.protocol import ON_SHUTDOWN
+from app.monitoring import audit_routes
+from app.monitoring import routes as monitoring
+from app.monitoring.figures import Figures
+from app.monitoring.monitor import Monitor
+from app.monitoring.tally import Memory, Tally
 from app.settings import Settings
 from app.shares import public_routes
 from app.shares import routes as shares
@@ -50,22 +55,36 @@ _FEATURES = (
     security_routes,
     teams,
     account_routes,
-    admin,
+    audit_routes,
+    monitoring,
     web,
 )
 
 
-def create_app(settings: Settings) -> FastAPI:
-    """Serve a store that exists already."""
+def create_app(settings: Settings, memory: Memory) -> FastAPI:
+    """Serve a store that exists already. `memory` is shared by the server's workers."""
+    recorder = Recorder()
+    figures = Figures(Tally(memory), recorder)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, object]]:
         with open_store(settings) as store:
             store.scheduler.devices()  # Start the devices before the first request needs one.
             app.state.store = store
-            tidying = asyncio.create_task(janitor.keep_tidy(store))
+            app.state.recorder = recorder
+            app.state.monitor = Monitor(store, figures)
+            chores = [
+                janitor.keep_tidy(store),
+                recorder.keep_writing(store),
+                figures.keep_posting(store),
+            ]
+            tasks = [asyncio.create_task(chore) for chore in chores]
             yield {ON_SHUTDOWN: store.scheduler.dismiss_slow_devices}
-            tidying.cancel()
+            for task in tasks:
+                task.cancel()
+            await recorder.close(store)
+            figures.post(store)
+        logs.flush()  # uvicorn ends by raising its signal again, which skips `atexit`.
 
     app = FastAPI(
         title="Strongroom",
@@ -82,14 +101,15 @@ def create_app(settings: Settings) -> FastAPI:
         app.include_router(feature.router)
     app.mount("/static", web.static_files)
     problems.install(app)
-    app.add_middleware(Edge, settings)
+    app.add_middleware(Edge, settings, [recorder.watch, figures.watch])
     return app
 
 
-def create_worker() -> FastAPI:
+def create_worker(memory: Memory) -> FastAPI:
     """What each of uvicorn's worker processes calls."""
-    logs.configure()
+    settings = Settings()
+    logs.configure(settings.log_format)
     process.prepare()
-    app = create_app(Settings())
+    app = create_app(settings, memory)
     gc.freeze()  # Else each full collection walks all that was imported, for a tenth of a second.
     return app

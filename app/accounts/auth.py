@@ -9,6 +9,7 @@ from fastapi.security import HTTPBearer
 
 from app.accounts import credentials, last_use
 from app.accounts.records import Account
+from app.audit.events import note
 from app.errors import CrossSiteError, ForbiddenError, UnauthenticatedError
 from app.http.context import is_encrypted, store_of
 from app.http.edge import ACCOUNT
@@ -47,13 +48,17 @@ def set_cookie(request: Request, response: Response, session_secret: str | None)
     )
 
 
+def bearer_token(request: Request) -> str | None:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
+
+
 class _Authenticate(HTTPBearer):
     """A subclass of the scheme, so that the OpenAPI document shows it."""
 
     async def __call__(self, request: Request) -> Caller:  # type: ignore[override]
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer":
-            caller = await _holder(request, "token", token.strip())
+        if (token := bearer_token(request)) is not None:
+            caller = await _holder(request, "token", token)
             if caller is None:
                 raise UnauthenticatedError(
                     "The token is unknown, expired or revoked, or its account is disabled."
@@ -77,6 +82,7 @@ async def _holder(request: Request, kind: credentials.Kind, secret: str) -> Call
         return None
     credential, account = found
     request.scope[ACCOUNT] = account.id
+    note(account=account.name, credential_id=credential.id)
     last_use.note(catalogue, credential)
     csrf = csrf_token(secret) if kind == "session" else None
     return Caller(account, credential.id, csrf, credential.read_only)
@@ -89,13 +95,14 @@ async def refuse_other_sites(request: Request) -> None:
         raise CrossSiteError("Sign in from this site's own page, or send application/json.")
 
 
-SignedIn = Annotated[Caller, Depends(_Authenticate(scheme_name="token"))]
+authenticate = _Authenticate(scheme_name="token")
+SignedIn = Annotated[Caller, Depends(authenticate)]
 
 
-async def _administrator(caller: SignedIn) -> Caller:
+async def administrator(caller: SignedIn) -> Caller:
     if not caller.account.is_admin:
         raise ForbiddenError("Only an administrator may do this.")
     return caller
 
 
-ADMINISTRATORS_ONLY = Depends(_administrator)
+ADMINISTRATORS_ONLY = Depends(administrator)

@@ -18,6 +18,8 @@ from app.accounts.schemas import (
     TokenInfo,
     TokenList,
 )
+from app.audit.events import note
+from app.errors import StrongroomError
 from app.http.context import OpenStore
 from app.http.ids import parse_id
 from app.storage import spaces
@@ -43,7 +45,12 @@ async def set_up(form: SetUp, store: OpenStore, request: Request, response: Resp
 @router.post("/session", status_code=201, dependencies=[Depends(auth.refuse_other_sites)])
 async def sign_in(form: SignIn, request: Request, response: Response) -> Session:
     """Trade a name and password, and a code if the account has TOTP, for a session cookie."""
-    account, secret = await login.sign_in(request, form.name, form.password, form.code)
+    note(typed_name=records.canonical_name(form.name))
+    try:
+        account, secret = await login.sign_in(request, form.name, form.password, form.code)
+    except StrongroomError as refusal:
+        note(detail=refusal.code)
+        raise
     return _signed_in(request, response, account, secret)
 
 
@@ -86,6 +93,7 @@ async def list_sessions(caller: SignedIn, store: OpenStore) -> SessionList:
 @router.delete("/sessions/{session_id}", status_code=204)
 async def end_session(session_id: str, caller: SignedIn, store: OpenStore) -> None:
     chosen = parse_id(session_id, "session")
+    note(detail=f"session {session_id}")
     await store.catalogue.write(
         lambda db: credentials.revoke(db, caller.account.id, "session", chosen)
     )
@@ -117,17 +125,21 @@ async def create_token(
         )
         return IssuedToken.of(made, caller.credential_id, token=secret)
 
-    return await store.catalogue.write(create)
+    issued = await store.catalogue.write(create)
+    note(detail=f"token {issued.id}{', read-only' if terms.read_only else ''}")
+    return issued
 
 
 @router.delete("/tokens/{token_id}", status_code=204)
 async def revoke_token(token_id: str, caller: SignedIn, store: OpenStore) -> None:
     chosen = parse_id(token_id, "token")
+    note(detail=f"token {token_id}")
     await store.catalogue.write(
         lambda db: credentials.revoke(db, caller.account.id, "token", chosen)
     )
 
 
 def _signed_in(request: Request, response: Response, account: Account, secret: str) -> Session:
+    note(account=account.name)
     auth.set_cookie(request, response, secret)
     return Session(name=account.name, csrf_token=auth.csrf_token(secret))

@@ -1,5 +1,6 @@
 """The shapes of the account routes' requests and replies."""
 
+import json
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
@@ -18,6 +19,13 @@ class Form(BaseModel):
     """A misspelt field must not pass for a change that was made."""
 
     model_config = ConfigDict(extra="forbid")
+
+    def summary(self) -> str:
+        """The fields that were given, for the audit log. A password is only named."""
+        return ", ".join(
+            name if "password" in name else f"{name} {json.dumps(value, ensure_ascii=False)}"
+            for name, value in self.model_dump(mode="json", exclude_unset=True).items()
+        )
 
 
 class _Login(BaseModel):

@@ -9,6 +9,7 @@ from app.accounts import passwords, records
 from app.accounts.auth import ADMINISTRATORS_ONLY
 from app.admin import accounts
 from app.admin.account_schemas import AccountChange, AccountList, ManagedAccount, NewAccount
+from app.audit.events import note
 from app.http.context import OpenStore
 
 router = APIRouter(
@@ -23,6 +24,7 @@ async def list_accounts(store: OpenStore) -> AccountList:
 
 @router.post("", status_code=201)
 async def add_account(form: NewAccount, store: OpenStore) -> ManagedAccount:
+    note(detail=form.summary())
     name = records.check_name(form.name)
     hashed = await passwords.hash_new_on_thread(form.password)
 
@@ -35,6 +37,7 @@ async def add_account(form: NewAccount, store: OpenStore) -> ManagedAccount:
 
 @router.patch("/{name}")
 async def change_account(name: str, form: AccountChange, store: OpenStore) -> ManagedAccount:
+    note(detail=f"{name}: {form.summary()}")
     hashed = None if form.password is None else await passwords.hash_new_on_thread(form.password)
 
     def change(db: Connection) -> ManagedAccount:
@@ -54,6 +57,7 @@ async def delete_account(
     delete_files: Annotated[bool, Query(description="Needed if its home holds anything.")] = False,
 ) -> None:
     """Its home is deleted for good. What it wrote in teams stays."""
+    note(detail=name)
     await store.catalogue.write(
         lambda db: accounts.remove(db, records.named(db, name), delete_files=delete_files)
     )

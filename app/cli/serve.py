@@ -4,7 +4,8 @@ import ipaddress
 import math
 import os
 import socket
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
 
 import typer
 
@@ -18,7 +19,7 @@ from app.cli.options import (
     load_settings,
 )
 from app.errors import StartError
-from app.settings import Settings, split_ports
+from app.settings import Settings, secret_from, split_ports
 from offload.devices.fpga.builds import DEFAULT_BAUD
 from offload.scheduler.checks import Verify
 from offload.scheduler.policy import Policy
@@ -68,7 +69,8 @@ def serve(
         fpga_baud=fpga_baud,
         public_url=public_url,
     )
-    logs.configure()
+    logs.configure(settings.log_format)
+    secret_from(settings.metrics_token, settings.metrics_token_file)  # Fail before any worker does.
     with _listen(settings) as listener:
         with open_store(settings, announce_new_store) as store:
             setup_secret = store.catalogue.write_now(setup.new_secret)
@@ -105,15 +107,23 @@ def _announce(settings: Settings, listener: socket.socket, setup_secret: str | N
         typer.echo(f"Make the first account with this one-time link:\n\n  {link}\n")
 
 
+def _create_worker(memory: Any) -> Any:
+    """The workers' parent serves nothing, and need not load the service."""
+    from app.server import create_worker
+
+    return create_worker(memory)
+
+
 def _run(settings: Settings, listener: socket.socket) -> None:
     import uvicorn
     from uvicorn.supervisors import Multiprocess
 
+    from app.monitoring.tally import Memory
     from offload.devices.fpga.sharing import lending
 
     os.environ.update(settings.as_environment())  # How the settings reach each worker.
     config = uvicorn.Config(
-        "app.server:create_worker",
+        partial(_create_worker, Memory.for_workers(settings.workers)),
         factory=True,
         workers=settings.workers,
         loop="uvloop",
@@ -124,8 +134,7 @@ def _run(settings: Settings, listener: socket.socket) -> None:
         access_log=False,  # It would log paths.
         server_header=False,
         date_header=False,  # Its clock lags, and a Last-Modified must not be later than the Date.
-        proxy_headers=bool(settings.trusted_proxies),
-        forwarded_allow_ips=settings.trusted_proxies,
+        proxy_headers=False,  # The edge reads them.
         limit_concurrency=settings.max_connections + 1,  # uvicorn counts the newcomer too.
         backlog=_BACKLOG,
         timeout_keep_alive=math.ceil(settings.body_timeout),

@@ -10,6 +10,7 @@ from starlette.convertors import PathConvertor, register_url_convertor
 
 from app.accounts.auth import SignedIn
 from app.accounts.records import Account
+from app.audit.events import note
 from app.errors import ForbiddenError, InvalidNameError, NotFoundError
 from app.http.context import store_of
 from app.storage import members, paths
@@ -69,12 +70,20 @@ SpaceName = Annotated[
 ]
 
 
+async def open_as_asked(store: Store, account: Account, name: str | None) -> Space:
+    """`open_space`, for the space that the audit log names."""
+    note(space=name or None)
+    space = await open_space(store, account, name)
+    note(space=None if space.id == account.home_id else space.id.hex())
+    return space
+
+
 async def _readable(request: Request, caller: SignedIn, space: SpaceName = None) -> Space:
-    return await open_space(store_of(request), caller.account, space)
+    return await open_as_asked(store_of(request), caller.account, space)
 
 
 async def _writable(request: Request, caller: SignedIn, space: SpaceName = None) -> Space:
-    return require_writing(await open_space(store_of(request), caller.account, space))
+    return require_writing(await open_as_asked(store_of(request), caller.account, space))
 
 
 ReadableSpace = Annotated[Space, Depends(_readable)]

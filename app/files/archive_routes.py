@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
+from app.audit.events import note
 from app.errors import NotFoundError
 from app.files.access import FolderPath, ReadableSpace
 from app.http.archive import ZipReply
@@ -28,6 +29,7 @@ Chosen = Annotated[
 async def get_archive(space: ReadableSpace, target: FolderPath, chosen: Chosen = None) -> Response:
     """The folder as a zip, with names relative to it. The top folder's path is empty."""
     names = set(paths.from_names(chosen or ()))
+    note(path=paths.as_text(target))
 
     def look(tree: Tree) -> tuple[bytes, list[bytes] | None]:
         folder_id = tree.folder(target).id
@@ -38,6 +40,7 @@ async def get_archive(space: ReadableSpace, target: FolderPath, chosen: Chosen =
         return folder_id, ids or None
 
     folder_id, only = await space.store.read(space.id, look)
+    note(paths=[paths.as_text((*target, name)) for name in sorted(names)])
     guard = partial(members.require, account_id=space.account_id, space_id=space.id)
     name = target[-1] if target else TOP_FOLDER_NAME
     return ZipReply(space.store, space.id, folder_id, name, guard, only)

@@ -5,6 +5,7 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
+from app.audit.events import note
 from app.files.access import FilePath, ReadableSpace, WritableSpace
 from app.files.schemas import FileChange, FileTime, PlacedItem, StoredFile
 from app.http import conditions
@@ -67,6 +68,7 @@ async def get_file(
 ) -> Response:
     """Fetch a file or ranges of it. HEAD and conditional requests work as in RFC 9110."""
     wanted = None if version is None else parse_id(version, "version")
+    note(detail=version and f"version {version}")
     found = await space.store.read(space.id, lambda tree: versions.find(tree, target, wanted))
     return await reply_for(request, space.store, found, target[-1], inline=inline, kind=device)
 

@@ -5,6 +5,7 @@ from functools import partial
 from fastapi import APIRouter, Request, Response
 
 from app.accounts.auth import SignedIn
+from app.audit.events import note
 from app.errors import InvalidRequestError, PreconditionError
 from app.files.access import FolderPath, WritableSpace, open_space
 from app.files.schemas import Copy, Move, PlacedItem, StoredFile, StoredFiles
@@ -86,12 +87,14 @@ async def post_files(
         if not any_file:
             raise InvalidRequestError("The form holds no file. With curl, write -F file=@NAME.")
         published = await upload.publish()
+    note(paths=[paths.as_text(each.path) for each in published])
     return StoredFiles(items=[StoredFile.of(each.path, each.version) for each in published])
 
 
 @router.post("/move")
 async def move(order: Move, space: WritableSpace) -> PlacedItem:
     """Move or rename a file or folder. What `overwrite` replaces goes to the trash."""
+    note(path=order.source, to=order.to)
     source, target = paths.parse(order.source), paths.parse(order.to)
     paths.check_limits(target, space.store.settings)
     change = partial(moving.move, source=source, target=target, overwrite=order.overwrite)
@@ -101,10 +104,12 @@ async def move(order: Move, space: WritableSpace) -> PlacedItem:
 @router.post("/copy", status_code=201)
 async def copy(order: Copy, space: WritableSpace, caller: SignedIn) -> PlacedItem:
     """Copy a file or a whole folder. A file that `overwrite` replaces stays as a version."""
+    note(path=order.source, to=order.to)
     source, target = paths.parse(order.source), paths.parse(order.to)
     origin = space
     if order.from_space is not None:
         origin = await open_space(space.store, caller.account, order.from_space)
+        note(detail=f"from space {origin.id.hex()}")
     job = Copying(space.store, origin.id, space.sender, overwrite=order.overwrite)
     return PlacedItem.at(target, await job.run(source, target))
 

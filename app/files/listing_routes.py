@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Query
 from pydantic import BaseModel
 
+from app.audit.events import note
 from app.errors import InvalidRequestError
 from app.files.access import FolderPath, ReadableSpace
 from app.files.schemas import Item, Listing, PageSize, PlacedItem
@@ -53,6 +54,7 @@ async def list_folder(
 async def list_top_folder(
     space: ReadableSpace, order: AskedOrder, cursor: str | None = None, limit: PageSize = 1000
 ) -> Listing:
+    note(path="")
     return await page_of(space.store, space.id, (), cursor, limit, order)
 
 
@@ -65,6 +67,7 @@ async def search_names(
     limit: PageSize = 1000,
 ) -> SearchResults:
     """The files and folders whose names contain `q`, by name. The trash is left out."""
+    note(path=path, detail=q)
     after = None
     if cursor:
         node_id, name = _read_cursor(cursor, "([0-9a-f]{32})/(.*)")

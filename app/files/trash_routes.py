@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
+from app.audit.events import note
 from app.files.access import ReadableSpace, WritableSpace
 from app.files.schemas import PageSize, PlacedItem, Restore, TrashItem, TrashListing
 from app.http.ids import parse_id
@@ -43,20 +44,28 @@ async def restore(item_id: str, space: WritableSpace, order: Restore | None = No
     if target is not None:
         paths.check_limits(target, space.store.settings)
 
-    def change(tree: Tree) -> PlacedItem:
+    def change(tree: Tree) -> tuple[str, PlacedItem]:
         item = trash.find(tree, node_id)
         path = target or paths.parse(item.path)
         trash.restore(tree, item, path)
-        return PlacedItem.at(path, item.node)
+        return item.path, PlacedItem.at(path, item.node)
 
-    return await space.store.write(space.id, change)
+    origin, restored = await space.store.write(space.id, change)
+    note(path=origin, to=restored.path)
+    return restored
 
 
 @router.delete("/trash/{item_id}", status_code=204)
 async def purge(item_id: str, space: WritableSpace) -> None:
     """Delete one item for good."""
     node_id = parse_id(item_id, "item in the trash")
-    await space.store.write(space.id, lambda tree: trash.purge(tree, trash.find(tree, node_id)))
+
+    def change(tree: Tree) -> str:
+        item = trash.find(tree, node_id)
+        trash.purge(tree, item)
+        return item.path
+
+    note(path=await space.store.write(space.id, change))
     space.store.garbage_waiting.set()
 
 

@@ -4,6 +4,7 @@ from functools import partial
 
 from fastapi import APIRouter, Request
 
+from app.audit.events import note
 from app.files.access import FilePath, ReadableSpace, WritableSpace
 from app.files.schemas import ChosenVersion, StoredFile, VersionInfo, VersionList
 from app.http import conditions
@@ -26,6 +27,7 @@ async def restore_version(
 ) -> StoredFile:
     """Make an old version the current one. The one that it replaces stays as a version."""
     wanted = parse_id(chosen.version, "version")
+    note(detail=f"version {chosen.version}")
     condition = partial(conditions.check_change, request.headers)
     change = partial(versions.restore, path=target, version_id=wanted, condition=condition)
     return StoredFile.of(target, await space.store.write(space.id, change))
@@ -35,5 +37,6 @@ async def restore_version(
 async def delete_version(version: str, space: WritableSpace, target: FilePath) -> None:
     """Delete an old version for good."""
     wanted = parse_id(version, "version")
+    note(detail=f"version {version}")
     await space.store.write(space.id, partial(versions.remove, path=target, version_id=wanted))
     space.store.garbage_waiting.set()

@@ -1,19 +1,25 @@
 """What happens to every request on its way in, and to every reply on its way out."""
 
 import logging
+import random
+import re
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from email.utils import formatdate
 from functools import lru_cache
+from typing import Any, cast
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
+from app import logs
 from app.errors import StrongroomError
 from app.http import body, problems
 from app.settings import Settings
 
 log = logging.getLogger(__name__)
-access_log = logging.getLogger("access")
 
 HEAD_ONLY = "strongroom.head_only"
 """In the scope: the request was HEAD. Routes see it as GET, and the server drops their body."""
@@ -22,6 +28,9 @@ ACCOUNT = "strongroom.account"
 MORE_HEADERS = "strongroom.more_headers"
 """In the scope: a list of headers for the reply, even if that is an error."""
 
+_METHODS = frozenset(("GET", "HEAD", "PUT", "POST", "PATCH", "DELETE", "OPTIONS"))
+_HARMLESS_ID = re.compile(rb"[0-9A-Za-z][0-9A-Za-z-]{0,63}")
+"""A proxy may pass on what its client sent. No token fits, since each has an underscore."""
 _DEFAULT_HEADERS = {
     b"cache-control": b"no-store",
     b"content-security-policy": b"default-src 'none'; frame-ancestors 'none'; sandbox",
@@ -31,55 +40,140 @@ _DEFAULT_HEADERS = {
 }
 
 
+@dataclass(slots=True)
+class Exchange:
+    """A request and its reply, as those who keep count see them."""
+
+    id: str
+    method: str
+    """As it was sent, or "OTHER"."""
+    scope: Scope
+    route: str = "-"
+    """The route's pattern, never the path or the query: they hold names and secrets."""
+    status: int = 0
+    received: int = 0
+    sent: int = 0
+    whole: bool = False
+    """Whether the reply was sent to its end."""
+    seconds: float = 0
+    notes: dict[str, Any] = field(default_factory=dict)
+    """What the route has told the audit log."""
+
+    @property
+    def address(self) -> str | None:
+        client = self.scope["client"]
+        return client[0][:64] if client else None
+
+
+current: ContextVar[Exchange] = ContextVar("exchange")
+
+Watcher = Callable[[Exchange], None]
+"""Called on the event loop as each request ends, so it must be quick."""
+
+
 class Edge:
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+    def __init__(self, app: ASGIApp, settings: Settings, watchers: Sequence[Watcher] = ()) -> None:
         self._app = app
         self._settings = settings
         self._base_path = settings.base_path
+        self._watchers = watchers
+        # Here and not in uvicorn, which would hide from us whether the peer is a proxy.
+        self._proxied: Any = ProxyHeadersMiddleware(
+            cast("Any", self._serve_proxied), settings.trusted_proxies
+        )
+        self._proxies = self._proxied.trusted_hosts if settings.trusted_proxies else ()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
-            return
-        method, began, status = scope["method"], time.monotonic(), 0
-        guard = body.BodyGuard(receive, scope["headers"], self._settings)
+        elif scope["client"] and scope["client"][0] in self._proxies:
+            await self._proxied(scope, receive, send)
+        else:
+            await self._serve(scope, receive, send, _new_id())
+
+    async def _serve_proxied(self, scope: Scope, receive: Receive, send: Send) -> None:
+        given = dict(scope["headers"]).get(b"x-request-id", b"")
+        request_id = given.decode() if _HARMLESS_ID.fullmatch(given) else _new_id()
+        await self._serve(scope, receive, send, request_id)
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send, request_id: str) -> None:
+        method, began, length = scope["method"], time.monotonic(), None
+
+        async def receive_and_count() -> Message:
+            message = await receive()
+            exchange.received += len(message.get("body", b""))
+            return message
+
+        async def send_with_headers(message: Message) -> None:
+            nonlocal length
+            if message["type"] == "http.response.start":
+                exchange.status = message["status"]
+                headers = [*message["headers"], *scope[MORE_HEADERS]]
+                length = dict(headers).get(b"content-length")
+                message["headers"] = _with_defaults(headers, close=guard.stuck)
+            else:
+                exchange.sent += 0 if method == "HEAD" else len(message.get("body", b""))
+                exchange.whole = not message.get("more_body")
+            await send(message)
+
+        guard = body.BodyGuard(receive_and_count, scope["headers"], self._settings)
         scope = {
             **scope,
             "method": _routed_as(method, scope["headers"]),
             "path": self._without_base(scope["path"]),
             HEAD_ONLY: method == "HEAD",
-            MORE_HEADERS: [],
+            MORE_HEADERS: [(b"x-request-id", request_id.encode())],
             body.SCOPE_KEY: guard,
         }
-
-        async def send_with_headers(message: Message) -> None:
-            nonlocal status
-            if message["type"] == "http.response.start":
-                status = message["status"]
-                headers = [*message["headers"], *scope[MORE_HEADERS]]
-                message["headers"] = _with_defaults(headers, close=guard.stuck)
-            await send(message)
-
+        exchange = Exchange(request_id, method if method in _METHODS else "OTHER", scope)
+        logs.request_id.set(request_id)
+        entered = current.set(exchange)
         try:
             await self._app(scope, guard.receive, send_with_headers)
         except Exception:
             log.exception("A request failed.")
-            if not status:
+            if not exchange.status:
                 error = StrongroomError("The server failed. Its log says where.")
                 await problems.response_for(error)(scope, guard.receive, send_with_headers)
         finally:
-            # The route's pattern, never the path or the query: they hold names and secrets.
-            pattern = getattr(scope.get("route"), "path_format", "-")
-            client = scope["client"][0] if scope["client"] else "-"
-            elapsed = 1000 * (time.monotonic() - began)
-            who = scope.get(ACCOUNT, b"").hex() or "-"
-            access_log.info("%s %s %s %s %d %.0fms", client, who, method, pattern, status, elapsed)
+            current.reset(entered)
+            # A client may hang up on its last byte, before the reply's empty last piece.
+            exchange.whole = exchange.whole or length == b"%d" % exchange.sent
+            exchange.route = getattr(scope.get("route"), "path_format", "-")
+            exchange.seconds = time.monotonic() - began
+            _log_access(exchange)
+            for watcher in self._watchers:
+                watcher(exchange)
 
     def _without_base(self, path: str) -> str:
         """Some proxies take the sub-path off and some leave it on."""
         if self._base_path and f"{path}/".startswith(f"{self._base_path}/"):
             return path.removeprefix(self._base_path) or "/"
         return path
+
+
+def _new_id() -> str:
+    """It is no secret, and so is not worth a system call."""
+    return random.randbytes(16).hex()
+
+
+def _log_access(exchange: Exchange) -> None:
+    address, account = exchange.address, exchange.scope.get(ACCOUNT, b"").hex() or None
+    method, route, status = exchange.method, exchange.route, exchange.status
+    milliseconds = round(1000 * exchange.seconds, 1)
+    logs.access(
+        f"{address or '-'} {account or '-'} {method} {route} {status} {milliseconds:.0f}ms",
+        {
+            "address": address,
+            "account_id": account,
+            "method": method,
+            "route": route,
+            "status": status,
+            "milliseconds": milliseconds,
+            "received": exchange.received,
+            "sent": exchange.sent,
+        },
+    )
 
 
 def _routed_as(method: str, fields: list[tuple[bytes, bytes]]) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
 
+from app.audit.events import note
 from app.errors import InvalidRequestError, NotFoundError
 from app.files.access import FilePath, FolderPath
 from app.files.archive_routes import TOP_FOLDER_NAME, ZIP
@@ -148,6 +149,7 @@ async def drop_file(
         suite = ciphers.choose(store.settings, None)
         await upload.add(target, body, suite, declared_size=body.declared_size)
         [published] = await upload.publish()
+    note(path=published.path[-1])
     return Dropped(size=published.version.size)
 
 

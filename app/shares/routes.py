@@ -4,6 +4,7 @@ from fastapi import APIRouter, Request
 from sqlalchemy import Connection
 
 from app.accounts.auth import SignedIn
+from app.audit.events import note
 from app.errors import NotFoundError
 from app.files.access import ReadableSpace, WritableSpace
 from app.http.context import OpenStore, store_of
@@ -21,6 +22,7 @@ router = APIRouter(prefix="/api/v1", tags=["links"])
 @router.post("/shares", status_code=201)
 async def create_share(space: WritableSpace, form: NewShare, request: Request) -> ShareInfo:
     """Make a link to a file or folder, or a drop link through which strangers can upload."""
+    note(path=form.path, detail=f"{form.kind} link{' with a password' if form.password else ''}")
     path = paths.parse(form.path.removesuffix("/"))
     terms = {
         "password_hash": form.password and await link_passwords.hash_new(form.password),
@@ -31,6 +33,7 @@ async def create_share(space: WritableSpace, form: NewShare, request: Request) -
     share = await space.store.write(
         space.id, lambda tree: records.create(tree, path, space.account_id, form.kind, **terms)
     )
+    note(link_id=share.id)
     return ShareInfo.of(share, path, _root_url(request), share.secret(space.store.vault.ring))
 
 
@@ -42,6 +45,7 @@ async def list_shares(
 
     A team's readers see only their own. A link would give them more than reading.
     """
+    note(path=path)
     store, root_url = space.store, _root_url(request)
     ring = store.vault.ring
     target = None if path is None else paths.parse(path.removesuffix("/"))
@@ -72,6 +76,7 @@ async def list_shares(
 async def revoke_share(share_id: str, caller: SignedIn, store: OpenStore) -> None:
     """End a link for good, with its unfinished uploads."""
     chosen = parse_id(share_id, "link")
+    note(link_id=chosen)
     await store.catalogue.write(lambda db: records.revoke(db, caller.account.id, chosen))
     store.garbage_waiting.set()
 

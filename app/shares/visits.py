@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Depends, Request, Response
 from sqlalchemy import Connection
 
+from app.audit.events import note
 from app.errors import LinkPasswordError, NotFoundError
 from app.http.context import is_encrypted, store_of
 from app.shares import grants, link_passwords, records
@@ -57,11 +58,19 @@ async def _arrive(request: Request, secret: str) -> Visit:
     def look(db: Connection) -> Visit:
         share, path = records.live_by_secret(db, store.vault.ring, secret)
         grant = grants.find(db, share.id, cookie) if cookie else None
-        if share.downloads_left == 0 and not (grant and grant.counted):
-            raise grants.used_up()
         return Visit(request, secret, share, path, grant)
 
-    return await store.catalogue.read(look)
+    visit = await store.catalogue.read(look)
+    share, grant = visit.share, visit.grant
+    note(
+        link_id=share.id,
+        space=share.space_id.hex(),
+        under=visit.path,
+        detail=f"link of {share.owner}",
+    )
+    if share.downloads_left == 0 and not (grant and grant.counted):
+        raise grants.used_up()
+    return visit
 
 
 AtTheDoor = Annotated[Visit, Depends(_arrive)]

@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from app.accounts import records as accounts
 from app.accounts.auth import ADMINISTRATORS_ONLY
+from app.audit.events import note
 from app.http.context import OpenStore
 from app.teams import records
 from app.teams.schemas import Membership, NewTeam, Team, TeamChange, TeamList
@@ -24,16 +25,20 @@ async def list_teams(store: OpenStore) -> TeamList:
 
 @router.post("", status_code=201)
 async def add_team(form: NewTeam, store: OpenStore) -> Team:
+    note(detail=form.summary())
     ring, name = store.vault.ring, records.check_name(form.name, store.settings)
 
     def add(db: Connection) -> Team:
         return records.describe(db, ring, records.create(db, ring, name, form.quota))[0]
 
-    return await store.catalogue.write(add)
+    added = await store.catalogue.write(add)
+    note(space=added.id)
+    return added
 
 
 @router.patch("/{team}")
 async def change_team(team: NameOrId, form: TeamChange, store: OpenStore) -> Team:
+    note(detail=f"{team}: {form.summary()}")
     ring = store.vault.ring
     name = None if form.name is None else records.check_name(form.name, store.settings)
 
@@ -45,7 +50,9 @@ async def change_team(team: NameOrId, form: TeamChange, store: OpenStore) -> Tea
             records.set_quota(db, team_id, form.quota)
         return records.describe(db, ring, team_id)[0]
 
-    return await store.catalogue.write(change)
+    changed = await store.catalogue.write(change)
+    note(space=changed.id)
+    return changed
 
 
 @router.delete("/{team}", status_code=204)
@@ -55,6 +62,7 @@ async def delete_team(
     delete_files: Annotated[bool, Query(description="Needed if it holds anything.")] = False,
 ) -> None:
     """Its files and its trash are deleted for good."""
+    note(detail=team)
 
     def remove(db: Connection) -> None:
         records.remove(db, records.find(db, store.vault.ring, team), delete_files=delete_files)
@@ -66,6 +74,7 @@ async def delete_team(
 @router.put("/{team}/members/{name}")
 async def set_member(team: NameOrId, name: str, form: Membership, store: OpenStore) -> Team:
     """A member who is lowered to `read` loses their links and unfinished uploads in the team."""
+    note(detail=f"{name} in {team}: {form.summary()}")
     ring = store.vault.ring
 
     def change(db: Connection) -> Team:
@@ -74,6 +83,7 @@ async def set_member(team: NameOrId, name: str, form: Membership, store: OpenSto
         return records.describe(db, ring, team_id)[0]
 
     changed = await store.catalogue.write(change)
+    note(space=changed.id)
     store.garbage_waiting.set()
     return changed
 
@@ -81,6 +91,7 @@ async def set_member(team: NameOrId, name: str, form: Membership, store: OpenSto
 @router.delete("/{team}/members/{name}", status_code=204)
 async def remove_member(team: NameOrId, name: str, store: OpenStore) -> None:
     """Their links and unfinished uploads in the team end. The files that they wrote stay."""
+    note(detail=f"{name} in {team}")
 
     def remove(db: Connection) -> None:
         team_id = records.find(db, store.vault.ring, team)

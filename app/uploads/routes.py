@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Annotated, Any
 from urllib.parse import quote
 from weakref import WeakValueDictionary
@@ -10,13 +11,20 @@ from weakref import WeakValueDictionary
 from fastapi import APIRouter, Depends, Request, Response
 
 from app.accounts.auth import SignedIn
-from app.errors import ForbiddenError, InvalidRequestError, MediaTypeError, NotFoundError
-from app.files.access import SpaceName, open_space, require_writing
+from app.audit.events import note
+from app.errors import (
+    DamagedError,
+    ForbiddenError,
+    InvalidRequestError,
+    MediaTypeError,
+    NotFoundError,
+)
+from app.files.access import SpaceName, open_as_asked, require_writing
 from app.http.body import StreamedBody
 from app.http.context import OpenStore, store_of
 from app.http.edge import MORE_HEADERS
 from app.http.ids import parse_id
-from app.storage import resumable
+from app.storage import paths, resumable
 from app.storage.resumable import State
 from app.storage.resuming import Resumable
 from app.storage.sender import Sender
@@ -49,7 +57,12 @@ def tus_router(prefix: str, sender_dependency: Callable[..., Awaitable[Sender]])
     async def existing(
         upload_id: str, store: OpenStore, sender: Annotated[Sender, from_whom]
     ) -> Resumable:
-        return Resumable(store, sender, parse_id(upload_id, "upload"))
+        upload = Resumable(store, sender, parse_id(upload_id, "upload"))
+        load = partial(resumable.load, upload_id=upload.id, sender_id=sender.id)
+        with contextlib.suppress(NotFoundError, DamagedError):  # The route says so, if it minds.
+            state = await store.read(sender.space_id, load)
+            note(path=paths.as_text(state.plan.path), was_finished=state.finished)
+        return upload
 
     @router.options("", status_code=204, include_in_schema="{" not in prefix)
     async def describe_uploads(store: OpenStore) -> Response:
@@ -76,7 +89,9 @@ def tus_router(prefix: str, sender_dependency: Callable[..., Awaitable[Sender]])
         if (ended := _appending.get(upload.id)) is not None:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(ended.wait(), _SETTLING_SECONDS)
-        return Response(headers=tus.description(await upload.state()))
+        state = await upload.state()
+        note(finished=state.finished)
+        return Response(headers=tus.description(state))
 
     appending = _documented("Upload-Offset", "Upload-Length", "Upload-Checksum", body=True)
 
@@ -89,9 +104,9 @@ def tus_router(prefix: str, sender_dependency: Callable[..., Awaitable[Sender]])
             raise MediaTypeError(f"Send Content-Type: {tus.BODY_TYPE}.")
         if (offset := tus.number(request.headers, "Upload-Offset")) is None:
             raise InvalidRequestError("Send Upload-Offset.")
-        return Response(
-            status_code=204, headers=tus.progress(await _append(request, upload, offset))
-        )
+        state = await _append(request, upload, offset)
+        note(finished=state.finished)
+        return Response(status_code=204, headers=tus.progress(state))
 
     @router.delete("/{upload_id}", status_code=204, openapi_extra=_documented())
     async def cancel_upload(upload: Annotated[Resumable, Depends(existing)]) -> None:
@@ -104,6 +119,7 @@ def tus_router(prefix: str, sender_dependency: Callable[..., Awaitable[Sender]])
 async def _create(request: Request, sender: Sender) -> Response:
     store, headers = store_of(request), request.headers
     length, plan = tus.length_at_creation(headers), tus.plan(headers, store.settings)
+    note(path=paths.as_text(plan.path))
     has_body = "transfer-encoding" in headers or headers.get("content-length", "0").strip("0")
     if has_body and not tus.carries_bytes(headers):
         raise MediaTypeError(f"Send the first bytes as Content-Type: {tus.BODY_TYPE}.")
@@ -117,6 +133,7 @@ async def _create(request: Request, sender: Sender) -> Response:
         with contextlib.suppress(NotFoundError):
             await upload.cancel()  # Its client will never learn where it is.
         raise
+    note(finished=state.finished)
     place = (
         f"{store.settings.base_path}{quote(request.scope['path'].rstrip('/'))}/{upload.id.hex()}"
     )
@@ -146,7 +163,7 @@ async def _account(request: Request, caller: SignedIn, space: SpaceName = None) 
         upload_id = parse_id(request.path_params["upload_id"], "upload")
         found = await store.catalogue.read(lambda db: resumable.space_of(db, upload_id, account.id))
         space = found.hex()
-    return require_writing(await open_space(store, account, space)).sender
+    return require_writing(await open_as_asked(store, account, space)).sender
 
 
 router = tus_router("/api/v1/uploads", _account)

@@ -129,6 +129,10 @@ class Lane:
             self._has_room.notify_all()
             return jobs
 
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
+
     def calls(self) -> list[Call]:
         with self._lock:
             return list(self._running)

@@ -25,6 +25,8 @@ class DeviceStatus:
     fitted: Mapping[Work, Cost] = field(default_factory=dict)
     costs: Mapping[Work, Cost] = field(default_factory=dict)
     """`fitted`, as real batches have corrected it."""
+    waiting: int = 0
+    """Batches in its queue."""
 
     @classmethod
     def of_absent(cls, device: Absent) -> "DeviceStatus":
@@ -53,6 +55,7 @@ class Member(ABC):
             self._bytes_done,
             dict(self.fitted),
             dict(self.costs),
+            self.lane.waiting,
         )
 
     def record(self, work: Work, size: int, seconds: float) -> None:

@@ -19,7 +19,7 @@ schemathesis.serializer.alias("application/offset+octet-stream", "application/oc
 
 @pytest.mark.parametrize("examples", [3, pytest.param(100, marks=pytest.mark.long)])
 def test_no_request_breaks_the_server_or_its_document(site, tmp_path, examples):
-    api = site.start().new_client(admin=True)
+    api = site.start(log_format="text").new_client(admin=True)
     api.store("d/f", b"content")
     api.post("teams", json={"name": "crew"}).raise_for_status()
     drop = api.post("shares", json={"path": "d", "kind": "drop"}).json()["url"]

@@ -15,6 +15,7 @@ export const PAGES = {
   trash: { title: "Trash", icon: "trash" },
   account: { title: "Account", icon: "user" },
   admin: { title: "Administration", icon: "shield" },
+  audit: { title: "Audit log", icon: "clock" },
   devices: { title: "Devices", icon: "chip" },
 };
 const THEMES = [
@@ -63,6 +64,7 @@ export function drawFrame({ account, spaces }, here) {
       "Settings",
       toPage("account"),
       account.is_admin && toPage("admin"),
+      account.is_admin && toPage("audit"),
       toPage("devices"),
       link(new URL("reference", HOME), "code", "API reference"),
     ),

@@ -1,0 +1,119 @@
+"""The action that each route is recorded as. A test holds this table to the server's routes."""
+
+_API = "/api/v1"
+_LINK = f"{_API}/links/{{secret}}"
+
+REFUSALS_ONLY = "access"
+"""For routes that show nobody's files or secrets, and change nothing."""
+UNKNOWN = "other"
+
+_ROUTES = {
+    _API: {
+        "PUT /files/{path}": "file.write",
+        "POST /folders/{path}": "file.write",
+        "POST /folders": "file.write",
+        "GET /files/{path}": "file.read",
+        "PATCH /files/{path}": "file.change",
+        "DELETE /files/{path}": "file.delete",
+        "GET /folders/{path}": "folder.list",
+        "GET /folders": "folder.list",
+        "GET /search": "folder.search",
+        "GET /archives/{path}": "folder.read",
+        "GET /archives": "folder.read",
+        "PUT /folders/{path}": "folder.create",
+        "DELETE /folders/{path}": "folder.delete",
+        "POST /move": "item.move",
+        "POST /copy": "item.copy",
+        "GET /versions/{path}": "version.list",
+        "POST /versions/{path}": "version.restore",
+        "DELETE /versions/{path}": "version.delete",
+        "GET /trash": "trash.list",
+        "POST /trash/{item_id}/restore": "trash.restore",
+        "DELETE /trash/{item_id}": "trash.purge",
+        "DELETE /trash": "trash.empty",
+        "OPTIONS /uploads": REFUSALS_ONLY,
+        "POST /uploads": "upload.begin",
+        "POST /uploads/": "upload.begin",
+        "GET /uploads/{upload_id}": "upload.check",
+        "PATCH /uploads/{upload_id}": "upload.append",
+        "DELETE /uploads/{upload_id}": "upload.cancel",
+        "POST /shares": "share.create",
+        "GET /shares": "share.list",
+        "DELETE /shares/{share_id}": "share.revoke",
+        "POST /setup": "account.setup",
+        "POST /session": "session.begin",
+        "DELETE /session": "session.end",
+        "DELETE /sessions/{session_id}": "session.end",
+        "GET /sessions": REFUSALS_ONLY,
+        "GET /tokens": REFUSALS_ONLY,
+        "POST /tokens": "token.create",
+        "DELETE /tokens/{token_id}": "token.revoke",
+        "GET /account": REFUSALS_ONLY,
+        "PUT /account/password": "account.password",
+        "POST /account/totp": "totp.begin",
+        "POST /account/totp/confirm": "totp.enable",
+        "POST /account/totp/disable": "totp.disable",
+        "POST /account/recovery-codes": "totp.codes",
+        "GET /accounts": "account.list",
+        "POST /accounts": "account.create",
+        "PATCH /accounts/{name}": "account.change",
+        "DELETE /accounts/{name}": "account.delete",
+        "GET /teams": "team.list",
+        "POST /teams": "team.create",
+        "PATCH /teams/{team}": "team.change",
+        "DELETE /teams/{team}": "team.delete",
+        "PUT /teams/{team}/members/{name}": "member.set",
+        "DELETE /teams/{team}/members/{name}": "member.remove",
+        "GET /spaces": REFUSALS_ONLY,
+        "GET /usage": REFUSALS_ONLY,
+        "GET /devices": REFUSALS_ONLY,
+        "GET /audit": "audit.read",
+        "GET /audit/export": "audit.export",
+    },
+    _LINK: {
+        "GET ": "link.open",
+        "POST /unlock": "link.unlock",
+        "GET /folders/{path}": "link.list",
+        "GET /folders": "link.list",
+        "GET /download": "link.read",
+        "GET /download/{path}": "link.read",
+        "PUT /files/{path}": "link.write",
+        "OPTIONS /uploads": REFUSALS_ONLY,
+        "POST /uploads": "link.upload",
+        "POST /uploads/": "link.upload",
+        "GET /uploads/{upload_id}": "link.upload",
+        "PATCH /uploads/{upload_id}": "link.upload",
+        "DELETE /uploads/{upload_id}": "link.upload",
+    },
+    "": {
+        "GET /": REFUSALS_ONLY,
+        "GET /setup": REFUSALS_ONLY,
+        "GET /s/{secret}": REFUSALS_ONLY,
+        "GET /reference": REFUSALS_ONLY,
+        "GET /openapi.json": REFUSALS_ONLY,
+        "GET /healthz": REFUSALS_ONLY,
+        "GET /readyz": REFUSALS_ONLY,
+        "GET /metrics": REFUSALS_ONLY,
+    },
+}
+
+ACTIONS = {
+    (method, prefix + rest): action
+    for prefix, routes in _ROUTES.items()
+    for route, action in routes.items()
+    for method, _, rest in [route.partition(" ")]
+}
+
+WHOLE_FOLDERS = frozenset(
+    {
+        "folder.read",
+        "folder.delete",
+        "item.move",
+        "item.copy",
+        "trash.restore",
+        "trash.purge",
+        "share.create",
+        "link.read",
+    }
+)
+"""What is done to all that a folder holds, and so belongs to the history of each path below it."""

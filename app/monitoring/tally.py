@@ -1,0 +1,149 @@
+"""Figures that add up over one server's workers.
+
+They lie in memory that the workers' parent holds and that has no name, so no kill can leave a file
+behind. Each worker writes only to its own sheet, which it holds by a lock. A dead worker's sheet
+still counts, and its successor goes on with it: counters never fall, and the memory never grows.
+prometheus-client's own way keeps files for every process that ever ran.
+"""
+
+import fcntl
+import json
+import mmap
+import os
+import tempfile
+from collections.abc import Iterator
+from multiprocessing import reduction
+from typing import Any, Self
+
+from app.errors import StartError
+
+Key = tuple[str, ...]
+"""A kind of figure, and its labels."""
+
+CELLS = 24
+_KEY_SIZE = 192
+_ROW_SIZE = _KEY_SIZE + 8 * CELLS
+_ROWS = 4096
+"""Some 100 routes, each with the statuses that it gives. The first row is the sheet's own."""
+_SHEET_SIZE = _ROWS * _ROW_SIZE
+_USED, _ROUND = 0, 1
+_SPARE_SHEETS = 4
+"""At SIGHUP a new worker starts before the old one ends."""
+
+
+class Memory:
+    """It can be passed to a child process as that is started."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+
+    @classmethod
+    def for_workers(cls, workers: int) -> Self:
+        size = (workers + _SPARE_SHEETS) * _SHEET_SIZE
+        if hasattr(os, "memfd_create"):
+            descriptor = os.memfd_create("strongroom-metrics")
+            os.ftruncate(descriptor, size)
+            return cls(descriptor)
+        with tempfile.TemporaryFile() as file:
+            file.write(bytes(size))  # A hole in a mapped file is fatal on a full disk.
+            return cls(os.dup(file.fileno()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _inherit, (reduction.DupFd(self.descriptor),)
+
+
+def _inherit(handle: Any) -> Memory:
+    return Memory(handle.detach())
+
+
+class _Sheet:
+    def __init__(self, memory: memoryview) -> None:
+        self._memory = memory
+        self.head = self._cells(0)
+
+    def rows(self) -> Iterator[tuple[Key, memoryview]]:
+        for number in range(1, self.head[_USED] + 1):
+            text = bytes(self._key(number)).rstrip(b"\0")
+            if text.endswith(b"]"):  # Else its writer's last stores have yet to reach this core.
+                yield tuple(json.loads(text)), self._cells(number)
+
+    def add(self, key: Key) -> memoryview:
+        number, text = self.head[_USED] + 1, json.dumps(key).encode()
+        if number == _ROWS or len(text) > _KEY_SIZE:
+            return memoryview(bytearray(8 * CELLS)).cast("q")
+        self._key(number)[:] = text.ljust(_KEY_SIZE, b"\0")
+        self.head[_USED] = number
+        return self._cells(number)
+
+    def _key(self, number: int) -> memoryview:
+        return self._memory[number * _ROW_SIZE :][:_KEY_SIZE]
+
+    def _cells(self, number: int) -> memoryview:
+        return self._memory[number * _ROW_SIZE :][_KEY_SIZE:_ROW_SIZE].cast("q")
+
+
+class Tally:
+    def __init__(self, memory: Memory) -> None:
+        self._descriptor = memory.descriptor
+        whole = memoryview(mmap.mmap(memory.descriptor, 0))
+        self._sheets = [
+            _Sheet(whole[start : start + _SHEET_SIZE])
+            for start in range(0, len(whole), _SHEET_SIZE)
+        ]
+        free = (number for number in range(len(self._sheets)) if self._lock(number, fcntl.LOCK_EX))
+        if (number := next(free, None)) is None:
+            raise StartError("More workers are running than --workers allows.")
+        self._own = self._sheets[number]
+        self._rows = dict(self._own.rows())
+        self._gauges: dict[Key, int] = {}
+        for key, cells in self._rows.items():
+            if key[0] == "gauge":
+                cells[0] = 0
+
+    def cells(self, key: Key) -> memoryview:
+        """This worker's counters under a key, to add to."""
+        if (cells := self._rows.get(key)) is None:
+            cells = self._rows[key] = self._own.add(key)
+        return cells
+
+    def set_gauges(self, values: dict[Key, int]) -> None:
+        """All of this worker's at once. That is one round."""
+        for key, value in (dict.fromkeys(self._gauges, 0) | values).items():
+            self.cells(("gauge", *key))[0] = value
+        self._gauges = values
+        self._own.head[_ROUND] += 1
+
+    def rounds(self) -> dict[int, int]:
+        """How often each of the other live workers has set its gauges."""
+        return {
+            number: sheet.head[_ROUND]
+            for number, sheet in enumerate(self._sheets)
+            if sheet is not self._own and sheet.head[_ROUND] and self._is_held(number)
+        }
+
+    def sums(self) -> tuple[dict[Key, list[int]], dict[Key, int]]:
+        """The counters of all workers that ever ran, and the gauges of those that live."""
+        counters: dict[Key, list[int]] = {}
+        gauges: dict[Key, int] = {}
+        live = self.rounds()
+        for number, sheet in enumerate(self._sheets):
+            for key, cells in sheet.rows():
+                if key[0] != "gauge":
+                    before = counters.get(key, [0] * CELLS)
+                    counters[key] = [a + b for a, b in zip(before, cells, strict=True)]
+                elif number in live or sheet is self._own:
+                    gauges[key[1:]] = gauges.get(key[1:], 0) + cells[0]
+        return counters, gauges
+
+    def _is_held(self, number: int) -> bool:
+        if not self._lock(number, fcntl.LOCK_SH):
+            return True
+        fcntl.lockf(self._descriptor, fcntl.LOCK_UN, 1, number)
+        return False
+
+    def _lock(self, number: int, how: int) -> bool:
+        try:
+            fcntl.lockf(self._descriptor, how | fcntl.LOCK_NB, 1, number)
+        except (BlockingIOError, PermissionError):
+            return False
+        return True

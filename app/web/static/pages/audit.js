@@ -1,0 +1,144 @@
+// The audit log. The filter is in the URL's fragment, so a search can be kept or passed on.
+
+import { apiUrl, get } from "../api.js";
+import { tell } from "../dialogs.js";
+import { element, fill } from "../dom.js";
+import { icon } from "../icons.js";
+import { pageHref } from "../router.js";
+import { badge, button, emptyState, facts, field, heading, iconButton, select } from "../widgets.js";
+import { live, record, records } from "./parts.js";
+
+const TERMS = ["since", "until", "account", "action", "outcome", "path"];
+const TIME = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "medium" });
+const OUTCOMES = { ok: ["Done", "good"], denied: ["Denied", "bad"], failed: ["Failed", "caution"], broken: ["Broken off", "caution"] };
+const ACTIONS = [
+  ["", "Any"],
+  ["session.begin", "Sign-ins"],
+  ["file", "Files: all"],
+  ["file.read", "Files: downloads"],
+  ["file.write", "Files: uploads"],
+  ["file.delete", "Files: deletions"],
+  ["folder", "Folders: all"],
+  ["folder.read", "Folders: zips"],
+  ["item", "Moves and copies"],
+  ["version", "Versions"],
+  ["trash", "Trash"],
+  ["upload", "Resumable uploads"],
+  ["share", "Links: making and revoking"],
+  ["link", "Links: use"],
+  ["account", "Accounts"],
+  ["totp", "Two-step sign-in"],
+  ["token", "Tokens"],
+  ["team", "Teams"],
+  ["member", "Team members"],
+  ["access", "Other refusals"],
+  ["audit", "This log"],
+];
+
+export function render(container, { account, params, signal }) {
+  if (!account.is_admin) {
+    return fill(container, heading("Audit log"), emptyState("shield", "Only for administrators"));
+  }
+  const terms = Object.fromEntries(TERMS.map((name) => [name, params.get(name) ?? ""]));
+  const query = { ...terms, since: asInstant(terms.since), until: asInstant(terms.until) };
+  const exporter = (format, label) =>
+    element("a", { className: "button", href: apiUrl("audit/export", [], { ...query, format }), download: "" }, icon("download"), label);
+  const [list, reload] = live(() => results(query, signal), "card audit");
+  fill(
+    container,
+    heading("Audit log", element("div", { className: "row" }, exporter("csv", "Export CSV"), exporter("jsonl", "Export JSON lines"))),
+    filterForm(terms, reload),
+    list,
+  );
+}
+
+const asInstant = (local) => (local ? new Date(local).toISOString() : "");
+
+function filterForm(terms, reload) {
+  const input = (name, more) => ({ name, value: terms[name], autocomplete: "off", autocapitalize: "none", ...more });
+  const choice = (name, options) => {
+    const listed = options.some(([value]) => value === terms[name]);
+    return select({ name, value: terms[name] }, listed ? options : [...options, [terms[name], terms[name]]]);
+  };
+  const onsubmit = (event) => {
+    event.preventDefault();
+    const href = pageHref("audit", Object.fromEntries(new FormData(event.target)));
+    if (href === location.hash) reload();
+    else location.assign(href);
+  };
+  return element(
+    "form",
+    { className: "card audit-filter", role: "search", "aria-label": "Filter", onsubmit },
+    field("Account", input("account")),
+    field("Action", choice("action", ACTIONS)),
+    field("Outcome", choice("outcome", [["", "Any"], ...Object.entries(OUTCOMES).map(([value, [label]]) => [value, label])])),
+    field("Path", input("path", { placeholder: "A file or a folder" })),
+    field("From", input("since", { type: "datetime-local" })),
+    field("Before", input("until", { type: "datetime-local" })),
+    element(
+      "div",
+      { className: "row" },
+      element("button", { className: "primary" }, icon("search"), "Search"),
+      Object.values(terms).some(Boolean) && element("a", { className: "button", href: pageHref("audit") }, "Clear"),
+    ),
+  );
+}
+
+async function results(query, signal) {
+  const [{ items: teams }, first] = await Promise.all([get(apiUrl("teams"), signal), page(query, null, signal)]);
+  if (!first.items.length) return emptyState("search", "No events match", "The last second's may not be here yet.");
+  const lines = ({ items }) => items.map((event) => line(event, teams.find(({ id }) => id === event.space)));
+  const list = records(lines(first));
+  let cursor = first.next_cursor;
+  const showMore = async () => {
+    more.disabled = true;
+    const next = await page(query, cursor, signal).finally(() => (more.disabled = false));
+    list.append(...lines(next));
+    cursor = next.next_cursor;
+    if (cursor) more.focus({ preventScroll: true });
+    else more.remove();
+  };
+  const more = button("Show more", showMore, { className: "more" });
+  return [list, cursor && more];
+}
+
+// A search of a long log can give empty pages before its first match.
+async function page(query, cursor, signal) {
+  const found = await get(apiUrl("audit", [], { ...query, cursor, limit: 100 }), signal);
+  return found.items.length || !found.next_cursor ? found : page(query, found.next_cursor, signal);
+}
+
+function line(event, team) {
+  const { action, outcome, path, to } = event;
+  const time = TIME.format(new Date(event.time));
+  const where = [path, to].filter((each) => each !== null).map((each) => each || "/").join(" → ");
+  const who = event.account ?? (event.method === "COMMAND" ? "The command line" : event.method && "No account");
+  return record({
+    title: [action, where && element("span", {}, `  ${where}`)],
+    badges: outcome !== "ok" && badge(...OUTCOMES[outcome]),
+    details: [who, event.address, team?.name, event.detail],
+    aside: element("time", { dateTime: event.time }, time),
+    actions: iconButton("info", `Details of ${action} at ${time}`, () => tell(action, particulars(event, team))),
+  });
+}
+
+const particulars = (event, team) =>
+  facts(
+    [
+      ["Time", event.time],
+      ["Outcome", OUTCOMES[event.outcome][0]],
+      ["Account", event.account],
+      ["Address", event.address],
+      ["Space", team?.name ?? event.space],
+      ["Path", event.path],
+      ["To", event.to],
+      ["Detail", event.detail],
+      ["Link", event.link_id],
+      ["Token or session", event.credential_id],
+      ["Request", event.request_id],
+      ["Reply", event.status && `${event.status} to ${event.method}`],
+      ["Bytes", event.status && `${event.received.toLocaleString()} in, ${event.sent.toLocaleString()} out`],
+    ]
+      .filter(([, text]) => text)
+      .map(([term, text]) => [term, element("span", { className: "wrap" }, text)]),
+  );

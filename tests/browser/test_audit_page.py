@@ -1,0 +1,50 @@
+"""The audit log's page."""
+
+import json
+
+from playwright.sync_api import expect
+
+from tests.browser.looks import check_looks, shorten_listings
+from tests.browser.support import open_app
+
+HOSTILE = "<img src=x onerror=alert(1)> a#b&9%h.txt"
+
+
+def test_an_administrator_filters_pages_and_exports_the_log(page, shared_site, api):
+    api.store(f"papers/{HOSTILE}")
+    api.move(f"papers/{HOSTILE}", "kept.txt")
+    api.fetch("kept.txt")
+    api.get("accounts")
+    lines = page.locator(".records > li")
+    shorten_listings(page, 3)
+    with shared_site.new_client(admin=True) as admin:
+        open_app(page, shared_site, admin)
+    page.get_by_role("link", name="Audit log").click()
+    page.get_by_label("Account", exact=True).fill(api.name)
+    page.get_by_label("From", exact=True).fill("2020-01-01T00:00")
+    page.get_by_role("button", name="Search").click()
+    expect(lines).to_contain_text(["Denied", "file.read", f"papers/{HOSTILE} → kept.txt"])
+    page.get_by_role("button", name="Show more").click()
+    expect(lines).to_have_count(4)
+    expect(page.get_by_role("button", name="Show more")).to_have_count(0)
+    check_looks(page)
+
+    page.get_by_label("Action").select_option("file.write")
+    page.get_by_label("Path").fill("papers")
+    page.get_by_label("Path").press("Enter")
+    expect(lines).to_have_count(1)
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Export JSON lines").click()
+    event = json.loads(download.value.path().read_text())
+    assert (download.value.suggested_filename, event["path"]) == (
+        "audit.jsonl",
+        f"papers/{HOSTILE}",
+    )
+    lines.get_by_role("button").click()
+    expect(page.get_by_role("dialog")).to_contain_text(event["request_id"])
+
+
+def test_others_are_not_offered_the_log(visit):
+    page = visit("#audit")
+    expect(page.get_by_text("Only for administrators")).to_be_visible()
+    expect(page.get_by_role("link", name="Audit log")).to_have_count(0)

@@ -1,0 +1,392 @@
+"""The audit log: what is recorded, finding and exporting it, and its bounds."""
+
+import asyncio
+import base64
+import csv
+import io
+import json
+import random
+import shutil
+from types import SimpleNamespace
+
+import pytest
+from fastapi.routing import iter_route_contexts
+from sqlalchemy import select, update
+
+from app.audit import rations, recorder, rows, rules
+from app.audit.events import Event
+from app.audit.rows import Batch
+from app.audit.table import audit
+from app.errors import UnavailableError
+from app.http.edge import Exchange
+from app.monitoring import audit_routes
+from app.monitoring.tally import Memory
+from app.server import create_app
+from app.settings import Settings
+from app.storage.schema import SECOND, as_datetime, now
+from tests.service.signing_in import forget_failures, session_of, sign_in
+from tests.site import PASSWORD, problem
+from tests.support import eventually
+
+DAY = 86400 * SECOND
+TUS = {"Tus-Resumable": "1.0.0"}
+
+
+@pytest.fixture(scope="module")
+def admin(shared_site):
+    with shared_site.new_client(admin=True) as client:
+        yield client
+
+
+def pages(admin, **terms):
+    while True:
+        page = admin.get("audit", params=terms).raise_for_status().json()
+        yield page["items"]
+        if page["next_cursor"] is None:
+            return
+        terms["cursor"] = page["next_cursor"]
+
+
+def events(admin, **terms):
+    """The earliest first."""
+    return [event for page in pages(admin, **terms) for event in page][::-1]
+
+
+def columns(found, *names):
+    return [tuple(event[name] for name in names) for event in found]
+
+
+def plant(site, *batches):
+    with site.open_store() as store:
+        made = [Batch.of(batch) for batch in batches]
+        store.catalogue.write_now(lambda db: [rows.add(db, store, each) for each in made])
+    return made
+
+
+def by_tus(client, route, path):
+    metadata = {"Upload-Metadata": f"path {base64.b64encode(path.encode()).decode()}"}
+    made = client.post(route, headers=TUS | metadata | {"Upload-Length": "2"}).raise_for_status()
+    place = client.base_url.join(made.headers["location"])
+    for offset in "01":
+        piece = {"Upload-Offset": offset, "Content-Type": "application/offset+octet-stream"}
+        client.patch(place, headers=TUS | piece, content=b"x").raise_for_status()
+    client.head(place, headers=TUS).raise_for_status()
+
+
+@pytest.mark.once
+def test_every_route_has_a_rule_and_every_rule_a_route():
+    app = create_app(Settings(), Memory.for_workers(1))
+    served = {
+        (method, route.path_format)
+        for route in iter_route_contexts(app.routes)
+        for method in route.methods or ()
+        if method != "HEAD"
+    }
+    assert served == set(rules.ACTIONS)
+    changing = {rules.ACTIONS[key] for key in served if key[0] not in ("GET", "OPTIONS")}
+    assert rules.REFUSALS_ONLY not in changing
+
+
+def test_every_way_in_and_out_is_recorded_with_its_path(api, admin):
+    put = api.put_file("d/я", b"hello")
+    api.post("folders/d", files=[("f", ("one", b"1")), ("f", ("sub/two", b"2"))])
+    by_tus(api, "uploads", "d/big")
+    api.fetch("d/я")
+    api.get_file("d/none")
+    api.get("archives/d", params={"name": ["one", "sub"]})
+    api.get("archives")
+    api.get("search", params={"q": "tw", "path": "d"})
+    api.move("d/one", "e/one")
+    api.post("copy", json={"from": "e/one", "to": "e/again"})
+    api.delete("files/e/again")
+    [trashed] = api.get("trash").json()["items"]
+    api.post(f"trash/{trashed['id']}/restore", json={"to": "back"})
+    api.delete("folders/e")
+    api.delete(f"trash/{api.get('trash').json()['items'][0]['id']}")
+    api.get("account")
+    api.get("accounts")
+
+    found = events(admin, account=api.name)
+    assert columns(found, "action", "outcome", "path", "to") == [
+        ("file.write", "ok", "d/я", None),
+        ("file.write", "ok", "d/one", None),
+        ("file.write", "ok", "d/sub/two", None),
+        ("upload.begin", "ok", "d/big", None),
+        ("upload.append", "ok", "d/big", None),
+        ("file.write", "ok", "d/big", None),
+        ("upload.check", "ok", "d/big", None),
+        ("file.read", "ok", "d/я", None),
+        ("file.read", "failed", "d/none", None),
+        ("folder.read", "ok", "d/one", None),
+        ("folder.read", "ok", "d/sub", None),
+        ("folder.read", "ok", "", None),
+        ("folder.search", "ok", "d", None),
+        ("item.move", "ok", "d/one", "e/one"),
+        ("item.copy", "ok", "e/one", "e/again"),
+        ("file.delete", "ok", "e/again", None),
+        ("trash.list", "ok", None, None),
+        ("trash.restore", "ok", "e/again", "back"),
+        ("folder.delete", "ok", "e", None),
+        ("trash.list", "ok", None, None),
+        ("trash.purge", "ok", "e", None),
+        ("account.list", "denied", None, None),
+    ]
+    assert columns(found[:1], "request_id", "address", "status", "received", "credential_id") == [
+        (
+            put.headers["x-request-id"],
+            "127.0.0.1",
+            201,
+            5,
+            api.get("tokens").json()["items"][0]["id"],
+        )
+    ]
+
+    def actions(**terms):
+        return [event["action"] for event in events(admin, account=api.name.upper(), **terms)]
+
+    assert actions(path="/d/sub/two") == ["file.write", "folder.read", "folder.read"]
+    assert actions(path="d/su") == ["folder.read"]  # The zip of everything.
+    assert actions(path="back", action="trash") == ["trash.restore"]
+    assert actions(action="file.read", outcome="failed") == ["file.read"]
+    assert actions(since=found[13]["time"], until=found[15]["time"]) == ["item.move", "item.copy"]
+
+
+def test_a_download_that_is_given_up_shows_how_far_it_came(api, admin):
+    api.store("f", bytes(24 << 20))
+    with api.raw("GET files/f") as connection:
+        assert connection.status() == 200
+    [event] = eventually(lambda: events(admin, account=api.name, action="file.read"))
+    assert (event["outcome"], event["sent"] < 24 << 20) == ("broken", True)
+
+
+def test_links_are_recorded_by_id_and_never_by_secret(api, admin, shared_site):
+    api.store(f"{api.name}/f")
+    link = api.post("shares", json={"path": api.name, "max_downloads": 1}).json()
+    drop = api.post("shares", json={"path": api.name, "kind": "drop"}).json()
+    secret, drop_secret = (each["url"].rpartition("/")[2] for each in (link, drop))
+    with shared_site.client() as stranger:
+        stranger.get(f"links/{secret}/download/f").raise_for_status()
+        stranger.cookies.clear()
+        assert stranger.get(f"links/{secret}/download/f").status_code == 410
+        stranger.put(f"links/{drop_secret}/files/f", content=b"new").raise_for_status()
+        by_tus(stranger, f"links/{drop_secret}/uploads", "big")
+        stranger.get(f"links/wrong{secret}/download/{api.name}")
+    api.delete(f"shares/{link['id']}")
+
+    found = [
+        each for each in events(admin, path=api.name, action="link") if api.name in each["path"]
+    ]
+    assert columns(found, "action", "outcome", "path", "link_id") == [
+        ("link.read", "ok", f"{api.name}/f", link["id"]),
+        ("link.read", "denied", f"{api.name}/f", link["id"]),
+        ("link.write", "ok", f"{api.name}/f (2)", drop["id"]),
+        *[("link.upload", "ok", f"{api.name}/big", drop["id"])] * 2,
+        ("link.write", "ok", f"{api.name}/big", drop["id"]),
+        ("link.upload", "ok", f"{api.name}/big", drop["id"]),
+        ("link.read", "denied", api.name, None),
+    ]
+    managed = events(admin, account=api.name, action="share")
+    assert [each["link_id"] for each in managed] == [link["id"], drop["id"], link["id"]]
+    everything = json.dumps(found + managed)
+    assert (secret in everything, drop_secret in everything) == (False, False)
+
+
+def test_sign_ins_and_administration_are_recorded_without_their_secrets(api, shared_site):
+    with shared_site.client() as browser:
+        sign_in(browser, api.name.upper(), "a wrong password")
+    with session_of(shared_site, api.name) as browser:
+        token = browser.post("tokens").json()
+        browser.delete("session")
+    forget_failures(shared_site)
+    with shared_site.new_client(admin=True) as admin:
+        admin.patch(f"accounts/{api.name}", json={"quota": 5, "password": PASSWORD})
+        team = admin.post("teams", json={"name": f"crew {api.name}"}).json()
+        admin.put(f"teams/{team['id']}/members/{api.name}", json={"role": "write"})
+        api.store("f", space=team["name"])
+        admin.delete(f"teams/{team['id']}", params={"delete_files": True}).raise_for_status()
+
+        assert columns(events(admin, account=api.name), "action", "outcome", "detail", "space") == [
+            ("session.begin", "denied", "wrong_password", None),
+            ("session.begin", "ok", None, None),
+            ("token.create", "ok", f"token {token['id']}", None),
+            ("session.end", "ok", None, None),
+            ("file.write", "ok", None, team["id"]),
+        ]
+        assert columns(events(admin, account=admin.name), "action", "detail") == [
+            ("account.change", f"{api.name}: quota 5, password"),
+            ("team.create", f'name "crew {api.name}"'),
+            ("member.set", f'{api.name} in {team["id"]}: role "write"'),
+            ("team.delete", team["id"]),
+            ("audit.read", f"account {api.name}"),
+        ]
+
+
+def test_only_administrators_see_the_log(api):
+    for route in ("audit", "audit/export"):
+        assert problem(api.get(route)) == (403, "forbidden")
+
+
+def test_an_exported_name_stays_text(api, admin):
+    names = ["=1+1", "+1", "-1", "@A1", "007", "1e5", "MARCH1", "2-3", 'a,"b"', "я", "'", " =1"]
+    for name in names:
+        api.get_file(name)
+    odd = ["\t=1", "\r=1", "a;=1", "a\n@b", "\ud800"]
+    for name in odd:
+        body = json.dumps({"from": name, "to": "x"})
+        api.post("move", content=body, headers={"Content-Type": "application/json"})
+
+    exact = admin.get("audit/export", params={"account": api.name, "format": "jsonl"})
+    assert exact.headers["content-type"] == "application/x-ndjson"
+    listed = [json.loads(line) for line in exact.text.splitlines()][::-1]
+    assert [event["path"] for event in listed][:16] == names + odd[:4]
+    assert [list(event) for event in listed] == [list(e) for e in events(admin, account=api.name)]
+
+    sheet = admin.get("audit/export", params={"account": api.name}).content.decode("utf-8-sig")
+    lines = list(csv.DictReader(io.StringIO(sheet, newline="")))[::-1]
+    guarded = ["\t'=1", "\r'=1", "a;'=1", "a\n'@b"]
+    assert [line["path"] for line in lines][:16] == [f"'{name}" for name in names + guarded]
+    assert columns(lines[:1], "account", "status", "to") == [(f"'{api.name}", "404", "")]
+
+
+def test_overlapping_rows_are_paged_and_exported_in_order(api, admin, shared_site, monkeypatch):
+    draw, start = random.Random(6), now() - 3 * DAY
+    batches = [
+        [
+            Event(
+                start + (row + draw.randrange(9)) * SECOND,
+                "file.read",
+                "ok",
+                api.name,
+                None,
+                f"{row}/{n}",
+            )
+            for n in range(4)
+        ]
+        for row in range(100)
+    ]
+    plant(shared_site, *batches)
+    found = events(admin, account=api.name, limit=37)
+    assert sorted(each["path"] for each in found) == sorted(e.path for b in batches for e in b)
+    assert [each["time"] for each in found] == sorted(each["time"] for each in found)
+    exported = admin.get("audit/export", params={"account": api.name, "format": "jsonl"})
+    paths = [json.loads(line)["path"] for line in exported.text.splitlines()]
+    assert paths[::-1] == [each["path"] for each in found]
+
+    monkeypatch.setattr(audit_routes, "_MOST_STEPS", 1)
+    wanted, before = audit_routes.Filter(account=api.name), audit_routes.Position(start + DAY)
+    with shared_site.open_store() as store:
+        short = audit_routes._page(store, wanted, before, 1000)
+    assert 0 < len(short.items) < 400
+    rest = events(admin, account=api.name, cursor=short.next_cursor)[::-1]
+    assert [each.path for each in short.items] + [each["path"] for each in rest] == paths
+
+
+def test_a_damaged_row_shows_and_hides_no_other(admin, shared_site):
+    start = now() - 10 * DAY
+    _, bad = plant(shared_site, *([Event(start + n, "file.read", "ok", "x")] for n in (0, 1)))
+    with shared_site.open_store() as store:
+        spoil = update(audit).where(audit.c.id == bad.id).values(sealed_detail=b"junk")
+        store.catalogue.write_now(lambda db: db.execute(spoil).rowcount)
+        found = events(admin, account="x", until=as_datetime(start + 2).isoformat())
+        store.catalogue.write_now(
+            lambda db: db.execute(audit.delete().where(audit.c.id == bad.id)).rowcount
+        )
+    assert [each["action"] for each in found] == ["file.read", "audit.damaged"]
+
+
+def test_shutdown_writes_what_waits_sealed_and_old_rows_are_pruned(site):
+    with site.start().new_client(admin=True) as admin:
+        admin.store("canary-path")
+        sign_in(admin, "canary-login")
+        site.stop()
+        with site.open_store() as store:
+            stored = store.catalogue.read_now(lambda db: db.execute(select(audit)).all())
+            kept = [event for row in stored for event in rows.events_in(store.vault.ring, row)]
+        assert {"file.write", "session.begin"} == {event.action for event in kept}
+        assert not any(b"canary" in row.sealed_detail for row in stored)
+        assert "canary" not in site.output()
+
+    with site.open_store() as store:
+        store.settings = store.settings.model_copy(update={"audit_days": 2})
+        plant(site, *([Event(now() - age * DAY, "old", "ok")] for age in [1] + [3] * 150))
+        assert asyncio.run(rows.prune(store)) == {"rows": 150}
+
+        site.start(audit_days=1 / 86400)
+        eventually(lambda: not store.catalogue.read_now(lambda db: db.execute(select(audit)).all()))
+
+
+def test_a_command_is_recorded(api, admin, shared_site):
+    with shared_site.open_store() as store:
+        rows.record_command(store, "account.rescue", api.name)
+    assert ("COMMAND", api.name) in columns(events(admin, action="account"), "method", "detail")
+
+
+def request(route="/api/v1/files/{path}", method="GET", status=200, **notes):
+    scope = {"method": method, "path_params": {}, "client": None}
+    return Exchange("id", method, scope, route, status, whole=True, notes=notes)
+
+
+def written_since(store, moment):
+    query = select(audit).where(audit.c.first_at >= moment).order_by(audit.c.last_at)
+    stored = store.catalogue.read_now(lambda db: db.execute(query).all())
+    return [event for row in stored for event in rows.events_in(store.vault.ring, row)]
+
+
+def test_events_wait_for_the_catalogue_up_to_a_bound(api, shared_site, monkeypatch, caplog):
+    monkeypatch.setattr(recorder, "_MOST_WEIGHT", 10 * Event(0, "", "ok").weight)
+    began, log = now(), recorder.Recorder()
+
+    async def outage(store):
+        write = store.catalogue.write
+
+        async def with_its_reply_lost(transaction):
+            await write(transaction)
+            raise UnavailableError("The catalogue is gone.")
+
+        with monkeypatch.context() as patch:
+            patch.setattr(store.catalogue, "write", with_its_reply_lost)
+            for _ in range(15):
+                log.watch(request(account=api.name))
+                await log.write(store)
+            assert (log.written, log.waiting, log.dropped["backlog"]) == (0, 11, 4)
+        await log.close(store)
+
+    with shared_site.open_store() as store:
+        asyncio.run(outage(store))
+        kept = written_since(store, began)
+    assert [event.account for event in kept].count(api.name) == 11
+    assert "4 file.read: the log could not be written" in [event.detail for event in kept]
+    assert caplog.text.count("can't be written") == 1
+    assert "4 events were left out" in caplog.text
+
+
+@pytest.mark.sqlite
+def test_the_log_leaves_the_last_of_the_disk_alone(shared_site, monkeypatch):
+    log = recorder.Recorder()
+    log.watch(request(account="ann"))
+
+    async def filling(store):
+        with monkeypatch.context() as patch:
+            patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=4 << 20))
+            await log.write(store)
+        assert (log.written, log.waiting) == (0, 1)
+        await log.write(store)
+        assert (log.written, log.waiting) == (1, 0)
+
+    with shared_site.open_store() as store:
+        asyncio.run(filling(store))
+
+
+@pytest.mark.once
+def test_a_flood_from_strangers_is_rationed_and_hides_nothing_else(monkeypatch):
+    monkeypatch.setattr(rations, "time", SimpleNamespace(monotonic=lambda: 0))
+    monkeypatch.setattr(rations, "_LINK", rations.Ration(5, 1))
+    log, link = recorder.Recorder(), "/api/v1/links/{secret}"
+    for _ in range(2500):
+        log.watch(request(status=401, path="x" * 60_000))
+        log.watch(request(link, link_id=b"flooded"))
+    assert (log.waiting, log.dropped["ration"]) == (2005, 2995)
+    log.watch(request("/api/v1/session", "POST", 401, typed_name="ann"))
+    log.watch(request(link, link_id=b"another"))
+    log.watch(request(account="ann"))
+    assert log.waiting == 2008
