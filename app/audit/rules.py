@@ -58,7 +58,7 @@ _ROUTES = {
         "POST /accounts": "account.create",
         "PATCH /accounts/{name}": "account.change",
         "DELETE /accounts/{name}": "account.delete",
-        "GET /teams": "team.list",
+        "GET /teams": REFUSALS_ONLY,
         "POST /teams": "team.create",
         "PATCH /teams/{team}": "team.change",
         "DELETE /teams/{team}": "team.delete",

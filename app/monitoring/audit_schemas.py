@@ -14,7 +14,7 @@ from app.audit.events import Event, Outcome
 from app.storage.schema import as_datetime
 
 _OUR_WORDS = {"time", "action", "outcome", "method"}
-_SPLIT_FORMULA = re.compile(r"""([;\t\r\n])(?=[\s"]*[=+\-@])""")
+_SPLIT_FORMULA = re.compile(r"""([;\t\r\n])(?=[ "]*[=+\-@])""")
 
 
 class EventInfo(BaseModel):

@@ -94,6 +94,7 @@ class Tally:
         if (number := next(free, None)) is None:
             raise StartError("More workers are running than --workers allows.")
         self._own = self._sheets[number]
+        self._own.head[_ROUND] = 0  # Nobody need wait for a worker that is still starting.
         self._rows = dict(self._own.rows())
         self._gauges: dict[Key, int] = {}
         for key, cells in self._rows.items():

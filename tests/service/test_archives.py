@@ -176,7 +176,7 @@ def test_head_gives_the_same_headers(api):
     api.store("я/a")
     head, get = api.head("archives/я"), api.get("archives/я")
     assert (head.status_code, head.content) == (200, b"")
-    varying = ("date", "transfer-encoding")
+    varying = ("date", "x-request-id", "transfer-encoding")
     assert [h for h in head.headers.items() if h[0] not in varying] == [
         h for h in get.headers.items() if h[0] not in varying
     ]

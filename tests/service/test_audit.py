@@ -24,7 +24,7 @@ from app.monitoring.tally import Memory
 from app.server import create_app
 from app.settings import Settings
 from app.storage.schema import SECOND, as_datetime, now
-from tests.service.signing_in import forget_failures, session_of, sign_in
+from tests.service.signing_in import session_of, sign_in
 from tests.site import PASSWORD, problem
 from tests.support import eventually
 
@@ -197,7 +197,6 @@ def test_sign_ins_and_administration_are_recorded_without_their_secrets(api, sha
     with session_of(shared_site, api.name) as browser:
         token = browser.post("tokens").json()
         browser.delete("session")
-    forget_failures(shared_site)
     with shared_site.new_client(admin=True) as admin:
         admin.patch(f"accounts/{api.name}", json={"quota": 5, "password": PASSWORD})
         team = admin.post("teams", json={"name": f"crew {api.name}"}).json()

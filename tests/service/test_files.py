@@ -228,7 +228,8 @@ def test_head_answers_as_get_does(api, route):
     api.store("f.png", noise(3 * F))
     head, get = api.head(route), api.get(route)
     assert (head.status_code, head.content) == (get.status_code, b"")
-    assert {**head.headers, "date": ""} == {**get.headers, "date": ""}
+    varying = {"date": "", "x-request-id": ""}
+    assert {**head.headers, **varying} == {**get.headers, **varying}
 
 
 @pytest.mark.parametrize(

@@ -164,7 +164,7 @@ def test_ranges_and_head(api):
         assert reply.content == big[edge - 2 : edge + 2]
 
     def lasting(reply):
-        varying = ("date", "set-cookie", "transfer-encoding")
+        varying = ("date", "x-request-id", "set-cookie", "transfer-encoding")
         return reply.status_code, [h for h in reply.headers.items() if h[0] not in varying]
 
     for below in ("", "/folders/", "/download", "/download/a", "/download/absent"):

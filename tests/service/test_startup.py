@@ -11,8 +11,8 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
+from app.audit.table import audit
 from app.errors import StartError
-from app.storage.schema import metadata
 from app.vault import key_file
 from tests.site import Site, flip_byte
 from tests.support import F, native_extension, noise
@@ -119,7 +119,7 @@ def test_a_first_start_that_was_cut_short_is_finished(site):
 def test_the_migrations_build_the_schema_that_the_code_uses(copy):
     with copy.open_store() as store:
         differences = store.catalogue.read_now(
-            lambda db: compare_metadata(MigrationContext.configure(db), metadata)
+            lambda db: compare_metadata(MigrationContext.configure(db), audit.metadata)
         )
     assert differences == []
 
