@@ -1,0 +1,1 @@
+"""Runs the compose files where there is no Docker engine."""
