@@ -60,11 +60,23 @@ services:
     depends_on:
       postgres: {condition: service_healthy}
 
+  caddy:
+    extends: {file: deploy/parts.yml, service: caddy}
+    profiles: [unused] # Until tls.yml or replicas.yml takes this away.
+
 volumes:
   data:
   keys:
   catalogue:
   catalogue-password:
+  caddy:
 
 networks:
   catalogue: {internal: true}
+  proxy:
+    ipam:
+      config:
+        # The range leaves out Caddy's address, so that no other container is ever given it.
+        - subnet: ${PROXY_NET:-10.213.47}.0/24
+          ip_range: ${PROXY_NET:-10.213.47}.128/25
+          gateway: ${PROXY_NET:-10.213.47}.1

@@ -56,8 +56,3 @@ services:
     stop_grace_period: ${STRONGROOM_DRAIN_SECONDS:-30}s
     depends_on:
       strongroom: {condition: service_healthy}
-
-  proxied:
-    environment:
-      STRONGROOM_TRUSTED_PROXIES: ${PROXY_NET:-10.213.47}.2
-    networks: [proxy]

@@ -74,7 +74,7 @@ services:
     ports: !reset []
 
   caddy:
-    extends: {file: deploy/parts.yml, service: caddy}
+    profiles: !reset []
     environment:
       REPLICA: replica:${STRONGROOM_PORT:-8000}
     ports:
@@ -88,15 +88,7 @@ volumes:
   s3-key:
   s3-index:
   s3-index-password:
-  caddy:
 
 networks:
   s3: {internal: true}
   s3-index: {internal: true}
-  proxy:
-    ipam:
-      config:
-        # The range leaves out Caddy's address, so that no other container is ever given it.
-        - subnet: ${PROXY_NET:-10.213.47}.0/24
-          ip_range: ${PROXY_NET:-10.213.47}.128/25
-          gateway: ${PROXY_NET:-10.213.47}.1

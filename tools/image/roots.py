@@ -47,7 +47,7 @@ def stand_in(name: str, root: Path) -> Image:
 
     if name.startswith("postgres:"):
         bind(_postgres(), root / _postgres().relative_to("/"))
-        environment["PATH"] = f"{_postgres()}/bin:/usr/bin:/bin"
+        environment = {"PATH": f"{_postgres()}/bin:/usr/bin:/bin", "PGHOST": "/run/postgresql"}
         bind(Path(__file__).with_name("postgres.sh"), root / "postgres.sh")
         (root / "etc/passwd").write_text("postgres:x:999:999::/tmp:/bin/sh\n")
         run("install", "-d", "-o", 999, "-g", 999, "-m", 700, root / _POSTGRES_DATA)
