@@ -8,23 +8,29 @@ NATIVE_SOURCES := $(shell find offload/native -name target -prune -o -type f -pr
 PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
 
+KILLS := 1000
 SIDE_BY_SIDE := --numprocesses 2 --dist loadgroup
 
 export PATH := $(PATH):$(HOME)/.cargo/bin
 
-.PHONY: run test test-long test-install lint bench gpu-check pin clean
+.PHONY: run test test-long crash test-install lint bench gpu-check pin clean
 
 run: $(VENV)/.package
 	@$(BIN)/strongroom serve $(ARGS)
 
-test: $(VENV)/.package $(VENV)/.dev $(VENV)/.node
+test: $(VENV)/.package $(VENV)/.dev $(VENV)/.node $(VENV)/.parts
 	@if $(BIN)/python -c 'import offload._native' 2>/dev/null; then cargo test --quiet --release $(CRATE); \
 	else echo "Skipping the Rust tests: the native extension is not built."; fi
 	$(BIN)/pytest $(SIDE_BY_SIDE) $(ARGS)
+	$(if $(ARGS),,$(BIN)/pytest $(SIDE_BY_SIDE) --shared-backends tests/service tests/upkeep)
 
 # The rest: whole frames and every build on the board, huge zips and folders. About an hour.
-test-long: $(VENV)/.package $(VENV)/.dev $(VENV)/.node
+test-long: $(VENV)/.package $(VENV)/.dev $(VENV)/.node $(VENV)/.parts
 	$(BIN)/pytest $(SIDE_BY_SIDE) -m 'long or (hdl and sampled)' $(ARGS)
+
+# 1,000 kills. ARGS=--shared-backends runs it on PostgreSQL and S3.
+crash: $(VENV)/.package $(VENV)/.dev $(VENV)/.parts
+	KILLS=$(KILLS) $(BIN)/pytest -s --timeout 0 tests/upkeep/test_crashes.py -k at_random $(ARGS)
 
 # Installs a wheel, and the last commit by its git URL, each into a new environment.
 test-install: $(VENV)/.package $(VENV)/.dev
@@ -58,6 +64,7 @@ clean:
 	rm -rf $(VENV) build dist *.egg-info offload/*.so offload/native/target tests/node/node_modules
 
 include hdl/hdl.mk
+include deploy/deploy.mk
 
 $(VENV)/.run: requirements/run.txt
 	@test -n "$(PYTHON)" || { echo "Strongroom needs Python 3.11 or later."; exit 1; }
@@ -74,6 +81,12 @@ $(VENV)/.dev: requirements/dev.txt $(VENV)/.run
 $(VENV)/.node: tests/node/package.json $(VENV)/.run
 	@if command -v npm >/dev/null; then (cd tests/node && npm install --silent --no-package-lock \
 		--no-audit --no-fund --ignore-scripts) && touch $@; fi
+
+# Servers that the tests run against. Without micromamba, those tests use the PATH's, or skip.
+$(VENV)/.parts: $(VENV)/.run
+	@if command -v micromamba >/dev/null; then echo "Installing the test servers into build/parts ..."; \
+		micromamba create --quiet --yes --prefix "$(CURDIR)/build/parts" --channel conda-forge \
+		caddy docker-compose seaweedfs vault >/dev/null && touch $@; fi
 
 # Left unstamped while the extension is missing, so that the next run tries to build it again.
 $(VENV)/.package: $(VENV)/.run pyproject.toml $(NATIVE_SOURCES)

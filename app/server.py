@@ -30,6 +30,7 @@ from app.monitoring import routes as monitoring
 from app.monitoring.figures import Figures
 from app.monitoring.monitor import Monitor
 from app.monitoring.tally import Memory, Tally
+from app.recovery import routine
 from app.settings import Settings
 from app.shares import public_routes
 from app.shares import routes as shares
@@ -77,11 +78,13 @@ def create_app(settings: Settings, memory: Memory) -> FastAPI:
                 janitor.keep_tidy(store),
                 recorder.keep_writing(store),
                 figures.keep_posting(store),
+                *routine.tasks(store),
             ]
             tasks = [asyncio.create_task(chore) for chore in chores]
             yield {ON_SHUTDOWN: store.scheduler.dismiss_slow_devices}
             for task in tasks:
                 task.cancel()
+            await asyncio.wait(tasks)
             await recorder.close(store)
             figures.post(store)
         logs.flush()  # uvicorn ends by raising its signal again, which skips `atexit`.

@@ -148,6 +148,9 @@ class _Filler:
         return self._blobs[data]
 
     def _put(self, manifest: Manifest) -> None:
+        if self._store.settings.store_url:
+            self._store.vault.put_manifest(manifest)
+            return
         name = manifest.id.hex()
         if (shard := name[:2]) not in self._shards:
             folder = self._store.vault.objects.root / "manifests" / shard

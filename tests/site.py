@@ -7,7 +7,10 @@ import re
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryFile
 from urllib.parse import quote
 
 import httpx
@@ -18,10 +21,12 @@ from app.storage import backends
 from app.storage.startup import open_store
 from app.vault.objects import exists
 from app.vault.vault import blob_key, manifest_key
-from tests import parts
+from tests import forking, parts
 from tests.support import eventually
 
 PASSWORD = "correct horse battery"
+_COMMAND = [sys.executable, "-m", "app"]
+_TLS = httpx.create_ssl_context(trust_env=False)  # Else each client loads the roots anew.
 _numbers = itertools.count()
 
 
@@ -116,7 +121,7 @@ class Site:
         self.temp = folder / "temp"
         self.temp.mkdir()
         self.log = folder / "server.log"
-        self.launcher = [sys.executable, "-m", "app"]
+        self.launcher = _COMMAND
         self.process = self.url = None
         self.port = 0
 
@@ -136,24 +141,36 @@ class Site:
         return {"data": self.data, "master_key_file": self.key, **self.settings}
 
     def run(self, *arguments, stdin="", **settings):
-        return subprocess.run(
-            [*self.launcher, *map(str, arguments)],
-            env=self.environment(**settings),
-            input=stdin,
-            capture_output=True,
-            text=True,
-            timeout=60,
-        )
+        with TemporaryFile("w+") as given, TemporaryFile("w+") as out, TemporaryFile("w+") as err:
+            given.write(stdin)
+            given.seek(0)
+            process = self.spawn(arguments, given, out, err, **settings)
+            try:
+                code = process.wait(120)
+            finally:
+                process.kill()
+            out.seek(0)
+            err.seek(0)
+            return subprocess.CompletedProcess(arguments, code, out.read(), err.read())
+
+    def succeed(self, *arguments, **settings):
+        result = self.run(*arguments, **settings)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result
+
+    def spawn(self, arguments, stdin, stdout, stderr, *, die_at=None, **settings):
+        """Workers are started by name, so a server that has any can't be a mere fork."""
+        words, environment = list(map(str, arguments)), self.environment(**settings)
+        if self.launcher == _COMMAND and "--workers" not in words and "workers" not in settings:
+            return forking.Forked(words, environment, [stdin, stdout, stderr], die_at)
+        command = [*self.launcher, *words]
+        return subprocess.Popen(command, env=environment, stdin=stdin, stdout=stdout, stderr=stderr)
 
     def start(self, *arguments, **settings):
         before = len(self.output())
-        with self.log.open("ab") as log:
-            self.process = subprocess.Popen(
-                [*self.launcher, "serve", "--port", str(self.port), *arguments],
-                env=self.environment(**settings),
-                stdout=log,
-                stderr=log,
-            )
+        with self.log.open("ab") as log, Path(os.devnull).open() as nothing:
+            command = ["serve", "--port", self.port, *arguments]
+            self.process = self.spawn(command, nothing, log, log, **settings)
 
         def announced():
             assert self.process.poll() is None, self.output()
@@ -162,7 +179,7 @@ class Site:
         address = eventually(announced)[1]
         self.port = self.port or httpx.URL(address).port
         self.url = f"http://127.0.0.1:{self.port}"
-        httpx.get(f"{self.url}/readyz", timeout=60, trust_env=False).raise_for_status()
+        httpx.get(f"{self.url}/readyz", timeout=60, trust_env=False, verify=_TLS).raise_for_status()
         return self
 
     def stop(self, *, kill=False):
@@ -183,7 +200,11 @@ class Site:
     def client(self, token=None, **more):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         client = Client(
-            base_url=f"{self.url}/api/v1/", headers=headers, timeout=60, trust_env=False, **more
+            base_url=f"{self.url}/api/v1/",
+            headers=headers,
+            timeout=60,
+            trust_env=False,
+            **({"verify": _TLS} | more),
         )
         client.token = token
         return client
@@ -208,7 +229,18 @@ class Site:
     def objects(self, *kinds):
         store = self.object_store
         keys = [key for kind in kinds or ("manifests", "blobs", "tmp") for key in store.keys(kind)]
-        return {self._object(store, key) for key in keys}
+        found = {self._object(store, key) for key in keys}
+        return found | self._spooled() if "tmp" in (kinds or ["tmp"]) else found
+
+    def _spooled(self):
+        """A bucket's drafts are nameless files that the server holds open."""
+        found = set()
+        if "store_url" in self.settings and self.process is not None:
+            for link in Path(f"/proc/{self.process.pid}/fd").iterdir():
+                with suppress(FileNotFoundError):
+                    if str(target := link.readlink()).startswith(f"{self.data}/#"):
+                        found.add(target)
+        return found
 
     def manifest_of(self, stored):
         return self._object(self.object_store, manifest_key(version_id(stored)))

@@ -29,6 +29,7 @@ def add_user(
 ) -> None:
     """Add an account. An empty data folder becomes a new store."""
     from app.accounts import passwords, records
+    from app.audit.rows import record_command
     from app.storage.startup import open_store
 
     settings = load_settings(data=data, master_key_file=master_key_file)
@@ -38,6 +39,7 @@ def add_user(
         store.catalogue.write_now(
             lambda db: records.create(db, name, hashed, is_admin=admin, quota=size)
         )
+        record_command(store, "account.create", name)
     typer.echo(f"Added the account {name}.", err=True)
 
 
@@ -69,6 +71,7 @@ def rescue_user(
     """Let a locked-out account in again: enabled, with a new password and no TOTP."""
     from app.accounts import passwords, records
     from app.admin import accounts
+    from app.audit.rows import record_command
     from app.storage.startup import open_store
 
     with open_store(load_settings(data=data, master_key_file=master_key_file)) as store:
@@ -78,6 +81,7 @@ def rescue_user(
         store.catalogue.write_now(
             lambda db: accounts.rescue(db, store.vault.ring, name, hashed, promote=admin)
         )
+        record_command(store, "account.rescue", name)
     typer.echo(f"{name} can sign in with the new password. Its API tokens still work.", err=True)
 
 
@@ -85,6 +89,7 @@ def rescue_user(
 def create_token(name: str, data: Data = None, master_key_file: MasterKeyFile = None) -> None:
     """Make an API token for the account NAME, and print nothing else."""
     from app.accounts import credentials, records
+    from app.audit.rows import record_command
     from app.storage.startup import open_store
 
     with open_store(load_settings(data=data, master_key_file=master_key_file)) as store:
@@ -94,6 +99,7 @@ def create_token(name: str, data: Data = None, master_key_file: MasterKeyFile = 
         _, secret = store.catalogue.write_now(
             lambda db: credentials.issue(db, found[0].id, "token", "command line")
         )
+        record_command(store, "token.create", name)
     typer.echo(secret)
 
 

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from app.cli import accounts, bench, crypt, devices, serve, virtual_board
+from app.cli import accounts, bench, crypt, devices, keys, recovery, serve, virtual_board
 from app.cli.client import screen
 from app.cli.client.commands import COMMANDS
 from app.cli.client.errors import ClientError
@@ -26,6 +26,9 @@ cli.add_typer(accounts.token, name="token")
 for command in (devices.devices, bench.bench, crypt.encrypt, crypt.decrypt):
     cli.command()(command)
 cli.command()(virtual_board.virtual_board)
+cli.add_typer(keys.key, name="key", rich_help_panel="Upkeep")
+for upkeep_command in (keys.reencrypt, *recovery.COMMANDS):
+    cli.command(rich_help_panel="Upkeep")(upkeep_command)
 for client_command in COMMANDS:
     cli.command(rich_help_panel="Files on a server")(client_command)
 
@@ -35,6 +38,8 @@ def main() -> None:
         cli(prog_name="strongroom")
     except (StrongroomError, OffloadError) as error:
         sys.exit(f"strongroom: {error}")
+    except OSError as error:
+        sys.exit(f"strongroom: Can't use {error.filename or 'a file'}: {error.strerror}.")
     except ClientError as error:
         screen.tell(f"strongroom: {error.detail}")
         sys.exit(error.exit_code.value)

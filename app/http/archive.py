@@ -19,10 +19,9 @@ from app.storage.reading import Download
 from app.storage.renaming import harmless_on_windows
 from app.storage.store import Store
 from app.storage.tree import Version
-from app.storage.version_reader import Chunk
+from app.storage.version_reader import Chunk, VersionReader
 from app.storage.walking import Entry, Guard, walk
 from app.vault.envelope import Envelopes
-from offload import crc
 from offload.format import FRAME_SIZE
 
 _DIRECTORY_BLOCK = 256 * 1024
@@ -136,11 +135,8 @@ async def _crc_and_small_content(store: Store, version: Version) -> tuple[int, b
 
 def _recorded_crc(store: Store, version: Version) -> int:
     """`Download` checks each blob against its part of this."""
-    manifest = store.vault.manifest(version.id)
-    whole = 0
-    for blob in manifest.contents.blobs:
-        whole = crc.join(whole, blob.crc32, blob.length)
-    return whole
+    with closing(VersionReader(store, version, None)) as reader:
+        return reader.manifest.crc32
 
 
 async def _gathered(chunks: AsyncGenerator[Chunk, None]) -> AsyncGenerator[Chunk, None]:

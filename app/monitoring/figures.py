@@ -51,15 +51,15 @@ class Figures:
 
     def post(self, store: Store) -> None:
         """Bring the tally up to date with what is counted elsewhere in this process."""
-        recorder, (reads, writes) = self._recorder, _catalogue_queues(store)
+        recorder, waiting = self._recorder, store.catalogue.waiting()
         totals: dict[Key, int] = {("audit_written",): recorder.written}
         totals |= {("audit_dropped", why): count for why, count in recorder.dropped.items()}
         totals["log_dropped",] = logs.dropped()
         gauges: dict[Key, int] = {
             ("workers",): 1,
             ("audit_waiting",): recorder.waiting,
-            ("catalogue_queue", "read"): reads,
-            ("catalogue_queue", "write"): writes,
+            ("catalogue_queue", "read"): waiting["read"],
+            ("catalogue_queue", "write"): waiting["write"],
         }
         for device in store.scheduler.devices():
             totals["device_bytes", device.name, device.kind] = device.bytes_done
@@ -78,7 +78,3 @@ class Figures:
             await asyncio.sleep(_ROUND_SECONDS / 4)
         self.post(store)
         return Sums(*self._tally.sums())
-
-
-def _catalogue_queues(store: Store) -> tuple[int, int]:
-    return len(store.catalogue._readers._waiting), len(store.catalogue._writers._waiting)

@@ -9,6 +9,8 @@ import asyncio
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from sqlalchemy import Connection, exc
@@ -49,6 +51,9 @@ class Catalogue:
 
     def write_now(self, transaction: Transaction[T]) -> T:
         return _unwrap(transaction, self._write_all([transaction])[0])
+
+    def waiting(self) -> dict[str, int]:
+        return {"read": len(self._readers), "write": len(self._writers)}
 
     def close(self) -> None:
         self._readers.close()
@@ -114,9 +119,12 @@ class _Queue:
         self._waiting: list[tuple[Transaction[Any], asyncio.Future[_Outcome]]] = []
         self._serving: asyncio.Task[None] | None = None
 
+    def __len__(self) -> int:
+        return len(self._waiting)
+
     async def run(self, transaction: Transaction[T]) -> T:
         future = asyncio.get_running_loop().create_future()
-        self._waiting.append((transaction, future))
+        self._waiting.append((partial(copy_context().run, transaction), future))
         if self._serving is None or self._serving.done():
             self._serving = asyncio.create_task(self._serve())
         return _unwrap(transaction, await future)

@@ -6,7 +6,7 @@ migration. It is loaded at the revision that it was made at, and migrated from t
 
 import base64
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, LargeBinary, MetaData, Table, insert, inspect, select, tuple_
@@ -14,6 +14,8 @@ from sqlalchemy import Connection, LargeBinary, MetaData, Table, insert, inspect
 from app.storage import migrate
 
 _ROWS_A_PART = 2000
+_FEWER_ROWS = {"audit": 50, "uploads": 200}
+"""Where a row can be large."""
 
 
 class Part(NamedTuple):
@@ -24,14 +26,16 @@ class Part(NamedTuple):
     rows: list[list[Any]]
 
 
-def parts(db: Connection) -> Iterator[Part]:
+def parts(db: Connection, without: Collection[str] = ()) -> Iterator[Part]:
     """Each table comes after those that it refers to."""
     for table in _tables(db).sorted_tables:
-        if table.name == "alembic_version" or not table.primary_key:
+        if table.name in ("alembic_version", *without) or not table.primary_key:
             continue
         columns, key = table.columns.keys(), list(table.primary_key)
         binary = _binary(table, columns)
-        page = first_page = select(table).order_by(*key).limit(_ROWS_A_PART)
+        page = first_page = (
+            select(table).order_by(*key).limit(_FEWER_ROWS.get(table.name, _ROWS_A_PART))
+        )
         while found := db.execute(page).all():
             rows = [list(row) for row in found]
             for row in rows:

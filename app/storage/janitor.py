@@ -57,7 +57,7 @@ async def _collect_garbage(store: Store) -> None:
         await asyncio.sleep(_GRACE_SECONDS)
         async with store.holding(locks.LEASE) as lease:
             gone = await store.on_thread(_delete_objects, store, doomed, lease)
-        await store.catalogue.write(partial(_forget, gone))
+        await store.catalogue.write(partial(_forget, {each: doomed[each] for each in gone}))
         after = max(doomed)
 
 
@@ -89,5 +89,8 @@ def _delete_objects(store: Store, doomed: dict[bytes, bool], lease: Lock) -> lis
     return gone
 
 
-def _forget(gone: list[bytes], db: Connection) -> None:
-    db.execute(delete(garbage).where(garbage.c.version_id.in_(gone)))
+def _forget(gone: dict[bytes, bool], db: Connection) -> None:
+    """One that its manifest spared may have been doomed outright since."""
+    ids, spared = garbage.c.version_id, [each for each in gone if gone[each]]
+    db.execute(delete(garbage).where(ids.in_(gone.keys() - spared)))
+    db.execute(delete(garbage).where(ids.in_(spared), garbage.c.unless_finished))

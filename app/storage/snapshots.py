@@ -34,6 +34,10 @@ def names(objects: ObjectStore) -> list[str]:
     return sorted((match[1] for match in found if match), reverse=True)
 
 
+def is_key(key: str) -> bool:
+    return bool(_NAME.fullmatch(key))
+
+
 def key_of(name: str) -> str:
     return f"snapshots/{name}"
 
@@ -63,7 +67,8 @@ def write(vault: Vault, revision: str, parts: Iterable[Part]) -> tuple[str, Draf
 
 
 def take(vault: Vault, db: Connection) -> str:
-    name, draft = write(vault, migrate.revision(db) or "", dump.parts(db))
+    """The audit log is left to backups: it is large, and no file needs it."""
+    name, draft = write(vault, migrate.revision(db) or "", dump.parts(db, without=["audit"]))
     try:
         draft.commit()
     except BaseException:

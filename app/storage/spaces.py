@@ -1,5 +1,6 @@
 """Spaces, and how much of its quota each has used."""
 
+from collections import Counter
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, case, func, insert, select, update
@@ -25,8 +26,8 @@ class Usage(NamedTuple):
             raise QuotaError(self.quota)
 
 
-def create(db: Connection, quota: int | None) -> bytes:
-    space_id = new_id()
+def create(db: Connection, quota: int | None, space_id: bytes | None = None) -> bytes:
+    space_id = space_id or new_id()
     db.execute(insert(spaces).values(id=space_id, quota=quota, used=0))
     db.execute(insert(nodes).values(id=space_id, space_id=space_id, revision=0, modified_at=now()))
     return space_id
@@ -53,6 +54,22 @@ def breakdown(db: Connection, space_id: bytes) -> dict[str, int]:
         found[name] = size
     reserved = select(func.sum(uploads.c.reserved)).where(uploads.c.space_id == space_id)
     return found | {"uploads": db.scalar(reserved) or 0}
+
+
+def miscounted(db: Connection) -> list[tuple[bytes, int, int]]:
+    """Each space whose count is wrong, that count, and the true one. It reads every version."""
+    stored = select(nodes.c.space_id, func.sum(versions.c.size)).join_from(nodes, versions)
+    reserved = select(uploads.c.space_id, func.sum(uploads.c.reserved))
+    true = Counter[bytes]()
+    for sums in (stored.group_by(nodes.c.space_id), reserved.group_by(uploads.c.space_id)):
+        true.update({space_id: size for space_id, size in db.execute(sums)})  # noqa: C416
+    counts = db.execute(select(spaces.c.id, spaces.c.used))
+    return [(space_id, used, true[space_id]) for space_id, used in counts if used != true[space_id]]
+
+
+def recount(db: Connection) -> None:
+    for space_id, _, true in miscounted(db):
+        db.execute(update(spaces).where(spaces.c.id == space_id).values(used=true))
 
 
 def charge(db: Connection, space_id: bytes, size: int) -> None:

@@ -29,7 +29,7 @@ from app.vault.vault import Vault, holds_files
 MOVED = {"database_url": "catalogue.moved", "store_url": "store.moved"}
 """Files in the data folder: what is there is a stale copy, and that setting names the live one."""
 
-_RESTORE = "Delete its -wal and -shm files, and restore it from a backup."
+_RESTORE = "Move it aside with its -wal and -shm files, and run `strongroom rebuild`."
 
 OnNewStore = Callable[[str, str], None]
 """Told where a new store is, and about its master key."""

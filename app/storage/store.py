@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cached_property, partial
 from typing import ParamSpec, Self, TypeVar
 
@@ -111,7 +112,7 @@ class Store:
     ) -> asyncio.Future[T]:
         """Transfers that ask for a board wait for seconds, and must not hold up the others."""
         threads = self._board_threads if kind == "fpga" else self._disk_threads
-        work = partial(function, *args, **kwargs)
+        work = partial(copy_context().run, function, *args, **kwargs)  # For the request's id.
         return asyncio.get_running_loop().run_in_executor(threads, work)
 
     async def read(self, space_id: bytes, query: Callable[[Tree], T]) -> T:
@@ -143,9 +144,9 @@ class Store:
 
     async def _read_long(self, space_id: bytes, query: Callable[[Tree], T]) -> T:
         """A large folder takes long, so listings stay out of the queue of short queries."""
-        return await asyncio.get_running_loop().run_in_executor(
-            self._listing_threads, self.catalogue.read_now, partial(self._in_tree, space_id, query)
-        )
+        work = partial(self.catalogue.read_now, partial(self._in_tree, space_id, query))
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._listing_threads, copy_context().run, work)
 
     def _in_tree(self, space_id: bytes, function: Callable[[Tree], T], db: Connection) -> T:
         return function(Tree(db, self.vault.ring, space_id))

@@ -9,7 +9,7 @@ from app.storage.blob_reader import BlobReader, Chunk, CrcError
 from app.storage.locks import InUseError, Lock
 from app.storage.store import Store
 from app.storage.tree import Version
-from app.vault.vault import damaged
+from app.vault.vault import MissingError, damaged
 from offload.devices.contract import Kind
 from offload.format import FRAME_SIZE
 
@@ -21,14 +21,27 @@ class VersionReader:
 
     def __init__(self, store: Store, version: Version, kind: Kind | None) -> None:
         self._store = store
-        self._version = version
-        # A small file is all in its manifest, and needs nothing to stay.
-        self._hold = _hold(store, version) if version.size > FRAME_SIZE else None
+        self._hold: Lock | None = None
+        try:
+            self._open(version, kind)
+        except (InUseError, MissingError) as error:
+            twin = store.catalogue.read_now(lambda db: versions.with_same_content(db, version))
+            if twin is None:
+                raise NotFoundError("That version has just been deleted.") from None
+            if twin.id == version.id and isinstance(error, MissingError):
+                raise
+            self._open(twin, kind)  # `reencrypt` has replaced it since its row was read.
+
+    def _open(self, version: Version, kind: Kind | None) -> None:
+        store, self._version = self._store, version
+        if version.size > FRAME_SIZE:  # A small file is all in its manifest.
+            self._hold = store.locks.take(locks.reading(version.id), shared=True)
         try:
             self.manifest = store.vault.manifest(version.id)
-            contents = self.manifest.contents
-            size = sum(blob.length for blob in contents.blobs)
-            if (contents.file_id, size) != (version.file_id, version.size):
+            if (self.manifest.contents.file_id, self.manifest.size) != (
+                version.file_id,
+                version.size,
+            ):
                 raise damaged(version.id, "its manifest and the catalogue disagree")
             self._blobs = BlobReader.of(store.vault.objects, store.scheduler, self.manifest, kind)
         except BaseException:
@@ -57,10 +70,3 @@ class VersionReader:
             with contextlib.suppress(StrongroomError):
                 self._store.catalogue.write_now(lambda db: versions.note_crc(db, version.id, False))
             raise
-
-
-def _hold(store: Store, version: Version) -> Lock:
-    try:
-        return store.locks.take(locks.reading(version.id), shared=True)
-    except InUseError:
-        raise NotFoundError("That version has just been deleted.") from None

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select,
 from app.errors import AlreadyExistsError, ConflictError, NotFoundError
 from app.storage import spaces
 from app.storage.paths import TreePath
-from app.storage.schema import SECOND, accounts, former_accounts, garbage, now, versions
+from app.storage.schema import SECOND, accounts, former_accounts, garbage, nodes, now, versions
 from app.storage.tree import Tree, Version
 
 Condition = Callable[[Version | None], None]
@@ -41,6 +41,10 @@ def add(
         tree.add(tree.make_folders(path[:-1]), path[-1], version)
     else:
         _switch(tree, replaced, version)
+    insert_row(tree.db, version, author_id)
+
+
+def insert_row(db: Connection, version: Version, author_id: bytes) -> None:
     row = {
         "id": version.id,
         "node_id": version.file_id,
@@ -51,7 +55,7 @@ def add(
         "created_at": version.created_at,
         "modified_at": version.modified_at,
     }
-    tree.db.execute(_ADD, row)
+    db.execute(_ADD, row)
 
 
 def history(tree: Tree, path: TreePath) -> list[tuple[Version, str | None]]:
@@ -105,6 +109,29 @@ def set_time(tree: Tree, current: Version, moment: int) -> None:
     tree.change_file(current.file_id, modified_at=moment)
 
 
+def retire(db: Connection, version_id: bytes) -> None:
+    db.execute(_CHANGE, {"version": version_id, "replaced_at": now()})
+
+
+def with_same_content(db: Connection, version: Version) -> Version | None:
+    """The listed version that is this one, under whichever file key."""
+    same = VERSIONS.where(
+        versions.c.node_id == version.file_id,
+        versions.c.created_at == version.created_at,
+        versions.c.size == version.size,
+    )
+    row = db.execute(same.order_by(versions.c.id != version.id)).first()
+    return None if row is None else from_row(row)
+
+
+def swap(db: Connection, old: Version, new_id: bytes, cipher: str, devices: dict[str, int]) -> bool:
+    """Put the same content under another key in a version's place, if that is still listed."""
+    fields = {"id": new_id, "cipher": cipher, "devices": devices, "keyed_at": now()}
+    is_current = (nodes.c.id == old.file_id) & (nodes.c.version_id == old.id)
+    db.execute(update(nodes).where(is_current).values(version_id=new_id))
+    return bool(db.execute(update(versions).where(versions.c.id == old.id).values(fields)).rowcount)
+
+
 def note_crc(db: Connection, version_id: bytes, matches: bool) -> None:
     db.execute(_CHANGE, {"version": version_id, "fails_crc": not matches})
 
@@ -128,5 +155,5 @@ def from_row(row: Row[*tuple[Any, ...]]) -> Version:
 
 
 def _switch(tree: Tree, old: Version, new: Version) -> None:
-    tree.db.execute(_CHANGE, {"version": old.id, "replaced_at": now()})
+    retire(tree.db, old.id)
     tree.set_version(new)

@@ -44,8 +44,10 @@ class Packed(NamedTuple):
 class Envelopes:
     """Seals under one generation of the keys, and opens under any."""
 
-    def __init__(self, store_id: bytes, keys: Mapping[int, bytes], generation: int = 0) -> None:
-        self._generation = generation
+    def __init__(
+        self, store_id: bytes, keys: Mapping[int, bytes], generation: int | None = None
+    ) -> None:
+        self._generation = max(keys) if generation is None else generation
         self._store_id = store_id
         self._keys = keys
 

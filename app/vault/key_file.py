@@ -1,6 +1,7 @@
 """A key's file, such as the master key's: 32 bytes as one line of text."""
 
 import base64
+import errno
 import os
 import re
 import tempfile
@@ -49,6 +50,17 @@ def create_if_absent(path: Path, key: bytes | None = None) -> bool:
             f"Can't make the key file {path}: {error.strerror}. Choose another place."
         ) from error
     return True
+
+
+def make_lasting(path: Path) -> None:
+    """For a key that another program has just written, before anything comes to depend on it."""
+    try:
+        with path.open("rb") as file:
+            durable.sync(file.fileno())
+        durable.sync_folder(path.resolve().parent)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.EROFS, errno.EACCES):  # A mount of secrets.
+            raise StartError(f"Can't use the key file {path}: {error.strerror}.") from error
 
 
 def _write(path: Path, text: str) -> None:

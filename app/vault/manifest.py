@@ -5,6 +5,8 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from offload import crc
+
 
 class _Record(BaseModel):
     # Fields that a later release adds must survive a rewrite by this one.
@@ -46,6 +48,18 @@ class Manifest:
     def decode(cls, manifest_id: bytes, data: bytes) -> Self:
         end = 4 + int.from_bytes(data[:4])
         return cls(manifest_id, Contents.model_validate_json(data[4:end]), data[end:])
+
+    @property
+    def size(self) -> int:
+        return sum(blob.length for blob in self.contents.blobs)
+
+    @property
+    def crc32(self) -> int:
+        """Of the whole content."""
+        whole = 0
+        for blob in self.contents.blobs:
+            whole = crc.join(whole, blob.crc32, blob.length)
+        return whole
 
     def encode(self) -> bytes:
         text = self.contents.model_dump_json(exclude_defaults=True).encode()

@@ -6,6 +6,7 @@ a write that ends in it may or may not have happened.
 """
 
 from collections.abc import Iterator
+from contextlib import closing
 from typing import Protocol
 
 
@@ -68,11 +69,21 @@ def exists(objects: ObjectStore, key: str) -> bool:
     return True
 
 
-def copy(source: ObjectStore, target: ObjectStore, key: str) -> int:
-    """Returns the object's size."""
+def are_same(one: ObjectStore, other: ObjectStore, key: str) -> bool:
+    size = one.size(key)
+    if not exists(other, key) or other.size(key) != size:
+        return False
+    with (
+        closing(one.open(key, range(size))) as ours,
+        closing(other.open(key, range(size))) as theirs,
+    ):
+        steps = ((offset, min(_STEP, size - offset)) for offset in range(0, size, _STEP))
+        return all(ours.read_at(*step) == theirs.read_at(*step) for step in steps)
+
+
+def copy(source: ObjectStore, target: ObjectStore, key: str) -> None:
     size = source.size(key)
-    stored = source.open(key, range(size))
-    try:
+    with closing(source.open(key, range(size))) as stored:
         draft = target.draft(key, size)
         try:
             for offset in range(0, size, _STEP):
@@ -81,6 +92,3 @@ def copy(source: ObjectStore, target: ObjectStore, key: str) -> int:
         except BaseException:
             draft.abandon()
             raise
-    finally:
-        stored.close()
-    return size

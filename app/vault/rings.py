@@ -8,6 +8,7 @@ from app.vault.envelope import EnvelopeError
 from app.vault.keyring import KeyRing
 from app.vault.objects import ObjectStore
 
+_RING = re.compile(r"rings/\d{8}")
 _HANDOVER = "rings/next"
 
 
@@ -50,5 +51,9 @@ def offered_root(objects: ObjectStore, ring: KeyRing) -> tuple[int, bytes] | Non
     return None
 
 
+def is_key(key: str) -> bool:
+    return key == _HANDOVER or bool(_RING.fullmatch(key))
+
+
 def _keys(objects: ObjectStore) -> list[str]:
-    return sorted(key for key in objects.keys("rings") if re.fullmatch(r"rings/\d{8}", key))
+    return sorted(key for key in objects.keys("rings") if _RING.fullmatch(key))

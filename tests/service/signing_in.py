@@ -3,8 +3,10 @@
 import sqlite3
 from contextlib import closing, contextmanager
 
+import psycopg
 import pyotp
 
+from app.storage.schema import metadata
 from tests.site import PASSWORD
 
 NEW_PASSWORD = "another horse entirely"
@@ -32,6 +34,10 @@ def turn_totp_on(client):
 
 
 def sql(site, statement, *values):
+    if url := site.settings.get("database_url"):
+        with psycopg.connect(url) as db:
+            result = db.execute(statement.replace("?", "%s"), values)
+            return result.fetchall() if result.description else []
     with closing(sqlite3.connect(site.data / "catalogue.sqlite3", timeout=30)) as db, db:
         return db.execute(statement, values).fetchall()
 
@@ -42,4 +48,7 @@ def forget_failures(site):
 
 
 def catalogue_bytes(site):
+    if "database_url" in site.settings:
+        rows = [row for table in metadata.tables for row in sql(site, f"SELECT * FROM {table}")]
+        return b"".join(v if type(v) is bytes else str(v).encode() for row in rows for v in row)
     return b"".join(path.read_bytes() for path in site.data.glob("catalogue.sqlite3*"))

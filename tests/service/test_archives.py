@@ -236,6 +236,7 @@ def check_with_every_program(target, names, size):
 
 
 @pytest.mark.long
+@pytest.mark.folder
 def test_a_zip_over_4_gib(site, tmp_path):
     megabytes = 4097
     with site.start().new_client() as api:

@@ -38,6 +38,7 @@ def leaks(site, *secrets):
     return found
 
 
+@pytest.mark.folder
 def test_canary(site):
     with site.start().new_client() as api:
         secrets = [NAME.encode(), CONTENT, api.token.encode(), PASSWORD.encode()]
@@ -88,6 +89,7 @@ def test_canary(site):
     assert leaks(site, *secrets), "the search itself must be able to find something"
 
 
+@pytest.mark.folder
 def test_a_reader_written_from_the_specification_opens_the_store(site):
     with site.start().new_client() as api:
         files = {
@@ -182,6 +184,7 @@ def test_damage_further_on_breaks_the_download_short(api, shared_site, damage):
     eventually(lambda: stored["etag"].strip('"') in shared_site.output())
 
 
+@pytest.mark.sqlite
 def test_a_row_cannot_point_at_another_files_manifest(api, shared_site):
     mine, other = api.store("f", b"1"), api.store("g", b"2")
     ids = (bytes.fromhex(other["etag"].strip('"')), bytes.fromhex(mine["id"]))

@@ -13,6 +13,8 @@ from tests import independent_reader
 from tests.site import flip_byte
 from tests.support import EPOCH, eventually, noise
 
+pytestmark = pytest.mark.once
+
 CONTENT = noise(EPOCH + 9)
 
 

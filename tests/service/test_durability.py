@@ -7,11 +7,14 @@ import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from app.storage.catalogue import Catalogue
 from app.storage.sqlite import Sqlite
 from tests.support import F, eventually, noise, program
 
 
+@pytest.mark.folder
 def test_each_step_is_synced_before_the_next_refers_to_it(site):
     trace = site.folder / "trace"
     calls = "trace=fsync,fdatasync,rename,renameat,renameat2,mkdir,mkdirat,write,writev,sendto"
@@ -43,6 +46,7 @@ def test_each_step_is_synced_before_the_next_refers_to_it(site):
         position = found.end()
 
 
+@pytest.mark.folder
 def test_a_kill_loses_only_the_unfinished_upload(site):
     with site.start().new_client() as api:
         files = {f"d/{size}": noise(size) for size in (0, 9, 3 * F)}
@@ -68,6 +72,7 @@ def test_a_kill_loses_only_the_unfinished_upload(site):
             assert slow.status() == 201
 
 
+@pytest.mark.sqlite
 def test_an_old_catalogue_makes_nothing_be_deleted(site):
     catalogue, backup = site.data / "catalogue.sqlite3", site.folder / "backup"
     with site.start().new_client() as api:
@@ -89,6 +94,7 @@ def test_an_old_catalogue_makes_nothing_be_deleted(site):
         assert site.objects() == everything - {site.manifest_of(doomed)}
 
 
+@pytest.mark.sqlite
 def test_a_backup_restored_under_a_leftover_log_is_not_served(site):
     catalogue, backup = site.data / "catalogue.sqlite3", site.folder / "backup"
     site.start().stop()
@@ -119,6 +125,7 @@ def test_workers_share_one_store(site):
         assert api.used() == sum(F + 2 * number for number in range(40))
 
 
+@pytest.mark.sqlite
 def test_a_failed_transaction_takes_none_that_shared_its_commit(tmp_path):
     catalogue = Catalogue(Sqlite(tmp_path / "db"))
     catalogue.write_now(lambda db: db.exec_driver_sql("CREATE TABLE t (n)"))

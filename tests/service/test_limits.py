@@ -189,6 +189,7 @@ def test_a_quota_holds_under_parallel_uploads(shared_site):
         assert (api.used(), len(api.names())) == (3 * F, 3)
 
 
+@pytest.mark.folder
 def test_transfers_share_a_fixed_pool_and_give_it_back():
     pool = Pool()
     whole = pool.free

@@ -17,6 +17,8 @@ from app.vault import key_file
 from tests.site import Site, flip_byte
 from tests.support import F, native_extension, noise
 
+pytestmark = pytest.mark.sqlite
+
 KEY = noise(32)
 
 

@@ -62,7 +62,7 @@ class Tus:
 
 def blobs(site, reply):
     version = reply.headers["etag"].strip('"')
-    return list((site.data / "store" / "blobs" / version[:2] / version).glob("*"))
+    return list(site.objects(f"blobs/{version[:2]}/{version}"))
 
 
 def test_options_lists_the_extensions_to_anyone(shared_site):
@@ -94,6 +94,7 @@ def test_pieces_of_any_size_make_the_file(api, size, step):
     assert f"other {b64('kept')}" in head["upload-metadata"]
 
 
+@pytest.mark.folder
 def test_ranges_cross_the_edges_of_blobs_and_the_specification_reads_them(shared_site, api):
     content, step = noise(3 * MIB + 9), MIB + 3
     assert len(blobs(shared_site, Tus(api, "f", len(content)).send(content, step))) == 3
@@ -270,6 +271,7 @@ def test_cancelled_and_expired_uploads_go_but_finished_files_stay(site):
     assert (api.fetch("c"), api.used()) == (noise(2 * F), 2 * F)
 
 
+@pytest.mark.sqlite
 def test_an_old_catalogue_never_costs_a_finished_upload_its_objects(site):
     api = site.start().new_client()
     upload = Tus(api, "f", 2 * F)

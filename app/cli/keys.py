@@ -1,0 +1,107 @@
+"""`strongroom key` and `strongroom reencrypt`. All work beside running servers."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli.options import Data, MasterKeyFile, flag, load_settings
+from app.cli.progress import Shown
+from app.errors import StartError
+from app.settings import secret_from
+
+key = typer.Typer(help="Save or change the master key.", no_args_is_help=True)
+
+
+@key.command()
+def export(
+    file: Annotated[
+        Path | None, typer.Argument(help="A new file. Without it, standard output.")
+    ] = None,
+    data: Data = None,
+    master_key_file: MasterKeyFile = None,
+) -> None:
+    """Save the master key as a key file, which opens the store wherever the key came from."""
+    from app.storage import backends, startup
+    from app.vault import key_file, master
+
+    settings = load_settings(data=data, master_key_file=master_key_file)
+    master_key = master.unlock_newest(backends.objects(settings), settings).master_key
+    if file is None or str(file) == "-":
+        typer.echo(master_key.hex())
+        return
+    startup.require_apart(file, settings)
+    if not key_file.create_if_absent(file.absolute(), master_key):
+        raise StartError(f"{file} exists, and a key file is never overwritten.")
+    typer.echo(f"Saved in {file}. Keep it apart from the data and its backups.", err=True)
+
+
+@key.command()
+def rotate(
+    new_key_file: Annotated[
+        Path | None, flag("new-key-file", "The new master key. It is made if absent.")
+    ] = None,
+    new_passphrase_file: Annotated[
+        Path | None, flag("new-passphrase-file", "Or a file that holds a new passphrase.")
+    ] = None,
+    new_vault: Annotated[
+        bool, flag("new-vault", "Or a new key, wrapped by the Vault in the settings.")
+    ] = False,
+    deep: Annotated[
+        bool, flag("deep", "Also make a new root key, and reseal manifests and names.")
+    ] = False,
+    data: Data = None,
+    master_key_file: MasterKeyFile = None,
+) -> None:
+    """Change the master key. If it is cut short, run the same command again."""
+    from app.keys.rotation import NewMaster, rotate
+    from app.vault import master
+
+    settings = load_settings(data=data, master_key_file=master_key_file)
+    choices = [NewMaster(master.Transit(settings))] if new_vault else []
+    if new_key_file is not None:
+        path = new_key_file.expanduser().absolute()
+        choices.append(NewMaster(master.in_file(path), path))
+    if (passphrase := secret_from(None, new_passphrase_file)) is not None:
+        choices.append(NewMaster(master.Passphrase(passphrase, "The new passphrase")))
+    if len(choices) > 1 or not (choices or deep):
+        raise StartError("Give one of --new-key-file, --new-passphrase-file and --new-vault.")
+    with Shown() as shown:
+        damaged = rotate(settings, choices[0] if choices else None, shown, deep=deep)
+    if deep:
+        typer.echo("The root key is new. The next backup takes it up.", err=True)
+    if choices:
+        typer.echo(
+            f"{choices[0].source.name} now opens the store, and the old key no longer does.\n"
+            "Running servers go on, but need the new key when they next start. Save a copy now.\n"
+            "Warning: old backups still need the old key. Keep it for as long as you keep them.",
+            err=True,
+        )
+    if damaged:
+        raise StartError(f"{damaged} damaged records stay under the old root key. Run scrub.")
+
+
+def reencrypt(
+    cipher: Annotated[
+        str | None, typer.Option(help="The suite to write in. By default each file keeps its own.")
+    ] = None,
+    from_cipher: Annotated[
+        str | None, flag("from-cipher", "Rewrite only the files in this suite.")
+    ] = None,
+    data: Data = None,
+    master_key_file: MasterKeyFile = None,
+) -> None:
+    """Rewrite files under new file keys. If it is cut short, run the same command again."""
+    from app.keys.reencrypting import reencrypt
+    from app.storage import ciphers
+    from app.storage.startup import open_store
+    from offload.suites import suite_named
+
+    settings = load_settings(data=data, master_key_file=master_key_file)
+    only = suite_named(from_cipher) if from_cipher else None
+    to = ciphers.choose(settings, cipher) if cipher else None
+    with open_store(settings) as store, Shown() as shown:
+        summary = reencrypt(store, only, to, shown)
+    typer.echo(f"Rewrote {summary.rewritten} versions.", err=True)
+    if summary.failed:
+        raise StartError(f"{summary.failed} versions are as they were. Run scrub.")

@@ -1,0 +1,170 @@
+"""The commands that check, copy and bring back a store. Each exits with 1 if it meets damage."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from app.cli.options import Data, MasterKeyFile, flag, load_settings
+from app.cli.progress import Shown
+from app.errors import DamagedError
+
+if TYPE_CHECKING:
+    from app.storage.snapshots import Head
+
+Backup = Annotated[str, typer.Argument(help="A folder, or s3://bucket/prefix.")]
+
+_COMES_BACK = "Tokens, links and passwords are as they were then: revoke again what you had since."
+
+
+def scrub(
+    repair_from: Annotated[
+        str | None, flag("repair-from", "A backup to take damaged files from.")
+    ] = None,
+    data: Data = None,
+    master_key_file: MasterKeyFile = None,
+) -> None:
+    """Check every stored byte. Name what is damaged or missing, and list unknown objects."""
+    from contextlib import suppress
+
+    from app.errors import DiskFullError
+    from app.recovery.backup import open_backup
+    from app.recovery.scrub import Scrub
+    from app.storage import jobs
+    from app.storage.startup import open_store
+
+    settings = load_settings(data=data, master_key_file=master_key_file)
+    with open_store(settings) as store, Shown() as shown:
+        source = open_backup(repair_from, settings, store.vault.ring) if repair_from else None
+        result = Scrub(store, shown, source, discreet=False).run()
+        with suppress(DiskFullError):
+            store.catalogue.write_now(lambda db: jobs.record(db, "scrub", result))
+    _end(
+        "Checked {versions} versions, {bytes} bytes: {damaged} damaged, {repaired} repaired, "
+        "{unknown} unknown objects.".format(**result),
+        result["damaged"],
+    )
+
+
+def snapshot(data: Data = None, master_key_file: MasterKeyFile = None) -> None:
+    """Put a sealed copy of the catalogue into the store now."""
+    from app.recovery.routine import take_snapshot
+    from app.storage import jobs
+    from app.storage.startup import open_store
+
+    with open_store(load_settings(data=data, master_key_file=master_key_file)) as store:
+        result = take_snapshot(store)
+        store.catalogue.write_now(lambda db: jobs.record(db, "snapshot", result))
+    _end(f"Took the snapshot {result['name']}.", 0)
+
+
+def backup(
+    dest: Backup,
+    recheck: Annotated[
+        bool, flag("recheck", "Also check what earlier runs copied, and mend it.")
+    ] = False,
+    prune: Annotated[bool, flag("prune", "Then delete all that only earlier runs need.")] = False,
+    data: Data = None,
+    master_key_file: MasterKeyFile = None,
+) -> None:
+    """Copy what is new since the last backup there. It stays encrypted."""
+    from app.recovery.backup import back_up
+    from app.storage.startup import open_store
+
+    settings = load_settings(data=data, master_key_file=master_key_file)
+    with open_store(settings) as store, Shown() as shown:
+        done = back_up(store, dest, shown, recheck=recheck, prune=prune)
+    text = f"Backup {done.snapshot} holds {done.versions} versions, of which {done.copied} are new."
+    _end(text, done.damaged)
+
+
+def restore(
+    source: Backup,
+    snapshot: Annotated[
+        str | None, flag("snapshot", "Which run to bring back.", show_default="the last")
+    ] = None,
+    only_list: Annotated[bool, flag("list", "Only list the runs.")] = False,
+    data: Data = None,
+    master_key_file: MasterKeyFile = None,
+) -> None:
+    """Bring a backup back, into a place that has no catalogue."""
+    from app.recovery.backup import open_backup
+    from app.recovery.restore import restore
+    from app.storage import snapshots
+
+    settings = load_settings(data=data, master_key_file=master_key_file)
+    if only_list:
+        vault = open_backup(source, settings)
+        for name in snapshots.names(vault.objects):
+            try:
+                typer.echo(f"{name} {_time(snapshots.check(vault, name))}")
+            except DamagedError:
+                typer.echo(f"{name} damaged")
+        return
+    with Shown() as shown:
+        done = restore(settings, source, snapshot, shown)
+    text = f"Restored {done.versions} versions, as of {_time(done.snapshot)}. {_COMES_BACK}"
+    _end(text, done.damaged)
+
+
+def recover(out_dir: Path, data: Data = None, master_key_file: MasterKeyFile = None) -> None:
+    """Write every file out in the clear, from the store (or a backup) and the master key alone."""
+    from app.recovery.recover import recover
+
+    settings = load_settings(data=data, master_key_file=master_key_file)
+    with Shown() as shown:
+        done = recover(settings, out_dir.absolute(), shown)
+    _end(f"Wrote {done.files} files into {out_dir}. {_basis(done.snapshot)}", done.damaged)
+
+
+def rebuild(
+    keep: Annotated[
+        bool, flag("keep", "Keep the catalogue that is there, and add the files that it lacks.")
+    ] = False,
+    data: Data = None,
+    master_key_file: MasterKeyFile = None,
+) -> None:
+    """Make a new catalogue from the store and the master key alone."""
+    from app.recovery.rebuild import catch_up, rebuild
+
+    settings = load_settings(data=data, master_key_file=master_key_file)
+    with Shown() as shown:
+        if keep:
+            outcome = catch_up(settings, shown)
+            text = f"Added {outcome.adopted} versions to the catalogue."
+        else:
+            head, outcome = rebuild(settings, shown)
+            text = f"The catalogue is rebuilt. {_basis(head)} {_COMES_BACK if head else ''}"
+    for name in outcome.new_accounts:
+        text += f"\nFiles of unknown owner are in a new account: `strongroom user rescue {name}`."
+    _end(text, outcome.damaged)
+
+
+def transfer(data: Data = None, master_key_file: MasterKeyFile = None) -> None:
+    """Move from the data folder to STRONGROOM_DATABASE_URL and STRONGROOM_STORE_URL."""
+    from app.recovery.transfer import transfer
+
+    with Shown() as shown:
+        places = transfer(load_settings(data=data, master_key_file=master_key_file), shown)
+    _end(f"Moved to {' and '.join(places)}. Serve with these same settings.", 0)
+
+
+COMMANDS = (scrub, snapshot, backup, restore, recover, rebuild, transfer)
+
+
+def _time(head: "Head") -> str:
+    from app.storage.schema import as_datetime
+
+    return as_datetime(head.taken_at).isoformat(timespec="seconds")
+
+
+def _basis(head: "Head | None") -> str:
+    if head is None:
+        return "There is no snapshot, so each file has the path that it was uploaded to."
+    return f"Moves and deletions after the snapshot of {_time(head)} are not known."
+
+
+def _end(text: str, damaged: int) -> None:
+    typer.echo(text, err=True)
+    if damaged:
+        raise DamagedError(f"Damage was found: see the {damaged} lines that begin with `damaged`.")

@@ -1,0 +1,162 @@
+"""Changes the master key, and with it the root key if asked.
+
+At every step the newest ring opens everything, so a kill loses nothing, and the same command goes
+on from there. A new root key is first handed to the running processes, then put in a ring, and only
+then used.
+"""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from app.audit.rows import record_command
+from app.errors import StartError
+from app.keys import resealing
+from app.recovery.backup import take_lease
+from app.recovery.progress import Progress
+from app.settings import Settings
+from app.storage import backends, key_watch, snapshots, startup
+from app.storage.locks import InUseError, Lock
+from app.storage.store import Store
+from app.vault import key_file, master, rings
+from app.vault.keyring import KeyRing
+from app.vault.master import How, Source, Unlocked, WrongKeyError
+from app.vault.objects import ObjectStore
+
+_PATIENCE_SECONDS = 60
+_MOST_ABANDONED = 32
+"""Generations that were handed to a running process by rotations that never finished."""
+
+
+class NewMaster(NamedTuple):
+    source: Source
+    file: Path | None = None
+    """Made if absent, once the present key has proved right."""
+
+
+def rotate(settings: Settings, new: NewMaster | None, progress: Progress, *, deep: bool) -> int:
+    """Returns how many damaged records could not be resealed."""
+    objects = backends.objects(settings)
+    if new and new.file:
+        startup.require_apart(new.file, settings)
+    with (
+        startup.open_store(settings, ring=_unlock(objects, settings, new)[0].ring) as store,
+        take_lease(store, progress) as lease,
+    ):
+        store.keys.close()  # From here on this process changes its keys by itself.
+        old, is_resumed = _unlock(objects, settings, new)
+        key, how = old.master_key, old.header.master
+        if new is not None and not is_resumed:
+            key, how = _fresh(new, old)
+        must_reseal = deep or old.header.resealing
+        if deep and not (old.header.resealing and key == old.master_key):
+            store.vault.ring = _add_root(store, old.ring, key, how, lease, progress)
+        else:
+            store.vault.ring = old.ring
+            if key != old.master_key:
+                _install(store, old.ring, key, how, lease, resealing=must_reseal)
+        rings.drop_older(objects)
+        record_command(store, "key.rotate", "deep" if deep else "master key")
+        if not deep:
+            return 0
+        damaged = _reseal(store, lease, progress)
+        _install(store, store.vault.ring, key, how, lease, resealing=False)
+        rings.drop_older(objects)
+        return damaged
+
+
+def _unlock(
+    objects: ObjectStore, settings: Settings, new: NewMaster | None
+) -> tuple[Unlocked, bool]:
+    """The newest ring, and whether an earlier run has put it under the new key already."""
+    try:
+        return master.unlock_newest(objects, settings), False
+    except WrongKeyError:
+        if new is not None and (new.file is None or new.file.exists()):
+            with contextlib.suppress(WrongKeyError):
+                sealed = rings.newest(objects) or b""
+                return master.unlock(sealed, objects, settings, new.source), True
+        raise
+
+
+def _fresh(new: NewMaster, old: Unlocked) -> tuple[bytes, How]:
+    if new.file is not None:
+        key_file.create_if_absent(new.file)
+        key_file.make_lasting(new.file)
+    key, how = new.source.fresh()
+    if key == old.master_key:
+        raise StartError("The new master key is the same as the present one. Nothing was changed.")
+    if new.source.recall(how) != key:
+        raise StartError(f"{new.source.name} can't be had a second time. Nothing was changed.")
+    return key, how
+
+
+def _install(
+    store: Store, ring: KeyRing, key: bytes, how: How, lease: Lock, *, resealing: bool
+) -> None:
+    sealed = ring.seal(key, how, resealing=resealing)
+    if KeyRing.unseal(sealed, key) != ring:
+        raise StartError("The new key ring fails its check. Nothing was changed.")
+    lease.check()
+    rings.add(store.vault.objects, sealed)
+
+
+def _add_root(
+    store: Store, ring: KeyRing, key: bytes, how: How, lease: Lock, progress: Progress
+) -> KeyRing:
+    candidates = range(1, ring.generation + _MOST_ABANDONED)
+    loaded = [number for number in candidates if not store.locks.is_free(key_watch.loaded(number))]
+    generation, root = max([ring.generation, *loaded]) + 1, os.urandom(32)
+
+    def hand_over() -> None:
+        """Only if need be, since whoever has the old root key can read this while it lasts."""
+        progress.tell("Handing the new root key to the running servers.")
+        rings.offer_root(store.vault.objects, ring, generation, root)
+        store.catalogue.write_now(key_watch.announce)
+
+    # While these are held, no process can start without the new key.
+    with _once_free(store, map(key_watch.loaded, range(1, generation)), hand_over):
+        ring = replace(ring.with_root(generation, root), generation=generation)
+        _install(store, ring, key, how, lease, resealing=True)
+    return ring
+
+
+def _reseal(store: Store, lease: Lock, progress: Progress) -> int:
+    older = map(key_watch.sealing, range(1, store.vault.ring.generation))
+    with _once_free(store, older, lambda: store.catalogue.write_now(key_watch.announce)):
+        pass
+    damaged = resealing.manifests(store, lease, progress) + resealing.catalogue(store, progress)
+    objects, stale = store.vault.objects, snapshots.names(store.vault.objects)
+    snapshots.check(
+        store.vault, store.catalogue.read_now(lambda db: snapshots.take(store.vault, db))
+    )
+    for name in stale:
+        objects.delete(snapshots.key_of(name))
+    return damaged
+
+
+def _once_free(
+    store: Store, names: Iterable[str], prompt: Callable[[], None]
+) -> contextlib.ExitStack:
+    """Take all these locks. `prompt` is called once, if any is held."""
+    deadline = None
+    with contextlib.ExitStack() as held:
+        for name in names:
+            while True:
+                with contextlib.suppress(InUseError):
+                    held.enter_context(store.locks.take(name))
+                    break
+                if deadline is None:
+                    prompt()
+                    deadline = time.monotonic() + _PATIENCE_SECONDS
+                if time.monotonic() > deadline:
+                    raise StartError(
+                        "A server or a command that has the store open is not taking up the new "
+                        "root key. Stop it, and run this again. Every file still opens."
+                    )
+                time.sleep(0.1)
+        return held.pop_all()

@@ -1,0 +1,85 @@
+"""Makes a catalogue from the store alone: its newest snapshot, and the manifests beyond that."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from app.errors import StartError
+from app.recovery import adopting, restore
+from app.recovery.adopting import Outcome
+from app.recovery.progress import Progress
+from app.settings import Settings
+from app.storage import dump, locks, migrate, snapshots, startup
+from app.storage.catalogue import Catalogue
+from app.storage.locks import InUseError, Lock
+from app.storage.snapshots import Head
+from app.storage.sqlite import Sqlite
+from app.vault import master
+from app.vault.vault import Vault
+
+
+class Rebuilt(NamedTuple):
+    catalogue: Catalogue
+    folder: Path
+    snapshot: Head | None
+    outcome: Outcome
+
+
+@contextlib.contextmanager
+def in_scratch(vault: Vault, parent: Path, progress: Progress) -> Iterator[Rebuilt]:
+    """A catalogue that lasts for the block, in a folder under `parent`. The store is only read."""
+    head = restore.newest_sound(vault, progress)
+    with (
+        tempfile.TemporaryDirectory(prefix=".scratch-", dir=parent) as folder,
+        contextlib.closing(Catalogue(Sqlite(Path(folder, "catalogue")))) as catalogue,
+    ):
+        if head is None:
+            catalogue.write_now(partial(startup.begin_catalogue, vault.ring.store_id))
+        else:
+            catalogue.write_now(lambda db: restore.load(db, vault, head))
+        outcome = adopting.adopt(catalogue, vault, progress, head and head.taken_at)
+        for name in outcome.gone:
+            progress.found(f"gone: {name}: deleted for good since the snapshot, or lost.")
+        yield Rebuilt(catalogue, Path(folder), head, outcome)
+
+
+def rebuild(settings: Settings, progress: Progress) -> tuple[Head | None, Outcome]:
+    with startup.starting(settings) as (objects, catalogue), contextlib.closing(catalogue):
+        restore.require_no_catalogue(catalogue)
+        vault = Vault(objects, master.unlock_newest(objects, settings).ring)
+        with alone(catalogue), in_scratch(vault, settings.data, progress) as scratch:
+            copy_catalogue(scratch.catalogue, catalogue)
+            return scratch.snapshot, scratch.outcome
+
+
+def catch_up(settings: Settings, progress: Progress) -> Outcome:
+    """Keep the catalogue, an old copy perhaps, and add what it lacks."""
+    with startup.open_store(settings) as store:
+        vault = store.vault
+    with (
+        startup.starting(settings) as (_, catalogue),
+        contextlib.closing(catalogue),
+        alone(catalogue),
+    ):
+        catalogue.read_now(partial(snapshots.take, vault))
+        return adopting.adopt(catalogue, vault, progress)
+
+
+def alone(catalogue: Catalogue) -> Lock:
+    try:
+        return catalogue.locks.take(locks.IN_USE)
+    except InUseError:
+        raise StartError("The store is in use. Stop its servers first.") from None
+
+
+def copy_catalogue(source: Catalogue, target: Catalogue) -> None:
+    """In one transaction, so the target is either whole or empty."""
+    startup.make_private(target)
+    source.read_now(
+        lambda old: target.write_now(
+            lambda new: dump.load(new, migrate.revision(old) or "", dump.parts(old))
+        )
+    )

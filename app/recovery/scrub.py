@@ -1,0 +1,179 @@
+"""Reads everything that is stored, checks it on the CPU, and finds what the catalogue lacks."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from app.errors import DamagedError
+from app.recovery import checking, inventory
+from app.recovery.progress import Progress, side_by_side
+from app.recovery.sealed_columns import SEALED
+from app.storage import locks, snapshots, spaces, versions
+from app.storage.blob_reader import CrcError
+from app.storage.locks import InUseError
+from app.storage.schema import garbage, uploads
+from app.storage.schema import versions as version_rows
+from app.storage.store import Store
+from app.storage.tree import Version
+from app.vault import rings
+from app.vault.envelope import EnvelopeError
+from app.vault.objects import exists
+from app.vault.vault import Vault, damaged, manifest_key, version_of
+
+
+@dataclass
+class Summary:
+    versions: int = 0
+    bytes: int = 0
+    damaged: int = 0
+    repaired: int = 0
+    unknown: int = 0
+
+
+class Scrub:
+    """With `discreet`, what it finds holds ids and no names, and so may be logged."""
+
+    def __init__(
+        self, store: Store, progress: Progress, backup: Vault | None = None, *, discreet: bool
+    ) -> None:
+        self._store = store
+        self._progress = progress
+        self._backup = backup
+        self._discreet = discreet
+        self._summary = Summary()
+
+    def run(self) -> dict[str, Any]:
+        store = self._store
+        shards = self._list_strays()
+        self._progress.begin("Checking files", inventory.count(store.catalogue))
+        with checking.cpu_alone() as self._cpu:
+            for shard in range(256):  # One at a time, so that memory holds a 256th of the store.
+                self._check_shard(bytes([shard]), has_objects=shard in shards)
+        self._check_catalogue()
+        for name in snapshots.names(store.vault.objects):
+            try:
+                snapshots.check(store.vault, name)
+            except DamagedError as error:
+                if name in snapshots.names(store.vault.objects):
+                    self._damage(error.detail)
+        return asdict(self._summary)
+
+    def _list_strays(self) -> set[int]:
+        """Report what is nothing of ours. Returns the shards that hold anything."""
+        objects, shards = self._store.vault.objects, set()
+        for key in objects.keys(""):
+            if (version_id := version_of(key)) is not None:
+                shards.add(version_id[0])
+            elif not rings.is_key(key) and not snapshots.is_key(key):
+                self._unknown(key)
+        return shards
+
+    def _check_shard(self, shard: bytes, *, has_objects: bool) -> None:
+        objects, ids = self._store.vault.objects, version_rows.c.id
+        folders = [f"{kind}/{shard.hex()}" for kind in ("manifests", "blobs") if has_objects]
+        unclaimed = {key for folder in folders for key in objects.keys(folder)}
+        listed = inventory.each(self._store.catalogue, ids.between(shard, shard + b"\xff" * 16))
+        for version, outcome in side_by_side(self._check, listed):
+            if isinstance(outcome, DamagedError):
+                self._handle(version, outcome)
+                outcome = self._store.vault.blob_keys(version.id)
+            elif version.fails_crc:
+                self._note_crc(version, matches=True)
+            unclaimed -= {manifest_key(version.id), *outcome}
+            self._summary.versions += 1
+            self._summary.bytes += version.size
+            self._progress.advance()
+        for key in sorted(unclaimed):
+            self._report_if_unknown(key)
+
+    def _check(self, version: Version) -> list[str] | DamagedError:
+        """Its blobs' keys, if all is well."""
+        try:
+            with self._store.locks.take(locks.reading(version.id), shared=True):
+                manifest = checking.check(self._store.vault, self._cpu, version.id)
+        except InUseError:
+            return []  # It is being deleted.
+        except DamagedError as error:
+            return error
+        if (manifest.contents.file_id, manifest.size) != (version.file_id, version.size):
+            return damaged(version.id, "its manifest and the catalogue disagree")
+        return checking.blob_keys(manifest)
+
+    def _handle(self, version: Version, error: DamagedError) -> None:
+        store = self._store
+        place = store.catalogue.read_now(partial(inventory.place_of, store.vault.ring, version.id))
+        if place is None:
+            return  # It was deleted for good since it was listed.
+        name = "" if self._discreet else f"{place}: "
+        if self._repair(version):
+            self._summary.repaired += 1
+            self._progress.found(f"repaired: {name}{error.detail}")
+            return
+        self._damage(name + error.detail)
+        if isinstance(error, CrcError):
+            self._note_crc(version, matches=False)
+
+    def _repair(self, version: Version) -> bool:
+        """The lease keeps a purge and a rotation away. The backup's copy is checked first."""
+        store = self._store
+        if self._backup is None or not checking.is_sound(self._backup, self._cpu, version.id):
+            return False
+        with store.locks.wait_for(locks.LEASE):
+            checking.copy(self._backup, store.vault, self._cpu, version.id)
+            if isinstance(self._check(version), DamagedError):
+                return False
+            store.vault.reseal_manifest(version.id)
+        if version.fails_crc:
+            self._note_crc(version, matches=True)
+        return True
+
+    def _note_crc(self, version: Version, *, matches: bool) -> None:
+        self._store.catalogue.write_now(lambda db: versions.note_crc(db, version.id, matches))
+
+    def _report_if_unknown(self, key: str) -> None:
+        """It may have gained a row, or been deleted, since it was listed."""
+        vault, version_id = self._store.vault, version_of(key)
+        if version_id is None:
+            return
+
+        def has(column: Any, *more: Any) -> Callable[[Connection], bool]:
+            query = select(column).where(column == version_id, *more)
+            return lambda db: db.scalar(query.limit(1)) is not None
+
+        read = self._store.catalogue.read_now
+        if read(has(uploads.c.version_id, ~uploads.c.finished)) or read(has(garbage.c.version_id)):
+            return
+        note = ""
+        with contextlib.suppress(DamagedError), checking.bad_sectors_as_damage(version_id):
+            manifest = vault.manifest(version_id)
+            is_its_own = key == manifest_key(version_id) or key in checking.blob_keys(manifest)
+            if is_its_own and read(has(version_rows.c.id)):
+                return
+            if not self._discreet and key == manifest_key(version_id):
+                note = f" (uploaded as {manifest.contents.path})"
+        if exists(vault.objects, key):
+            self._unknown(key + note)
+
+    def _check_catalogue(self) -> None:
+        store = self._store
+        for sealed in SEALED:
+            for row in (row for page in sealed.pages(store.catalogue) for row in page):
+                try:
+                    envelope = row._mapping[sealed.column]
+                    store.vault.ring.envelopes.open(sealed.purpose, sealed.record_id(row), envelope)
+                except EnvelopeError:
+                    self._damage(f"{sealed.column} of {sealed.record_id(row).hex()} is damaged.")
+        for space_id, used, true in store.catalogue.read_now(spaces.miscounted):
+            self._damage(f"Space {space_id.hex()} counts {used} bytes, and holds {true}.")
+
+    def _damage(self, text: str) -> None:
+        self._summary.damaged += 1
+        self._progress.found(f"damaged: {text}")
+
+    def _unknown(self, text: str) -> None:
+        self._summary.unknown += 1
+        self._progress.found(f"unknown: {text}")

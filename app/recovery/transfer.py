@@ -1,0 +1,72 @@
+"""Moves an installation from its data folder to the database and the bucket in the settings.
+
+The originals stay, and a marker keeps a server from starting on them by mistake.
+"""
+
+import contextlib
+
+from app.errors import StartError
+from app.recovery import rebuild
+from app.recovery.progress import Progress, side_by_side
+from app.settings import Settings
+from app.storage import backends, startup
+from app.storage.catalogue import Catalogue
+from app.vault import durable, objects, rings
+from app.vault.objects import ObjectStore
+
+
+def transfer(settings: Settings, progress: Progress) -> list[str]:
+    """Returns where things have gone."""
+    moving = [
+        setting
+        for setting, marker in startup.MOVED.items()
+        if getattr(settings, setting) is not None and not (settings.data / marker).exists()
+    ]
+    if not moving:
+        raise StartError(
+            "Nothing is left to move. STRONGROOM_DATABASE_URL and STRONGROOM_STORE_URL name the "
+            "places to move to, and --data the folder to move from."
+        )
+    old = settings.model_copy(update=dict.fromkeys(moving))
+    with startup.open_store(old):
+        pass  # It is whole, its key is at hand, and its catalogue is of this release.
+    places = []
+    with contextlib.ExitStack() as stack:
+        source, catalogue = stack.enter_context(startup.starting(old))
+        stack.callback(catalogue.close)
+        stack.enter_context(rebuild.alone(catalogue))
+        if "database_url" in moving:
+            target = stack.enter_context(contextlib.closing(Catalogue(backends.database(settings))))
+            stack.enter_context(target.locks.wait_for("start"))
+            if startup.store_described(target) is not None:
+                raise StartError(f"There is a catalogue in {target.database.where} already.")
+        if "store_url" in moving:
+            _copy_objects(source, bucket := backends.objects(settings), progress)
+            places.append(bucket.where)
+        if "database_url" in moving:
+            rebuild.copy_catalogue(catalogue, target)
+            places.append(target.database.where)
+        for setting, place in zip(sorted(moving, reverse=True), places, strict=True):
+            (settings.data / startup.MOVED[setting]).write_text(f"It is now in {place}.\n")
+        durable.sync_folder(settings.data)
+    return places
+
+
+def _copy_objects(source: ObjectStore, target: ObjectStore, progress: Progress) -> None:
+    """The ring goes last, so that no server starts on half a store."""
+    ring, theirs = rings.newest(source), rings.newest(target)
+    if ring is None or theirs not in (None, ring):
+        raise StartError(f"There is another store in {target.where} already.")
+
+    def bring(key: str) -> None:
+        if not objects.are_same(source, target, key):
+            objects.copy(source, target, key)
+            if not objects.are_same(source, target, key):
+                raise StartError(f"{target.where} gave back other bytes than it got, for {key}.")
+
+    keys = [key for key in source.keys("") if not rings.is_key(key)]
+    progress.begin("Copying objects", len(keys))
+    for _ in side_by_side(bring, keys):
+        progress.advance()
+    if theirs is None:
+        rings.add(target, ring)

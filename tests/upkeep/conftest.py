@@ -1,0 +1,18 @@
+import pytest
+
+from tests.support import F, noise
+
+FILES = {
+    "empty": b"",
+    "notes/ä.txt": b"hello",
+    "notes/deep/frames": noise(3 * F + 7),
+    "exact": noise(F),
+}
+
+
+@pytest.fixture
+def filled(site):
+    """A client of a running site that holds `FILES`, with each reply in `stored`."""
+    with site.start().new_client() as api:
+        api.stored = {path: api.store(path, content) for path, content in FILES.items()}
+        yield api

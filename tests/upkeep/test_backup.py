@@ -1,0 +1,168 @@
+"""`strongroom backup` and `restore`."""
+
+import threading
+
+import pytest
+
+from app.storage import locks
+from tests import parts
+from tests.site import flip_byte, version_id
+from tests.support import F, eventually, noise
+from tests.upkeep.conftest import FILES
+from tests.upkeep.support import (
+    append,
+    begin_upload,
+    elsewhere,
+    files_in,
+    files_of,
+    lose_everything,
+    wake_clean_up,
+)
+
+
+@pytest.fixture
+def backup(site):
+    return site.folder / "backup"
+
+
+def in_backup(backup, stored):
+    version = version_id(stored).hex()
+    return backup / "store" / "manifests" / version[:2] / version
+
+
+def test_a_backup_is_incremental_encrypted_and_brings_all_back(site, filled, backup):
+    api = filled
+    site.succeed("backup", backup)
+    first = {path: path.stat().st_ino for path in backup.rglob("*") if path.is_file()}
+    api.store("exact", b"a newer version")
+    api.move("notes", "renamed notes")
+    binned = api.store("binned", b"binned")
+    api.delete("files/binned")
+    link = api.post("shares", json={"path": "exact"}).json()["download_url"]
+    expected, used = files_of(api), api.used()
+    append(api, begin_upload(api, "unfinished", 99), 0, b"begun").raise_for_status()
+    assert "of which 2 are new" in site.succeed("backup", backup).stderr
+    assert {path: path.stat().st_ino for path in first} == first
+    everything = b"".join(files_in(backup).values())
+    for clear in (b"newer version", b"renamed notes", api.name.encode(), FILES["exact"][:16]):
+        assert clear not in everything
+
+    lose_everything(site)
+    site.succeed("restore", backup)
+    site.start()
+    assert (files_of(api), api.used(), api.get(link).content) == (
+        expected,
+        used,
+        b"a newer version",
+    )
+    old = api.get("versions/exact").json()["items"][1]["version"]
+    assert api.fetch("exact", version=old) == FILES["exact"]
+    api.post(f"trash/{binned['id']}/restore").raise_for_status()
+    assert api.fetch("binned") == b"binned"
+    assert site.succeed("scrub").stdout == ""
+    assert "never overwritten" in site.run("restore", backup).stderr
+
+
+def test_a_backup_beside_a_busy_server_is_of_one_moment(site, filled, backup):
+    api, done = filled, threading.Event()
+
+    def churn():
+        number = 0
+        while not done.is_set():
+            number += 1
+            api.store(f"churn/{number}", noise(F + 1, number))
+            api.delete(f"files/churn/{number - 1}")
+            api.delete("trash")
+
+    thread = threading.Thread(target=churn)
+    thread.start()
+    try:
+        eventually(lambda: "churn" in api.names())
+        site.succeed("backup", backup)
+    finally:
+        done.set()
+        thread.join()
+    with elsewhere(site) as other:
+        other.succeed("restore", backup)
+        assert other.succeed("scrub").stdout == ""
+        found = files_of(other.start().client(api.token))
+    numbers = sorted(int(path[6:]) for path in found if path.startswith("churn/"))
+    assert numbers in ([numbers[0]], [numbers[0], numbers[0] + 1])
+    assert found == FILES | {f"churn/{number}": noise(F + 1, number) for number in numbers}
+
+
+def test_nothing_is_purged_while_the_lease_is_held(site, filled):
+    manifest = site.manifest_of(filled.stored["exact"])
+    with site.open_store() as store, store.locks.wait_for(locks.LEASE):
+        filled.delete("files/exact")
+        filled.delete("trash")
+        threading.Event().wait(2)  # Twice the clean-up's own delay.
+        assert manifest.exists()
+    wake_clean_up(filled)
+    eventually(lambda: not manifest.exists())
+
+
+@pytest.mark.once
+def test_an_earlier_run_can_be_restored_until_it_is_pruned(site, filled, backup):
+    site.succeed("backup", backup)
+    filled.delete("files/exact")
+    filled.delete("trash")
+    site.succeed("backup", backup)
+    _, first = (
+        line.split()[0] for line in site.succeed("restore", backup, "--list").stdout.splitlines()
+    )
+    with elsewhere(site) as other:
+        other.succeed("restore", backup, "--snapshot", first)
+        assert files_of(other.start().client(filled.token)) == FILES
+    site.succeed("backup", backup, "--prune")
+    assert not in_backup(backup, filled.stored["exact"]).exists()
+    with elsewhere(site, "third") as third:
+        assert "no snapshot" in third.run("restore", backup, "--snapshot", first).stderr
+        third.succeed("restore", backup)
+
+
+@pytest.mark.once
+def test_damage_is_reported_at_every_run_and_never_replaces_a_good_copy(site, filled, backup):
+    blob, exact = site.blob_of(filled.stored["notes/deep/frames"]), filled.stored["exact"]
+    flip_byte(blob, 999)
+    for _ in range(2):
+        result = site.run("backup", backup)
+        assert (result.returncode, "notes/deep/frames" in result.stdout) == (1, True)
+    flip_byte(blob, 999)
+    flip_byte(site.manifest_of(exact), -1)
+    flip_byte(in_backup(backup, filled.stored["empty"]), -1)
+    assert "of which 2 are new" in site.succeed("backup", backup, "--recheck").stderr
+    with elsewhere(site) as other:
+        other.succeed("restore", backup)
+        assert files_of(other.start().client(filled.token)) == FILES
+
+
+@pytest.mark.once
+def test_a_backup_follows_a_rotation_and_refuses_a_stranger(site, filled, backup):
+    site.succeed("backup", backup)
+    with elsewhere(site, "twin") as twin:
+        twin.succeed("restore", backup)
+        site.succeed("key", "rotate", "--deep", "--new-key-file", new := site.key.with_name("new"))
+        site.key = new
+        filled.store("later", b"later")
+        site.succeed("backup", backup)
+        twin.succeed("key", "rotate", "--deep")  # Its second generation is another key.
+        before = files_in(backup)
+        assert "lacks" in twin.run("backup", backup).stderr
+    assert "outside the data folder" in site.run("backup", site.data / "backup").stderr
+    assert "master key" in site.run("backup", site.key.parent).stderr
+    assert files_in(backup) == before
+    with elsewhere(site) as other:
+        assert "wrong key" in other.run("restore", backup, master_key_file=twin.key).stderr
+        other.succeed("restore", backup)
+        assert files_of(other.start().client(filled.token)) == FILES | {"later": b"later"}
+
+
+@pytest.mark.once
+def test_a_backup_may_lie_in_a_bucket_and_come_back_to_other_backends(site, filled):
+    bucket = parts.s3().settings()
+    place = bucket.pop("store_url")
+    site.succeed("backup", place, **bucket)
+    with elsewhere(site, **parts.postgres().settings()) as other:
+        other.succeed("restore", place, **bucket)
+        assert files_of(other.start().client(filled.token)) == FILES

@@ -1,0 +1,213 @@
+"""Where the master key comes from, and changing it and the root key."""
+
+import shutil
+import signal
+
+import pyotp
+import pytest
+from sqlalchemy import select
+
+from app.recovery.sealed_columns import SEALED
+from app.storage import schema, snapshots
+from app.vault import rings
+from app.vault.envelope import generation_of
+from tests import parts
+from tests.site import PASSWORD, flip_byte
+from tests.support import F, eventually, noise
+from tests.upkeep.conftest import FILES
+from tests.upkeep.support import append, begin_upload, files_of
+
+PHRASE = "a long and \u00e9legant phrase"
+
+
+def opens(site, **settings):
+    result = site.run("user", "list", **settings)
+    assert "Traceback" not in result.stderr
+    return result.returncode == 0
+
+
+def make_store(site, **settings):
+    return site.succeed("user", "add", "ann", "--password-stdin", stdin=PASSWORD, **settings)
+
+
+def generations(site):
+    """Of all that is sealed, in the store and in the catalogue."""
+    found = {generation_of(each.read_bytes()) for each in site.objects("manifests")}
+    found |= {generation_of(each.read_bytes()[4:]) for each in site.objects("snapshots")}
+    with site.open_store() as store:
+        for sealed in SEALED:
+            query = select(sealed.column).where(sealed.column.is_not(None))
+            rows = store.catalogue.read_now(lambda db, query=query: db.scalars(query).all())
+            found |= set(map(generation_of, rows))
+    return found
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("source", ["variable", "passphrase", "vault"])
+def test_each_source_serves_and_its_export_opens_the_store_without_it(site, source):
+    site.settings |= {
+        "variable": lambda: {"master_key": f"\ufeff{noise(32).hex()}\r\n"},
+        "passphrase": lambda: {"master_passphrase": PHRASE},
+        "vault": lambda: parts.vault().settings(),
+    }[source]()
+    with site.start().new_client() as api:
+        api.store("f", b"kept")
+        site.stop()
+        assert "strongroom key export" in site.output()
+        assert not site.key.exists()
+        site.succeed("key", "export", site.key)
+        assert site.key.stat().st_mode & 0o777 == 0o600
+        assert site.succeed("key", "export").stdout == site.key.read_text()
+        assert "never overwritten" in site.run("key", "export", site.key).stderr
+        site.settings = {}
+        site.start()
+        assert api.fetch("f") == b"kept"
+
+
+@pytest.mark.once
+def test_a_passphrase_is_checked_and_may_be_typed_in_many_ways(site):
+    assert "at least 12" in site.run("serve", master_passphrase="short").stderr
+    make_store(site, master_passphrase=PHRASE)
+    file = site.folder / "phrase"
+    file.write_bytes(b"\xef\xbb\xbf" + PHRASE.replace("\u00e9", "e\u0301").encode() + b"\r\n")
+    assert opens(site, master_passphrase_file=file)
+    assert "wrong key" in site.run("user", "list", master_passphrase=PHRASE + "!").stderr
+    assert "STRONGROOM_MASTER_PASSPHRASE" in site.run("user", "list").stderr
+
+
+@pytest.mark.once
+def test_vault_is_needed_only_at_the_start_and_its_refusals_are_explained(site):
+    vault = parts.vault()
+    settings = vault.settings()
+    make_store(site, **settings)
+    vault.post(f"transit/keys/{settings['vault_key'].split('/')[1]}/rotate")
+    assert opens(site, **settings)
+    refused = site.run("user", "list", **settings | {"vault_token": "wrong-token"})
+    assert ("403" in refused.stderr, "wrong-token" in refused.stderr) == (True, False)
+    assert "did not decrypt" in site.run("user", "list", **vault.settings()).stderr
+    with parts.Relay(int(vault.url.rpartition(":")[2])) as relay:
+        site.start(**settings | {"vault_url": f"http://127.0.0.1:{relay.port}"})
+        relay.switch("refuse")
+        assert site.client().get("../../readyz").status_code == 200
+
+
+@pytest.mark.once
+def test_rotation_goes_from_any_source_to_any_other(site):
+    make_store(site)
+    first, phrase, vault = site.key, site.folder / "phrase", parts.vault().settings()
+    phrase.write_text(PHRASE + "\n")
+    site.succeed("key", "rotate", "--new-passphrase-file", phrase)
+    assert (opens(site), opens(site, master_passphrase=PHRASE)) == (False, True)
+    site.succeed("key", "rotate", "--new-vault", master_passphrase=PHRASE, **vault)
+    assert (opens(site, master_passphrase=PHRASE), opens(site, **vault)) == (False, True)
+    site.succeed("key", "rotate", "--new-key-file", first.with_name("last"), **vault)
+    assert (opens(site, **vault), opens(site, master_key_file=first.with_name("last"))) == (
+        False,
+        True,
+    )
+
+
+@pytest.mark.once
+def test_a_rotation_that_makes_no_sense_changes_nothing(site):
+    make_store(site)
+    ring, new, wrong = rings.newest(site.object_store), site.folder / "new", site.folder / "wrong"
+    wrong.write_text(noise(32).hex())
+    (site.folder / "junk").write_text("not a key")
+    for arguments, message in (
+        ([], "Give one of"),
+        (["--new-key-file", site.key], "the same"),
+        (["--new-key-file", site.data / "key"], "outside the data folder"),
+        (["--new-key-file", site.folder / "junk"], "not a key file"),
+        (["--new-key-file", new, "--master-key-file", wrong], "wrong key"),
+        (["--new-vault"], "STRONGROOM_VAULT_URL"),
+    ):
+        result = site.run("key", "rotate", *arguments)
+        assert (result.returncode, message in result.stderr) == (1, True), result.stderr
+    assert (rings.newest(site.object_store), new.exists()) == (ring, False)
+
+
+def test_a_new_master_key_touches_only_the_ring(site, filled):
+    before = {each: each.read_bytes() for each in site.objects()}
+    new = site.key.with_name("new.key")
+    result = site.succeed("key", "rotate", "--new-key-file", new)
+    assert "old backups still need the old key" in result.stderr
+    assert {each: each.read_bytes() for each in site.objects()} == before
+    assert len(site.objects("rings")) == 1
+    assert filled.get("../../readyz").status_code == 200
+    assert "wrong key" in site.run("user", "list").stderr
+    site.stop()
+    site.start(master_key_file=new)
+    assert files_of(filled) == FILES
+
+
+def test_a_new_root_key_reaches_a_running_server_and_everything_sealed(site, filled):
+    api = filled
+    with site.new_client(admin=True) as admin:
+        admin.post("teams", json={"name": "Crew"}).raise_for_status()
+        secret = admin.post("account/totp", json={"password": PASSWORD}).json()["secret"]
+        link = api.post("shares", json={"path": "exact"}).json()
+        binned = api.store("binned", b"binned")
+        api.delete("files/binned")
+        content = noise(2 * F)
+        upload = begin_upload(api, "resumed", len(content))
+        append(api, upload, 0, content[:F]).raise_for_status()
+        site.succeed("snapshot")
+        blobs = {each: each.read_bytes() for each in site.objects("blobs")}
+
+        for generation in (2, 3):  # By the second, the server's own master key is two behind.
+            new = site.key.with_name(f"{generation}.key")
+            result = site.succeed("key", "rotate", "--deep", "--new-key-file", new)
+            assert "Resealing manifests: " in result.stderr
+            site.key = new
+            api.store("later", b"later")
+            assert generations(site) == {generation}
+        assert {each: each.read_bytes() for each in site.objects("blobs")} == blobs
+        assert len(site.objects("rings")) == len(snapshots.names(site.object_store)) == 1
+
+        append(api, upload, F, content[F:]).raise_for_status()
+        api.post(f"trash/{binned['id']}/restore").raise_for_status()
+        assert files_of(api) == FILES | {"later": b"later", "resumed": content, "binned": b"binned"}
+        assert api.get("shares").json()["items"][0]["url"] == link["url"]
+        assert admin.get("teams").json()["items"][0]["name"] == "Crew"
+        code = {"code": pyotp.TOTP(secret).now()}
+        assert admin.post("account/totp/confirm", json=code).status_code == 200
+    site.succeed("scrub")
+
+
+def test_nothing_is_sealed_with_a_root_key_that_a_server_lacks(site, filled):
+    site.process.send_signal(signal.SIGSTOP)
+    log = site.folder / "rotation.log"
+    with log.open("w") as output, site.key.open() as nothing:
+        rotation = site.spawn(["key", "rotate", "--deep"], nothing, output, output)
+    try:
+        eventually(lambda: "Handing the new root key" in log.read_text())
+        assert rotation.poll(0.5) is None
+        assert {generation_of(each.read_bytes()) for each in site.objects("manifests")} == {1}
+    finally:
+        site.process.send_signal(signal.SIGCONT)
+    assert rotation.wait(60) == 0
+    assert files_of(filled) == FILES
+
+
+@pytest.mark.once
+def test_a_server_that_has_missed_a_root_key_is_not_ready(site, filled):
+    other = site.folder / "copy"
+    shutil.copytree(site.data, other)
+    site.succeed("key", "rotate", "--deep", "--new-key-file", site.folder / "new", data=other)
+    rings.add(site.object_store, max((other / "store" / "rings").iterdir()).read_bytes())
+    eventually(lambda: filled.get("../../readyz").status_code == 503)
+
+
+@pytest.mark.once
+def test_a_damaged_manifest_does_not_stop_a_rotation(site, filled):
+    flip_byte(site.manifest_of(filled.stored["exact"]), -1)
+    result = site.run("key", "rotate", "--deep")
+    assert (result.returncode, f"homes/{filled.name}/exact" in result.stdout) == (1, True)
+    assert filled.fetch("notes/ä.txt") == b"hello"
+
+
+@pytest.mark.once
+def test_every_sealed_column_is_resealed_and_scrubbed():
+    tables = schema.metadata.tables.values()
+    named = {str(column) for table in tables for column in table.c if "sealed" in column.name}
+    assert {str(sealed.column) for sealed in SEALED} == named
