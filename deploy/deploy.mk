@@ -6,7 +6,7 @@
 image:
 	BASE=$(BASE) CUDA=$(CUDA) tools/image/build.sh
 
-image-check: image $(VENV)/.package $(VENV)/.dev
+image-check: image $(VENV)/.package $(VENV)/.dev $(VENV)/.parts
 	PATH="$(CURDIR)/build/parts/bin:$$PATH" $(BIN)/python -m tools.image $(if $(CUDA),--cuda $(CUDA)) $(ARGS)
 
 # Needs uv. Only what requirements/run.txt lacks is written, so that the two can't disagree.
