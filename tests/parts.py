@@ -18,6 +18,8 @@ from pathlib import Path
 import httpx
 import psycopg
 
+from app.settings import Settings
+from app.storage import backends
 from tests.support import eventually, program
 
 __all__ = ["Relay", "postgres", "program", "s3", "stop_all", "vault"]
@@ -112,6 +114,8 @@ class S3:
                 return http.put(first, content=bytes(10_000)).is_success
 
         _start(command, folder, is_up, env=os.environ | {"HOME": str(folder)})
+        settings = Settings(**self.settings(), backend_timeout=120)
+        backends.objects(settings).put("first", bytes(10_000))  # It takes seconds.
 
     def settings(self):
         """For a new, empty prefix."""
@@ -148,7 +152,7 @@ postgres, s3, vault = (functools.cache(part) for part in (Postgres, S3, Vault))
 
 
 class Relay:
-    """Passes connections on to a port. `mode` is "pass", "refuse", "ignore" or "fail" (HTTP 500)."""
+    """Passes connections to a port. `mode` is "pass", "refuse", "ignore" or "fail" (HTTP 500)."""
 
     def __init__(self, target):
         self._target = target

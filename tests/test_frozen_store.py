@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests import independent_reader
+from app.storage import snapshots
+from tests import independent_reader, parts
 from tests.support import eventually
 
 FIXTURE = Path(__file__).parent / "fixtures" / "format-1"
@@ -56,3 +57,16 @@ def test_the_specification_opens_it(frozen):
     assert {path: sha256(content) for path, content in files.items()} == {
         path: digests[0] for path, digests in EXPECTED["files"].items()
     }
+
+
+def test_a_snapshot_is_taken_before_the_migration_and_is_enough_to_rebuild_from(frozen):
+    frozen.succeed("user", "list")
+    frozen.succeed("user", "list")
+    with frozen.open_store() as store:
+        [name] = snapshots.names(store.vault.objects)
+        assert snapshots.check(store.vault, name).revision == "0001"
+    frozen.settings |= parts.postgres().settings()
+    frozen.succeed("rebuild")
+    with frozen.start().client(EXPECTED["token"]) as api:
+        for path, digests in EXPECTED["files"].items():
+            assert sha256(api.fetch(path)) == digests[0]
