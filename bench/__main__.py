@@ -5,41 +5,57 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from bench import ciphers, folders, memory, scheduling, transfers
+from bench import (
+    ciphers,
+    crowds,
+    folders,
+    growth,
+    latency,
+    memory,
+    plot,
+    scheduling,
+    small,
+    transfers,
+)
 from bench.report import HEADING, MissingPeerError, Row
+
+_PARTS: dict[str, Callable[[argparse.Namespace], Iterator[Row]]] = {
+    "transfers": lambda o: transfers.run(o.rounds, o.tmpfs, o.disk),
+    "small": lambda o: small.run(o.rounds, o.tmpfs, o.disk),
+    "latency": lambda o: latency.run(o.rounds, o.tmpfs),
+    "crowds": lambda o: crowds.run(o.tmpfs),
+    "growth": lambda o: growth.run(o.rounds, o.tmpfs),
+    "memory": lambda o: memory.run(o.disk),
+    "ciphers": lambda o: ciphers.run(o.rounds),
+    "folders": lambda o: folders.run(o.rounds, o.disk),
+    "scheduling": lambda o: scheduling.run(o.rounds),
+}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument(
-        "parts", nargs="*", help="ciphers, transfers, scheduling, memory or folders"
-    )
-    parser.add_argument("--rounds", type=int, default=9)
-    parser.add_argument("--tmpfs", type=Path, default=Path("/dev/shm"), help="needs 5 GiB")
-    parser.add_argument("--disk", type=Path, default=Path("build"), help="needs 11 GiB")
+    parser.add_argument("parts", nargs="*", help=", ".join(_PARTS))
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--tmpfs", type=Path, default=Path("/dev/shm"), help="needs 11 GiB")
+    parser.add_argument("--disk", type=Path, default=Path("build").absolute(), help="needs 11 GiB")
+    parser.add_argument("--plot", type=Path, default=Path("build/performance.svg"))
     options = parser.parse_args()
     options.disk.mkdir(exist_ok=True)
-    parts: dict[str, Callable[[], Iterator[Row]]] = {
-        "ciphers": lambda: ciphers.run(options.rounds),
-        "transfers": lambda: transfers.run(options.rounds, options.tmpfs, options.disk.absolute()),
-        "scheduling": lambda: scheduling.run(options.rounds),
-        "memory": lambda: memory.run(options.disk.absolute()),
-        "folders": lambda: folders.run(options.rounds, options.disk.absolute()),
-    }
-    if unknown := set(options.parts) - set(parts):
+    if unknown := set(options.parts) - set(_PARTS):
         parser.error(f"unknown part: {', '.join(unknown)}")
 
-    all_met = True
+    rows, all_ran = [], True
     print(HEADING, flush=True)
-    for name in options.parts or parts:
+    for name in options.parts or _PARTS:
         try:
-            for row in parts[name]():
+            for row in _PARTS[name](options):
                 print(row, flush=True)
-                all_met &= row.met
+                rows.append(row)
         except MissingPeerError as error:
             print(f"Not run: {name}. {error}", file=sys.stderr)
-            all_met = False
-    return 0 if all_met else 1
+            all_ran = False
+    options.plot.write_text(plot.draw(rows))
+    return 0 if all_ran and all(row.met for row in rows) else 1
 
 
 sys.exit(main())

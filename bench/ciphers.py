@@ -24,7 +24,7 @@ def run(rounds: int) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         peers: dict[str, tuple[str, Callable[[], float], float]] = {
             "aes-256-gcm": ("`cryptography`", _cryptography_gcm, 1.25),
-            "3des": ("OpenSSL", _openssl_3des, 10),
+            "3des": ("OpenSSL", openssl_3des, 10),
             "seal": (
                 "Crypto++, no tag",
                 partial(_cryptopp_seal, _build_cryptopp(Path(folder))),
@@ -88,7 +88,7 @@ def _cryptography_gcm() -> float:
     return calls * _CALL / elapsed / 1e6
 
 
-def _openssl_3des() -> float:
+def openssl_3des() -> float:
     if not shutil.which("openssl"):
         raise MissingPeerError("Install openssl.")
     command = f"openssl speed -mr -elapsed -seconds 1 -bytes {_CALL} -evp des-ede3"

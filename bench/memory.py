@@ -1,7 +1,6 @@
 """The server's peak memory while 10 GiB go up to disk, and down to a slow reader. Linux only."""
 
 import os
-import re
 import subprocess
 import tempfile
 import time
@@ -9,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench import servers
-from bench.report import Row
+from bench.report import Row, within
 from bench.servers import Server
 
 _BLOCK = 1 << 20
@@ -27,10 +26,8 @@ def run(disk: Path) -> Iterator[Row]:
     ):
         _upload(server, noise)
         _download_slowly(server, noise)
-        status = Path(f"/proc/{server.pid}/status").read_text()
-    peak = int(re.findall(r"VmHWM:\s*(\d+) kB", status)[0]) / 1024
-    work = "Peak memory, 10 GiB up and slowly down"
-    yield Row(work, f"{peak:.0f} MiB", "", "", f"Under {_TARGET_MIB} MiB", peak < _TARGET_MIB)
+        peak = server.peak_mib()
+    yield within("Peak memory, 10 GiB up and slowly down", peak, _TARGET_MIB, "MiB")
 
 
 def _upload(server: Server, noise: bytes) -> None:

@@ -1,8 +1,11 @@
 """Takes measurements in turns, and prints them beside their targets."""
 
 import statistics
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class MissingPeerError(Exception):
@@ -17,6 +20,8 @@ class Row:
     result: str
     target: str
     met: bool
+    standing: tuple[float, float, float, float] | None = None
+    """For the plot, as times better than the peer: worst, median, best, and the target or 0."""
 
     def __str__(self) -> str:
         verdict = f"{self.target}, {'met' if self.met else 'MISSED'}" if self.target else ""
@@ -26,9 +31,9 @@ class Row:
 HEADING = "| Work | Strongroom | Peer | Ratio (range) | Target |\n|---|---|---|---|---|"
 
 
-def in_turns(runs: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
+def in_turns(runs: Mapping[str, Callable[[], T]], rounds: int) -> dict[str, list[T]]:
     """Run each in every round, so that a change in the machine's mood hits all alike."""
-    results: dict[str, list[float]] = {name: [] for name in runs}
+    results: dict[str, list[T]] = {name: [] for name in runs}
     for _ in range(rounds):
         for name, run in runs.items():
             results[name].append(run())
@@ -36,16 +41,56 @@ def in_turns(runs: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, 
 
 
 def compare(
-    work: str, ours: list[float], peer: str, theirs: list[float], target: float | None
+    work: str,
+    ours: list[float],
+    peer: str,
+    theirs: list[float],
+    target: float | None,
+    unit: str = "MB/s",
+    *,
+    at_most: bool = False,
 ) -> Row:
     """The ratio is the median of the rounds' own ratios."""
     ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
-    ratio = statistics.median(ratios)
+    low, ratio, high = min(ratios), statistics.median(ratios), max(ratios)
+    standing = (low, ratio, high, target or 0)
+    if at_most:
+        standing = (1 / high, 1 / ratio, 1 / low, 1 / target if target else 0)
     return Row(
         work,
-        f"{statistics.median(ours):,.0f} MB/s",
-        f"{peer}: {statistics.median(theirs):,.0f} MB/s",
-        f"{ratio:.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
-        f"{target:g}" if target else "",
-        ratio >= (target or 0),
+        _figure(statistics.median(ours), unit),
+        f"{peer}: {_figure(statistics.median(theirs), unit)}",
+        f"{ratio:.2f} ({low:.2f} to {high:.2f})",
+        f"{'At most ' * at_most}{target:g}" if target else "",
+        standing[1] >= standing[3],
+        standing,
     )
+
+
+def against_peers(
+    work: str,
+    figures: Mapping[str, list[float]],
+    unit: str,
+    target: float | None,
+    *,
+    at_most: bool = False,
+) -> Row:
+    """The ratio and the target are against MinIO, and rclone's figure and ratio go beside them."""
+    row, other = (
+        compare(work, figures["ours"], peer, figures[peer], target, unit, at_most=at_most)
+        for peer in ("MinIO", "rclone")
+    )
+    return replace(
+        row, peer=f"{row.peer}<br>{other.peer}", result=f"{row.result}<br>{other.result}"
+    )
+
+
+def within(work: str, figure: float, limit: float, unit: str, runs: Sequence[float] = ()) -> Row:
+    spread = f" ({_figure(min(runs))} to {_figure(max(runs))})" if runs else ""
+    return Row(
+        work, _figure(figure, unit) + spread, "", "", f"Under {limit} {unit}", figure < limit
+    )
+
+
+def _figure(value: float, unit: str = "") -> str:
+    return f"{value:,.{2 if value < 10 else 0}f} {unit}".strip()

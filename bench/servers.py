@@ -1,21 +1,25 @@
-"""Starts Strongroom and MinIO on loopback, each encrypting, and says how curl talks to them."""
+"""Starts Strongroom and its peers on loopback, each encrypting, and says how to talk to them."""
 
 import base64
 import os
+import re
 import secrets
 import shutil
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from bench import signing
 from bench.report import MissingPeerError
 
 _PEERS = Path(__file__).parent.parent / "build" / "peers"
+_PACKAGES = {"minio": "minio-server", "rclone": "rclone"}
 ACCOUNT = "bench"
 CURL = ("curl", "--fail", "--silent", "--show-error", "--noproxy", "*")
 
@@ -26,27 +30,57 @@ class Server:
     files: str
     """The URL that a file's name is put after."""
     curl: tuple[str, ...]
+    credentials: Callable[[str, str], list[str]]
+    """The header lines for a method and a URL's path."""
     free_space: tuple[str, ...] = ()
     """URLs to DELETE too, where deleting a file is not enough."""
 
-    def delete(self, name: str) -> None:
-        for url in (f"{self.files}/{name}", *self.free_space):
-            subprocess.run([*self.curl, "-X", "DELETE", url], check=True)
+    def delete(self, *names: str) -> None:
+        urls = [*(f"{self.files}/{name}" for name in names), *self.free_space]
+        subprocess.run([*self.curl, "-X", "DELETE", *urls], check=True)
+
+    def cpu_seconds(self) -> float:
+        """Of all its processes, in the kernel and out of it."""
+        fields = [_proc(pid, "stat").rpartition(")")[2].split() for pid in self._family()]
+        return sum(int(each[11]) + int(each[12]) for each in fields) / os.sysconf("SC_CLK_TCK")
+
+    def peak_mib(self) -> float:
+        """The sum of its processes' own peaks, which counts shared pages in each."""
+        peaks = (re.findall(r"VmHWM:\s*(\d+)", _proc(pid, "status")) for pid in self._family())
+        return sum(int(peak) for found in peaks for peak in found) / 1024
+
+    def _family(self) -> list[int]:
+        return [self.pid, *map(int, _proc(self.pid, f"task/{self.pid}/children").split())]
+
+
+def _proc(pid: int, name: str) -> str:
+    return Path(f"/proc/{pid}/{name}").read_text()
 
 
 @contextmanager
-def strongroom(folder: Path, token: str | None = None) -> Iterator[Server]:
+def all_three(folder: Path) -> Iterator[dict[str, Server]]:
+    with ExitStack() as stack:
+        yield {
+            "ours": stack.enter_context(strongroom(folder, workers=2)),
+            "MinIO": stack.enter_context(minio(folder)),
+            "rclone": stack.enter_context(rclone(folder)),
+        }
+
+
+@contextmanager
+def strongroom(folder: Path, token: str | None = None, workers: int = 1) -> Iterator[Server]:
     """Without a token from `set_up`, this sets up a new store first."""
-    curl = (*CURL, "--oauth2-bearer", token or set_up(folder))
-    port = _free_port()
+    token, port = token or set_up(folder), _free_port()
     root = f"http://127.0.0.1:{port}"
-    with _serving(_command(folder, "serve", "--port", str(port)), {}, f"{root}/readyz") as pid:
-        yield Server(pid, f"{root}/api/v1/files", curl, (f"{root}/api/v1/trash",))
+    command = _command(folder, "serve", "--port", str(port), "--workers", str(workers))
+    with _serving(command, {}, f"{root}/readyz") as pid:
+        curl, lines = (*CURL, "--oauth2-bearer", token), [f"Authorization: Bearer {token}"]
+        yield Server(pid, f"{root}/api/v1/files", curl, lambda *_: lines, (f"{root}/api/v1/trash",))
 
 
 def set_up(folder: Path) -> str:
-    """Make a store with one account, and give its token."""
-    add = _command(folder, "user", "add", ACCOUNT, "--password-stdin")
+    """Make a store with one account, which has a quota, and give its token."""
+    add = _command(folder, "user", "add", ACCOUNT, "--password-stdin", "--quota", "1TiB")
     subprocess.run(add, input=secrets.token_hex(), text=True, check=True, capture_output=True)
     return subprocess.check_output(_command(folder, "token", "create", ACCOUNT), text=True).strip()
 
@@ -60,7 +94,7 @@ def _command(folder: Path, *arguments: str) -> list[str]:
 def minio(folder: Path) -> Iterator[Server]:
     address, password = f"127.0.0.1:{_free_port()}", secrets.token_hex(16)
     settings = {
-        "MINIO_ROOT_USER": "bench",
+        "MINIO_ROOT_USER": ACCOUNT,
         "MINIO_ROOT_PASSWORD": password,
         "MINIO_KMS_SECRET_KEY": f"bench:{base64.b64encode(os.urandom(32)).decode()}",
         "MINIO_KMS_AUTO_ENCRYPTION": "on",
@@ -68,26 +102,43 @@ def minio(folder: Path) -> Iterator[Server]:
         "MINIO_BROWSER": "off",
         "HOME": str(folder),
     }
-    command = [_minio_program(), "server", "--address", address, str(folder / "minio")]
+    command = [_peer("minio"), "server", "--address", address, str(folder / "minio")]
     with _serving(command, settings, f"http://{address}/minio/health/cluster") as pid:
-        signing = ("--aws-sigv4", "aws:amz:us-east-1:s3", "-u", f"bench:{password}")
-        curl = (*CURL, *signing, "-H", "x-amz-content-sha256:UNSIGNED-PAYLOAD")
+        signed = ("--aws-sigv4", "aws:amz:us-east-1:s3", "-u", f"{ACCOUNT}:{password}")
+        curl = (*CURL, *signed, "-H", "x-amz-content-sha256:UNSIGNED-PAYLOAD")
         bucket = f"http://{address}/bench"
         subprocess.run([*curl, "-X", "PUT", bucket], check=True)
         head = subprocess.check_output([*curl, "-i", "-X", "PUT", "-d", "x", f"{bucket}/probe"])
         if b"x-amz-server-side-encryption" not in head.lower():
             raise RuntimeError("MinIO is not encrypting.")
-        yield Server(pid, bucket, curl)
+        yield Server(pid, bucket, curl, partial(signing.headers, ACCOUNT, password, address))
 
 
-def _minio_program() -> str:
+@contextmanager
+def rclone(folder: Path) -> Iterator[Server]:
+    """WebDAV over a crypt remote. It syncs nothing, and has no accounts, quotas or versions."""
+    program, address = _peer("rclone"), f"127.0.0.1:{_free_port()}"
+    (folder / "rclone").mkdir()
+    password = subprocess.check_output([program, "obscure", secrets.token_hex()], text=True)
+    settings = {
+        "RCLONE_CONFIG": os.devnull,
+        "RCLONE_CRYPT_REMOTE": str(folder / "rclone"),
+        "RCLONE_CRYPT_PASSWORD": password.strip(),
+        "HOME": str(folder),
+    }
+    command = [program, "serve", "webdav", ":crypt:", "--addr", address]
+    with _serving(command, settings, f"http://{address}/") as pid:
+        yield Server(pid, f"http://{address}", CURL, lambda *_: [])
+
+
+def _peer(name: str) -> str:
     path = f"{os.environ['PATH']}:{_PEERS / 'bin'}"
-    if not shutil.which("minio", path=path) and shutil.which("micromamba"):
+    if not shutil.which(name, path=path) and shutil.which("micromamba"):
         fetch = ["micromamba", "create", "-qy", "-p", str(_PEERS), "-c", "conda-forge"]
-        subprocess.run([*fetch, "minio-server"], check=True)
-    if found := shutil.which("minio", path=path):
+        subprocess.run([*fetch, *_PACKAGES.values()], check=True)
+    if found := shutil.which(name, path=path):
         return found
-    raise MissingPeerError("Put minio on the PATH, or micromamba, which will fetch it.")
+    raise MissingPeerError(f"Put {name} on the PATH, or micromamba, which will fetch it.")
 
 
 @contextmanager
@@ -99,7 +150,7 @@ def _serving(command: Sequence[str], settings: Mapping[str, str], health: str) -
             while subprocess.run([*CURL, health], stdout=quiet, stderr=quiet).returncode:
                 if server.poll() is not None or time.monotonic() > deadline:
                     raise RuntimeError(f"{' '.join(command)} did not start.")
-                time.sleep(0.1)
+                time.sleep(0.05)
             yield server.pid
         finally:
             server.terminate()
