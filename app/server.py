@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from app import logs, process
 from app.accounts import routes as accounts
@@ -25,6 +26,7 @@ from app.files import (
 from app.http import problems
 from app.http.edge import Edge
 from app.http.protocol import ON_SHUTDOWN
+from app.http.shortcut import Shortcut
 from app.monitoring import audit_routes
 from app.monitoring import routes as monitoring
 from app.monitoring.figures import Figures
@@ -62,7 +64,7 @@ _FEATURES = (
 )
 
 
-def create_app(settings: Settings, memory: Memory) -> FastAPI:
+def create_app(settings: Settings, memory: Memory) -> ASGIApp:
     """Serve a store that exists already. `memory` is shared by the server's workers."""
     recorder = Recorder()
     figures = Figures(Tally(memory), recorder)
@@ -100,15 +102,17 @@ def create_app(settings: Settings, memory: Memory) -> FastAPI:
         responses=problems.RESPONSES,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # It would record paths.
     )
+    app.include_router(file_routes.busiest)
     for feature in _FEATURES:
         app.include_router(feature.router)
     app.mount("/static", web.static_files)
     problems.install(app)
-    app.add_middleware(Edge, settings, [recorder.watch, figures.watch])
-    return app
+    return Edge(
+        Shortcut(app, file_routes.busiest.routes), settings, [recorder.watch, figures.watch]
+    )
 
 
-def create_worker(memory: Memory) -> FastAPI:
+def create_worker(memory: Memory) -> ASGIApp:
     """What each of uvicorn's worker processes calls."""
     settings = Settings()
     logs.configure(settings.log_format)

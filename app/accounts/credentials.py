@@ -10,6 +10,7 @@ from app.accounts import records
 from app.accounts.records import Account
 from app.errors import ForbiddenError, NotFoundError, UnauthenticatedError
 from app.storage.schema import SECOND, accounts, credentials, new_id, now
+from app.storage.statements import Statement
 
 Kind = Literal["token", "session"]
 
@@ -42,8 +43,10 @@ _LIVE = (
         accounts.c.disabled_at.is_(None),
     )
 )
-_HOLDER = _LIVE.add_columns(*records.COLUMNS).where(
-    credentials.c.secret_hash == bindparam("hash"), credentials.c.kind == bindparam("wanted")
+_HOLDER = Statement(
+    _LIVE.add_columns(*records.COLUMNS).where(
+        credentials.c.secret_hash == bindparam("hash"), credentials.c.kind == bindparam("wanted")
+    )
 )
 
 
@@ -75,7 +78,7 @@ def issue(
 
 def holder(db: Connection, kind: Kind, secret: str) -> tuple[Credential, Account] | None:
     """The live credential, and whose it is."""
-    row = db.execute(_HOLDER, {"hash": digest(secret), "wanted": kind, "now": now()}).first()
+    row = _HOLDER.run(db, hash=digest(secret), wanted=kind, now=now())
     split = len(Credential._fields)
     return None if row is None else (Credential(*row[:split]), Account(*row[split:]))
 

@@ -18,15 +18,18 @@ from app.storage.tree import Tree
 from offload.devices.contract import Kind
 
 router = APIRouter(prefix="/api/v1", tags=["files"])
+busiest = APIRouter(prefix="/api/v1", tags=["files"])
+"""These also take the shortcut."""
 
 _BYTES: dict[str, Any] = {
     "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 }
 
 
-@router.put(
+@busiest.put(
     "/files/{path:text}",
     status_code=201,
+    response_model=StoredFile,
     responses={200: {"model": StoredFile, "description": "A new version of an existing file."}},
     openapi_extra={"requestBody": _BYTES},
 )
@@ -34,11 +37,10 @@ async def put_file(
     space: WritableSpace,
     target: FilePath,
     request: Request,
-    response: Response,
     cipher: str | None = None,
     device: Kind | None = None,
     modified_at: FileTime | None = None,
-) -> StoredFile:
+) -> Response:
     """Store the body as a file, making missing folders. The reply comes once it is durable."""
     body = StreamedBody(request)
     async with space.upload() as upload:
@@ -52,12 +54,11 @@ async def put_file(
             modified_at=None if modified_at is None else as_moment(modified_at),
         )
         [published] = await upload.publish()
-    response.status_code = 201 if published.created else 200
-    response.headers["etag"] = conditions.etag(published.version)
-    return StoredFile.of(target, published.version)
+    stored, status = StoredFile.of(target, published.version), 201 if published.created else 200
+    return Response(stored.model_dump_json(), status, {"etag": stored.etag}, "application/json")
 
 
-@router.get("/files/{path:text}", response_class=Response, responses=FILE_RESPONSES)
+@busiest.get("/files/{path:text}", response_class=Response, responses=FILE_RESPONSES)
 async def get_file(
     space: ReadableSpace,
     target: FilePath,

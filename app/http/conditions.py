@@ -2,6 +2,7 @@
 
 from datetime import UTC
 from email.utils import formatdate, parsedate_to_datetime
+from functools import lru_cache
 
 from starlette.datastructures import Headers
 
@@ -15,7 +16,12 @@ def etag(version: Version) -> str:
 
 
 def last_modified(version: Version) -> str:
-    return formatdate(version.at_path_since // SECOND, usegmt=True)
+    return http_date(version.at_path_since // SECOND)
+
+
+@lru_cache(maxsize=64)
+def http_date(second: int) -> str:
+    return formatdate(second, usegmt=True)
 
 
 def check_change(headers: Headers, current: Version | None) -> None:
@@ -36,8 +42,10 @@ def is_fresh(headers: Headers, current: Version) -> bool:
 
 def seconds(date: str | None) -> int | None:
     """Read an HTTP date. One that can't be read counts as absent."""
+    if not date:
+        return None
     try:
-        moment = parsedate_to_datetime(date or "")
+        moment = parsedate_to_datetime(date)
         return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
     except (ValueError, OverflowError):
         return None

@@ -7,7 +7,6 @@ import re
 import secrets
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
@@ -123,7 +122,8 @@ class FileReply(Response):
         elif ranges:
             headers["content-type"] = self._make_multipart(content_type, version.size)
         length = sum(len(head) + stop - start for head, start, stop in self._parts)
-        headers["content-length"] = str(length + len(self._closing))
+        self._length = length + len(self._closing)
+        headers["content-length"] = str(self._length)
         super().__init__(status_code=206 if ranges else 200, headers=headers)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -136,7 +136,9 @@ class FileReply(Response):
                     "headers": self.raw_headers,
                 }
             )
-            if scope[HEAD_ONLY] or await send_body(first, chunks, receive, send):
+            if len(first) == self._length and not scope[HEAD_ONLY]:
+                await send({"type": "http.response.body", "body": first})
+            elif scope[HEAD_ONLY] or await send_body(first, chunks, receive, send):
                 await send({"type": "http.response.body", "body": self._closing})
 
     async def _chunks(self) -> AsyncGenerator[Chunk, None]:
@@ -189,7 +191,7 @@ def _content_range(start: int, stop: int, size: int) -> str:
 
 def _content_type(name: str) -> str:
     """Only types that no browser runs: never HTML, SVG, XML or a script."""
-    guess = _TYPES.get(PurePosixPath(name).suffix.lower(), "")
+    guess = _TYPES.get(f".{name.rpartition('.')[2].lower()}" if "." in name[1:] else "", "")
     return guess if _PASSIVE.fullmatch(guess) else _OPAQUE
 
 

@@ -35,12 +35,16 @@ def response_for(error: StrongroomError) -> JSONResponse:
     return _response(error.status, error.code, error.detail, error.headers)
 
 
+def logged(error: StrongroomError) -> JSONResponse:
+    if error.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+        log.error("%s: %s", error.code, error)
+    return response_for(error)
+
+
 def install(app: FastAPI) -> None:
     @app.exception_handler(StrongroomError)
     async def ours(_: Request, error: StrongroomError) -> JSONResponse:
-        if error.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
-            log.error("%s: %s", error.code, error)
-        return response_for(error)
+        return logged(error)
 
     @app.exception_handler(HTTPException)
     async def from_routing(_: Request, error: HTTPException) -> JSONResponse:

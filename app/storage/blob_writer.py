@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import AsyncIterable, Callable, Sequence
+from functools import partial
 from typing import get_args
 
 from pydantic import BaseModel, ConfigDict
@@ -51,6 +52,8 @@ class BlobWriter:
         self.kind = kind
         self.embedded = b""
         """The whole blob, if it was small enough to need no object."""
+        self.size = 0
+        """Of what `pump` has received."""
         self.turn = threading.RLock()
         self._store = store
         self._manifest_id = manifest_id
@@ -65,19 +68,21 @@ class BlobWriter:
     ) -> list[Buffer]:
         """Write the body, each step while the next arrives, and return what is left at its end."""
         pieces: list[Buffer] = []
-        held = size = 0
+        held = 0
         writing: asyncio.Future[None] | None = None
         try:
             with Pace(self._store.memory) as pace:
                 async for piece in body:
                     pieces.append(piece)
                     held += len(piece)
-                    size += len(piece)
-                    check_size(size)
+                    self.size += len(piece)
+                    check_size(self.size)
                     if held >= pace.size or len(pieces) >= _MOST_PIECES:
                         if writing is not None:
                             await writing
-                        writing = self._store.on_thread_for(self.kind, self.write, pieces)
+                        writing = self._store.step(
+                            self.kind, held, partial(self.write, pieces), syncs=False
+                        )
                         pieces, held = [], 0
                         pace.advance()
                 if writing is not None:

@@ -8,7 +8,6 @@ writers share one commit, which is what makes a sync for every change affordable
 import asyncio
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -17,12 +16,15 @@ from sqlalchemy import Connection, exc
 
 from app.errors import DiskFullError, InvalidRequestError, UnavailableError
 from app.storage.database import Database
+from app.storage.statements import on_driver
+from app.storage.threads import Threads
 
 T = TypeVar("T")
 Transaction = Callable[[Connection], T]
 _Outcome = tuple[Any, Exception | None]
 
 _MOST_SHARING = 64
+_MOST_IDLE = 6
 _DATABASE_FAILED = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.DatabaseError)
 
 
@@ -30,6 +32,7 @@ class Catalogue:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.locks = database.locks
+        self._idle: list[Connection] = []
         self._readers = _Queue("catalogue-read", self._read_all)
         self._writers = _Queue("catalogue-write", self._write_all)
 
@@ -58,6 +61,8 @@ class Catalogue:
     def close(self) -> None:
         self._readers.close()
         self._writers.close()
+        while self._idle:
+            _discard(self._idle.pop())
         self.database.close()
 
     def _read_all(self, transactions: Sequence[Transaction[Any]]) -> list[_Outcome]:
@@ -67,9 +72,9 @@ class Catalogue:
                 for transaction in transactions:
                     outcomes.append(_attempt(transaction, db))
                     if outcomes[-1][1] is not None:  # PostgreSQL may take no more after an error.
-                        db.exec_driver_sql("COMMIT")
-                        db.exec_driver_sql(self.database.begin_read)
-        except (exc.DBAPIError, exc.TimeoutError) as error:
+                        on_driver(db, "COMMIT")
+                        on_driver(db, self.database.begin_read)
+        except exc.DBAPIError as error:
             return [(None, _unavailable(error)) for _ in transactions]
         return outcomes
 
@@ -77,8 +82,8 @@ class Catalogue:
         for _ in range(2):
             try:
                 return self._commit(transactions)
-            except (exc.DBAPIError, exc.TimeoutError) as error:
-                if not self.database.is_full(getattr(error, "orig", None)):
+            except exc.DBAPIError as error:
+                if not self.database.is_full(error.orig):
                     return [(None, _unavailable(error)) for _ in transactions]
                 self.database.make_room()
         return [(None, DiskFullError()) for _ in transactions]
@@ -87,25 +92,52 @@ class Catalogue:
         outcomes = []
         with self._begun(self.database.begin_write) as db:
             for transaction in transactions:
-                db.exec_driver_sql("SAVEPOINT one")
+                on_driver(db, "SAVEPOINT one")
                 outcomes.append(_attempt(transaction, db))
                 if outcomes[-1][1] is not None:
-                    db.exec_driver_sql("ROLLBACK TO one")
-                db.exec_driver_sql("RELEASE one")
+                    on_driver(db, "ROLLBACK TO one")
+                on_driver(db, "RELEASE one")
         return outcomes
 
     @contextlib.contextmanager
     def _begun(self, begin: str) -> Iterator[Connection]:
-        with self.database.engine.connect() as db:
-            try:
-                db.exec_driver_sql(begin)
-            except exc.DBAPIError as error:
-                if not error.connection_invalidated:
-                    raise
-                db.rollback()  # It had died in the pool. The next statement makes another.
-                db.exec_driver_sql(begin)
+        """SQLAlchemy's pool and its transactions would cost more than most of what runs in them."""
+        db = self._begin_on_idle(begin)
+        try:
+            if db is None:
+                on_driver(db := self.database.engine.connect(), begin)
             yield db
-            db.commit()
+            on_driver(db, "COMMIT")
+        except BaseException:
+            if db is not None:
+                _discard(db)
+            raise
+        if len(self._idle) < _MOST_IDLE:
+            self._idle.append(db)
+        else:
+            _discard(db)
+
+    def _begin_on_idle(self, begin: str) -> Connection | None:
+        while True:
+            try:
+                db = self._idle.pop()
+            except IndexError:
+                return None
+            try:
+                on_driver(db, begin)
+            except exc.DBAPIError:
+                had_died = getattr(db.connection.dbapi_connection, "closed", False)
+                _discard(db)
+                if not had_died:
+                    raise
+            else:
+                return db
+
+
+def _discard(db: Connection) -> None:
+    """Closing the driver's connection rolls back."""
+    db.invalidate()
+    db.close()
 
 
 class _Queue:
@@ -114,7 +146,7 @@ class _Queue:
     def __init__(
         self, name: str, run_all: Callable[[Sequence[Transaction[Any]]], list[_Outcome]]
     ) -> None:
-        self._thread = ThreadPoolExecutor(1, name)
+        self._thread = Threads(1, name)
         self._run_all = run_all
         self._waiting: list[tuple[Transaction[Any], asyncio.Future[_Outcome]]] = []
         self._serving: asyncio.Task[None] | None = None
@@ -130,15 +162,14 @@ class _Queue:
         return _unwrap(transaction, await future)
 
     def close(self) -> None:
-        self._thread.shutdown()
+        self._thread.close()
 
     async def _serve(self) -> None:
-        loop = asyncio.get_running_loop()
         while group := self._waiting[:_MOST_SHARING]:
             del self._waiting[:_MOST_SHARING]
             transactions = [transaction for transaction, _ in group]
             try:
-                outcomes = await loop.run_in_executor(self._thread, self._run_all, transactions)
+                outcomes = await self._thread.start(partial(self._run_all, transactions))
             except Exception as error:
                 outcomes = [(None, _unavailable(error)) for _ in group]
             for (_, future), outcome in zip(group, outcomes, strict=True):

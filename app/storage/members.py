@@ -9,12 +9,13 @@ from sqlalchemy import Connection, bindparam, select
 from app.errors import NotFoundError
 from app.storage import names
 from app.storage.schema import accounts, members, teams
+from app.storage.statements import Statement
 from app.vault.keyring import KeyRing
 
 Role = Literal["read", "write"]
 
 _TEAM_SCOPE = b"teams, by a name"
-_ROLE = (
+_ROLE = Statement(
     select(accounts.c.home_id, members.c.role)
     .outerjoin_from(
         accounts,
@@ -27,10 +28,11 @@ _ROLE = (
 
 def role(db: Connection, account_id: bytes, space_id: bytes) -> Role | None:
     """None for a stranger, and for an account that is disabled or gone."""
-    row = db.execute(_ROLE, {"account": account_id, "space": space_id}).first()
+    row = _ROLE.run(db, account=account_id, space=space_id)
     if row is None:
         return None
-    found: Role | None = "write" if row.home_id == space_id else row.role
+    home_id, in_team = row
+    found: Role | None = "write" if home_id == space_id else in_team
     return found
 
 

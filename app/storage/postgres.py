@@ -10,7 +10,7 @@ from typing import Any
 import psycopg
 from psycopg.adapt import Loader
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import create_engine
+from sqlalchemy import NullPool, create_engine
 
 from app.errors import StartError, UnavailableError
 from app.settings import Settings, secret_from
@@ -50,8 +50,7 @@ class Postgres:
             creator=self.connect,
             isolation_level="AUTOCOMMIT",
             hide_parameters=True,
-            pool_size=4,
-            max_overflow=20,
+            poolclass=NullPool,
             use_native_hstore=False,
         )
         self.locks = Locks(_Advisory(self))

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import AsyncGenerator, Generator
+from functools import partial
 from typing import Self
 
 from app.storage import ciphers
@@ -25,18 +26,22 @@ class Download:
         self._reader: VersionReader | None = None
         self._steps: Generator[list[Chunk], None, None] | None = None
         self._closed = False
+        self._is_at_rest = True
+        """Whether it holds nothing, and no thread is at work on it."""
         self._lock = threading.Lock()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.shield(self._store.on_thread_for(self._kind, self._close))
+        if not self._is_at_rest:
+            await asyncio.shield(self._store.step(self._kind, 0, self._close, syncs=False))
 
     async def read(self, start: int, stop: int) -> AsyncGenerator[Chunk, None]:
         """Yield at least one chunk, or raise `DamagedError`. One range is read at a time."""
         with Pace(self._store.memory) as pace:
-            coming = self._store.on_thread_for(self._kind, self._begin, start, stop, pace)
+            self._is_at_rest, step = False, partial(self._store.step, self._kind, syncs=False)
+            coming = step(pace.size, partial(self._begin, start, stop, pace))
             try:
                 more = True
                 while more:
@@ -44,7 +49,9 @@ class Download:
                     start += sum(map(len, chunks))
                     if more := start < stop:
                         pace.advance()
-                        coming = self._store.on_thread_for(self._kind, self._next)
+                        coming = step(pace.size, self._next)
+                    else:
+                        self._is_at_rest = self._reader is not None and self._reader.holds_nothing
                     while chunks:
                         yield chunks.pop(0)
             finally:

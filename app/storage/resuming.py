@@ -159,14 +159,15 @@ class Resumable:
         may_have_row = False
         try:
             rest = await writer.pump(source.piece(again), lambda _: None)
-            piece = await store.on_thread_for(plan.device, writer.finish, rest)
+            piece = await store.step(plan.device, writer.size, partial(writer.finish, rest))
             if writer.was_sampled:
                 await store.on_thread(_read_back, reader, piece)
             may_have_row = True
             state = await store.write(self._space_id, record)
         except BaseException as error:
             if not may_have_row or _was_refused(error):
-                await asyncio.shield(store.on_thread_for(plan.device, _tidy, writer.discard))
+                discard = partial(_tidy, writer.discard)
+                await asyncio.shield(store.step(plan.device, writer.size, discard))
             raise
         for old in short:
             await store.on_thread(_tidy, store.vault.delete_blob, state.version_id, old.blob.id)
@@ -209,7 +210,7 @@ class Resumable:
             self._space_id, lambda tree: Outlook.of(tree, sender, plan.path, new.condition)
         )
         had_manifest = await store.on_thread(vault.has_manifest, new.id)
-        written, tail = await store.on_thread_for(plan.device, self._gather, state)
+        written, tail = await store.step(plan.device, state.received, partial(self._gather, state))
         await store.on_thread(claim.check)
         staged = await store.on_thread(Staged, store, sender, new, outlook, written, tail)
         try:

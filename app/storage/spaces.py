@@ -7,9 +7,10 @@ from sqlalchemy import Connection, bindparam, case, func, insert, select, update
 
 from app.errors import NotFoundError, QuotaError
 from app.storage.schema import new_id, nodes, now, spaces, trash, uploads, versions
+from app.storage.statements import Statement, Values
 
-_USAGE = select(spaces.c.used, spaces.c.quota).where(spaces.c.id == bindparam("space"))
-_CHARGE = (
+_USAGE = Statement(select(spaces.c.used, spaces.c.quota).where(spaces.c.id == bindparam("space")))
+_CHARGE = Statement(
     update(spaces)
     .where(spaces.c.id == bindparam("space"))
     .values(used=spaces.c.used + bindparam("size"))
@@ -34,7 +35,11 @@ def create(db: Connection, quota: int | None, space_id: bytes | None = None) -> 
 
 
 def usage(db: Connection, space_id: bytes) -> Usage:
-    if (row := db.execute(_USAGE, {"space": space_id}).first()) is None:
+    return _found(_USAGE.run(db, space=space_id))
+
+
+def _found(row: Values | None) -> Usage:
+    if row is None:
         raise NotFoundError("There is no such space.")
     return Usage(*row)
 
@@ -73,8 +78,8 @@ def recount(db: Connection) -> None:
 
 
 def charge(db: Connection, space_id: bytes, size: int) -> None:
-    Usage(*db.execute(_CHARGE, {"space": space_id, "size": size}).one()).check_room(0)
+    _found(_CHARGE.run(db, space=space_id, size=size)).check_room(0)
 
 
 def refund(db: Connection, space_id: bytes, size: int) -> None:
-    db.execute(_CHARGE, {"space": space_id, "size": -size}).one()
+    _found(_CHARGE.run(db, space=space_id, size=-size))

@@ -7,7 +7,7 @@ import sqlite3
 import threading
 from pathlib import Path
 
-from sqlalchemy import URL, create_engine, event
+from sqlalchemy import URL, NullPool, create_engine, event
 
 from app.errors import StartError
 from app.storage.locks import Locks
@@ -41,7 +41,8 @@ class Sqlite:
         self.where = str(path)
         self.engine = create_engine(
             URL.create("sqlite", database=str(path)),
-            connect_args={"isolation_level": None, "timeout": 30},
+            connect_args={"isolation_level": None, "timeout": 30, "check_same_thread": False},
+            poolclass=NullPool,
             hide_parameters=True,
         )
         event.listen(self.engine, "connect", _configure)

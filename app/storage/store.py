@@ -3,8 +3,6 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from functools import cached_property, partial
 from typing import ParamSpec, Self, TypeVar
 
@@ -22,11 +20,13 @@ from app.storage.paths import TreePath
 from app.storage.reserve import Reserve
 from app.storage.roster import Rosters
 from app.storage.schema import stores
+from app.storage.threads import Threads
 from app.storage.tree import Tree
-from app.vault import master
+from app.vault import durable, master
 from app.vault.vault import Vault
 from offload import Scheduler
 from offload.devices.contract import Kind
+from offload.format import FRAME_SIZE
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -49,18 +49,19 @@ class Store:
         self.reserve = Reserve(settings.data)
         self.memory = Pool()
         self.garbage_waiting = asyncio.Event()
+        self._is_local = settings.store_url is None
         self._rosters = Rosters()
-        self._disk_threads = ThreadPoolExecutor(_DISK_THREADS, "disk")
-        self._board_threads = ThreadPoolExecutor(_BOARD_THREADS, "board")
-        self._listing_threads = ThreadPoolExecutor(2, "listing")
+        self._disk_threads = Threads(_DISK_THREADS, "disk")
+        self._board_threads = Threads(_BOARD_THREADS, "board")
+        self._listing_threads = Threads(2, "listing")
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._disk_threads.shutdown()
-        self._board_threads.shutdown()
-        self._listing_threads.shutdown()
+        self._disk_threads.close()
+        self._board_threads.close()
+        self._listing_threads.close()
         if "scheduler" in vars(self):
             self.scheduler.close()
         self.keys.close()
@@ -78,16 +79,16 @@ class Store:
     @contextlib.asynccontextmanager
     async def holding(self, name: str) -> AsyncIterator[Lock]:
         """Hold a lock alone, or raise `InUseError`."""
-        taking = self._disk_threads.submit(self.locks.take, name)
-
-        def release() -> None:
-            if taking.exception() is None:
-                taking.result().close()
-
+        taking = self.on_thread(self.locks.take, name)
         try:
-            yield await asyncio.shield(asyncio.wrap_future(taking))
+            yield await asyncio.shield(taking)
         finally:
-            await asyncio.shield(self.on_thread(release))
+            await asyncio.shield(self._release(taking))
+
+    async def _release(self, taking: asyncio.Future[Lock]) -> None:
+        await asyncio.wait([taking])
+        if taking.exception() is None:
+            await self.on_thread(taking.result().close)
 
     @cached_property
     def scheduler(self) -> Scheduler:
@@ -105,15 +106,19 @@ class Store:
         self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs
     ) -> asyncio.Future[T]:
         """Start work that waits for a disk or a device. Once started, it runs to its end."""
-        return self.on_thread_for(None, function, *args, **kwargs)
+        return self._disk_threads.start(partial(function, *args, **kwargs))
 
-    def on_thread_for(
-        self, kind: Kind | None, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs
+    def step(
+        self, kind: Kind | None, size: int, work: Callable[[], T], *, syncs: bool = True
     ) -> asyncio.Future[T]:
-        """Transfers that ask for a board wait for seconds, and must not hold up the others."""
-        threads = self._board_threads if kind == "fpga" else self._disk_threads
-        work = partial(copy_context().run, function, *args, **kwargs)  # For the request's id.
-        return asyncio.get_running_loop().run_in_executor(threads, work)
+        """Start a step of a transfer, over about `size` bytes.
+
+        Transfers that ask for a board wait for seconds, and must not hold up the others.
+        """
+        if kind == "fpga":
+            return self._board_threads.start(work)
+        waits = not self._is_local or (syncs and not durable.syncs_are_quick())
+        return self._disk_threads.start(work, brief=size <= FRAME_SIZE and not waits)
 
     async def read(self, space_id: bytes, query: Callable[[Tree], T]) -> T:
         return await self.catalogue.read(partial(self._in_tree, space_id, query))
@@ -145,8 +150,7 @@ class Store:
     async def _read_long(self, space_id: bytes, query: Callable[[Tree], T]) -> T:
         """A large folder takes long, so listings stay out of the queue of short queries."""
         work = partial(self.catalogue.read_now, partial(self._in_tree, space_id, query))
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._listing_threads, copy_context().run, work)
+        return await self._listing_threads.start(work)
 
     def _in_tree(self, space_id: bytes, function: Callable[[Tree], T], db: Connection) -> T:
         return function(Tree(db, self.vault.ring, space_id))

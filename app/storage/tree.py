@@ -1,14 +1,16 @@
 """One space's tree of files and folders, inside one transaction."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from sqlalchemy import Connection, Row, bindparam, insert, select, update
+from sqlalchemy import Connection, bindparam, insert, select, update
 
 from app.errors import AlreadyExistsError, ConflictError, NotFoundError
 from app.storage import names
 from app.storage.paths import TreePath
 from app.storage.schema import new_id, nodes, now, versions
+from app.storage.statements import Statement, Values
 from app.vault.keyring import KeyRing
 
 
@@ -45,7 +47,7 @@ class Node:
     moved_at: int = 0
 
     @classmethod
-    def from_row(cls, row: Row[*tuple[Any, ...]], above_moved_at: int = 0) -> Self:
+    def from_row(cls, row: Sequence[Any], above_moved_at: int = 0) -> Self:
         """Read a row that begins with the columns of `NODES`."""
         node_id, parent_id, modified_at, moved_at, version_id, size, cipher, devices, made = row[:9]
         moved_at = max(moved_at or 0, above_moved_at)
@@ -60,19 +62,13 @@ NODES = select(
     *versions.c["size", "cipher", "devices", "created_at", "fails_crc"],
 ).outerjoin_from(nodes, versions, versions.c.id == nodes.c.version_id)
 
-_BY_NAME = NODES.where(nodes.c.name_hash == bindparam("hash"))
-_PLACE = select(nodes.c.parent_id, nodes.c.sealed_name).where(nodes.c.id == bindparam("node"))
-_ADD = insert(nodes)
-_CHANGE = update(nodes).where(nodes.c.id == bindparam("node"))
-_TOUCH = _CHANGE.values(revision=nodes.c.revision + 1, modified_at=bindparam("moment"))
-_CHILD = nodes.alias("child")
-_REVISE_PARENT = (
-    update(nodes)
-    .where(
-        nodes.c.id
-        == select(_CHILD.c.parent_id).where(_CHILD.c.id == bindparam("node")).scalar_subquery()
-    )
-    .values(revision=nodes.c.revision + 1)
+_THIS = nodes.c.id == bindparam("node")
+_BY_NAME = Statement(NODES.where(nodes.c.name_hash == bindparam("hash")))
+_PLACE = Statement(select(nodes.c.parent_id, nodes.c.sealed_name).where(_THIS))
+_ADD = Statement(insert(nodes))
+_CHANGE = Statement(update(nodes).where(_THIS).returning(nodes.c.parent_id))
+_REVISE = Statement(
+    update(nodes).where(_THIS).values(revision=nodes.c.revision + 1).returning(nodes.c.parent_id)
 )
 
 
@@ -106,11 +102,11 @@ class Tree:
         """Where a node is now. None if it is in the trash, gone, or in another space."""
         path: list[str] = []
         while node_id != self.space_id:
-            row = self.db.execute(_PLACE, {"node": node_id}).first()
-            if row is None or row.parent_id is None:
+            row = _PLACE.run(self.db, node=node_id)
+            if row is None or row[0] is None:
                 return None
-            path.append(names.unseal(self.ring, "name", node_id, row.sealed_name))
-            node_id = row.parent_id
+            path.append(names.unseal(self.ring, "name", node_id, row[1]))
+            node_id = row[0]
         return tuple(reversed(path))
 
     def file_to_replace(self, path: TreePath) -> Version | None:
@@ -142,7 +138,7 @@ class Tree:
             "revision": 0,
             "modified_at": version.shown_time if version else now(),
         }
-        self.db.execute(_ADD, fields | self._place(parent_id, name, node_id))
+        _ADD.run(self.db, **fields, **self._place(parent_id, name, node_id))
         self._touch(parent_id)
         return node_id
 
@@ -151,15 +147,14 @@ class Tree:
 
     def change_file(self, node_id: bytes, **fields: object) -> None:
         """Its folder may now sort otherwise, so that gets a new revision."""
-        self.db.execute(_CHANGE, {"node": node_id, **fields})
-        self.db.execute(_REVISE_PARENT, {"node": node_id})
+        self._revise_parent(_CHANGE.run(self.db, node=node_id, **fields))
 
     def detach(self, node: Node) -> None:
         """Take a node, with all that is under it, out of its folder."""
         if node.parent_id is None:
             raise ConflictError("The top folder can't be moved or deleted.")
         nowhere = {"parent_id": None, "name_hash": None, "sealed_name": None}
-        self.db.execute(_CHANGE, {"node": node.id, **nowhere})
+        _CHANGE.run(self.db, node=node.id, **nowhere)
         self._touch(node.parent_id)
 
     def attach(self, node_id: bytes, path: TreePath) -> None:
@@ -168,14 +163,14 @@ class Tree:
             raise AlreadyExistsError("A file or folder is already at that path.")
         parent_id = self.make_folders(path[:-1])
         place = self._place(parent_id, path[-1], node_id)
-        self.db.execute(_CHANGE, {"node": node_id, "moved_at": now(), **place})
+        _CHANGE.run(self.db, node=node_id, moved_at=now(), **place)
         self._touch(parent_id)
 
     def _walk(self, path: TreePath) -> list[Node]:
         """The root, then as much of the path as exists."""
         chain = [Node(self.space_id, None, 0, None)]
         for name in path:
-            row = self.db.execute(_BY_NAME, {"hash": self.ring.index(chain[-1].id, name)}).first()
+            row = _BY_NAME.run(self.db, hash=self.ring.index(chain[-1].id, name))
             if row is None:
                 break
             chain.append(Node.from_row(row, chain[-1].moved_at))
@@ -189,8 +184,11 @@ class Tree:
         }
 
     def _touch(self, folder_id: bytes) -> None:
-        self.db.execute(_TOUCH, {"node": folder_id, "moment": now()})
-        self.db.execute(_REVISE_PARENT, {"node": folder_id})
+        self._revise_parent(_REVISE.run(self.db, node=folder_id, modified_at=now()))
+
+    def _revise_parent(self, changed: Values | None) -> None:
+        if changed is not None and changed[0] is not None:
+            _REVISE.run(self.db, node=changed[0])
 
 
 def _require_folder(node: Node) -> None:

@@ -48,6 +48,11 @@ class VersionReader:
             self.close()
             raise
 
+    @property
+    def holds_nothing(self) -> bool:
+        """Then it needs no `close`."""
+        return self._hold is None and all(blob.embedded for blob in self.manifest.contents.blobs)
+
     def close(self) -> None:
         if self._hold is not None:
             self._hold.close()

@@ -10,13 +10,14 @@ from app.errors import AlreadyExistsError, ConflictError, NotFoundError
 from app.storage import spaces
 from app.storage.paths import TreePath
 from app.storage.schema import SECOND, accounts, former_accounts, garbage, nodes, now, versions
+from app.storage.statements import Statement
 from app.storage.tree import Tree, Version
 
 Condition = Callable[[Version | None], None]
 """Looks at the version that is about to be replaced, if any, and raises to refuse the change."""
 
-_ADD = insert(versions)
-_CHANGE = update(versions).where(versions.c.id == bindparam("version"))
+_ADD = Statement(insert(versions))
+_CHANGE = Statement(update(versions).where(versions.c.id == bindparam("version")))
 VERSIONS = select(
     *versions.c["id", "node_id", "size", "cipher", "devices", "created_at"],
     *versions.c["modified_at", "fails_crc"],
@@ -55,7 +56,7 @@ def insert_row(db: Connection, version: Version, author_id: bytes) -> None:
         "created_at": version.created_at,
         "modified_at": version.modified_at,
     }
-    db.execute(_ADD, row)
+    _ADD.run(db, **row)
 
 
 def history(tree: Tree, path: TreePath) -> list[tuple[Version, str | None]]:
@@ -99,18 +100,18 @@ def restore(tree: Tree, path: TreePath, version_id: bytes, condition: Condition)
     condition(current)
     if wanted.id != current.id:
         _switch(tree, current, wanted)
-        tree.db.execute(_CHANGE, {"version": wanted.id, "replaced_at": None})
+        _CHANGE.run(tree.db, version=wanted.id, replaced_at=None)
         tree.change_file(wanted.file_id, moved_at=now())  # Last-Modified must not go back.
     return wanted
 
 
 def set_time(tree: Tree, current: Version, moment: int) -> None:
-    tree.db.execute(_CHANGE, {"version": current.id, "modified_at": moment})
+    _CHANGE.run(tree.db, version=current.id, modified_at=moment)
     tree.change_file(current.file_id, modified_at=moment)
 
 
 def retire(db: Connection, version_id: bytes) -> None:
-    db.execute(_CHANGE, {"version": version_id, "replaced_at": now()})
+    _CHANGE.run(db, version=version_id, replaced_at=now())
 
 
 def with_same_content(db: Connection, version: Version) -> Version | None:
@@ -133,7 +134,7 @@ def swap(db: Connection, old: Version, new_id: bytes, cipher: str, devices: dict
 
 
 def note_crc(db: Connection, version_id: bytes, matches: bool) -> None:
-    db.execute(_CHANGE, {"version": version_id, "fails_crc": not matches})
+    _CHANGE.run(db, version=version_id, fails_crc=not matches)
 
 
 def remove(tree: Tree, path: TreePath, version_id: bytes) -> None:

@@ -43,7 +43,7 @@ class Upload:
 
     async def __aexit__(self, *_: object) -> None:
         if self._writers and not self._may_have_rows:
-            await asyncio.shield(self._store.on_thread_for(self._kind, self._discard))
+            await asyncio.shield(self._store.step(self._kind, self._size(), self._discard))
 
     async def add(
         self,
@@ -84,7 +84,7 @@ class Upload:
                 tail, writer.embedded = writer.embedded, b""
                 return Staged(store, sender, new, outlook, [written], tail)
 
-        self._staged.append(await store.on_thread_for(kind, finish))
+        self._staged.append(await store.step(kind, writer.size, finish))
         self._staged_size += self._staged[-1].version.size
         self._staged_names += len(path)
 
@@ -99,6 +99,9 @@ class Upload:
         except StrongroomError as error:
             self._may_have_rows = isinstance(error, UnavailableError)
             raise
+
+    def _size(self) -> int:
+        return sum(writer.size for writer in self._writers.values())
 
     def _discard(self) -> None:
         for version_id, writer in self._writers.items():

@@ -5,13 +5,29 @@ import errno
 import fcntl
 import os
 import sys
+import time
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
 from app.errors import DiskFullError
 
+_QUICK_SECONDS = 50e-6
+_latest_syncs: deque[float] = deque(maxlen=32)
+
+
+def syncs_are_quick() -> bool:
+    """As in memory, or behind a battery. The best time is taken, since others include the GIL."""
+    return min(_latest_syncs.copy(), default=1) < _QUICK_SECONDS
+
 
 def sync(descriptor: int) -> None:
+    began = time.perf_counter()
+    _sync(descriptor)
+    _latest_syncs.append(time.perf_counter() - began)
+
+
+def _sync(descriptor: int) -> None:
     if sys.platform == "darwin":
         # There fsync stops at the drive's cache. Network mounts have nothing stronger.
         try:
@@ -24,9 +40,12 @@ def sync(descriptor: int) -> None:
     os.fsync(descriptor)
 
 
-def sync_folder(folder: Path) -> None:
-    with _opened(folder) as descriptor:
-        sync(descriptor)
+def sync_folder(folder: Path | str) -> None:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        _sync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def make_folder(folder: Path) -> None:
@@ -38,11 +57,14 @@ def make_folder(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path | str) -> Iterator[None]:
     """Keep out every other thread and process that locks this folder."""
-    with _opened(folder) as descriptor:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
+    finally:
+        os.close(descriptor)
 
 
 @contextlib.contextmanager
@@ -53,12 +75,3 @@ def reporting_full_disk() -> Iterator[None]:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise DiskFullError from error
         raise
-
-
-@contextlib.contextmanager
-def _opened(folder: Path) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)

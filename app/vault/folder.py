@@ -1,10 +1,12 @@
 """An object store in a folder.
 
-A draft's writer holds a `flock` on it, which tells it from one that a crash left behind.
+A draft's writer holds a `flock` on it, which tells it from one that a crash left behind. Paths are
+plain text where every request passes, since `pathlib` would take longer than the kernel does.
 """
 
 import contextlib
 import fcntl
+import io
 import os
 import time
 from collections.abc import Iterator
@@ -15,12 +17,13 @@ from app.vault import durable
 _DRAFTS = "tmp"
 _DRAFT_GRACE_SECONDS = 5
 """Covers the moment between a draft's creation and its lock."""
+_SMALL = 96 << 10
 _WRITEBACK_STEP = 8 << 20
 
 
 class _OpenFile:
-    def __init__(self, path: Path) -> None:
-        self._file = path.open("rb", buffering=0)
+    def __init__(self, path: str) -> None:
+        self._file = io.FileIO(path)
 
     def read_at(self, offset: int, size: int) -> bytes:
         data = os.pread(self._file.fileno(), size, offset)
@@ -41,7 +44,7 @@ class _Draft:
         self._size = self._flushed = 0
         with durable.reporting_full_disk():
             self._path = store.prepare(f"{_DRAFTS}/{os.urandom(16).hex()}")
-            self._file = open(self._path, "xb", buffering=0, opener=_private)  # noqa: SIM115
+            self._file = io.FileIO(self._path, "x", opener=_private)
         fcntl.flock(self._file, fcntl.LOCK_EX)
 
     def write(self, data: bytes | memoryview) -> None:
@@ -60,19 +63,19 @@ class _Draft:
         with durable.reporting_full_disk():
             durable.sync(self._file.fileno())
             target = self._store.prepare(self._key)
-            self._path.rename(target)
+            os.rename(self._path, target)
             self._file.close()
-            durable.sync_folder(target.parent)
+            durable.sync_folder(target.rpartition("/")[0])
 
     def abandon(self) -> None:
-        self._path.unlink(missing_ok=True)
+        Path(self._path).unlink(missing_ok=True)
         self._file.close()
 
 
 class FolderStore:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._lasting: set[Path] = set()
+        self._lasting: set[str] = set()
 
     @property
     def where(self) -> str:
@@ -91,21 +94,28 @@ class FolderStore:
             raise
 
     def put_if_absent(self, key: str, data: bytes) -> None:
-        target = self.prepare(key)
+        target = Path(self.prepare(key))
         with durable.locked(target.parent):
             if target.exists():
                 raise FileExistsError(key)
             self.put(key, data)
 
     def get(self, key: str) -> bytes:
-        with (self.root / key).open("rb", buffering=0) as file:
-            return file.readall()
+        """Each call into the kernel lets another thread in, so a small object takes just three."""
+        descriptor = os.open(f"{self.root}/{key}", os.O_RDONLY)
+        try:
+            pieces = [os.read(descriptor, _SMALL)]
+            while len(pieces[-1]) == _SMALL:
+                pieces.append(os.read(descriptor, _SMALL))
+            return b"".join(pieces)
+        finally:
+            os.close(descriptor)
 
     def size(self, key: str) -> int:
         return (self.root / key).stat().st_size
 
     def open(self, key: str, span: range) -> _OpenFile:
-        return _OpenFile(self.root / key)
+        return _OpenFile(f"{self.root}/{key}")
 
     def keys(self, prefix: str) -> Iterator[str]:
         """Drafts are no objects, so they come only when asked for."""
@@ -136,20 +146,20 @@ class FolderStore:
                         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                         path.unlink()
 
-    def prepare(self, key: str) -> Path:
+    def prepare(self, key: str) -> str:
         """Give the key's path, with every folder above it made and synced.
 
         A folder that exists may be another writer's, not yet synced, so we trust only our own.
         """
-        folder = self.root
+        folder = str(self.root)
         for depth, name in enumerate(key.split("/")[:-1]):
-            folder /= name
+            parent, folder = folder, f"{folder}/{name}"
             if folder not in self._lasting:
-                folder.mkdir(mode=0o700, exist_ok=True)
-                durable.sync_folder(folder.parent)
+                Path(folder).mkdir(mode=0o700, exist_ok=True)
+                durable.sync_folder(parent)
                 if depth < 2:  # The shards. Deeper folders come and go with their files.
                     self._lasting.add(folder)
-        return self.root / key
+        return f"{self.root}/{key}"
 
 
 def _private(path: str, flags: int) -> int:

@@ -1,0 +1,79 @@
+"""Statements that every request runs, compiled once and handed straight to the driver.
+
+SQLAlchemy's own execution takes ten times as long as SQLite takes over such a statement.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from sqlalchemy import ClauseElement, Connection, Dialect, LargeBinary, exc
+from sqlalchemy.sql.compiler import SQLCompiler
+
+Values = tuple[Any, ...]
+_Convert = Callable[[Any], Any]
+
+
+class _Compiled(NamedTuple):
+    text: str
+    constants: dict[str, Any]
+    going_in: list[tuple[str, _Convert]]
+    order: list[str] | None
+    coming_out: list[tuple[int, _Convert]]
+
+
+class Statement:
+    """It takes its parameters by name. An insert or an update sets those that name columns."""
+
+    def __init__(self, query: ClauseElement) -> None:
+        self._query = query
+        self._compiled: dict[tuple[str, ...], _Compiled] = {}
+
+    def run(self, db: Connection, **parameters: Any) -> Values | None:
+        """Gives the first row, if there is one."""
+        key = (db.dialect.name, *parameters)
+        if (compiled := self._compiled.get(key)) is None:
+            compiled = self._compiled[key] = self._compile(db.dialect, list(parameters))
+        text, constants, going_in, order, coming_out = compiled
+        values = constants | parameters
+        for name, convert in going_in:
+            values[name] = convert(values[name])
+        rows = on_driver(db, text, values if order is None else [values[name] for name in order])
+        if not rows or not coming_out:
+            return rows[0] if rows else None
+        row = list(rows[0])
+        for at, convert in coming_out:
+            row[at] = convert(row[at])
+        return tuple(row)
+
+    def _compile(self, dialect: Dialect, given: list[str]) -> _Compiled:
+        compiled = self._query.compile(dialect=dialect, column_keys=given)
+        assert isinstance(compiled, SQLCompiler)
+        binds = {name: bind for bind, name in compiled.bind_names.items()}
+        going_in = {
+            name: bind.type.dialect_impl(dialect).bind_processor(dialect)
+            for name, bind in binds.items()
+            if not isinstance(bind.type, LargeBinary)  # Both drivers take bytes as they are.
+        }
+        coming_out = {
+            at: column.type.dialect_impl(dialect).result_processor(dialect, None)
+            for at, column in enumerate(getattr(self._query, "exported_columns", ()))
+            if not isinstance(column.type, LargeBinary)
+        }
+        return _Compiled(
+            compiled.string,
+            {name: bind.value for name, bind in binds.items() if not bind.required},
+            [(name, convert) for name, convert in going_in.items() if convert],
+            compiled.positiontup,
+            [(at, convert) for at, convert in coming_out.items() if convert],
+        )
+
+
+def on_driver(db: Connection, text: str, values: Any = ()) -> list[Values]:
+    """It fails as SQLAlchemy would."""
+    driver: Any = db.connection.dbapi_connection
+    try:
+        cursor = driver.execute(text, values) if values else driver.execute(text)
+        rows: list[Values] = cursor.fetchall() if cursor.description else []
+    except db.dialect.loaded_dbapi.Error as error:
+        raise exc.DBAPIError.instance(None, None, error, db.dialect.loaded_dbapi.Error) from error
+    return rows
