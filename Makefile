@@ -59,6 +59,7 @@ pin:
 		--group dev -c requirements/run.txt -o requirements/dev.txt
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate $(ARGS) \
 		--group hdl -c requirements/dev.txt -c requirements/run.txt -o requirements/hdl.txt
+	$(MAKE) pin-cuda
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info offload/*.so offload/native/target tests/node/node_modules

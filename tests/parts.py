@@ -110,8 +110,11 @@ class S3:
         def is_up():
             with httpx.Client(trust_env=False, timeout=60) as http:
                 http.get(f"http://127.0.0.1:{self.port}/healthz").raise_for_status()
-                first = f"http://127.0.0.1:{port['filer']}/buckets/tests/first"
-                return http.put(first, content=bytes(10_000)).is_success
+                bucket = f"http://127.0.0.1:{port['filer']}/buckets/tests"
+                http.put(f"{bucket}/first", content=b"x").raise_for_status()
+                # Its sweep of empty folders can delete an object: see docs/deployment.md.
+                no_sweep = {"Seaweed-X-Amz-Allow-Empty-Folders": "true"}
+                return http.put(f"{bucket}?tagging", headers=no_sweep).is_success
 
         _start(command, folder, is_up, env=os.environ | {"HOME": str(folder)})
         settings = Settings(**self.settings(), backend_timeout=120)

@@ -116,8 +116,8 @@ def _create_worker(memory: Any) -> Any:
 
 def _run(settings: Settings, listener: socket.socket) -> None:
     import uvicorn
-    from uvicorn.supervisors import Multiprocess
 
+    from app.cli.supervisor import Supervisor
     from app.monitoring.tally import Memory
     from offload.devices.fpga.sharing import lending
 
@@ -142,7 +142,7 @@ def _run(settings: Settings, listener: socket.socket) -> None:
     )
     if settings.workers > 1:
         with lending(split_ports(settings.fpga), settings.fpga_baud):
-            Multiprocess(config, sockets=[listener]).run()
+            Supervisor(config, sockets=[listener]).run()
         return
     server = uvicorn.Server(config)
     server.run(sockets=[listener])

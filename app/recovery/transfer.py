@@ -17,10 +17,13 @@ from app.vault.objects import ObjectStore
 
 def transfer(settings: Settings, progress: Progress) -> list[str]:
     """Returns where things have gone."""
+    here = {"database_url": backends.CATALOGUE, "store_url": "store"}
     moving = [
         setting
         for setting, marker in startup.MOVED.items()
-        if getattr(settings, setting) is not None and not (settings.data / marker).exists()
+        if getattr(settings, setting) is not None
+        and (settings.data / here[setting]).exists()
+        and not (settings.data / marker).exists()
     ]
     if not moving:
         raise StartError(

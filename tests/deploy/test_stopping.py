@@ -46,10 +46,9 @@ def test_transfers_under_way_are_finished(site, workers):
     with api.raw("GET files/old") as download, begin_upload(api, "new", content) as upload:
         assert download.status() == 200
         begin_drain(site, api)
-        if workers == 1:  # The parent of several workers keeps the port open to the end.
-            # Refused, and not left to wait: that is what sends a proxy to the other replica.
-            eventually(lambda: not accepts(site.port))
-            assert not healthy(site)
+        # Refused, and not left to wait: that is what sends a proxy to the other replica.
+        eventually(lambda: not accepts(site.port))
+        assert not healthy(site)
         assert site.process.poll() is None
 
         upload.sendall(content[LARGE // 2 :])

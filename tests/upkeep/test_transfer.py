@@ -60,3 +60,14 @@ def test_another_installation_is_not_overwritten(site, filled):
     assert "ann" in site.succeed("user", "list", **other).stdout
     site.start()
     assert files_of(filled) == FILES
+
+
+def test_a_store_that_began_on_postgres_moves_to_s3(site):
+    site.settings |= parts.postgres().settings()
+    with site.start().new_client() as api:
+        api.store("f")
+        site.stop()
+        site.settings |= parts.s3().settings()
+        site.succeed("transfer")
+        site.start()
+        assert files_of(api) == {"f": b"x"}
