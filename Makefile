@@ -9,6 +9,7 @@ PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.1
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
 
 KILLS := 1000
+CRASHES := tests/upkeep/test_crashes.py
 SIDE_BY_SIDE := --numprocesses 2 --dist loadgroup
 
 export PATH := $(PATH):$(HOME)/.cargo/bin
@@ -22,15 +23,16 @@ test: $(VENV)/.package $(VENV)/.dev $(VENV)/.node $(VENV)/.parts
 	@if $(BIN)/python -c 'import offload._native' 2>/dev/null; then cargo test --quiet --release $(CRATE); \
 	else echo "Skipping the Rust tests: the native extension is not built."; fi
 	$(BIN)/pytest $(SIDE_BY_SIDE) $(ARGS)
-	$(if $(ARGS),,$(BIN)/pytest $(SIDE_BY_SIDE) --shared-backends tests/service tests/upkeep)
+	$(if $(ARGS),,$(BIN)/pytest $(SIDE_BY_SIDE) --shared-backends tests/service tests/upkeep --ignore $(CRASHES))
 
-# The rest: whole frames and every build on the board, huge zips and folders. About an hour.
+# The rest: whole frames and every build on the board, huge zips and folders. Over an hour.
 test-long: $(VENV)/.package $(VENV)/.dev $(VENV)/.node $(VENV)/.parts
 	$(BIN)/pytest $(SIDE_BY_SIDE) -m 'long or (hdl and sampled)' $(ARGS)
+	$(if $(ARGS),,$(BIN)/pytest --shared-backends $(CRASHES))
 
 # 1,000 kills. ARGS=--shared-backends runs it on PostgreSQL and S3.
 crash: $(VENV)/.package $(VENV)/.dev $(VENV)/.parts
-	KILLS=$(KILLS) $(BIN)/pytest -s --timeout 0 tests/upkeep/test_crashes.py -k at_random $(ARGS)
+	KILLS=$(KILLS) $(BIN)/pytest -s --timeout 0 $(CRASHES) -k at_random $(ARGS)
 
 # Installs a wheel, and the last commit by its git URL, each into a new environment.
 test-install: $(VENV)/.package $(VENV)/.dev

@@ -84,7 +84,8 @@ class _Filler:
         node_rows, version_rows = zip(*map(self._write, new_paths), strict=True)
 
         def record(db: Connection) -> None:
-            db.exec_driver_sql("PRAGMA cache_size = -100000")  # KiB: the indexes stay in memory.
+            if db.dialect.name == "sqlite":  # In KiB: the indexes stay in memory.
+                db.exec_driver_sql("PRAGMA cache_size = -100000")
             db.execute(insert(nodes), node_rows)
             db.execute(insert(versions), version_rows)
             spaces.charge(db, self._space_id, sum(row["size"] for row in version_rows))

@@ -270,6 +270,10 @@ class InBucket:
     def write_bytes(self, data):
         self.store.put(self.key, bytes(data))
 
+    def replace(self, target):
+        target.write_bytes(self.read_bytes())
+        self.unlink()
+
     def unlink(self):
         self.store.delete(self.key)
 

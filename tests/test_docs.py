@@ -11,7 +11,7 @@ DOCS = Path(__file__).parent.parent / "docs"
 
 
 def test_every_setting_is_listed_and_no_other():
-    listed = re.findall(r"^\| `([A-Z_]+)` \|", (DOCS / "running.md").read_text(), re.MULTILINE)
+    listed = re.findall(r"^\| `([A-Z0-9_]+)` \|", (DOCS / "running.md").read_text(), re.MULTILINE)
     assert sorted(listed) == sorted(name.upper() for name in Settings.model_fields)
 
 

@@ -35,7 +35,7 @@ def scrub(
 
     settings = load_settings(data=data, master_key_file=master_key_file)
     with open_store(settings) as store, Shown() as shown:
-        source = open_backup(repair_from, settings, store.vault.ring) if repair_from else None
+        source = open_backup(repair_from, settings, store.vault.ring)[0] if repair_from else None
         result = Scrub(store, shown, source, discreet=False).run()
         with suppress(DiskFullError):
             store.catalogue.write_now(lambda db: jobs.record(db, "scrub", result))
@@ -94,7 +94,7 @@ def restore(
 
     settings = load_settings(data=data, master_key_file=master_key_file)
     if only_list:
-        vault = open_backup(source, settings)
+        vault, _ = open_backup(source, settings)
         for name in snapshots.names(vault.objects):
             try:
                 typer.echo(f"{name} {_time(snapshots.check(vault, name))}")
@@ -161,7 +161,10 @@ def _time(head: "Head") -> str:
 def _basis(head: "Head | None") -> str:
     if head is None:
         return "There is no snapshot, so each file has the path that it was uploaded to."
-    return f"Moves and deletions after the snapshot of {_time(head)} are not known."
+    return (
+        f"Paths are those of the snapshot of {_time(head)}. Files that it doesn't list have "
+        "the path that they were uploaded to, even if they have been deleted."
+    )
 
 
 def _end(text: str, damaged: int) -> None:

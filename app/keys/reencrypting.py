@@ -12,7 +12,7 @@ from app.recovery.progress import Progress, side_by_side
 from app.storage import ciphers, jobs, locks, versions
 from app.storage.blob_writer import BlobWriter
 from app.storage.locks import InUseError
-from app.storage.schema import garbage, new_id, now
+from app.storage.schema import as_datetime, garbage, new_id, now
 from app.storage.schema import versions as rows
 from app.storage.store import Store
 from app.storage.tree import Version
@@ -39,7 +39,10 @@ def reencrypt(store: Store, only: Suite | None, to: Suite | None, progress: Prog
         raise StartError("Another `strongroom reencrypt` is running.") from None
     with running:
         asked = [suite.name if suite else None for suite in (only, to)]
-        began = store.catalogue.write_now(partial(_begin, asked))
+        asked.append(str(store.vault.ring.generation))  # After a leak, nothing counts as done.
+        began, is_resumed = store.catalogue.write_now(partial(_begin, asked))
+        if is_resumed:
+            progress.tell(f"Going on with the run of {as_datetime(began):%Y-%m-%d %H:%M} UTC.")
         which: list[ColumnElement[bool]] = [
             func.coalesce(rows.c.keyed_at, rows.c.created_at) < began
         ]
@@ -55,17 +58,16 @@ def reencrypt(store: Store, only: Suite | None, to: Suite | None, progress: Prog
                 summary.failed += 1
             summary.rewritten += outcome is True
             progress.advance()
-        if not summary.failed:
-            store.catalogue.write_now(lambda db: jobs.record(db, _JOB, {}))
+        store.catalogue.write_now(lambda db: jobs.record(db, _JOB, {}))
     return summary
 
 
-def _begin(asked: list[str | None], db: Connection) -> int:
+def _begin(asked: list[str | None], db: Connection) -> tuple[int, bool]:
     earlier = jobs.last(db, _JOB)
     if earlier is None or earlier.result.get("asked") != asked:
         jobs.record(db, _JOB, {"asked": asked, "began": (began := now())})
-        return began
-    return int(earlier.result["began"])
+        return began, False
+    return int(earlier.result["began"]), True
 
 
 def _attempt(store: Store, to: Suite | None, version: Version) -> bool | str:

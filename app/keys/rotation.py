@@ -7,6 +7,7 @@ then used.
 
 import contextlib
 import os
+import re
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -49,9 +50,10 @@ def rotate(settings: Settings, new: NewMaster | None, progress: Progress, *, dee
     ):
         store.keys.close()  # From here on this process changes its keys by itself.
         old, is_resumed = _unlock(objects, settings, new)
+        rings.mend(objects, old.sealed)
         key, how = old.master_key, old.header.master
         if new is not None and not is_resumed:
-            key, how = _fresh(new, old)
+            key, how = _fresh(new, old, settings)
         must_reseal = deep or old.header.resealing
         if deep and not (old.header.resealing and key == old.master_key):
             store.vault.ring = _add_root(store, old.ring, key, how, lease, progress)
@@ -78,21 +80,30 @@ def _unlock(
     except WrongKeyError:
         if new is not None and (new.file is None or new.file.exists()):
             with contextlib.suppress(WrongKeyError):
-                sealed = rings.newest(objects) or b""
-                return master.unlock(sealed, objects, settings, new.source), True
+                return master.unlock_newest(objects, settings, new.source), True
         raise
 
 
-def _fresh(new: NewMaster, old: Unlocked) -> tuple[bytes, How]:
+def _fresh(new: NewMaster, old: Unlocked, settings: Settings) -> tuple[bytes, How]:
     if new.file is not None:
+        if not new.file.exists() and _in_memory(new.file) and not _in_memory(settings.data):
+            raise StartError(f"{new.file} would lie in memory, and be lost. Choose a disk for it.")
         key_file.create_if_absent(new.file)
         key_file.make_lasting(new.file)
     key, how = new.source.fresh()
-    if key == old.master_key:
+    if key == old.master_key and not old.header.resealing:
         raise StartError("The new master key is the same as the present one. Nothing was changed.")
     if new.source.recall(how) != key:
         raise StartError(f"{new.source.name} can't be had a second time. Nothing was changed.")
     return key, how
+
+
+def _in_memory(path: Path) -> bool:
+    """As /tmp is in a container. Only Linux says."""
+    device = next(each for each in (path, *path.parents) if each.exists()).stat().st_dev
+    mounts = Path("/proc/self/mountinfo")
+    in_memory = rf"^\d+ \d+ {os.major(device)}:{os.minor(device)} .* - (tmpfs|ramfs) "
+    return mounts.exists() and bool(re.search(in_memory, mounts.read_text(errors="replace"), re.M))
 
 
 def _install(

@@ -12,10 +12,10 @@ from sqlalchemy import Connection, delete, insert, select, update
 from app.errors import ConflictError, DamagedError, InvalidNameError
 from app.recovery import checking, inventory
 from app.recovery.progress import Progress, side_by_side
-from app.storage import paths, resumable, spaces, versions
+from app.storage import paths, resumable, retention, spaces, versions
 from app.storage.catalogue import Catalogue
 from app.storage.paths import TreePath
-from app.storage.schema import SECOND, accounts, as_moment, garbage, nodes, now, trash, uploads
+from app.storage.schema import accounts, as_moment, garbage, nodes, now, trash, uploads
 from app.storage.schema import spaces as space_rows
 from app.storage.schema import versions as version_rows
 from app.storage.tree import NODES, Node, Tree, Version
@@ -24,8 +24,6 @@ from app.vault.vault import Vault, version_of
 from offload.format import BlobKeys
 
 _LOST_AND_FOUND = "lost+found"
-_COMMIT_SECONDS = 60
-"""A manifest that is so much older than a snapshot, and not in it, was never acknowledged."""
 
 
 class _Upload(NamedTuple):
@@ -42,31 +40,35 @@ class Outcome:
     gone: list[str] = field(default_factory=list)
 
 
-def adopt(
-    catalogue: Catalogue, vault: Vault, progress: Progress, snapshot_time: int | None = None
-) -> Outcome:
-    """A catalogue out of a snapshot also forgets the versions of which the store has nothing."""
+def adopt(catalogue: Catalogue, vault: Vault, progress: Progress, *, forget: bool) -> Outcome:
+    """With `forget`, the versions of which the store has nothing are dropped."""
 
     def look(db: Connection) -> tuple[set[bytes], set[bytes]]:
         deleted = select(garbage.c.version_id).where(garbage.c.unless_finished.is_not(True))
         return set(db.scalars(select(version_rows.c.id))), set(db.scalars(deleted))
 
-    (listed, deleted), stored = catalogue.read_now(look), set(vault.manifest_ids())
+    def versions_under(kind: str) -> set[bytes]:
+        keys, unreadable = checking.readable_keys(vault.objects, kind, progress)
+        unseen.update(unreadable)
+        return {version_id for key in keys if (version_id := version_of(key))}
+
+    unseen: set[int] = set()
+    (listed, deleted), stored = catalogue.read_now(look), versions_under("manifests")
     found, damaged = _read(vault, stored - listed - deleted, progress)
     lost = listed - stored
-    gone = set()
-    if lost and snapshot_time is not None:
-        gone = lost - {version_of(key) for key in vault.objects.keys("blobs")}
+    gone = lost - versions_under("blobs") if lost and forget else set()
+    gone = {version_id for version_id in gone if version_id[0] not in unseen}
 
     def change(db: Connection) -> Outcome:
-        changes = _Changes(db, vault.ring, snapshot_time or 0)
+        changes = _Changes(db, vault.ring)
         new = [upload for upload in found if not changes.is_rewritten(upload.version, lost)]
         changes.forget(gone, but_of={upload.version.file_id for upload in new})
         for upload in new:
             changes.add(upload, lost)
         changes.forget(gone, but_of=set())
         spaces.recount(db)
-        changes.outcome.damaged = damaged
+        retention.start_afresh(db)
+        changes.outcome.damaged = damaged + len(unseen)
         return changes.outcome
 
     return catalogue.write_now(change)
@@ -109,10 +111,9 @@ def _read(vault: Vault, ids: set[bytes], progress: Progress) -> tuple[list[_Uplo
 
 
 class _Changes:
-    def __init__(self, db: Connection, ring: KeyRing, snapshot_time: int) -> None:
+    def __init__(self, db: Connection, ring: KeyRing) -> None:
         self._db = db
         self._ring = ring
-        self._settled_until = snapshot_time - _COMMIT_SECONDS * SECOND
         self.outcome = Outcome()
 
     def is_rewritten(self, version: Version, lost: set[bytes]) -> bool:
@@ -136,7 +137,7 @@ class _Changes:
         versions.insert_row(db, version, author_id=upload.space_id)
         self.outcome.adopted += 1
         current = node and node.version
-        if current and version.created_at < max(current.at_path_since, self._settled_until):
+        if current and version.created_at < current.at_path_since:
             versions.retire(db, version.id)
             return
         if current:
@@ -177,6 +178,8 @@ class _Changes:
             if other and other.version and other.version.at_path_since <= version.created_at:
                 tree.detach(other)
                 _set_aside(tree, other.id, path[depth - 1])
+                # It was moved or deleted before this upload, so its own later uploads still count.
+                tree.change_file(other.id, moved_at=other.moved_at or None)
         try:
             tree.attach(version.file_id, path)
         except ConflictError:

@@ -17,7 +17,7 @@ from app.storage import backends, dump, locks, migrate, snapshots
 from app.storage.schema import versions
 from app.storage.store import Store
 from app.vault import master, rings
-from app.vault.keyring import Header, KeyRing, NewerRingError, RingFormatError
+from app.vault.keyring import Header, KeyRing
 from app.vault.objects import Draft, ObjectStore
 from app.vault.vault import Vault, holds_files, version_of
 from offload import Scheduler
@@ -33,12 +33,13 @@ class Summary(NamedTuple):
     damaged: int
 
 
-def open_backup(place: str, settings: Settings, ring: KeyRing | None = None) -> Vault:
-    """With `ring`, where that opens all of it, the backup's own master key is not needed."""
+def open_backup(place: str, settings: Settings, ring: KeyRing | None = None) -> tuple[Vault, bytes]:
+    """The backup, and its sealed ring. Where `ring` opens all of it, no master key is needed."""
     objects = backends.objects_at(place, settings)
     if ring is not None and (header := _header(objects)) and ring.covers(header):
-        return Vault(objects, ring)
-    return Vault(objects, master.unlock_newest(objects, settings).ring)
+        return Vault(objects, ring), b""
+    unlocked = master.unlock_newest(objects, settings)
+    return Vault(objects, unlocked.ring), unlocked.sealed
 
 
 def back_up(store: Store, place: str, progress: Progress, *, recheck: bool, prune: bool) -> Summary:
@@ -80,7 +81,11 @@ def _require_elsewhere(store: Store, place: str) -> None:
         if f"{place.rstrip('/')}/".startswith(f"{settings.store_url}/"):
             raise StartError("A backup must lie outside the store.")
         return
-    folder = Path(place).expanduser().resolve()
+    folder, own = Path(place).expanduser().resolve(), settings.data / "store"
+    if (own.exists() and (folder / "store").exists() and own.samefile(folder / "store")) or (
+        folder.is_relative_to(own.resolve())
+    ):
+        raise StartError("A backup must lie outside the store.")
     if folder.is_relative_to(settings.data.resolve()) or (folder / backends.CATALOGUE).exists():
         raise StartError("A backup must lie outside the data folder, and be none itself.")
     if settings.master_key_file.exists() and settings.master_key_file.resolve().is_relative_to(
@@ -90,16 +95,20 @@ def _require_elsewhere(store: Store, place: str) -> None:
 
 
 def _header(objects: ObjectStore) -> Header | None:
-    try:
-        return None if (sealed := rings.newest(objects)) is None else Header.of(sealed)
-    except (RingFormatError, NewerRingError):
-        raise StartError(f"The key ring in {objects.where} is damaged, or too new.") from None
+    copies = rings.copies(objects)
+    for header in Header.of_each(copies):
+        return header
+    if copies:
+        raise StartError(f"The key ring in {objects.where} is damaged, or too new.")
+    return None
 
 
 def _copy_ring(store: Store, target: ObjectStore) -> None:
     """The newest ring opens all that earlier ones did, unless the two have gone separate ways."""
     store.keys.look()
-    sealed, theirs = rings.newest(store.vault.objects), _header(target)
+    copies, theirs = rings.copies(store.vault.objects), _header(target)
+    if len(set(copies)) != 1:
+        raise StartError("The two copies of the store's key ring differ. Run this again.")
     if theirs is None and holds_files(target):
         raise StartError(f"{target.where} holds files but no key ring. Choose an empty place.")
     if theirs is not None and not store.vault.ring.covers(theirs):
@@ -107,9 +116,9 @@ def _copy_ring(store: Store, target: ObjectStore) -> None:
             f"{target.where} is a backup of another store, or has a root key that this store "
             "lacks. Choose an empty place. Nothing was changed."
         )
-    if sealed is not None and sealed != rings.newest(target):
+    if rings.copies(target) != [copies[0]] * 2:
         backends.make_place(target)
-        rings.add(target, sealed)
+        rings.add(target, copies[0])
     rings.drop_older(target)
 
 

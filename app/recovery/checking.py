@@ -5,6 +5,7 @@ import errno
 from collections.abc import Callable, Iterable, Iterator
 
 from app.errors import DamagedError
+from app.recovery.progress import Progress
 from app.storage.blob_reader import BlobReader
 from app.vault import objects
 from app.vault.manifest import Manifest
@@ -30,6 +31,20 @@ def bad_sectors_as_damage(version_id: bytes) -> Iterator[None]:
         if error.errno not in _UNREADABLE:
             raise
         raise damaged(version_id, f"it can't be read: {error.strerror}") from None
+
+
+def readable_keys(store: ObjectStore, kind: str, progress: Progress) -> tuple[list[str], set[int]]:
+    """The keys under `manifests` or `blobs`, and the shards whose folders can't be listed."""
+    with contextlib.suppress(OSError):
+        return list(store.keys(kind)), set()
+    keys, unreadable = list[str](), set()
+    for shard in range(256):
+        try:
+            keys.extend(store.keys(f"{kind}/{shard:02x}"))
+        except OSError as error:
+            progress.found(f"damaged: {kind}/{shard:02x} can't be listed: {error.strerror}.")
+            unreadable.add(shard)
+    return keys, unreadable
 
 
 def check(vault: Vault, cpu: Scheduler, version_id: bytes) -> Manifest:

@@ -7,14 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from app.errors import StartError
 from app.recovery import adopting, restore
 from app.recovery.adopting import Outcome
 from app.recovery.progress import Progress
 from app.settings import Settings
-from app.storage import dump, locks, migrate, snapshots, startup
+from app.storage import dump, migrate, snapshots, startup
 from app.storage.catalogue import Catalogue
-from app.storage.locks import InUseError, Lock
 from app.storage.snapshots import Head
 from app.storage.sqlite import Sqlite
 from app.vault import master
@@ -31,7 +29,7 @@ class Rebuilt(NamedTuple):
 @contextlib.contextmanager
 def in_scratch(vault: Vault, parent: Path, progress: Progress) -> Iterator[Rebuilt]:
     """A catalogue that lasts for the block, in a folder under `parent`. The store is only read."""
-    head = restore.newest_sound(vault, progress)
+    head, passed_over = restore.newest_sound(vault, progress)
     with (
         tempfile.TemporaryDirectory(prefix=".scratch-", dir=parent) as folder,
         contextlib.closing(Catalogue(Sqlite(Path(folder, "catalogue")))) as catalogue,
@@ -40,7 +38,8 @@ def in_scratch(vault: Vault, parent: Path, progress: Progress) -> Iterator[Rebui
             catalogue.write_now(partial(startup.begin_catalogue, vault.ring.store_id))
         else:
             catalogue.write_now(lambda db: restore.load(db, vault, head))
-        outcome = adopting.adopt(catalogue, vault, progress, head and head.taken_at)
+        outcome = adopting.adopt(catalogue, vault, progress, forget=True)
+        outcome.damaged += passed_over
         for name in outcome.gone:
             progress.found(f"gone: {name}: deleted for good since the snapshot, or lost.")
         yield Rebuilt(catalogue, Path(folder), head, outcome)
@@ -48,9 +47,9 @@ def in_scratch(vault: Vault, parent: Path, progress: Progress) -> Iterator[Rebui
 
 def rebuild(settings: Settings, progress: Progress) -> tuple[Head | None, Outcome]:
     with startup.starting(settings) as (objects, catalogue), contextlib.closing(catalogue):
-        restore.require_no_catalogue(catalogue)
+        startup.require_no_catalogue(catalogue)
         vault = Vault(objects, master.unlock_newest(objects, settings).ring)
-        with alone(catalogue), in_scratch(vault, settings.data, progress) as scratch:
+        with startup.alone(catalogue), in_scratch(vault, settings.data, progress) as scratch:
             copy_catalogue(scratch.catalogue, catalogue)
             return scratch.snapshot, scratch.outcome
 
@@ -62,17 +61,11 @@ def catch_up(settings: Settings, progress: Progress) -> Outcome:
     with (
         startup.starting(settings) as (_, catalogue),
         contextlib.closing(catalogue),
-        alone(catalogue),
+        startup.alone(catalogue),
     ):
+        outcome = adopting.adopt(catalogue, vault, progress, forget=False)
         catalogue.read_now(partial(snapshots.take, vault))
-        return adopting.adopt(catalogue, vault, progress)
-
-
-def alone(catalogue: Catalogue) -> Lock:
-    try:
-        return catalogue.locks.take(locks.IN_USE)
-    except InUseError:
-        raise StartError("The store is in use. Stop its servers first.") from None
+        return outcome
 
 
 def copy_catalogue(source: Catalogue, target: Catalogue) -> None:

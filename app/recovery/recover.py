@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -40,6 +40,7 @@ def recover(settings: Settings, out: Path, progress: Progress) -> Summary:
     if not settings.store_url and out.resolve().is_relative_to(settings.data.resolve()):
         raise StartError("The files come out in the clear, so choose a place outside the store.")
     vault = Vault(objects, master.unlock_newest(objects, settings).ring)
+    progress.tell(f"Reading the store in {objects.where}.")
     durable.make_folder(out)
     with rebuild.in_scratch(vault, out, progress) as scratch, checking.cpu_alone() as cpu:
         catalogue, summary = scratch.catalogue, Summary(scratch.snapshot, scratch.outcome.damaged)
@@ -123,6 +124,7 @@ def _salvage(reader: BlobReader, blob: BlobEntry, problems: list[DamagedError]) 
             return
         except DamagedError as error:
             problems[:] = problems or [error]
+            reader = replace(reader, known_header=True)
             if isinstance(error, MissingError):
                 gap = blob.length - done
             else:  # Which frame it was shows only when they are read singly.

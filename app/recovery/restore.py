@@ -11,13 +11,10 @@ from app.recovery import checking, inventory
 from app.recovery.backup import open_backup
 from app.recovery.progress import Progress, side_by_side
 from app.settings import Settings
-from app.storage import backends, dump, resumable, snapshots, startup
-from app.storage.catalogue import Catalogue
+from app.storage import backends, dump, resumable, retention, snapshots, startup
 from app.storage.schema import uploads
 from app.storage.snapshots import Head
 from app.vault import master, rings
-from app.vault.keyring import Header
-from app.vault.objects import ObjectStore
 from app.vault.vault import Vault
 
 
@@ -28,63 +25,59 @@ class Summary(NamedTuple):
 
 
 def restore(settings: Settings, place: str, snapshot: str | None, progress: Progress) -> Summary:
-    backup = open_backup(place, settings)
-    if snapshot is not None and snapshot not in snapshots.names(backup.objects):
-        raise StartError(f"{place} has no snapshot {snapshot}. See `strongroom restore --list`.")
-    head = snapshots.check(backup, snapshot) if snapshot else newest_sound(backup, progress)
-    if head is None:
-        raise StartError(
-            f"No backup into {place} was finished. `strongroom recover` can read what it holds."
-        )
     with startup.starting(settings) as (objects, catalogue), closing(catalogue):
-        require_no_catalogue(catalogue)
-        vault = _target(backup, objects, settings)
-        ids = _version_ids(backup, head.name)
-        problems = _copy_versions(backup, vault, ids, progress)
-        if rings.newest(objects) is None:
-            rings.add(objects, rings.newest(backup.objects) or b"")
-        startup.make_private(catalogue)
-        catalogue.write_now(lambda db: load(db, backup, head))
-        catalogue.read_now(lambda db: snapshots.take(vault, db))
+        startup.require_no_catalogue(catalogue)
+        # What is left of the same store is kept, with its ring, which may be newer.
+        own = master.unlock_newest(objects, settings).ring if rings.newest(objects) else None
+        backup, sealed_ring = open_backup(place, settings, own)
+        if own is not None and backup.ring is not own:
+            raise StartError(f"{objects.where} holds another store. Name an empty place.")
+        head, passed_over = _choose(backup, snapshot, progress)
+        with startup.alone(catalogue):
+            backends.make_place(objects)
+            vault, ids = Vault(objects, backup.ring), _version_ids(backup, head.name)
+            problems = _copy_versions(backup, vault, ids, progress)
+            if own is None:
+                rings.add(objects, sealed_ring)
+            startup.make_private(catalogue)
+            catalogue.write_now(lambda db: load(db, backup, head))
+            catalogue.read_now(lambda db: snapshots.take(vault, db))
         for version_id, problem in problems.items():
             name = inventory.label(catalogue, vault.ring, version_id)
             progress.found(f"damaged: {name}: {problem.detail}")
-    return Summary(head, len(ids), len(problems))
+    return Summary(head, len(ids), len(problems) + passed_over)
 
 
-def newest_sound(vault: Vault, progress: Progress) -> Head | None:
-    for name in snapshots.names(vault.objects):
+def _choose(backup: Vault, name: str | None, progress: Progress) -> tuple[Head, int]:
+    where = backup.objects.where
+    if name is not None and name not in snapshots.names(backup.objects):
+        raise StartError(f"{where} has no snapshot {name}. See `strongroom restore --list`.")
+    head, passed_over = (
+        (snapshots.check(backup, name), 0) if name else newest_sound(backup, progress)
+    )
+    if head is None:
+        raise StartError(
+            f"No backup into {where} was finished. `strongroom recover` can read what it holds."
+        )
+    return head, passed_over
+
+
+def newest_sound(vault: Vault, progress: Progress) -> tuple[Head | None, int]:
+    """And how many newer snapshots are damaged."""
+    names = snapshots.names(vault.objects)
+    for passed_over, name in enumerate(names):
         try:
-            return snapshots.check(vault, name)
-        except (DamagedError, OSError):
-            progress.found(f"damaged: The snapshot {name} can't be read, and is passed over.")
-    return None
+            return snapshots.check(vault, name), passed_over
+        except DamagedError as error:
+            progress.found(f"damaged: {error.detail} It is passed over.")
+    return None, len(names)
 
 
 def load(db: Connection, vault: Vault, head: Head) -> None:
     """Unfinished uploads are dropped, since their pieces have changed since, or were not copied."""
     dump.load(db, head.revision, snapshots.parts(vault, head.name))
     resumable.drop(db, ~uploads.c.finished)
-
-
-def require_no_catalogue(catalogue: Catalogue) -> None:
-    if startup.store_described(catalogue) is not None:
-        raise StartError(
-            f"There is a catalogue in {catalogue.database.where}, which is never overwritten. Stop "
-            "the server and move it aside (SQLite's -wal and -shm files too), or name an empty "
-            "place. Nothing was changed."
-        )
-
-
-def _target(backup: Vault, objects: ObjectStore, settings: Settings) -> Vault:
-    """What is left of the same store is kept, with its ring, which may be newer."""
-    if rings.newest(objects) is None:
-        backends.make_place(objects)
-        return Vault(objects, backup.ring)
-    ring = master.unlock_newest(objects, settings).ring
-    if not ring.covers(Header.of(rings.newest(backup.objects) or b"")):
-        raise StartError(f"{objects.where} holds another store. Name an empty place.")
-    return Vault(objects, ring)
+    retention.start_afresh(db)
 
 
 def _version_ids(backup: Vault, name: str) -> list[bytes]:

@@ -21,6 +21,7 @@ from app.storage.store import Store
 from app.storage.tree import Version
 from app.vault import rings
 from app.vault.envelope import EnvelopeError
+from app.vault.keyring import Header
 from app.vault.objects import exists
 from app.vault.vault import Vault, damaged, manifest_key, version_of
 
@@ -54,6 +55,7 @@ class Scrub:
             for shard in range(256):  # One at a time, so that memory holds a 256th of the store.
                 self._check_shard(bytes([shard]), has_objects=shard in shards)
         self._check_catalogue()
+        self._check_ring()
         for name in snapshots.names(store.vault.objects):
             try:
                 snapshots.check(store.vault, name)
@@ -65,11 +67,15 @@ class Scrub:
     def _list_strays(self) -> set[int]:
         """Report what is nothing of ours. Returns the shards that hold anything."""
         objects, shards = self._store.vault.objects, set()
-        for key in objects.keys(""):
-            if (version_id := version_of(key)) is not None:
-                shards.add(version_id[0])
-            elif not rings.is_key(key) and not snapshots.is_key(key):
-                self._unknown(key)
+        try:
+            for key in objects.keys(""):
+                if (version_id := version_of(key)) is not None:
+                    shards.add(version_id[0])
+                elif not rings.is_key(key) and not snapshots.is_key(key):
+                    self._unknown(key)
+        except OSError as error:
+            self._damage(f"The store can't be listed: {error.strerror}.")
+            return set()
         return shards
 
     def _check_shard(self, shard: bytes, *, has_objects: bool) -> None:
@@ -80,7 +86,7 @@ class Scrub:
         for version, outcome in side_by_side(self._check, listed):
             if isinstance(outcome, DamagedError):
                 self._handle(version, outcome)
-                outcome = self._store.vault.blob_keys(version.id)
+                outcome = [key for key in unclaimed if version_of(key) == version.id]
             elif version.fails_crc:
                 self._note_crc(version, matches=True)
             unclaimed -= {manifest_key(version.id), *outcome}
@@ -169,6 +175,13 @@ class Scrub:
                     self._damage(f"{sealed.column} of {sealed.record_id(row).hex()} is damaged.")
         for space_id, used, true in store.catalogue.read_now(spaces.miscounted):
             self._damage(f"Space {space_id.hex()} counts {used} bytes, and holds {true}.")
+
+    def _check_ring(self) -> None:
+        copies = rings.copies(self._store.vault.objects)
+        if len(set(copies)) != 1:
+            self._damage("A copy of the key ring is damaged. `strongroom scrub` mends it.")
+        if any(header.resealing for header in Header.of_each(copies)):
+            self._progress.tell("A `strongroom key rotate --deep` has not finished.")
 
     def _damage(self, text: str) -> None:
         self._summary.damaged += 1

@@ -17,6 +17,7 @@ from app.vault.objects import ObjectStore
 
 def transfer(settings: Settings, progress: Progress) -> list[str]:
     """Returns where things have gone."""
+    _reopen_if_cut_short(settings)
     here = {"database_url": backends.CATALOGUE, "store_url": "store"}
     moving = [
         setting
@@ -34,10 +35,16 @@ def transfer(settings: Settings, progress: Progress) -> list[str]:
     with startup.open_store(old):
         pass  # It is whole, its key is at hand, and its catalogue is of this release.
     places = []
+
+    def mark(setting: str, place: str) -> None:
+        (settings.data / startup.MOVED[setting]).write_text(f"It is now in {place}.\n")
+        durable.sync_folder(settings.data)
+        places.append(place)
+
     with contextlib.ExitStack() as stack:
         source, catalogue = stack.enter_context(startup.starting(old))
         stack.callback(catalogue.close)
-        stack.enter_context(rebuild.alone(catalogue))
+        stack.enter_context(startup.alone(catalogue))
         if "database_url" in moving:
             target = stack.enter_context(contextlib.closing(Catalogue(backends.database(settings))))
             stack.enter_context(target.locks.wait_for("start"))
@@ -45,14 +52,19 @@ def transfer(settings: Settings, progress: Progress) -> list[str]:
                 raise StartError(f"There is a catalogue in {target.database.where} already.")
         if "store_url" in moving:
             _copy_objects(source, bucket := backends.objects(settings), progress)
-            places.append(bucket.where)
+            mark("store_url", bucket.where)
         if "database_url" in moving:
+            mark("database_url", target.database.where)  # First, so that both are never live.
             rebuild.copy_catalogue(catalogue, target)
-            places.append(target.database.where)
-        for setting, place in zip(sorted(moving, reverse=True), places, strict=True):
-            (settings.data / startup.MOVED[setting]).write_text(f"It is now in {place}.\n")
-        durable.sync_folder(settings.data)
     return places
+
+
+def _reopen_if_cut_short(settings: Settings) -> None:
+    marker = settings.data / startup.MOVED["database_url"]
+    if settings.database_url and marker.exists() and (settings.data / backends.CATALOGUE).exists():
+        with contextlib.closing(Catalogue(backends.database(settings))) as target:
+            if startup.store_described(target) is None:
+                marker.unlink()
 
 
 def _copy_objects(source: ObjectStore, target: ObjectStore, progress: Progress) -> None:

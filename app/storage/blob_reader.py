@@ -30,6 +30,8 @@ class BlobReader:
     file_key: bytes = field(repr=False)
     tail: bytes = field(default=b"", repr=False)
     kind: Kind | None = None
+    known_header: bool = False
+    """For salvage: the header is taken from the manifest, and the stored one is not read."""
 
     @classmethod
     def of(
@@ -61,9 +63,10 @@ class BlobReader:
     ) -> Iterator[list[Chunk]]:
         whole = (start, stop) == (0, blob.length)
         with ExitStack() as stack:
+            read_at = self._source(blob, start // FRAME_SIZE, frame_count(stop), stack)
             opener = Opener(
                 self.file_key,
-                self._source(blob, start // FRAME_SIZE, frame_count(stop), stack),
+                _with_header(blob.header, read_at) if self.known_header else read_at,
                 self.scheduler,
                 kind=self.kind,
                 checksum=whole,
@@ -95,3 +98,7 @@ class BlobReader:
         start, size = blob.embedded
         data = memoryview(self.tail)[start : start + size]
         return lambda offset, count: data[offset : offset + count]
+
+
+def _with_header(header: bytes, read_at: ReadAt) -> ReadAt:
+    return lambda offset, size: read_at(offset, size) if offset else header

@@ -10,7 +10,6 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from functools import partial
 from typing import Any, TypeVar, cast
 
 from sqlalchemy import Connection, exc
@@ -124,7 +123,8 @@ class _Queue:
 
     async def run(self, transaction: Transaction[T]) -> T:
         future = asyncio.get_running_loop().create_future()
-        self._waiting.append((partial(copy_context().run, transaction), future))
+        context = copy_context()  # For the request's id in the log.
+        self._waiting.append((lambda db: context.run(transaction, db), future))
         if self._serving is None or self._serving.done():
             self._serving = asyncio.create_task(self._serve())
         return _unwrap(transaction, await future)

@@ -17,7 +17,7 @@ from app.storage.catalogue import Catalogue
 from app.storage.locks import Lock
 from app.storage.schema import stores
 from app.vault import rings
-from app.vault.keyring import Header, KeyRing, NewerRingError, RingFormatError
+from app.vault.keyring import Header, KeyRing
 from app.vault.vault import Vault
 
 log = logging.getLogger(__name__)
@@ -39,9 +39,7 @@ def announce(db: Connection) -> None:
 
 
 class KeyWatch:
-    def __init__(
-        self, vault: Vault, catalogue: Catalogue, unlock: Callable[[bytes], KeyRing]
-    ) -> None:
+    def __init__(self, vault: Vault, catalogue: Catalogue, unlock: Callable[[], KeyRing]) -> None:
         self._vault = vault
         self._catalogue = catalogue
         self._unlock = unlock
@@ -61,14 +59,12 @@ class KeyWatch:
         """Raises unless this process has the keys of the store's newest ring."""
         with self._turn:
             vault = self._vault
-            if (sealed := rings.newest(vault.objects)) is None:
+            if not (copies := rings.copies(vault.objects)):
                 raise UnavailableError("The store's key ring can't be found.")
-            try:
-                header = Header.of(sealed)
-            except (RingFormatError, NewerRingError):
-                raise UnavailableError("The store's key ring can't be read.") from None
-            ring = vault.ring if vault.ring.covers(header) else self._catch_up(sealed)
-            ring = replace(ring, generation=header.generation)
+            known = [header for header in Header.of_each(copies) if vault.ring.covers(header)]
+            ring = (
+                replace(vault.ring, generation=known[0].generation) if known else self._catch_up()
+            )
             if (offer := rings.offered_root(vault.objects, ring)) and offer[0] > ring.generation:
                 ring = ring.with_root(*offer)
             if ring != vault.ring:
@@ -81,10 +77,10 @@ class KeyWatch:
             while self._held:
                 self._held.popitem()[1].close()
 
-    def _catch_up(self, sealed: bytes) -> KeyRing:
+    def _catch_up(self) -> KeyRing:
         """It missed the handover, cut off from the catalogue perhaps."""
         try:
-            ring = self._unlock(sealed)
+            ring = self._unlock()
         except StrongroomError as error:
             raise UnavailableError(
                 "The store's keys have changed. Restart this server with the new master key.",

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, func, or_, select, update
 
 from app.errors import NotFoundError
 from app.storage import resumable, trash, versions
@@ -98,6 +98,13 @@ class Retention:
             return db.execute(query.limit(_AT_ONCE)).all()
 
         return await self._store.on_thread(self._store.catalogue.read_now, look)
+
+
+def start_afresh(db: Connection) -> None:
+    """For an old catalogue: what it shows as deleted or replaced may have been restored since."""
+    db.execute(update(trash_rows).values(deleted_at=now()))
+    is_old = version_rows.c.replaced_at.is_not(None)
+    db.execute(update(version_rows).where(is_old).values(replaced_at=now()))
 
 
 def _days_ago(days: float) -> int:

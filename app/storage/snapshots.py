@@ -112,3 +112,5 @@ def _records(vault: Vault, name: str) -> Iterator[Any]:
                 offset, count = offset + 4 + length, count + 1
     except (EnvelopeError, FileNotFoundError):
         raise DamagedError(f"The snapshot {name} is damaged or missing.") from None
+    except OSError as error:
+        raise DamagedError(f"The snapshot {name} can't be read: {error.strerror}.") from None

@@ -17,12 +17,14 @@ from app.settings import Settings
 from app.storage import backends, locks, migrate, snapshots
 from app.storage import reserve as ballast
 from app.storage.catalogue import Catalogue
+from app.storage.locks import InUseError, Lock
 from app.storage.reserve import Reserve
 from app.storage.schema import stores
 from app.storage.sqlite import Sqlite
 from app.storage.store import Store
 from app.vault import durable, master, rings
 from app.vault.keyring import KeyRing
+from app.vault.master import Unlocked
 from app.vault.objects import ObjectStore
 from app.vault.vault import Vault, holds_files
 
@@ -45,8 +47,15 @@ def open_store(
     if on_new_store is None and not settings.store_url and not settings.data.is_dir():
         raise _no_store(str(settings.data))
     with starting(settings) as (objects, catalogue):
-        vault = Vault(objects, ring or _ring(settings, objects, catalogue, on_new_store))
+        sealed = None
+        if ring is None:
+            unlocked = _unlock(settings, objects, catalogue, on_new_store)
+            ring, sealed = unlocked.ring, unlocked.sealed
+        vault = Vault(objects, ring)
         _prepare(settings, vault, catalogue, is_server=on_new_store is not None)
+        if sealed is not None and rings.copies(objects) != [sealed, sealed]:
+            with contextlib.suppress(InUseError, DiskFullError), catalogue.locks.take(locks.LEASE):
+                rings.mend(objects, sealed)
         return Store(settings, vault, catalogue)
 
 
@@ -98,6 +107,22 @@ def store_described(catalogue: Catalogue) -> bytes | None:
     return catalogue.read_now(look)
 
 
+def require_no_catalogue(catalogue: Catalogue) -> None:
+    if store_described(catalogue) is not None:
+        raise StartError(
+            f"There is a catalogue in {catalogue.database.where}, which is never overwritten. Stop "
+            "the server and move it aside (SQLite's -wal and -shm files too), or name an empty "
+            "place. Nothing was changed."
+        )
+
+
+def alone(catalogue: Catalogue) -> Lock:
+    try:
+        return catalogue.locks.take(locks.IN_USE)
+    except InUseError:
+        raise StartError("The store is in use. Stop its servers first.") from None
+
+
 def make_private(catalogue: Catalogue) -> None:
     """Before the first write, which would let SQLite choose the file's mode."""
     if isinstance(catalogue.database, Sqlite) and not catalogue.database.path.exists():
@@ -105,11 +130,11 @@ def make_private(catalogue: Catalogue) -> None:
         durable.sync_folder(catalogue.database.path.parent)
 
 
-def _ring(
+def _unlock(
     settings: Settings, objects: ObjectStore, catalogue: Catalogue, on_new_store: OnNewStore | None
-) -> KeyRing:
-    if (sealed := rings.newest(objects)) is not None:
-        return master.unlock(sealed, objects, settings).ring
+) -> Unlocked:
+    if rings.newest(objects) is not None:
+        return master.unlock_newest(objects, settings)
     if settings.store_url and rings.newest(backends.objects_at(settings.data, settings)):
         raise StartError(
             f"{objects.where} is empty, but {settings.data} holds a store. Check "
@@ -125,11 +150,11 @@ def _ring(
         raise _no_store(settings.store_url or str(settings.data))
     source, about_the_key = master.for_new_store(settings)
     sealed = KeyRing.generate().seal(*source.fresh())
-    ring = master.unlock(sealed, objects, settings, source).ring
+    unlocked = master.unlock(sealed, objects, settings, source)
     backends.make_place(objects)
     rings.add(objects, sealed)
     on_new_store(settings.store_url or str(settings.data), about_the_key)
-    return ring
+    return unlocked
 
 
 def _prepare(settings: Settings, vault: Vault, catalogue: Catalogue, *, is_server: bool) -> None:

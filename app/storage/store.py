@@ -43,7 +43,7 @@ class Store:
         self.catalogue = catalogue
         self.locks = catalogue.locks
         self.keys = KeyWatch(
-            vault, catalogue, lambda sealed: master.unlock(sealed, vault.objects, settings).ring
+            vault, catalogue, lambda: master.unlock_newest(vault.objects, settings).ring
         )
         self._in_use = self.locks.wait_for(locks.IN_USE, shared=True)
         self.reserve = Reserve(settings.data)

@@ -1,8 +1,10 @@
 """The key ring: the store's own keys, sealed under the master key."""
 
+import contextlib
 import hmac
 import json
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -43,6 +45,13 @@ class Header(NamedTuple):
             return cls(store_id, master, int(root["generation"]), root["check"], resealing)
         except (ValueError, KeyError, TypeError):
             raise RingFormatError from None
+
+    @classmethod
+    def of_each(cls, copies: list[bytes]) -> Iterator[Self]:
+        """Less those that can't be read."""
+        for stored in copies:
+            with contextlib.suppress(RingFormatError, NewerRingError):
+                yield cls.of(stored)
 
 
 @dataclass(frozen=True)

@@ -168,6 +168,7 @@ class Unlocked:
     ring: KeyRing
     header: Header
     master_key: bytes = field(repr=False)
+    sealed: bytes
 
 
 def unlock(
@@ -179,7 +180,7 @@ def unlock(
         source = source or _source_for(header, objects, settings)
         try:
             key = source.recall(header.master)
-            return Unlocked(KeyRing.unseal(sealed, key), header, key)
+            return Unlocked(KeyRing.unseal(sealed, key), header, key, sealed)
         except EnvelopeError:
             raise WrongKeyError(
                 f"{source.name} is the wrong key for the store in {objects.where} (or its key "
@@ -194,10 +195,19 @@ def unlock(
         ) from None
 
 
-def unlock_newest(objects: ObjectStore, settings: Settings) -> Unlocked:
-    if (sealed := rings.newest(objects)) is None:
-        raise StartError(f"There is no store in {objects.where}, or its key ring is missing.")
-    return unlock(sealed, objects, settings)
+def unlock_newest(
+    objects: ObjectStore, settings: Settings, source: Source | None = None
+) -> Unlocked:
+    """Whichever of its copies opens."""
+    refusals = []
+    for sealed in dict.fromkeys(rings.copies(objects)):
+        try:
+            return unlock(sealed, objects, settings, source)
+        except StartError as refusal:
+            refusals.append(refusal)
+    if refusals:
+        raise refusals[0]
+    raise StartError(f"There is no store in {objects.where}, or its key ring is missing.")
 
 
 def _source_for(header: Header, objects: ObjectStore, settings: Settings) -> Source:

@@ -1,6 +1,10 @@
-"""Where key rings lie in the object store, and how one takes another's place."""
+"""Where key rings lie in the object store, and how one takes another's place.
+
+Everything hangs on this one small object, so each ring has a spare copy.
+"""
 
 import contextlib
+import errno
 import re
 
 from app.errors import StartError
@@ -8,34 +12,48 @@ from app.vault.envelope import EnvelopeError
 from app.vault.keyring import KeyRing
 from app.vault.objects import ObjectStore
 
-_RING = re.compile(r"rings/\d{8}")
+_RING = re.compile(r"rings/(\d{8})(\.spare)?")
 _HANDOVER = "rings/next"
 
 
 def newest(objects: ObjectStore) -> bytes | None:
-    keys = _keys(objects)
-    while keys:
-        try:
-            return objects.get(keys[-1])
-        except FileNotFoundError:
-            if keys == (keys := _keys(objects)):  # Else a rotation has just replaced it.
-                break
-    return None
+    return next(iter(copies(objects)), None)
+
+
+def copies(objects: ObjectStore) -> list[bytes]:
+    """Those of the newest ring that can be read."""
+    number = _newest_number(objects)
+    while number:
+        if found := [data for key in _keys_of(number) if (data := _read(objects, key)) is not None]:
+            return found
+        if number == (number := _newest_number(objects)):  # Else a rotation has just replaced it.
+            break
+    return []
 
 
 def add(objects: ObjectStore, sealed: bytes) -> None:
     """Make it the newest ring, and read it back."""
-    keys = _keys(objects)
-    key = f"rings/{int(keys[-1][-8:]) + 1 if keys else 1:08}"
+    key, spare = _keys_of(_newest_number(objects) + 1)
     objects.put_if_absent(key, sealed)
     if objects.get(key) != sealed:
         objects.delete(key)
         raise StartError(f"{objects.where} gave back another key ring than it was given.")
+    objects.put(spare, sealed)
+
+
+def mend(objects: ObjectStore, genuine: bytes) -> None:
+    """Make both copies of the newest ring the one that has opened. No rotation may be under way."""
+    found = {key: _read(objects, key) for key in _keys_of(_newest_number(objects))}
+    if genuine in found.values():
+        for key in (key for key, data in found.items() if data != genuine):
+            objects.put(key, genuine)
 
 
 def drop_older(objects: ObjectStore) -> None:
-    for key in [*_keys(objects)[:-1], _HANDOVER]:
-        objects.delete(key)
+    kept = _keys_of(_newest_number(objects))
+    for key in sorted(objects.keys("rings")):
+        if is_key(key) and key not in kept:
+            objects.delete(key)
 
 
 def offer_root(objects: ObjectStore, ring: KeyRing, generation: int, key: bytes) -> None:
@@ -55,5 +73,21 @@ def is_key(key: str) -> bool:
     return key == _HANDOVER or bool(_RING.fullmatch(key))
 
 
-def _keys(objects: ObjectStore) -> list[str]:
-    return sorted(key for key in objects.keys("rings") if _RING.fullmatch(key))
+def _keys_of(number: int) -> tuple[str, str]:
+    return f"rings/{number:08}", f"rings/{number:08}.spare"
+
+
+def _newest_number(objects: ObjectStore) -> int:
+    found = (_RING.fullmatch(key) for key in objects.keys("rings"))
+    return max((int(match[1]) for match in found if match), default=0)
+
+
+def _read(objects: ObjectStore, key: str) -> bytes | None:
+    try:
+        return objects.get(key)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        if error.errno != errno.EIO:
+            raise
+        return b""

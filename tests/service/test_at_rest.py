@@ -193,6 +193,7 @@ def test_a_row_cannot_point_at_another_files_manifest(api, shared_site):
     assert problem(api.get_file("f")) == (500, "data_damaged")
 
 
+@pytest.mark.sqlite
 def test_a_damaged_name_hides_no_other(api, shared_site):
     damaged = api.store("f")["id"]
     api.store("g")

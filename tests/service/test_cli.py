@@ -56,6 +56,7 @@ def test_user_add_sets_up_a_store_and_token_create_prints_only_the_token(site):
         ("bench --cipher rot13", {}, "Unknown cipher"),
     ],
 )
+@pytest.mark.once
 def test_bad_input_gets_one_clear_line_and_makes_nothing(site, command, settings, message):
     result = site.run(*command.split(), stdin=PASSWORD, **settings)
     assert (result.returncode, result.stdout) == (1, "")

@@ -189,7 +189,6 @@ def test_a_quota_holds_under_parallel_uploads(shared_site):
         assert (api.used(), len(api.names())) == (3 * F, 3)
 
 
-@pytest.mark.folder
 def test_transfers_share_a_fixed_pool_and_give_it_back():
     pool = Pool()
     whole = pool.free
@@ -227,6 +226,7 @@ def fill(path):
             file.write(bytes(4096))
 
 
+@pytest.mark.folder
 def test_a_full_disk(site, small_disk):
     site.run("user", "add", "ann", "--password-stdin", stdin=PASSWORD).check_returncode()
     token = site.run("token", "create", "ann").stdout.strip()

@@ -47,6 +47,8 @@ def sql(site, statement):
 
 
 def ring(site):
+    """Its spare copy goes, or that would stand in for it."""
+    (site.data / "store" / "rings" / "00000001.spare").unlink(missing_ok=True)
     return site.data / "store" / "rings" / "00000001"
 
 

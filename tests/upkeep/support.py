@@ -8,6 +8,13 @@ TUS = {"Tus-Resumable": "1.0.0"}
 PIECE = TUS | {"Content-Type": "application/offset+octet-stream"}
 
 
+class Quiet:
+    def __init__(self):
+        self.findings = []
+        self.found = self.findings.append
+        self.begin = self.advance = self.tell = lambda *_: None
+
+
 def files_of(api, folder=""):
     """Every file that is listed, with its content."""
     found = {}

@@ -15,6 +15,7 @@ from tests.upkeep.support import (
     elsewhere,
     files_in,
     files_of,
+    lose_catalogue,
     lose_everything,
     wake_clean_up,
 )
@@ -166,3 +167,30 @@ def test_a_backup_may_lie_in_a_bucket_and_come_back_to_other_backends(site, fill
     with elsewhere(site, **parts.postgres().settings()) as other:
         other.succeed("restore", place, **bucket)
         assert files_of(other.start().client(filled.token)) == FILES
+
+
+@pytest.mark.once
+def test_a_restore_onto_what_is_left_of_a_store_that_has_new_keys(site, filled, backup):
+    site.succeed("backup", backup)
+    site.succeed("key", "rotate", "--deep", "--new-key-file", new := site.key.with_name("new"))
+    site.key = new
+    filled.store("exact", b"newer")
+    (site.data / "catalogue.sqlite3").unlink()
+    assert "Stop its servers" in site.run("restore", backup).stderr
+    lose_catalogue(site)
+    site.succeed("restore", backup)
+    site.succeed("rebuild", "--keep")
+    site.start()
+    assert files_of(filled) == FILES | {"exact": b"newer"}
+
+
+@pytest.mark.once
+def test_a_damaged_last_run_is_no_success(site, filled, backup):
+    for _ in range(2):
+        site.succeed("backup", backup)
+    flip_byte(max((backup / "store" / "snapshots").iterdir()), -1)
+    result = elsewhere(site).run("restore", backup)
+    assert (result.returncode, "Restored 4" in result.stderr) == (1, True)
+    (linked := site.folder / "linked").mkdir()
+    (linked / "store").symlink_to(site.data / "store")
+    assert "outside the store" in site.run("backup", linked).stderr

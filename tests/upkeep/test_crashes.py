@@ -109,7 +109,7 @@ def test_a_kill_at_each_step_of_a_change_of_keys(site, command, serving):
                 assert site.objects("manifests") - old
             else:
                 site.key = upkeep.words[-1]
-                assert len(site.objects("rings")) == 1
+                assert len(site.objects("rings")) == 2
         if not serving:
             site.start()
         assert files_of(api) == files

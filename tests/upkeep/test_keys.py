@@ -2,20 +2,24 @@
 
 import shutil
 import signal
+import tempfile
+from pathlib import Path
 
 import pyotp
 import pytest
 from sqlalchemy import select
 
+from app.keys.rotation import _in_memory
+from app.recovery.scrub import Scrub
 from app.recovery.sealed_columns import SEALED
 from app.storage import schema, snapshots
 from app.vault import rings
 from app.vault.envelope import generation_of
 from tests import parts
 from tests.site import PASSWORD, flip_byte
-from tests.support import F, eventually, noise
+from tests.support import F, eventually, noise, unavailable
 from tests.upkeep.conftest import FILES
-from tests.upkeep.support import append, begin_upload, files_of
+from tests.upkeep.support import Quiet, append, begin_upload, files_of
 
 PHRASE = "a long and \u00e9legant phrase"
 
@@ -132,7 +136,7 @@ def test_a_new_master_key_touches_only_the_ring(site, filled):
     result = site.succeed("key", "rotate", "--new-key-file", new)
     assert "old backups still need the old key" in result.stderr
     assert {each: each.read_bytes() for each in site.objects()} == before
-    assert len(site.objects("rings")) == 1
+    assert len(site.objects("rings")) == 2
     assert filled.get("../../readyz").status_code == 200
     assert "wrong key" in site.run("user", "list").stderr
     site.stop()
@@ -162,7 +166,7 @@ def test_a_new_root_key_reaches_a_running_server_and_everything_sealed(site, fil
             api.store("later", b"later")
             assert generations(site) == {generation}
         assert {each: each.read_bytes() for each in site.objects("blobs")} == blobs
-        assert len(site.objects("rings")) == len(snapshots.names(site.object_store)) == 1
+        assert (len(site.objects("rings")), len(snapshots.names(site.object_store))) == (2, 1)
 
         append(api, upload, F, content[F:]).raise_for_status()
         api.post(f"trash/{binned['id']}/restore").raise_for_status()
@@ -211,3 +215,42 @@ def test_every_sealed_column_is_resealed_and_scrubbed():
     tables = schema.metadata.tables.values()
     named = {str(column) for table in tables for column in table.c if "sealed" in column.name}
     assert {str(sealed.column) for sealed in SEALED} == named
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("name", "offset"), [("00000001", -1), ("00000001", 0), ("00000001.spare", 9)]
+)
+def test_either_copy_of_the_ring_mends_the_other(site, name, offset):
+    make_store(site)
+    ring = rings.newest(site.object_store)
+    with site.open_store() as store:
+        flip_byte(site.data / "store" / "rings" / name, offset)
+        store.check_ready()
+        assert Scrub(store, Quiet(), discreet=True).run()["damaged"] == 1
+    assert opens(site)
+    assert rings.copies(site.object_store) == [ring, ring]
+    (site.data / "store" / "rings" / name).unlink()
+    assert opens(site)
+    assert rings.copies(site.object_store) == [ring, ring]
+
+
+@pytest.mark.once
+def test_a_deep_rotation_that_was_cut_short_can_be_finished_under_its_new_key(site):
+    make_store(site)
+    words = ["key", "rotate", "--deep", "--new-key-file", new := site.key.with_name("new")]
+    assert site.run(*words, die_at=8).returncode < 0
+    site.key = new
+    assert "has not finished" in site.succeed("scrub").stderr
+    site.succeed(*words)
+    assert "has not finished" not in site.succeed("scrub").stderr
+
+
+@pytest.mark.once
+def test_the_only_key_is_not_made_in_memory(site):
+    make_store(site)
+    if not _in_memory(Path("/dev/shm")) or _in_memory(site.data):
+        unavailable("A tmpfs at /dev/shm, with the tests' folder on a disk,")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        assert "in memory" in site.run("key", "rotate", "--new-key-file", f"{folder}/key").stderr
+    assert opens(site)

@@ -1,15 +1,21 @@
 """`strongroom recover` and `rebuild`: from the store and the master key alone."""
 
+import errno
 import shutil
+import time
 
 import pytest
 
+from app.recovery import checking
+from app.recovery.scrub import Scrub
 from app.storage import snapshots
 from app.vault.manifest import Manifest
+from tests.service.signing_in import sql
 from tests.site import PASSWORD, flip_byte, version_id
 from tests.support import F, eventually, noise
 from tests.upkeep.conftest import FILES
 from tests.upkeep.support import (
+    Quiet,
     append,
     begin_upload,
     files_in,
@@ -202,3 +208,50 @@ def test_an_old_catalogue_can_be_brought_up_to_date(site, filled):
     site.start()
     assert files_of(filled) == expected
     assert site.succeed("scrub").stdout == ""
+
+
+@pytest.mark.once
+def test_a_file_that_gave_up_its_path_keeps_its_later_version(site, filled, out):
+    site.succeed("snapshot")
+    filled.move("exact", "moved")
+    filled.store("exact", b"another")
+    filled.store("moved", b"later")
+    site.succeed("recover", out)
+    assert files_in(out / "homes" / filled.name) == files_of(filled)
+
+
+@pytest.mark.once
+def test_retention_starts_afresh_after_a_rebuild(site, filled):
+    filled.delete("files/exact")
+    sql(site, "UPDATE trash SET deleted_at = 1")
+    site.succeed("snapshot")
+    filled.post(f"trash/{filled.stored['exact']['id']}/restore").raise_for_status()
+    lose_catalogue(site)
+    site.succeed("rebuild")
+    [(deleted_at,)] = sql(site, "SELECT deleted_at FROM trash")
+    assert abs(deleted_at / 1e6 - time.time()) < 600
+
+
+@pytest.mark.once
+def test_a_bad_header_or_folder_costs_no_more_than_it_must(site, filled, out):
+    site.succeed("snapshot")
+    frames = filled.stored["notes/deep/frames"]
+    flip_byte(site.blob_of(frames), 20)
+    used = {version_id(stored).hex()[:2] for stored in filled.stored.values()}
+    spare = next(name for n in range(256) if (name := f"{n:02x}") not in used)
+    with site.open_store() as store:
+        keys = store.vault.objects.keys
+
+        def failing(prefix):
+            if f"manifests/{spare}".startswith(prefix):
+                raise OSError(errno.EIO, "Input/output error")
+            return keys(prefix)
+
+        store.vault.objects.keys = failing
+        found, unreadable = checking.readable_keys(store.vault.objects, "manifests", Quiet())
+        assert (len(found), unreadable) == (len(FILES), {int(spare, 16)})
+        assert Scrub(store, Quiet(), discreet=True).run()["versions"] == len(FILES)
+    assert site.run("recover", out).returncode == 1
+    assert files_in(out / "damaged") == {
+        f"{ids_of(frames)}/frames.partial": FILES["notes/deep/frames"]
+    }

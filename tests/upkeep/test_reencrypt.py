@@ -12,14 +12,7 @@ from offload.sealing import Sealer
 from tests.site import flip_byte, version_id
 from tests.support import F, eventually, noise
 from tests.upkeep.conftest import FILES
-from tests.upkeep.support import append, begin_upload, files_of, wake_clean_up
-
-
-class Quiet:
-    def __init__(self):
-        self.findings = []
-        self.found = self.findings.append
-        self.begin = self.advance = self.tell = lambda *_: None
+from tests.upkeep.support import Quiet, append, begin_upload, files_of, wake_clean_up
 
 
 def history(api, path):
@@ -66,6 +59,10 @@ def test_files_move_off_a_legacy_suite_and_damage_is_left_alone(site, filled):
     assert (history(api, "old")[0]["cipher"], api.fetch("old")) == ("chacha20-poly1305", content)
     assert history(api, "broken")[0]["etag"] == broken["etag"]
     assert history(api, "exact")[0]["etag"] == api.stored["exact"]["etag"]
+    keys = file_keys(site)
+    for _ in range(2):  # A run that ended, even with a failure, is not one to go on with.
+        assert "Rewrote 5 versions" in site.run("reencrypt").stderr
+    assert len(file_keys(site) - keys) >= 5
     assert "Unknown cipher" in site.run("reencrypt", "--cipher", "rot13").stderr
 
 

@@ -38,7 +38,7 @@ def clients(pair, **more):
 
 def test_one_of_them_made_the_store(pair):
     assert sorted(site.output().count("Made a new store") for site in pair) == [0, 1]
-    assert len(pair[0].objects("rings")) == 1
+    assert len(pair[0].objects("rings")) == 2
 
 
 def test_sessions_and_login_limits_are_shared(pair):

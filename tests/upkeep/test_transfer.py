@@ -71,3 +71,13 @@ def test_a_store_that_began_on_postgres_moves_to_s3(site):
         site.succeed("transfer")
         site.start()
         assert files_of(api) == {"f": b"x"}
+
+
+def test_a_transfer_that_dies_at_its_last_step_can_be_run_again(site, filled):
+    site.stop()
+    site.settings |= parts.postgres().settings()
+    assert site.run("transfer", die_at=1).returncode < 0
+    assert "has moved" in site.run("user", "list", database_url="").stderr
+    site.succeed("transfer")
+    site.start()
+    assert files_of(filled) == FILES
