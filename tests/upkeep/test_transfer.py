@@ -60,3 +60,24 @@ def test_another_installation_is_not_overwritten(site, filled):
     assert "ann" in site.succeed("user", "list", **other).stdout
     site.start()
     assert files_of(filled) == FILES
+
+
+def test_a_store_that_began_on_postgres_moves_to_s3(site):
+    site.settings |= parts.postgres().settings()
+    with site.start().new_client() as api:
+        api.store("f")
+        site.stop()
+        site.settings |= parts.s3().settings()
+        site.succeed("transfer")
+        site.start()
+        assert files_of(api) == {"f": b"x"}
+
+
+def test_a_transfer_that_dies_at_its_last_step_can_be_run_again(site, filled):
+    site.stop()
+    site.settings |= parts.postgres().settings()
+    assert site.run("transfer", die_at=1).returncode < 0
+    assert "has moved" in site.run("user", "list", database_url="").stderr
+    site.succeed("transfer")
+    site.start()
+    assert files_of(filled) == FILES
