@@ -13,7 +13,12 @@ from offload.format import FRAME_SIZE
 _POOL_FRAMES = 384
 """24 MiB. A transfer holds two steps' worth: one in the works, and one coming or going."""
 _MOST_FRAMES = 64
+_FAIR_FRAMES = 16
+"""A whole batch. Stalled borrowers must not talk the share of the others down below it."""
 _BRISK_SECONDS = 0.05
+_PROVEN_AFTER = 128
+"""Frames in a brisk run: 8 MiB. Until a socket's buffers are full, any client looks fast."""
+_KEPT_FOR_PROVEN = 256
 
 
 class Pool:
@@ -30,6 +35,7 @@ class Pace:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._since = time.monotonic()
+        self._run = 0
         self.frames = 1
 
     def __enter__(self) -> Self:
@@ -47,8 +53,10 @@ class Pace:
         now = time.monotonic()
         brisk, self._since = now - self._since < _BRISK_SECONDS, now
         wanted = self.frames * 4 if brisk else self.frames // 2
-        fair = _POOL_FRAMES // (self._pool.borrowers + 1)
-        self._resize(max(1, min(wanted, fair, _MOST_FRAMES, self.frames + self._pool.free)))
+        self._run = self._run + self.frames if brisk else 0
+        free = self._pool.free - (0 if self._run >= _PROVEN_AFTER else _KEPT_FOR_PROVEN)
+        fair = max(_POOL_FRAMES // (self._pool.borrowers + 1), _FAIR_FRAMES)
+        self._resize(max(1, min(wanted, fair, _MOST_FRAMES, self.frames + max(free, 0))))
 
     def _resize(self, frames: int) -> None:
         self._pool.free -= frames - self.frames

@@ -199,6 +199,9 @@ def test_transfers_share_a_fixed_pool_and_give_it_back():
                 pace.advance()
             assert pace.frames >= 1
         assert paces[0].frames > 1
+        for _ in range(200):  # All the others have stalled.
+            paces[-1].advance()
+        assert paces[-1].frames >= 16
         assert sum(pace.frames - 1 for pace in paces) <= whole
     assert (pool.free, pool.borrowers) == (whole, 0)
 

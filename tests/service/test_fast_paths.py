@@ -1,0 +1,129 @@
+"""The fast paths give what the slow ones give."""
+
+import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import pytest
+from fastapi import APIRouter, FastAPI, Header
+from sqlalchemy import bindparam, exc, insert, select
+
+from app.http.shortcut import Shortcut
+from app.storage import schema
+from app.storage.statements import Statement
+from app.storage.threads import Threads
+from app.storage.tree import NODES
+from tests.support import F, noise
+
+pytestmark = pytest.mark.timeout(60)
+
+VARYING = ("date", "x-request-id", "etag", "last-modified")
+
+
+def run(coroutine):
+    with ThreadPoolExecutor(1) as pool:  # The browser tests keep a loop on the main thread.
+        return pool.submit(asyncio.run, coroutine).result()
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "headers"),
+    [
+        ("PUT", "f.txt", {}),
+        ("PUT", "f.txt", {"If-None-Match": "*"}),
+        ("PUT", "f.txt/under", {}),
+        ("PUT", "a%2Fb", {}),
+        ("PUT", "", {}),
+        ("PUT", "f.txt", {"Authorization": "Bearer wrong"}),
+        ("GET", "f.txt", {}),
+        ("GET", "f.txt", {"Range": "bytes=1-2"}),
+        ("GET", "f.txt", {"Range": "bytes=99-"}),
+        ("GET", "f.txt", {"If-None-Match": "*"}),
+        ("GET", "f.txt", {"Authorization": "Bearer wrong"}),
+        ("GET", "f.txt%0A", {}),
+        ("GET", "none", {}),
+        ("HEAD", "f.txt", {}),
+    ],
+)
+def test_the_shortcut_answers_as_fastapi_does(api, method, path, headers):
+    api.store("f.txt", b"hello")
+
+    def answer(query):
+        content = b"hello" if method == "PUT" else None
+        reply = api.request(method, f"files/{path}{query}", headers=headers, content=content)
+        body = reply.content.replace(reply.headers.get("etag", "?").strip('"').encode(), b"")
+        fields = {name: name in VARYING or value for name, value in reply.headers.items()}
+        return reply.status_code, fields, body
+
+    assert answer("") == answer("?space=")
+
+
+@pytest.mark.once
+def test_a_route_that_needs_more_cannot_take_the_shortcut():
+    router = APIRouter()
+
+    @router.get("/")
+    async def route(tag: str = Header("")):
+        pass
+
+    with pytest.raises(TypeError):
+        Shortcut(FastAPI(), router.routes)
+
+
+def test_a_compiled_statement_reads_and_fails_as_sqlalchemy_does(api, shared_site):
+    node = bytes.fromhex(api.store("f", noise(F))["id"])
+    queries = [
+        NODES.where(schema.nodes.c.id == bindparam("node")),
+        select(schema.accounts.c.is_admin, schema.accounts.c.name)
+        .join_from(
+            schema.accounts, schema.nodes, schema.nodes.c.space_id == schema.accounts.c.home_id
+        )
+        .where(schema.nodes.c.id == bindparam("node")),
+    ]
+    with shared_site.open_store() as store:
+        for query in queries:
+            fast = store.catalogue.read_now(partial(Statement(query).run, node=node))
+            slow = store.catalogue.read_now(lambda db, q=query: db.execute(q, {"node": node}).one())
+            assert [(type(v), v) for v in fast] == [(type(v), v) for v in slow]
+        twice = partial(Statement(insert(schema.stores)).run, id=store.vault.ring.store_id)
+        with pytest.raises(exc.IntegrityError):
+            store.catalogue.write_now(twice)
+
+
+@pytest.mark.once
+def test_brief_work_that_hangs_holds_up_no_other():
+    threads, stuck = Threads(3, "test"), threading.Event()
+
+    async def together():
+        before = threads.start(lambda: "before", brief=True)
+        hanging = [threads.start(stuck.wait, brief=True) for _ in range(2)]
+        failing = threads.start(lambda: 1 / 0, brief=True)
+        assert (await before, await threads.start(lambda: "after", brief=True)) == (
+            "before",
+            "after",
+        )
+        assert isinstance(failing.exception(), ZeroDivisionError)
+        stuck.set()
+        assert await asyncio.gather(*hanging) == [True, True]
+
+    try:
+        run(together())
+    finally:
+        stuck.set()
+        threads.close()
+
+
+@pytest.mark.once
+def test_no_piece_of_work_is_lost_or_done_twice():
+    threads, done = Threads(4, "test"), []
+
+    async def client(number):
+        for step in range(300):
+            await threads.start(partial(done.append, (number, step)), brief=bool(step % 5))
+
+    async def together():
+        await asyncio.gather(*map(client, range(9)))
+
+    run(together())
+    threads.close()
+    assert sorted(done) == [(number, step) for number in range(9) for step in range(300)]
