@@ -119,4 +119,5 @@ def create_worker(memory: Memory) -> ASGIApp:
     process.prepare()
     app = create_app(settings, memory)
     gc.freeze()  # Else each full collection walks all that was imported, for a tenth of a second.
+    gc.set_threshold(20_000)  # A request makes hundreds of objects, and frees them by itself.
     return app

@@ -58,6 +58,16 @@ def bare(
 def crc32(data: _Buffer, value: int = 0) -> int:
     """Continue the CRC-32 `value` over `data`, as `zlib.crc32` does."""
 
+def derive(key: bytes, salt: bytes, info: bytes, size: int) -> bytes:
+    """This and the next three are as in `offload.records.Portable`."""
+
+def mac(key: bytes, data: bytes) -> bytes: ...
+def seal_record(
+    key: bytes, salt: bytes, info: bytes, plaintext: bytes, bound_to: bytes
+) -> bytes: ...
+def open_record(
+    key: bytes, salt: bytes, info: bytes, body: bytes, bound_to: bytes
+) -> bytes | None: ...
 def open_texts(
     keys: Sequence[tuple[int, bytes]],
     info: bytes,

@@ -6,10 +6,8 @@ import struct
 from dataclasses import dataclass, field
 from typing import Self
 
-from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.kdf.hkdf import HKDF
-
 from offload.errors import BlobError, WrongKeyError
+from offload.records import derive, mac
 from offload.suites import BY_NUMBER, Suite
 
 Buffer = bytes | bytearray | memoryview
@@ -72,11 +70,11 @@ class BlobKeys:
             raise BlobError("this is not a Strongroom blob")
         if len(header) != HEADER_SIZE:
             raise BlobError("the blob ends inside its header")
-        fields, mac = header[: _FIELDS.size], header[_FIELDS.size :]
+        fields, tag = header[: _FIELDS.size], header[_FIELDS.size :]
         _, version, number, frame_size, _ = _FIELDS.unpack(fields)
         if version != VERSION:
             raise BlobError(f"the blob is damaged, or its format ({version}) needs a newer release")
-        if not hmac.compare_digest(mac, _header_mac(key, fields)):
+        if not hmac.compare_digest(tag, _header_mac(key, fields)):
             raise WrongKeyError("the key is wrong, or the blob's header is damaged")
         if number not in BY_NUMBER or frame_size != FRAME_SIZE:
             raise BlobError("the blob's cipher suite or frame size needs a newer release")
@@ -88,7 +86,7 @@ class BlobKeys:
         if epoch != frame // EPOCH_FRAMES:
             epoch = frame // EPOCH_FRAMES
             info = b"strongroom/1 epoch" + epoch.to_bytes(8)
-            keys = _derive(self._key, self.header[: _FIELDS.size], info, EPOCH_KEYS_SIZE)
+            keys = derive(self._key, self.header[: _FIELDS.size], info, EPOCH_KEYS_SIZE)
             self._latest = epoch, keys
         return keys
 
@@ -96,8 +94,4 @@ class BlobKeys:
 def _header_mac(key: bytes, fields: bytes) -> bytes:
     if len(key) != KEY_SIZE:
         raise ValueError(f"A key is {KEY_SIZE} bytes, not {len(key)}.")
-    return hmac.new(_derive(key, fields, b"strongroom/1 header", 32), fields, "sha256").digest()
-
-
-def _derive(key: bytes, fields: bytes, info: bytes, size: int) -> bytes:
-    return HKDF(SHA256(), size, salt=fields, info=info).derive(key)
+    return mac(derive(key, fields, b"strongroom/1 header", 32), fields)

@@ -23,6 +23,7 @@ from app.settings import Settings
 from offload.format import Buffer
 
 SCOPE_KEY = "strongroom.body"
+_ABOUT_THE_BODY = {b"content-encoding", b"transfer-encoding", b"content-range", b"content-digest"}
 _DIGESTS = {"sha-256": "sha256", "sha-512": "sha512"}
 
 
@@ -32,15 +33,16 @@ class BodyGuard:
     def __init__(
         self, receive: Receive, fields: list[tuple[bytes, bytes]], settings: Settings
     ) -> None:
-        headers = Headers(raw=fields)
+        self.headers = headers = dict(reversed(fields))
+        """The first of each name. Asking here is far quicker than asking Starlette."""
         self._fields, self._head_size = fields, len(fields)  # The server appends any trailers.
-        self.declared_size = int(headers.get("content-length", "").lstrip("0") or 0)
+        self.declared_size = int(headers.get(b"content-length", b"").lstrip(b"0") or 0)
         self.streamed = False
         self._receive = receive
         self._settings = settings
         self._size = 0
         self._ended = False
-        self._stuck = headers.get("expect", "").lower() == "100-continue"
+        self._stuck = headers.get(b"expect", b"").lower() == b"100-continue"
 
     @property
     def stuck(self) -> bool:
@@ -81,15 +83,12 @@ class StreamedBody:
     """
 
     def __init__(self, request: Request) -> None:
-        if request.headers.get("content-encoding", "identity").lower() != "identity":
-            raise MediaTypeError("Send the bytes as they are, with no Content-Encoding.")
-        if request.headers.getlist("transfer-encoding") not in ([], ["chunked"], ["Chunked"]):
-            raise MediaTypeError("The only Transfer-Encoding that is understood is chunked.")
-        if "content-range" in request.headers:
-            raise InvalidRequestError("A part of a file can't be written: drop Content-Range.")
         self._guard: BodyGuard = request.scope[SCOPE_KEY]
+        self._digests = []
+        if not _ABOUT_THE_BODY.isdisjoint(self._guard.headers):
+            _refuse_encodings(request.headers)
+            self._digests = _expected_digests(request.headers.getlist("content-digest"))
         self._guard.streamed = True
-        self._digests = _expected_digests(request.headers.getlist("content-digest"))
         self.declared_size = self._guard.declared_size
 
     @property
@@ -113,6 +112,15 @@ class StreamedBody:
             raise DigestMismatchError(
                 "The body doesn't match its Content-Digest. Nothing was kept."
             )
+
+
+def _refuse_encodings(headers: Headers) -> None:
+    if headers.get("content-encoding", "identity").lower() != "identity":
+        raise MediaTypeError("Send the bytes as they are, with no Content-Encoding.")
+    if headers.getlist("transfer-encoding") not in ([], ["chunked"], ["Chunked"]):
+        raise MediaTypeError("The only Transfer-Encoding that is understood is chunked.")
+    if "content-range" in headers:
+        raise InvalidRequestError("A part of a file can't be written: drop Content-Range.")
 
 
 def _expected_digests(fields: list[str]) -> list[tuple[Any, bytes]]:

@@ -26,6 +26,8 @@ def http_date(second: int) -> str:
 
 def check_change(headers: Headers, current: Version | None) -> None:
     """Raise unless a PUT or DELETE may go ahead."""
+    if not _has_any(headers):
+        return
     _check_unchanged(headers, current)
     if _matches(headers, "if-none-match", current, weak=True):
         raise PreconditionError("If-None-Match failed: the file is already there.")
@@ -33,6 +35,8 @@ def check_change(headers: Headers, current: Version | None) -> None:
 
 def is_fresh(headers: Headers, current: Version) -> bool:
     """Whether the reply to a GET is 304. Raises if it is 412."""
+    if not _has_any(headers):
+        return False
     _check_unchanged(headers, current)
     if "if-none-match" in headers:
         return _matches(headers, "if-none-match", current, weak=True)
@@ -49,6 +53,10 @@ def seconds(date: str | None) -> int | None:
         return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
     except (ValueError, OverflowError):
         return None
+
+
+def _has_any(headers: Headers) -> bool:
+    return b"if-" in [name[:3] for name, _ in headers.raw]
 
 
 def _check_unchanged(headers: Headers, current: Version | None) -> None:

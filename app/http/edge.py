@@ -4,11 +4,9 @@ import logging
 import random
 import re
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from email.utils import formatdate
-from functools import lru_cache
 from typing import Any, cast
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -16,7 +14,7 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from app import logs
 from app.errors import StrongroomError
-from app.http import body, problems
+from app.http import body, conditions, problems
 from app.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -109,8 +107,9 @@ class Edge:
             if message["type"] == "http.response.start":
                 exchange.status = message["status"]
                 headers = [*message["headers"], *scope[MORE_HEADERS]]
-                length = dict(headers).get(b"content-length")
-                message["headers"] = _with_defaults(headers, close=guard.stuck)
+                given = dict(headers)
+                length = given.get(b"content-length")
+                message["headers"] = headers + _defaults(given, close=guard.stuck)
             else:
                 exchange.sent += 0 if method == "HEAD" else len(message.get("body", b""))
                 exchange.whole = not message.get("more_body")
@@ -184,16 +183,7 @@ def _routed_as(method: str, fields: list[tuple[bytes, bytes]]) -> str:
     return "GET" if method == "HEAD" else method
 
 
-@lru_cache(maxsize=1)
-def _date(second: int) -> bytes:
-    return formatdate(second, usegmt=True).encode()
-
-
-def _with_defaults(
-    headers: Iterable[tuple[bytes, bytes]], *, close: bool
-) -> list[tuple[bytes, bytes]]:
-    given = list(headers)
-    names = {name for name, _ in given}
-    given += [header for header in _DEFAULT_HEADERS.items() if header[0] not in names]
-    given.append((b"date", _date(int(time.time()))))
-    return [*given, (b"connection", b"close")] if close else given
+def _defaults(given: dict[bytes, bytes], *, close: bool) -> list[tuple[bytes, bytes]]:
+    more = [header for header in _DEFAULT_HEADERS.items() if header[0] not in given]
+    more.append((b"date", conditions.http_date(int(time.time())).encode()))
+    return [*more, (b"connection", b"close")] if close else more

@@ -23,6 +23,8 @@ from offload.suites import Suite
 EMBEDDED_UP_TO = FRAME_SIZE
 """A blob of one frame goes inside its manifest, and saves an object and its syncs."""
 
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
 _MOST_PIECES = 256
 """In a step. A client that sends single bytes would otherwise cost an object for each."""
 
@@ -107,7 +109,7 @@ class BlobWriter:
             crc32=sealer.crc,
             embedded=(0, len(self.embedded)) if self.embedded else None,
         )
-        devices = {kind: sealer.bytes_by_kind.get(kind, 0) for kind in get_args(Kind)}
+        devices = {kind: sealer.bytes_by_kind.get(kind, 0) for kind in KINDS}
         return Written(blob=blob, devices=devices)
 
     @property

@@ -89,14 +89,17 @@ class Catalogue:
         return [(None, DiskFullError()) for _ in transactions]
 
     def _commit(self, transactions: Sequence[Transaction[Any]]) -> list[_Outcome]:
-        outcomes = []
+        """Savepoints are dear, so a group gets them only when it is run again after a failure."""
+        outcomes: list[_Outcome] = []
         with self._begun(self.database.begin_write) as db:
             for transaction in transactions:
-                on_driver(db, "SAVEPOINT one")
                 outcomes.append(_attempt(transaction, db))
                 if outcomes[-1][1] is not None:
-                    on_driver(db, "ROLLBACK TO one")
-                on_driver(db, "RELEASE one")
+                    on_driver(db, "ROLLBACK")
+                    on_driver(db, "BEGIN" if len(transactions) == 1 else self.database.begin_write)
+                    if len(transactions) > 1:
+                        outcomes = [_attempt_apart(each, db) for each in transactions]
+                    break
         return outcomes
 
     @contextlib.contextmanager
@@ -187,6 +190,15 @@ def _attempt(transaction: Transaction[Any], db: Connection) -> _Outcome:
         if isinstance(error, exc.DataError):
             return None, InvalidRequestError("A text holds a zero byte, or a number is too large.")
         return None, error
+
+
+def _attempt_apart(transaction: Transaction[Any], db: Connection) -> _Outcome:
+    on_driver(db, "SAVEPOINT one")
+    outcome = _attempt(transaction, db)
+    if outcome[1] is not None:
+        on_driver(db, "ROLLBACK TO one")
+    on_driver(db, "RELEASE one")
+    return outcome
 
 
 def _unwrap(_: Transaction[T], outcome: _Outcome) -> T:

@@ -1,8 +1,5 @@
 """Checks a request's choice of cipher and device."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import offload
 from app.errors import DeviceFaultError, ForbiddenCipherError, NoSuchDeviceError, UnknownCipherError
 from app.settings import Settings
@@ -21,7 +18,7 @@ def choose(settings: Settings, name: str | None) -> Suite:
         suite = suite_named(name or settings.cipher)
     except offload.UnknownCipherError as error:
         raise UnknownCipherError(str(error)) from None
-    if suite not in allowed(settings):
+    if suite.legacy and not settings.allow_legacy_ciphers:
         raise ForbiddenCipherError(
             f"{suite.name} is a legacy cipher, and STRONGROOM_ALLOW_LEGACY_CIPHERS is off."
         )
@@ -29,15 +26,20 @@ def choose(settings: Settings, name: str | None) -> Suite:
 
 
 def require_device(store: Store, suite: Suite, kind: Kind | None) -> None:
-    with reporting_device_faults():
-        store.scheduler.require(suite, kind)
+    if kind is not None:
+        with reporting_device_faults():
+            store.scheduler.require(suite, kind)
 
 
-@contextmanager
-def reporting_device_faults() -> Iterator[None]:
-    try:
-        yield
-    except offload.DeviceError as error:
-        raise DeviceFaultError(str(error)) from None
-    except offload.DeviceUnavailableError as error:
-        raise NoSuchDeviceError(str(error)) from None
+class _ReportingDeviceFaults:
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if isinstance(error, offload.DeviceError):
+            raise DeviceFaultError(str(error)) from None
+        if isinstance(error, offload.DeviceUnavailableError):
+            raise NoSuchDeviceError(str(error)) from None
+
+
+reporting_device_faults = _ReportingDeviceFaults

@@ -8,7 +8,8 @@ from sqlalchemy import Connection, bindparam, select
 
 from app.errors import NotFoundError
 from app.storage import names
-from app.storage.schema import accounts, members, teams
+from app.storage.schema import accounts, members, spaces, teams
+from app.storage.spaces import Usage
 from app.storage.statements import Statement
 from app.vault.keyring import KeyRing
 
@@ -16,24 +17,30 @@ Role = Literal["read", "write"]
 
 _TEAM_SCOPE = b"teams, by a name"
 _ROLE = Statement(
-    select(accounts.c.home_id, members.c.role)
+    select(accounts.c.home_id, members.c.role, spaces.c.used, spaces.c.quota)
     .outerjoin_from(
         accounts,
         members,
         (members.c.account_id == accounts.c.id) & (members.c.team_id == bindparam("space")),
     )
+    .join(spaces, spaces.c.id == bindparam("space"))
     .where(accounts.c.id == bindparam("account"), accounts.c.disabled_at.is_(None))
 )
 
 
 def role(db: Connection, account_id: bytes, space_id: bytes) -> Role | None:
     """None for a stranger, and for an account that is disabled or gone."""
-    row = _ROLE.run(db, account=account_id, space=space_id)
-    if row is None:
+    found = standing(db, account_id, space_id)
+    return found[0] if found else None
+
+
+def standing(db: Connection, account_id: bytes, space_id: bytes) -> tuple[Role, Usage] | None:
+    """Its role, and the space's use of its quota, in the one query that every upload makes."""
+    if (row := _ROLE.run(db, account=account_id, space=space_id)) is None:
         return None
-    home_id, in_team = row
+    home_id, in_team, used, quota = row
     found: Role | None = "write" if home_id == space_id else in_team
-    return found
+    return None if found is None else (found, Usage(used, quota))
 
 
 def require(db: Connection, account_id: bytes, space_id: bytes) -> Role:

@@ -6,12 +6,12 @@ Each step is durable before the next begins, so a row never points at what a cra
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from app.errors import ConflictError, LimitError
 from app.settings import Settings
 from app.storage import locks, paths, versions
-from app.storage.blob_writer import Written
+from app.storage.blob_writer import KINDS, Written
 from app.storage.paths import TreePath
 from app.storage.schema import as_datetime, now
 from app.storage.sender import Limit, Sender
@@ -19,7 +19,6 @@ from app.storage.store import Store
 from app.storage.tree import Tree, Version
 from app.storage.versions import Condition
 from app.vault.manifest import Contents, Manifest
-from offload.devices.contract import Kind
 
 _ATTEMPTS = 10
 
@@ -95,7 +94,7 @@ class Staged:
         )
         self._vault.put_manifest(Manifest(new.id, contents, tail))
         size = sum(each.blob.length for each in written)
-        devices = {kind: sum(each.devices[kind] for each in written) for kind in get_args(Kind)}
+        devices = {kind: sum(each.devices[kind] for each in written) for kind in KINDS}
         self.version = Version(
             new.id, contents.file_id, size, new.cipher, devices, moment, modified_at=new.modified_at
         )

@@ -14,11 +14,12 @@ class Reserve:
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / "reserve"
+        self._name = str(self._path)
         self._lock = threading.Lock()
 
     def hold(self) -> None:
         """Make sure that the space is set aside, or raise `DiskFullError`."""
-        if self._path.exists():
+        if os.access(self._name, os.F_OK):  # Every upload asks, and `Path.exists` is slow.
             return
         with self._lock, durable.reporting_full_disk():
             if self._path.exists():

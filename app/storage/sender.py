@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from app.errors import ForbiddenError, NotFoundError
-from app.storage import members, spaces
+from app.storage import members
 from app.storage.paths import TreePath
 from app.storage.tree import Tree
 
@@ -27,12 +27,12 @@ class Sender:
 
     def limits(self, tree: Tree) -> list[Limit]:
         """Raises if it may no longer write here at all."""
-        match members.role(tree.db, self.id, self.space_id):
-            case None:
-                raise NotFoundError("There is no such space.")
-            case "read":
-                raise ForbiddenError("You may only read this team's folder.")
-        return [spaces.usage(tree.db, self.space_id)]
+        if (found := members.standing(tree.db, self.id, self.space_id)) is None:
+            raise NotFoundError("There is no such space.")
+        role, usage = found
+        if role != "write":
+            raise ForbiddenError("You may only read this team's folder.")
+        return [usage]
 
     def place(self, tree: Tree, path: TreePath) -> TreePath:
         """Where a file that is sent to `path` goes."""

@@ -67,11 +67,13 @@ def locked(folder: Path | str) -> Iterator[None]:
         os.close(descriptor)
 
 
-@contextlib.contextmanager
-def reporting_full_disk() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+class _ReportingFullDisk:
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise DiskFullError from error
-        raise
+
+
+reporting_full_disk = _ReportingFullDisk

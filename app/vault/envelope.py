@@ -6,11 +6,9 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from numpy.typing import NDArray
+
+from offload.records import open_record, seal_record
 
 try:
     from offload._native import open_texts as _open_natively
@@ -23,7 +21,6 @@ Purpose = Literal[
 
 _VERSION = 1
 _HEAD = struct.Struct(">BI32s")
-_NONCE = bytes(12)  # Each envelope has a key of its own, from its salt.
 _ID_SIZE = 16
 
 
@@ -52,17 +49,22 @@ class Envelopes:
         self._keys = keys
 
     def seal(self, purpose: Purpose, record_id: bytes, plaintext: bytes) -> bytes:
-        head = _HEAD.pack(_VERSION, self._generation, os.urandom(32))
+        key, salt = self._keys[self._generation], os.urandom(32)
+        head = _HEAD.pack(_VERSION, self._generation, salt)
         bound_to = head + self._store_id + record_id
-        return head + self._cipher(purpose, head).encrypt(_NONCE, plaintext, bound_to)
+        return head + seal_record(key, salt, _info(purpose), plaintext, bound_to)
 
     def open(self, purpose: Purpose, record_id: bytes, sealed: bytes) -> bytes:
         head, body = sealed[: _HEAD.size], sealed[_HEAD.size :]
-        bound_to = head + self._store_id + record_id
         try:
-            return self._cipher(purpose, head).decrypt(_NONCE, body, bound_to)
-        except (InvalidTag, KeyError, struct.error):
+            _, generation, salt = _HEAD.unpack(head)
+            key = self._keys[generation]
+        except (KeyError, struct.error):
             raise EnvelopeError from None
+        plaintext = open_record(key, salt, _info(purpose), body, head + self._store_id + record_id)
+        if plaintext is None:
+            raise EnvelopeError
+        return plaintext
 
     def open_texts(self, purpose: Purpose, packed: Packed) -> list[str]:
         """Open texts that hold no zero byte but their padding. A damaged one comes back empty."""
@@ -84,11 +86,6 @@ class Envelopes:
                 text = b""
             texts.append(text.rstrip(b"\0").decode())
         return texts
-
-    def _cipher(self, purpose: Purpose, head: bytes) -> AESGCM:
-        _, generation, salt = _HEAD.unpack(head)
-        derivation = HKDF(SHA256(), 32, salt=salt, info=_info(purpose))
-        return AESGCM(derivation.derive(self._keys[generation]))
 
 
 def generation_of(sealed: bytes) -> int:

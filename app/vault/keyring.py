@@ -1,7 +1,6 @@
 """The key ring: the store's own keys, sealed under the master key."""
 
 import contextlib
-import hmac
 import json
 import os
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from app.vault.envelope import Envelopes
+from offload.records import mac
 
 FORMAT = 1
 
@@ -114,7 +114,7 @@ class KeyRing:
 
     def index(self, scope: bytes, name: str) -> bytes:
         """The keyed hash by which a name is found. `scope` is 16 bytes: its parent's id."""
-        return hmac.new(self.name_index_key, scope + name.encode(), "sha256").digest()
+        return mac(self.name_index_key, scope + name.encode())
 
     def _check(self, generation: int) -> str:
-        return hmac.new(self.roots[generation], b"strongroom/1 root check", "sha256").hexdigest()
+        return mac(self.roots[generation], b"strongroom/1 root check").hex()

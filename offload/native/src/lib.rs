@@ -1,8 +1,8 @@
 //! Strongroom's CPU ciphers: one call seals or opens a batch of frames.
 //!
 //! Each layer uses only those after it: `python`; `batch` and `bare`; `frame`; `cipher` and
-//! `gmac`; `des` and `seal`. `docs/kernels.md` explains the design. Beside them, `texts` opens
-//! and sorts many small records at once.
+//! `gmac`; `des` and `seal`. `docs/kernels.md` explains the design. Beside them, `records` seals
+//! small records, and `texts` opens and sorts many of them at once.
 
 pub mod bare;
 pub mod batch;
@@ -17,6 +17,7 @@ mod pool;
 // Left out of the test binary, which then needs no libpython.
 #[cfg(not(test))]
 mod python;
+pub mod records;
 mod seal;
 pub mod suite;
 #[cfg(test)]

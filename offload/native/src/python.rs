@@ -12,12 +12,14 @@ use crate::bare::Bare;
 use crate::batch::Batch;
 use crate::error::{self, Invalid, require};
 use crate::isa::Isa;
+use crate::records::{self, OneTimeKey};
 use crate::suite::Suite;
 use crate::texts::{self, Opener};
 
 /// Shorter work keeps the GIL: beside a busy thread, getting it back takes 5 ms.
 const BRIEF_MICROS: usize = 20;
 const CRC_BYTES_PER_MICRO: usize = 20_000;
+const RECORD_BYTES_PER_MICRO: usize = 2_000;
 const SORTED_BYTES_PER_MICRO: usize = 200;
 
 create_exception!(
@@ -205,6 +207,58 @@ fn crc32(py: Python<'_>, data: Buffer, #[pyo3(from_py_with = unsigned)] value: u
     })
 }
 
+/// HKDF-SHA-256.
+#[pyfunction]
+fn derive<'py>(
+    py: Python<'py>,
+    key: &[u8],
+    salt: &[u8],
+    info: &[u8],
+    #[pyo3(from_py_with = unsigned)] size: usize,
+) -> PyResult<Bound<'py, PyBytes>> {
+    Ok(PyBytes::new(py, &records::derive(key, salt, info, size)?))
+}
+
+/// HMAC-SHA-256.
+#[pyfunction]
+fn mac<'py>(py: Python<'py>, key: &[u8], data: &[u8]) -> Bound<'py, PyBytes> {
+    let key = ring::hmac::Key::new(ring::hmac::HMAC_SHA256, key);
+    PyBytes::new(py, ring::hmac::sign(&key, data).as_ref())
+}
+
+/// Seal a record under a key derived for it alone.
+#[pyfunction]
+fn seal_record<'py>(
+    py: Python<'py>,
+    key: &[u8],
+    salt: &[u8],
+    info: &[u8],
+    plaintext: &[u8],
+    bound_to: &[u8],
+) -> PyResult<Bound<'py, PyBytes>> {
+    let sealed = run(py, plaintext.len() / RECORD_BYTES_PER_MICRO, || {
+        OneTimeKey::new(key, salt, info).seal(plaintext, bound_to)
+    })?;
+    Ok(PyBytes::new(py, &sealed))
+}
+
+/// Open such a record, or return None.
+#[pyfunction]
+fn open_record<'py>(
+    py: Python<'py>,
+    key: &[u8],
+    salt: &[u8],
+    info: &[u8],
+    body: &[u8],
+    bound_to: &[u8],
+) -> Option<Bound<'py, PyBytes>> {
+    let mut scratch = body.to_vec();
+    let plaintext = run(py, body.len() / RECORD_BYTES_PER_MICRO, || {
+        OneTimeKey::new(key, salt, info).open(&mut scratch, bound_to)
+    })?;
+    Some(PyBytes::new(py, plaintext))
+}
+
 /// Open many envelopes; return their texts, each followed by a zero byte.
 #[pyfunction]
 fn open_texts<'py>(
@@ -248,5 +302,8 @@ fn has_avx2() -> bool {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::{BadFrame, bare, crc32, has_avx2, open, open_texts, seal, sort_texts};
+    use super::{
+        BadFrame, bare, crc32, derive, has_avx2, mac, open, open_record, open_texts, seal,
+        seal_record, sort_texts,
+    };
 }

@@ -2,10 +2,8 @@
 //!
 //! Texts travel end to end in one buffer, each followed by a zero byte.
 
-use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce};
-use ring::hkdf::{HKDF_SHA256, Salt};
-
 use crate::error::{Invalid, require};
+use crate::records::OneTimeKey;
 
 pub const ID_LEN: usize = 16;
 /// The version, the root key's generation and the salt.
@@ -44,16 +42,13 @@ impl Opener<'_> {
         let [_, a, b, c, d, salt @ ..] = head;
         let generation = u32::from_be_bytes([*a, *b, *c, *d]);
         let (_, root) = self.keys.iter().find(|(n, _)| *n == generation)?;
-        let secret = Salt::new(HKDF_SHA256, salt).extract(root);
-        let key = LessSafeKey::new(secret.expand(&[self.info], &AES_256_GCM).ok()?.into());
 
         scratch.clear();
         for part in [head, self.store_id, id, body] {
             scratch.extend_from_slice(part);
         }
         let (bound_to, body) = scratch.split_at_mut(HEAD_LEN + self.store_id.len() + id.len());
-        let nonce = Nonce::assume_unique_for_key([0; NONCE_LEN]);
-        Some(key.open_in_place(nonce, Aad::from(bound_to), body).ok()?)
+        OneTimeKey::new(root, salt, self.info).open(body, bound_to)
     }
 }
 
