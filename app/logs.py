@@ -37,6 +37,9 @@ class DiscreetFormatter(logging.Formatter):
         return "".join(lines).rstrip()
 
 
+_encode = json.JSONEncoder(check_circular=False).encode
+
+
 class _Line(NamedTuple):
     time: float
     level: str
@@ -53,7 +56,7 @@ class _Line(NamedTuple):
             "message": self.message,
             "request_id": self.request_id,
         }
-        return json.dumps({**head, **self.fields})
+        return _encode({**head, **self.fields})
 
     def as_text(self) -> str:
         day_and_time = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(self.time))

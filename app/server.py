@@ -9,7 +9,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from starlette.types import ASGIApp
 
-from app import logs, process
+from app import cores, logs, process
 from app.accounts import routes as accounts
 from app.accounts import security_routes
 from app.admin import account_routes
@@ -73,6 +73,9 @@ def create_app(settings: Settings, memory: Memory) -> ASGIApp:
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, object]]:
         with open_store(settings) as store:
             store.scheduler.devices()  # Start the devices before the first request needs one.
+            if settings.pin_workers:
+                cores.choose()
+                cores.stay()
             app.state.store = store
             app.state.recorder = recorder
             app.state.monitor = Monitor(store, figures)

@@ -96,6 +96,7 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(default=8000, ge=0, le=65535)
     workers: PositiveInt = 1
+    pin_workers: bool = True
     public_url: str | None = None
     trusted_proxies: str = ""
     drain_seconds: PositiveInt = 30

@@ -8,13 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 from argon2 import PasswordHasher
 from argon2.exceptions import InvalidHashError, VerificationError
 
+from app import cores
 from app.errors import InvalidRequestError
 
 SHORTEST, LONGEST = 8, 1024
 
 _hasher = PasswordHasher()
 # A hash takes 64 MiB. One thread keeps a flood of logins from taking that many times over.
-_thread = ThreadPoolExecutor(1, "argon2")
+_thread = ThreadPoolExecutor(1, "argon2", cores.roam)
 
 
 def hash_new(password: str) -> str:

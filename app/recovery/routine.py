@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from app import logs, process
+from app import cores, logs, process
 from app.audit import rows as audit_rows
 from app.errors import StrongroomError
 from app.recovery.scrub import Scrub
@@ -53,6 +53,7 @@ async def _in_own_process(store: Store, name: str) -> jobs.Result:
         env=os.environ | store.settings.as_environment() | {"PYTHONPATH": packages},
         start_new_session=True,  # Ctrl-C is for the server.
     )
+    cores.roam(child.pid)
     assert child.stdin is not None
     assert child.stdout is not None
     try:

@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 
 from sqlalchemy import Connection, exc
 
+from app import cores
 from app.errors import DiskFullError, InvalidRequestError, UnavailableError
 from app.storage.database import Database
 from app.storage.statements import on_driver
@@ -149,7 +150,7 @@ class _Queue:
     def __init__(
         self, name: str, run_all: Callable[[Sequence[Transaction[Any]]], list[_Outcome]]
     ) -> None:
-        self._thread = Threads(1, name)
+        self._thread = Threads(1, name, cores.stay)
         self._run_all = run_all
         self._waiting: list[tuple[Transaction[Any], asyncio.Future[_Outcome]]] = []
         self._serving: asyncio.Task[None] | None = None

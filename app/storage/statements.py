@@ -4,6 +4,7 @@ SQLAlchemy's own execution takes ten times as long as SQLite takes over such a s
 """
 
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from sqlalchemy import ClauseElement, Connection, Dialect, LargeBinary, exc
@@ -17,7 +18,8 @@ class _Compiled(NamedTuple):
     text: str
     constants: dict[str, Any]
     going_in: list[tuple[str, _Convert]]
-    order: list[str] | None
+    in_order: _Convert
+    """The parameters, as the driver wants them."""
     coming_out: list[tuple[int, _Convert]]
 
 
@@ -33,11 +35,11 @@ class Statement:
         key = (db.dialect.name, *parameters)
         if (compiled := self._compiled.get(key)) is None:
             compiled = self._compiled[key] = self._compile(db.dialect, list(parameters))
-        text, constants, going_in, order, coming_out = compiled
-        values = constants | parameters
+        text, constants, going_in, in_order, coming_out = compiled
+        parameters.update(constants)
         for name, convert in going_in:
-            values[name] = convert(values[name])
-        rows = on_driver(db, text, values if order is None else [values[name] for name in order])
+            parameters[name] = convert(parameters[name])
+        rows = on_driver(db, text, in_order(parameters))
         if not rows or not coming_out:
             return rows[0] if rows else None
         row = list(rows[0])
@@ -61,11 +63,21 @@ class Statement:
         }
         return _Compiled(
             compiled.string,
-            {name: bind.value for name, bind in binds.items() if not bind.required},
+            {
+                name: bind.value
+                for name, bind in binds.items()
+                if not bind.required and name not in given
+            },
             [(name, convert) for name, convert in going_in.items() if convert],
-            compiled.positiontup,
+            _arranger(compiled.positiontup),
             [(at, convert) for at, convert in coming_out.items() if convert],
         )
+
+
+def _arranger(names: list[str] | None) -> _Convert:
+    if names is None:
+        return dict
+    return itemgetter(*names) if len(names) > 1 else lambda values: [values[n] for n in names]
 
 
 def on_driver(db: Connection, text: str, values: Any = ()) -> list[Values]:

@@ -8,6 +8,7 @@ from typing import ParamSpec, Self, TypeVar
 
 from sqlalchemy import Connection, select
 
+from app import cores
 from app.errors import UnavailableError
 from app.settings import Settings, split_ports
 from app.storage import listing, locks, search
@@ -20,7 +21,7 @@ from app.storage.paths import TreePath
 from app.storage.reserve import Reserve
 from app.storage.roster import Rosters
 from app.storage.schema import stores
-from app.storage.threads import Threads
+from app.storage.threads import BriefThreads, Threads
 from app.storage.tree import Tree
 from app.vault import durable, master
 from app.vault.vault import Vault
@@ -52,6 +53,8 @@ class Store:
         self._is_local = settings.store_url is None
         self._rosters = Rosters()
         self._disk_threads = Threads(_DISK_THREADS, "disk")
+        self._brief_threads = BriefThreads(_DISK_THREADS, "brief")
+        self._sync_threads = Threads(_DISK_THREADS, "sync", cores.stay)
         self._board_threads = Threads(_BOARD_THREADS, "board")
         self._listing_threads = Threads(2, "listing")
 
@@ -60,6 +63,8 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         self._disk_threads.close()
+        self._brief_threads.close()
+        self._sync_threads.close()
         self._board_threads.close()
         self._listing_threads.close()
         if "scheduler" in vars(self):
@@ -117,8 +122,10 @@ class Store:
         """
         if kind == "fpga":
             return self._board_threads.start(work)
-        waits = not self._is_local or (syncs and not durable.syncs_are_quick())
-        return self._disk_threads.start(work, brief=size <= FRAME_SIZE and not waits)
+        if size > FRAME_SIZE or not self._is_local:
+            return self._disk_threads.start(work)
+        waits = syncs and not durable.syncs_are_quick()
+        return (self._sync_threads if waits else self._brief_threads).start(work)
 
     async def read(self, space_id: bytes, query: Callable[[Tree], T]) -> T:
         return await self.catalogue.read(partial(self._in_tree, space_id, query))

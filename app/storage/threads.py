@@ -12,107 +12,70 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextvars import Context, copy_context
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
+
+from app import cores
 
 T = TypeVar("T")
 
 _HELD_UP_SECONDS = 0.005
 
 
-class _Piece(NamedTuple):
-    work: Callable[[], Any]
-    context: Context
-    """For the request's id in the log."""
-    future: asyncio.Future[Any]
-
-
 class Threads:
-    """Only one event loop at a time may use them."""
+    """Each piece of work gets a thread at once, up to `most`. One loop at a time uses them."""
 
-    def __init__(self, most: int, name: str) -> None:
+    def __init__(self, most: int, name: str, settle: Callable[[], None] = cores.roam) -> None:
         self._most = most
         self._name = name
+        self._settle = settle
         self._loop: asyncio.AbstractEventLoop | None = None
         self._threads: list[threading.Thread] = []
-        self._resting: list[None] = []
-        self._calls: queue.SimpleQueue[deque[_Piece] | None] = queue.SimpleQueue()
-        """Each wakes a thread, to work through that line."""
-        self._long: deque[_Piece] = deque()
-        self._brief: deque[_Piece] = deque()
+        self._calls: queue.SimpleQueue[bool] = queue.SimpleQueue()
+        """Each wakes a thread: to work, or else to end."""
+        self._called: list[None] = []
+        """An item for each call that is not over. Unlike a count, a list needs no lock."""
+        self._waiting: deque[tuple[Callable[[], Any], Context, asyncio.Future[Any]]] = deque()
         self._done: deque[tuple[asyncio.Future[Any], Any, BaseException | None]] = deque()
-        self._watching = False
-        self._taken = self._taken_before = 0
-        self._on_brief: list[None] = []
-        """An item for each call to the brief line that has not ended. Lists need no lock."""
 
-    def start(self, work: Callable[[], T], *, brief: bool = False) -> asyncio.Future[T]:
+    def start(self, work: Callable[[], T]) -> asyncio.Future[T]:
         """Work that has begun runs to its end. Cancelling the future stops any that has not."""
-        loop = asyncio.get_running_loop()
-        self._loop, future = loop, loop.create_future()
-        (self._brief if brief else self._long).append(_Piece(work, copy_context(), future))
-        if not brief:
-            self._call(self._long)
-            return future
-        if not self._on_brief:
-            self._on_brief.append(None)
-            loop.call_soon(self._call, self._brief)  # Others may join in this turn of the loop.
-        if not self._watching:
-            self._watch_later(loop)
+        self._loop = loop = asyncio.get_running_loop()
+        future = loop.create_future()
+        self._waiting.append((work, copy_context(), future))  # That holds the request's id.
+        self._attend(loop)
         return future
 
     def close(self) -> None:
         for _ in self._threads:
-            self._calls.put(None)
+            self._calls.put(False)
         for thread in self._threads:
             thread.join()
 
-    def _call(self, line: deque[_Piece]) -> None:
-        self._calls.put(line)
-        if self._calls.qsize() > len(self._resting) and len(self._threads) < self._most:
-            self._threads.append(threading.Thread(target=self._serve, name=self._name, daemon=True))
-            self._threads[-1].start()
+    def _attend(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._called.append(None)
+        self._call()
 
-    def _watch_later(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._watching, self._taken_before = True, self._taken
-        loop.call_later(_HELD_UP_SECONDS, self._watch, loop)
-
-    def _watch(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._watching = False
-        if self._on_brief:
-            if self._done:
-                self._deliver()
-            if self._taken - self._taken_before <= len(self._on_brief):
-                for _ in range(min(len(self._brief), self._most - len(self._on_brief))):
-                    self._on_brief.append(None)
-                    self._call(self._brief)
-            self._watch_later(loop)
+    def _call(self) -> None:
+        if len(self._threads) < min(len(self._called), self._most):
+            thread = threading.Thread(target=self._serve, name=self._name, daemon=True)
+            with contextlib.suppress(*[RuntimeError] * bool(self._threads)):  # Then those must do.
+                thread.start()
+                self._threads.append(thread)
+        self._calls.put(True)
 
     def _serve(self) -> None:
-        while True:
-            self._resting.append(None)
-            line = self._calls.get()
-            self._resting.pop()
-            if line is None:
-                return
-            if line is self._long:
-                self._do_next(line)
-                self._wake_loop()
-            else:
-                self._work_through_brief()
+        self._settle()
+        while self._calls.get():
+            self._answer_call()
 
-    def _work_through_brief(self) -> None:
-        while True:
-            while self._do_next(self._brief):
-                self._taken += 1
-            self._on_brief.pop()
-            self._wake_loop()
-            if not self._brief:  # Else a piece came just now, and saw this thread as awake.
-                return
-            self._on_brief.append(None)
+    def _answer_call(self) -> None:
+        self._do_next()
+        self._called.pop()
+        self._wake_loop()
 
-    def _do_next(self, line: deque[_Piece]) -> bool:
+    def _do_next(self) -> bool:
         try:
-            work, context, future = line.popleft()
+            work, context, future = self._waiting.popleft()
         except IndexError:
             return False
         if not future.cancelled():
@@ -130,5 +93,44 @@ class Threads:
     def _deliver(self) -> None:
         while self._done:
             future, result, error = self._done.popleft()
-            with contextlib.suppress(asyncio.InvalidStateError):  # It was cancelled.
-                future.set_result(result) if error is None else future.set_exception(error)
+            if future.done():
+                continue  # It was cancelled.
+            if error is None:
+                future.set_result(result)
+            else:  # A future refuses to hold StopIteration, and would never end.
+                future.set_exception(RuntimeError() if isinstance(error, StopIteration) else error)
+
+
+class BriefThreads(Threads):
+    def __init__(self, most: int, name: str) -> None:
+        super().__init__(most, name, cores.stay)
+        self._watched_by: asyncio.AbstractEventLoop | None = None
+        self._finished = 0
+
+    def _attend(self, loop: asyncio.AbstractEventLoop) -> None:
+        if not self._called:
+            self._called.append(None)
+            loop.call_soon(self._call)  # Others may join in this turn of the loop.
+        if self._watched_by is not loop:
+            self._watched_by = loop
+            loop.call_later(_HELD_UP_SECONDS, self._watch, loop, None)
+
+    def _watch(self, loop: asyncio.AbstractEventLoop, finished_before: int | None) -> None:
+        self._deliver()
+        if not self._called:
+            self._watched_by = None
+            return
+        if finished_before is not None and self._finished - finished_before <= len(self._called):
+            for _ in range(min(len(self._waiting), self._most - len(self._called))):
+                super()._attend(loop)
+        loop.call_later(_HELD_UP_SECONDS, self._watch, loop, self._finished)
+
+    def _answer_call(self) -> None:
+        while True:
+            while self._do_next():
+                self._finished += 1
+            self._called.pop()
+            self._wake_loop()
+            if not self._waiting:  # Else a piece came just now, and took this thread for awake.
+                return
+            self._called.append(None)

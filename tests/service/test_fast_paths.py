@@ -12,7 +12,7 @@ from sqlalchemy import bindparam, exc, insert, select
 from app.http.shortcut import Shortcut
 from app.storage import schema
 from app.storage.statements import Statement
-from app.storage.threads import Threads
+from app.storage.threads import BriefThreads, Threads
 from app.storage.tree import NODES
 from tests.support import F, noise
 
@@ -92,13 +92,13 @@ def test_a_compiled_statement_reads_and_fails_as_sqlalchemy_does(api, shared_sit
 
 @pytest.mark.once
 def test_brief_work_that_hangs_holds_up_no_other():
-    threads, stuck = Threads(3, "test"), threading.Event()
+    threads, stuck = BriefThreads(3, "test"), threading.Event()
 
     async def together():
-        before = threads.start(lambda: "before", brief=True)
-        hanging = [threads.start(stuck.wait, brief=True) for _ in range(2)]
-        failing = threads.start(lambda: 1 / 0, brief=True)
-        assert (await before, await threads.start(lambda: "after", brief=True)) == (
+        before = threads.start(lambda: "before")
+        hanging = [threads.start(stuck.wait) for _ in range(2)]
+        failing = threads.start(lambda: 1 / 0)
+        assert (await before, await threads.start(lambda: "after")) == (
             "before",
             "after",
         )
@@ -114,12 +114,13 @@ def test_brief_work_that_hangs_holds_up_no_other():
 
 
 @pytest.mark.once
-def test_no_piece_of_work_is_lost_or_done_twice():
-    threads, done = Threads(4, "test"), []
+@pytest.mark.parametrize("kind", [Threads, BriefThreads])
+def test_no_piece_of_work_is_lost_or_done_twice(kind):
+    threads, done = kind(4, "test"), []
 
     async def client(number):
         for step in range(300):
-            await threads.start(partial(done.append, (number, step)), brief=bool(step % 5))
+            await threads.start(partial(done.append, (number, step)))
 
     async def together():
         await asyncio.gather(*map(client, range(9)))

@@ -1,0 +1,50 @@
+"""Keeps the threads that run mostly Python on one core. It does nothing outside Linux.
+
+Only one of them can run at a time anyway. On two cores they hand the interpreter's lock and their
+caches to and fro at every system call, which doubles the cost of a small request. Threads that do
+ciphers and bulk reads and writes roam over all cores.
+"""
+
+import contextlib
+import os
+import random
+import socket
+import sys
+
+_home: set[int] = set()
+_all: set[int] = set()
+_claims: list[socket.socket] = []
+
+
+def choose() -> None:
+    """Claim a core that no other worker on this machine has. With none left, all threads roam."""
+    if sys.platform == "linux" and len(cores := os.sched_getaffinity(0)) > 1:
+        claim = socket.socket(socket.AF_UNIX)
+        for core in random.sample(sorted(cores), len(cores)):
+            with contextlib.suppress(OSError):
+                claim.bind(f"\0strongroom-core-{core}")  # Only a name, which ends with the process.
+                _claims.append(claim)
+                _home.add(core)
+                _all.update(cores)
+                return
+        claim.close()
+
+
+def stay() -> None:
+    """For the calling thread, and those that it starts. A woken one then waits for its turn."""
+    if sys.platform == "linux":
+        _set(_home, os.SCHED_BATCH)
+
+
+def roam(pid: int = 0) -> None:
+    """For the calling thread, or a process that has just been started."""
+    if sys.platform == "linux":
+        _set(_all, os.SCHED_OTHER, pid)
+
+
+def _set(cores: set[int], policy: int, pid: int = 0) -> None:
+    if sys.platform == "linux" and cores:
+        with contextlib.suppress(OSError):  # The cores may have been taken away.
+            os.sched_setaffinity(pid, cores)
+            if os.sched_getscheduler(pid) in (os.SCHED_OTHER, os.SCHED_BATCH):
+                os.sched_setscheduler(pid, policy, os.sched_param(0))
