@@ -8,6 +8,7 @@ waits for the pool: a transfer that gets nothing goes on a frame at a time.
 import time
 from typing import Self
 
+from app import cores
 from offload.format import FRAME_SIZE
 
 _POOL_FRAMES = 384
@@ -27,6 +28,13 @@ class Pool:
     def __init__(self) -> None:
         self.free = _POOL_FRAMES
         self.borrowers = 0
+        self._fast = 0
+
+    def count_fast(self, change: int) -> None:
+        """While it moves bulk data the loop is mostly in the kernel, and better off on any core."""
+        was, self._fast = self._fast, self._fast + change
+        if bool(was) != bool(self._fast):
+            (cores.roam if self._fast else cores.stay)()
 
 
 class Pace:
@@ -36,6 +44,7 @@ class Pace:
         self._pool = pool
         self._since = time.monotonic()
         self._run = 0
+        self._is_fast = False
         self.frames = 1
 
     def __enter__(self) -> Self:
@@ -43,6 +52,7 @@ class Pace:
 
     def __exit__(self, *_: object) -> None:
         self._resize(1)
+        self._pool.count_fast(-self._is_fast)
 
     @property
     def size(self) -> int:
@@ -54,7 +64,9 @@ class Pace:
         brisk, self._since = now - self._since < _BRISK_SECONDS, now
         wanted = self.frames * 4 if brisk else self.frames // 2
         self._run = self._run + self.frames if brisk else 0
-        free = self._pool.free - (0 if self._run >= _PROVEN_AFTER else _KEPT_FOR_PROVEN)
+        was_fast, self._is_fast = self._is_fast, self._run >= _PROVEN_AFTER
+        self._pool.count_fast(self._is_fast - was_fast)
+        free = self._pool.free - (0 if self._is_fast else _KEPT_FOR_PROVEN)
         fair = max(_POOL_FRAMES // (self._pool.borrowers + 1), _FAIR_FRAMES)
         self._resize(max(1, min(wanted, fair, _MOST_FRAMES, self.frames + max(free, 0))))
 
