@@ -14,6 +14,7 @@ import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 from app.http.bulk import WORTH_IT_FROM, BulkBody, leftover
+from app.http.sending import Outlet
 
 ON_SHUTDOWN = "on_shutdown"
 """In the lifespan's state: what to call when the server begins to wait for the last requests."""
@@ -32,6 +33,7 @@ class BoundedProtocol(HttpToolsProtocol):
         """Since the last piece of a body: heads, chunk sizes and trailers."""
         self._quiet_checks = 0
         self._unsent = 0
+        self._outlet = Outlet(transport)
         self._bulk: BulkBody | None = None
         self._watch_later()
 
@@ -63,6 +65,7 @@ class BoundedProtocol(HttpToolsProtocol):
                 raise httptools.HttpParserError
             self._head_bytes = self._quiet_checks = 0
             super().on_headers_complete()
+            self.cycle.transport = self._outlet  # type: ignore[assignment]
             size = int(dict(self.headers).get(b"content-length", b"").lstrip(b"0") or 0)
             if size >= WORTH_IT_FROM and not self.pipeline:
                 self._bulk = BulkBody(self, size, self._end_bulk)
