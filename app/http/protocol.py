@@ -13,6 +13,8 @@ from typing import Any
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
+from app.errors import InvalidRequestError
+from app.http import problems
 from app.http.bulk import WORTH_IT_FROM, BulkBody, leftover
 
 ON_SHUTDOWN = "on_shutdown"
@@ -101,7 +103,10 @@ class BoundedProtocol(HttpToolsProtocol):
         ):
             self.transport.abort()  # Written now, it could pass for the end of a download.
         else:
-            super().send_400_response(msg)
+            reply = problems.response_for(InvalidRequestError(msg))
+            lines = [b"HTTP/1.1 400 Bad Request", *map(b": ".join, reply.raw_headers)]
+            self.transport.write(b"\r\n".join([*lines, b"connection: close", b"", reply.body]))
+            self.transport.close()
 
     def resume_writing(self) -> None:
         self._quiet_checks = 0

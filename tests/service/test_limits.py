@@ -251,3 +251,10 @@ def test_a_full_disk(site, small_disk):
     site.start()
     assert (api.names(), api.fetch("kept")) == (["again", "fits", "kept"], noise(2 * MIB))
     api.close()
+
+
+def test_a_request_that_is_no_http_gets_a_problem_document_too(api):
+    with api.raw("GET files/\x01") as connection:
+        assert connection.status() == 400
+        assert connection.headers["content-type"] == "application/problem+json"
+        assert b'"invalid_request"' in connection.body()
