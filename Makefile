@@ -97,6 +97,7 @@ $(VENV)/.package: $(VENV)/.run pyproject.toml $(NATIVE_SOURCES)
 	@rm -f offload/_native*.so
 	@$(PIP) --verbose --verbose --no-deps --no-build-isolation --editable . >$(VENV)/build.log 2>&1 \
 		|| { cat $(VENV)/build.log; exit 1; }
+	@$(BIN)/python -m compileall -q -x target app offload
 	@if $(BIN)/python -c 'import offload._native' 2>/dev/null; then touch $@; else printf '%s\n' "" \
 		"The native extension was not built (see $(VENV)/build.log), so encryption will be slow." \
 		"It needs a C compiler and Rust 1.89 or later. This gets Rust; then run make again:" "" \

@@ -33,7 +33,9 @@ def run(rounds: int) -> Iterator[Row]:
         }
         for cipher, (peer, measure, target) in peers.items():
             with _on_cores([0]):
-                speeds = in_turns({"ours": partial(_ours, cipher, [0]), "peer": measure}, rounds)
+                speeds = in_turns(
+                    {"ours": partial(_ours, cipher, [0]), "peer": partial(measure)}, rounds
+                )
             yield compare(f"`{cipher}`, one core", speeds["ours"], peer, speeds["peer"], target)
     yield from _two_cores(rounds)
 

@@ -79,7 +79,9 @@ def _triple_des(folder: Path, rounds: int) -> Iterator[Row]:
     # One worker, so that the reads can't simply go to the other.
     with servers.strongroom(folder, token) as server:
         load.store(server, small.KEPT, small.BODY)
-        speeds = in_turns({"ours": partial(timed, server), "theirs": ciphers.openssl_3des}, rounds)
+        speeds = in_turns(
+            {"ours": partial(timed, server), "theirs": partial(ciphers.openssl_3des)}, rounds
+        )
         waits = [beside(server) for _ in range(rounds)]
     yield compare("PUT 1 GiB with `3des`", speeds["ours"], "OpenSSL", speeds["theirs"], 10)
     work = "GET 4 KiB beside it, 99th percentile"

@@ -154,7 +154,7 @@ class _Filler:
             return
         name = manifest.id.hex()
         if (shard := name[:2]) not in self._shards:
-            folder = self._store.vault.objects.root / "manifests" / shard
+            folder = self._store.settings.data / "store" / "manifests" / shard
             folder.mkdir(0o700, parents=True, exist_ok=True)
             self._shards[shard] = str(folder)
         with open(f"{self._shards[shard]}/{name}", "xb", buffering=0) as file:  # noqa: PTH123

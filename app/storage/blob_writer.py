@@ -23,7 +23,7 @@ from offload.suites import Suite
 EMBEDDED_UP_TO = FRAME_SIZE
 """A blob of one frame goes inside its manifest, and saves an object and its syncs."""
 
-KINDS: tuple[Kind, ...] = get_args(Kind)
+KINDS: tuple[str, ...] = get_args(Kind)
 
 _MOST_PIECES = 256
 """In a step. A client that sends single bytes would otherwise cost an object for each."""
@@ -109,7 +109,9 @@ class BlobWriter:
             crc32=sealer.crc,
             embedded=(0, len(self.embedded)) if self.embedded else None,
         )
-        devices = {kind: sealer.bytes_by_kind.get(kind, 0) for kind in KINDS}
+        devices = {kind: 0 for kind in KINDS} | {
+            str(kind): n for kind, n in sealer.bytes_by_kind.items()
+        }
         return Written(blob=blob, devices=devices)
 
     @property
