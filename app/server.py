@@ -71,11 +71,11 @@ def create_app(settings: Settings, memory: Memory) -> ASGIApp:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, object]]:
+        if settings.pin_workers:
+            cores.choose()
         with open_store(settings) as store:
             store.scheduler.devices()  # Start the devices before the first request needs one.
-            if settings.pin_workers:
-                cores.choose()
-                cores.stay()
+            cores.stay()
             app.state.store = store
             app.state.recorder = recorder
             app.state.monitor = Monitor(store, figures)

@@ -6,6 +6,7 @@ x-s3: &s3
   STRONGROOM_S3_REGION: us-east-1
   STRONGROOM_S3_ACCESS_KEY: strongroom
   STRONGROOM_S3_SECRET_KEY_FILE: /secrets/s3/key
+  STRONGROOM_PIN_WORKERS: ${STRONGROOM_PIN_WORKERS:-false} # Both might choose one core.
   STRONGROOM_TRUSTED_PROXIES: ${PROXY_NET:-10.213.47}.2
 
 services:

@@ -62,7 +62,7 @@ class BlobKeys:
     def create(cls, key: bytes, suite: Suite) -> Self:
         """Begin a blob under a new salt, so that no two blobs share a key and nonce."""
         fields = _FIELDS.pack(MAGIC, VERSION, suite.number, FRAME_SIZE, os.urandom(32))
-        return cls(suite, fields + _header_mac(key, fields), key)
+        return cls(suite, fields + _header_mac(key, fields), bytes(key))
 
     @classmethod
     def from_header(cls, key: bytes, header: bytes) -> Self:
@@ -78,7 +78,7 @@ class BlobKeys:
             raise WrongKeyError("the key is wrong, or the blob's header is damaged")
         if number not in BY_NUMBER or frame_size != FRAME_SIZE:
             raise BlobError("the blob's cipher suite or frame size needs a newer release")
-        return cls(BY_NUMBER[number], header, key)
+        return cls(BY_NUMBER[number], header, bytes(key))
 
     def for_frame(self, frame: int) -> bytes:
         """The cipher, MAC and IV keys of the epoch that holds `frame`, 32 bytes each."""
@@ -94,4 +94,4 @@ class BlobKeys:
 def _header_mac(key: bytes, fields: bytes) -> bytes:
     if len(key) != KEY_SIZE:
         raise ValueError(f"A key is {KEY_SIZE} bytes, not {len(key)}.")
-    return mac(derive(key, fields, b"strongroom/1 header", 32), fields)
+    return mac(derive(bytes(key), fields, b"strongroom/1 header", 32), fields)

@@ -13,7 +13,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from app import logs
-from app.errors import StrongroomError
 from app.http import body, conditions, problems
 from app.settings import Settings
 
@@ -132,8 +131,7 @@ class Edge:
         except Exception:
             log.exception("A request failed.")
             if not exchange.status:
-                error = StrongroomError("The server failed. Its log says where.")
-                await problems.response_for(error)(scope, guard.receive, send_with_headers)
+                await problems.for_a_failure()(scope, guard.receive, send_with_headers)
         finally:
             current.reset(entered)
             # A client may hang up on its last byte, before the reply's empty last piece.

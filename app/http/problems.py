@@ -35,6 +35,10 @@ def response_for(error: StrongroomError) -> JSONResponse:
     return _response(error.status, error.code, error.detail, error.headers)
 
 
+def for_a_failure() -> JSONResponse:
+    return response_for(StrongroomError("The server failed. Its log says where."))
+
+
 def logged(error: StrongroomError) -> JSONResponse:
     if error.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
         log.error("%s: %s", error.code, error)
@@ -45,6 +49,10 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(StrongroomError)
     async def ours(_: Request, error: StrongroomError) -> JSONResponse:
         return logged(error)
+
+    @app.exception_handler(Exception)
+    async def unexpected(_: Request, __: Exception) -> JSONResponse:
+        return for_a_failure()  # The edge logs it.
 
     @app.exception_handler(HTTPException)
     async def from_routing(_: Request, error: HTTPException) -> JSONResponse:

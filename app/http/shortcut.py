@@ -15,7 +15,7 @@ from starlette.routing import BaseRoute
 from starlette.types import Receive, Scope, Send
 
 from app.errors import StrongroomError
-from app.http import problems
+from app.http import edge, problems
 
 _Call = Callable[[Request], Awaitable[Any]]
 
@@ -44,6 +44,8 @@ class Shortcut:
                     reply = await call(Request(scope, receive, send))
                     await reply(scope, receive, send)
                 except StrongroomError as error:
+                    if edge.current.get().status:
+                        raise
                     await problems.logged(error)(scope, receive, send)
                 return
         await self._app(scope, receive, send)

@@ -109,7 +109,7 @@ class BlobWriter:
             crc32=sealer.crc,
             embedded=(0, len(self.embedded)) if self.embedded else None,
         )
-        devices = {kind: 0 for kind in KINDS} | {
+        devices = dict.fromkeys(KINDS, 0) | {
             str(kind): n for kind, n in sealer.bytes_by_kind.items()
         }
         return Written(blob=blob, devices=devices)

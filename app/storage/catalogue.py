@@ -114,12 +114,24 @@ class Catalogue:
             on_driver(db, "COMMIT")
         except BaseException:
             if db is not None:
-                _discard(db)
+                self._salvage(db)
             raise
+        self._put_back(db)
+
+    def _put_back(self, db: Connection) -> None:
         if len(self._idle) < _MOST_IDLE:
             self._idle.append(db)
         else:
             _discard(db)
+
+    def _salvage(self, db: Connection) -> None:
+        """On a full disk, SQLite might not open again once its last connection has closed."""
+        try:
+            cast("Any", db.connection.dbapi_connection).rollback()
+        except Exception:
+            _discard(db)
+        else:
+            self._put_back(db)
 
     def _begin_on_idle(self, begin: str) -> Connection | None:
         while True:
@@ -131,7 +143,7 @@ class Catalogue:
                 on_driver(db, begin)
             except exc.DBAPIError:
                 had_died = getattr(db.connection.dbapi_connection, "closed", False)
-                _discard(db)
+                self._salvage(db)
                 if not had_died:
                     raise
             else:

@@ -9,6 +9,7 @@ import asyncio
 import contextlib
 import queue
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from contextvars import Context, copy_context
@@ -36,6 +37,7 @@ class Threads:
         """An item for each call that is not over. Unlike a count, a list needs no lock."""
         self._waiting: deque[tuple[Callable[[], Any], Context, asyncio.Future[Any]]] = deque()
         self._done: deque[tuple[asyncio.Future[Any], Any, BaseException | None]] = deque()
+        self._add_thread()
 
     def start(self, work: Callable[[], T]) -> asyncio.Future[T]:
         """Work that has begun runs to its end. Cancelling the future stops any that has not."""
@@ -57,11 +59,14 @@ class Threads:
 
     def _call(self) -> None:
         if len(self._threads) < min(len(self._called), self._most):
-            thread = threading.Thread(target=self._serve, name=self._name, daemon=True)
-            with contextlib.suppress(*[RuntimeError] * bool(self._threads)):  # Then those must do.
-                thread.start()
-                self._threads.append(thread)
+            with contextlib.suppress(RuntimeError):  # Then those that there are must do.
+                self._add_thread()
         self._calls.put(True)
+
+    def _add_thread(self) -> None:
+        thread = threading.Thread(target=self._serve, name=self._name, daemon=True)
+        thread.start()
+        self._threads.append(thread)
 
     def _serve(self) -> None:
         self._settle()
@@ -115,15 +120,19 @@ class BriefThreads(Threads):
             self._watched_by = loop
             loop.call_later(_HELD_UP_SECONDS, self._watch, loop, None)
 
-    def _watch(self, loop: asyncio.AbstractEventLoop, finished_before: int | None) -> None:
+    def _watch(self, loop: asyncio.AbstractEventLoop, before: tuple[int, float] | None) -> None:
         self._deliver()
         if not self._called:
             self._watched_by = None
             return
-        if finished_before is not None and self._finished - finished_before <= len(self._called):
+        now = self._finished, time.process_time()
+        if before is not None and (
+            now[0] - before[0] <= len(self._called)  # They are stuck,
+            or now[1] - before[1] < _HELD_UP_SECONDS / 2  # or mostly waiting for a disk.
+        ):
             for _ in range(min(len(self._waiting), self._most - len(self._called))):
                 super()._attend(loop)
-        loop.call_later(_HELD_UP_SECONDS, self._watch, loop, self._finished)
+        loop.call_later(_HELD_UP_SECONDS, self._watch, loop, now)
 
     def _answer_call(self) -> None:
         while True:

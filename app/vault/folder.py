@@ -101,11 +101,11 @@ class FolderStore:
             self.put(key, data)
 
     def get(self, key: str) -> bytes:
-        """Each call into the kernel lets another thread in, so a small object takes just three."""
+        """With no file object, which would make twice the calls into the kernel."""
         descriptor = os.open(f"{self.root}/{key}", os.O_RDONLY)
         try:
             pieces = [os.read(descriptor, _SMALL)]
-            while len(pieces[-1]) == _SMALL:
+            while pieces[-1]:
                 pieces.append(os.read(descriptor, _SMALL))
             return b"".join(pieces)
         finally:

@@ -5,7 +5,10 @@ stand once its stream had been served up to the job's end, and the lowest tag go
 transfer passes the queued batches of a big one, and big ones take turns.
 """
 
+import contextlib
 import heapq
+import os
+import sys
 import threading
 import time
 from bisect import insort
@@ -64,6 +67,7 @@ class Call:
 class Lane:
     def __init__(self, device: Device, serve: Callable[[Call], None]) -> None:
         self._device = device
+        self._cores = os.sched_getaffinity(0) if sys.platform == "linux" else None
         self._serve = serve
         self._waiting: list[Job] = []
         self._running: list[Call] = []
@@ -159,6 +163,9 @@ class Lane:
         return max(self._clock, flow.tags.get(self, 0)) + size
 
     def _work(self) -> None:
+        if sys.platform == "linux" and self._cores:
+            with contextlib.suppress(OSError):  # The thread that started this one may have fewer.
+                os.sched_setaffinity(0, self._cores)
         while call := self._take():
             try:
                 self._serve(call)

@@ -14,6 +14,7 @@ from app.storage import schema
 from app.storage.statements import Statement
 from app.storage.threads import BriefThreads, Threads
 from app.storage.tree import NODES
+from tests.site import problem
 from tests.support import F, noise
 
 pytestmark = pytest.mark.timeout(60)
@@ -128,3 +129,16 @@ def test_no_piece_of_work_is_lost_or_done_twice(kind):
     run(together())
     threads.close()
     assert sorted(done) == [(number, step) for number in range(9) for step in range(300)]
+
+
+@pytest.mark.folder
+@pytest.mark.parametrize("query", ["", "?space="])
+def test_an_unexpected_failure_is_a_problem_document_either_way(api, shared_site, query):
+    manifest = shared_site.manifest_of(api.store("f"))
+    manifest.unlink()
+    manifest.mkdir()
+    try:
+        assert problem(api.get(f"files/f{query}")) == (500, "internal_error")
+    finally:
+        manifest.rmdir()
+    assert api.get("account").status_code == 200
