@@ -36,7 +36,7 @@ crash: $(VENV)/.package $(VENV)/.dev $(VENV)/.parts
 
 # Installs a wheel, and the last commit by its git URL, each into a new environment.
 test-install: $(VENV)/.package $(VENV)/.dev
-	$(BIN)/pytest -m install $(ARGS)
+	$(BIN)/pytest --numprocesses 2 -m install $(ARGS)
 
 lint: $(VENV)/.package $(VENV)/.dev lint-hdl
 	$(BIN)/ruff check

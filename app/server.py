@@ -62,6 +62,7 @@ _FEATURES = (
     monitoring,
     web,
 )
+ROUTERS = (file_routes.busiest, *(feature.router for feature in _FEATURES))
 
 
 def create_app(settings: Settings, memory: Memory) -> ASGIApp:
@@ -105,9 +106,8 @@ def create_app(settings: Settings, memory: Memory) -> ASGIApp:
         responses=problems.RESPONSES,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # It would record paths.
     )
-    app.include_router(file_routes.busiest)
-    for feature in _FEATURES:
-        app.include_router(feature.router)
+    for router in ROUTERS:
+        app.include_router(router)
     app.mount("/static", web.static_files)
     problems.install(app)
     return Edge(

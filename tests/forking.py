@@ -159,7 +159,7 @@ def _die_at(step):
 
         setattr(owner, name, watched)
 
-    watch(durable, "sync", before=False)  # One comes before each rename, and one after.
+    watch(durable, "_sync", before=False)  # One comes before each rename, and one after.
     watch(Catalogue, "_commit", before=True)
     for name in ("put", "put_if_absent", "delete"):
         watch(BucketStore, name, before=False)

@@ -99,6 +99,7 @@ class S3:
         (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
         command = [program("weed"), "server", "-s3", "-s3.config=s3.json", f"-dir={folder}"]
         command += ["-ip=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0"]
+        command += ["-master.raftHashicorp"]  # Its leader is chosen many seconds sooner.
         command += ["-volume.max=64", "-volume.minFreeSpace=0", "-master.volumeSizeLimitMB=1024"]
         command += [f"-{part}.localSocket={folder}/{part}.sock" for part in ("filer", "s3")]
         port = {}

@@ -20,9 +20,7 @@ from app.audit.table import audit
 from app.errors import UnavailableError
 from app.http.edge import Exchange
 from app.monitoring import audit_routes
-from app.monitoring.tally import Memory
-from app.server import create_app
-from app.settings import Settings
+from app.server import ROUTERS
 from app.storage.schema import SECOND, as_datetime, now
 from tests.service.signing_in import session_of, sign_in
 from tests.site import PASSWORD, problem
@@ -75,10 +73,9 @@ def by_tus(client, route, path):
 
 @pytest.mark.once
 def test_every_route_has_a_rule_and_every_rule_a_route():
-    app = create_app(Settings(), Memory.for_workers(1))
     served = {
         (method, route.path_format)
-        for route in iter_route_contexts(app.routes)
+        for route in iter_route_contexts([each for router in ROUTERS for each in router.routes])
         for method in route.methods or ()
         if method != "HEAD"
     }

@@ -9,6 +9,8 @@ from tests.service.test_uploads import Tus
 from tests.site import problem
 from tests.support import EPOCH, eventually, noise
 
+pytestmark = pytest.mark.once
+
 CONTENT = noise(6 * EPOCH + 7)
 
 

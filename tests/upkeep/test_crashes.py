@@ -53,7 +53,9 @@ def test_kills_at_random(site):
     assert changes > kills
 
 
-@pytest.mark.parametrize("action", ["upload", "overwrite", "resume", "purge"])
+@pytest.mark.parametrize(
+    "action", ["upload", "overwrite", "resume", pytest.param("purge", marks=pytest.mark.long)]
+)
 def test_a_kill_at_each_step_of_a_change(site, action):
     user = User(site.start().new_client(), action)
     for step in itertools.count():
@@ -87,8 +89,14 @@ def test_a_kill_at_each_step_of_a_change(site, action):
     assert step >= 3
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-@pytest.mark.parametrize("serving", [False, pytest.param(True, marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    ("command", "serving"),
+    [
+        pytest.param(command, serving, marks=[] if command == "rotate" else pytest.mark.long)
+        for command in COMMANDS
+        for serving in (False, True)
+    ],
+)
 def test_a_kill_at_each_step_of_a_change_of_keys(site, command, serving):
     files, upkeep = {"d/large": noise(F + 1)}, Upkeep(site)
     with site.start().new_client() as api:
