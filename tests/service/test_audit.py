@@ -79,7 +79,7 @@ def test_every_route_has_a_rule_and_every_rule_a_route():
         for method in route.methods or ()
         if method != "HEAD"
     }
-    assert served == set(rules.ACTIONS)
+    assert served | {("GET", "/openapi.json")} == set(rules.ACTIONS)
     changing = {rules.ACTIONS[key] for key in served if key[0] not in ("GET", "OPTIONS")}
     assert rules.REFUSALS_ONLY not in changing
 

@@ -21,6 +21,8 @@ from tests.service.client_support import MIB, ROOT, made_up_server, read_tree, w
 from tests.site import PASSWORD
 from tests.support import noise
 
+pytestmark = pytest.mark.once  # The client can't tell one backend from another.
+
 bare, run = client_support.bare_command, client_support.signed_in_command
 
 

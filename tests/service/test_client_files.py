@@ -11,6 +11,8 @@ from tests.service.client_support import MIB, made_up_server, read_tree, write_t
 from tests.site import flip_byte
 from tests.support import F, noise
 
+pytestmark = pytest.mark.once  # The client can't tell one backend from another.
+
 bare, run = client_support.bare_command, client_support.signed_in_command
 
 ODD = [

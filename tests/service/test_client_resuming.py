@@ -13,6 +13,8 @@ from tests.service.client_support import MIB, Relay, read_tree
 from tests.site import PASSWORD
 from tests.support import noise
 
+pytestmark = pytest.mark.once  # The client can't tell one backend from another.
+
 bare, run = client_support.bare_command, client_support.signed_in_command
 relay = client_support.relay_to_shared_site
 

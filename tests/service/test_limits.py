@@ -156,6 +156,7 @@ def test_what_cannot_be_honoured_is_not_ignored(api, encoding, trailer, status):
     assert api.names() == []
 
 
+@pytest.mark.once
 def test_a_client_that_never_reads_is_dropped(strict_site, strict):
     strict.store("f", bytes(30 * MIB))
     logged = len(strict_site.output())

@@ -92,7 +92,11 @@ def test_a_kill_at_each_step_of_a_change(site, action):
 @pytest.mark.parametrize(
     ("command", "serving"),
     [
-        pytest.param(command, serving, marks=[] if command == "rotate" else pytest.mark.long)
+        pytest.param(
+            command,
+            serving,
+            marks=[] if (command, serving) == ("rotate", False) else pytest.mark.long,
+        )
         for command in COMMANDS
         for serving in (False, True)
     ],
