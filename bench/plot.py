@@ -24,7 +24,7 @@ def draw(rows: Iterable[Row]) -> str:
         parts.append(f'<text x="{_x(tick)}" y="{bottom + 10}" text-anchor="middle">{tick:g}</text>')
     for number, (row, (low, middle, high, target)) in enumerate(shown):
         y, colour = _TOP + _STEP * number, "#1a6fb5" if row.met else "#c4431d"
-        label = escape(f"{row.work}, against {row.peer.partition(':')[0]}".replace("`", ""))
+        label = escape(f"{row.work} ({row.peer.partition(':')[0]})".replace("`", ""))
         parts += [
             f'<text x="{_LEFT - 12}" y="{y + 4}" text-anchor="end">{label}</text>',
             f'<path d="M{_x(low)} {y}H{_x(high)}" stroke="{colour}" stroke-width="2"/>',
