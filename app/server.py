@@ -31,7 +31,7 @@ from app.monitoring import audit_routes
 from app.monitoring import routes as monitoring
 from app.monitoring.figures import Figures
 from app.monitoring.monitor import Monitor
-from app.monitoring.tally import Memory, Tally
+from app.monitoring.tally import Memory
 from app.recovery import routine
 from app.settings import Settings
 from app.shares import public_routes
@@ -68,7 +68,7 @@ ROUTERS = (file_routes.busiest, *(feature.router for feature in _FEATURES))
 def create_app(settings: Settings, memory: Memory) -> ASGIApp:
     """Serve a store that exists already. `memory` is shared by the server's workers."""
     recorder = Recorder()
-    figures = Figures(Tally(memory), recorder)
+    figures = Figures(memory.tally, recorder)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, object]]:
@@ -122,5 +122,6 @@ def create_worker(memory: Memory) -> ASGIApp:
     process.prepare()
     app = create_app(settings, memory)
     gc.freeze()  # Else each full collection walks all that was imported, for a tenth of a second.
+    gc.enable()
     gc.set_threshold(20_000)  # A request makes hundreds of objects, and frees them by itself.
     return app

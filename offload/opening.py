@@ -77,7 +77,9 @@ class Opener:
                 yield from stream.drain()  # Earlier frames come first, and so does their damage.
                 raise
             first = stop if batch.last else first + count
-            yield from stream.push(batch, final=first == stop)
+            outputs = stream.push(batch, final=first == stop)
+            del batch
+            yield from outputs
         yield from stream.drain()
 
     def _read_batch(self, first: int, count: int) -> Batch:

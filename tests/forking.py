@@ -74,7 +74,7 @@ def _serve(requests):
     for module in pkgutil.walk_packages(app.__path__, "app."):
         if module.name != "app.__main__":
             importlib.import_module(module.name)
-    for name in ("uvicorn", "uvloop", "sqlalchemy.dialects.postgresql", "httpx"):
+    for name in ("alembic.command", "uvicorn", "uvloop", "sqlalchemy.dialects.postgresql", "httpx"):
         importlib.import_module(name)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while descriptors := socket.recv_fds(requests, 1, 4)[1]:

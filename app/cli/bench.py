@@ -5,8 +5,6 @@ import json
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.table import Table
 
 from app.cli.options import Fpga, FpgaBaud, flag, ports_of
 from app.errors import InvalidRequestError
@@ -56,10 +54,13 @@ def bench(
     if as_json:
         typer.echo(json.dumps([dataclasses.asdict(speed) for speed in speeds], indent=2))
     else:
-        Console().print(_table(speeds))
+        _print_table(speeds)
 
 
-def _table(speeds: list[measuring.Speed]) -> Table:
+def _print_table(speeds: list[measuring.Speed]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
     table = Table("Device", "Cipher", box=None)
     for heading in ("Seal MB/s", "Open MB/s"):
         table.add_column(heading, justify="right")
@@ -70,4 +71,4 @@ def _table(speeds: list[measuring.Speed]) -> Table:
         ]
         name = f"{speed.device} (simulated)" if speed.simulated else speed.device
         table.add_row(name, cipher, *rates)
-    return table
+    Console().print(table)

@@ -5,8 +5,6 @@ from typing import Annotated
 
 import typer
 from pydantic import TypeAdapter
-from rich.console import Console
-from rich.table import Table
 
 from app.admin.schemas import DeviceInfo
 from app.cli.options import Fpga, FpgaBaud, flag, ports_of
@@ -37,12 +35,11 @@ def devices(
     if as_json:
         typer.echo(json.dumps([device.model_dump() for device in listed], indent=2))
         return
-    console = Console(markup=False, highlight=False)
     for device in listed:
         done = "" if not device.bytes_done else f", {device.bytes_done:,} bytes done"
-        console.print(f"{device.name}: {device.state}{done}. {device.detail}", soft_wrap=True)
+        typer.echo(f"{device.name}: {device.state}{done}. {device.detail}")
         if device.costs:
-            console.print(_cost_table(device))
+            _print_costs(device)
 
 
 def _examine(ports: list[str], baud: int, *, as_json: bool) -> None:
@@ -88,7 +85,10 @@ def _of_server(url: str, token: str | None) -> list[DeviceInfo]:
         raise UnavailableError(f"No list of devices came from {url}: {reason}") from None
 
 
-def _cost_table(device: DeviceInfo) -> Table:
+def _print_costs(device: DeviceInfo) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
     table = Table("Cipher", box=None, padding=(0, 2))
     for heading in ("Seal MB/s", "+ µs a batch", "Open MB/s", "+ µs a batch"):
         table.add_column(heading, justify="right")
@@ -100,4 +100,4 @@ def _cost_table(device: DeviceInfo) -> Table:
     for cipher, figures in rows.items():
         legacy = cipher in SUITES and SUITES[cipher].legacy
         table.add_row(f"{cipher} (legacy)" if legacy else cipher, *figures)
-    return table
+    Console(markup=False, highlight=False).print(table)

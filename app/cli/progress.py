@@ -4,9 +4,6 @@ import sys
 import time
 from typing import Self
 
-from rich import progress
-from rich.console import Console
-
 _LINE_SECONDS = 5
 
 
@@ -14,6 +11,9 @@ class Shown:
     """Findings go to standard output, and all else to standard error."""
 
     def __init__(self) -> None:
+        from rich import progress
+        from rich.console import Console
+
         self._bar = progress.Progress(
             progress.TextColumn("{task.description}"),
             progress.BarColumn(),

@@ -1,5 +1,6 @@
 """`strongroom serve`."""
 
+import gc
 import ipaddress
 import math
 import os
@@ -52,6 +53,7 @@ def serve(
     ] = None,
 ) -> None:
     """Serve the store. An empty data folder becomes a new one."""
+    gc.disable()  # Imports make no garbage, and collecting during them takes a fifth of the start.
     from app import logs
     from app.accounts import setup
     from app.storage.startup import open_store
@@ -114,6 +116,14 @@ def _create_worker(memory: Any) -> Any:
     return create_worker(memory)
 
 
+def _create_loop(memory: Any) -> Any:
+    """The first thing that each of several workers does."""
+    gc.disable()
+    from app.http.door import SharingLoop
+
+    return SharingLoop(memory.tally)
+
+
 def _run(settings: Settings, listener: socket.socket) -> None:
     import uvicorn
 
@@ -122,11 +132,13 @@ def _run(settings: Settings, listener: socket.socket) -> None:
     from offload.devices.fpga.sharing import lending
 
     os.environ.update(settings.as_environment())  # How the settings reach each worker.
+    memory = Memory.for_workers(settings.workers)
+    loop: Any = partial(_create_loop, memory) if settings.workers > 1 else "uvloop"
     config = uvicorn.Config(
-        partial(_create_worker, Memory.for_workers(settings.workers)),
+        partial(_create_worker, memory),
         factory=True,
         workers=settings.workers,
-        loop="uvloop",
+        loop=loop,
         http="app.http.protocol:BoundedProtocol",
         ws="none",
         lifespan="on",
@@ -141,6 +153,7 @@ def _run(settings: Settings, listener: socket.socket) -> None:
         timeout_graceful_shutdown=settings.drain_seconds,
     )
     if settings.workers > 1:
+        gc.enable()
         with lending(split_ports(settings.fpga), settings.fpga_baud):
             Supervisor(config, sockets=[listener]).run()
         return

@@ -128,7 +128,7 @@ class FileReply(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with self._download, aclosing(self._chunks()) as chunks:
-            first = await anext(chunks)
+            first = [await anext(chunks)]
             await send(
                 {
                     "type": "http.response.start",
@@ -136,16 +136,16 @@ class FileReply(Response):
                     "headers": self.raw_headers,
                 }
             )
-            if len(first) == self._length and not scope[HEAD_ONLY]:
-                await send({"type": "http.response.body", "body": first})
-            elif scope[HEAD_ONLY] or await send_body(first, chunks, receive, send):
+            if len(first[0]) == self._length and not scope[HEAD_ONLY]:
+                await send({"type": "http.response.body", "body": first[0]})
+            elif scope[HEAD_ONLY] or await send_body(first.pop(), chunks, receive, send):
                 await send({"type": "http.response.body", "body": self._closing})
 
     async def _chunks(self) -> AsyncGenerator[Chunk, None]:
         for head, start, stop in self._parts:
             async with aclosing(self._download.read(start, stop)) as chunks:
-                first = await anext(chunks)
-                yield head + first if head else first
+                if head:
+                    yield head + await anext(chunks)
                 async for chunk in chunks:
                     yield chunk
 
@@ -169,6 +169,7 @@ async def send_body(
     try:
         while chunk is not None and not gone.done():
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            await send({"type": "http.response.body", "more_body": True})  # Waits for it to leave.
             chunk = await anext(rest, None)
     except StrongroomError as error:
         log.error("A download was broken off. %s", error)

@@ -8,7 +8,7 @@ an upgrade, as `curl --http2` and Java's client do over plain HTTP, which would 
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
@@ -29,19 +29,23 @@ _STALLED_TIMEOUTS = 10
 
 
 class BoundedProtocol(HttpToolsProtocol):
+    when_lost: Callable[[Self], None] | None = None
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._head_bytes = 0
         """Since the last piece of a body: heads, chunk sizes and trailers."""
         self._quiet_checks = 0
         self._unsent = 0
-        self._outlet = Outlet(transport)
+        transport.set_write_buffer_limits(0)  # A slow reader then holds one piece, not two.
         self._bulk: BulkBody | None = None
         self._watch_later()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._watchdog.cancel()
         super().connection_lost(exc)
+        if self.when_lost is not None:
+            self.when_lost(self)
 
     def shutdown(self) -> None:
         self.app_state[ON_SHUTDOWN]()
@@ -67,7 +71,8 @@ class BoundedProtocol(HttpToolsProtocol):
                 raise httptools.HttpParserError
             self._head_bytes = self._quiet_checks = 0
             super().on_headers_complete()
-            self.cycle.transport = self._outlet  # type: ignore[assignment]
+            outlet = Outlet(self.transport, has_body=self.scope["method"] != "HEAD")
+            self.cycle.transport = outlet  # type: ignore[assignment]
             size = int(dict(self.headers).get(b"content-length", b"").lstrip(b"0") or 0)
             if size >= WORTH_IT_FROM and not self.pipeline:
                 self._bulk = BulkBody(self, size, self._end_bulk)

@@ -1,6 +1,6 @@
-"""Writes large pieces of a reply without the interpreter's lock.
+"""Writes a small reply in one piece, and large pieces without the interpreter's lock.
 
-uvloop holds it through its first try at a write, which for a large piece is most of the work. The
+uvloop holds that through its first try at a write, which for a large piece is most of the work. The
 thread that is opening the next piece would stand still meanwhile.
 """
 
@@ -8,26 +8,38 @@ import asyncio
 import contextlib
 import os
 
-_WORTH_IT_FROM = 128 << 10
+_LARGE = 128 << 10
 
 
 class Outlet:
-    """What a request's cycle uses of its transport."""
+    """What one request's cycle uses of its transport."""
 
-    def __init__(self, transport: asyncio.Transport) -> None:
+    def __init__(self, transport: asyncio.Transport, *, has_body: bool) -> None:
         self._transport = transport
-        self.close = transport.close
+        self._may_hold = has_body
+        self._head = b""
         self.is_closing = transport.is_closing
 
+    def close(self) -> None:
+        if self._head:
+            self.write(b"")
+        self._transport.close()
+
     def write(self, data: bytes | memoryview) -> None:
+        """uvicorn writes the head, and then once for each piece of the body, even an empty one."""
         transport = self._transport
-        if (
-            len(data) >= _WORTH_IT_FROM
-            and not transport.is_closing()
-            and not transport.get_write_buffer_size()
-        ):
-            with contextlib.suppress(OSError):  # The transport will wait, or meet the same fault.
-                sent = os.write(transport.get_extra_info("socket").fileno(), data)
-                data = memoryview(data)[sent:]
-        if data:
+        if self._may_hold and data[9:12] != b"100":
+            self._may_hold, self._head = False, bytes(data)
+            return
+        head, self._head = self._head, b""
+        if len(data) < _LARGE:
+            data = head + data if head else data
+        else:
+            if head:
+                transport.write(head)
+            if not transport.is_closing() and not transport.get_write_buffer_size():
+                with contextlib.suppress(OSError):  # The transport will wait, or meet it too.
+                    sent = os.write(transport.get_extra_info("socket").fileno(), data)
+                    data = memoryview(data)[sent:]
+        if data and not transport.is_closing():
             transport.write(data)

@@ -12,6 +12,7 @@ import mmap
 import os
 import tempfile
 from collections.abc import Iterator
+from functools import cached_property
 from multiprocessing import reduction
 from typing import Any, Self
 
@@ -26,7 +27,7 @@ _ROW_SIZE = _KEY_SIZE + 8 * CELLS
 _ROWS = 4096
 """Some 100 routes, each with the statuses that it gives. The first row is the sheet's own."""
 _SHEET_SIZE = _ROWS * _ROW_SIZE
-_USED, _ROUND = 0, 1
+_USED, _ROUND, _CONNECTIONS = range(3)
 _SPARE_SHEETS = 4
 """At SIGHUP a new worker starts before the old one ends."""
 
@@ -47,6 +48,11 @@ class Memory:
         with tempfile.TemporaryFile() as file:
             file.write(bytes(size))  # A hole in a mapped file is fatal on a full disk.
             return cls(os.dup(file.fileno()))
+
+    @cached_property
+    def tally(self) -> "Tally":
+        """This process's."""
+        return Tally(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _inherit, (reduction.DupFd(self.descriptor),)
@@ -95,6 +101,7 @@ class Tally:
             raise StartError("More workers are running than --workers allows.")
         self._own = self._sheets[number]
         self._own.head[_ROUND] = 0  # Nobody need wait for a worker that is still starting.
+        self.post_connections(None)
         self._rows = dict(self._own.rows())
         self._gauges: dict[Key, int] = {}
         for key, cells in self._rows.items():
@@ -114,13 +121,16 @@ class Tally:
         self._gauges = values
         self._own.head[_ROUND] += 1
 
+    def post_connections(self, count: int | None) -> None:
+        self._own.head[_CONNECTIONS] = 0 if count is None else count + 1
+
+    def others_connections(self) -> list[int]:
+        """Of each other live worker that takes connections."""
+        return [count - 1 for count in self._of_the_others(_CONNECTIONS).values()]
+
     def rounds(self) -> dict[int, int]:
         """How often each of the other live workers has set its gauges."""
-        return {
-            number: sheet.head[_ROUND]
-            for number, sheet in enumerate(self._sheets)
-            if sheet is not self._own and sheet.head[_ROUND] and self._is_held(number)
-        }
+        return self._of_the_others(_ROUND)
 
     def sums(self) -> tuple[dict[Key, list[int]], dict[Key, int]]:
         """The counters of all workers that ever ran, and the gauges of those that live."""
@@ -135,6 +145,13 @@ class Tally:
                 elif number in live or sheet is self._own:
                     gauges[key[1:]] = gauges.get(key[1:], 0) + cells[0]
         return counters, gauges
+
+    def _of_the_others(self, cell: int) -> dict[int, int]:
+        return {
+            number: value
+            for number, sheet in enumerate(self._sheets)
+            if sheet is not self._own and (value := sheet.head[cell]) and self._is_held(number)
+        }
 
     def _is_held(self, number: int) -> bool:
         if not self._lock(number, fcntl.LOCK_SH):

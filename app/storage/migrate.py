@@ -1,32 +1,37 @@
-"""Brings the catalogue's tables up to this release."""
+"""Brings the catalogue's tables up to this release.
+
+Alembic is loaded only when there is something to do: it would add a tenth to every start.
+"""
 
 from functools import cache
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import Connection
+from sqlalchemy import Connection, String, column, inspect, select, table
 
 from app.errors import StartError
 
 _PACKAGE = Path(__file__).parent.parent
+_STAMP = table("alembic_version", column("version_num", String))
 
 
 def revision(db: Connection) -> str | None:
-    return MigrationContext.configure(db).get_current_revision()
+    return db.scalar(select(_STAMP)) if inspect(db).has_table(_STAMP.name) else None
 
 
 def is_behind(db: Connection) -> bool:
     current = revision(db)
     _require_known(current)
-    return current != _revisions()[0]
+    return current != _revisions()[-1]
 
 
 def migrate(db: Connection, to: str | None = None) -> None:
+    from alembic import command
+    from alembic.config import Config
+
     _require_known(to or revision(db))
-    command.upgrade(_config(db), to or "head")
+    config = Config(attributes={"connection": db})
+    config.set_main_option("script_location", str(_scripts()).replace("%", "%%"))
+    command.upgrade(config, to or "head")
 
 
 def _require_known(wanted: str | None) -> None:
@@ -38,14 +43,8 @@ def _require_known(wanted: str | None) -> None:
 
 @cache
 def _revisions() -> list[str]:
-    """The newest first."""
-    return [script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()]
-
-
-def _config(db: Connection | None = None) -> Config:
-    config = Config(attributes={"connection": db})
-    config.set_main_option("script_location", str(_scripts()).replace("%", "%%"))
-    return config
+    """The oldest first. Each script's name begins with its number."""
+    return sorted(script.name[:4] for script in _scripts().glob("versions/[0-9]*.py"))
 
 
 def _scripts() -> Path:

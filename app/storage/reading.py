@@ -41,21 +41,24 @@ class Download:
         """Yield at least one chunk, or raise `DamagedError`. One range is read at a time."""
         with Pace(self._store.memory) as pace:
             self._is_at_rest, step = False, partial(self._store.step, self._kind, syncs=False)
+            coming: asyncio.Future[list[Chunk]] | None
             coming = step(pace.size, partial(self._begin, start, stop, pace))
             try:
                 more = True
                 while more:
-                    chunks = await coming
+                    chunks = await (coming or step(pace.size, self._next))
                     start += sum(map(len, chunks))
                     if more := start < stop:
                         pace.advance()
-                        coming = step(pace.size, self._next)
+                        # Reading ahead for a slow client would only double what it holds.
+                        coming = step(pace.size, self._next) if pace.frames > 1 else None
                     else:
                         self._is_at_rest = self._reader is not None and self._reader.holds_nothing
                     while chunks:
                         yield chunks.pop(0)
             finally:
-                coming.cancel()
+                if coming is not None:
+                    coming.cancel()
 
     def _begin(self, start: int, stop: int, pace: Pace) -> list[Chunk]:
         with self._lock:

@@ -44,7 +44,9 @@ class OrderedStream:
         """Yield the outputs that are due. `final` says that the caller will `drain` next."""
         depth = self._scheduler.depth(batch, self._flow, len(self._pending))
         if not self._pending and (final or depth == 1):
-            yield self._take(batch, self._scheduler.run(batch, self._flow))
+            output = self._take(batch, self._scheduler.run(batch, self._flow))
+            del batch  # The caller may pause here for as long as its client does.
+            yield output
             return
         self._pending.append(self._scheduler.submit(batch, self._flow))
         while len(self._pending) >= depth or (self._pending and self._pending[0].future.done()):
