@@ -10,6 +10,10 @@ import os
 import random
 import socket
 import sys
+from itertools import product
+
+_PLACES = 4
+"""For workers on each core."""
 
 _home: set[int] = set()
 _all: set[int] = set()
@@ -17,12 +21,13 @@ _claims: list[socket.socket] = []
 
 
 def choose() -> None:
-    """Claim a core that no other worker on this machine has. With none left, all threads roam."""
+    """Claim a core that the fewest workers on this machine have. If all are full, threads roam."""
     if sys.platform == "linux" and len(cores := os.sched_getaffinity(0)) > 1:
         claim = socket.socket(socket.AF_UNIX)
-        for core in random.sample(sorted(cores), len(cores)):
+        for place, core in product(range(_PLACES), random.sample(sorted(cores), len(cores))):
             with contextlib.suppress(OSError):
-                claim.bind(f"\0strongroom-core-{core}")  # Only a name, which ends with the process.
+                # Only a name, which ends with the process.
+                claim.bind(f"\0strongroom-core-{core}-{place}")
                 _claims.append(claim)
                 _home.add(core)
                 _all.update(cores)

@@ -6,6 +6,7 @@ import platform
 import resource
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def prepare() -> None:
@@ -21,8 +22,16 @@ def prepare() -> None:
 
     # By default glibc maps and unmaps each batch's buffer, and the page faults cost more than the
     # cipher. It also keeps a heap for each thread, each growing to its own peak.
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 16 << 20)
-        libc.mallopt(_M_TRIM_THRESHOLD, 32 << 20)
-        libc.mallopt(_M_ARENA_MAX, 2)
+    if _GLIBC is not None:
+        keep_heap_small(False)
+        _GLIBC.mallopt(_M_TRIM_THRESHOLD, 32 << 20)
+        _GLIBC.mallopt(_M_ARENA_MAX, 2)
+
+
+def keep_heap_small(wanted: bool) -> None:
+    """Whether a frame that finds no room in the heap gets a mapping of its own, which is slower.
+
+    Hundreds of transfers, each holding a frame, would otherwise leave the heap half holes.
+    """
+    if _GLIBC is not None:
+        _GLIBC.mallopt(_M_MMAP_THRESHOLD, 60 << 10 if wanted else 16 << 20)

@@ -13,9 +13,6 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from rich import progress
-from rich.console import Console
-
 from app.errors import AlreadyExistsError
 from app.vault import durable
 
@@ -51,6 +48,9 @@ def reading(name: str, description: str, *, quiet: bool) -> Iterator[BinaryIO]:
         if quiet or not sys.stderr.isatty():
             yield cast("BinaryIO", source)
             return
+        from rich import progress
+        from rich.console import Console
+
         bar = progress.Progress(
             progress.TextColumn(description),
             progress.BarColumn(),

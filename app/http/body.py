@@ -4,12 +4,12 @@ import asyncio
 import base64
 import binascii
 import hashlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from fastapi import Request
 from starlette.datastructures import Headers
-from starlette.types import Message, Receive
+from starlette.types import Message, Receive, Scope
 
 from app.errors import (
     BrokenUploadError,
@@ -23,6 +23,8 @@ from app.settings import Settings
 from offload.format import Buffer
 
 SCOPE_KEY = "strongroom.body"
+HAS_ARRIVED = "strongroom.has_arrived"
+"""In the scope: a function that says whether `receive` would answer without waiting."""
 _ABOUT_THE_BODY = {b"content-encoding", b"transfer-encoding", b"content-range", b"content-digest"}
 _DIGESTS = {"sha-256": "sha256", "sha-512": "sha512"}
 
@@ -30,17 +32,18 @@ _DIGESTS = {"sha-256": "sha256", "sha-512": "sha512"}
 class BodyGuard:
     """Stands between the server and every route. A body is small unless a route streams it."""
 
-    def __init__(
-        self, receive: Receive, fields: list[tuple[bytes, bytes]], settings: Settings
-    ) -> None:
+    def __init__(self, receive: Receive, scope: Scope, settings: Settings) -> None:
+        fields: list[tuple[bytes, bytes]] = scope["headers"]
         self.headers = headers = dict(reversed(fields))
         """The first of each name. Asking here is far quicker than asking Starlette."""
         self._fields, self._head_size = fields, len(fields)  # The server appends any trailers.
         self.declared_size = int(headers.get(b"content-length", b"").lstrip(b"0") or 0)
         self.streamed = False
+        self.size = 0
+        """Of what has been received."""
         self._receive = receive
+        self._has_arrived: Callable[[], bool] = scope.get(HAS_ARRIVED, bool)
         self._settings = settings
-        self._size = 0
         self._ended = False
         self._stuck = headers.get(b"expect", b"").lower() == b"100-continue"
 
@@ -57,19 +60,22 @@ class BodyGuard:
             return await self._receive()
         self._check(self.declared_size)
         self._stuck = False
+        message = await (self._receive() if self._has_arrived() else self._wait())
+        self._ended = not message.get("more_body", False)
+        self.size += len(message.get("body", b""))
+        self._check(self.size)
+        return message
+
+    async def _wait(self) -> Message:
         timeout = self._settings.body_timeout
         try:
             async with asyncio.timeout(timeout):
-                message = await self._receive()
+                return await self._receive()
         except TimeoutError:
             self._stuck = True
             raise SilentBodyError(
                 f"No data came for {timeout:g} seconds (STRONGROOM_BODY_TIMEOUT)."
             ) from None
-        self._ended = not message.get("more_body", False)
-        self._size += len(message.get("body", b""))
-        self._check(self._size)
-        return message
 
     def _check(self, size: int) -> None:
         if not self.streamed and size > self._settings.max_json_size:

@@ -97,7 +97,8 @@ class BulkBody(asyncio.BufferedProtocol):
         if not self._filled:
             return  # The connection was lost meanwhile.
         self._deliver(self._buffer[: self._filled])
-        self._buffer, self._filled = self._buffer[self._filled :], 0
+        # Even an empty view would keep the whole buffer alive.
+        self._buffer, self._filled = self._buffer[self._filled :] or memoryview(b""), 0
 
     def _deliver(self, piece: bytes | memoryview) -> None:
         if self._cycle.response_complete:

@@ -8,7 +8,7 @@ from app.storage.store import Store
 
 
 def store_of(request: Request) -> Store:
-    store: Store = request.app.state.store
+    store: Store = request.scope["app"].state["store"]
     return store
 
 

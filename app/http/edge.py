@@ -96,11 +96,6 @@ class Edge:
     async def _serve(self, scope: Scope, receive: Receive, send: Send, request_id: str) -> None:
         method, began, length = scope["method"], time.monotonic(), None
 
-        async def receive_and_count() -> Message:
-            message = await receive()
-            exchange.received += len(message.get("body", b""))
-            return message
-
         async def send_with_headers(message: Message) -> None:
             nonlocal length
             if message["type"] == "http.response.start":
@@ -114,7 +109,7 @@ class Edge:
                 exchange.whole = not message.get("more_body")
             await send(message)
 
-        guard = body.BodyGuard(receive_and_count, scope["headers"], self._settings)
+        guard = body.BodyGuard(receive, scope, self._settings)
         scope = {
             **scope,
             "method": _routed_as(method, scope["headers"]),
@@ -136,6 +131,7 @@ class Edge:
             current.reset(entered)
             # A client may hang up on its last byte, before the reply's empty last piece.
             exchange.whole = exchange.whole or length == b"%d" % exchange.sent
+            exchange.received = guard.size
             exchange.route = getattr(scope.get("route"), "path_format", "-")
             exchange.seconds = time.monotonic() - began
             _log_access(exchange)

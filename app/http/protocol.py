@@ -8,13 +8,14 @@ an upgrade, as `curl --http2` and Java's client do over plain HTTP, which would 
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 from app.errors import InvalidRequestError
 from app.http import problems
+from app.http.body import HAS_ARRIVED
 from app.http.bulk import WORTH_IT_FROM, BulkBody, leftover
 from app.http.sending import Outlet
 
@@ -29,7 +30,7 @@ _STALLED_TIMEOUTS = 10
 
 
 class BoundedProtocol(HttpToolsProtocol):
-    when_lost: Callable[[Self], None] | None = None
+    when_lost: Callable[["BoundedProtocol"], None] | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -73,6 +74,7 @@ class BoundedProtocol(HttpToolsProtocol):
             super().on_headers_complete()
             outlet = Outlet(self.transport, has_body=self.scope["method"] != "HEAD")
             self.cycle.transport = outlet  # type: ignore[assignment]
+            self.scope[HAS_ARRIVED] = self.cycle.message_event.is_set  # type: ignore[literal-required]
             size = int(dict(self.headers).get(b"content-length", b"").lstrip(b"0") or 0)
             if size >= WORTH_IT_FROM and not self.pipeline:
                 self._bulk = BulkBody(self, size, self._end_bulk)

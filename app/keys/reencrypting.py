@@ -112,7 +112,7 @@ def _rewrite(store: Store, old: Version, suite: Suite) -> bool:
             written = writer.finish([])
             fresh = {"file_key": key, "blobs": (written.blob,)}
             contents = reader.manifest.contents.model_copy(update=fresh)
-            manifest = Manifest(version_id, contents, writer.embedded)
+            manifest = Manifest(version_id, contents, writer.take_embedded())
             _check(store, reader.manifest, manifest)
             vault.put_manifest(manifest)
             if vault.manifest(version_id).encode() != manifest.encode():

@@ -23,7 +23,7 @@ from offload.suites import Suite
 EMBEDDED_UP_TO = FRAME_SIZE
 """A blob of one frame goes inside its manifest, and saves an object and its syncs."""
 
-KINDS: tuple[str, ...] = get_args(Kind)
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 _MOST_PIECES = 256
 """In a step. A client that sends single bytes would otherwise cost an object for each."""
@@ -34,6 +34,25 @@ class Written(BaseModel):
 
     blob: BlobEntry
     devices: dict[str, int]
+
+
+class _Landing:
+    """Where sealed bytes go. Were it part of the writer, that and its sealer would form a cycle,
+    and keep their keys and buffers until the next garbage collection."""
+
+    def __init__(self, open_draft: Callable[[], Draft], *, may_embed: bool) -> None:
+        self.embedded = b""
+        self.draft: Draft | None = None
+        self.may_embed = may_embed
+        self._open_draft = open_draft
+
+    def take(self, data: bytes | memoryview) -> None:
+        if self.may_embed:
+            self.embedded += data
+            return
+        if self.draft is None:
+            self.draft = self._open_draft()
+        self.draft.write(data)
 
 
 class BlobWriter:
@@ -50,19 +69,18 @@ class BlobWriter:
         may_embed: bool,
         expected_size: int = 0,
     ) -> None:
-        self.id = new_id()
+        self.id = blob_id = new_id()
         self.kind = kind
-        self.embedded = b""
-        """The whole blob, if it was small enough to need no object."""
         self.size = 0
         """Of what `pump` has received."""
         self.turn = threading.RLock()
         self._store = store
         self._manifest_id = manifest_id
-        self._may_embed = may_embed
-        self._expected_size = expected_size
-        self._sealer = Sealer(key, suite, self._take, store.scheduler, kind=kind, checksum=True)
-        self._draft: Draft | None = None
+        self._landing = landing = _Landing(
+            lambda: store.vault.objects.draft(blob_key(manifest_id, blob_id), expected_size),
+            may_embed=may_embed,
+        )
+        self._sealer = Sealer(key, suite, landing.take, store.scheduler, kind=kind, checksum=True)
         self._discarded = False
 
     async def pump(
@@ -70,22 +88,23 @@ class BlobWriter:
     ) -> list[Buffer]:
         """Write the body, each step while the next arrives, and return what is left at its end."""
         pieces: list[Buffer] = []
-        held = 0
+        handed = 0
         writing: asyncio.Future[None] | None = None
         try:
             with Pace(self._store.memory) as pace:
                 async for piece in body:
                     pieces.append(piece)
-                    held += len(piece)
                     self.size += len(piece)
                     check_size(self.size)
-                    if held >= pace.size or len(pieces) >= _MOST_PIECES:
+                    # The sealer keeps a frame until a byte follows it, so that one is not ready.
+                    ready = (self.size - 1) // FRAME_SIZE * FRAME_SIZE
+                    if ready - handed >= pace.size or len(pieces) >= _MOST_PIECES:
                         if writing is not None:
                             await writing
                         writing = self._store.step(
-                            self.kind, held, partial(self.write, pieces), syncs=False
+                            self.kind, ready - handed, partial(self.write, pieces), syncs=False
                         )
-                        pieces, held = [], 0
+                        pieces, handed = [], ready
                         pace.advance()
                 if writing is not None:
                     await writing
@@ -96,23 +115,27 @@ class BlobWriter:
 
     def finish(self, pieces: Sequence[Buffer]) -> Written:
         """Write the last pieces, and make the blob durable."""
+        sealer, landing = self._sealer, self._landing
         with self.turn:
             self.write(pieces, last=True)
-            if self._draft is not None:
-                self._draft.commit()
-                self._draft = None
-        sealer = self._sealer
+            if landing.draft is not None:
+                landing.draft.commit()
+                landing.draft = None
         blob = BlobEntry(
             id=self.id,
             header=sealer.header,
             length=sealer.length,
             crc32=sealer.crc,
-            embedded=(0, len(self.embedded)) if self.embedded else None,
+            embedded=(0, len(landing.embedded)) if landing.embedded else None,
         )
-        devices = dict.fromkeys(KINDS, 0) | {
-            str(kind): n for kind, n in sealer.bytes_by_kind.items()
-        }
-        return Written(blob=blob, devices=devices)
+        return Written(
+            blob=blob, devices={kind: sealer.bytes_by_kind.get(kind, 0) for kind in KINDS}
+        )
+
+    def take_embedded(self) -> bytes:
+        """Hand over the whole blob, if it was small enough to need no object."""
+        embedded, self._landing.embedded = self._landing.embedded, b""
+        return embedded
 
     @property
     def was_sampled(self) -> bool:
@@ -129,8 +152,8 @@ class BlobWriter:
         with self.turn:
             self._discarded = True
             self._sealer.abandon()
-            if self._draft is not None:
-                self._draft.abandon()
+            if self._landing.draft is not None:
+                self._landing.draft.abandon()
             self._store.vault.delete_blob(self._manifest_id, self.id)
 
     def write(self, pieces: Sequence[Buffer], *, last: bool = False) -> None:
@@ -138,13 +161,7 @@ class BlobWriter:
             if self._discarded:
                 raise ValueError("This blob was discarded.")
             self._store.reserve.hold()
+            if self._landing.may_embed:  # Up to that size the sealer gives nothing before the end.
+                length = self._sealer.length + sum(map(len, pieces))
+                self._landing.may_embed = length <= EMBEDDED_UP_TO
             self._sealer.write(pieces, last=last)
-
-    def _take(self, data: bytes | memoryview) -> None:
-        if self._draft is None:
-            if self._may_embed and self._sealer.length <= EMBEDDED_UP_TO:
-                self.embedded += data
-                return
-            key = blob_key(self._manifest_id, self.id)
-            self._draft = self._store.vault.objects.draft(key, self._expected_size)
-        self._draft.write(data)

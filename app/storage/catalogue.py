@@ -165,33 +165,43 @@ class _Queue:
         self._thread = Threads(1, name, cores.stay)
         self._run_all = run_all
         self._waiting: list[tuple[Transaction[Any], asyncio.Future[_Outcome]]] = []
-        self._serving: asyncio.Task[None] | None = None
+        self._served_by: asyncio.AbstractEventLoop | None = None
+        """The loop that is about to send a group, or is waiting for one."""
 
     def __len__(self) -> int:
         return len(self._waiting)
 
     async def run(self, transaction: Transaction[T]) -> T:
-        future = asyncio.get_running_loop().create_future()
+        loop = asyncio.get_running_loop()
+        future = loop.create_future()
         context = copy_context()  # For the request's id in the log.
         self._waiting.append((lambda db: context.run(transaction, db), future))
-        if self._serving is None or self._serving.done():
-            self._serving = asyncio.create_task(self._serve())
+        if self._served_by is not loop:
+            self._served_by = loop
+            loop.call_soon(self._send_group)  # Others may join in this turn of the loop.
         return _unwrap(transaction, await future)
 
     def close(self) -> None:
         self._thread.close()
 
-    async def _serve(self) -> None:
-        while group := self._waiting[:_MOST_SHARING]:
-            del self._waiting[:_MOST_SHARING]
-            transactions = [transaction for transaction, _ in group]
-            try:
-                outcomes = await self._thread.start(partial(self._run_all, transactions))
-            except Exception as error:
-                outcomes = [(None, _unavailable(error)) for _ in group]
-            for (_, future), outcome in zip(group, outcomes, strict=True):
-                if not future.cancelled():
-                    future.set_result(outcome)
+    def _send_group(self) -> None:
+        if not self._waiting:
+            self._served_by = None
+            return
+        transactions, futures = zip(*self._waiting[:_MOST_SHARING], strict=True)
+        del self._waiting[:_MOST_SHARING]
+        running = self._thread.start(partial(self._run_all, transactions))
+        running.add_done_callback(partial(self._answer, futures))
+
+    def _answer(
+        self, futures: Sequence[asyncio.Future[_Outcome]], ran: asyncio.Future[list[_Outcome]]
+    ) -> None:
+        error = ran.exception()
+        outcomes = ran.result() if error is None else [(None, _unavailable(error)) for _ in futures]
+        for future, outcome in zip(futures, outcomes, strict=True):
+            if not future.cancelled():
+                future.set_result(outcome)
+        ran.get_loop().call_soon(self._send_group)  # After those have asked for their next step.
 
 
 def _attempt(transaction: Transaction[Any], db: Connection) -> _Outcome:
@@ -221,5 +231,5 @@ def _unwrap(_: Transaction[T], outcome: _Outcome) -> T:
     return cast("T", result)
 
 
-def _unavailable(error: Exception) -> UnavailableError:
+def _unavailable(error: BaseException) -> UnavailableError:
     return UnavailableError("The catalogue can't be used.", str(getattr(error, "orig", error)))

@@ -8,18 +8,20 @@ waits for the pool: a transfer that gets nothing goes on a frame at a time.
 import time
 from typing import Self
 
-from app import cores
+from app import cores, process
 from offload.format import FRAME_SIZE
 
 _POOL_FRAMES = 384
 """24 MiB. A transfer holds two steps' worth: one in the works, and one coming or going."""
-_MOST_FRAMES = 64
+_MOST_FRAMES = 32
 _FAIR_FRAMES = 16
 """A whole batch. Stalled borrowers must not talk the share of the others down below it."""
 _BRISK_SECONDS = 0.05
 _PROVEN_AFTER = 128
 """Frames in a brisk run: 8 MiB. Until a socket's buffers are full, any client looks fast."""
 _KEPT_FOR_PROVEN = 256
+_CROWD = 64
+"""Transfers."""
 
 
 class Pool:
@@ -28,7 +30,12 @@ class Pool:
     def __init__(self) -> None:
         self.free = _POOL_FRAMES
         self.borrowers = 0
-        self._fast = 0
+        self._fast = self._transfers = 0
+
+    def count_transfers(self, change: int) -> None:
+        was, self._transfers = self._transfers, self._transfers + change
+        if (was > _CROWD) != (self._transfers > _CROWD):
+            process.keep_heap_small(self._transfers > _CROWD)
 
     def count_fast(self, change: int) -> None:
         """While it moves bulk data the loop is mostly in the kernel, and better off on any core."""
@@ -48,10 +55,12 @@ class Pace:
         self.frames = 1
 
     def __enter__(self) -> Self:
+        self._pool.count_transfers(1)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._resize(1)
+        self._pool.count_transfers(-1)
         self._pool.count_fast(-self._is_fast)
 
     @property

@@ -42,7 +42,8 @@ def check_limits(path: TreePath, settings: Settings) -> None:
     """
     if not path:
         raise InvalidNameError("A name is needed.")
-    if any(len(name.encode()) > settings.max_name_size for name in path):
+    sizes = [len(name.encode()) for name in path]
+    if max(sizes) > settings.max_name_size:
         raise LimitError("A name", settings.max_name_size, "MAX_NAME_SIZE")
-    if len(as_text(path).encode()) > settings.max_path_size:
+    if sum(sizes) + len(sizes) - 1 > settings.max_path_size:
         raise LimitError("The path", settings.max_path_size, "MAX_PATH_SIZE")

@@ -94,7 +94,9 @@ class Staged:
         )
         self._vault.put_manifest(Manifest(new.id, contents, tail))
         size = sum(each.blob.length for each in written)
-        devices = {kind: sum(each.devices[kind] for each in written) for kind in KINDS}
+        devices: dict[str, int] = {
+            kind: sum(each.devices[kind] for each in written) for kind in KINDS
+        }
         self.version = Version(
             new.id, contents.file_id, size, new.cipher, devices, moment, modified_at=new.modified_at
         )

@@ -244,7 +244,7 @@ class Resumable:
         reader = self._reader(state, None)
         writer = self._writer(state, may_embed=True)
         whole = writer.finish([chunk for piece in written for chunk in reader.whole(piece.blob)])
-        return [whole], writer.embedded
+        return [whole], writer.take_embedded()
 
 
 def _read_back(reader: BlobReader, piece: Written) -> None:

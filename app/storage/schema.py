@@ -19,6 +19,7 @@ from sqlalchemy import (
 )
 
 SECOND = 1_000_000
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def new_id() -> bytes:
@@ -30,11 +31,11 @@ def now() -> int:
 
 
 def as_moment(when: datetime) -> int:
-    return (when - as_datetime(0)) // timedelta(microseconds=1)
+    return (when - _EPOCH) // timedelta(microseconds=1)
 
 
 def as_datetime(moment: int) -> datetime:
-    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=moment)
+    return _EPOCH + timedelta(0, 0, moment)
 
 
 metadata = MetaData(

@@ -77,7 +77,9 @@ class Statement:
 def _arranger(names: list[str] | None) -> _Convert:
     if names is None:
         return dict
-    return itemgetter(*names) if len(names) > 1 else lambda values: [values[n] for n in names]
+    if len(names) == 1:
+        return lambda values: (values[names[0]],)
+    return itemgetter(*names) if names else lambda _: ()
 
 
 def on_driver(db: Connection, text: str, values: Any = ()) -> list[Values]:

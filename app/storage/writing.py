@@ -81,8 +81,7 @@ class Upload:
         def finish() -> Staged:
             with writer.turn:  # A discard must not come between the blob and its manifest.
                 written = writer.finish(rest)
-                tail, writer.embedded = writer.embedded, b""
-                return Staged(store, sender, new, outlook, [written], tail)
+                return Staged(store, sender, new, outlook, [written], writer.take_embedded())
 
         self._staged.append(await store.step(kind, writer.size, finish))
         self._staged_size += self._staged[-1].version.size

@@ -44,8 +44,9 @@ class _Draft:
         self._size = self._flushed = 0
         with durable.reporting_full_disk():
             self._path = store.prepare(f"{_DRAFTS}/{os.urandom(16).hex()}")
-            self._file = io.FileIO(self._path, "x", opener=_private)
-        fcntl.flock(self._file, fcntl.LOCK_EX)
+            descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        self._file = io.FileIO(descriptor, "w")
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
 
     def write(self, data: bytes | memoryview) -> None:
         view = memoryview(data)
@@ -160,10 +161,6 @@ class FolderStore:
                 if depth < 2:  # The shards. Deeper folders come and go with their files.
                     self._lasting.add(folder)
         return f"{self.root}/{key}"
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
 
 
 def _raise_unless_missing(error: OSError) -> None:

@@ -1,6 +1,6 @@
 """Keeps one stream's batches in order, however the devices finish them."""
 
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 
 from offload import crc
@@ -34,7 +34,7 @@ class OrderedStream:
         """The CRC-32 of the plaintext of all outputs so far, if the batches ask for one."""
         self.ended = False
         """Whether the output of a blob's last batch has been given."""
-        self.bytes_by_kind: Counter[Kind] = Counter()
+        self.bytes_by_kind: dict[Kind, int] = defaultdict(int)
         self._scheduler = scheduler
         self._flow = flow
         self._pending: deque[Job] = deque()

@@ -1,19 +1,24 @@
 """The fast paths give what the slow ones give."""
 
 import asyncio
+import gc
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
+from alembic.script import ScriptDirectory
 from fastapi import APIRouter, FastAPI, Header
 from sqlalchemy import bindparam, exc, insert, select
 
 from app.http.shortcut import Shortcut
-from app.storage import schema
+from app.storage import migrate, schema
+from app.storage.blob_writer import BlobWriter
 from app.storage.statements import Statement
 from app.storage.threads import BriefThreads, Threads
 from app.storage.tree import NODES
+from offload.suites import SUITES
 from tests.site import problem
 from tests.support import F, noise
 
@@ -142,3 +147,23 @@ def test_an_unexpected_failure_is_a_problem_document_either_way(api, shared_site
     finally:
         manifest.rmdir()
     assert api.get("account").status_code == 200
+
+
+@pytest.mark.once
+def test_the_revisions_in_the_scripts_names_are_alembics():
+    scripts = ScriptDirectory(migrate._scripts()).walk_revisions()
+    assert migrate._revisions() == [script.revision for script in scripts][::-1]
+
+
+@pytest.mark.once
+def test_a_writers_key_goes_without_waiting_for_the_collector(shared_site):
+    with shared_site.open_store() as store:
+        writer = BlobWriter(store, noise(16), noise(32), SUITES["3des"], None, may_embed=True)
+        writer.finish([b"hello"])
+        gc.disable()
+        try:
+            sealer = weakref.ref(writer._sealer)
+            del writer
+            assert sealer() is None
+        finally:
+            gc.enable()
