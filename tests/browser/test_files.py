@@ -272,6 +272,51 @@ def test_what_cannot_be_shown_says_why(api, visit):
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
 
 
+def test_undo_does_not_reach_past_a_move_that_replaced_something(api, visit):
+    store_all(api, "a", "b", "dir/b")
+    page = visit()
+    choose(page, "a", "Delete")
+    expect(page.get_by_role("button", name="Undo")).to_be_visible()
+    row(page, "b").drag_to(row(page, "dir"))
+    press(dialog(page, "That name is taken"), "Replace")
+    expect_names(page, ["dir"])
+    sent = []
+    page.on("request", lambda request: sent.append(request.method))
+    page.get_by_role("grid").press("Control+z")
+    page.get_by_role("link", name="dir").click()
+    expect_names(page, ["b"])
+    assert "POST" not in sent
+    assert api.names() == ["dir"]
+
+
+def test_a_refusal_is_shown_though_its_dialog_was_closed(api, visit):
+    store_all(api, "a", "b")
+    page, held = visit(), []
+    page.route("**/move?*", lambda route: held.append(route))
+    choose(page, "a", "Rename")
+    naming = dialog(page, "Rename")
+    with page.expect_request("**/move?*"):
+        page.keyboard.type("b\n")
+    press(naming, "Cancel")
+    expect(naming).to_have_count(0)
+    held[0].continue_()
+    expect(page.get_by_role("alert")).to_contain_text("has that name already")
+
+
+def test_paging_goes_on_after_a_failure_and_a_refresh(shared_site, api, visit):
+    crowd.fill(shared_site, api, "", 201)
+    page = visit()
+    expect(page.get_by_text("200 items so far")).to_be_visible()
+    page.context.set_offline(True)
+    grid = page.get_by_role("grid")
+    grid.evaluate("(grid) => grid.scrollTo(0, grid.scrollHeight / 2)")
+    expect(page.get_by_text("The list may be out of date or incomplete.")).to_be_visible()
+    page.context.set_offline(False)
+    press(page, "More")
+    page.get_by_role("menuitem", name="Refresh").click()
+    expect(page.get_by_text("201 items", exact=True)).to_be_visible()
+
+
 def test_on_a_phone_in_the_dark(shared_site, api, new_page):
     name = "a long name " * 20 + ".txt"
     api.store(f"{'deep ' * 20}one/{name}", b"words", cipher="seal")

@@ -1,6 +1,7 @@
 // Modal dialogs. The browser keeps the focus inside one, and gives it back afterwards.
 
 import { element, newId } from "./dom.js";
+import { report } from "./toasts.js";
 
 // Shows a form, and gives what `submit(values, choice)` gives, or undefined if it is cancelled.
 // What `submit` throws is shown in the dialog, which stays open. `choices` are the buttons, as
@@ -40,6 +41,7 @@ export function ask({
         await working;
         dialog.close();
       } catch (error) {
+        if (!dialog.open) report(error);
         problem.textContent = error.message;
         form.removeAttribute("aria-busy");
         working = null;

@@ -58,8 +58,11 @@ export async function move(space, items, names) {
   const done = await place(leaving, names, "Moving", (body) => call("POST", url, body));
   if (!done.length) return;
   const message = `Moved ${describe(done)} to ${names.at(-1) ?? spaceName(space)}.`;
-  if (done.some(({ replaced }) => replaced)) toast(`${message} What was replaced is in the trash.`);
-  else offerUndo(message, done, (item) => call("POST", url, { from: item.to, to: pathOf(item) }));
+  if (done.some(({ replaced }) => replaced)) {
+    // This move can't be undone, and Ctrl+Z must not undo the deed before it instead.
+    undoable = null;
+    toast(`${message} What was replaced is in the trash.`);
+  } else offerUndo(message, done, (item) => call("POST", url, { from: item.to, to: pathOf(item) }));
 }
 
 export async function copy(space, items, target) {

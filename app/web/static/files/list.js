@@ -51,9 +51,9 @@ export class FileList {
   }
 
   show(source) {
+    if (source.items !== this.selection.items) this.#fetching = false;
     if (source !== this.source) {
       this.source = source;
-      this.#fetching = false;
       this.#drawHead();
       this.element.classList.toggle("results", Boolean(source.query));
       this.element.scrollTop = 0;
@@ -132,7 +132,7 @@ export class FileList {
     return [Math.max(first - SPARE_ROWS, 0), last + SPARE_ROWS];
   }
 
-  // After a failure this stays off until the list is shown anew, or it would ask without end.
+  // After a failure this stays off until the list is loaded anew, or it would ask without end.
   #fetchAhead(index) {
     const source = this.source;
     if (this.#fetching || source.complete || source.items.length > index) return;
