@@ -1,12 +1,12 @@
 """The app from its first start, on a LAN and behind a proxy."""
 
-import socket
 import subprocess
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.browser.manager import choose, download, expect_uploaded, press, row, upload
+from tests.deploy.support import accepts, free_port
 from tests.site import PASSWORD
 from tests.support import EPOCH, eventually, noise, program
 
@@ -85,16 +85,6 @@ def test_plain_http_on_a_lan_works_with_a_warning(shared_site, api, page):
     page.get_by_role("searchbox").press("ControlOrMeta+v")
     [link] = api.get("shares").json()["items"]
     expect(page.get_by_role("searchbox")).to_have_value(url + link["url"].split("/", 3)[3])
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def accepts(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @pytest.mark.parametrize("suffix", ["/", ""], ids=["sub-path taken off", "sub-path left on"])
