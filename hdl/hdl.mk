@@ -27,7 +27,7 @@ LOADER_arty := --board arty_a7_100t
 LOADER_TO_sram := --write-sram
 LOADER_TO_flash := --write-flash
 
-.PHONY: bitstream fit flash can-flash lint-hdl hdl-figures
+.PHONY: bitstream fit flash can-flash lint-hdl hdl-figures codesign
 
 bitstream: $(FPGA_FOLDER)/strongroom.bit
 
@@ -43,12 +43,15 @@ can-flash:
 	@command -v $(OPENFPGALOADER) >/dev/null || { echo "$(OPENFPGALOADER) was not found." \
 		"Debian, Ubuntu and Homebrew have it as the package openfpgaloader."; exit 1; }
 
-lint-hdl: $(VENV)/.package
+lint-hdl: $(VENV)/.package $(VENV)/.dev
 	@$(FPGA) lint
 
 # Slow, so finished results are kept. ARGS may name cores, and may hold --again.
 hdl-figures: $(VENV)/.package $(VENV)/.dev $(VENV)/.hdl $(NEEDS_YOSYS)
 	@$(FPGA) figures $(ARGS)
+
+codesign: $(VENV)/.package $(VENV)/.dev $(NEEDS_YOSYS)
+	@$(FPGA) codesign
 
 # If timing is missed narrowly, try another placement with ARGS='--seed 2'.
 $(FPGA_FOLDER)/strongroom.bit: $(FPGA_SOURCES) | $(VENV)/.package $(NEEDS_$(BOARD))

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from offload.devices.fpga.builds import BUILDS, DEFAULT_BAUD
-from tools.fpga import boards, figures, lint
+from tools.fpga import boards, codesign, figures, lint
 from tools.fpga.reports import FlowError
 
 
@@ -23,6 +23,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     commands.add_parser("bitstream", parents=[build, seed], help="build for a board")
     commands.add_parser("fit", parents=[build], help="check a build's size with Yosys")
     commands.add_parser("lint", help="run Verilator's lint on everything")
+    commands.add_parser("codesign", help="compare the soft processor's builds")
     table = commands.add_parser("figures", parents=[seed], help="measure each core alone")
     table.add_argument("cores", nargs="*", help=f"any of {', '.join(figures.CORES)}; default all")
     table.add_argument("--again", action="store_true", help="ignore finished results")
@@ -34,6 +35,8 @@ def main(arguments: list[str]) -> int:
     try:
         if options.command == "lint":
             lint.lint()
+        elif options.command == "codesign":
+            codesign.tables()
         elif options.command == "figures":
             figures.table(options.cores, options.seed, options.again)
         else:

@@ -1,12 +1,14 @@
-"""Verilator's lint, on every core in its variants, on every build and on both boards."""
+"""Verilator's lint, on every core in its variants, every build, both boards and the co-design."""
 
 import itertools
 import os
 import subprocess
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from offload.devices.fpga.builds import BUILDS, DEFAULT_BAUD, suite_mask
+from tools.fpga import firmware
 from tools.fpga.boards import BOARDS
 from tools.fpga.programs import RTL, Design, find
 from tools.fpga.reports import FlowError
@@ -36,6 +38,8 @@ def designs() -> Iterator[Design]:
                 yield Design(RTL / f"{module}.v", dict(zip(choices, values, strict=True)))
     for board in BOARDS.values():
         yield board.design("default", DEFAULT_BAUD)
+    for instructions in sorted(set(firmware.INSTRUCTIONS.values())):
+        yield firmware.processor(instructions, 1, Path("build/codesign"))
 
 
 def complaint(design: Design) -> str:
@@ -43,6 +47,9 @@ def complaint(design: Design) -> str:
     for folder in (RTL, RTL.with_name("boards"), design.top.with_name("lint")):
         command += ["-y", str(folder)]
     command += [f"-G{name}={value}" for name, value in design.parameters.items()]
+    if design.also:
+        command += ["--timescale", "1ns/1ps", str(design.top.with_name("picorv32.vlt"))]
+        command += map(str, design.also)
     result = subprocess.run([*command, design.top], capture_output=True, text=True)
     return f"In {design}:\n{result.stderr}" if result.returncode else ""
 

@@ -19,6 +19,8 @@ RTL = Path("hdl/rtl")
 _ADVICE = {
     "yosys": "Install Yosys 0.69 or later, or name it with YOSYS=.",
     "verilator": "Install Verilator 5, or name it with VERILATOR=.",
+    "iverilog": "Install Icarus Verilog: on Debian or Ubuntu, the package iverilog.",
+    "riscv64-unknown-elf-gcc": "On Debian or Ubuntu it is in the package gcc-riscv64-unknown-elf.",
     "vivado": "Source its settings64.sh, or name it with VIVADO=. `make fit` needs no Vivado.",
 }
 
@@ -27,6 +29,8 @@ _ADVICE = {
 class Design:
     top: Path
     parameters: Mapping[str, int] = field(default_factory=dict)
+    also: tuple[Path, ...] = ()
+    """Files that it needs from outside the library of cores."""
 
     def __str__(self) -> str:
         return " ".join([self.top.stem, *(f"{k}={v}" for k, v in self.parameters.items())])
@@ -34,7 +38,7 @@ class Design:
     def sources(self) -> list[Path]:
         """The top's file, and those of the modules and headers that it names, and so on down."""
         library = [*RTL.glob("*.v*"), *RTL.with_name("boards").glob("*.v")]
-        found = [self.top]
+        found = [self.top, *self.also]
         for source in found:
             words = set(re.findall(r"\w+", re.sub("//.*", "", source.read_text())))
             found += sorted(path for path in library if path.stem in words and path not in found)
