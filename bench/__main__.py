@@ -12,6 +12,7 @@ from bench import (
     growth,
     latency,
     memory,
+    pairs,
     plot,
     scheduling,
     small,
@@ -27,6 +28,7 @@ _PARTS: dict[str, Callable[[argparse.Namespace], Iterator[Row]]] = {
     "growth": lambda o: growth.run(o.rounds, o.tmpfs),
     "memory": lambda o: memory.run(o.disk),
     "ciphers": lambda o: ciphers.run(o.rounds),
+    "pairs": lambda o: pairs.run(o.rounds, o.tmpfs),
     "folders": lambda o: folders.run(o.rounds, o.disk),
     "scheduling": lambda o: scheduling.run(o.rounds),
 }

@@ -58,7 +58,7 @@ def _triple_des(folder: Path, rounds: int) -> Iterator[Row]:
         return subprocess.Popen([*server.curl, "-o", os.devnull, "-T", source, url])
 
     def timed(server: Server) -> float:
-        transfers.warm_free_memory(folder / "ballast")
+        transfers.warm_free_memory(folder / "ballast", transfers.GIB)
         began = time.perf_counter()
         _finish(upload(server))
         speed = GIB / (time.perf_counter() - began) / 1e6

@@ -85,14 +85,14 @@ def _put(server: Server, source: Path, names: list[str]) -> _Run:
 
 def _put_anew(source: Path, streams: int, server: Server) -> _Run:
     names = [f"passing-{number}" for number in range(streams)]
-    warm_free_memory(source.with_name("ballast"))
+    warm_free_memory(source.with_name("ballast"), GIB)
     result = _put(server, source, names)
     server.delete(*names)
     time.sleep(_SETTLE_SECONDS)
     return result
 
 
-def warm_free_memory(ballast: Path) -> None:
+def warm_free_memory(ballast: Path, size: int) -> None:
     """Touch the memory that the upload is about to fill, and free it again.
 
     A virtual machine hands idle memory back to its host. Faulting that in again takes longer than
@@ -100,7 +100,7 @@ def warm_free_memory(ballast: Path) -> None:
     """
     with ballast.open("wb") as file:
         block = bytes(1 << 20)
-        for _ in range(GIB * 5 // 4 >> 20):
+        for _ in range(size * 5 // 4 >> 20):
             file.write(block)
     ballast.unlink()
 

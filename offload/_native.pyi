@@ -9,8 +9,6 @@ call may use. `portable` turns off the AVX2 and NEON paths of DES, SEAL and GHAS
 from collections.abc import Sequence
 from typing import TypeAlias
 
-__all__ = ["BadFrame", "bare", "crc32", "has_avx2", "open", "open_texts", "seal", "sort_texts"]
-
 _Buffer: TypeAlias = bytes | bytearray | memoryview
 
 class BadFrame(Exception):
@@ -55,11 +53,21 @@ def bare(
     single DES under an 8-byte key. SEAL takes the 4-byte first index, which must not wrap.
     """
 
+def seal_lanes() -> list[int]:
+    """The numbers of lanes that `seal_trial` takes on this machine."""
+
+def seal_trial(key: bytes, length: int, session: int, lanes: int, threads: int) -> bytes:
+    """Make `length` bytes of SEAL's keystream, to be timed, with a new key every `session` bytes.
+
+    Both are multiples of 4,096, and `session` a power of two. Session n has `key` with n XORed
+    into its last 8 bytes, big-endian, and begins at index 0. Returns the XOR of all 32 KiB pieces.
+    """
+
 def crc32(data: _Buffer, value: int = 0) -> int:
     """Continue the CRC-32 `value` over `data`, as `zlib.crc32` does."""
 
 def derive(key: bytes, salt: bytes, info: bytes, size: int) -> bytes:
-    """This and the next three are as in `offload.records.Portable`."""
+    """This and the next three are as in `offload.portable_records`."""
 
 def mac(key: bytes, data: bytes) -> bytes: ...
 def seal_record(

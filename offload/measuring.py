@@ -39,10 +39,14 @@ class Discard:
         return len(data)
 
 
+def scheduler_of(device: Device) -> Scheduler:
+    """One where asking for the device's kind gets that very device."""
+    return Scheduler([device, *([] if device.kind == "cpu" else host_devices())])
+
+
 def measure(device: Device, suites: Iterable[Suite], seconds: float) -> list[Speed]:
     """An accelerator is timed with the CPU's checks, and must first pass its self-test."""
-    judges = [] if device.kind == "cpu" else host_devices()
-    with Scheduler([device, *judges]) as scheduler:
+    with scheduler_of(device) as scheduler:
         scheduler.wait_until_tested()
         for status in scheduler.devices():
             if status.name == device.name and status.state != "ready":

@@ -16,6 +16,8 @@ class Suite:
     """What the bare cipher takes as its nonce, IV, first counter or first index."""
     padded_to: int = 1
     legacy: bool = False
+    bytes_per_count: int = 0
+    """If its nonce is a counter or an index: the keystream that each value gives."""
 
 
 SUITES: Mapping[str, Suite] = MappingProxyType(
@@ -28,8 +30,8 @@ SUITES: Mapping[str, Suite] = MappingProxyType(
             Suite(4, "chacha20-poly1305", 32),
             Suite(5, "aes-128-cbc", 16, nonce_size=16, padded_to=16),
             Suite(6, "aes-256-cbc", 32, nonce_size=16, padded_to=16),
-            Suite(7, "3des", 24, nonce_size=8, legacy=True),
-            Suite(8, "seal", 20, nonce_size=4, legacy=True),
+            Suite(7, "3des", 24, nonce_size=8, legacy=True, bytes_per_count=8),
+            Suite(8, "seal", 20, nonce_size=4, legacy=True, bytes_per_count=4096),
         )
     }
 )

@@ -9,7 +9,7 @@ import typer
 from app.cli.options import Fpga, FpgaBaud, flag, ports_of
 from app.errors import InvalidRequestError
 from offload import measuring
-from offload.devices.contract import Absent
+from offload.devices.contract import Absent, Device
 from offload.devices.discovery import host_devices
 from offload.devices.fpga import boards_at
 from offload.devices.fpga.builds import DEFAULT_BAUD
@@ -26,27 +26,39 @@ def bench(
     threads: Annotated[
         int | None, flag("threads", "Cores for the CPU device.", min=1, show_default="all")
     ] = None,
-    seconds: Annotated[float, flag("seconds", "For each measurement.", min=0)] = 0.4,
+    seconds: Annotated[
+        float, flag("seconds", "For each measurement. A report's curve gets ten times that.", min=0)
+    ] = 0.4,
     fpga: Fpga = None,
     fpga_baud: FpgaBaud = DEFAULT_BAUD,
     as_json: Annotated[bool, flag("json", "Print JSON instead of a table.")] = False,
+    report: Annotated[
+        str | None, flag("report", "Write a page of plots and advice instead.", metavar="FILE.html")
+    ] = None,
+    price: Annotated[
+        list[str] | None,
+        flag("price", "For the report. Repeat it for each device.", metavar="DEVICE=AMOUNT"),
+    ] = None,
 ) -> None:
     """Measure how fast each device seals and opens, in memory."""
     suites = [suite_named(cipher)] if cipher else list(SUITES.values())
-    found = host_devices(threads)
-    if device not in [each.name for each in found]:
-        found += [*find_gpus(), *boards_at(ports_of(fpga), fpga_baud)]
-    chosen = [each for each in found if device in (None, each.name) or device == each.kind != "cpu"]
-    if not chosen:
-        names = ", ".join(each.name for each in found)
-        hint = " Name a board with --fpga." if str(device).startswith("fpga") else ""
-        raise InvalidRequestError(f"There is no device {device}. This machine has: {names}.{hint}")
+    if report is not None and as_json:
+        raise InvalidRequestError("Give --report or --json, not both.")
+    if price and report is None:
+        raise InvalidRequestError("Prices go into a report. Add --report FILE.html.")
+    ports, hosts = ports_of(fpga), host_devices(threads)
+    chosen = _choose(device, hosts, ports, fpga_baud)
+    if report is not None:
+        from app.cli.report.command import write_report
+
+        if any(each.kind != "cpu" for each in chosen):  # They are compared with the CPU.
+            chosen = list(dict.fromkeys([next(h for h in hosts if isinstance(h, Device)), *chosen]))
+        write_report(report, chosen, suites, price or (), ports, seconds)
+        return
     speeds = []
     for each in chosen:
         if not isinstance(each, Absent):
             speeds += measuring.measure(each, suites, seconds)
-        elif device:
-            raise InvalidRequestError(f"The device {device} is absent: {each.reason}.")
         else:
             typer.echo(f"The device {each.name} is absent: {each.reason}.", err=True)
     if device and not speeds:
@@ -55,6 +67,23 @@ def bench(
         typer.echo(json.dumps([dataclasses.asdict(speed) for speed in speeds], indent=2))
     else:
         _print_table(speeds)
+
+
+def _choose(
+    name: str | None, hosts: list[Device | Absent], ports: list[str], baud: int
+) -> list[Device | Absent]:
+    found = list(hosts)
+    if name not in [each.name for each in found]:
+        found += [*find_gpus(), *boards_at(ports, baud)]
+    chosen = [each for each in found if name in (None, each.name) or name == each.kind != "cpu"]
+    if not chosen:
+        names = ", ".join(each.name for each in found)
+        hint = " Name a board with --fpga." if str(name).startswith("fpga") else ""
+        raise InvalidRequestError(f"There is no device {name}. This machine has: {names}.{hint}")
+    for each in chosen:
+        if name and isinstance(each, Absent):
+            raise InvalidRequestError(f"The device {name} is absent: {each.reason}.")
+    return chosen
 
 
 def _print_table(speeds: list[measuring.Speed]) -> None:

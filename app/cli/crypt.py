@@ -96,11 +96,7 @@ def _guarded(key: Path, target: str) -> Iterator[None]:
     if Path(target).resolve() == key.resolve():
         raise InvalidRequestError("The target is the key file. That would lose the key.")
     try:
-        yield
-    except BrokenPipeError:
-        raise  # Typer ends quietly, as a filter should.
-    except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        raise StrongroomError(f"{where}{error.strerror}.") from None
+        with piping.explaining_failures():
+            yield
     except offload.BlobError as error:
         raise StrongroomError(f"Can't decrypt: {error}.") from None

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from app.cli import accounts, bench, crypt, devices, keys, recovery, serve, virtual_board
+from app.cli import accounts, bench, crypt, devices, keys, pairs, recovery, serve, virtual_board
 from app.cli.client import screen
 from app.cli.client.commands import COMMANDS
 from app.cli.client.errors import ClientError
@@ -23,7 +23,7 @@ cli = typer.Typer(
 cli.command()(serve.serve)
 cli.add_typer(accounts.user, name="user")
 cli.add_typer(accounts.token, name="token")
-for command in (devices.devices, bench.bench, crypt.encrypt, crypt.decrypt):
+for command in (devices.devices, bench.bench, pairs.pairs, crypt.encrypt, crypt.decrypt):
     cli.command()(command)
 cli.command()(virtual_board.virtual_board)
 cli.add_typer(keys.key, name="key", rich_help_panel="Upkeep")

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from app.errors import AlreadyExistsError
+from app.errors import AlreadyExistsError, StrongroomError
 from app.vault import durable
 
 STANDARD = "-"
@@ -99,6 +99,17 @@ def writing(name: str, *, replace: bool) -> Iterator[BinaryIO]:
     finally:
         Path(draft).unlink(missing_ok=True)
     durable.sync_folder(path.parent)
+
+
+@contextlib.contextmanager
+def explaining_failures() -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # Typer ends quietly, as a filter should.
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        raise StrongroomError(f"{where}{error.strerror}.") from None
 
 
 def _refuse_if_taken(path: Path, replace: bool) -> None:

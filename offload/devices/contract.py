@@ -46,6 +46,8 @@ class Batch:
     pieces: Sequence[Buffer] = field(repr=False)
     """To seal: the plaintext, cut anywhere. To open: the stored frames, in one piece."""
     checksum: bool = False
+    bare: bool = False
+    """For benchmarks and test data: `keys` is the cipher's own key, and `run_bare` does it."""
 
     def frames(self) -> Iterator[Frame]:
         count = frame_count(self.length)
@@ -116,6 +118,24 @@ class Device(ABC):
         An AEAD appends its tag. The others take no `aad` and make no tag. `3des` with an 8-byte
         key is single DES.
         """
+
+    def run_bare(self, batch: Batch) -> Output:
+        """Give the ciphertext alone, with no length header and no tag.
+
+        Each frame is a message whose nonce or IV is its number. The keystream of a legacy suite
+        runs on from frame to frame.
+        """
+        suite, data = batch.suite, memoryview(b"".join(batch.pieces))
+        step = len(data) if suite.legacy else FRAME_SIZE
+        parts = []
+        for start in range(0, len(data), step):
+            count = (batch.first * FRAME_SIZE + start) // (suite.bytes_per_count or FRAME_SIZE)
+            message, nonce = data[start : start + step], count.to_bytes(suite.nonce_size)
+            parts.append(memoryview(self.bare(suite, batch.keys, nonce, message))[: len(message)])
+        return Output(parts[0] if len(parts) == 1 else b"".join(parts), 0)
+
+    def do(self, batch: Batch) -> Output:
+        return self.run_bare(batch) if batch.bare else self.run(batch)
 
 
 @dataclass(frozen=True, slots=True)

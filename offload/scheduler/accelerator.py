@@ -98,6 +98,8 @@ class Accelerator(Member):
                 self._reroute(job)
 
     def _run(self, batches: list[Batch]) -> list[Done | DamagedFrameError]:
+        if batches[0].bare:
+            return [self._judge(batch, self.device.run_bare(batch)) for batch in batches]
         results = zip(batches, self.device.run_many(batches), strict=True)
         return [self._judge(batch, result) for batch, result in results]
 

@@ -18,13 +18,13 @@ class WrongResultError(DeviceError):
 
 def check(batch: Batch, output: Output, on_cpu: Callable[[Batch], Output], *, whole: bool) -> None:
     """Recompute all of the batch, or one frame drawn at random."""
-    sealing = batch.direction == "seal"
+    framed = batch.direction == "seal" and not batch.bare
     made = memoryview(output.data)
-    if len(made) != (stored_size(batch.suite, batch.length) if sealing else batch.length):
+    if len(made) != (stored_size(batch.suite, batch.length) if framed else batch.length):
         raise WrongResultError(f"its {batch.suite.name} output had the wrong length")
     if not whole:
         index = random.randrange(frame_count(batch.length))
-        step = STORED_FRAME_SIZE if sealing else FRAME_SIZE
+        step = STORED_FRAME_SIZE if framed else FRAME_SIZE
         batch, made = _one_frame(batch, index), made[index * step : (index + 1) * step]
     try:
         expected = on_cpu(batch)

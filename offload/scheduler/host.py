@@ -37,7 +37,7 @@ class Host(Member):
     def do(self, batch: Batch) -> Done:
         began = time.perf_counter()
         try:
-            output = self.device.run(batch)
+            output = self.device.do(batch)
         except DamagedFrameError:
             raise
         except Exception as error:
@@ -50,7 +50,7 @@ class Host(Member):
 
     def recompute(self, batch: Batch) -> Output:
         """For checks, which run on the accelerator's thread and count towards its cost."""
-        return self.device.run(batch)
+        return self.device.do(batch)
 
     def _serve(self, call: Call) -> None:
         for job in self.lane.claim(call):

@@ -194,8 +194,12 @@ class Lane:
         for job in list(self._waiting):
             if len(jobs) == most or room <= 0:
                 break
-            if work_of(job.batch) == work_of(jobs[0].batch) and job.batch.length <= room:
+            if _can_merge(job.batch, jobs[0].batch) and job.batch.length <= room:
                 self._waiting.remove(job)
                 jobs.append(job)
                 room -= job.batch.length
         return jobs
+
+
+def _can_merge(one: Batch, other: Batch) -> bool:
+    return work_of(one) == work_of(other) and not (one.bare or other.bare)

@@ -1,7 +1,7 @@
 """Keeps one stream's batches in order, however the devices finish them."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from offload import crc
 from offload.devices.contract import Batch, Kind
@@ -51,6 +51,15 @@ class OrderedStream:
         self._pending.append(self._scheduler.submit(batch, self._flow))
         while len(self._pending) >= depth or (self._pending and self._pending[0].future.done()):
             yield self._take_next()
+
+    def run(self, batches: Iterable[Batch]) -> Iterator[bytes | memoryview]:
+        """Yield an output for each of the batches."""
+        try:
+            for batch in batches:
+                yield from self.push(batch, final=batch.last)
+            yield from self.drain()
+        finally:
+            self.abandon()
 
     def drain(self) -> Iterator[bytes | memoryview]:
         while self._pending:

@@ -91,3 +91,18 @@ def test_encrypt_and_bench_take_a_board(site, virtual, tmp_path):
     done = site.run("bench", "--device", "fpga", "--cipher", "seal", "--json", fpga=virtual.port)
     [speed] = json.loads(done.stdout)
     assert (speed["device"], speed["simulated"], speed["mb_per_s"] > 0) == ("fpga0", True, True)
+
+
+def test_a_board_makes_the_same_pairs(site, virtual, tmp_path):
+    command = ["pairs", 300, "--cipher", "3des", "--fpga", virtual.port, "--device"]
+    assert "(fpga 100%)" in site.succeed(*command, "fpga", tmp_path / "board").stderr
+    site.succeed(*command[:4], tmp_path / "cpu")
+    assert (tmp_path / "board").read_bytes() == (tmp_path / "cpu").read_bytes()
+
+
+def test_the_report_marks_a_virtual_board_as_simulated(site, virtual, tmp_path):
+    command = ["bench", "--device", "fpga", "--cipher", "3des", "--fpga", virtual.port]
+    site.succeed(*command, "--seconds", 0, "--report", tmp_path / "page")
+    text = (tmp_path / "page").read_text()
+    assert text.count("fpga0 (simulated)</td>") == 4  # The list, the suite, DES and 3-DES.
+    assert "<td>Never</td>" in text

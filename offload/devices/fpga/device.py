@@ -23,7 +23,6 @@ from offload.suites import SUITES, Suite
 
 _CHACHA = SUITES["chacha20-poly1305"]
 _CHACHA_BLOCK = 64
-_BYTES_PER_COUNT = {"3des": 8, "seal": 4096}
 
 
 class _Part(NamedTuple):
@@ -117,7 +116,7 @@ def _frame_job(batch: Batch, part: _Part) -> Job:
     job = Job(suite.number, key, nonce, part.body, part.header, opening)
     if suite.nonce_size == len(nonce):
         return job
-    if step := _BYTES_PER_COUNT.get(suite.name):
+    if step := suite.bytes_per_count:
         count = part.frame.number % EPOCH_FRAMES * FRAME_SIZE // step
         job = replace(job, nonce=count.to_bytes(suite.nonce_size))
     return replace(job, gmac=(batch.keys[32:64], nonce))

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from offload.devices.contract import Absent, Device
+from offload.devices.discovery import host_devices
 from offload.devices.gpu import find_gpus
 from offload.devices.gpu.device import GpuDevice
 from offload.devices.gpu.proving import SIZES, faults
@@ -35,7 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     parser.add_argument("--seed", type=int, default=random.getrandbits(32), help="of the test data")
     options = parser.parse_args(arguments)
-    cpu, found = _cpu_device(), find_gpus()
+    cpu = next(each for each in host_devices() if isinstance(each, Device))
+    found = find_gpus()
     print(f"Seed {options.seed}. The CPU device: {cpu.detail}.")
     absent = [each for each in found if isinstance(each, Absent)]
     for each in absent:
@@ -53,14 +55,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options.json.write_text(json.dumps(report, indent=2) + "\n")
     print("\nEvery byte was right." if passed else "\nFAILED")
     return 0 if passed else 1
-
-
-def _cpu_device() -> Device:
-    try:
-        from offload.devices.cpu import CpuDevice
-    except ImportError:
-        return ReferenceDevice()
-    return CpuDevice()
 
 
 def _check(gpu: GpuDevice, cpu: Device, seed: int) -> dict[str, Any]:

@@ -18,7 +18,7 @@ mod pool;
 #[cfg(not(test))]
 mod python;
 pub mod records;
-mod seal;
+pub mod seal;
 pub mod suite;
 #[cfg(test)]
 mod tests;

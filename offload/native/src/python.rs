@@ -13,6 +13,7 @@ use crate::batch::Batch;
 use crate::error::{self, Invalid, require};
 use crate::isa::Isa;
 use crate::records::{self, OneTimeKey};
+use crate::seal::trial::{self, Trial};
 use crate::suite::Suite;
 use crate::texts::{self, Opener};
 
@@ -195,6 +196,27 @@ fn bare<'py>(
     Ok(output)
 }
 
+/// The numbers of lanes that `seal_trial` takes on this machine.
+#[pyfunction]
+fn seal_lanes() -> Vec<usize> {
+    trial::lane_counts()
+}
+
+/// Make SEAL's keystream with a new key every `session` bytes, and fold it into 32 KiB.
+#[pyfunction]
+fn seal_trial<'py>(
+    py: Python<'py>,
+    key: &[u8],
+    #[pyo3(from_py_with = unsigned)] length: usize,
+    #[pyo3(from_py_with = unsigned)] session: usize,
+    #[pyo3(from_py_with = unsigned)] lanes: usize,
+    #[pyo3(from_py_with = to_threads)] threads: usize,
+) -> PyResult<Bound<'py, PyBytes>> {
+    let trial = Trial::new(key, length, session, lanes)?;
+    let folded = run(py, Suite::Seal.micros(length), || trial.fold(threads));
+    Ok(PyBytes::new(py, &folded))
+}
+
 /// Continue the CRC-32 `value` over `data`, as zlib.crc32 does.
 #[pyfunction]
 #[pyo3(signature = (data, value = 0))]
@@ -304,6 +326,6 @@ mod _native {
     #[pymodule_export]
     use super::{
         BadFrame, bare, crc32, derive, has_avx2, mac, open, open_record, open_texts, seal,
-        seal_record, sort_texts,
+        seal_lanes, seal_record, seal_trial, sort_texts,
     };
 }

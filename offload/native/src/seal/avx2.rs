@@ -9,6 +9,7 @@ use super::{SUB_BLOCK, portable};
 
 /// Independent registers that hide each other's look-ups.
 const VECTORS: usize = 4;
+pub const LANES: usize = <Ymms as Lanes>::COUNT;
 
 #[target_feature(enable = "avx2")]
 pub fn apply(tables: &Tables, mut first: u64, data: &mut [u8]) {

@@ -7,6 +7,7 @@ mod portable;
 mod tables;
 #[cfg(test)]
 mod tests;
+pub mod trial;
 
 use crate::isa::Isa;
 use tables::Tables;

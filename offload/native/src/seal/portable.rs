@@ -7,7 +7,7 @@ use super::keystream::{self, Lanes};
 use super::tables::Tables;
 use crate::buffer::xor;
 
-const LANES: usize = 4;
+pub const LANES: usize = 4;
 
 pub fn apply(tables: &Tables, first: u64, data: &mut [u8]) {
     let mut scratch = [0; LANES * SUB_BLOCK];
@@ -25,8 +25,8 @@ fn whole_group(tables: &Tables, first: u64, data: &mut [u8]) {
     keystream::apply::<[u32; LANES]>(tables, first, data);
 }
 
-impl Lanes for [u32; LANES] {
-    const COUNT: usize = LANES;
+impl<const N: usize> Lanes for [u32; N] {
+    const COUNT: usize = N;
 
     #[inline(always)]
     fn from_fn(lane: impl Fn(usize) -> u32) -> Self {
@@ -35,7 +35,7 @@ impl Lanes for [u32; LANES] {
 
     #[inline(always)]
     fn splat(word: u32) -> Self {
-        [word; LANES]
+        [word; N]
     }
 
     #[inline(always)]
@@ -65,7 +65,7 @@ impl Lanes for [u32; LANES] {
 
     #[inline(always)]
     fn output(words: [Self; 4], data: &mut [u8], at: usize) {
-        for lane in 0..LANES {
+        for lane in 0..N {
             let targets = data[lane * SUB_BLOCK + at..][..16].as_chunks_mut().0;
             for (target, word) in targets.iter_mut().zip(words) {
                 *target = (u32::from_ne_bytes(*target) ^ word[lane].to_be()).to_ne_bytes();

@@ -1,0 +1,1 @@
+"""The page that `strongroom bench --report` writes."""

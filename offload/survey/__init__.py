@@ -1,0 +1,1 @@
+"""The comparison of devices that `strongroom bench --report` draws."""
