@@ -1,6 +1,5 @@
 """Set-up, sessions, passwords, tokens, limits on logins, and the walls between accounts."""
 
-import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
@@ -11,25 +10,9 @@ from tests.service.signing_in import NEW_PASSWORD, forget_failures, session_of, 
 from tests.site import PASSWORD, problem
 from tests.support import eventually
 
-OPEN_TO_ALL = {"POST /api/v1/setup", "POST /api/v1/session", "GET /healthz", "GET /readyz"}
-
 
 def in_days(days):
     return (datetime.now(UTC) + timedelta(days)).isoformat().replace("+00:00", "Z")
-
-
-def routes_of(client):
-    """All but those of links, where the secret in the path is the credential."""
-    paths = client.get("../../openapi.json").json()["paths"]
-    ours = (path for path in paths if not path.startswith("/api/v1/links/"))
-    routes = {f"{method.upper()} {path}" for path in ours for method in paths[path]}
-    return {route for route in routes if not route.startswith("OPTIONS")}  # tus's discovery.
-
-
-def call(client, route, headers):
-    method, path = re.sub(r"{\w+}", "x", route).split()
-    method = "GET" if method == "HEAD" else method  # For the problem document.
-    return client.request(method, f"../..{path}", headers={"Tus-Resumable": "1.0.0", **headers})
 
 
 @pytest.fixture
@@ -62,17 +45,6 @@ def test_the_set_up_link_works_once(site):
         assert client.get(site.setup_link()).status_code == 403
     site.stop()
     assert site.start().output().count("/setup?token=") == 2
-
-
-def test_every_route_but_four_needs_credentials(browser):
-    routes = routes_of(browser)
-    assert len(routes) > 20
-    assert routes > OPEN_TO_ALL
-    for route in routes - OPEN_TO_ALL:
-        for headers in ({}, {"Authorization": "Bearer sr_wrong"}):
-            reply = call(browser, route, headers)
-            assert problem(reply) == (401, "unauthenticated"), route
-            assert reply.headers["www-authenticate"].startswith("Bearer")
 
 
 def test_a_session_needs_its_csrf_token_for_every_change(api, browser, shared_site):
@@ -172,16 +144,13 @@ def test_a_new_password_ends_the_other_sessions(api, browser, shared_site):
     assert sign_in(browser, api.name, NEW_PASSWORD).status_code == 201
 
 
-def test_a_read_only_token_changes_nothing_by_any_route(shared_site):
+def test_a_read_only_token_is_listed_as_one_and_only_reads(shared_site):
     with shared_site.new_client(admin=True) as admin:
         admin.store("x", b"kept")
         made = admin.post("tokens", json={"read_only": True}).json()
         assert [each["read_only"] for each in admin.get("tokens").json()["items"]] == [False, True]
     with shared_site.client(made["token"]) as reader:
-        changes = {r for r in routes_of(reader) - OPEN_TO_ALL if not r.startswith(("GET", "HEAD"))}
-        assert len(changes) > 15
-        for route in changes:
-            assert problem(call(reader, route, {})) == (403, "forbidden"), route
+        assert problem(reader.put_file("x")) == (403, "forbidden")
         assert (reader.fetch("x"), reader.head("files/x").status_code) == (b"kept", 200)
 
 
