@@ -1,0 +1,83 @@
+"""The sealed records of docs/format.md that no file needs. It shares no code with the service."""
+
+import json
+import unicodedata
+import zlib
+
+from argon2.low_level import Type, hash_secret_raw
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from tests import independent_reader
+from tests.independent_reader import aead_open, hkdf, read_blob, require
+
+
+def generations_under_passphrase(data_folder, passphrase):
+    line, _, envelope = max(data_folder.glob("store/rings/????????")).read_bytes().partition(b"\n")
+    header = json.loads(line)
+    master = header["master"]
+    require(master["source"] == "passphrase", "another source of the master key")
+    costs = {name: master[name] for name in ("time_cost", "memory_cost", "parallelism")}
+    secret, salt = unicodedata.normalize("NFC", passphrase).encode(), bytes.fromhex(master["salt"])
+    master_key = hash_secret_raw(secret, salt, hash_len=32, type=Type.ID, version=19, **costs)
+    key = hkdf(master_key, envelope[5:37], b"strongroom/1 envelope ring", 32)
+    associated = envelope[:37] + bytes.fromhex(header["store_id"]) + line
+    return sorted(json.loads(aead_open(AESGCM(key), bytes(12), envelope[37:], associated))["roots"])
+
+
+class Store(independent_reader.Store):
+    def files_of_teams(self):
+        teams = self._query("SELECT id, sealed_name FROM teams")
+        return {
+            self._open_text(name, b"name", space): self.files_of(space) for space, name in teams
+        }
+
+    def unfinished_uploads(self):
+        """What has come of each, by its path."""
+        found = {}
+        sql = "SELECT id, version_id, sealed_plan FROM uploads WHERE NOT finished"
+        for upload_id, manifest_id, sealed in self._query(sql):
+            plan = json.loads(self._open(sealed, b"upload", upload_id + manifest_id))
+            key, name = bytes.fromhex(plan["file_key"]), manifest_id.hex()
+            blobs = (self._read(f"blobs/{name[:2]}/{name}/{b}") for b in self._blob_ids(upload_id))
+            found["/".join(plan["path"])] = b"".join(read_blob(key, blob) for blob in blobs)
+        return found
+
+    def link_secrets(self):
+        rows = self._query("SELECT id, sealed_secret FROM shares")
+        return {self._open(sealed, b"link", link_id).decode() for link_id, sealed in rows}
+
+    def totp_secret(self, account_name):
+        sql = "SELECT id, sealed_totp FROM accounts WHERE name = ?"
+        [(account_id, sealed)] = self._query(sql, account_name)
+        return self._open(sealed, b"totp", account_id).decode()
+
+    def audit_events(self):
+        rows = self._query("SELECT id, sealed_detail FROM audit")
+        texts = (self._open(sealed, b"audit", row_id).rstrip(b"\0") for row_id, sealed in rows)
+        return sorted((event for text in texts for event in json.loads(text)), key=lambda e: e[0])
+
+    def newest_snapshot(self):
+        """Its first record, and each table's rows."""
+        path, records = max(self._objects.glob("snapshots/*")), []
+        rest = path.read_bytes()
+        while rest:
+            end = 4 + int.from_bytes(rest[:4])
+            record_id = path.name.encode() + len(records).to_bytes(8)
+            packed, rest = self._open(rest[4:end], b"snapshot", record_id), rest[end:]
+            records.append(json.loads(zlib.decompress(packed)))
+        require(records[-1] == {"end": True}, "the snapshot is cut short")
+        tables = {}
+        for part in records[1:-1]:
+            rows = (dict(zip(part["columns"], row, strict=True)) for row in part["rows"])
+            tables.setdefault(part["table"], []).extend(rows)
+        return records[0], tables
+
+    def _blob_ids(self, upload_id):
+        sql = "SELECT start, sealed_piece FROM upload_pieces WHERE upload_id = ? ORDER BY start"
+        for start, sealed in self._query(sql, upload_id):
+            piece = json.loads(self._open(sealed, b"piece", upload_id + start.to_bytes(8)))
+            yield piece["blob"]["id"]
+
+    def _home(self, account_name):
+        """A space's id stands for itself."""
+        return account_name if isinstance(account_name, bytes) else super()._home(account_name)

@@ -1,0 +1,237 @@
+"""A store in format 1 with every kind of record, and its backups. Never change them.
+
+ann is an administrator, and reads the team Crew. bob writes there, and has TOTP. cy wrote there,
+and was deleted. The first backup was made under a passphrase. Then came a new root key and a key
+file, the second backup, and last the larger files. `fixtures/make_full_store.py` made it all.
+"""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+
+import pyotp
+import pytest
+
+from tests import independent_records
+from tests.service.signing_in import sign_in, sql
+from tests.site import Site, problem
+from tests.upkeep.support import TUS, append, files_in
+
+FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURE = FIXTURES / "format-1-full"
+EXPECTED = json.loads((FIXTURE / "expected.json").read_text("utf-8"))
+FILES, TOKENS, LINKS, UPLOAD = (EXPECTED[key] for key in ("files", "tokens", "links", "upload"))
+SPACES = {"home": {}, "team": {"space": "crew"}}
+
+
+def sha256(content):
+    return hashlib.sha256(content).hexdigest()
+
+
+def digests(files):
+    return {path: sha256(content) for path, content in files.items()}
+
+
+def current(files):
+    return {path: versions[0] for path, versions in files.items()}
+
+
+def served(api, space, folder=""):
+    """The digests of every version of every file, the current one first."""
+    found = {}
+    for item in api.get(f"folders/{folder}", params=space).raise_for_status().json()["items"]:
+        path = f"{folder}/{item['name']}".lstrip("/")
+        if item["type"] == "folder":
+            found |= served(api, space, path)
+        else:
+            versions = api.get(f"versions/{path}", params=space).json()["items"]
+            found[path] = [sha256(api.fetch(path, version=v["version"], **space)) for v in versions]
+    return found
+
+
+def thawed(site, part="data"):
+    shutil.copytree(FIXTURE / part, site.data)
+    return keyed(site)
+
+
+def keyed(site):
+    site.key = FIXTURE / "master.key"
+    site.settings |= {"audit_days": 1_000_000}
+    return site
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """Each test leaves it with the files that it had."""
+    with Site(tmp_path_factory.mktemp("frozen")) as site:
+        yield thawed(site).start()
+
+
+@pytest.mark.parametrize(
+    ("name", "digest"),
+    [
+        ("format-1", "d07c6ccca3f2f0c7ee2bf387baae650dcf80a2ecdddf70e9a546553f48ad8605"),
+        ("format-1-full", "b7bf0b85b4b8a13d02ece2c433e77e083e590d50b8d1e4f3237f26b5b9f438ee"),
+    ],
+    ids=["plain", "full"],
+)
+def test_no_byte_of_a_fixture_has_changed(name, digest):
+    listing = sorted(digests(files_in(FIXTURES / name)).items())
+    assert sha256(json.dumps(listing).encode()) == digest, "Put it back as it was. Add another."
+
+
+def test_the_service_gives_every_version_and_the_trash(server):
+    with server.client(TOKENS["ann"]) as api:
+        assert {name: served(api, space) for name, space in SPACES.items()} == FILES
+        across_blobs = {"Range": f"bytes={2**20}-{2**20 + 99}"}
+        part = api.get_file("resumed", headers=across_blobs).content
+        assert part == api.fetch("resumed")[2**20 :][:100]
+        assert api.get("versions/notes.txt").json()["items"][0]["modified_at"].startswith("2001-")
+        plans = api.get("versions/plan", params=SPACES["team"]).json()["items"]
+        assert [each["author"] for each in plans] == ["bob", "cy"]
+        ciphers = {
+            each["name"]: each["cipher"] for each in api.get("folders/suites").json()["items"]
+        }
+        assert ciphers == {suite: suite for suite in EXPECTED["suites"]}
+        assert api.names("empty folder") == []
+
+        [trashed] = api.get("trash").json()["items"]
+        api.post(f"trash/{trashed['id']}/restore").raise_for_status()
+        assert current(served(api, {}, "gone")) == EXPECTED["trash"]
+        api.delete("folders/gone").raise_for_status()
+
+
+def test_tokens_and_roles_allow_what_they_did(server):
+    with server.client(TOKENS["read-only"]) as reader, server.client(TOKENS["ann"]) as ann:
+        assert reader.fetch("empty") == b""
+        assert problem(reader.put_file("empty")) == (403, "forbidden")
+        assert problem(ann.put_file("new", params=SPACES["team"])) == (403, "forbidden")
+        [team] = ann.get("teams").json()["items"]
+    assert (team["name"], team["quota"]) == ("Crew", 10**9)
+    assert {each["name"]: each["role"] for each in team["members"]} == {
+        "ann": "read",
+        "bob": "write",
+    }
+
+
+def test_a_password_signs_in_with_either_kind_of_code(server):
+    sql(server, "UPDATE accounts SET totp_step = 1 WHERE name = 'bob'")  # Whatever the date is.
+    totp, password = EXPECTED["totp"], EXPECTED["password"]
+    with server.client() as browser:
+        assert problem(sign_in(browser, "bob", password)) == (401, "code_required")
+        for code in (pyotp.TOTP(totp["secret"]).now(), totp["recovery_code"]):
+            assert sign_in(browser, "bob", password, code).status_code == 201
+
+
+def test_its_links_work_on_their_terms(server):
+    download, drop = f"links/{LINKS['download']}", f"links/{LINKS['drop']}"
+    with server.client() as stranger, server.client(TOKENS["ann"]) as ann:
+        assert problem(stranger.get(download)) == (401, "link_password_required")
+        reply = stranger.get(f"{download}/download", auth=("", LINKS["password"]))
+        assert sha256(reply.content) == FILES["home"]["notes.txt"][0]
+        assert stranger.get(download).json()["downloads_left"] == 3
+
+        assert stranger.get(drop).json()["bytes_left"] == 900
+        stranger.put(f"{drop}/files/later", content=b"later").raise_for_status()
+        assert ann.fetch("inbox/later") == b"later"
+        discard(ann, "inbox/later")
+        shown = {each["url"].rpartition("/")[2] for each in ann.get("shares").json()["items"]}
+        assert shown == {LINKS["download"], LINKS["drop"]}
+
+
+def test_the_unfinished_upload_can_be_finished(server):
+    with server.client(TOKENS["ann"]) as api:
+        offset = int(api.head(UPLOAD["url"], headers=TUS).headers["upload-offset"])
+        assert offset == len(UPLOAD["begun"])
+        append(api, UPLOAD["url"], offset, UPLOAD["rest"].encode()).raise_for_status()
+        assert api.fetch(UPLOAD["path"]).decode() == UPLOAD["begun"] + UPLOAD["rest"]
+        discard(api, UPLOAD["path"])
+
+
+def discard(api, path):
+    file_id = api.patch(f"files/{path}", json={"modified_at": "2020-01-01T00:00:00Z"}).json()["id"]
+    api.delete(f"files/{path}").raise_for_status()
+    api.delete(f"trash/{file_id}").raise_for_status()
+
+
+def event_line(action, account, path):
+    return f"{action} {account or '-'} {path or '-'}"
+
+
+def test_the_audit_log_reads(server):
+    with server.client(TOKENS["ann"]) as api:
+        events = api.get("audit", params={"limit": 1000}).json()["items"][::-1]
+    lines = "\n".join(event_line(each["action"], each["account"], each["path"]) for each in events)
+    assert "\n".join(EXPECTED["audit"]) in lines
+
+
+def test_scrub_finds_nothing(site):
+    result = thawed(site).succeed("scrub")
+    versions = sum(len(each) for space in FILES.values() for each in space.values())
+    assert f"Checked {versions + len(EXPECTED['trash'])} versions" in result.stderr
+    assert "0 damaged, 0 repaired, 0 unknown" in result.stderr
+
+
+def recovered(site, out, **settings):
+    site.succeed("recover", out, **settings)
+    found = digests(files_in(out))
+    tops = {"home": "homes/ann/", "team": "teams/Crew/"}
+    return found, {
+        name: {path.removeprefix(top): found[path] for path in found if path.startswith(top)}
+        for name, top in tops.items()
+    }
+
+
+def test_recover_needs_no_catalogue(site, tmp_path):
+    (thawed(site).data / "catalogue.sqlite3").unlink()
+    everything, by_space = recovered(site, tmp_path / "out")
+    assert by_space == {name: current(files) for name, files in FILES.items()}
+    every_version = [each for space in FILES.values() for some in space.values() for each in some]
+    assert sorted(everything.values()) == sorted([*every_version, *EXPECTED["trash"].values()])
+
+
+@pytest.mark.parametrize("run", [0, 1])
+def test_each_run_of_the_backup_restores(site, tmp_path, run):
+    backup = shutil.copytree(FIXTURE / "backup", tmp_path / "backup")
+    snapshot = sorted(path.name for path in backup.glob("store/snapshots/*"))[run]
+    keyed(site).succeed("restore", backup, "--snapshot", snapshot)
+    with site.start().client(TOKENS["ann"]) as api:
+        for name, files in EXPECTED["backups"][run].items():
+            assert not files or served(api, SPACES[name]) == files
+
+
+def test_a_passphrase_opens_its_backup(site, tmp_path):
+    shutil.copytree(FIXTURE / "passphrase-backup", site.data)
+    wanted, passphrase = current(EXPECTED["backups"][0]["home"]), EXPECTED["passphrase"]
+    assert recovered(site, tmp_path / "out", master_passphrase=passphrase)[1]["home"] == wanted
+    assert independent_records.generations_under_passphrase(site.data, passphrase) == ["1"]
+
+
+def test_the_specification_opens_every_kind_of_record(site):
+    store = independent_records.Store(thawed(site).data, site.key)
+    assert digests(store.files_of("ann")) == current(FILES["home"])
+    assert digests(store.files_of_teams()["Crew"]) == current(FILES["team"])
+    assert store.trash_of("ann") == ["gone"]
+    assert store.unfinished_uploads() == {UPLOAD["path"]: UPLOAD["begun"].encode()}
+    assert store.link_secrets() == {LINKS["download"], LINKS["drop"]}
+    assert store.totp_secret("bob") == EXPECTED["totp"]["secret"]
+    events = [event_line(each[1], each[3], each[5]) for each in store.audit_events()]
+    assert events[: len(EXPECTED["audit"])] == EXPECTED["audit"]
+    head, tables = store.newest_snapshot()
+    assert (head["revision"], {row["name"] for row in tables["accounts"]}) == (
+        "0004",
+        {"ann", "bob"},
+    )
+    headers = [blob["header"] for each in store.manifests().values() for blob in each["blobs"]]
+    assert {int(header[20:24], 16) for header in headers} == set(range(1, 9))
+    assert [len(m["blobs"]) for m in store.manifests().values() if m["path"] == "resumed"] == [2]
+
+
+def test_the_specification_opens_a_backup_of_two_generations():
+    store = independent_records.Store(FIXTURE / "backup", FIXTURE / "master.key")
+    manifests = FIXTURE.glob("backup/store/manifests/*/*")
+    assert {int.from_bytes(path.read_bytes()[1:5]) for path in manifests} == {1, 2}
+    kept = [each for space in EXPECTED["backups"][1].values() for v in space.values() for each in v]
+    found = [sha256(store.content(each)) for each in store.manifests()]
+    assert sorted(found) == sorted([*kept, *EXPECTED["trash"].values()])
