@@ -50,7 +50,6 @@ class BulkBody(asyncio.BufferedProtocol):
         self._filled = 0
         self._linger: asyncio.TimerHandle | None = None
         self._wait_for_event = self._cycle.receive
-        self._cycle.receive = self._receive  # type: ignore[method-assign]
 
     def take_parsed(self, piece: bytes) -> None:
         """Take the start of the body, which came with the head."""
@@ -109,7 +108,7 @@ class BulkBody(asyncio.BufferedProtocol):
         if self.missing:
             self._owner.flow.pause_reading()
 
-    async def _receive(self) -> Any:
+    async def receive(self) -> Any:
         message: Any = await self._wait_for_event()
         if message["type"] == "http.request" and self._ready:
             message["body"] = self._ready.popleft()

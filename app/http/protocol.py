@@ -44,6 +44,7 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._watchdog.cancel()
+        self._bulk = None
         super().connection_lost(exc)
         if self.when_lost is not None:
             self.when_lost(self)
@@ -78,8 +79,9 @@ class BoundedProtocol(HttpToolsProtocol):
             size = int(dict(self.headers).get(b"content-length", b"").lstrip(b"0") or 0)
             if size >= WORTH_IT_FROM and not self.pipeline:
                 self._bulk = BulkBody(self, size, self._end_bulk)
+                self._receive_by(self._bulk.receive)
             elif self.scope["method"] == "PATCH":
-                self.cycle.receive = partial(_to_the_last_byte, self.cycle, self.cycle.receive)  # type: ignore[method-assign]
+                self._receive_by(partial(_to_the_last_byte, self.cycle, self.cycle.receive))
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if len(self.headers) >= _MOST_HEADERS:
@@ -121,6 +123,15 @@ class BoundedProtocol(HttpToolsProtocol):
     def resume_writing(self) -> None:
         self._quiet_checks = 0
         super().resume_writing()
+
+    def _receive_by(self, receive: Callable[[], Awaitable[Any]]) -> None:
+        """The request's task takes it at its first step.
+
+        Left in place after that, it would keep the body's buffer until the next garbage collection.
+        """
+        self.cycle.receive = receive  # type: ignore[method-assign, assignment]
+        if not self.pipeline:
+            self.loop.call_soon(delattr, self.cycle, "receive")
 
     def _parse(self, data: bytes) -> None:
         while True:

@@ -3,7 +3,9 @@
 import contextlib
 import itertools
 import json
+import mmap
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -262,3 +264,21 @@ def test_a_request_that_is_no_http_gets_a_problem_document_too(api):
         assert connection.status() == 400
         assert connection.headers["content-type"] == "application/problem+json"
         assert b'"invalid_request"' in connection.body()
+
+
+@pytest.mark.once
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_refused_uploads_that_break_off_leave_no_buffers_behind(site):
+    def resident():
+        pages = Path(f"/proc/{site.process.pid}/statm").read_text().split()[1]
+        return int(pages) * mmap.PAGESIZE
+
+    with site.start().new_client(quota=10) as api:
+        before = peak = resident()
+        for _ in range(120):
+            with api.raw("PUT files/x", "Content-Length: 9000000") as connection:
+                assert connection.status() == 507
+                connection.body()
+                connection.sendall(bytes(2_300_000))
+            peak = max(peak, resident())
+    assert peak - before < 30 * MIB
