@@ -9,10 +9,14 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
-def prepare() -> None:
-    # A core dump would put keys and plaintext on a disk.
+def forbid_core_dumps() -> None:
+    """One would put keys and plaintext on a disk."""
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+def prepare() -> None:
+    forbid_core_dumps()
 
     # A download holds its socket, its manifest and its blob open.
     with contextlib.suppress(ValueError, OSError):

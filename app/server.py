@@ -40,6 +40,7 @@ from app.storage import janitor
 from app.storage.startup import open_store
 from app.teams import routes as teams
 from app.uploads import routes as uploads
+from app.vault.keyring import KeyRing
 from app.web import routes as web
 
 # Routes are tried in this order, so the busiest come first.
@@ -65,8 +66,11 @@ _FEATURES = (
 ROUTERS = (file_routes.busiest, *(feature.router for feature in _FEATURES))
 
 
-def create_app(settings: Settings, memory: Memory) -> ASGIApp:
-    """Serve a store that exists already. `memory` is shared by the server's workers."""
+def create_app(settings: Settings, memory: Memory, ring: KeyRing | None = None) -> ASGIApp:
+    """Serve a store that exists already. `memory` is shared by the server's workers.
+
+    With `ring`, no master key is needed.
+    """
     recorder = Recorder()
     figures = Figures(memory.tally, recorder)
 
@@ -74,7 +78,7 @@ def create_app(settings: Settings, memory: Memory) -> ASGIApp:
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, object]]:
         if settings.pin_workers:
             cores.choose()
-        with open_store(settings) as store:
+        with open_store(settings, ring=ring) as store:
             store.scheduler.devices()  # Start the devices before the first request needs one.
             cores.stay()
             app.state.store = store
@@ -115,12 +119,12 @@ def create_app(settings: Settings, memory: Memory) -> ASGIApp:
     )
 
 
-def create_worker(memory: Memory) -> ASGIApp:
+def create_worker(memory: Memory, ring: KeyRing | None = None) -> ASGIApp:
     """What each of uvicorn's worker processes calls."""
     settings = Settings()
     logs.configure(settings.log_format)
     process.prepare()
-    app = create_app(settings, memory)
+    app = create_app(settings, memory, ring)
     gc.freeze()  # Else each full collection walks all that was imported, for a tenth of a second.
     gc.enable()
     gc.set_threshold(20_000)  # A request makes hundreds of objects, and frees them by itself.

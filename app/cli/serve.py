@@ -6,7 +6,7 @@ import math
 import os
 import socket
 from functools import partial
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -24,6 +24,11 @@ from app.settings import Settings, secret_from, split_ports
 from offload.devices.fpga.builds import DEFAULT_BAUD
 from offload.scheduler.checks import Verify
 from offload.scheduler.policy import Policy
+
+if TYPE_CHECKING:
+    import uvicorn
+
+    from app.storage.store import Store
 
 _BACKLOG = 2048
 
@@ -54,7 +59,7 @@ def serve(
 ) -> None:
     """Serve the store. An empty data folder becomes a new one."""
     gc.disable()  # Imports make no garbage, and collecting during them takes a fifth of the start.
-    from app import logs
+    from app import logs, process
     from app.accounts import setup
     from app.storage.startup import open_store
 
@@ -72,12 +77,16 @@ def serve(
         public_url=public_url,
     )
     logs.configure(settings.log_format)
+    process.forbid_core_dumps()
     secret_from(settings.metrics_token, settings.metrics_token_file)  # Fail before any worker does.
+    os.environ.update(settings.as_environment())  # How the settings reach each worker.
     with _listen(settings) as listener:
         with open_store(settings, announce_new_store) as store:
-            setup_secret = store.catalogue.write_now(setup.new_secret)
-        _announce(settings, listener, setup_secret)
-        _run(settings, listener)
+            _announce(settings, listener, store.catalogue.write_now(setup.new_secret))
+            if settings.workers > 1:
+                _supervise(store, listener)
+                return
+        _serve_alone(settings, listener)
 
 
 def _listen(settings: Settings) -> socket.socket:
@@ -109,11 +118,11 @@ def _announce(settings: Settings, listener: socket.socket, setup_secret: str | N
         typer.echo(f"Make the first account with this one-time link:\n\n  {link}\n")
 
 
-def _create_worker(memory: Any) -> Any:
+def _create_worker(memory: Any, ring: Any) -> Any:
     """The workers' parent serves nothing, and need not load the service."""
     from app.server import create_worker
 
-    return create_worker(memory)
+    return create_worker(memory, ring)
 
 
 def _create_loop(memory: Any) -> Any:
@@ -124,18 +133,36 @@ def _create_loop(memory: Any) -> Any:
     return SharingLoop(memory.tally)
 
 
-def _run(settings: Settings, listener: socket.socket) -> None:
+def _serve_alone(settings: Settings, listener: socket.socket) -> None:
     import uvicorn
 
-    from app.cli.supervisor import Supervisor
-    from app.monitoring.tally import Memory
+    server = uvicorn.Server(_config(settings, None))
+    server.run(sockets=[listener])
+    if not server.started:
+        raise StartError("The server did not start. The log above says why.")
+
+
+def _supervise(store: "Store", listener: socket.socket) -> None:
+    """The store stays open here, so that its keys follow a rotation and can be handed on."""
+    from app.cli.supervisor import CurrentRing, Supervisor
     from offload.devices.fpga.sharing import lending
 
-    os.environ.update(settings.as_environment())  # How the settings reach each worker.
+    settings = store.settings
+    config = _config(settings, CurrentRing(store.vault))
+    gc.enable()
+    with lending(split_ports(settings.fpga), settings.fpga_baud):
+        Supervisor(config, sockets=[listener]).run()
+
+
+def _config(settings: Settings, ring: Any) -> "uvicorn.Config":
+    import uvicorn
+
+    from app.monitoring.tally import Memory
+
     memory = Memory.for_workers(settings.workers)
     loop: Any = partial(_create_loop, memory) if settings.workers > 1 else "uvloop"
-    config = uvicorn.Config(
-        partial(_create_worker, memory),
+    return uvicorn.Config(
+        partial(_create_worker, memory, ring),
         factory=True,
         workers=settings.workers,
         loop=loop,
@@ -152,12 +179,3 @@ def _run(settings: Settings, listener: socket.socket) -> None:
         timeout_keep_alive=math.ceil(settings.body_timeout),
         timeout_graceful_shutdown=settings.drain_seconds,
     )
-    if settings.workers > 1:
-        gc.enable()
-        with lending(split_ports(settings.fpga), settings.fpga_baud):
-            Supervisor(config, sockets=[listener]).run()
-        return
-    server = uvicorn.Server(config)
-    server.run(sockets=[listener])
-    if not server.started:
-        raise StartError("The server did not start. The log above says why.")

@@ -1,6 +1,7 @@
 """Several workers at one socket."""
 
 import os
+import resource
 import signal
 import sys
 from contextlib import ExitStack, contextmanager
@@ -66,3 +67,25 @@ def test_a_stuck_worker_keeps_nobody_out(pair):
             assert connections_of(other, site.port) == 16
     finally:
         os.kill(stuck, signal.SIGCONT)
+
+
+def test_the_parent_holds_keys_and_so_dumps_no_core(pair):
+    site, _ = pair
+    for pid in (site.process.pid, *workers(site)):
+        assert resource.prlimit(pid, resource.RLIMIT_CORE) == (0, 0)
+
+
+def test_workers_are_replaced_after_a_rotation_and_if_none_can_be_the_server_fails(pair):
+    """It ends the server, and so comes last."""
+    site, api = pair
+    api.store("f", b"kept")
+    site.succeed("key", "rotate", "--deep", "--new-key-file", site.key.with_name("new"))
+    for pid in workers(site):
+        os.kill(pid, signal.SIGKILL)
+    with site.client(api.token) as again:
+        assert again.fetch("f") == b"kept"
+
+    (site.data / "store.moved").touch()
+    os.kill(workers(site)[0], signal.SIGKILL)
+    assert site.process.wait(60) == 1
+    assert "A worker did not start" in site.output()
