@@ -112,6 +112,7 @@ async def create_token(
     """A token that is made with an expiring token expires no later than that one."""
     terms = form or NewToken()
     wanted = None if terms.expires_at is None else as_moment(terms.expires_at)
+    ignored = list(terms.model_extra or ())
 
     def create(db: Connection) -> IssuedToken:
         maker = credentials.require_live(db, caller.credential_id)
@@ -123,10 +124,11 @@ async def create_token(
             expires_at=maker.expiry_of_new_token(wanted),
             read_only=terms.read_only,
         )
-        return IssuedToken.of(made, caller.credential_id, token=secret)
+        return IssuedToken.of(made, caller.credential_id, token=secret, ignored=ignored)
 
     issued = await store.catalogue.write(create)
-    note(detail=f"token {issued.id}{', read-only' if terms.read_only else ''}")
+    remarks = ["read-only"] * terms.read_only + [f"ignored {name}" for name in ignored]
+    note(detail=", ".join([f"token {issued.id}", *remarks]))
     return issued
 
 

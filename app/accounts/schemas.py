@@ -82,6 +82,10 @@ class RecoveryCodes(BaseModel):
 
 
 class NewToken(BaseModel):
+    """Any other field is ignored, and named in the reply's `ignored`."""
+
+    model_config = ConfigDict(extra="allow")  # Released programs may send some, so it is no `Form`.
+
     label: str = Field(default="", max_length=100, pattern=r"^[^\x00-\x1f]*$")
     expires_at: AwareDatetime | None = None
     read_only: StrictBool = Field(default=False, description="Allow only GET and HEAD.")
@@ -134,6 +138,7 @@ class TokenInfo(_CredentialInfo):
 
 class IssuedToken(TokenInfo):
     token: str = Field(description="Shown this once.")
+    ignored: list[str] = Field(description="Unknown fields of the request, such as misspelt ones.")
 
 
 class TokenList(BaseModel):

@@ -176,3 +176,14 @@ def test_the_last_administrator_stays_and_a_locked_out_one_is_rescued(site):
             assert rescued.delete(f"accounts/{ann.name}").status_code == 204
         unknown = site.run("user", "rescue", ann.name)
         assert (unknown.returncode, "no account" in unknown.stderr) == (1, True)
+
+
+@pytest.mark.once
+def test_a_new_tokens_unknown_fields_are_named_to_its_maker_and_in_the_audit_log(api, admin):
+    assert api.post("tokens", json={"read_only": True}).json()["ignored"] == []
+    made = api.post("tokens", json={"label": "backup", "readonly": True}).raise_for_status().json()
+    assert (made["read_only"], made["ignored"]) == (False, ["readonly"])
+    found = admin.get("audit", params={"account": api.name, "action": "token.create"}).json()
+    assert found["items"][0]["detail"] == f"token {made['id']}, ignored readonly"
+    odd = api.post("tokens", content='{"\\ud800": 1}', headers={"content-type": "application/json"})
+    assert odd.status_code < 500
