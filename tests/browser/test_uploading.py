@@ -107,18 +107,27 @@ def test_an_upload_outlives_a_pause_a_lost_connection_and_a_closed_tab(api, visi
         throttle(MIB)
     assert offsets[1] > 0
 
-    assert "film" not in page.evaluate("JSON.stringify(localStorage)")
+    remembered = page.evaluate("({...localStorage})")
+    assert "film" not in str(remembered)
     # A reload would ask first, and the fixture lets no native dialog pass.
     address, context = page.url, page.context
     page.close()
     page = context.new_page()
     later = watch_offsets(page)
+    page.route("**/uploads/*", lambda route: route.fulfill(status=503), times=1)
     page.goto(address)
     upload(page, tmp_path / "film")
     expect_uploaded(page, 1)
     assert later[0] >= offsets[1]
     assert api.fetch("film") == content
     assert api.used() == len(content)
+
+    # As if the tab had closed just before the last reply, and the file had gone since.
+    api.delete("files/film").raise_for_status()
+    page.evaluate("(kept) => Object.assign(localStorage, kept)", remembered)
+    upload(page, tmp_path / "film")
+    expect_uploaded(page, 1)
+    assert api.fetch("film") == content
 
 
 def test_pieces_pass_proxies_and_a_cancelled_upload_leaves_nothing(api, visit, tmp_path):

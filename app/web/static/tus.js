@@ -18,16 +18,15 @@ const SECONDS_BETWEEN_TRIES = [0.5, 1, 3, 5, 10, 20];
 export class TusUpload {
   url = null;
   #piece = LARGEST_PIECE;
+  #isInherited = false;
 
   constructor(file, endpoint, metadata) {
     Object.assign(this, { file, endpoint, metadata });
   }
 
-  // Goes on with an upload that an earlier page began. A finished one won't do: its file may be gone.
-  async adopt(url, signal) {
-    this.url = url;
-    const offset = await this.#offset(signal).catch(() => null);
-    if (offset === null || offset >= this.file.size) this.url = null;
+  // Has send() go on with an upload that an earlier page began.
+  adopt(url) {
+    [this.url, this.#isInherited] = [url, true];
   }
 
   // onRetry is told of each passing failure, and onCreated of the upload's URL.
@@ -37,6 +36,9 @@ export class TusUpload {
     for (;;) {
       try {
         let offset = await this.#offset(signal);
+        // One that an earlier page finished won't do: its file may be gone.
+        if (this.#isInherited && offset >= this.file.size) offset = this.url = null;
+        this.#isInherited = false;
         if (offset === null) {
           await this.#create();
           onCreated?.(this.url);
@@ -107,7 +109,7 @@ export class TusUpload {
   }
 }
 
-export const mayPass = (error) =>
+const mayPass = (error) =>
   error instanceof ApiError &&
   ([0, 408, 423, 429, 502, 503, 504].includes(error.status) || error.code === "offset_mismatch");
 

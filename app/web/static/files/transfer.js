@@ -26,7 +26,7 @@ export class Transfer {
   async send(options) {
     if (this.file.size <= LARGEST_PUT && (await this.#put(options))) return;
     const [earlier] = unfinished()[this.#key] ?? [];
-    if (earlier && !this.#tus.url) await this.#tus.adopt(earlier, options.signal);
+    if (earlier && !this.#tus.url) this.#tus.adopt(earlier);
     await this.#tus.send({ ...options, onCreated: (url) => note(this.#key, [url, Date.now()]) });
     note(this.#key, undefined);
   }
