@@ -122,6 +122,17 @@ def test_a_folder_is_browsed_previewed_and_zipped(api, page):
         assert {path: archive.read(path) for path in files} == files
 
 
+def test_a_link_previews_text_as_windows_saves_it(api, page):
+    encodings = ("utf-16", "cp1252")
+    for encoding in encodings:
+        api.store(f"Notes/{encoding}.txt", "café €5".encode(encoding))
+    page.goto(share(api, "Notes")["url"])
+    for encoding in encodings:
+        page.get_by_role("button", name=f"Preview {encoding}.txt").click()
+        expect(page.get_by_role("dialog").locator("pre")).to_have_text("café €5")
+        page.keyboard.press("Escape")
+
+
 def test_a_drop_link_takes_files_up_to_its_limit(api, page):
     api.store("Inbox/private.txt")
     page.goto(share(api, "Inbox", kind="drop", max_bytes=100_000)["url"])

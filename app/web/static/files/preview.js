@@ -1,10 +1,10 @@
 // Shows a file over the page. Media go to the browser's own players, and anything else that is
 // text, HTML and SVG included, is shown as plain text.
 
-import { request } from "../api.js";
 import { element, fill, newId } from "../dom.js";
 import { formatSize } from "../format.js";
 import { iconOf, kindOf } from "../kinds.js";
+import { stopPlayers, textOf } from "../viewing.js";
 import { button, emptyState, iconButton, loadInto } from "../widgets.js";
 import { download, fileUrl } from "./actions.js";
 
@@ -41,17 +41,9 @@ export function preview(space, items, first, signal) {
     place.textContent = `${(index + 1).toLocaleString()} of ${files.length.toLocaleString()}`;
     fill(about, iconOf(item), title, element("span", { className: "quiet small wide" }, formatSize(item.size)));
     if (stage.contains(document.activeElement)) dialog.querySelector("[autofocus]").focus();
-    release();
+    stopPlayers(stage);
     fill(stage, holder);
     loadInto(holder, () => content(space, item));
-  }
-
-  // A player that is merely taken off the page goes on downloading.
-  function release() {
-    for (const player of stage.querySelectorAll("video, audio")) {
-      player.removeAttribute("src");
-      player.load();
-    }
   }
 
   dialog.onkeydown = (event) => {
@@ -65,7 +57,7 @@ export function preview(space, items, first, signal) {
   return new Promise((resolve) => {
     dialog.onclose = () => {
       signal.removeEventListener("abort", close);
-      release();
+      stopPlayers(stage);
       dialog.remove();
       resolve(files[index]);
     };
@@ -89,7 +81,7 @@ async function content(space, item) {
     if (navigator.pdfViewerEnabled === false) return none("This browser has no PDF viewer.");
     return element("iframe", { src, title: item.name });
   }
-  const text = kind === "archive" ? null : await textOf(src);
+  const text = kind === "archive" ? null : await textOf(src, MOST_TEXT);
   if (text === null) return none("This kind of file can't be shown here.");
   return element(
     "div",
@@ -97,19 +89,4 @@ async function content(space, item) {
     item.size > MOST_TEXT && element("p", { className: "warning" }, `Only the first ${formatSize(MOST_TEXT)} are shown.`),
     element("pre", {}, text),
   );
-}
-
-// Gives null for what is not text.
-async function textOf(url) {
-  const reply = await request("GET", url, { headers: { Range: `bytes=0-${MOST_TEXT - 1}` } });
-  const bytes = new Uint8Array(await reply.arrayBuffer());
-  const marked = { "255,254": "utf-16le", "254,255": "utf-16be" }[bytes.subarray(0, 2).join()];
-  if (marked) return new TextDecoder(marked).decode(bytes);
-  if (bytes.includes(0)) return null;
-  try {
-    // As a stream, so that a character cut by the range's end is no error.
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes, { stream: bytes.length === MOST_TEXT });
-  } catch {
-    return new TextDecoder("windows-1252").decode(bytes);
-  }
 }

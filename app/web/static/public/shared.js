@@ -1,6 +1,6 @@
 // What a download link shows: one file, or a folder to browse.
 
-import { get, request } from "../api.js";
+import { get } from "../api.js";
 import { tell } from "../dialogs.js";
 import { element, fill } from "../dom.js";
 import { formatDate, formatSize } from "../format.js";
@@ -8,6 +8,7 @@ import { icon } from "../icons.js";
 import { iconOf, kindOf } from "../kinds.js";
 import { currentRoute, folderHref } from "../router.js";
 import { reporting } from "../toasts.js";
+import { stopPlayers, textOf } from "../viewing.js";
 import { button, emptyState, iconButton, loadInto } from "../widgets.js";
 import { linkUrl, refreshTerms, termsOf } from "./terms.js";
 
@@ -120,10 +121,7 @@ async function preview(item, names, describe) {
   const stage = element("div", { className: "stage" });
   loadInto(stage, () => content(item, linkUrl(["download", ...names], { inline: true }), stage));
   await tell(item.name, stage);
-  // A player that is merely taken off the page goes on downloading.
-  const player = stage.querySelector("video, audio");
-  player?.removeAttribute("src");
-  player?.load();
+  stopPlayers(stage);
 }
 
 async function content(item, src, stage) {
@@ -132,9 +130,10 @@ async function content(item, src, stage) {
   if (kind === "image") return element("img", { src, alt: item.name, onerror });
   if (kind === "pdf") return element("iframe", { src, title: item.name });
   if (kind === "video" || kind === "audio") return element(kind, { src, controls: true, "aria-label": item.name, onerror });
-  const reply = await request("GET", src, { headers: { Range: `bytes=0-${MOST_TEXT - 1}` } });
+  const text = await textOf(src, MOST_TEXT);
+  if (text === null) return emptyState(kind, "No preview", "This kind of file can't be shown here.");
   return [
     item.size > MOST_TEXT && element("p", { className: "warning" }, `Only the first ${formatSize(MOST_TEXT)} are shown.`),
-    element("pre", { tabIndex: 0 }, await reply.text()),
+    element("pre", { tabIndex: 0 }, text),
   ];
 }

@@ -1,0 +1,26 @@
+// What the file manager's previews and a link's have in common.
+
+import { request } from "./api.js";
+
+// The first `most` bytes as text, or null if they are not text.
+export async function textOf(url, most) {
+  const reply = await request("GET", url, { headers: { Range: `bytes=0-${most - 1}` } });
+  const bytes = new Uint8Array(await reply.arrayBuffer());
+  const marked = { "255,254": "utf-16le", "254,255": "utf-16be" }[bytes.subarray(0, 2).join()];
+  if (marked) return new TextDecoder(marked).decode(bytes);
+  if (bytes.includes(0)) return null;
+  try {
+    // As a stream, so that a character cut by the range's end is no error.
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes, { stream: bytes.length === most });
+  } catch {
+    return new TextDecoder("windows-1252").decode(bytes);
+  }
+}
+
+// A player that is merely taken off the page goes on downloading.
+export function stopPlayers(stage) {
+  for (const player of stage.querySelectorAll("video, audio")) {
+    player.removeAttribute("src");
+    player.load();
+  }
+}
