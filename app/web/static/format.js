@@ -22,4 +22,9 @@ export function formatDuration(seconds) {
 export const count = (number, one, many = `${one}s`) =>
   `${number.toLocaleString()} ${number === 1 ? one : many}`;
 
+export const describe = (items) => (items.length === 1 ? `“${items[0].name}”` : count(items.length, "item"));
+
+export const usedOf = ({ used, quota }) =>
+  quota === null ? `${formatSize(used)} used` : `${formatSize(used)} of ${formatSize(quota)} used`;
+
 export const spaceName = (space) => space.name ?? "My files";

@@ -3,7 +3,7 @@
 import { HOME, apiUrl, call, get } from "./api.js";
 import { tell } from "./dialogs.js";
 import { byId, element, fill } from "./dom.js";
-import { formatSize, spaceName } from "./format.js";
+import { formatSize, spaceName, usedOf } from "./format.js";
 import { icon } from "./icons.js";
 import { openMenu } from "./menu.js";
 import { recall, remember } from "./preferences.js";
@@ -75,11 +75,9 @@ export function drawFrame({ account, spaces }, here) {
 
 function quota(space) {
   const { used, quota: most } = space;
-  const limited = most !== null;
-  const text = limited ? `${formatSize(used)} of ${formatSize(most)} used` : `${formatSize(used)} used`;
   const share = used / most || 0;
   const bar = { value: Math.min(share, 1), className: share > 0.9 ? "full" : "", "aria-hidden": true };
-  return button([limited && element("progress", bar), text], () => showUsage(space), { className: "plain" });
+  return button([most !== null && element("progress", bar), usedOf(space)], () => showUsage(space), { className: "plain" });
 }
 
 async function showUsage(space) {

@@ -2,7 +2,7 @@
 
 import { apiUrl, call } from "../api.js";
 import { element } from "../dom.js";
-import { count, spaceName } from "../format.js";
+import { describe, spaceName } from "../format.js";
 import { report, toast } from "../toasts.js";
 import { Clashes, numbered } from "./clashes.js";
 
@@ -13,7 +13,6 @@ const PATIENCE_MS = 600;
 let undoable = null;
 
 export const announceChange = () => dispatchEvent(new Event("strongroom:stored"));
-export const describe = (items) => (items.length === 1 ? `“${items[0].name}”` : count(items.length, "item"));
 export const fileUrl = (space, item, query) => apiUrl("files", item.names, { space: space.id, ...query });
 export const undoLast = () => undoable?.();
 

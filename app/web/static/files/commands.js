@@ -1,8 +1,9 @@
 // Everything that the user can do in a folder, for the toolbar, the menus and the keys alike.
 // A command is {label, icon, run}, and is absent where it can't be done.
 
+import { describe } from "../format.js";
 import { folderHref, itemHref } from "../router.js";
-import { copy, describe, download, downloadFolder, move, remove } from "./actions.js";
+import { copy, download, downloadFolder, move, remove } from "./actions.js";
 import { pick } from "./dropping.js";
 import { showKeys } from "./keys.js";
 import { newFolder, rename } from "./naming.js";

@@ -34,18 +34,7 @@ function line(link, reload) {
     link.expires_at && `${hasEnded ? "expired" : "until"} ${formatDate(link.expires_at)}`,
     link.has_password && "password",
   ];
-  const revoke = async () => {
-    const revoked = await confirm({
-      title: "Revoke this link?",
-      text: "It stops working at once, for everyone who has it.",
-      action: "Revoke",
-      danger: true,
-      submit: () => call("DELETE", apiUrl("shares", [link.id])),
-    });
-    if (!revoked) return;
-    toast("The link is revoked.");
-    reload();
-  };
+  const revoke = async () => (await revokeLink(link)) && reload();
   return element(
     "li",
     {},
@@ -59,6 +48,19 @@ function line(link, reload) {
     link.url && iconButton("copy", "Copy link", () => copyText(link.url, "The link is copied.")),
     iconButton("trash", "Revoke link", revoke),
   );
+}
+
+// Gives true, or undefined. `subject` is what the question calls the link.
+export async function revokeLink({ id }, subject = "It") {
+  const revoked = await confirm({
+    title: "Revoke this link?",
+    text: `${subject} stops working at once, for everyone who has it.`,
+    action: "Revoke",
+    danger: true,
+    submit: () => call("DELETE", apiUrl("shares", [id])),
+  });
+  if (revoked) toast("The link is revoked.");
+  return revoked;
 }
 
 // Gives the link, or undefined.

@@ -2,11 +2,11 @@
 
 import { apiUrl, get } from "../api.js";
 import { element, fill } from "../dom.js";
-import { formatSize } from "../format.js";
+import { formatSize, usedOf } from "../format.js";
 import { pageHref } from "../router.js";
 import { heading } from "../widgets.js";
 import { sessionsCard, tokensCard } from "./credentials.js";
-import { card, live, usedOf } from "./parts.js";
+import { card, live } from "./parts.js";
 import { securityCard } from "./security.js";
 
 const SHARES = { files: "Files", versions: "Old versions", trash: "Trash", uploads: "Unfinished uploads" };

@@ -3,10 +3,10 @@
 import { apiUrl, call, get } from "../api.js";
 import { ask, confirm } from "../dialogs.js";
 import { element, fill } from "../dom.js";
-import { formatDate } from "../format.js";
+import { formatDate, usedOf } from "../format.js";
 import { toast } from "../toasts.js";
 import { badge, button, checkbox, emptyState, field, heading } from "../widgets.js";
-import { card, live, moreButton, newPasswordField, note, record, records, usedOf } from "./parts.js";
+import { card, live, moreButton, newPasswordField, note, record, records } from "./parts.js";
 import { confirmLoss, quotaBar, quotaField, quotaIn } from "./quotas.js";
 import { teamsCard } from "./teams.js";
 

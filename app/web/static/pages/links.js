@@ -1,13 +1,12 @@
 // All of the caller's links, in every space.
 
-import { apiUrl, call, get } from "../api.js";
-import { confirm } from "../dialogs.js";
+import { apiUrl, get } from "../api.js";
 import { element, fill } from "../dom.js";
+import { revokeLink } from "../files/sharing.js";
 import { count, formatDate, formatSize, formatTime, spaceName } from "../format.js";
 import { icon } from "../icons.js";
 import { iconOf } from "../kinds.js";
 import { folderHref, itemHref } from "../router.js";
-import { toast } from "../toasts.js";
 import { badge, copyText, emptyState, heading, iconButton } from "../widgets.js";
 import { live, record, records } from "./parts.js";
 
@@ -47,18 +46,7 @@ function line(link, space, reload) {
   const names = path ? path.split("/") : [];
   const name = path === null ? `A deleted ${type}` : (names.at(-1) ?? spaceName(space));
   const href = type === "folder" ? folderHref(space, names) : path && itemHref(space, path);
-  const revoke = async () => {
-    const revoked = await confirm({
-      title: "Revoke this link?",
-      text: `The link to “${name}” stops working at once, for everyone who has it.`,
-      action: "Revoke",
-      danger: true,
-      submit: () => call("DELETE", apiUrl("shares", [link.id])),
-    });
-    if (!revoked) return;
-    toast("The link is revoked.");
-    await reload();
-  };
+  const revoke = async () => (await revokeLink(link, `The link to “${name}”`)) && reload();
   return record({
     lead: link.kind === "drop" ? icon("inbox", "kind") : iconOf({ name, type }),
     title: path === null ? name : element("a", { href }, name),

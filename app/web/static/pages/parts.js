@@ -1,7 +1,6 @@
 // What the pages beside the file manager share: cards, lists of records and a few fields.
 
 import { element, newId, useStyles } from "../dom.js";
-import { formatSize } from "../format.js";
 import { openMenu } from "../menu.js";
 import { copyText, button, field, iconButton, loadInto } from "../widgets.js";
 
@@ -57,9 +56,6 @@ export const moreButton = (name, entries) =>
   iconButton("more", `Actions for ${name}`, (event) => openMenu(event.currentTarget, entries), {
     "aria-haspopup": "menu",
   });
-
-export const usedOf = ({ used, quota }) =>
-  quota === null ? `${formatSize(used)} used` : `${formatSize(used)} of ${formatSize(quota)} used`;
 
 export const passwordField = (label = "Your password", name = "password") =>
   field(label, { name, type: "password", autocomplete: "current-password", required: true });

@@ -3,11 +3,11 @@
 import { apiUrl, call, get } from "../api.js";
 import { ask, tell } from "../dialogs.js";
 import { element } from "../dom.js";
-import { count } from "../format.js";
+import { count, usedOf } from "../format.js";
 import { icon } from "../icons.js";
 import { reporting } from "../toasts.js";
 import { button, field, iconButton, select } from "../widgets.js";
-import { card, live, moreButton, note, record, records, usedOf } from "./parts.js";
+import { card, live, moreButton, note, record, records } from "./parts.js";
 import { confirmLoss, quotaBar, quotaField, quotaIn } from "./quotas.js";
 
 const ROLES = [

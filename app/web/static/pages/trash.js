@@ -4,7 +4,7 @@ import { apiUrl, call, get } from "../api.js";
 import { ask, confirm } from "../dialogs.js";
 import { element, fill } from "../dom.js";
 import { numbered } from "../files/clashes.js";
-import { count, formatSize, formatTime, spaceName } from "../format.js";
+import { describe, formatSize, formatTime, spaceName } from "../format.js";
 import { iconOf } from "../kinds.js";
 import { itemHref, pageHref } from "../router.js";
 import { toast } from "../toasts.js";
@@ -101,8 +101,6 @@ function selectionBar(items, boxes, actions) {
   };
   return element("div", { className: "row selection-bar" }, all, hint, buttons);
 }
-
-const describe = (items) => (items.length === 1 ? `“${items[0].name}”` : count(items.length, "item"));
 
 // The latest deletion goes first, so a folder is back before what was deleted from it earlier.
 async function restore(space, items) {
