@@ -5,19 +5,21 @@ handed the key ring, since the server's master key may have been changed since i
 """
 
 import asyncio
+import contextlib
 import json
 import logging
 import os
 import sys
 import threading
+import time
 from collections.abc import Coroutine
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from app import cores, logs, process
-from app.audit import rows as audit_rows
 from app.errors import StrongroomError
+from app.recovery.progress import Progress
 from app.recovery.scrub import Scrub
 from app.settings import Settings
 from app.storage import jobs, snapshots
@@ -27,6 +29,9 @@ from app.vault.keyring import KeyRing
 
 log = logging.getLogger("app.recovery")
 
+_SO_FAR = "scrub so far"
+_NOTE_SECONDS = 60
+
 
 def tasks(store: Store) -> list[Coroutine[Any, Any, None]]:
     hours = {"snapshot": store.settings.snapshot_hours, "scrub": 24 * store.settings.scrub_days}
@@ -34,7 +39,7 @@ def tasks(store: Store) -> list[Coroutine[Any, Any, None]]:
         jobs.repeat(store, name, 3600 * every, partial(_in_own_process, store, name))
         for name, every in hours.items()
         if every
-    ] + [jobs.repeat(store, "audit", 3600, partial(audit_rows.prune, store))]
+    ]
 
 
 def take_snapshot(store: Store) -> jobs.Result:
@@ -42,6 +47,31 @@ def take_snapshot(store: Store) -> jobs.Result:
     snapshots.check(store.vault, name)
     snapshots.keep_newest(store.vault.objects, store.settings.snapshots_kept)
     return {"name": name}
+
+
+def scrub(store: Store, progress: Progress) -> jobs.Result:
+    """Go on where the last was cut short, or a server that restarts often would finish none."""
+    catalogue, due = store.catalogue, time.monotonic() + _NOTE_SECONDS
+
+    def note(so_far: jobs.Result) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + _NOTE_SECONDS
+            with contextlib.suppress(StrongroomError):
+                catalogue.write_now(lambda db: jobs.record(db, _SO_FAR, so_far))
+
+    noted, finished = catalogue.read_now(
+        lambda db: (jobs.last(db, _SO_FAR), jobs.last(db, "scrub"))
+    )
+    so_far = None
+    if (
+        noted is not None
+        and noted.finished_at > (finished.finished_at if finished else 0)
+        and jobs.within(noted.finished_at, 86400 * store.settings.scrub_days)
+    ):
+        so_far = noted.result
+        progress.tell("Going on with the scrub that was cut short.")
+    return Scrub(store, progress, discreet=True).run(so_far, note)
 
 
 async def _in_own_process(store: Store, name: str) -> jobs.Result:
@@ -88,18 +118,16 @@ def _end_with_server() -> None:
 
 
 def _main(name: str) -> None:
-    logs.configure()
+    settings = Settings()
+    logs.configure(settings.log_format)
     process.prepare()
     os.nice(10)
     handed = sys.stdin.buffer.readline()
     ring = KeyRing.decode(bytes.fromhex(handed[:32].decode()), handed[32:])
     threading.Thread(target=_end_with_server, daemon=True).start()
     try:
-        with open_store(Settings(), ring=ring) as store:
-            if name == "scrub":
-                result = Scrub(store, _Logged(), discreet=True).run()
-            else:
-                result = take_snapshot(store)
+        with open_store(settings, ring=ring) as store:
+            result = scrub(store, _Logged()) if name == "scrub" else take_snapshot(store)
     except (OSError, StrongroomError) as error:
         log.error("The %s failed: %s", name, error)
     except Exception:

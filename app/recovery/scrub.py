@@ -14,6 +14,7 @@ from app.recovery.progress import Progress, side_by_side
 from app.recovery.sealed_columns import SEALED
 from app.storage import locks, snapshots, spaces, versions
 from app.storage.blob_reader import CrcError
+from app.storage.jobs import Result
 from app.storage.locks import InUseError
 from app.storage.schema import garbage, uploads
 from app.storage.schema import versions as version_rows
@@ -47,13 +48,21 @@ class Scrub:
         self._discreet = discreet
         self._summary = Summary()
 
-    def run(self) -> dict[str, Any]:
+    def run(
+        self, so_far: Result | None = None, note: Callable[[Result], None] = lambda _: None
+    ) -> Result:
+        """`note` is told now and then how far it is. Given that as `so_far`, a run goes on."""
         store = self._store
         shards = self._list_strays()
+        so_far = so_far or {"shards": 0, "summary": {}}
+        strays, self._summary = self._summary, Summary(**so_far["summary"])
         self._progress.begin("Checking files", inventory.count(store.catalogue))
         with checking.cpu_alone() as self._cpu:
-            for shard in range(256):  # One at a time, so that memory holds a 256th of the store.
+            for shard in range(so_far["shards"], 256):  # So memory holds a 256th of the store.
                 self._check_shard(bytes([shard]), has_objects=shard in shards)
+                note({"shards": shard + 1, "summary": asdict(self._summary)})
+        self._summary.damaged += strays.damaged
+        self._summary.unknown += strays.unknown
         self._check_catalogue()
         self._check_ring()
         for name in snapshots.names(store.vault.objects):

@@ -1,7 +1,6 @@
 """Work that one process of the whole installation does now and then."""
 
 import asyncio
-import inspect
 import logging
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ from app.storage.store import Store
 log = logging.getLogger(__name__)
 
 Result = dict[str, Any]
-Work = Callable[[], Result] | Callable[[], Awaitable[Result]]
+Work = Callable[[], Awaitable[Result]]
 
 _FIRST_AFTER_SECONDS = 600
 """Also how soon a job that failed is tried again."""
@@ -38,16 +37,13 @@ def record(db: Connection, name: str, result: Result) -> None:
 
 
 async def repeat(store: Store, name: str, seconds: float, work: Work) -> None:
-    """`work` is a coroutine function, or a blocking one for a thread."""
     soon = min(seconds, _FIRST_AFTER_SECONDS)
     while True:
         await asyncio.sleep(min(seconds / 4, _LOOK_SECONDS))
         try:
             async with store.holding(f"job {name}"):
                 if await _begin_if_due(store, name, seconds, soon):
-                    is_async = inspect.iscoroutinefunction(work)
-                    result: Any = await (work() if is_async else store.on_thread(work))  # type: ignore[misc]
-                    await _record(store, name, result)
+                    await _record(store, name, await work())
         except InUseError:
             pass
         except (OSError, StrongroomError) as error:
@@ -59,7 +55,7 @@ async def repeat(store: Store, name: str, seconds: float, work: Work) -> None:
 async def _begin_if_due(store: Store, name: str, seconds: float, soon: float) -> bool:
     query = select(jobs).where(jobs.c.name == name)
     row = await store.catalogue.read(lambda db: db.execute(query).first())
-    if row is not None and (_within(row.finished_at, seconds) or _within(row.tried_at, soon)):
+    if row is not None and (within(row.finished_at, seconds) or within(row.tried_at, soon)):
         return False
     await store.catalogue.write(lambda db: _change(db, name, tried_at=now()))
     return row is not None
@@ -69,7 +65,7 @@ async def _record(store: Store, name: str, result: Result) -> None:
     await store.catalogue.write(lambda db: record(db, name, result))
 
 
-def _within(moment: int | None, seconds: float) -> bool:
+def within(moment: int | None, seconds: float) -> bool:
     """A clock that was once far ahead must not put a job off for years."""
     return moment is not None and abs(now() - moment) < seconds * SECOND
 

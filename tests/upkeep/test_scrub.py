@@ -6,12 +6,13 @@ import httpx
 import pytest
 from sqlalchemy import update
 
+from app.recovery import routine
 from app.storage import jobs, schema, snapshots
 from app.vault.manifest import Manifest
 from tests.site import flip_byte, version_id
 from tests.support import F, eventually, noise
 from tests.upkeep.conftest import FILES
-from tests.upkeep.support import append, begin_upload, files_of
+from tests.upkeep.support import Quiet, append, begin_upload, files_of
 
 
 def findings(result, kind):
@@ -115,7 +116,7 @@ def test_damaged_files_are_mended_from_a_backup(site, filled):
 
 
 def test_a_server_takes_snapshots_and_scrubs_by_itself(site):
-    site.start(snapshot_hours=2 / 3600, scrub_days=2 / 86400, snapshots_kept=1)
+    site.start(snapshot_hours=2 / 3600, scrub_days=2 / 86400, snapshots_kept=1, log_format="text")
     with site.new_client() as api, site.open_store() as store:
         flip_byte(site.manifest_of(stored := api.store("secret name")), -1)
 
@@ -129,3 +130,32 @@ def test_a_server_takes_snapshots_and_scrubs_by_itself(site):
         )
     assert version_id(stored).hex() in site.output()
     assert "secret name" not in site.output()
+    assert " ERROR app.recovery: Scrub: damaged" in site.output()
+
+
+@pytest.mark.once
+def test_a_scheduled_scrub_goes_on_where_it_was_cut_short(site, filled, monkeypatch):
+    monkeypatch.setattr(routine, "_NOTE_SECONDS", 0)
+    flip_byte(site.manifest_of(first := min(filled.stored.values(), key=version_id)), -1)
+    later = [each for each in filled.stored.values() if version_id(each)[0] > version_id(first)[0]]
+    checked = []
+
+    def scrub(store, stop_at=None):
+        def advance():
+            checked.append(None)
+            if len(checked) == stop_at:
+                raise InterruptedError
+
+        checked.clear()
+        (progress := Quiet()).advance = advance
+        return routine.scrub(store, progress)
+
+    with site.open_store() as store:
+        store.vault.objects.put("stray", b"?")
+        with pytest.raises(InterruptedError):
+            scrub(store, stop_at=len(FILES) - len(later) + 1)
+        resumed = scrub(store)
+        assert (len(checked), resumed["damaged"], resumed["unknown"]) == (len(later), 1, 1)
+        store.catalogue.write_now(lambda db: jobs.record(db, "scrub", resumed))
+        assert scrub(store) == resumed
+        assert len(checked) == len(FILES)
