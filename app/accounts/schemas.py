@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StrictBool, field_validator
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, StrictBool
 
 from app.accounts import passwords
 from app.accounts.credentials import Credential
@@ -13,6 +13,15 @@ from app.storage.schema import as_datetime
 Password = Annotated[str, Field(max_length=4096, repr=False)]
 NewPassword = Annotated[str, Field(min_length=passwords.SHORTEST, max_length=passwords.LONGEST)]
 Quota = Annotated[int, Field(ge=0, lt=2**63, strict=True, description="In bytes.")]
+
+
+def _in_the_future(when: datetime) -> datetime:
+    if not datetime.now(UTC) < when <= datetime.max.replace(tzinfo=UTC):
+        raise ValueError("It must be in the future, and before the year 10000.")
+    return when
+
+
+Expiry = Annotated[AwareDatetime, AfterValidator(_in_the_future)]
 
 
 class Form(BaseModel):
@@ -87,15 +96,8 @@ class NewToken(BaseModel):
     model_config = ConfigDict(extra="allow")  # Released programs may send some, so it is no `Form`.
 
     label: str = Field(default="", max_length=100, pattern=r"^[^\x00-\x1f]*$")
-    expires_at: AwareDatetime | None = None
+    expires_at: Expiry | None = None
     read_only: StrictBool = Field(default=False, description="Allow only GET and HEAD.")
-
-    @field_validator("expires_at")
-    @classmethod
-    def _to_come(cls, when: datetime | None) -> datetime | None:
-        if when is not None and not datetime.now(UTC) < when <= datetime.max.replace(tzinfo=UTC):
-            raise ValueError("It must be in the future, and before the year 10000.")
-        return when
 
 
 class _CredentialInfo(BaseModel):

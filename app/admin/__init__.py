@@ -1,1 +1,1 @@
-"""What operators look after: accounts, devices and health."""
+"""What administrators do to accounts."""

@@ -1,6 +1,6 @@
 """What an administrator, or the operator at the command line, does to an account."""
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, insert, select
 
 from app.accounts import attempts, credentials, departure, login, records, second_factor
 from app.accounts.records import Account
@@ -8,6 +8,7 @@ from app.admin.account_schemas import AccountChange, ManagedAccount
 from app.errors import ConflictError
 from app.storage import removal, schema
 from app.storage.schema import accounts, as_datetime, former_accounts, members, now, spaces
+from app.storage.spaces import set_quota
 from app.vault.keyring import KeyRing
 
 _MANAGED = select(accounts, spaces.c.used, spaces.c.quota).join_from(accounts, spaces)
@@ -39,7 +40,7 @@ def change(db: Connection, account: Account, wanted: AccountChange) -> None:
     if wanted.disabled is not None:
         records.change(db, account.id, disabled_at=now() if wanted.disabled else None)
     if "quota" in wanted.model_fields_set:
-        db.execute(update(spaces).where(spaces.c.id == account.home_id).values(quota=wanted.quota))
+        set_quota(db, account.home_id, wanted.quota)
     if wanted.totp is False:
         second_factor.turn_off(db, account.id)
 

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 from pydantic import TypeAdapter
 
-from app.admin.schemas import DeviceInfo
 from app.cli.options import Fpga, FpgaBaud, flag, ports_of
 from app.errors import InvalidRequestError, UnavailableError
+from app.monitoring.device_schemas import DeviceInfo
 from offload import Scheduler
 from offload.devices.fpga.builds import DEFAULT_BAUD
 from offload.suites import SUITES

@@ -26,3 +26,8 @@ def is_encrypted(request: Request) -> bool:
         return origin.startswith("https://")
     public_url = store_of(request).settings.public_url or ""
     return request.scope["scheme"] == "https" or public_url.startswith("https://")
+
+
+def root_url(request: Request) -> str:
+    """As users see it, with no slash at its end."""
+    return store_of(request).settings.public_url or str(request.base_url).rstrip("/")

@@ -1,1 +1,1 @@
-"""What an operator sees: health, metrics and the audit log's routes."""
+"""What an operator sees: health, devices, metrics and the audit log's routes."""

@@ -11,10 +11,10 @@ from pydantic import BaseModel
 
 from app.accounts import auth
 from app.accounts.auth import SignedIn
-from app.admin.schemas import DeviceInfo
 from app.errors import StrongroomError
 from app.http.context import OpenStore
 from app.monitoring import exposition
+from app.monitoring.device_schemas import DeviceInfo
 from app.monitoring.figures import Sums
 from app.monitoring.monitor import Monitoring
 from offload.scheduler.health import State

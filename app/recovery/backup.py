@@ -136,10 +136,8 @@ def _copy_versions(
                 not recheck or checking.is_sound(backup, cpu, version_id)
             ):
                 return False
-            try:  # The two copies may be damaged in different parts.
-                checking.check(store.vault, cpu, version_id)
-            except DamagedError as error:
-                return error
+            if damage := checking.damage_in(store.vault, cpu, version_id):
+                return damage  # The two copies may be damaged in different parts.
         problem = checking.copy(
             store.vault, backup, cpu, version_id, lambda: backup.objects.put(marker, b"")
         )

@@ -55,12 +55,16 @@ def check(vault: Vault, cpu: Scheduler, version_id: bytes) -> Manifest:
     return manifest
 
 
-def is_sound(vault: Vault, cpu: Scheduler, version_id: bytes) -> bool:
+def damage_in(vault: Vault, cpu: Scheduler, version_id: bytes) -> DamagedError | None:
     try:
         check(vault, cpu, version_id)
-    except DamagedError:
-        return False
-    return True
+    except DamagedError as error:
+        return error
+    return None
+
+
+def is_sound(vault: Vault, cpu: Scheduler, version_id: bytes) -> bool:
+    return damage_in(vault, cpu, version_id) is None
 
 
 def check_blobs(store: ObjectStore, scheduler: Scheduler, manifest: Manifest) -> None:

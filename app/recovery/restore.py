@@ -94,10 +94,8 @@ def _copy_versions(
         if version_id in present:
             if checking.is_sound(vault, cpu, version_id):
                 return None
-            try:  # The two copies may be damaged in different parts.
-                checking.check(backup, cpu, version_id)
-            except DamagedError as error:
-                return error
+            if damage := checking.damage_in(backup, cpu, version_id):
+                return damage  # The two copies may be damaged in different parts.
         return checking.copy(backup, vault, cpu, version_id)
 
     progress.begin("Copying files", len(ids))

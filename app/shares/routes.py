@@ -7,7 +7,7 @@ from app.accounts.auth import SignedIn
 from app.audit.events import note
 from app.errors import NotFoundError
 from app.files.access import ReadableSpace, WritableSpace
-from app.http.context import OpenStore, store_of
+from app.http.context import OpenStore, root_url
 from app.http.ids import parse_id
 from app.shares import link_passwords, records
 from app.shares.records import Share
@@ -34,7 +34,7 @@ async def create_share(space: WritableSpace, form: NewShare, request: Request) -
         space.id, lambda tree: records.create(tree, path, space.account_id, form.kind, **terms)
     )
     note(link_id=share.id)
-    return ShareInfo.of(share, path, _root_url(request), share.secret(space.store.vault.ring))
+    return ShareInfo.of(share, path, root_url(request), share.secret(space.store.vault.ring))
 
 
 @router.get("/shares")
@@ -46,7 +46,7 @@ async def list_shares(
     A team's readers see only their own. A link would give them more than reading.
     """
     note(path=path)
-    store, root_url = space.store, _root_url(request)
+    store, root = space.store, root_url(request)
     ring = store.vault.ring
     target = None if path is None else paths.parse(path.removesuffix("/"))
 
@@ -64,7 +64,7 @@ async def list_shares(
         # Another member's address would still work after the caller had left the team.
         hidden = share.owner_id != space.account_id or (caller.read_only and share.kind == "drop")
         secret = None if hidden else share.secret(ring)
-        return ShareInfo.of(share, share.path(db, ring), root_url, secret)
+        return ShareInfo.of(share, share.path(db, ring), root, secret)
 
     def look(db: Connection) -> ShareList:
         return ShareList(items=[describe(db, share) for share in choose(db)])
@@ -79,7 +79,3 @@ async def revoke_share(share_id: str, caller: SignedIn, store: OpenStore) -> Non
     note(link_id=chosen)
     await store.catalogue.write(lambda db: records.revoke(db, caller.account.id, chosen))
     store.garbage_waiting.set()
-
-
-def _root_url(request: Request) -> str:
-    return store_of(request).settings.public_url or str(request.base_url).rstrip("/")

@@ -1,10 +1,11 @@
 """The shapes of the link routes' requests and replies."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from app.accounts.schemas import Expiry
 from app.shares import link_passwords
 from app.shares.records import Kind, Share
 from app.storage import paths
@@ -12,13 +13,6 @@ from app.storage.paths import TreePath
 from app.storage.schema import as_datetime
 
 DEFAULT_DROP_BYTES = 2**30
-
-
-def _in_the_future(when: datetime) -> datetime:
-    if not datetime.now(UTC) < when <= datetime.max.replace(tzinfo=UTC):
-        raise ValueError("It must be in the future, and before the year 10000.")
-    return when
-
 
 Count = Annotated[int, Field(ge=1, lt=2**53)]
 Password = Annotated[str, Field(min_length=1, max_length=link_passwords.LONGEST)]
@@ -29,7 +23,7 @@ class NewShare(BaseModel):
 
     path: str
     kind: Kind = "download"
-    expires_at: Annotated[AwareDatetime, AfterValidator(_in_the_future)] | None = None
+    expires_at: Expiry | None = None
     password: Password | None = Field(None, repr=False)
     max_downloads: Count | None = Field(None, description="For a download link.")
     max_bytes: Count | None = Field(None, description="For a drop link. The default is 1 GiB.")

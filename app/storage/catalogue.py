@@ -15,7 +15,7 @@ from typing import Any, TypeVar, cast
 from sqlalchemy import Connection, exc
 
 from app import cores
-from app.errors import DiskFullError, InvalidRequestError, UnavailableError
+from app.errors import DiskFullError, InvalidRequestError, StrongroomError, UnavailableError
 from app.storage.database import Database
 from app.storage.statements import on_driver
 from app.storage.threads import Threads
@@ -148,6 +148,11 @@ class Catalogue:
                     raise
             else:
                 return db
+
+
+def was_refused(error: BaseException) -> bool:
+    """Whether a write that ended so has surely changed nothing, so that its objects may go."""
+    return isinstance(error, StrongroomError) and not isinstance(error, UnavailableError)
 
 
 def _discard(db: Connection) -> None:

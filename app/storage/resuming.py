@@ -24,6 +24,7 @@ from app.errors import (
 from app.storage import ciphers, locks, paths, publishing, resumable, versions
 from app.storage.blob_reader import BlobReader
 from app.storage.blob_writer import EMBEDDED_UP_TO, BlobWriter, Written
+from app.storage.catalogue import was_refused
 from app.storage.cutting import Cutter
 from app.storage.locks import InUseError, Lock
 from app.storage.publishing import NewVersion, Outlook, Staged
@@ -165,7 +166,7 @@ class Resumable:
             may_have_row = True
             state = await store.write(self._space_id, record)
         except BaseException as error:
-            if not may_have_row or _was_refused(error):
+            if not may_have_row or was_refused(error):
                 discard = partial(_tidy, writer.discard)
                 await asyncio.shield(store.step(plan.device, writer.size, discard))
             raise
@@ -221,7 +222,7 @@ class Resumable:
                 lambda tree: resumable.mark_finished(tree, self._load(tree)),
             )
         except StrongroomError as error:
-            if _was_refused(error) and not had_manifest:
+            if was_refused(error) and not had_manifest:
                 await store.on_thread(claim.check)  # Else another may have listed the file.
                 await store.on_thread(_tidy, vault.delete_manifest, new.id)
             raise
@@ -263,11 +264,6 @@ def _condition(plan: Plan) -> Condition:
 
 def _expiry(store: Store) -> int:
     return now() + int(store.settings.upload_hours * 3600 * SECOND)
-
-
-def _was_refused(error: BaseException) -> bool:
-    """Whether a transaction that ended so has surely changed nothing."""
-    return isinstance(error, StrongroomError) and not isinstance(error, UnavailableError)
 
 
 def _tidy(step: Callable[..., None], *arguments: object) -> None:

@@ -34,6 +34,10 @@ def create(db: Connection, quota: int | None, space_id: bytes | None = None) -> 
     return space_id
 
 
+def set_quota(db: Connection, space_id: bytes, quota: int | None) -> None:
+    db.execute(update(spaces).where(spaces.c.id == space_id).values(quota=quota))
+
+
 def usage(db: Connection, space_id: bytes) -> Usage:
     return _found(_USAGE.run(db, space=space_id))
 

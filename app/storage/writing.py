@@ -8,6 +8,7 @@ from typing import Self
 from app.errors import InvalidRequestError, StrongroomError, UnavailableError
 from app.storage import ciphers, paths, publishing
 from app.storage.blob_writer import BlobWriter
+from app.storage.catalogue import was_refused
 from app.storage.paths import TreePath
 from app.storage.publishing import NewVersion, Outlook, Published, Staged
 from app.storage.schema import new_id
@@ -96,7 +97,7 @@ class Upload:
         try:
             return await publishing.publish(self._store, self._sender, self._staged, check_devices)
         except StrongroomError as error:
-            self._may_have_rows = isinstance(error, UnavailableError)
+            self._may_have_rows = not was_refused(error)
             raise
 
     def _size(self) -> int:

@@ -65,10 +65,6 @@ def rename(db: Connection, ring: KeyRing, team_id: bytes, name: str) -> None:
     db.execute(update(teams).where(teams.c.id == team_id).values(_naming(db, ring, team_id, name)))
 
 
-def set_quota(db: Connection, team_id: bytes, quota: int | None) -> None:
-    db.execute(update(schema.spaces).where(schema.spaces.c.id == team_id).values(quota=quota))
-
-
 def remove(db: Connection, team_id: bytes, *, delete_files: bool) -> None:
     if not delete_files and removal.holds_anything(db, team_id):
         raise ConflictError("The team's folder is not empty. Send delete_files=true to lose it.")

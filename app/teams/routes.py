@@ -9,6 +9,7 @@ from app.accounts import records as accounts
 from app.accounts.auth import ADMINISTRATORS_ONLY
 from app.audit.events import note
 from app.http.context import OpenStore
+from app.storage import spaces
 from app.teams import records
 from app.teams.schemas import Membership, NewTeam, Team, TeamChange, TeamList
 
@@ -47,7 +48,7 @@ async def change_team(team: NameOrId, form: TeamChange, store: OpenStore) -> Tea
         if name is not None:
             records.rename(db, ring, team_id, name)
         if "quota" in form.model_fields_set:
-            records.set_quota(db, team_id, form.quota)
+            spaces.set_quota(db, team_id, form.quota)
         return records.describe(db, ring, team_id)[0]
 
     changed = await store.catalogue.write(change)

@@ -6,7 +6,7 @@ from fastapi import APIRouter, FastAPI, Request
 from fastapi.responses import HTMLResponse
 
 from app.errors import LinkExpiredError, NotFoundError
-from app.http.context import OpenStore
+from app.http.context import OpenStore, root_url
 from app.shares import records
 from app.web import reference
 from app.web.pages import page
@@ -32,7 +32,7 @@ async def link_page(secret: str, request: Request, store: OpenStore) -> HTMLResp
 
 @router.get("/reference")
 async def reference_page(request: Request, store: OpenStore) -> HTMLResponse:
-    root = store.settings.public_url or str(request.base_url).rstrip("/")
+    root = root_url(request)
     return await store.on_thread(
         lambda: page(request, "reference.html", outline=_outline(request.app), root=root)
     )

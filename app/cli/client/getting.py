@@ -41,8 +41,7 @@ class Get:
                     continue
                 # A lone folder becomes the destination, so that a second run finds its own copy.
                 lone_folder = content is None and len(sources) == 1
-                means_contents = names.names_a_folder(source.rstrip("/"))
-                if (inside if lone_folder else is_folder) and not means_contents:
+                if (inside if lone_folder else is_folder) and not names.means_contents(source):
                     self._named(path, content, base / _local_name(path[-1]))
                 else:  # A link that the user named is followed. No other is.
                     is_link = base.is_symlink()

@@ -25,6 +25,11 @@ def names_a_folder(text: str) -> bool:
     return text.rpartition("/")[2] in ("", ".", "..")
 
 
+def means_contents(source: str) -> bool:
+    """`.`, `a/.`, `..` and `/` have no name to keep."""
+    return names_a_folder(source.rstrip("/"))
+
+
 def for_server(name: str) -> str:
     return unicodedata.normalize("NFC", checked(name))
 

@@ -39,7 +39,7 @@ class Put:
                 # A lone folder becomes the destination, so that a second run finds its own copy.
                 lone_folder = stat.S_ISDIR(status.st_mode) and len(sources) == 1
                 path = base
-                if (inside if lone_folder else is_folder) and not _means_contents(source):
+                if (inside if lone_folder else is_folder) and not names.means_contents(source):
                     path = (*base, names.for_server(local.name))
                 self._named(local, status, path)
 
@@ -115,11 +115,6 @@ class Put:
             and status.st_mtime_ns // 1000 == nanoseconds_of(there.modified_at) // 1000
             and self._sealing.get("cipher", there.cipher) == there.cipher
         )
-
-
-def _means_contents(source: str) -> bool:
-    """`.`, `a/.`, `..` and `/` have no name to keep."""
-    return names.names_a_folder(source.rstrip("/"))
 
 
 def _of_same_kind(item: Item | None, status: os.stat_result) -> Item | None:
