@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from pydantic import TypeAdapter
 
+from app.cli.client.errors import ClientError
 from app.cli.options import Fpga, FpgaBaud, flag, ports_of
 from app.errors import InvalidRequestError, UnavailableError
 from app.monitoring.device_schemas import DeviceInfo
@@ -70,19 +71,24 @@ def _of_this_machine(ports: list[str], baud: int) -> list[DeviceInfo]:
 
 
 def _of_server(url: str, token: str | None) -> list[DeviceInfo]:
-    import httpx
+    from app.cli.client import addresses
+    from app.cli.client.remote import Remote
 
     if not token:
         raise InvalidRequestError("--url needs a token, in STRONGROOM_TOKEN or --token.")
     try:
-        headers = {"Authorization": f"Bearer {token.strip()}"}
-        reply = httpx.get(f"{url.rstrip('/')}/api/v1/devices", headers=headers)
-        if reply.status_code == httpx.codes.UNAUTHORIZED:
-            raise InvalidRequestError("The server refused the token.")
-        return TypeAdapter(list[DeviceInfo]).validate_json(reply.raise_for_status().content)
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
-        reason = str(error).splitlines()[0] if str(error) else type(error).__name__
-        raise UnavailableError(f"No list of devices came from {url}: {reason}") from None
+        addresses.warn_if_exposed(server := addresses.normal(url))
+        with Remote(server, token.strip()) as remote:
+            return TypeAdapter(list[DeviceInfo]).validate_json(
+                remote.once("GET", "devices").content
+            )
+    except ClientError as error:
+        if error.code == "unauthenticated":
+            raise InvalidRequestError("The server refused the token.") from None
+        reason = error.detail
+    except ValueError as error:
+        reason = str(error).splitlines()[0]
+    raise UnavailableError(f"No list of devices came from {url}: {reason}")
 
 
 def _print_costs(device: DeviceInfo) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import socket
 from unittest.mock import ANY
 
 import pytest
@@ -84,3 +85,13 @@ def test_a_logged_exception_does_not_quote_its_data():
     assert "KeyError" in text
     assert "test_cli.py" in text
     assert name not in text
+
+
+@pytest.mark.once
+def test_devices_sends_no_token_for_this_machine_through_a_proxy(shared_site, api, monkeypatch):
+    with socket.socket() as proxy:  # It refuses all connections.
+        proxy.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        asked = shared_site.succeed("devices", "--url", shared_site.url, token=api.token)
+    assert ": ready" in asked.stdout
