@@ -145,3 +145,16 @@ class Absent:
     name: str
     kind: Kind
     reason: str
+
+
+class MergingDevice(Device):
+    """One whose own unit of work is many batches."""
+
+    def run(self, batch: Batch) -> Output:
+        [result] = self.run_many([batch])
+        if isinstance(result, DamagedFrameError):
+            raise result
+        return result
+
+    @abstractmethod
+    def run_many(self, batches: Sequence[Batch]) -> list[Output | DamagedFrameError]: ...

@@ -7,15 +7,14 @@ from offload import crc
 from offload.devices.contract import Batch, Kind
 from offload.errors import DeviceError
 from offload.scheduler.core import Scheduler
-from offload.scheduler.lane import Done, Flow, Job
-from offload.scheduler.member import Member
+from offload.scheduler.lane import Done, Flow, Job, Maker
 
 
 class Trust:
     """The devices whose work on one blob was taken on the strength of a sample."""
 
     def __init__(self) -> None:
-        self.makers: set[Member] = set()
+        self.makers: set[Maker] = set()
 
     def check(self) -> None:
         for maker in self.makers:

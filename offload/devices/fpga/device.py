@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from cryptography.hazmat.primitives.poly1305 import Poly1305
 
-from offload.devices.contract import Batch, Device, Frame, Output
+from offload.devices.contract import Batch, Frame, MergingDevice, Output
 from offload.devices.fpga.board import Worker
 from offload.devices.fpga.builds import VIRTUAL_CLOCK_HZ
 from offload.devices.fpga.jobs import Job
@@ -34,7 +34,7 @@ class _Part(NamedTuple):
     tag: bytes = b""
 
 
-class FpgaDevice(Device):
+class FpgaDevice(MergingDevice):
     kind = "fpga"
     suites: tuple[str, ...] = ()
     depth = 2
@@ -62,12 +62,6 @@ class FpgaDevice(Device):
 
     def close(self) -> None:
         self._board.close()
-
-    def run(self, batch: Batch) -> Output:
-        [result] = self.run_many([batch])
-        if isinstance(result, DamagedFrameError):
-            raise result
-        return result
 
     def run_many(self, batches: Sequence[Batch]) -> list[Output | DamagedFrameError]:
         cut = [list(_parts(batch)) for batch in batches]

@@ -6,7 +6,7 @@ from queue import SimpleQueue
 
 import numpy as np
 
-from offload.devices.contract import Batch, Device, Output
+from offload.devices.contract import Batch, MergingDevice, Output
 from offload.devices.gpu.card import Bytes, Card
 from offload.devices.gpu.kernels import RECIPES
 from offload.devices.gpu.layout import GENUINE, Job, buffer_size, plan_bare, plan_batches
@@ -23,7 +23,7 @@ except ImportError:
 _USUAL_MOST_BATCHES = 256
 
 
-class GpuDevice(Device):
+class GpuDevice(MergingDevice):
     kind = "gpu"
     suites = tuple(RECIPES)
     concurrency = 4  # One call each copying in, computing, copying out, and at work on the host.
@@ -39,12 +39,6 @@ class GpuDevice(Device):
         self._idle: SimpleQueue[Slot] = SimpleQueue()
         for _ in range(self.concurrency):
             self._idle.put(Slot(card, size, _USUAL_MOST_BATCHES))
-
-    def run(self, batch: Batch) -> Output:
-        [result] = self.run_many([batch])
-        if isinstance(result, DamagedFrameError):
-            raise result
-        return result
 
     def run_many(self, batches: Sequence[Batch]) -> list[Output | DamagedFrameError]:
         if not batches:
