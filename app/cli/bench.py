@@ -51,8 +51,9 @@ def bench(
     if report is not None:
         from app.cli.report.command import write_report
 
-        if any(each.kind != "cpu" for each in chosen):  # They are compared with the CPU.
-            chosen = list(dict.fromkeys([next(h for h in hosts if isinstance(h, Device)), *chosen]))
+        # All are compared with the CPU, or with what stands in for it.
+        cpu = [hosts[0], next(each for each in hosts if isinstance(each, Device))]
+        chosen = list(dict.fromkeys([*cpu, *chosen]))
         write_report(report, chosen, suites, price or (), ports, seconds)
         return
     speeds = []

@@ -17,7 +17,7 @@ from offload.devices.contract import FULL_BATCH, Kind
 from offload.devices.fpga.builds import DEFAULT_BAUD
 from offload.scheduler.checks import Verify
 from offload.scheduler.policy import Policy
-from offload.suites import DEFAULT_CIPHER, suite_named
+from offload.suites import DEFAULT_CIPHER, Suite, suite_named
 
 Source = Annotated[str, typer.Argument(help="A file, or - for standard input.")]
 Target = Annotated[str, typer.Argument(help="A file, or - for standard output.")]
@@ -44,8 +44,7 @@ def encrypt(
     quiet: Quiet = False,
 ) -> None:
     """Encrypt a file or a pipe."""
-    if suite_named(cipher).legacy:
-        typer.echo(f"Warning: {cipher} is a legacy cipher.", err=True)
+    warn_if_legacy(suite_named(cipher))
     if target == piping.STANDARD and sys.stdout.isatty():
         raise InvalidRequestError("The output is binary: name a target file, or redirect it.")
     with (
@@ -89,6 +88,11 @@ def decrypt(
     ):
         while data := reader.read1():
             plaintext.write(data)
+
+
+def warn_if_legacy(suite: Suite) -> None:
+    if suite.legacy:
+        typer.echo(f"Warning: {suite.name} is a legacy cipher.", err=True)
 
 
 @contextlib.contextmanager

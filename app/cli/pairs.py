@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from app.cli import piping
-from app.cli.crypt import DeviceKind, Force, PolicyName, Quiet, Target, VerifyHow
+from app.cli import piping, units
+from app.cli.crypt import DeviceKind, Force, PolicyName, Quiet, Target, VerifyHow, warn_if_legacy
 from app.cli.options import Fpga, FpgaBaud, flag, ports_of
 from app.cli.progress import Shown
 from app.errors import InvalidRequestError
@@ -42,6 +42,9 @@ def pairs(
     suite = suite_named(cipher)
     recipe = Recipe(suite, key_from(seed, suite) if key is None else _key(key, suite), seed, count)
     _check_target(target, 2 * recipe.size)
+    if device == "fpga" and not ports_of(fpga):
+        raise InvalidRequestError("Name the board with --fpga.")
+    warn_if_legacy(suite)
     with (
         piping.explaining_failures(),
         piping.writing(target, replace=force) as file,
@@ -57,13 +60,14 @@ def pairs(
         with Shown() as shown:
             shown.begin("Pairs", count)
             made = make(shown.advance)
-    rate = recipe.size / (time.perf_counter() - began) / 1e6
+    rate = recipe.size / (time.perf_counter() - began)
     shares = ", ".join(f"{kind} {n / recipe.size:.0%}" for kind, n in made.bytes_by_kind.items())
     oracle = "NumPy's SEAL" if cipher == "seal" else "pycryptodome"
     typer.echo(
-        f"Wrote {count:,} pairs of {recipe.block_size}-byte {cipher} blocks, at "
-        f"{rate:,.{0 if rate >= 10 else 3}f} MB/s of plaintext ({shares}).\n"
-        f"{made.checked:,} were checked against {oracle}. Seed {seed}, key {recipe.key.hex()}",
+        f"Wrote {units.count(count, 'pair')} of {recipe.block_size}-byte {cipher} blocks, at "
+        f"{units.megabytes(rate)} MB/s of plaintext ({shares}).\n"
+        f"Checked {made.checked:,} against {oracle}. Seed {seed}, "
+        f"{f'key {recipe.key.hex()}' if key is None else 'your key.'}",
         err=True,
     )
 

@@ -1,5 +1,6 @@
 """Which curves are traced on which devices, and how the time is shared among them."""
 
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -48,6 +49,8 @@ class Survey:
     """Why a device was not measured, or not to the end."""
     curves: dict[Series, Curve] = field(default_factory=dict)
     seconds: float = 0
+    load: float = 0
+    """The machine's load average over the minute before."""
 
 
 class _Task(NamedTuple):
@@ -64,7 +67,7 @@ def take(
     advance: Callable[[], None],
 ) -> Survey:
     """`begin` is told the number of curves, and `advance` of each."""
-    survey, began = Survey(), time.monotonic()
+    survey, began = Survey(load=os.getloadavg()[0]), time.monotonic()
     survey.left_out = {each.name: each.reason for each in found if isinstance(each, Absent)}
     with ExitStack() as stack:
         present = [each for each in found if isinstance(each, Device)]
@@ -77,6 +80,7 @@ def take(
                 tasks += _tasks(device, OnDevice(device, scheduler), suites)
             else:
                 survey.left_out[device.name] = f"it is {status.state}: {status.detail}"
+                scheduler.close()  # A test that went on would take cores from those being timed.
         if SUITES["3des"] in suites and (openssl := trials.openssl_3des()):
             tasks.append(_Task(Series("des", "OpenSSL", "3-DES"), openssl, _DES_SIZES))
         begin(len(tasks))

@@ -2,6 +2,7 @@
 
 import math
 import re
+import threading
 from types import SimpleNamespace
 
 import numpy as np
@@ -95,6 +96,22 @@ def test_a_device_that_fails_is_left_out_and_never_credited_with_the_cpus_work()
     assert "No GPU was measured" in text
 
 
+@pytest.mark.parametrize(("load", "warned"), [(0.2, False), (1.9, True)])
+def test_the_page_says_if_the_machine_was_busy(monkeypatch, load, warned):
+    monkeypatch.setattr("os.getloadavg", lambda: (load, 0, 0))
+    assert ("machine was busy" in page.render(surveyed(), {}, 2, [])) == warned
+
+
+def test_a_device_that_is_still_in_its_self_test_is_stopped_before_others_are_timed(monkeypatch):
+    monkeypatch.setattr(plan, "_SELF_TEST_SECONDS", 0)
+    stopped, when_timing_began = threading.Event(), []
+    slow = Scripted("gpu0", "gpu", script=lambda batch, run: stopped.wait(20) and run(batch))
+    slow.close = stopped.set
+    survey = surveyed(slow, begin=lambda _: when_timing_began.append(stopped.is_set()))
+    assert when_timing_began == [True]
+    assert "it is testing" in survey.left_out["gpu0"]
+
+
 def test_the_page_gives_crossings_prices_marks_and_advice():
     board = Scripted("fpga0", "fpga")
     board.simulated = True
@@ -113,7 +130,7 @@ def test_the_page_gives_crossings_prices_marks_and_advice():
     settings = advice.advise(survey, 32, {"fpga0": "<port>"})
     text = page.render(survey, {"gpu": 100}, 32, settings)
     assert re.search(r"gpu0</td>.*?1,074</td><td>From 1 MiB<", text, re.DOTALL)
-    assert re.search(r"fpga0 \(simulated\)</td>.*?0\.100</td><td>Never<", text, re.DOTALL)
+    assert re.search(r"fpga0 \(simulated\)</td>.*?0\.100 \*</td><td>Never \*<", text, re.DOTALL)
     assert ">10.7</text>" in text
     assert text.count('<circle class="extrapolated"') == len(plan.SIZES) - 3
     assert "--fpga &lt;port&gt;, unless requests ask for the board: it is simulated" in text

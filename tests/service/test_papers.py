@@ -15,7 +15,7 @@ pytestmark = pytest.mark.once
 def test_pairs_are_repeatable_from_what_the_command_prints(site, tmp_path):
     first, second = tmp_path / "first.npy", tmp_path / "second.npy"
     said = site.succeed("pairs", 1000, first, "--cipher", "aes-128-cbc", "--seed", 5).stderr
-    key = re.search(r"1,000 were checked against pycryptodome. Seed 5, key (\w{32})\n", said)[1]
+    key = re.search(r"Checked 1,000 against pycryptodome. Seed 5, key (\w{32})\n", said)[1]
     pairs = np.load(first)
     cipher = AES.new(bytes.fromhex(key), AES.MODE_CBC, iv=bytes(16))
     assert cipher.encrypt(pairs[:, 0].tobytes()) == pairs[:, 1].tobytes()
@@ -25,8 +25,11 @@ def test_pairs_are_repeatable_from_what_the_command_prints(site, tmp_path):
     assert second.read_bytes() == first.read_bytes()
     assert "--force" in site.run(*again, "--key", "00" * 16).stderr
     assert second.read_bytes() == first.read_bytes()
-    site.succeed(*again, "--key", "00" * 16, "--force")
+    assert "ab" * 16 not in site.succeed(*again[:-1], "--key", "ab" * 16, "--force").stderr
     assert second.read_bytes() != first.read_bytes()
+    said = site.succeed("pairs", 1, tmp_path / "one.npy", "--cipher", "3des").stderr
+    assert said.startswith("Warning: 3des is a legacy cipher.\n")
+    assert "Wrote 1 pair of 8-byte" in said
 
 
 @pytest.mark.parametrize(
@@ -35,7 +38,7 @@ def test_pairs_are_repeatable_from_what_the_command_prints(site, tmp_path):
         ("pairs 10 OUT --key 0011", "takes 64 hex digits"),
         ("pairs 10 OUT --cipher 3des --key zz", "or 16 for single DES"),
         ("pairs 10 OUT --cipher rot13", "Unknown cipher"),
-        ("pairs 10 OUT --device fpga", "No fpga is ready"),
+        ("pairs 10 OUT --device fpga", "with --fpga"),
         (f"pairs {10**18} OUT", "are free"),
         ("pairs 10 OUT/under", "No such file"),
         ("bench --report OUT --price cpu=1,000", "no comma"),
@@ -68,7 +71,8 @@ def test_the_report_is_one_page_that_replaces_only_another_report(site, tmp_path
     assert not re.search(r"<script|src=|url\(|href=\"(?!#|data:)", text)
     assert f"It recommends: {re.search('<pre>(.*)</pre>', text)[1]}\n" in said
 
-    site.succeed(*command, "--device", "cpu", "--cipher", "aes-128-gcm")
+    site.succeed(*command, "--device", "reference", "--cipher", "aes-128-gcm")
+    assert "</span>cpu</td>" in report.read_text()
     assert "3-DES" not in report.read_text()
     report.write_text("my only copy")
     assert "is no report" in site.run(*command).stderr

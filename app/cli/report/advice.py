@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from app.cli.report.units import megabytes
+from app.cli.units import megabytes
 from offload.suites import DEFAULT_CIPHER
 from offload.survey.plan import Series, Survey
 
@@ -10,6 +10,8 @@ _RIVAL = "chacha20-poly1305"
 """The only other suite that is an AEAD with a 256-bit key."""
 _CLEAR_LEAD = 1.25
 _MOST_WORKERS = 8
+_BUSY = 0.3
+"""Load for each core. This command's own start stays well below it."""
 
 
 class Advice(NamedTuple):
@@ -34,9 +36,18 @@ def advise(survey: Survey, cores: int, ports: dict[str, str]) -> list[Advice]:
     advice = [Advice(f"--cipher {cipher}", about_cipher), *_for_gpus(survey, cipher)]
     advice += [_for_board(survey, name, port, cipher) for name, port in ports.items()]
     advice.append(Advice(f"--workers {workers}", about_workers))
-    if "cpu" in survey.left_out:
+    if "cpu" in survey.left_out and "cpu" not in survey.devices:
         advice.insert(0, Advice("", f"Encryption is slow because {survey.left_out['cpu']}."))
     return advice
+
+
+def warning(survey: Survey, cores: int) -> str:
+    if survey.load < _BUSY * cores:
+        return ""
+    return (
+        f"The machine was busy (load {survey.load:.1f} on {cores} cores), so the figures may be "
+        "too low. Repeat this when it is idle."
+    )
 
 
 def command(advice: list[Advice]) -> str:

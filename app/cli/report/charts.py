@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup, escape
 
-from app.cli.report import units
+from app.cli import units
 from offload.survey.curves import Curve, Point
 
 _WIDTH, _HEIGHT = 480, 300

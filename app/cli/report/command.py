@@ -44,6 +44,8 @@ def write_report(
         file.write(page.render(survey, by_device, cores, settings).encode())
     for name, reason in survey.left_out.items():
         typer.echo(f"Left out {name}: {reason.rstrip('.')}.", err=True)
+    if busy := advice.warning(survey, cores):
+        typer.echo(busy, err=True)
     typer.echo(f"Wrote {target}. It recommends: {advice.command(settings)}", err=True)
 
 

@@ -11,7 +11,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from app.cli.report import advice, charts, units
+from app.cli import units
+from app.cli.report import advice, charts
 from app.cli.report.advice import Advice
 from app.cli.report.charts import Bar, Line
 from offload.suites import SUITES
@@ -43,6 +44,7 @@ def render(survey: Survey, prices: Mapping[str, float], cores: int, settings: li
         view=view,
         machine=f"{_processor()}, {cores} cores, {platform.system()}",
         made=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC, by Strongroom {version('strongroom')}",
+        warning=advice.warning(survey, cores),
         settings=settings,
         command=advice.command(settings),
     )
@@ -70,7 +72,7 @@ class _View:
                 continue
             title = f"{suite.name} (legacy)" if suite.legacy else suite.name
             value = [
-                Bar(self.label(each.device), self.colour(each.device), curve.rate / 1e6 / price)
+                self._bar(each, curve.rate / price, _cut_short(curve))
                 for each, curve in curves.items()
                 if (price := self.prices.get(each.device))
             ]
@@ -78,7 +80,7 @@ class _View:
                 "title": title,
                 "plot": charts.time_against_size(title, self._lines(curves), plan.SIZES),
                 "rows": [
-                    (each.device, curve, self._overtakes(each, curve))
+                    (each.device, curve, _cut_short(curve), self._overtakes(each, curve))
                     for each, curve in curves.items()
                 ],
                 "value": value and charts.bars(f"{title}: MB/s for a unit of price", value),
@@ -92,7 +94,10 @@ class _View:
 
     def seal(self) -> Iterator[dict[str, Any]]:
         groups = {
-            session: [self._bar(*pair) for pair in self._curves("seal", session).items()]
+            session: [
+                self._bar(each, curve.at(plan.GIB).rate, curve.at(plan.GIB).extrapolated)
+                for each, curve in self._curves("seal", session).items()
+            ]
             for session in plan.SESSIONS
         }
         most = max((bar.value for bars in groups.values() for bar in bars), default=0)
@@ -101,11 +106,12 @@ class _View:
                 title = f"A new key every {units.size(session)}"
                 yield {"title": title, "plot": charts.bars(title, bars, most)}
 
-    def _bar(self, series: Series, curve: Curve) -> Bar:
-        point, label = curve.at(plan.GIB), self.label(series.device)
+    def _bar(self, series: Series, rate: float, extrapolated: bool) -> Bar:
+        label = self.label(series.device)
         if series.lanes:
-            label += f", {_count(series.lanes, 'lane')}, {_count(series.threads, 'thread')}"
-        return Bar(label, self.colour(series.device), point.rate / 1e6, point.extrapolated)
+            label += f", {units.count(series.lanes, 'lane')}, "
+            label += units.count(series.threads, "thread")
+        return Bar(label, self.colour(series.device), rate / 1e6, extrapolated)
 
     def _curves(self, study: str, what: str | int) -> dict[Series, Curve]:
         curves = self._survey.curves.items()
@@ -119,17 +125,17 @@ class _View:
         cpu = survey.curves.get(series._replace(device=advice.cpu_of(survey)))
         if cpu is None or survey.devices[series.device].kind == "cpu":
             return ""
-        if (between := faster_between(curve.cost, cpu.cost)) is None:
-            return "Never"
-        if between == (0, math.inf):
-            return "At every size"
+        between = faster_between(curve.cost, cpu.cost)
+        if between is None or between == (0, math.inf):
+            mark = " *" * (_cut_short(curve) or _cut_short(cpu))
+            return f"{'At every size' if between else 'Never'}{mark}"
         word, edge = ("From", between[0]) if between[0] else ("Only below", between[1])
         beyond = edge > min(max(curve.measured), max(cpu.measured))
         return f"{word} {units.size(edge)}{' *' * beyond}"
 
 
-def _count(number: int, thing: str) -> str:
-    return f"{number} {thing}{'s' * (number != 1)}"
+def _cut_short(curve: Curve) -> bool:
+    return curve.at(plan.SIZES[-1]).extrapolated
 
 
 def _processor() -> str:

@@ -9,9 +9,9 @@ def figure(value: float) -> str:
     return f"{value:,.{max(places, 0)}f}"
 
 
-def size(count: float) -> str:
-    power = min(max(math.floor(math.log2(max(count, 1)) / 10), 0), 4)
-    return f"{_short(count / 1024**power)} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
+def size(length: float) -> str:
+    power = min(max(math.floor(math.log2(max(length, 1)) / 10), 0), 4)
+    return f"{_short(length / 1024**power)} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
 
 
 def duration(seconds: float) -> str:
@@ -23,6 +23,10 @@ def duration(seconds: float) -> str:
 
 def megabytes(rate: float) -> str:
     return figure(rate / 1e6)
+
+
+def count(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'s' * (number != 1)}"
 
 
 def _short(value: float) -> str:
