@@ -22,6 +22,10 @@ _ARGON2_COSTS = {"time_cost": 3, "memory_cost": 64 << 10, "parallelism": 4}
 _ARGON2_MOST = {"time_cost": 100, "memory_cost": 4 << 20, "parallelism": 64}
 """The header is read before it can be authenticated."""
 _SHORTEST_PASSPHRASE = 12
+_WHAT_TO_SET = {
+    "passphrase": "Its key comes from a passphrase: set STRONGROOM_MASTER_PASSPHRASE.",
+    "vault": "Its key comes from Vault: set STRONGROOM_VAULT_URL and STRONGROOM_VAULT_TOKEN.",
+}
 
 
 class WrongKeyError(StartError):
@@ -182,10 +186,13 @@ def unlock(
             key = source.recall(header.master)
             return Unlocked(KeyRing.unseal(sealed, key), header, key, sealed)
         except EnvelopeError:
+            advice = _WHAT_TO_SET.get(
+                str(header.master.get("source")), "Name the store's own key with --master-key-file."
+            )
             raise WrongKeyError(
                 f"{source.name} is the wrong key for the store in {objects.where} (or its key "
-                "ring is damaged). Name the store's own key with --master-key-file: after a "
-                "rotation, that is the new one. Nothing was changed."
+                f"ring is damaged). {advice} After a rotation, it needs the new one. "
+                "Nothing was changed."
             ) from None
     except NewerRingError:
         raise StartError(f"A newer release of Strongroom wrote {objects.where}. Upgrade.") from None
@@ -216,11 +223,7 @@ def _source_for(header: Header, objects: ObjectStore, settings: Settings) -> Sou
         return source
     if settings.master_key_file.exists():
         return in_file(settings.master_key_file)
-    advice = {
-        "file": "Put your copy there, or name it with --master-key-file.",
-        "passphrase": "Its key comes from a passphrase: set STRONGROOM_MASTER_PASSPHRASE.",
-        "vault": "Its key comes from Vault: set STRONGROOM_VAULT_URL and STRONGROOM_VAULT_TOKEN.",
-    }
+    advice = {"file": "Put your copy there, or name it with --master-key-file.", **_WHAT_TO_SET}
     if kind not in advice:
         raise NewerRingError
     raise WrongKeyError(

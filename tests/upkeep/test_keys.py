@@ -102,7 +102,9 @@ def test_rotation_goes_from_any_source_to_any_other(site):
     phrase.write_text(PHRASE + "\n")
     site.succeed("key", "rotate", "--new-passphrase-file", phrase)
     assert (opens(site), opens(site, master_passphrase=PHRASE)) == (False, True)
+    assert "set STRONGROOM_MASTER_PASSPHRASE" in site.run("user", "list").stderr
     site.succeed("key", "rotate", "--new-vault", master_passphrase=PHRASE, **vault)
+    assert "set STRONGROOM_VAULT_URL" in site.run("user", "list").stderr
     assert (opens(site, master_passphrase=PHRASE), opens(site, **vault)) == (False, True)
     site.succeed("key", "rotate", "--new-key-file", first.with_name("last"), **vault)
     assert (opens(site, **vault), opens(site, master_key_file=first.with_name("last"))) == (
