@@ -10,6 +10,14 @@ from tests.browser.support import check_accessibility, open_app
 from tests.support import eventually, noise
 
 MIB = 1 << 20
+REFUSE_ONE_HEAD = """() => {
+  const real = window.fetch;
+  window.fetch = async (url, options) => {
+    if (options?.method !== "HEAD" || window.refused) return real(url, options);
+    window.refused = true;
+    return new Response(null, { status: 503 });
+  };
+}"""
 
 
 def throttler(page):
@@ -114,13 +122,14 @@ def test_an_upload_outlives_a_pause_a_lost_connection_and_a_closed_tab(api, visi
     page.close()
     page = context.new_page()
     later = watch_offsets(page)
-    page.route("**/uploads/*", lambda route: route.fulfill(status=503), times=1)
     page.goto(address)
+    page.evaluate(REFUSE_ONE_HEAD)
     upload(page, tmp_path / "film")
     expect_uploaded(page, 1)
     assert later[0] >= offsets[1]
     assert api.fetch("film") == content
     assert api.used() == len(content)
+    assert page.evaluate("window.refused")
 
     # As if the tab had closed just before the last reply, and the file had gone since.
     api.delete("files/film").raise_for_status()

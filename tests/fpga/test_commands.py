@@ -105,4 +105,4 @@ def test_the_report_marks_a_virtual_board_as_simulated(site, virtual, tmp_path):
     site.succeed(*command, "--seconds", 0, "--report", tmp_path / "page")
     text = (tmp_path / "page").read_text()
     assert text.count("fpga0 (simulated)</td>") == 4  # The list, the suite, DES and 3-DES.
-    assert "<td>Never</td>" in text
+    assert "<td>Never *</td>" in text
