@@ -14,7 +14,8 @@ from Crypto.Cipher import AES
 from bench.report import Row, compare, in_turns
 from bench.transfers import GIB, warm_free_memory
 
-_PAPERS_SPEED = 114
+_PUBLISHED = {"aes-128-gcm": (114, 5), "aes-128-ccm": (115, None), "aes-128-cbc": (28, None)}
+"""The paper's MB/s, and our target."""
 _BLOCKS = 2 * GIB // 16
 _STEP = 1 << 16
 
@@ -26,15 +27,14 @@ def run(rounds: int, memory: Path) -> Iterator[Row]:
             {
                 "script": partial(_script, target),
                 "few": partial(_command, target, "aes-128-gcm", _BLOCKS // 32),
-                "aes-128-gcm": partial(_command, target, "aes-128-gcm", _BLOCKS),
-                "aes-128-cbc": partial(_command, target, "aes-128-cbc", _BLOCKS),
+                **{cipher: partial(_command, target, cipher, _BLOCKS) for cipher in _PUBLISHED},
             },
             rounds,
         )
     speeds, peaks = ({name: [r[field] for r in runs[name]] for name in runs} for field in (0, 1))
-    for cipher in ("aes-128-gcm", "aes-128-cbc"):
-        work, paper = f"`pairs` of `{cipher}`, tmpfs", [float(_PAPERS_SPEED)] * rounds
-        yield compare(work, speeds[cipher], "Medetov's GCM, as published", paper, 5)
+    for cipher, (published, goal) in _PUBLISHED.items():
+        work, paper = f"`pairs` of `{cipher}`, tmpfs", [float(published)] * rounds
+        yield compare(work, speeds[cipher], "Medetov et al., as published", paper, goal)
     work = "`pairs` of `aes-128-gcm`"
     yield compare(work, speeds["aes-128-gcm"], "pycryptodome and NumPy", speeds["script"], None)
     work = "`pairs`: memory for 2 GiB"
@@ -52,7 +52,7 @@ def _command(target: Path, cipher: str, count: int) -> tuple[float, float]:
         # Not from `wait4`, whose peak begins at that of the parent.
         status = Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2]
         peak = int(status.split()[0]) / 1024 if status else peak
-        time.sleep(0.01)
+        time.sleep(0.02)
     seconds = time.perf_counter() - began
     if ended[1] or np.load(target, mmap_mode="r").shape != (count, 2, 16):
         raise RuntimeError("strongroom pairs failed.")

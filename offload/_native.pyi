@@ -53,6 +53,12 @@ def bare(
     single DES under an 8-byte key. SEAL takes the 4-byte first index, which must not wrap.
     """
 
+def bare_frames(suite: int, key: bytes, first: int, data: _Buffer, threads: int) -> bytes:
+    """Encrypt each frame as a message whose nonce or IV is its number, and drop the tags.
+
+    Not for the legacy suites, whose keystream runs on from frame to frame.
+    """
+
 def seal_lanes() -> list[int]:
     """The numbers of lanes that `seal_trial` takes on this machine."""
 

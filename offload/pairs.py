@@ -1,5 +1,6 @@
 """Blocks of plaintext beside their ciphertext, as a NumPy file: data to train or test on."""
 
+import hashlib
 import io
 import random
 from collections import deque
@@ -9,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 
 from offload.devices.contract import FULL_BATCH, Batch, Kind
@@ -21,6 +23,8 @@ from offload.scheduler.ordered import OrderedStream, Trust
 from offload.suites import Suite
 
 _BLOCK_SIZES = {"3des": 8, "chacha20-poly1305": 64}
+_STEPS: dict[Kind | None, int] = {"fpga": FRAME_SIZE, "gpu": FULL_BATCH}
+"""The CPU's is small enough to stay in its cache from one stage to the next."""
 _CHECK_EVERY = 256
 """Frames. pycryptodome's 3-DES is a hundred times slower than ours."""
 
@@ -51,8 +55,7 @@ class Made(NamedTuple):
 
 
 def key_from(seed: int, suite: Suite) -> bytes:
-    """Far along the plaintext's own stream, so that it is no part of the plaintext."""
-    return bytes(_draw(np.random.PCG64(seed).jumped(), suite.key_size))
+    return _derive("key", seed)[: suite.key_size]
 
 
 def write(
@@ -71,7 +74,7 @@ def write(
     writing: deque[Future[int]] = deque()
 
     def batches() -> Iterator[Batch]:
-        for batch in _batches(recipe, FRAME_SIZE if kind == "fpga" else FULL_BATCH):
+        for batch in _batches(recipe, _STEPS.get(kind, FULL_BATCH // 2)):
             sent.append(batch)
             yield batch
 
@@ -96,17 +99,19 @@ def _header(recipe: Recipe) -> bytes:
     return header.getvalue()
 
 
-def _draw(source: np.random.PCG64, size: int) -> memoryview:
-    """NumPy keeps the raw stream, unlike its distributions, the same in every release."""
-    words: Any = source.random_raw(-(-size // 8))
-    return memoryview(words.astype("<u8", copy=False).view(np.uint8))[:size]
+def _derive(purpose: str, seed: int) -> bytes:
+    return hashlib.sha256(f"{purpose} {seed}".encode()).digest()
 
 
 def _batches(recipe: Recipe, step: int) -> Iterator[Batch]:
-    source, suite, key = np.random.PCG64(recipe.seed), recipe.suite, recipe.key
+    """The plaintext is a keystream: that is four times as fast as NumPy's generators."""
+    aes = algorithms.AES(_derive("plaintext", recipe.seed)[:16])
+    source, zeros = Cipher(aes, modes.CTR(bytes(16))).encryptor(), memoryview(bytes(step))
+    suite, key = recipe.suite, recipe.key
     for start in range(0, recipe.size, step):
         length = min(step, recipe.size - start)
-        last, plaintext = start + length == recipe.size, _draw(source, length)
+        last, plaintext = start + length == recipe.size, np.empty(length, np.uint8).data
+        source.update_into(zeros[:length], plaintext)
         yield Batch("seal", suite, key, start // FRAME_SIZE, length, last, [plaintext], bare=True)
 
 

@@ -45,5 +45,11 @@ class CpuDevice(Device):
         except _native.BadFrame as error:
             raise DamagedFrameError(error.args[0]) from None
 
+    def run_bare(self, batch: Batch) -> Output:
+        if batch.suite.legacy or len(batch.pieces) != 1:
+            return super().run_bare(batch)
+        what = (batch.suite.number, batch.keys, batch.first, batch.pieces[0])
+        return Output(_native.bare_frames(*what, self.concurrency), 0)
+
     def bare(self, suite: Suite, key: bytes, nonce: bytes, data: Buffer, aad: bytes = b"") -> bytes:
         return _native.bare(suite.number, key, nonce, data, aad, self.concurrency, self._portable)

@@ -1,5 +1,6 @@
 """The generator of pairs, and the bare batches that it sends through the scheduler."""
 
+import hashlib
 import io
 
 import numpy as np
@@ -69,8 +70,9 @@ def test_every_pair_is_what_the_docs_say(cpu, cipher, key_size):
 
 def test_the_seed_alone_decides_the_plaintext(cpu):
     few, many = (make(cpu, "aes-128-gcm", size)[0] for size in (16, 20 * F))
-    words = np.random.PCG64(7).random_raw(20 * F // 8).astype("<u8")
-    assert many[:, 0].tobytes() == words.tobytes()
+    source = AES.new(hashlib.sha256(b"plaintext 7").digest()[:16], AES.MODE_CTR, nonce=b"")
+    assert many[:, 0].tobytes() == source.encrypt(bytes(20 * F))
+    assert pairs.key_from(7, SUITES["seal"]) == hashlib.sha256(b"key 7").digest()[:20]
     assert few.tobytes() == many[:1].tobytes()
     assert make(cpu, "aes-128-gcm", 16, seed=8)[0].tobytes() != few.tobytes()
 
@@ -108,3 +110,8 @@ def test_the_sample_catches_a_wrong_cpu():
         cpu.spoils = True
         with pytest.raises(DeviceError, match="not pycryptodome's"):
             make(scheduler, "aes-256-gcm", F)
+
+        recipe = pairs.Recipe(SUITES["aes-256-gcm"], noise(32), 0, 100 * F // 16)
+        with pytest.raises(DeviceError):
+            pairs.write(pipe := io.BytesIO(), recipe, scheduler)
+        assert pipe.tell() < 1024  # The header, and none of the batches after the bad one.

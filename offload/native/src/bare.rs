@@ -104,6 +104,32 @@ impl<'a> Bare<'a> {
     }
 }
 
+/// Encrypts each frame of `data` as one message, whose nonce or IV is its number, and drops tags.
+pub fn encrypt_frames(
+    cipher: &Cipher,
+    first: u64,
+    data: &[u8],
+    out: &mut [MaybeUninit<u8>],
+    threads: usize,
+) -> Result<(), Invalid> {
+    assert_eq!(out.len(), data.len());
+    let jobs = data.chunks(FRAME).zip(out.chunks_mut(FRAME)).enumerate();
+    let results = pool::map(jobs, threads, |(index, (data, out))| {
+        let number = (u128::from(first) + index as u128).to_be_bytes();
+        let mut out = Writer::new(out);
+        match cipher {
+            Cipher::Aead(aead) => drop(aead.seal(&sized(&number[4..])?, &[], out.push(data))?),
+            Cipher::Cbc(aes) => {
+                require(data.len().is_multiple_of(16), "CBC takes whole blocks")?;
+                aes.encrypt_cbc(&number, out.push(data));
+            }
+            Cipher::Stream(_) => return Err(Invalid("a keystream is one message")),
+        }
+        Ok(())
+    });
+    results.into_iter().collect()
+}
+
 fn sized<const N: usize>(nonce: &[u8]) -> Result<[u8; N], Invalid> {
     nonce
         .try_into()

@@ -8,8 +8,9 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use pyo3::{create_exception, ffi};
 
-use crate::bare::Bare;
+use crate::bare::{Bare, encrypt_frames};
 use crate::batch::Batch;
+use crate::cipher::Cipher;
 use crate::error::{self, Invalid, require};
 use crate::isa::Isa;
 use crate::records::{self, OneTimeKey};
@@ -196,6 +197,25 @@ fn bare<'py>(
     Ok(output)
 }
 
+/// Encrypt each frame of `data` with the suite's cipher alone.
+#[pyfunction]
+fn bare_frames<'py>(
+    py: Python<'py>,
+    #[pyo3(from_py_with = to_suite)] suite: Suite,
+    key: &[u8],
+    #[pyo3(from_py_with = unsigned)] first: u64,
+    data: Buffer,
+    #[pyo3(from_py_with = to_threads)] threads: usize,
+) -> PyResult<Bound<'py, PyBytes>> {
+    let (cipher, data) = (Cipher::new(suite, key, isa(false))?, data.bytes());
+    let (micros, threads) = (suite.micros(data.len()), suite.threads(data.len(), threads));
+    let (output, ()) = new_bytes(py, data.len(), |out| {
+        let work = || encrypt_frames(&cipher, first, data, out, threads);
+        Ok(run(py, micros, work)?)
+    })?;
+    Ok(output)
+}
+
 /// The numbers of lanes that `seal_trial` takes on this machine.
 #[pyfunction]
 fn seal_lanes() -> Vec<usize> {
@@ -325,7 +345,7 @@ fn has_avx2() -> bool {
 mod _native {
     #[pymodule_export]
     use super::{
-        BadFrame, bare, crc32, derive, has_avx2, mac, open, open_record, open_texts, seal,
-        seal_lanes, seal_record, seal_trial, sort_texts,
+        BadFrame, bare, bare_frames, crc32, derive, has_avx2, mac, open, open_record, open_texts,
+        seal, seal_lanes, seal_record, seal_trial, sort_texts,
     };
 }
