@@ -5,8 +5,9 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 CRATE := --locked --manifest-path offload/native/Cargo.toml
 NATIVE_SOURCES := $(shell find offload/native -name target -prune -o -type f -print)
-PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
-	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
+# The system's first: it is built with profile-guided optimisation, and pyenv's, for one, is not.
+PYTHON ?= $(shell for name in /usr/bin/python3 python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$name -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
 
 KILLS := 1000
 CRASHES := tests/upkeep/test_crashes.py
@@ -70,7 +71,7 @@ include hdl/hdl.mk
 include deploy/deploy.mk
 
 $(VENV)/.run: requirements/run.txt
-	@test -n "$(PYTHON)" || { echo "Strongroom needs Python 3.11 or later."; exit 1; }
+	@test -n "$(PYTHON)" || { echo "Strongroom needs Python 3.11 or later, with venv (on Debian, python3-venv)."; exit 1; }
 	@echo "Installing the Python packages into $(VENV) ..."
 	@$(PYTHON) -m venv $(VENV)
 	@$(PIP) -r $<
