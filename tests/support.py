@@ -1,5 +1,7 @@
 """Small helpers that all the tests share."""
 
+import base64
+import hashlib
 import os
 import random
 import shutil
@@ -51,3 +53,8 @@ def eventually(condition, seconds=30):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
     return result
+
+
+def digest(content, algorithm="sha-256"):
+    value = hashlib.new(algorithm.replace("-", ""), content).digest()
+    return f"{algorithm}=:{base64.b64encode(value).decode()}:"

@@ -6,8 +6,7 @@ import socket
 import ssl
 import subprocess
 
-from tests.parts import program
-from tests.support import eventually
+from tests.support import eventually, program
 from tools.image.compose import ROOT
 
 # All that is added to the shipped file: stay on loopback, off port 80, and away from ACME.

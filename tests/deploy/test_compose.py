@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from app.settings import Settings
-from tests.parts import program
+from tests.support import program
 from tools.image.compose import ROOT, resolve
 from tools.image.containers import seconds
 

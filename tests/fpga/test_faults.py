@@ -19,8 +19,8 @@ from offload.devices.fpga.device import FpgaDevice
 from offload.devices.fpga.jobs import Job
 from offload.devices.fpga.terminals import mark_as_board, refuse_others_terminals
 from offload.suites import SUITES
+from tests.batches import expected, to_seal
 from tests.fpga.boards import Once, VirtualBoard, heard_at
-from tests.library.test_devices import expected, to_seal
 from tests.support import eventually
 
 GCM = SUITES["aes-256-gcm"]

@@ -11,7 +11,7 @@ from offload.devices.fpga.builds import BUILDS, DEFAULT_BAUD
 from offload.devices.fpga.device import FpgaDevice
 from offload.devices.fpga.virtual import simulator
 from offload.suites import SUITES
-from tests.library.test_devices import expected, to_seal
+from tests.batches import expected, to_seal
 from tests.support import F, program
 
 BYTES_PER_TURN = 64

@@ -10,7 +10,7 @@ from offload.devices.fpga import boards_at
 from offload.devices.fpga.builds import DEFAULT_BAUD
 from offload.devices.fpga.sharing import lending
 from offload.suites import SUITES
-from tests.library.test_devices import expected, to_seal
+from tests.batches import expected, to_seal
 
 
 def seal_on(port, size):

@@ -3,37 +3,21 @@
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cache
 from itertools import pairwise
 
 import pytest
 
 from offload import DamagedFrameError
-from offload.devices.contract import Batch
 from offload.devices.reference import ReferenceDevice
 from offload.format import STORED_FRAME_SIZE, stored_size
 from offload.scheduler.selftest import check_known_answers
 from offload.suites import SUITES
+from tests.batches import expected, to_open, to_seal
 from tests.support import EPOCH, F, noise
-
-KEYS = noise(96)
 
 # Blocks, bitslice widths (512 B to 2 KiB), SEAL's sub-blocks, indexes and lane groups, and frames.
 SEAMS = (8, 16, 64, 128, 512, 1024, 2048, 4096, 8192, 16384, 32768, F, 2 * F)
 EDGE_SIZES = [0, 1, 3 * F, *(seam + step for seam in SEAMS for step in (-1, 0, 1))]
-
-
-def to_seal(suite, size, first=0, last=True):
-    return Batch("seal", suite, KEYS, first, size, last, [noise(size)], checksum=True)
-
-
-def to_open(batch, stored):
-    return replace(batch, direction="open", pieces=[stored])
-
-
-@cache
-def expected(suite, size, first=0, last=True):
-    return ReferenceDevice().run(to_seal(suite, size, first, last)).data
 
 
 def check_both_ways(device, suite, size, first=0, last=True):

@@ -1,35 +1,15 @@
 """Published vectors, on every device."""
 
 import hashlib
-import re
-from functools import cache, reduce
+from functools import reduce
 from operator import xor
 
-import cryptography_vectors
 import pytest
 
 from offload.suites import SUITES
+from tests.vectors import records, unhex
 
 pytestmark = pytest.mark.sampled
-
-
-@cache
-def records(name, last_field):
-    """Read a NIST response file. A field holds until it is given again."""
-    found, fields = [], {}
-    with cryptography_vectors.open_vector_file(f"ciphers/{name}", "r") as file:
-        for line in file:
-            if line.startswith("[DECRYPT]"):
-                break
-            if match := re.fullmatch(r"(\w+) = ?(\w*)\s*", line):
-                fields[match[1].lower()] = match[2]
-                if match[1] == last_field:
-                    found.append(dict(fields))
-    return found
-
-
-def unhex(record, *names):
-    return [bytes.fromhex(record[name]) for name in names]
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.service.test_uploads import Tus
+from tests.service.tus import Tus
 from tests.site import problem
 from tests.support import EPOCH, eventually, noise
 

@@ -8,7 +8,7 @@ from sqlalchemy import update
 
 from app.shares.drops import MOST_FILES
 from app.storage.schema import shares
-from tests.service.test_shares import GONE, LOCKED, Link, change, in_parallel, visitor
+from tests.service.links import GONE, LOCKED, Link, change, in_parallel, visitor
 from tests.site import problem
 from tests.support import F, noise
 

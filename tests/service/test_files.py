@@ -1,8 +1,6 @@
 """Storing and fetching files."""
 
-import base64
 import email.message
-import hashlib
 import subprocess
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
@@ -12,17 +10,12 @@ import pytest
 
 import offload
 from tests.site import problem
-from tests.support import EPOCH, F, eventually, noise, program
+from tests.support import EPOCH, F, digest, eventually, noise, program
 
 AWKWARD_NAMES = [
     *("a#b", "a&b", "a+b", "a b", "9%h", "a%20b", "a%2Fb", "a?b", "a;b", "a,b.txt", 'a"b.txt'),
     *("я.txt", "😀", "..\\x", "...", " a ", "a.", "A", "a", "<b>", "x" * 255, "я" * 127),
 ]
-
-
-def digest(content, algorithm="sha-256"):
-    value = hashlib.new(algorithm.replace("-", ""), content).digest()
-    return f"{algorithm}=:{base64.b64encode(value).decode()}:"
 
 
 @pytest.mark.parametrize("cipher", offload.CIPHERS)

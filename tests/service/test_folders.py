@@ -4,9 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.service.test_files import digest
 from tests.site import problem
-from tests.support import F, eventually, noise
+from tests.support import F, digest, eventually, noise
 
 FORM = {"Content-Type": "multipart/form-data; boundary=B"}
 

@@ -6,14 +6,15 @@ from datetime import datetime
 
 import numpy as np
 import pytest
-from sqlalchemy import select, update
+from sqlalchemy import select
 
 from app.storage import listing, roster
-from app.storage.schema import accounts, nodes
+from app.storage.schema import accounts
 from app.storage.tree import Tree
 from app.vault import envelope
 from app.vault.envelope import Envelopes, Packed
 from tests import crowd
+from tests.service.listings import pages, set_sealed_name
 from tests.site import problem
 from tests.support import native_extension
 
@@ -25,15 +26,6 @@ ORDERS = [
 ]
 FILES = ["a", "A", "a b", "a.txt", "ab", "B", "ß", "ss", "SS", "é", "я", "ｚ", "😀", "x" * 255]
 FOLDERS = ["a!", "Ab", "Я", "zz"]
-
-
-def pages(api, route, **params):
-    cursor = ""
-    while cursor is not None:
-        page = api.get(route, params=params | {"cursor": cursor}).raise_for_status().json()
-        assert page["items"] or not cursor
-        yield page["items"]
-        cursor = page["next_cursor"]
 
 
 def listed(api, folder, **params):
@@ -48,16 +40,6 @@ def in_order(items, sort, order, folders_first):
 
     items = sorted(items, key=key, reverse=order == "desc")
     return sorted(items, key=lambda item: folders_first and item["type"] == "file")
-
-
-def set_sealed_name(site, node_id, change):
-    def alter(db):
-        which = nodes.c.id == bytes.fromhex(node_id)
-        sealed = db.execute(select(nodes.c.sealed_name).where(which)).scalar_one()
-        db.execute(update(nodes).where(which).values(sealed_name=change(sealed)))
-
-    with site.open_store() as store:
-        store.catalogue.write_now(alter)
 
 
 @pytest.fixture(scope="module")

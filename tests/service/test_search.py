@@ -3,7 +3,7 @@ import unicodedata
 import pytest
 
 from tests import crowd
-from tests.service.test_listing import pages, set_sealed_name
+from tests.service.listings import pages, set_sealed_name
 from tests.site import problem
 
 

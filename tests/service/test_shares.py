@@ -3,66 +3,22 @@
 import io
 import socket
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from email.message import EmailMessage
 from urllib.parse import quote
 
-import httpx
 import pytest
 from sqlalchemy import select, update
 
 from app.shares import grants
 from app.storage.schema import SECOND, now, share_grants, shares
+from tests.service.links import GONE, LOCKED, USED_UP, Link, change, in_parallel, visitor
 from tests.site import Site, flip_byte, problem
 from tests.support import EPOCH, F, eventually, noise
-
-GONE, USED_UP, LOCKED = (404, "not_found"), (410, "link_used_up"), (401, "link_password_required")
-
-
-class Link:
-    """A new link. Requests made on it directly keep no cookies, so each is a new visitor."""
-
-    def __init__(self, api, path, space=None, **terms):
-        self._api = api
-        made = api.post("shares", params={"space": space or ""}, json={"path": path, **terms})
-        assert made.status_code == 201, made.text
-        self.made, self.id = made.json(), made.json()["id"]
-        self.secret = self.made["url"].rpartition("/")[2]
-        self.address = f"{api.base_url}links/{self.secret}"
-        self.download = f"{self.address}/download"
-
-    def request(self, method, below="", **more):
-        with visitor() as client:
-            return client.request(method, self.address + below, **more)
-
-    def get(self, below="", **more):
-        return self.request("GET", below, **more)
-
-    def listed(self):
-        [found] = [
-            each for each in self._api.get("shares").json()["items"] if each["id"] == self.id
-        ]
-        return found
-
-
-def visitor(**more):
-    # Loading certificates would take longer than the request.
-    return httpx.Client(timeout=60, trust_env=False, verify=False, **more)
-
-
-def change(site, statement):
-    with site.open_store() as store:
-        store.catalogue.write_now(lambda db: db.execute(statement))
 
 
 def names_in(reply):
     return sorted(zipfile.ZipFile(io.BytesIO(reply.raise_for_status().content)).namelist())
-
-
-def in_parallel(count, function):
-    with ThreadPoolExecutor(count) as pool:
-        return list(pool.map(lambda _: function(), range(count)))
 
 
 @pytest.fixture

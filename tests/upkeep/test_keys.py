@@ -19,6 +19,7 @@ from tests import parts
 from tests.site import PASSWORD, flip_byte
 from tests.support import F, eventually, noise, unavailable
 from tests.upkeep.conftest import FILES
+from tests.upkeep.relay import Relay
 from tests.upkeep.support import Quiet, append, begin_upload, files_of
 
 PHRASE = "a long and \u00e9legant phrase"
@@ -89,7 +90,7 @@ def test_vault_is_needed_only_at_the_start_and_its_refusals_are_explained(site):
     refused = site.run("user", "list", **settings | {"vault_token": "wrong-token"})
     assert ("403" in refused.stderr, "wrong-token" in refused.stderr) == (True, False)
     assert "did not decrypt" in site.run("user", "list", **vault.settings()).stderr
-    with parts.Relay(int(vault.url.rpartition(":")[2])) as relay:
+    with Relay(int(vault.url.rpartition(":")[2])) as relay:
         site.start(**settings | {"vault_url": f"http://127.0.0.1:{relay.port}"})
         relay.switch("refuse")
         assert site.client().get("../../readyz").status_code == 200

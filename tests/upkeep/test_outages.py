@@ -8,6 +8,7 @@ from app.storage import locks
 from tests import parts
 from tests.site import Site, problem
 from tests.support import F, eventually, noise
+from tests.upkeep.relay import Relay
 from tests.upkeep.support import files_of
 
 pytestmark = pytest.mark.once
@@ -18,7 +19,7 @@ LARGE = noise(40 << 20)
 @pytest.fixture(scope="module")
 def relayed(tmp_path_factory):
     postgres, s3 = parts.postgres(), parts.s3()
-    with parts.Relay(postgres.port) as database, parts.Relay(s3.port) as store:
+    with Relay(postgres.port) as database, Relay(s3.port) as store:
         settings = s3.settings() | {
             "s3_endpoint": f"http://127.0.0.1:{store.port}",
             "database_url": postgres.settings()["database_url"].replace(

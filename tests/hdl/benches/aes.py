@@ -20,7 +20,7 @@ from tests.hdl.benches.common import (
     stored_state,
     streams,
 )
-from tests.library.test_vectors import records, unhex
+from tests.vectors import records, unhex
 
 LONG = "LONG_RUN" in os.environ
 SWEEP_CLOCKS = 30

@@ -8,7 +8,7 @@ from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiResp
 
 from tests.hdl.benches.aes import Blocks, check_wipe, nist_records, sample, wiped_state
 from tests.hdl.benches.common import now, report, reset, stalls
-from tests.library.test_vectors import unhex
+from tests.vectors import unhex
 
 CONTROL, STATUS, BUILD, KEY = 0x00, 0x04, 0x08, 0x20
 KEYED, EXPANDING = 1, 2

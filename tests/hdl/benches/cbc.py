@@ -9,7 +9,7 @@ from offload.suites import SUITES
 from tests.hdl.benches.aes import LONG, nist_records, sample
 from tests.hdl.benches.aes_modes import Frame, Mode, blocks_of
 from tests.hdl.benches.common import report
-from tests.library.test_vectors import unhex
+from tests.vectors import unhex
 
 
 def frame(dut, iv, plaintext, ciphertext):

@@ -9,7 +9,7 @@ from offload.suites import SUITES
 from tests.hdl.benches.aes import LONG, sample
 from tests.hdl.benches.aes_modes import Frame, Mode, blocks_of
 from tests.hdl.benches.common import report
-from tests.library.test_vectors import records, unhex
+from tests.vectors import records, unhex
 
 # The length in front of the associated data puts its seams two bytes early as well.
 AAD_SIZES = (0, 1, 13, 14, 15, 16, 17, 30, 31, 32, 33)

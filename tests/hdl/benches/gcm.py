@@ -12,7 +12,7 @@ from cocotbext.axi import AxiStreamFrame
 from offload.devices.reference import ReferenceDevice
 from offload.suites import SUITES
 from tests.hdl.benches import common
-from tests.library.test_vectors import records, unhex
+from tests.vectors import records, unhex
 
 LONG = bool(os.environ.get("LONG"))
 bench = cocotb.test(timeout_time=20 if LONG else 1, timeout_unit="ms")
