@@ -5,6 +5,7 @@ import hashlib
 import os
 import random
 import shutil
+import socket
 import time
 from pathlib import Path
 
@@ -58,3 +59,13 @@ def eventually(condition, seconds=30):
 def digest(content, algorithm="sha-256"):
     value = hashlib.new(algorithm.replace("-", ""), content).digest()
     return f"{algorithm}=:{base64.b64encode(value).decode()}:"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def accepts(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

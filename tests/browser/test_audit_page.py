@@ -4,10 +4,8 @@ import json
 
 from playwright.sync_api import expect
 
-from tests.browser.looks import check_looks, shorten_listings
+from tests.browser.looks import HOSTILE, check_looks, shorten_listings
 from tests.browser.support import open_app
-
-HOSTILE = "<img src=x onerror=alert(1)> a#b&9%h.txt"
 
 
 def test_an_administrator_filters_pages_and_exports_the_log(page, shared_site, api):

@@ -6,16 +6,11 @@ from datetime import UTC, datetime, timedelta
 import pyotp
 from playwright.sync_api import expect
 
-from tests.browser.looks import check_looks, shorten_listings
+from tests.browser.looks import HOSTILE, check_looks, shorten_listings
+from tests.browser.manager import press
 from tests.browser.support import check_accessibility, open_app
 from tests.site import PASSWORD
 from tests.support import EPOCH, eventually, noise
-
-HOSTILE = "<img src=x onerror=alert(1)> a#b&9%h.txt"
-
-
-def press(within, name):
-    within.get_by_role("button", name=name, exact=True).click()
 
 
 def line(page, text):

@@ -2,7 +2,6 @@
 
 import base64
 import re
-import socket
 import zipfile
 from datetime import UTC, datetime, timedelta
 
@@ -10,7 +9,7 @@ from playwright.sync_api import expect
 
 from tests.browser.looks import check_looks, shorten_listings
 from tests.browser.support import check_accessibility
-from tests.support import eventually, noise
+from tests.support import eventually, free_port, noise
 
 HOSTILE = "<img src=x onerror=alert(1)> a#b&9%h.html"
 SCRIPT = b"<script>alert(2)</script>"
@@ -180,8 +179,7 @@ def test_the_reference_has_every_route(shared_site, api, page):
 
 
 def test_under_a_sub_path_no_request_leaves_it(site, page):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        site.port = listener.getsockname()[1]
+    site.port = free_port()
     root = f"http://127.0.0.1:{site.port}/vault"
     requested = []
     page.on("request", lambda request: requested.append(request.url))

@@ -6,9 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.manager import choose, download, expect_uploaded, press, row, upload
-from tests.deploy.support import accepts, free_port
 from tests.site import PASSWORD
-from tests.support import EPOCH, eventually, noise, program
+from tests.support import EPOCH, accepts, eventually, free_port, noise, program
 
 NGINX = """
 daemon off; master_process off; pid nginx.pid; events {{}}

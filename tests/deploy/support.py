@@ -1,4 +1,4 @@
-"""Ports on loopback, and Caddy with the shipped Caddyfile."""
+"""Caddy with the shipped Caddyfile."""
 
 import contextlib
 import os
@@ -6,21 +6,11 @@ import socket
 import ssl
 import subprocess
 
-from tests.support import eventually, program
+from tests.support import eventually, free_port, program
 from tools.image.compose import ROOT
 
 # All that is added to the shipped file: stay on loopback, off port 80, and away from ACME.
 LOCAL = "\n{\n\tdefault_bind 127.0.0.1\n\tauto_https disable_redirects\n\tlocal_certs\n"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def accepts(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextlib.contextmanager

@@ -9,9 +9,9 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from tests.deploy.support import caddy, free_port
+from tests.deploy.support import caddy
 from tests.site import PASSWORD, Client, Site, problem
-from tests.support import EPOCH, eventually, noise, program
+from tests.support import EPOCH, eventually, free_port, noise, program
 
 pytestmark = pytest.mark.once
 

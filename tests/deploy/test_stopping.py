@@ -6,8 +6,7 @@ import sys
 
 import pytest
 
-from tests.deploy.support import accepts
-from tests.support import EPOCH, eventually, noise
+from tests.support import EPOCH, accepts, eventually, noise
 from tools.image.compose import ROOT
 
 LARGE = 8 * EPOCH

@@ -6,8 +6,6 @@ import pytest
 
 from tests.hdl.icarus import simulate
 
-LONG_RUN = {"LONG_RUN": "1"}
-
 
 @pytest.mark.parametrize(
     ("bits", "decrypt", "unrolled", "block_ram"),
@@ -24,7 +22,7 @@ def test_core(bits, decrypt, unrolled, block_ram):
 )
 def test_core_on_all_vectors(bits, decrypt, unrolled):
     variant = {"KEY_BITS": bits, "DECRYPT": decrypt, "UNROLLED": unrolled}
-    simulate("aes_core", "aes", env=LONG_RUN, BLOCK_RAM=1 - unrolled, **variant)
+    simulate("aes_core", "aes", env={"LONG": "1"}, BLOCK_RAM=1 - unrolled, **variant)
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def test_cbc(bits, variant, decrypt):
 @pytest.mark.parametrize("variant", [PIPELINED, LOOPED], ids=["pipelined", "looped"])
 @pytest.mark.timeout(900)
 def test_cbc_on_all_vectors_and_long_frames(bits, variant, decrypt):
-    simulate("aes_cbc", "cbc", env={"LONG_RUN": "1"}, KEY_BITS=bits, DECRYPT=decrypt, **variant)
+    simulate("aes_cbc", "cbc", env={"LONG": "1"}, KEY_BITS=bits, DECRYPT=decrypt, **variant)
 
 
 @pytest.mark.long

@@ -19,7 +19,7 @@ def test_ccm(variant):
 @pytest.mark.parametrize("bits", [128, 256])
 @pytest.mark.timeout(900)
 def test_ccm_on_all_vectors_and_long_frames(bits, variant):
-    simulate("aes_ccm", "ccm", env={"LONG_RUN": "1"}, KEY_BITS=bits, **variant)
+    simulate("aes_ccm", "ccm", env={"LONG": "1"}, KEY_BITS=bits, **variant)
 
 
 @pytest.mark.long

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import socket
 from pathlib import Path
 
 import pytest
@@ -11,7 +10,7 @@ from app.cli.client import upload
 from tests.service import client_support
 from tests.service.client_support import MIB, Relay, read_tree
 from tests.site import PASSWORD
-from tests.support import noise
+from tests.support import free_port, noise
 
 pytestmark = pytest.mark.once  # The client can't tell one backend from another.
 
@@ -152,8 +151,7 @@ def test_a_server_that_goes_away_stops_everything_with_its_own_exit_code(run, ap
 
 
 def test_a_killed_server_under_a_sub_path(bare, site):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        site.port = free.getsockname()[1]
+    site.port = free_port()
     settings = {"public_url": f"https://127.0.0.1:{site.port}/sub/path"}
     site.start(**settings)
 

@@ -174,7 +174,6 @@ def test_a_hanging_check_gives_an_error_and_costs_one_thread():
 
 
 @pytest.mark.folder
-@pytest.mark.folder
 def test_a_server_without_its_store_is_alive_but_not_ready(crew):
     store = crew.data / "store"
     away = store.rename(crew.data / "away")

@@ -1,7 +1,6 @@
 """Links to files and folders, used as a stranger would use them."""
 
 import io
-import socket
 import zipfile
 from datetime import UTC, datetime, timedelta
 from email.message import EmailMessage
@@ -14,7 +13,7 @@ from app.shares import grants
 from app.storage.schema import SECOND, now, share_grants, shares
 from tests.service.links import GONE, LOCKED, USED_UP, Link, change, in_parallel, visitor
 from tests.site import Site, flip_byte, problem
-from tests.support import EPOCH, F, eventually, noise
+from tests.support import EPOCH, F, eventually, free_port, noise
 
 
 def names_in(reply):
@@ -31,8 +30,7 @@ def admin(shared_site):
 def proxied(tmp_path_factory):
     """Two workers, set up for a TLS proxy under a sub-path."""
     with Site(tmp_path_factory.mktemp("proxied")) as site:
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            site.port = free.getsockname()[1]
+        site.port = free_port()
         yield site.start(workers=2, public_url="https://files.example/room")
 
 

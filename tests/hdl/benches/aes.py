@@ -1,6 +1,5 @@
 """aes_core, and what the benches of the cores built on it share."""
 
-import os
 import random
 from dataclasses import dataclass
 
@@ -10,6 +9,7 @@ from cocotbext.axi import AxiStreamFrame
 from Crypto.Cipher import AES
 
 from tests.hdl.benches.common import (
+    LONG,
     WIPE_CLOCKS,
     differences,
     now,
@@ -22,7 +22,6 @@ from tests.hdl.benches.common import (
 )
 from tests.vectors import records, unhex
 
-LONG = "LONG_RUN" in os.environ
 SWEEP_CLOCKS = 30
 """How long the round keys outlast a reset."""
 

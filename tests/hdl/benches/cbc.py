@@ -6,9 +6,9 @@ import cocotb
 from offload.devices.reference import ReferenceDevice
 from offload.format import FRAME_SIZE
 from offload.suites import SUITES
-from tests.hdl.benches.aes import LONG, nist_records, sample
+from tests.hdl.benches.aes import nist_records, sample
 from tests.hdl.benches.aes_modes import Frame, Mode, blocks_of
-from tests.hdl.benches.common import report
+from tests.hdl.benches.common import LONG, report
 from tests.vectors import unhex
 
 

@@ -6,9 +6,9 @@ import cocotb
 from offload.devices.reference import ReferenceDevice
 from offload.format import FRAME_SIZE
 from offload.suites import SUITES
-from tests.hdl.benches.aes import LONG, sample
+from tests.hdl.benches.aes import sample
 from tests.hdl.benches.aes_modes import Frame, Mode, blocks_of
-from tests.hdl.benches.common import report
+from tests.hdl.benches.common import LONG, report
 from tests.vectors import records, unhex
 
 # The length in front of the associated data puts its seams two bytes early as well.

@@ -1,17 +1,14 @@
 """ChaCha20, the stream cipher alone."""
 
-import os
-
 import cocotb
 from Crypto.Cipher import ChaCha20
 
 from offload.devices.reference import ReferenceDevice
 from offload.suites import SUITES
-from tests.hdl.benches.common import report
+from tests.hdl.benches.common import LONG, report
 from tests.hdl.benches.keystream import Core, Frame
 from tests.vectors import records, unhex
 
-LONG = bool(os.environ.get("LONG"))
 test = cocotb.test(timeout_time=1, timeout_unit="ms")
 
 

@@ -13,6 +13,7 @@ from cocotb.simtime import get_sim_time
 from cocotb.triggers import ClockCycles, RisingEdge
 from cocotbext.axi import AxiStreamBus, AxiStreamSink, AxiStreamSource
 
+LONG = "LONG" in os.environ
 PERIOD_NS = 10
 WIPE_CLOCKS = 32
 """A reset held this long leaves nothing of any key or data in a core's registers."""

@@ -1,17 +1,15 @@
 """3-DES in counter mode, pipelined or folded."""
 
-import os
 import random
 
 import cocotb
 
 from offload.devices.reference import ReferenceDevice
 from offload.suites import SUITES
-from tests.hdl.benches.common import report
+from tests.hdl.benches.common import LONG, report
 from tests.hdl.benches.keystream import Core, Frame
 from tests.vectors import records, unhex
 
-LONG = bool(os.environ.get("LONG"))
 test = cocotb.test(timeout_time=20 if LONG else 1, timeout_unit="ms")
 
 

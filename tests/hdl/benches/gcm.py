@@ -1,7 +1,6 @@
 """Benches for aes_gcm."""
 
 import itertools
-import os
 import random
 from dataclasses import dataclass
 
@@ -12,9 +11,9 @@ from cocotbext.axi import AxiStreamFrame
 from offload.devices.reference import ReferenceDevice
 from offload.suites import SUITES
 from tests.hdl.benches import common
+from tests.hdl.benches.common import LONG
 from tests.vectors import records, unhex
 
-LONG = bool(os.environ.get("LONG"))
 bench = cocotb.test(timeout_time=20 if LONG else 1, timeout_unit="ms")
 
 

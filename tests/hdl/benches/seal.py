@@ -1,17 +1,15 @@
 """SEAL 3.0. A key takes 13,000 clocks to set up, so each test makes the most of few keys."""
 
 import hashlib
-import os
 
 import cocotb
 from cocotb.triggers import ClockCycles
 
 from offload.devices.reference import ReferenceDevice
 from offload.suites import SUITES
-from tests.hdl.benches.common import offer, report
+from tests.hdl.benches.common import LONG, offer, report
 from tests.hdl.benches.keystream import Core, Frame
 
-LONG = bool(os.environ.get("LONG"))
 test = cocotb.test(timeout_time=2, timeout_unit="ms")
 
 
