@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from offload.devices.gpu.kernels import KERNELS, program, source_folder
+from offload.devices.gpu.kernels import KERNELS, program
 from tests.gpu.nvrtc import compile_log, usage
-from tools import des_circuits
+from tools.des import emit
 
 ARCHITECTURES = ("sm_75", "sm_80", "sm_90")
 
@@ -39,7 +39,9 @@ def test_the_docs_give_what_the_compiler_reports():
         assert f"| `{name}` | {registers} | {usage('sm_90')[name].shared:,} |" in page
 
 
-def test_the_des_circuits_are_what_the_tool_emits(tmp_path, monkeypatch):
-    monkeypatch.setattr(des_circuits, "CUDA_SOURCE", tmp_path / "emitted")
-    des_circuits.emit_cuda()
-    assert (tmp_path / "emitted").read_text() == (source_folder() / "des_circuits.cuh").read_text()
+@pytest.mark.parametrize("language", ["cuda", "rust"])
+def test_the_des_circuits_are_what_the_tool_emits(tmp_path, monkeypatch, language):
+    kept = getattr(emit, setting := f"{language.upper()}_SOURCE")
+    monkeypatch.setattr(emit, setting, tmp_path / "emitted")
+    getattr(emit, f"emit_{language}")()
+    assert (tmp_path / "emitted").read_text() == kept.read_text()

@@ -1,0 +1,1 @@
+"""Boolean circuits for the DES S-boxes."""
