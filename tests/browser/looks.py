@@ -4,6 +4,8 @@ import re
 
 from tests.browser.support import PHONE, WIDE, check_accessibility, check_fits
 
+HOSTILE = "<img src=x onerror=alert(1)> a#b&9%h.txt"
+
 
 def check_looks(page):
     """Narrow and dark, then wide and light."""
@@ -18,6 +20,3 @@ def shorten_listings(page, length):
     """Have listings come in short pages, which spares making hundreds of files."""
     limit = re.compile(r"limit=\d+")
     page.route(limit, lambda to: to.continue_(url=limit.sub(f"limit={length}", to.request.url)))
-
-
-HOSTILE = "<img src=x onerror=alert(1)> a#b&9%h.txt"

@@ -10,9 +10,7 @@ bitsliced kernels.
 
 import argparse
 
-from tools.des.circuits import (
-    S_BOXES,
-)
+from tools.des.circuits import S_BOXES
 from tools.des.emit import emit_cuda, emit_rust
 from tools.des.search import search
 
