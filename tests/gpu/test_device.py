@@ -48,6 +48,11 @@ class WatchedCard(ShimCard):
         assert schedules
         return raw or bool(schedules.strip(b"\0\xa5"))  # Wiped, or never used.
 
+    def holds_data(self):
+        """Anything but zeros, and what fresh memory is filled with."""
+        on_device = (self.read(memory.ptr, memory.size) for memory in self.memories)
+        return bool(b"".join([*on_device, *self.pins]).strip(b"\0\xa5\x5a"))
+
 
 class OneSmallSlot(GpuDevice):
     concurrency = 1
@@ -92,8 +97,20 @@ def test_leaves_no_key_on_the_host_or_the_device(name):
     assert not card.holds_keys()
 
 
+@every_suite
+def test_leaves_no_plaintext_on_the_host_or_the_device(name):
+    card, sealing = WatchedCard(), to_seal(name, F + 100)
+    gpu = OneSmallSlot("shim", card)
+    stored = bytes(gpu.run(sealing).data)
+    assert not card.holds_data()
+    for piece in (stored, stored[:-1] + bytes([stored[-1] ^ 1])):
+        [result] = gpu.run_many([replace(sealing, direction="open", pieces=[piece])])
+        assert result.data == noise(F + 100) if piece == stored else result.frame == 1
+        assert not card.holds_data()
+
+
 @pytest.mark.parametrize("step", ["upload", "launch", "download", "zero", "wait"])
-def test_a_failed_call_wipes_its_keys_and_leaves_the_slot_usable(step, monkeypatch):
+def test_a_failed_call_wipes_its_keys_and_data_and_leaves_the_slot_usable(step, monkeypatch):
     def fail(*_):
         raise DeviceError("injected")
 
@@ -104,10 +121,11 @@ def test_a_failed_call_wipes_its_keys_and_leaves_the_slot_usable(step, monkeypat
         with pytest.raises(DeviceError, match="injected"):
             gpu.run(to_seal("3des", 5000))
     assert all(KEYS[:8] not in pinned.tobytes() for pinned in card.pins)
+    assert all(noise(5000)[:16] not in pinned.tobytes() for pinned in card.pins)
     assert card.holds_keys() == (step == "zero")  # Then the next call wipes them.
     other = to_seal("chacha20-poly1305", 77, noise(96, 1))
     assert gpu.run(other) == ReferenceDevice().run(other)
-    assert not card.holds_keys()
+    assert not card.holds_data()
 
 
 @pytest.mark.parametrize(

@@ -64,12 +64,12 @@ class GpuDevice(MergingDevice):
             slot.stage(job)
             yield slot.execute(job)
         finally:
+            slot.wipe_pinned(job)
             self._idle.put(slot)
 
 
 def _result(batch: Batch, verdicts: Bytes, pinned: Bytes) -> Output | DamagedFrameError:
     if batch.direction == "open" and (bad := np.flatnonzero(verdicts != GENUINE)).size:
-        pinned[:] = 0
         return DamagedFrameError(batch.first + int(bad[0]))
     data = pinned.copy().data
     crc = 0

@@ -24,12 +24,14 @@ class Slot:
         self.stream = card.stream()
         self.source, self.target = _Mirror(card, size), _Mirror(card, size)
         self._schedules, self._most_keys = card.allocate(keys * SCHEDULE_SIZE), keys
-        self._unwiped: tuple[int, int] | None = None
-        """The bytes of raw keys and of schedules that may still be on the device."""
+        self._unwiped: tuple[int, int, int] | None = None
+        """The bytes of the source, the target and the schedules that the device may still hold."""
 
     def stage(self, job: Job) -> None:
         """Copy the job's input into pinned memory. NumPy releases the GIL for that."""
-        self._settle()
+        if self._unwiped is not None:
+            self._settle()
+            self.source.host[:] = self.target.host[:] = 0  # What the failed job's wipe left.
         if job.source_size > self.source.host.size:
             self.source = _Mirror(self._card, job.source_size)
         if job.target_size > self.target.host.size:
@@ -44,17 +46,23 @@ class Slot:
                 start += data.size
 
     def execute(self, job: Job) -> Bytes:
-        """Run the staged job. What it returns is pinned memory, good until the slot's next job."""
+        """Run the staged job. What it returns is pinned memory, good until `wipe_pinned`."""
         result = self.target.host[: job.target_size]
         with self.loaded(job):
             self.launch(job)
             self.stream.download(result, self.target.device.ptr)
         return result
 
+    def wipe_pinned(self, job: Job) -> None:
+        """A stream that didn't drain may still run, so its frames' records must stay valid."""
+        start = 0 if self._unwiped is None else job.keys_size + job.frames.nbytes
+        self.source.host[start : job.source_size] = 0
+        self.target.host[: job.target_size] = 0
+
     @contextmanager
     def loaded(self, job: Job) -> Iterator[None]:
-        """Send the staged job with its keys. On any exit, wait for the stream and wipe them."""
-        self._unwiped = job.keys_size, len(job.keys) * SCHEDULE_SIZE
+        """Send the staged job with its keys. On any exit, wipe the keys and the device."""
+        self._unwiped = job.source_size, job.target_size, len(job.keys) * SCHEDULE_SIZE
         try:
             self._write_records(job)
             self.stream.upload(self.source.device.ptr, self.source.host[: job.source_size])
@@ -82,12 +90,13 @@ class Slot:
         host[job.keys_size :][: job.frames.nbytes] = job.frames.view(np.uint8)
 
     def _settle(self) -> None:
-        """Wipe the device's keys and drain the stream. If that fails, the next job tries first."""
+        """Wipe the device and drain the stream. If that fails, the next job tries first."""
         if self._unwiped is None:
             return
-        raw, derived = self._unwiped
+        source, target, derived = self._unwiped
         try:
-            self.stream.zero(self.source.device.ptr, raw)
+            self.stream.zero(self.source.device.ptr, source)
+            self.stream.zero(self.target.device.ptr, target)
             self.stream.zero(self._schedules.ptr, derived)
         finally:
             self.stream.wait()

@@ -41,7 +41,7 @@ class Figures:
     pinned_gb_per_s: float
     """Host to host, from pinned memory to pinned memory."""
     device_gb_per_s: float
-    """As the scheduler calls it: packing, and the copies to and from pinned memory, count too."""
+    """As the scheduler calls it: packing, and filling and wiping pinned memory, count too."""
     device_cpu_s_per_gib: float
     cpu_gb_per_s: float
     cpu_cpu_s_per_gib: float
