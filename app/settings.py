@@ -21,7 +21,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from app.errors import StartError
 from offload.devices.fpga.builds import DEFAULT_BAUD
-from offload.scheduler.checks import Verify
+from offload.scheduler.checks import Verify, verify_named
 from offload.scheduler.policy import Policy
 from offload.suites import DEFAULT_CIPHER, suite_named
 
@@ -112,7 +112,7 @@ class Settings(BaseSettings):
     allow_legacy_ciphers: bool = True
     cipher: str = DEFAULT_CIPHER
     policy: Policy = "fastest"
-    verify: Verify = "sample"
+    verify: Annotated[Verify, BeforeValidator(verify_named)] = "all"
     spill_delay: PositiveFloat = 0.1
     fpga: str = ""
     fpga_baud: PositiveInt = DEFAULT_BAUD

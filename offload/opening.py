@@ -16,7 +16,7 @@ from offload.format import (
 )
 from offload.scheduler.core import Scheduler
 from offload.scheduler.lane import Flow
-from offload.scheduler.ordered import OrderedStream, Trust
+from offload.scheduler.ordered import OrderedStream
 from offload.suites import Suite
 
 ReadAt = Callable[[int, int], bytes | memoryview]
@@ -37,7 +37,6 @@ class Opener:
     ) -> None:
         self._keys = BlobKeys.from_header(key, bytes(read_at(0, HEADER_SIZE)))
         self.suite = self._keys.suite
-        self.trust = Trust()
         self._read_at = read_at
         self._scheduler = scheduler
         self._kind = kind
@@ -55,7 +54,7 @@ class Opener:
         self, first: int, stop: int, most: Callable[[], int] = lambda: BATCH_FRAMES
     ) -> Generator[bytes | memoryview, None, None]:
         """Yield the plaintext from frame `first` up to `stop` or the end, `most` at a time."""
-        stream = OrderedStream(self._scheduler, Flow(self._kind), self.trust)
+        stream = OrderedStream(self._scheduler, Flow(self._kind))
         length = first * FRAME_SIZE
         try:
             for data in self._outputs(stream, first, stop, most):

@@ -19,7 +19,7 @@ from offload.errors import DeviceError
 from offload.format import FRAME_SIZE, frame_count
 from offload.scheduler.core import Scheduler
 from offload.scheduler.lane import Flow
-from offload.scheduler.ordered import OrderedStream, Trust
+from offload.scheduler.ordered import OrderedStream
 from offload.suites import Suite
 
 _BLOCK_SIZES = {"3des": 8, "chacha20-poly1305": 64}
@@ -68,7 +68,7 @@ def write(
     """An array of bytes shaped (count, 2, block size), with the plaintext first in each pair."""
     scheduler.require(recipe.suite, kind)
     file.write(_header(recipe))
-    stream = OrderedStream(scheduler, Flow(kind), Trust())
+    stream = OrderedStream(scheduler, Flow(kind))
     sent: deque[Batch] = deque()
     sampler = _Sampler(recipe)
     writing: deque[Future[int]] = deque()

@@ -91,7 +91,6 @@ class Reader(io.BufferedIOBase):
         """Up to `size` bytes, or any number if it is negative. Empty only at the end."""
         if self.closed:
             raise ValueError("This reader is closed.")
-        self._opener.trust.check()
         if not 0 <= self._position - self._window_start < len(self._window):
             self._load(size)
         start = self._position - self._window_start

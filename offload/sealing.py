@@ -7,7 +7,7 @@ from offload.devices.contract import Batch, Kind, batch_room
 from offload.format import FRAME_SIZE, BlobKeys, Buffer
 from offload.scheduler.core import Scheduler
 from offload.scheduler.lane import Flow
-from offload.scheduler.ordered import OrderedStream, Trust
+from offload.scheduler.ordered import OrderedStream
 from offload.suites import Suite
 
 
@@ -26,9 +26,8 @@ class Sealer:
     ) -> None:
         self._keys = BlobKeys.create(key, suite)
         self._sink = sink
-        self.trust = Trust()
         self._flow = Flow(kind)
-        self._stream = OrderedStream(scheduler, self._flow, self.trust)
+        self._stream = OrderedStream(scheduler, self._flow)
         self._checksum = checksum
         self._held: deque[memoryview] = deque()
         self._next_frame = 0

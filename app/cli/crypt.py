@@ -15,16 +15,27 @@ from app.errors import InvalidRequestError, StrongroomError
 from app.vault import key_file
 from offload.devices.contract import FULL_BATCH, Kind
 from offload.devices.fpga.builds import DEFAULT_BAUD
-from offload.scheduler.checks import Verify
+from offload.scheduler.checks import Verify, verify_named
 from offload.scheduler.policy import Policy
 from offload.suites import DEFAULT_CIPHER, Suite, suite_named
+
+
+def _verify(name: str) -> Verify:
+    try:
+        return verify_named(name)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
 
 Source = Annotated[str, typer.Argument(help="A file, or - for standard input.")]
 Target = Annotated[str, typer.Argument(help="A file, or - for standard output.")]
 KeyFile = Annotated[Path, flag("key-file", "The key. encrypt makes it if it is absent.")]
 DeviceKind = Annotated[Kind | None, flag("device", "Only this kind of device.")]
 PolicyName = Annotated[Policy, flag("policy", "How batches are shared out.")]
-VerifyHow = Annotated[Verify, flag("verify", "How much of a GPU's work the CPU checks.")]
+VerifyHow = Annotated[
+    Verify,
+    flag("verify", "The CPU checks all an accelerator's work.", parser=_verify, metavar="all"),
+]
 # No variable: one left in the environment would overwrite files unasked.
 Force = Annotated[bool, typer.Option("--force", help="Replace the target if it exists.")]
 Quiet = Annotated[bool, flag("quiet", "Show no progress bar.")]
@@ -37,7 +48,7 @@ def encrypt(
     cipher: Annotated[str, flag("cipher", "The cipher suite.")] = DEFAULT_CIPHER,
     device: DeviceKind = None,
     policy: PolicyName = "fastest",
-    verify: VerifyHow = "sample",
+    verify: VerifyHow = "all",
     fpga: Fpga = None,
     fpga_baud: FpgaBaud = DEFAULT_BAUD,
     force: Force = False,
@@ -69,7 +80,7 @@ def decrypt(
     target: Target = piping.STANDARD,
     device: DeviceKind = None,
     policy: PolicyName = "fastest",
-    verify: VerifyHow = "sample",
+    verify: VerifyHow = "all",
     fpga: Fpga = None,
     fpga_baud: FpgaBaud = DEFAULT_BAUD,
     force: Force = False,

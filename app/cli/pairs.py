@@ -30,7 +30,7 @@ def pairs(
     seed: Annotated[int, flag("seed", "Decides the plaintext.", min=0)] = 0,
     device: DeviceKind = None,
     policy: PolicyName = "fastest",
-    verify: VerifyHow = "sample",
+    verify: VerifyHow = "all",
     fpga: Fpga = None,
     fpga_baud: FpgaBaud = DEFAULT_BAUD,
     force: Force = False,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from app.cli.crypt import VerifyHow
 from app.cli.options import (
     Data,
     Fpga,
@@ -22,7 +23,6 @@ from app.cli.options import (
 from app.errors import StartError
 from app.settings import Settings, secret_from, split_ports
 from offload.devices.fpga.builds import DEFAULT_BAUD
-from offload.scheduler.checks import Verify
 from offload.scheduler.policy import Policy
 
 if TYPE_CHECKING:
@@ -47,10 +47,7 @@ def serve(
     policy: Annotated[
         Policy | None, flag("policy", "How batches are shared out.", show_default="fastest")
     ] = None,
-    verify: Annotated[
-        Verify | None,
-        flag("verify", "How much of a GPU's work the CPU checks.", show_default="sample"),
-    ] = None,
+    verify: VerifyHow = "all",
     fpga: Fpga = None,
     fpga_baud: FpgaBaud = DEFAULT_BAUD,
     public_url: Annotated[

@@ -90,7 +90,6 @@ def _rewrite(store: Store, old: Version, suite: Suite) -> bool:
     is_mine = garbage.c.version_id == version_id
 
     def swap(db: Connection) -> bool:
-        writer.check_devices()
         db.execute(delete(garbage).where(is_mine))
         swapped = versions.swap(db, old, version_id, suite.name, written.devices)
         db.execute(insert(garbage).values(version_id=old.id if swapped else version_id))

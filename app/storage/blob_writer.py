@@ -137,16 +137,6 @@ class BlobWriter:
         embedded, self._landing.embedded = self._landing.embedded, b""
         return embedded
 
-    @property
-    def was_sampled(self) -> bool:
-        """Whether some of its frames were taken from a GPU unchecked."""
-        return bool(self._sealer.trust.makers)
-
-    def check_devices(self) -> None:
-        """The last word before the commit: has a device that we relied on been caught out?"""
-        with reporting_device_faults():
-            self._sealer.trust.check()
-
     def discard(self) -> None:
         """Remove all that was written. Only for a blob that surely nothing points at."""
         with self.turn:

@@ -118,7 +118,10 @@ class _OtherFileError(Exception):
 
 
 async def publish(
-    store: Store, sender: Sender, staged: Sequence[Staged], first: Callable[[Tree], None]
+    store: Store,
+    sender: Sender,
+    staged: Sequence[Staged],
+    first: Callable[[Tree], None] = lambda _: None,
 ) -> list[Published]:
     """Add the rows in one transaction, which begins with `first`.
 

@@ -14,7 +14,6 @@ from sqlalchemy import Connection
 
 from app.errors import (
     DamagedError,
-    DeviceFaultError,
     InvalidRequestError,
     OffsetError,
     StrongroomError,
@@ -161,8 +160,6 @@ class Resumable:
         try:
             rest = await writer.pump(source.piece(again), lambda _: None)
             piece = await store.step(plan.device, writer.size, partial(writer.finish, rest))
-            if writer.was_sampled:
-                await store.on_thread(_read_back, reader, piece)
             may_have_row = True
             state = await store.write(self._space_id, record)
         except BaseException as error:
@@ -246,16 +243,6 @@ class Resumable:
         writer = self._writer(state, may_embed=True)
         whole = writer.finish([chunk for piece in written for chunk in reader.whole(piece.blob)])
         return [whole], writer.take_embedded()
-
-
-def _read_back(reader: BlobReader, piece: Written) -> None:
-    """A piece outlives the process that would learn of its GPU's faults, so it is checked now."""
-    try:
-        reader.check(piece.blob)
-    except DamagedError:
-        raise DeviceFaultError(
-            "A GPU sealed part of this request wrongly. Send it again."
-        ) from None
 
 
 def _condition(plan: Plan) -> Condition:

@@ -14,7 +14,6 @@ from app.storage.publishing import NewVersion, Outlook, Published, Staged
 from app.storage.schema import new_id
 from app.storage.sender import Sender
 from app.storage.store import Store
-from app.storage.tree import Tree
 from app.storage.versions import Condition, unconditional
 from offload import new_key
 from offload.devices.contract import Kind
@@ -89,13 +88,9 @@ class Upload:
         self._staged_names += len(path)
 
     async def publish(self) -> list[Published]:
-        def check_devices(_: Tree) -> None:
-            for writer in self._writers.values():
-                writer.check_devices()
-
         self._may_have_rows = True
         try:
-            return await publishing.publish(self._store, self._sender, self._staged, check_devices)
+            return await publishing.publish(self._store, self._sender, self._staged)
         except StrongroomError as error:
             self._may_have_rows = not was_refused(error)
             raise

@@ -11,11 +11,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from offload.devices.contract import FULL_BATCH, Batch, Device, Output
+from offload.devices.contract import Batch, Device, Output
 from offload.errors import DamagedFrameError, DeviceError
-from offload.format import FRAME_SIZE
 from offload.scheduler import calibration, health, selftest
-from offload.scheduler.checks import Verify, WrongResultError, check
+from offload.scheduler.checks import WrongResultError, check
 from offload.scheduler.costs import Cost, Work, work_of
 from offload.scheduler.host import Host
 from offload.scheduler.lane import Call, Done, Job
@@ -50,7 +49,6 @@ class Accelerator(Member):
         self,
         device: Device,
         host: Host,
-        verify: Verify,
         timing: Timing,
         reroute: Callable[[Job], None],
     ) -> None:
@@ -58,7 +56,6 @@ class Accelerator(Member):
         self.tested = threading.Event()
         """Set once the first self-test has ended, however."""
         self._host = host
-        self._whole = verify == "all" or device.kind == "fpga"
         self._timing = timing
         self._reroute = reroute
         self._rest = 0.0
@@ -110,9 +107,8 @@ class Accelerator(Member):
             except DamagedFrameError as confirmed:
                 return confirmed
             raise WrongResultError(f"it refused a good {batch.suite.name} frame")
-        whole = self._whole or batch.length <= FRAME_SIZE
-        check(batch, result, self._host.recompute, whole=whole)
-        return Done(result, self, sampled=not whole)
+        check(batch, result, self._host.recompute)
+        return Done(result, self.device.kind)
 
     def _mind(self) -> None:
         tester: threading.Thread | None = None
@@ -172,7 +168,7 @@ class Accelerator(Member):
             self._note("passed", "")
 
     def _calibrate(self, name: str) -> dict[Work, Cost]:
-        """The time includes the checks. The CPU's share of them is known from its own costs."""
+        """The time includes the checks, which cost the CPU what the work itself would."""
         spent = 0.0
 
         def run(batch: Batch) -> Output:
@@ -183,10 +179,9 @@ class Accelerator(Member):
             self._judge(batch, output)
             return output
 
-        checked = 1 if self._whole else FRAME_SIZE / FULL_BATCH
         costs = calibration.fit(run, SUITES[name], _PATIENCE_SECONDS, lambda: spent)
         for work, cost in costs.items():
-            cpu = cost.cpu_per_byte + checked * self._host.fitted[work].cpu_per_byte
+            cpu = cost.cpu_per_byte + self._host.fitted[work].cpu_per_byte
             costs[work] = cost._replace(cpu_per_byte=cpu)
         return costs
 

@@ -14,7 +14,7 @@ from offload.devices.fpga.builds import DEFAULT_BAUD
 from offload.devices.gpu import find_gpus
 from offload.errors import DeviceUnavailableError
 from offload.scheduler.accelerator import Accelerator, Timing
-from offload.scheduler.checks import Verify
+from offload.scheduler.checks import Verify, verify_named
 from offload.scheduler.costs import Work, work_of
 from offload.scheduler.host import Host
 from offload.scheduler.lane import Done, Flow, Job
@@ -39,18 +39,19 @@ class Scheduler:
         /,
         *,
         policy: Policy = "fastest",
-        verify: Verify = "sample",
+        verify: Verify = "all",
         spill_delay: float = 0.1,
         fpga: str | Iterable[str] = (),
         fpga_baud: int = DEFAULT_BAUD,
     ) -> None:
-        if policy not in get_args(Policy) or verify not in get_args(Verify):
-            raise ValueError('policy is "fastest" or "spare-cpu", and verify is "sample" or "all".')
+        if policy not in get_args(Policy):
+            raise ValueError('policy is "fastest" or "spare-cpu".')
+        verify_named(verify)
         if fpga_baud <= 0:
             raise ValueError("fpga_baud is a positive number.")
 
         def enlist(device: Device, host: Host) -> Accelerator:
-            return Accelerator(device, host, verify, _timing or Timing(), self._reroute)
+            return Accelerator(device, host, _timing or Timing(), self._reroute)
 
         self._rule = (
             Rule(spare_cpu=True, patience=spill_delay) if policy == "spare-cpu" else FASTEST
@@ -110,7 +111,7 @@ class Scheduler:
         else:
             offers = [Offer(m.costs[work], m.device.concurrency, m.device.depth) for m in members]
             wanted = self._rule_for(flow).depth(offers)
-        if wanted == 1 and self._rule_for(flow) is FASTEST:
+        if wanted == 1 and flow.kind is None:
             flow.cpu_only = _CPU_ONLY_BATCHES
         slow = flow.kind is not None and any(member.device.slow for member in members)
         if wanted == 1 or (batch.length < FULL_BATCH // 4 and not held and not slow):

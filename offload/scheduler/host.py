@@ -46,7 +46,7 @@ class Host(Member):
                 raise DeviceError("Every device failed this batch.") from error
             return self._stand_in.do(batch)
         self.record(work_of(batch), batch.length, time.perf_counter() - began)
-        return Done(output, self, sampled=False)
+        return Done(output, self.device.kind)
 
     def recompute(self, batch: Batch) -> Output:
         """For checks, which run on the accelerator's thread and count towards its cost."""

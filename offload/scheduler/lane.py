@@ -15,28 +15,19 @@ from bisect import insort
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from offload.devices.contract import Batch, Device, Kind, Output
 from offload.errors import DeviceUnavailableError
 from offload.scheduler.costs import work_of
-from offload.scheduler.health import State
 
 CAPACITY = 96
 
 
-class Maker(Protocol):
-    """Whoever did a batch."""
-
-    device: Device
-    state: State
-
-
 class Done(NamedTuple):
     output: Output
-    maker: Maker
-    sampled: bool
-    """Whether some frames went unchecked, so that they are only as good as their maker's name."""
+    kind: Kind
+    """Of the device that did the batch."""
 
 
 @dataclass(slots=True)

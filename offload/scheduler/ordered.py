@@ -5,30 +5,14 @@ from collections.abc import Iterable, Iterator
 
 from offload import crc
 from offload.devices.contract import Batch, Kind
-from offload.errors import DeviceError
 from offload.scheduler.core import Scheduler
-from offload.scheduler.lane import Done, Flow, Job, Maker
-
-
-class Trust:
-    """The devices whose work on one blob was taken on the strength of a sample."""
-
-    def __init__(self) -> None:
-        self.makers: set[Maker] = set()
-
-    def check(self) -> None:
-        for maker in self.makers:
-            if maker.state == "retired":
-                raise DeviceError(
-                    f"Device {maker.device.name} did part of this work, and has since given a "
-                    "wrong result. It is out of use now: start again."
-                )
+from offload.scheduler.lane import Done, Flow, Job
 
 
 class OrderedStream:
     """Takes batches, and gives back their outputs in the same order."""
 
-    def __init__(self, scheduler: Scheduler, flow: Flow, trust: Trust) -> None:
+    def __init__(self, scheduler: Scheduler, flow: Flow) -> None:
         self.crc = 0
         """The CRC-32 of the plaintext of all outputs so far, if the batches ask for one."""
         self.ended = False
@@ -37,7 +21,6 @@ class OrderedStream:
         self._scheduler = scheduler
         self._flow = flow
         self._pending: deque[Job] = deque()
-        self._trust = trust
 
     def push(self, batch: Batch, *, final: bool) -> Iterator[bytes | memoryview]:
         """Yield the outputs that are due. `final` says that the caller will `drain` next."""
@@ -73,10 +56,7 @@ class OrderedStream:
         return self._take(job.batch, job.future.result())
 
     def _take(self, batch: Batch, done: Done) -> bytes | memoryview:
-        if done.sampled:
-            self._trust.makers.add(done.maker)
-        self._trust.check()
         self.crc = crc.join(self.crc, done.output.crc, batch.length)
-        self.bytes_by_kind[done.maker.device.kind] += batch.length
+        self.bytes_by_kind[done.kind] += batch.length
         self.ended = batch.last
         return done.output.data

@@ -40,6 +40,8 @@ class Rule(NamedTuple):
 
     spare_cpu: bool
     patience: float = 0
+    at_any_cost: bool = False
+    """Whether it takes an accelerator that spares the CPU nothing."""
 
     def choose(self, offers: Sequence[Offer], size: int) -> int:
         """The index of the offer to take."""
@@ -65,12 +67,12 @@ class Rule(NamedTuple):
         return min(max(needed, sum(offer.depth for offer in useful)), MOST_DEPTH)
 
     def _accelerators(self, offers: Sequence[Offer]) -> list[int]:
-        if self.spare_cpu:
+        if self.at_any_cost:
             return list(range(1, len(offers)))
         limit = _WORTHWHILE_RELIEF * offers[0].cost.cpu_per_byte
-        return [i for i in range(1, len(offers)) if offers[i].cost.cpu_per_byte <= limit]
+        return [i for i in range(1, len(offers)) if offers[i].cost.cpu_per_byte < limit]
 
 
 FASTEST = Rule(spare_cpu=False)
-AS_NAMED = Rule(spare_cpu=True, patience=math.inf)
+AS_NAMED = Rule(spare_cpu=True, patience=math.inf, at_any_cost=True)
 """For a request that names its kind of device."""

@@ -8,7 +8,7 @@ from offload.errors import DeviceError
 from offload.format import FRAME_SIZE, new_key
 from offload.scheduler.core import Scheduler
 from offload.scheduler.lane import Flow
-from offload.scheduler.ordered import OrderedStream, Trust
+from offload.scheduler.ordered import OrderedStream
 from offload.sealing import Sealer
 from offload.suites import SUITES, Suite
 
@@ -34,7 +34,7 @@ class OnDevice:
 
     def encrypt(self, suite: Suite, key_size: int, session: int | None, size: int) -> None:
         """The bare cipher, with a new key every `session` bytes."""
-        stream = OrderedStream(self._scheduler, Flow(self._device.kind), Trust())
+        stream = OrderedStream(self._scheduler, Flow(self._device.kind))
         for _ in stream.run(self._bare_batches(suite, key_size, session or size, size)):
             pass
         self._require_own_work(stream.bytes_by_kind, size)

@@ -22,7 +22,7 @@ def test_the_kernels_pass_the_self_test_and_serve_many_streams():
         assert offload.Reader(file, KEY, **options).read() == unseal(file.getvalue()) == noise(size)
         return size
 
-    with scheduler_with(device, verify="all") as scheduler, ThreadPoolExecutor(10) as pool:
+    with scheduler_with(device) as scheduler, ThreadPoolExecutor(10) as pool:
         jobs = [(cipher, size) for cipher in device.suites for size in (0, 9, 70_000, 1_200_000)]
         total = sum(pool.map(round_trip, jobs))
         shown = status(scheduler, device.name)

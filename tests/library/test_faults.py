@@ -39,8 +39,8 @@ def seal_on(scheduler, device="gpu", file=None):
     return file.getvalue()
 
 
-def open_on(scheduler, blob):
-    return offload.Reader(io.BytesIO(blob), KEY, device="gpu", scheduler=scheduler).read()
+def open_on(scheduler, blob, device="gpu"):
+    return offload.Reader(io.BytesIO(blob), KEY, device=device, scheduler=scheduler).read()
 
 
 def skips_tags(batch, run):
@@ -71,7 +71,7 @@ def fumbles_short_frames(batch, run):
 )
 def test_the_self_test_keeps_a_wrong_device_from_all_data(gpu, script):
     gpu.script = script
-    with scheduler_with(gpu, policy="spare-cpu") as scheduler:
+    with scheduler_with(gpu) as scheduler:
         assert status(scheduler, "gpu0").state == "retired"
         tested = len(gpu.batches)
         assert unseal(seal(CONTENT, scheduler=scheduler)) == CONTENT
@@ -83,12 +83,12 @@ def test_the_self_test_keeps_a_wrong_device_from_all_data(gpu, script):
 def test_a_slow_device_holds_up_nothing_and_joins_when_ready(gpu):
     gate = threading.Event()
     gpu.script = lambda batch, run: gate.wait() and run(batch)
-    with offload.Scheduler([Scripted("cpu"), gpu], QUICK, policy="spare-cpu") as scheduler:
+    with offload.Scheduler([Scripted("cpu"), gpu], QUICK) as scheduler:
         assert unseal(seal(CONTENT, scheduler=scheduler)) == CONTENT
         assert (status(scheduler, "gpu0").state, len(gpu.batches)) == ("testing", 1)
         gate.set()
         becomes(scheduler, "gpu0", "ready")
-        assert unseal(seal(CONTENT, scheduler=scheduler)) == CONTENT
+        assert unseal(seal_on(scheduler)) == CONTENT
         assert status(scheduler, "gpu0").bytes_done > 0
 
 
@@ -134,14 +134,22 @@ def test_a_hang_times_out_and_its_late_answer_is_ignored(gpu):
         assert file.getvalue() == blob
 
 
-@pytest.mark.parametrize(("kind", "verify"), [("gpu", "all"), ("fpga", "sample")])
+@pytest.mark.parametrize("kind", ["gpu", "fpga"])
 @pytest.mark.parametrize("frame", [0, 7, 15])
-def test_when_all_is_checked_not_one_wrong_frame_is_stored(kind, verify, frame):
-    device = Scripted("device", kind, concurrency=2)
-    with scheduler_with(device, verify=verify) as scheduler:
-        device.script = after(5, lying({frame}), times=1)
-        assert unseal(seal_on(scheduler, kind)) == CONTENT
-        assert status(scheduler, "device").state == "retired"
+def test_not_one_wrong_frame_is_stored_or_read(kind, frame):
+    blob = seal(CONTENT)
+    for work in (lambda: unseal(seal_on(scheduler, kind)), lambda: open_on(scheduler, blob, kind)):
+        device = Scripted("device", kind, concurrency=2)
+        with scheduler_with(device) as scheduler:
+            device.script = after(5, lying({frame}), times=1)
+            assert work() == CONTENT
+            assert status(scheduler, "device").state == "retired"
+
+
+@pytest.mark.parametrize("verify", ["sample", "none", "", None])
+def test_checking_cannot_be_turned_down(verify):
+    with pytest.raises(ValueError, match="Leave the setting out, or give 'all'"):
+        offload.Scheduler(verify=verify)
 
 
 @pytest.mark.parametrize("script", [lying(), cuts_short, cries_wolf])
@@ -155,33 +163,14 @@ def test_a_device_caught_at_once_costs_the_stream_nothing(gpu, script):
             assert status(scheduler, "gpu0").state == "retired"
 
 
-def test_what_a_caught_device_made_earlier_is_not_finished(gpu):
+def test_what_a_caught_device_made_earlier_stands(gpu):
     with scheduler_with(gpu) as scheduler:
         file = io.BytesIO()
-        unfinished = offload.Writer(file, KEY, device="gpu", scheduler=scheduler)
-        unfinished.write(bytearray(CONTENT))
-        gpu.script = lying()
-        assert unseal(seal_on(scheduler)) == CONTENT  # Another stream catches it.
-        with pytest.raises(offload.DeviceError, match="gpu0"):
-            unfinished.close()
-        with pytest.raises(DamagedFrameError, match="missing"):
-            unseal(file.getvalue())
-
-
-@pytest.mark.parametrize("frame", [0, 14])
-def test_the_sample_falls_on_any_frame(gpu, frame):
-    """Missing it in 500 batches has a chance of 1 in 10^14."""
-    with scheduler_with(gpu) as scheduler:
-        gpu.script = lying({frame})
-        writer = offload.Writer(io.BytesIO(), KEY, device="gpu", scheduler=scheduler)
-        for _ in range(500):
-            try:
-                writer.write(bytearray(1 << 20))
-            except offload.DeviceError:
-                break
-            if status(scheduler, "gpu0").state == "retired":
-                break
-        assert status(scheduler, "gpu0").state == "retired"
+        with offload.Writer(file, KEY, device="gpu", scheduler=scheduler) as unfinished:
+            unfinished.write(bytearray(CONTENT))
+            gpu.script = lying()
+            assert unseal(seal_on(scheduler)) == CONTENT  # Another stream catches it.
+        assert unseal(file.getvalue()) == CONTENT
 
 
 def test_real_damage_is_confirmed_on_the_cpu_and_not_held_against_the_device(gpu):
@@ -193,17 +182,6 @@ def test_real_damage_is_confirmed_on_the_cpu_and_not_held_against_the_device(gpu
             open_on(scheduler, blob)
         assert 1 << 20 in cpu.batches
         assert status(scheduler, "gpu0").state == "ready"
-
-
-def test_a_reader_remembers_whom_it_trusted_across_seeks_and_at_its_end(gpu):
-    with scheduler_with(gpu) as scheduler:
-        reader = offload.Reader(io.BytesIO(seal(CONTENT)), KEY, device="gpu", scheduler=scheduler)
-        assert reader.read(1 << 20) == CONTENT[: 1 << 20]
-        reader.seek(0, io.SEEK_END)
-        gpu.script = lying()
-        seal_on(scheduler)
-        with pytest.raises(offload.DeviceError):
-            reader.read()
 
 
 def test_a_late_call_neither_pins_nor_misjudges_the_callers_buffer(gpu):

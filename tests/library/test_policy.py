@@ -35,6 +35,8 @@ def cpu(ms_per_mib=10, **more):
         (SPARE_CPU, [cpu(), offer(30, wait_ms=79)], MIB, 1),
         (SPARE_CPU, [cpu(), offer(30, wait_ms=81)], MIB, 0),
         (SPARE_CPU, [cpu()], MIB, 0),
+        (SPARE_CPU, [cpu(wait_ms=500), offer(1, cpu_ms=10)], MIB, 0),
+        (SPARE_CPU, [offer(10, cpu_ms=0), offer(1, cpu_ms=0)], MIB, 0),
         (AS_NAMED, [cpu(), offer(10_000, wait_ms=10**6, cpu_ms=99)], MIB, 1),
     ],
     ids=[
@@ -48,6 +50,8 @@ def cpu(ms_per_mib=10, **more):
         "spare-cpu within its delay",
         "spare-cpu spills",
         "spare-cpu with none",
+        "spare-cpu never where it spares none",
+        "nor where the clock was too coarse to tell",
         "named, whatever it takes",
     ],
 )

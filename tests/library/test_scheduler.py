@@ -108,18 +108,21 @@ def test_one_file_spreads_over_several_devices_both_ways():
     cpu, *gpus = (Scripted(n, n[:3], script=taking(0.01)) for n in ("cpu", "gpu0", "gpu1"))
     content = noise(8 * EPOCH + 1)
     with scheduler_with(*gpus, cpu=cpu) as scheduler:
-        blob = seal(content, scheduler=scheduler)
-        sealed = [each.bytes_done for each in scheduler.devices()]
-        assert unseal(blob, scheduler) == unseal(blob) == content
-        both = [each.bytes_done for each in scheduler.devices()]
+        file, options = io.BytesIO(), {"device": "gpu", "scheduler": scheduler}
+        with offload.Writer(file, KEY, **options) as writer:
+            writer.write(content)
+        sealed = [status(scheduler, gpu.name).bytes_done for gpu in gpus]
+        file.seek(0)
+        assert offload.Reader(file, KEY, **options).read() == unseal(file.getvalue()) == content
+        both = [status(scheduler, gpu.name).bytes_done for gpu in gpus]
     assert (sum(sealed), sum(both)) == (len(content), 2 * len(content))
     assert all(0 < first < total for first, total in zip(sealed, both, strict=True))
 
 
 @pytest.mark.parametrize(
     ("policy", "named", "on_gpu"),
-    [("fastest", None, False), ("fastest", "gpu", True), ("spare-cpu", None, True)]
-    + [("spare-cpu", "cpu", False)],
+    [("fastest", None, False), ("fastest", "gpu", True), ("spare-cpu", None, False)]
+    + [("spare-cpu", "gpu", True), ("spare-cpu", "cpu", False)],
 )
 def test_a_slower_gpu_works_only_when_asked(policy, named, on_gpu):
     gpu = Scripted("gpu0", "gpu", script=lambda batch, run: time.sleep(0.02) or run(batch))
@@ -130,6 +133,17 @@ def test_a_slower_gpu_works_only_when_asked(policy, named, on_gpu):
                 with offload.Writer(io.BytesIO(), KEY, **options) as writer:
                     writer.write(noise(999))
         assert status(scheduler, "gpu0").bytes_done == 999 * on_gpu
+
+
+@pytest.mark.parametrize("policy", ["fastest", "spare-cpu"])
+def test_no_policy_takes_a_gpu_whose_check_costs_what_the_work_does(policy):
+    cpu, gpu = Scripted("cpu", script=taking(0.01)), Scripted("gpu0", "gpu", concurrency=4)
+    with scheduler_with(gpu, cpu=cpu, policy=policy, spill_delay=30) as scheduler:
+        assert unseal(seal(noise(2 * EPOCH), scheduler=scheduler), scheduler) == noise(2 * EPOCH)
+        ours, theirs = status(scheduler, "gpu0"), status(scheduler, "cpu")
+    assert (ours.state, ours.bytes_done) == ("ready", 0)
+    for work, cost in ours.fitted.items():
+        assert cost.cpu_per_byte >= theirs.fitted[work].cpu_per_byte
 
 
 def test_costs_are_fitted_and_then_follow_the_device():

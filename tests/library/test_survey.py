@@ -137,4 +137,5 @@ def test_the_page_gives_crossings_prices_marks_and_advice():
     assert "serve --cipher chacha20-poly1305 --policy fastest --workers 8</pre>" in text
 
     del survey.curves["sizes", "cpu", "chacha20-poly1305", 0, 0]
-    assert "--verify sample" in advice.command(advice.advise(survey, 2, {}))
+    [about_gpu] = [each for each in advice.advise(survey, 2, {}) if "gpu0" in each.reason]
+    assert "only for requests that ask for one" in about_gpu.reason

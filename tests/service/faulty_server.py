@@ -18,7 +18,6 @@ SCRIPTS = {
     "slow": fakes.taking(0.05),
     "hanging": hanging,
     "failing": fakes.failing,
-    "lying": fakes.lying(),
     "lying in one frame": fakes.lying({0}),
 }
 

@@ -69,10 +69,10 @@ def test_a_named_device_does_the_work_and_any_other_reads_it(site, tell):
     assert "refused the token" in site.run("devices", "--url", site.url, token="wrong").stderr
 
 
-def test_spare_cpu_prefers_the_gpu(site, tell):
-    api = start(site, "--policy", "spare-cpu")
-    assert api.store("f", CONTENT)["devices"]["gpu"] > 0
-    assert api.fetch("f") == CONTENT
+def test_spare_cpu_leaves_out_a_gpu_that_spares_none(site, tell):
+    api = start(site, "--policy", "spare-cpu", "--verify", "all")
+    assert api.store("f", CONTENT)["devices"]["gpu"] == 0
+    assert (api.fetch("f"), gpu(api)["bytes_done"]) == (CONTENT, 0)
 
 
 @pytest.mark.parametrize("script", ["slow", "hanging", "failing"])
@@ -89,47 +89,40 @@ def test_the_client_never_notices_a_fault(site, tell, script):
         eventually(lambda: gpu(api)["state"] == "ready")
 
 
-def test_an_upload_that_trusted_a_lying_gpu_fails_cleanly(site, tell):
+def test_an_upload_keeps_no_wrong_frame(site, tell):
     api = start(site)
-    api.store("f", b"old")
-    before = site.objects()
-    assert problem(upload_through(api, tell, "lying")) == (503, "device_fault")
-    assert (api.fetch("f"), site.objects(), gpu(api)["state"]) == (b"old", before, "retired")
-    assert api.store("f", CONTENT)["devices"]["gpu"] == 0
-
-
-def test_a_finished_file_of_a_form_is_not_committed_once_its_gpu_is_caught(site, tell):
-    api = start(site)
-    head = b'--B\r\nContent-Disposition: form-data; name="f"; filename="%s"\r\n\r\n'
-
-    def body():
-        yield head % b"first" + CONTENT + b"\r\n" + head % b"second" + b"x" * 100
-        eventually(lambda: site.objects("manifests"))
-        tell("lying")
-        yield b"\r\n--B--"
-
-    form = {"Content-Type": "multipart/form-data; boundary=B"}
-    reply = api.post("folders/?device=gpu", content=body(), headers=form)
-    assert problem(reply) == (503, "device_fault")
-    assert (api.names(), site.objects()) == ([], set())
-
-
-def test_a_resumable_upload_keeps_no_piece_with_a_wrong_frame(site, tell):
-    api = start(site)
-    upload = Tus(api, "f", len(CONTENT) + 1, device="gpu")
-    tell("lying in one frame")
-    reply = upload.patch(0, CONTENT)
-    if reply.status_code != 204:  # Unless the sample met that frame, and the CPU took over.
-        assert (problem(reply), upload.offset()) == ((503, "device_fault"), 0)
-        tell("honest")
-    upload.send(CONTENT + b"!", len(CONTENT), start=upload.offset())
-    assert api.fetch("f", device="cpu") == CONTENT + b"!"
-
-
-def test_under_verify_all_no_wrong_frame_is_stored(site, tell):
-    api = start(site, "--verify", "all")
     assert upload_through(api, tell, "lying in one frame").status_code == 201
     assert (api.fetch("f"), gpu(api)["state"]) == (CONTENT, "retired")
+
+
+def test_a_resumable_upload_keeps_no_wrong_frame(site, tell):
+    api = start(site)
+    upload = Tus(api, "f", len(CONTENT), device="gpu")
+    tell("lying in one frame")
+    assert upload.patch(0, CONTENT).status_code == 204
+    assert (api.fetch("f"), gpu(api)["state"]) == (CONTENT, "retired")
+
+
+def test_a_range_has_no_wrong_frame(site, tell):
+    api = start(site)
+    api.store("f", CONTENT)
+    tell("lying in one frame")
+    part = api.get_file("f", params={"device": "gpu"}, headers={"Range": f"bytes=0-{EPOCH}"})
+    assert (part.content, gpu(api)["state"]) == (CONTENT[: EPOCH + 1], "retired")
+
+
+def test_a_sampled_check_is_refused_with_the_way_out(site):
+    key = ("--key-file", str(site.folder / "key"))
+    for refused in (
+        site.run("serve", "--verify", "sample"),
+        site.run("encrypt", *key, "--verify", "sample"),
+        site.run("user", "list", verify="sample"),
+    ):
+        assert refused.returncode != 0
+        assert "'all'" in refused.stderr
+        assert "sample lets wrong bytes through" in " ".join(
+            refused.stderr.replace("│", "").split()
+        )
 
 
 def test_without_a_gpu_there_is_one_plain_line_and_a_reason(site, monkeypatch):

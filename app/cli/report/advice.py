@@ -33,7 +33,7 @@ def advise(survey: Survey, cores: int, ports: dict[str, str]) -> list[Advice]:
         f"One for each of the {cores} cores, up to {_MOST_WORKERS}. That is a rule, not a "
         "measurement: a worker serves small requests on one core, and takes about 100 MiB."
     )
-    advice = [Advice(f"--cipher {cipher}", about_cipher), *_for_gpus(survey, cipher)]
+    advice = [Advice(f"--cipher {cipher}", about_cipher), _for_gpus(survey, cipher)]
     advice += [_for_board(survey, name, port, cipher) for name, port in ports.items()]
     advice.append(Advice(f"--workers {workers}", about_workers))
     if "cpu" in survey.left_out and "cpu" not in survey.devices:
@@ -70,7 +70,7 @@ def _cipher(survey: Survey) -> tuple[str, str]:
     return _RIVAL if rival > _CLEAR_LEAD * usual else DEFAULT_CIPHER, reason
 
 
-def _for_gpus(survey: Survey, cipher: str) -> list[Advice]:
+def _for_gpus(survey: Survey, cipher: str) -> Advice:
     rates = {
         name: rate
         for name, device in survey.devices.items()
@@ -78,28 +78,14 @@ def _for_gpus(survey: Survey, cipher: str) -> list[Advice]:
         if (rate := _rate(survey, name, cipher))
     }
     if not rates:
-        return [Advice("--policy fastest", f"No GPU was measured with {cipher}.")]
-    best, cpu = max(rates, key=rates.__getitem__), cpu_of(survey)
-    ours, theirs = (survey.statuses[name].fitted[cipher, "seal"] for name in (best, cpu))
-    speeds = (
+        return Advice("--policy fastest", f"No GPU was measured with {cipher}.")
+    best = max(rates, key=rates.__getitem__)
+    return Advice(
+        "--policy fastest",
         f"{best} seals {cipher} at {megabytes(rates[best])} MB/s, and the CPU at "
-        f"{megabytes(_rate(survey, cpu, cipher))}. "
+        f"{megabytes(_rate(survey, cpu_of(survey), cipher))}. The CPU repeats all a GPU's work to "
+        "check it, so under either policy a GPU works only for requests that ask for one.",
     )
-    share = ours.cpu_per_byte / theirs.cpu_per_byte
-    if share < 1:
-        speeds += (
-            f"Its copies and checks take {share:.0%} of the CPU time that the cipher would, so "
-            "choose spare-cpu instead if other programs need the cores."
-        )
-    else:
-        speeds += (
-            "Its copies and checks take more CPU time than the cipher would, so it spares none."
-        )
-    about_checks = (
-        "With all, the CPU repeats everything that a GPU does, and the GPU gains nothing. "
-        "A sample can miss a one-off fault, though: choose all if that weighs more than speed."
-    )
-    return [Advice("--policy fastest", speeds), Advice("--verify sample", about_checks)]
 
 
 def _for_board(survey: Survey, name: str, port: str, cipher: str) -> Advice:
