@@ -6,11 +6,11 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
-from app.errors import DamagedError, NotFoundError, TooLargeError
-from app.storage import spaces
+from app.errors import DamagedError, NotFoundError, PreconditionError, TooLargeError
+from app.storage import spaces, versions
 from app.storage.blob_writer import Written
 from app.storage.schema import garbage, new_id, now, upload_pieces, uploads
-from app.storage.tree import Tree
+from app.storage.tree import Tree, Version
 from app.vault.envelope import EnvelopeError, Purpose
 from offload.devices.contract import Kind
 
@@ -32,6 +32,23 @@ class Plan(BaseModel):
     overwrite: bool
     metadata: str = Field(repr=False)
     file_key: bytes = Field(repr=False)
+    item_id: bytes | None = None
+    """The file that must be at the path."""
+    if_match: tuple[str, ...] | None = None
+    """Ids of versions in hex, or `*`. So is `if_none_match`."""
+    if_none_match: tuple[str, ...] | None = None
+
+    def check(self, current: Version | None) -> None:
+        """Raise unless the upload may follow this version. It is a `versions.Condition`."""
+        if self.item_id is not None and self.item_id != (current and current.file_id):
+            raise PreconditionError("item_id failed: another item is at the path, or none.")
+        tags = {"*", current.id.hex()} if current else set()
+        if self.if_match is not None and tags.isdisjoint(self.if_match):
+            raise PreconditionError("If-Match failed: the file has changed, or is not there.")
+        if not tags.isdisjoint(self.if_none_match or ()):
+            raise PreconditionError("If-None-Match failed: the file is already there.")
+        if not self.overwrite:
+            versions.only_if_absent(current)
 
 
 @dataclass(frozen=True, slots=True)
