@@ -1,6 +1,7 @@
 """The input and output of a command that turns one file or pipe into another."""
 
 import contextlib
+import errno
 import io
 import os
 import select
@@ -11,7 +12,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import BinaryIO, TextIO, cast
 
 from app.errors import AlreadyExistsError, StrongroomError
 from app.vault import durable
@@ -43,7 +44,7 @@ class _Input:
 def reading(name: str, description: str, *, quiet: bool) -> Iterator[BinaryIO]:
     """Open a file or standard input, with a progress bar if standard error is a terminal."""
     standard = name == STANDARD
-    with io.FileIO(sys.stdin.fileno() if standard else name, closefd=not standard) as file:
+    with io.FileIO(_descriptor(sys.stdin) if standard else name, closefd=not standard) as file:
         source = _Input(file)
         if quiet or not sys.stderr.isatty():
             yield cast("BinaryIO", source)
@@ -72,13 +73,16 @@ def writing(name: str, *, replace: bool) -> Iterator[BinaryIO]:
     """A file appears whole and synced or not at all. A pipe or device is written as it is."""
     if name == STANDARD:
         # Not sys.stdout.buffer, which under PYTHONUNBUFFERED may take only part of a write.
-        with os.fdopen(sys.stdout.fileno(), "wb", closefd=False) as file:
+        with os.fdopen(_descriptor(sys.stdout), "wb", closefd=False) as file:
             yield file
         return
     if Path(name).exists() and not Path(name).is_file():
         _refuse_if_taken(Path(name), replace or not Path(name).is_block_device())
         with Path(name).open("wb") as file:
             yield file
+            if Path(name).is_block_device():  # Else a write could fail after we have exited.
+                file.flush()
+                durable.sync(file.fileno())
         return
     path = Path(name).resolve()
     _refuse_if_taken(path, replace)
@@ -110,6 +114,12 @@ def explaining_failures() -> Iterator[None]:
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         raise StrongroomError(f"{where}{error.strerror}.") from None
+
+
+def _descriptor(stream: TextIO | None) -> int:
+    if stream is None:  # The process was started with it closed.
+        raise OSError(errno.EBADF, "A standard stream is closed")
+    return stream.fileno()
 
 
 def _refuse_if_taken(path: Path, replace: bool) -> None:

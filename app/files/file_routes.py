@@ -71,7 +71,9 @@ async def get_file(
     wanted = None if version is None else parse_id(version, "version")
     note(detail=version and f"version {version}")
     found = await space.store.read(space.id, lambda tree: versions.find(tree, target, wanted))
-    return await reply_for(request, space.store, found, target[-1], inline=inline, kind=device)
+    return await reply_for(
+        request, space.store, found, target[-1], inline=inline, kind=device, with_crc=True
+    )
 
 
 @router.delete("/files/{path:text}", status_code=204)

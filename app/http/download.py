@@ -60,15 +60,19 @@ async def reply_for(
     *,
     inline: bool = False,
     kind: Kind | None = None,
+    with_crc: bool = False,
 ) -> Response:
-    """Answer a GET for a version, with its conditions and ranges."""
+    """Answer a GET for a version, with its conditions and ranges.
+
+    A CRC can give away a short secret, so it is not for links, where HEAD counts as no download.
+    """
     download = Download(store, version, kind)
     if conditions.is_fresh(request.headers, version):
         return Response(status_code=304, headers=validators(version))
     parts = None
     if "range" in request.headers and await _may_send_part(request, store, version):
         parts = parse_ranges(request.headers["range"], version.size)
-    return FileReply(download, version, name, parts, inline=inline)
+    return FileReply(download, version, name, parts, inline=inline, with_crc=with_crc)
 
 
 async def _may_send_part(request: Request, store: Store, version: Version) -> bool:
@@ -104,8 +108,10 @@ class FileReply(Response):
         ranges: list[tuple[int, int]] | None,
         *,
         inline: bool = False,
+        with_crc: bool = False,
     ) -> None:
         self._download = download
+        self._with_crc = with_crc
         self._parts = [(b"", start, stop) for start, stop in ranges or [(0, version.size)]]
         self._closing = b""
         content_type = _content_type(name)
@@ -129,6 +135,8 @@ class FileReply(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with self._download, aclosing(self._chunks()) as chunks:
             first = [await anext(chunks)]
+            if self._with_crc:
+                self.raw_headers.append((b"x-file-crc32", b"%08x" % self._download.crc32))
             await send(
                 {
                     "type": "http.response.start",

@@ -25,6 +25,8 @@ class Download:
         self._kind = kind
         self._reader: VersionReader | None = None
         self._steps: Generator[list[Chunk], None, None] | None = None
+        self.crc32 = 0
+        """Of the whole content, once a read has given its first chunk."""
         self._closed = False
         self._is_at_rest = True
         """Whether it holds nothing, and no thread is at work on it."""
@@ -63,7 +65,9 @@ class Download:
     def _begin(self, start: int, stop: int, pace: Pace) -> list[Chunk]:
         with self._lock:
             if not self._closed:
-                self._reader = self._reader or VersionReader(self._store, self._version, self._kind)
+                if self._reader is None:
+                    self._reader = VersionReader(self._store, self._version, self._kind)
+                    self.crc32 = self._reader.manifest.crc32
                 self._steps = self._reader.steps(start, stop, lambda: pace.frames)
         return self._next()
 

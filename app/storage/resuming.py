@@ -6,6 +6,7 @@ blobs is fixed, and any request may finish the upload, one at a time.
 """
 
 import asyncio
+import base64
 import logging
 from collections.abc import AsyncIterable, Callable
 from functools import partial
@@ -16,6 +17,7 @@ from app.errors import (
     DamagedError,
     InvalidRequestError,
     OffsetError,
+    PreconditionError,
     StrongroomError,
     TooLargeError,
     UnavailableError,
@@ -31,7 +33,7 @@ from app.storage.resumable import Plan, State
 from app.storage.schema import SECOND, new_id, now, uploads
 from app.storage.sender import Limit, Sender
 from app.storage.store import Store
-from app.storage.tree import Tree
+from app.storage.tree import Tree, Version
 from app.storage.versions import Condition
 from app.vault.vault import damaged
 from offload.devices.contract import Kind
@@ -246,7 +248,17 @@ class Resumable:
 
 
 def _condition(plan: Plan) -> Condition:
-    return versions.unconditional if plan.overwrite else versions.only_if_absent
+    """What `overwrite` and `if_match` in the upload's metadata ask for."""
+    pairs = (pair.strip().partition(" ") for pair in plan.metadata.split(","))
+    wanted = [base64.b64decode(value).strip(b'"') for key, _, value in pairs if key == "if_match"]
+
+    def check(current: Version | None) -> None:
+        if not plan.overwrite:
+            versions.only_if_absent(current)
+        if wanted and (current is None or wanted != [current.id.hex().encode()]):
+            raise PreconditionError("if_match failed: the file has changed, or is not there.")
+
+    return check
 
 
 def _expiry(store: Store) -> int:

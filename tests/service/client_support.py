@@ -164,7 +164,7 @@ def made_up_server(answer):
             self.end_headers()
             self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
 
-        do_GET = do_PUT = do_POST = respond  # noqa: N815
+        do_GET = do_PUT = do_POST = do_DELETE = respond  # noqa: N815
 
         def log_message(self, *_):
             pass

@@ -87,6 +87,16 @@ def test_login_keeps_one_private_token_and_no_session(bare, log_in, api, tmp_pat
     bare("logout")
 
 
+def test_logout_fails_while_a_token_still_works(bare, log_in, api, tmp_path, monkeypatch):
+    log_in()
+    saved = tmp_path / "config" / "strongroom" / "login.json"
+    with made_up_server(lambda *_: (200, {}, b"<html>")) as (portal, _):
+        saved.write_text(json.dumps(json.loads(saved.read_text()) | {"url": portal}))
+        assert "not revoked" in bare("logout", code=5).err
+    monkeypatch.setenv("STRONGROOM_TOKEN", api.token)
+    assert "STRONGROOM_TOKEN still works" in bare("logout", code=1).err
+
+
 def test_login_with_a_code(log_in, api):
     totp, _ = with_totp(api)
     assert "--code" in log_in(code=3).err
@@ -136,7 +146,10 @@ def test_a_team_folder(run, api, shared_site):
         member = f"teams/{made['id']}/members/{api.name}"
         admin.put(member, json={"role": "write"}).raise_for_status()
         run("put", "d", "--space", team)
+        run("put", "d", "--space", team)
         run("mv", "d", "e", "--space", team)
+        [link] = run("share", "e", "--space", team).lines
+        run("share", "--revoke", link, "--space", team)
         admin.put(member, json={"role": "read"}).raise_for_status()
     assert api.names() == []
     run("get", "e", "--space", team)

@@ -2,6 +2,8 @@
 
 import os
 import stat
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -91,6 +93,10 @@ def test_unclear_orders_do_nothing(run, api):
     api.store("x")
     for order in ("put a b c", "put -", "put - dir/", "get x x y", "get x - --json", "get / -"):
         run(*order.split(), code=2)
+    for order in ("f", "f echo -q x", "dir/ -- echo x", "f g -- echo x", "-- f"):
+        run("put", "--from-command", *order.split(), code=2)
+    for order in (("mv", "x", ""), ("rm", "x", "--space", ""), ("rm", "x", "--url", "")):
+        run(*order, code=2)
     for order in (("put", ""), ("get", ""), ("rm", "-rf", "/"), ("mv", "x", "x", "y")):
         run(*order, code=2)
     assert (api.names(), sorted(read_tree())) == (["x"], ["a", "b"])
@@ -121,6 +127,14 @@ def test_put_says_what_it_leaves_out_and_sends_the_rest(run, api):
     assert "isn't UTF-8" in run("put", "outside", undecodable, code=1).err
 
 
+def test_put_fails_for_what_it_skips_unless_that_is_allowed(run, api):
+    write_tree({"d/good": b"1", "outside": b"2"})
+    Path("d/link").symlink_to("../outside")
+    assert "--allow-skips" in run("put", "d", code=1).err
+    assert api.names("d") == ["good"]
+    assert "Skipped d/link" in run("put", "d", "--allow-skips").err
+
+
 @pytest.mark.skipif(os.uname().sysname == "Darwin", reason="Its file systems allow neither name.")
 def test_names_in_two_normal_forms_and_in_none(run, api):
     write_tree({"d/e\u0301": b"decomposed"})
@@ -148,11 +162,40 @@ def test_cipher_and_device_reach_small_and_large_files(run):
     assert run("put", "d", "--cipher", "rot13", code=1).err.count("strongroom:") == 1
 
 
-@pytest.mark.parametrize("size", [0, MIB, MIB + 1, 3 * MIB + 1, 3 * MIB + 2])
+@pytest.mark.parametrize("size", [1, MIB, MIB + 1, 3 * MIB + 1, 3 * MIB + 2])
 def test_pipes(run, api, size):
     run("put", "-", "piped", stdin=noise(size))
     assert api.fetch("piped") == noise(size)
     assert run("get", "piped", "-")[1:] == (noise(size), "")
+
+
+def test_an_empty_pipe_is_stored_only_if_asked_for(run, api):
+    api.store("f", b"old")
+    for source in (("-", "f"), ("--from-command", "f", "--", "true")):
+        assert "--allow-empty" in run("put", *source, code=1).err
+    assert api.fetch("f") == b"old"
+    run("put", "-", "f", "--allow-empty")
+    assert api.fetch("f") == b""
+
+
+@pytest.mark.parametrize("size", [5, 5 * MIB])
+def test_a_commands_output_is_stored_only_if_it_succeeds(run, api, size):
+    write_tree({"a $b": noise(size)})
+    api.store("dump", b"old")
+    order = ("put", "--json", "--from-command", "dump", "--")
+    for ending, said in (("exit 3", "exited with 3"), ("kill -9 $$", "Killed")):
+        script = f'cat "$0"; exec >&-; sleep 0.1; {ending}'
+        [outcome] = run(*order, "sh", "-c", script, "a $b", code=1).json
+        assert (outcome["code"], said in outcome["detail"]) == ("command_failed", True)
+    assert "Can't run it" in run(*order, "./missing", code=1).err
+    assert (api.fetch("dump"), api.get("usage").json()["uploads"]) == (b"old", 0)
+    run(*order, "head", "-q", "-c", size, "a $b")
+    assert api.fetch("dump") == noise(size)
+
+
+def test_a_command_is_ended_if_its_output_is_refused(run, api):
+    refused = run("put", "--json", "--cipher", "rot13", "--from-command", "f", "--", "yes", code=1)
+    assert (refused.json[0]["code"], api.names()) == ("unknown_cipher", [])
 
 
 def test_get_replaces_only_what_the_server_still_has(run, api):
@@ -205,12 +248,15 @@ def test_no_name_or_length_from_a_server_is_trusted(bare, tmp_path):
     def answer(_, path):
         if "/folders/" in path:
             return 200, {}, {"items": items[:] if path.endswith("/") else [], "next_cursor": None}
+        if path.endswith("/account"):
+            return 200, {}, {"id": "1", "name": "a"}
         return 200, {"etag": '"e"'}, bodies.get(path.rpartition("/")[2], b"ok")
 
     with made_up_server(answer) as (url, _):
         fetched = bare("get", "/", "out", "--url", url, "--token", "t", "--retry-for", 0, code=1)
         listed = bare("ls", "--url", url, "--token", "t")
-    assert read_tree(tmp_path) == {"here/out/good": b"ok", "stdin": b""}
+    written = {"here/out/good", "stdin", "state/strongroom/baselines.sqlite"}
+    assert (set(read_tree(tmp_path)), read_tree()) == (written, {"out/good": b"ok"})
     assert list(Path().rglob("*")) == [Path("out"), Path("out/good")]
     assert "\\x1b]0;x\\x07" in listed.lines
     assert "\x1b" not in fetched.err
@@ -226,6 +272,16 @@ def test_ls_reads_every_page(run, api):
         assert run("ls", "--url", url).lines == ["0000", "0001"]
     assert requests[-1].endswith(f"cursor={first['next_cursor']}")
     assert "nothing: There is no such" in run("ls", "nothing", code=4).err
+
+
+@pytest.mark.parametrize("redirection", [">/dev/full", ">&-"])
+@pytest.mark.parametrize("order", ["ls", "ls --json", "get f -", "share f"])
+def test_output_that_cannot_be_written_is_a_failure(run, api, order, redirection):
+    api.store("f")
+    script = f'"$0" -m app {order} {redirection}'
+    ended = subprocess.run(["sh", "-c", script, sys.executable], capture_output=True, text=True)
+    assert ended.returncode == 1
+    assert (ended.stderr.startswith("strongroom: "), ended.stderr.count("\n")) == (True, 1)
 
 
 def test_mv(run, api):

@@ -2,14 +2,15 @@
 
 import contextlib
 import os
+import zlib
 from pathlib import Path
 
 import pytest
 
-from app.cli.client import upload
+from app.cli.client import source
 from tests.service import client_support
-from tests.service.client_support import MIB, Relay, read_tree
-from tests.site import PASSWORD
+from tests.service.client_support import MIB, Relay, made_up_server, read_tree
+from tests.site import PASSWORD, flip_byte
 from tests.support import free_port, noise
 
 pytestmark = pytest.mark.once  # The client can't tell one backend from another.
@@ -44,20 +45,21 @@ def test_put_goes_on_after_broken_connections(run, api, relay, source):
     assert api.fetch("big") == DATA
 
 
-def test_put_stores_once_when_the_last_reply_is_lost(run, api, relay):
-    Path("big").write_bytes(DATA)
-    read = upload._Source.read
+@pytest.mark.parametrize("length", [5, len(DATA)])
+def test_put_stores_once_when_the_last_reply_is_lost(run, api, relay, length):
+    Path("big").write_bytes(DATA[:length])
+    read = source.Source.read
 
     def read_then_lose_the_reply(self, offset, size):
-        if offset + size == len(DATA):
+        if offset + size == length:
             relay.cut("down", 1)
         return read(self, offset, size)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(upload._Source, "read", read_then_lose_the_reply)
+        patch.setattr(source.Source, "read", read_then_lose_the_reply)
         run("put", "big")
     assert relay.is_spent
-    assert [each["size"] for each in api.get("versions/big").json()["items"]] == [len(DATA)]
+    assert [each["size"] for each in api.get("versions/big").json()["items"]] == [length]
 
 
 def test_a_second_run_resumes_a_put(run, api, relay, tmp_path):
@@ -70,7 +72,8 @@ def test_a_second_run_resumes_a_put(run, api, relay, tmp_path):
     run("put", "secret-name")
     assert relay.passed["up"] < len(DATA) + 2 * MIB
     assert api.fetch("secret-name") == DATA
-    assert read_tree(tmp_path / "state") == {}
+    [baselines] = read_tree(tmp_path / "state").items()
+    assert "secret" not in repr(baselines)
 
 
 def test_a_file_that_changed_between_runs_starts_anew(run, api, relay):
@@ -133,6 +136,51 @@ def test_versions_are_never_mixed_in_a_download(run, api, relay):
     piped = run("get", "big", "-", code=1)
     assert "changed on the server" in piped.err
     assert DATA[:0:-1].startswith(piped.out)
+
+
+def test_any_part_of_a_file_comes_with_the_crc_of_the_whole(run, api):
+    Path("big").write_bytes(DATA)
+    run("put", "big")  # In several blobs.
+    for reply in (api.head("files/big"), api.get("files/big", headers={"Range": "bytes=5-9"})):
+        assert reply.headers["x-file-crc32"] == f"{zlib.crc32(DATA):08x}"
+    link = api.post("shares", json={"path": "big"}).json()["download_url"]
+    assert "x-file-crc32" not in api.head(link).raise_for_status().headers
+
+
+@pytest.mark.parametrize("target", ["big", "-"])
+@pytest.mark.parametrize(
+    ("told", "said"),
+    [({"x-file-crc32": f"{zlib.crc32(DATA):08x}"}, "CRC-32"), ({}, "can't be checked")],
+)
+def test_a_resumed_get_is_checked_as_a_whole(bare, target, told, said):
+    wrong, size, half = b"!" + DATA[1:], len(DATA), len(DATA) // 2
+    headers = told | {"etag": '"e"'}
+    rest = {"content-range": f"bytes {half}-{size - 1}/{size}"}
+    parts = iter([(200, headers, wrong[:half]), (206, headers | rest, wrong[half:])])
+    version = {"size": size, "etag": '"e"', "modified_at": "2020-01-01T00:00:00Z"}
+
+    def answer(_, path):
+        items = [version] if "/versions/" in path else []
+        return (
+            next(parts) if "/files/" in path else (200, {}, {"items": items, "next_cursor": None})
+        )
+
+    with made_up_server(answer) as (url, _):
+        result = bare("get", "big", target, "--url", url, "--token", "t", code=1)
+    assert said in result.err
+    assert (len(result.out) < size, Path("big").exists()) == (True, False)
+
+
+def test_what_an_earlier_run_fetched_is_checked_too(run, api, relay):
+    api.store("big", DATA)
+    relay.cut("down", 6 * MIB)
+    run("get", "big", *NO_RETRY, code=1)
+    [draft] = read_tree()
+    flip_byte(Path(draft), 100)
+    assert "CRC-32" in run("get", "big", code=1).err
+    assert read_tree() == {}
+    run("get", "big")
+    assert read_tree() == {"big": DATA}
 
 
 def test_a_local_file_that_turns_up_during_a_get_is_kept(run, api, relay):

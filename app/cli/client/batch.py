@@ -87,9 +87,15 @@ class Batch:
             self._exit_codes.add(error.exit_code)
             self._bars.tell(f"strongroom: {_name(subject)}: {error.detail}")
 
-    def skip(self, subject: Subject, reason: str) -> None:
+    def skip(self, subject: Subject, reason: str, *, allowed: bool) -> None:
         self.record(subject, "skipped", detail=reason)
-        self._bars.tell(f"Skipped {_name(subject)}: {reason}")
+        if not allowed:
+            self._exit_codes.add(Exit.FAILED)
+            reason += " Add --allow-skips if that is no failure."
+        self.tell(f"Skipped {_name(subject)}: {reason}")
+
+    def tell(self, line: str) -> None:
+        self._bars.tell(line)
 
     def record(self, subject: Subject, status: str, **more: object) -> None:
         with self._lock:

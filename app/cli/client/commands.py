@@ -1,5 +1,7 @@
 """The client's commands and their flags. Each imports its work only when it runs."""
 
+import sys
+from contextlib import closing
 from typing import Annotated, Any
 
 import typer
@@ -84,7 +86,23 @@ def put(
     ],
     cipher: Annotated[str | None, flag("cipher", "Instead of the server's default.")] = None,
     device: Annotated[Kind | None, flag("device", "The kind of device to encrypt on.")] = None,
-    force: Annotated[bool, _short("f", "force", "Send unchanged files too.")] = False,
+    force: Annotated[
+        bool, _short("f", "force", "Send every file, whatever the server holds.")
+    ] = False,
+    # No variable: one left in the environment would have paths taken for a command.
+    from_command: Annotated[
+        bool,
+        typer.Option(
+            "--from-command",
+            help="With REMOTE -- COMMAND...: run it, and store its output only if it succeeds.",
+        ),
+    ] = False,
+    allow_empty: Annotated[
+        bool, flag("allow-empty", "Store a pipe's or a command's output even if it is empty.")
+    ] = False,
+    allow_skips: Annotated[
+        bool, flag("allow-skips", "Exit with 0 although links or special files were left out.")
+    ] = False,
     recursive: Habit = False,
     jobs: Jobs = 4,
     retry_for: RetryFor = _RETRY_SECONDS,
@@ -96,13 +114,27 @@ def put(
 ) -> None:
     """Upload files and folders. Run it again to resume, or to send what has changed."""
     from app.cli.client import logins
+    from app.cli.client.baselines import Baselines
     from app.cli.client.batch import Batch
     from app.cli.client.putting import Put
 
+    command = _command(paths) if from_command else None
     sealing = {name: value for name, value in (("cipher", cipher), ("device", device)) if value}
     with logins.connect(url, token, space, retry_for) as remote:
         batch = Batch(remote, jobs=jobs, as_json=as_json, quiet=quiet)
-        batch.run(lambda: Put(batch, sealing, force=force).plan(*_split(paths)))
+        with closing(Baselines(remote, batch.tell)) as baselines:
+            work = Put(
+                batch,
+                baselines,
+                sealing,
+                force=force,
+                allow_empty=allow_empty,
+                allow_skips=allow_skips,
+            )
+            if command:
+                batch.run(lambda: work.plan_command(command, paths[0]))
+            else:
+                batch.run(lambda: work.plan(*_split(paths)))
 
 
 def get(
@@ -123,6 +155,7 @@ def get(
 ) -> None:
     """Download files and folders. Run it again to resume, or to fetch what has changed."""
     from app.cli.client import logins
+    from app.cli.client.baselines import Baselines
     from app.cli.client.batch import Batch
     from app.cli.client.getting import Get
 
@@ -131,7 +164,8 @@ def get(
         raise ClientError("usage", "Standard output can take the file or --json, not both.")
     with logins.connect(url, token, space, retry_for) as remote:
         batch = Batch(remote, jobs=jobs, as_json=as_json, quiet=quiet or destination == STANDARD)
-        batch.run(lambda: Get(batch, force=force).plan(sources, destination))
+        with closing(Baselines(remote, batch.tell)) as baselines:
+            batch.run(lambda: Get(batch, baselines, force=force).plan(sources, destination))
 
 
 def mv(
@@ -147,6 +181,7 @@ def mv(
     from app.cli.client import browsing, logins
     from app.cli.client.batch import Batch
 
+    sources, destination = _split([*sources, destination])
     with logins.connect(url, token, space, _RETRY_SECONDS) as remote:
         batch = Batch(remote, as_json=as_json, quiet=True)
         batch.run(lambda: browsing.move(batch, sources, destination, force=force))
@@ -212,6 +247,14 @@ def share(
             if ask_password or password_stdin:
                 terms["password"] = logins.read_password(from_stdin=password_stdin, confirm=True)
             sharing.create(remote, path, terms, as_json=as_json)
+
+
+def _command(paths: list[str]) -> list[str]:
+    """Without `--` in front, some of the command's flags would be taken for ours."""
+    command = paths[1:]
+    if not command or sys.argv[-len(paths) :] != ["--", *command]:
+        raise ClientError("usage", "Write it as: put --from-command REMOTE -- COMMAND...")
+    return command
 
 
 def _split(paths: list[str]) -> tuple[list[str], str]:

@@ -14,6 +14,7 @@ from app.cli.client.errors import ClientError
 from app.vault import durable
 
 _SECONDS_BETWEEN_SYNCS = 1
+_CHUNK = 1 << 20
 
 
 def is_draft(name: str) -> bool:
@@ -47,6 +48,11 @@ class Draft:
         self._file.seek(self.size)
         self._file.truncate()
 
+    def kept(self) -> Iterator[bytes]:
+        """What an earlier run fetched."""
+        for offset in range(0, self.size, _CHUNK):
+            yield os.pread(self._file.fileno(), _CHUNK, offset)
+
     def write(self, data: bytes) -> None:
         self._file.write(data)
         self.size += len(data)
@@ -65,11 +71,13 @@ class Draft:
         os.utime(self._file.fileno(), ns=(time.time_ns(), modified_ns))
         self._sync()
 
-    def become(self, target: Path, mode: int | None) -> None:
+    def become(self, target: Path, mode: int | None) -> os.stat_result:
         if mode is not None:
             os.fchmod(self._file.fileno(), mode)
         self._path.replace(target)
+        status = os.fstat(self._file.fileno())
         self._note.drop()
+        return status
 
     def discard(self) -> None:
         self._note.drop()

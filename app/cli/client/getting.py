@@ -3,22 +3,23 @@
 import os
 import stat
 import unicodedata
-from functools import partial
 from pathlib import Path
 
 from app.cli import piping
 from app.cli.client import download, drafts, names, state
 from app.cli.client.bars import Position
+from app.cli.client.baselines import Baselines
 from app.cli.client.batch import Batch, Subject
+from app.cli.client.checksums import Checksums
+from app.cli.client.comparing import Comparison
 from app.cli.client.errors import ClientError
 from app.cli.client.names import STANDARD, RemotePath
-from app.cli.client.replies import Content, nanoseconds_of
-
-_SECOND = 1_000_000_000
+from app.cli.client.replies import Content
 
 
 class Get:
-    def __init__(self, batch: Batch, *, force: bool) -> None:
+    def __init__(self, batch: Batch, baselines: Baselines, *, force: bool) -> None:
+        self._baselines = baselines
         self._batch = batch
         self._remote = batch.remote
         self._force = force
@@ -53,7 +54,8 @@ class Get:
 
         def fetch(position: Position) -> int:
             with piping.writing(STANDARD, replace=True) as output:
-                return download.fetch(self._remote, path, content, output.write, position)
+                download.fetch(self._remote, path, content, output.write, position, Checksums())
+            return content.size
 
         self._batch.transfer_now(_subject(path, STANDARD), "fetched", content.size, fetch)
 
@@ -102,32 +104,34 @@ class Get:
             raise ClientError("conflict", "Another file being fetched has the same name here.")
         self._taken.add(target)
         found = download.look(target)
-        if found is not None and not self._may_replace(path, content, found):
+        if found is not None and not self._may_replace(path, content, target, found):
             self._batch.record(_subject(path, target), "unchanged", size=content.size)
             return
-        fetch = partial(download.fetch_file, self._remote, path, content, target, found)
+
+        def fetch(position: Position) -> int:
+            baseline = download.fetch_file(self._remote, path, content, target, found, position)
+            self._baselines.keep(path, target, baseline)
+            return baseline.size
+
         self._batch.add(_subject(path, target), "fetched", content.size, fetch)
 
-    def _may_replace(self, path: RemotePath, content: Content, found: os.stat_result) -> bool:
+    def _may_replace(
+        self, path: RemotePath, content: Content, target: Path, found: os.stat_result
+    ) -> bool:
         """False if there is no need to, and an error if something could be lost."""
         if self._force and (stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)):
             return True
         if not stat.S_ISREG(found.st_mode):
             raise _in_the_way(found)
-        if _is_copy(found, content):
+        local = Comparison(self._remote, self._baselines, path, target, found)
+        if local.is_copy_of(content):
+            local.agree_on(content)
             return False
-        if any(_is_copy(found, version) for version in self._remote.versions(path)):
+        if any(map(local.is_copy_of, local.versions)):
             return True
         raise ClientError(
             "already_exists", "A different local file is kept. Add --force to replace it."
         )
-
-
-def _is_copy(status: os.stat_result, content: Content) -> bool:
-    # Some file systems and archives keep only whole seconds.
-    unit = 1000 if status.st_mtime_ns % _SECOND else _SECOND
-    theirs = nanoseconds_of(content.modified_at)
-    return (status.st_size, status.st_mtime_ns // unit) == (content.size, theirs // unit)
 
 
 def _local_name(name: str) -> str:

@@ -1,6 +1,7 @@
 """Signing in and out, and choosing the server and token that a command uses."""
 
 import contextlib
+import os
 import re
 import socket
 import sys
@@ -30,6 +31,9 @@ class Login(BaseModel):
 def connect(
     url: str | None, token: str | None, space: str | None, retry_for: float = 0
 ) -> Iterator[Remote]:
+    for name, value in (("url", url), ("token", token), ("space", space)):
+        if value == "":  # Most likely a variable that wasn't set, and no wish for the default.
+            raise ClientError("usage", f"--{name} is empty.")
     url = addresses.normal(url) if url else None
     if not (url and token):
         saved = _saved()
@@ -92,6 +96,12 @@ def log_out() -> Login | None:
             _revoke(login)
         finally:
             _path().unlink()
+    if os.environ.get("STRONGROOM_TOKEN", "").strip() not in ("", login and login.token):
+        raise ClientError(
+            "token_in_use",
+            "No login is saved any more, but the token in STRONGROOM_TOKEN still works. "
+            "Revoke it in the browser, or unset the variable.",
+        )
     return login
 
 
@@ -139,7 +149,8 @@ def _retire(login: Login) -> None:
 def _revoke(login: Login) -> None:
     try:
         with Remote(login.url, login.token) as remote:
-            remote.once("DELETE", names.route("tokens", (login.token_id,)))
+            if remote.once("DELETE", names.route("tokens", (login.token_id,))).status_code != 204:
+                raise remote.strange_reply()
     except ClientError as error:
         if error.code != "unauthenticated":
             advice = "The old token is forgotten here, but not revoked: do that in the browser."

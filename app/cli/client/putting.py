@@ -1,21 +1,36 @@
-"""`put`: which local file goes where, and which needn't go."""
+"""`put`: which local file goes where, which needn't go, and what it may replace."""
 
 import os
 import stat
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 
-from app.cli import piping
-from app.cli.client import drafts, names, state, upload
+from app.cli.client import drafts, names, producers, screen, state, upload
 from app.cli.client.bars import Position
+from app.cli.client.baselines import Baselines
 from app.cli.client.batch import Batch, Subject
+from app.cli.client.comparing import Comparison
 from app.cli.client.errors import ClientError
 from app.cli.client.names import STANDARD, RemotePath
-from app.cli.client.replies import Content, Item, nanoseconds_of
+from app.cli.client.replies import Content, Item
 
 
 class Put:
-    def __init__(self, batch: Batch, sealing: dict[str, str], *, force: bool) -> None:
+    def __init__(
+        self,
+        batch: Batch,
+        baselines: Baselines,
+        sealing: dict[str, str],
+        *,
+        force: bool,
+        allow_empty: bool,
+        allow_skips: bool,
+    ) -> None:
+        self._baselines = baselines
+        self._allow_empty = allow_empty
+        self._allow_skips = allow_skips
         self._batch = batch
         self._remote = batch.remote
         self._sealing = sealing
@@ -29,26 +44,44 @@ class Put:
         if STANDARD in sources:
             if is_folder or len(sources) > 1:
                 raise ClientError("usage", "Give standard input a name: put - NAME.")
-            self._standard_input(base)
+            self._stream(STANDARD, producers.standard_input, base)
             return
         if len(sources) > 1 and not is_folder:
             raise ClientError("usage", "Several sources go into a folder: end its name with /.")
         for source in sources:
-            with self._batch.attempt({"local": source, "path": None}):
+            subject = {"local": source, "path": None}
+            with self._batch.attempt(subject):
                 local, status = Path(source), Path(source).stat()
                 # A lone folder becomes the destination, so that a second run finds its own copy.
                 lone_folder = stat.S_ISDIR(status.st_mode) and len(sources) == 1
                 path = base
                 if (inside if lone_folder else is_folder) and not names.means_contents(source):
                     path = (*base, names.for_server(local.name))
+                subject["path"] = names.as_text(path)
                 self._named(local, status, path)
 
-    def _standard_input(self, path: RemotePath) -> None:
+    def plan_command(self, command: list[str], destination: str) -> None:
+        path = names.parse(destination)
+        if names.names_a_folder(destination) or self._remote.is_folder(path):
+            raise ClientError("usage", "The output of a command needs a file's name.")
+        # Only the program is named in messages, since its arguments may hold a password.
+        self._stream(command[0], partial(producers.output_of, command), path)
+
+    def _stream(
+        self,
+        name: str,
+        producer: Callable[[], AbstractContextManager[producers.Read]],
+        path: RemotePath,
+    ) -> None:
+        def send(position: Position) -> int:
+            with producer() as read:
+                return upload.send_stream(
+                    self._remote, read, path, self._sealing, position, allow_empty=self._allow_empty
+                )
+
         # On this thread: Ctrl-C also ends the program that feeds the pipe, and here the interrupt
         # comes first, so what it had written is not taken for a whole file.
-        with piping.reading(STANDARD, "", quiet=True) as stream:
-            send = partial(upload.send_stream, self._remote, stream, path, self._sealing)
-            self._batch.transfer_now(_subject(STANDARD, path), "sent", None, send)
+        self._batch.transfer_now(_subject(name, path), "sent", None, send)
 
     def _named(self, local: Path, status: os.stat_result, path: RemotePath) -> None:
         if stat.S_ISREG(status.st_mode):
@@ -78,9 +111,10 @@ class Put:
                 status = child.lstat()
                 if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
                     kind = "symbolic link" if stat.S_ISLNK(status.st_mode) else "special file"
-                    self._batch.skip(subject, f"It is a {kind}.")
+                    self._batch.skip(subject, f"It is a {kind}.", allowed=self._allow_skips)
                     continue
                 name = names.for_server(child.name)
+                subject["path"] = names.as_text((*path, name))
                 item = _of_same_kind(there.get(name), status)
                 if stat.S_ISDIR(status.st_mode):
                     folders.append((child, (*path, name), item is not None))
@@ -100,20 +134,49 @@ class Put:
                 "conflict", "Another file being sent has the same name on the server."
             )
         self._taken.add(path)
-        if there is not None and not self._force and self._is_unchanged(status, there):
-            self._batch.record(_subject(local, path), "unchanged", size=there.size)
-            return
+        precondition, notice = upload.ANYTHING if self._force else upload.ABSENT, None
+        if there is not None and not self._force:
+            compared = Comparison(self._remote, self._baselines, path, local, status)
+            is_baseline = compared.is_baseline(there)
+            is_same = compared.is_copy_of(there) or (
+                not is_baseline and compared.has_bytes_of(there)
+            )
+            if is_same and there.is_sealed_as(self._sealing):
+                compared.agree_on(there)
+                self._batch.record(_subject(local, path), "unchanged", size=there.size)
+                return
+            precondition = upload.still(there)
+            if not (is_baseline or is_same):
+                self._require_newer(compared, there)
+                notice = (
+                    f"{local}: It replaced a different file of "
+                    f"{screen.local_time(there.modified_at)}, which is an old version now."
+                )
 
         def send(position: Position) -> int:
-            return upload.send_file(self._remote, local, path, self._sealing, position)
+            remote, sealing = self._remote, self._sealing
+            baseline = upload.send_file(remote, local, path, sealing, precondition, position)
+            self._baselines.keep(path, local, baseline)
+            if notice:
+                self._batch.tell(notice)
+            return baseline.size
 
         self._batch.add(_subject(local, path), "sent", status.st_size, send)
 
-    def _is_unchanged(self, status: os.stat_result, there: Content) -> bool:
-        return (
-            status.st_size == there.size
-            and status.st_mtime_ns // 1000 == nanoseconds_of(there.modified_at) // 1000
-            and self._sealing.get("cipher", there.cipher) == there.cipher
+    def _require_newer(self, local: Comparison, there: Content) -> None:
+        """For a file on the server that the local one is not known to stem from."""
+        if local.baseline is not None:
+            reason = "It has changed on the server since this copy was last put or got"
+        elif local.lead_over(there) < 0:
+            reason = "The server has a different, newer file"
+        elif any(v.author != self._remote.account.name for v in local.versions[:1]):
+            reason = "The server has a different file, from someone else"
+        elif any(map(local.has_crc_of, local.versions[1:])):
+            reason = "This is a copy of an old version. The server has a later one"
+        else:
+            return
+        raise ClientError(
+            "already_exists", f"{reason}, and that is kept. Add --force to replace it."
         )
 
 

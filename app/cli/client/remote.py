@@ -1,9 +1,11 @@
 """Talking to one server: requests, their failures, and trying again."""
 
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import httpx
@@ -12,7 +14,16 @@ from pydantic import ValidationError
 from app.cli.client import addresses, names
 from app.cli.client.errors import ClientError, PassingError, StoppedError
 from app.cli.client.names import RemotePath
-from app.cli.client.replies import Content, Item, Listing, Problem, Reply, Versions
+from app.cli.client.replies import (
+    Account,
+    Content,
+    Item,
+    Listing,
+    Problem,
+    Reply,
+    Version,
+    Versions,
+)
 
 T = TypeVar("T")
 Shape = TypeVar("Shape", bound=Reply)
@@ -20,8 +31,16 @@ Shape = TypeVar("Shape", bound=Reply)
 # Twice the server's own wait for a silent body: a board on a serial line is slow to answer.
 _TIMEOUT = httpx.Timeout(120, connect=15)
 _PASSING = {408, 502, 503, 504}
-_BARE_CODES = {401: "unauthenticated", 403: "forbidden", 404: "not_found", 410: "not_found"}
+_BARE_CODES = {
+    401: "unauthenticated",
+    403: "forbidden",
+    404: "not_found",
+    410: "not_found",
+    412: "precondition_failed",
+}
 """For replies with no problem document, as those to HEAD are."""
+_IN_A_SPACE = re.compile(r"(files|folders|versions)/.*|move|shares|uploads")
+"""The routes that take `?space=`. The server refuses it elsewhere."""
 
 
 class Remote:
@@ -39,7 +58,6 @@ class Remote:
         self._http = httpx.Client(
             base_url=f"{url}/api/v1/",
             headers={"authorization": f"Bearer {token}"} if token else {},
-            params={"space": space} if space else None,
             timeout=_TIMEOUT,
             limits=limits,
             transport=direct,
@@ -55,6 +73,8 @@ class Remote:
     def stream(self, method: str, route: str, **more: Any) -> Iterator[httpx.Response]:
         """One try. Redirects are not followed, so the token goes nowhere else."""
         self.check_running()
+        if self.space and _IN_A_SPACE.fullmatch(route):
+            more["params"] = more.get("params", {}) | {"space": self.space}
         try:
             with self._http.stream(method, route, **more) as reply:
                 if not reply.is_success:
@@ -114,6 +134,10 @@ class Remote:
     def strange_reply(self) -> ClientError:
         return ClientError("unreachable", f"{self.url} doesn't answer as Strongroom does.")
 
+    @cached_property
+    def account(self) -> Account:
+        return self.parse(Account, self.repeatable("GET", "account"))
+
     def children(self, folder: RemotePath) -> Iterator[Item]:
         params: dict[str, str] = {}
         while True:
@@ -135,7 +159,7 @@ class Remote:
         self.parse(Listing, reply)
         return True
 
-    def versions(self, path: RemotePath) -> list[Content]:
+    def versions(self, path: RemotePath) -> list[Version]:
         """The current one first. There are none unless a file is at the path."""
         try:
             return self.parse(Versions, self.repeatable("GET", names.route("versions", path))).items
@@ -146,6 +170,16 @@ class Remote:
 
     def file(self, path: RemotePath) -> Content | None:
         return next(iter(self.versions(path)), None) if path else None
+
+    def crc32(self, path: RemotePath, version: Content) -> int | None:
+        """Of a whole version. None if it has gone, or is too damaged to tell."""
+        params = {"version": str(version.etag).strip('"')}
+        try:
+            return crc32_of(self.repeatable("HEAD", names.route("files", path), params=params))
+        except ClientError as error:
+            if error.code not in ("not_found", "http_error"):
+                raise
+            return None
 
     def _blame(self, error: PassingError) -> ClientError:
         """Give up on the one file if the server still answers, else on everything."""
@@ -169,3 +203,9 @@ class Remote:
         if code == "unauthenticated":
             detail += " Run `strongroom login`."
         return (PassingError if status in _PASSING else ClientError)(code, detail)
+
+
+def crc32_of(reply: httpx.Response) -> int | None:
+    """Of the whole file, whichever part of it the reply holds."""
+    text = reply.headers.get("x-file-crc32", "")
+    return int(text, 16) if re.fullmatch(r"[0-9a-f]{8}", text) else None

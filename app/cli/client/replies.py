@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, NonNegativeInt
 
+SECOND = 1_000_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -37,8 +38,14 @@ class Token(Reply):
     token: str
 
 
+class Account(Reply):
+    id: str
+    name: str
+
+
 class Stored(Reply):
     size: int
+    etag: str
 
 
 class Content(Reply):
@@ -47,6 +54,13 @@ class Content(Reply):
     etag: str | None = None
     cipher: str | None = None
     legacy: bool = False
+
+    def is_sealed_as(self, sealing: dict[str, str]) -> bool:
+        return sealing.get("cipher", self.cipher) == self.cipher
+
+
+class Version(Content):
+    author: str | None = None
 
 
 class Item(Content):
@@ -60,7 +74,7 @@ class Listing(Reply):
 
 
 class Versions(Reply):
-    items: list[Content]
+    items: list[Version]
 
 
 class Share(Reply):

@@ -4,16 +4,17 @@ import json
 import sys
 from datetime import datetime
 
+from app.cli import piping
+from app.cli.client.errors import ClientError
 from app.cli.client.names import printable
 
 
 def show(line: str) -> None:
-    encoding = sys.stdout.encoding
-    print(printable(line).encode(encoding, "backslashreplace").decode(encoding))
+    _write(printable(line))
 
 
 def show_json(value: object) -> None:
-    print(json.dumps(value, indent=2))
+    _write(json.dumps(value, indent=2))
 
 
 def tell(line: str) -> None:
@@ -26,3 +27,15 @@ def local_time(moment: datetime) -> str:
     except (OverflowError, ValueError):  # The first and last days of the calendar.
         moment = moment.replace(tzinfo=None)
     return moment.isoformat(" ", "minutes")[:16]
+
+
+def _write(line: str) -> None:
+    """At once, so that a failure is the command's and not the interpreter's on its way out."""
+    try:
+        with piping.writing(piping.STANDARD, replace=True) as output:
+            output.write(f"{line}\n".encode(sys.stdout.encoding, "backslashreplace"))
+    except BrokenPipeError:
+        raise  # Typer ends quietly, as a filter should.
+    except OSError as error:
+        detail = f"Can't write to standard output: {error.strerror}."
+        raise ClientError("local_error", detail) from None

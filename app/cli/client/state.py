@@ -18,6 +18,10 @@ def config_folder() -> Path:
     return _folder("XDG_CONFIG_HOME", "~/.config")
 
 
+def state_folder() -> Path:
+    return _folder("XDG_STATE_HOME", "~/.local/state")
+
+
 def write_private(path: Path, text: str) -> None:
     durable.make_folder(path.parent)
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
@@ -66,7 +70,7 @@ def drop_old_notes() -> None:
 
 
 def _notes_folder() -> Path:
-    return _folder("XDG_STATE_HOME", "~/.local/state") / "transfers"
+    return state_folder() / "transfers"
 
 
 def _folder(variable: str, default: str) -> Path:

@@ -23,6 +23,8 @@ class TusUpload:
     def __init__(self, remote: Remote, upload_id: str) -> None:
         self.id = upload_id
         self.offset = 0
+        self.etag: str | None = None
+        """The version's, once the file is listed."""
         self._remote = remote
         self._route = f"uploads/{upload_id}"
         self._in_step = True
@@ -44,16 +46,15 @@ class TusUpload:
         upload._length_is_known = size is not None
         return upload
 
-    @classmethod
-    def find(cls, remote: Remote, upload_id: str) -> "TusUpload | None":
-        upload = cls(remote, upload_id)
+    def find(self) -> bool:
+        """Learn its offset, if the server still has it."""
         try:
-            remote.persist(upload._ask_offset)
+            self._remote.persist(self._ask_offset)
         except ClientError as error:
             if error.code != "not_found":
                 raise
-            return None
-        return upload
+            return False
+        return True
 
     def send(self, read: Read, stop: int, position: Position, *, last: bool) -> None:
         """Send all up to `stop`. If that is the `last` byte, the file is then listed."""
@@ -119,3 +120,4 @@ class TusUpload:
         if not re.fullmatch(r"[0-9]{1,19}", offset):
             raise self._remote.strange_reply()
         self.offset, self._in_step = int(offset), True
+        self.etag = reply.headers.get("etag")

@@ -1,0 +1,211 @@
+"""Several copies of one file: what `put` and `get` may replace, and what counts as unchanged."""
+
+import os
+import shutil
+import zlib
+from pathlib import Path
+
+import pytest
+
+from app.cli.client import source, upload
+from tests.service import client_support
+from tests.service.client_support import MIB, write_tree
+from tests.service.tus import Tus, post
+from tests.support import noise
+
+pytestmark = pytest.mark.once  # The client can't tell one backend from another.
+
+bare, run = client_support.bare_command, client_support.signed_in_command
+
+both_ways_up = pytest.mark.parametrize("size", [100, MIB + 1], ids=["PUT", "tus"])
+
+
+@pytest.fixture
+def forget(tmp_path):
+    return lambda: shutil.rmtree(tmp_path / "state")
+
+
+def edit(name, content, later=1):
+    """`later` is how many seconds the modification time moves."""
+    moment = Path(name).stat().st_mtime_ns + later * 10**9
+    Path(name).write_bytes(content)
+    os.utime(name, ns=(moment, moment))
+
+
+def statuses(result):
+    return [outcome["status"] for outcome in result.json]
+
+
+def versions(api, path):
+    return api.get(f"versions/{path}").json()["items"]
+
+
+@both_ways_up
+@pytest.mark.parametrize("later", [0, 1], ids=["same time", "later"])
+@pytest.mark.parametrize("remembers", [True, False])
+def test_a_stale_copy_replaces_no_edit(run, api, forget, size, later, remembers):
+    write_tree({"A/f": noise(size), "A/other": b"1"})
+    run("put", "A", "job")
+    run("get", "job", "B")
+    edit("B/f", noise(size, 1), later)
+    run("put", "B", "job")
+    edit("A/other", b"2")
+    if not remembers:
+        forget()
+    refused = run("put", "A", "job", "--json", code=1)
+    assert refused.statuses() == {"job/f": "failed", "job/other": "sent"}
+    assert "--force" in refused.err
+    assert api.fetch("job/f") == noise(size, 1)
+    run("put", "A", "job", "--force")
+    assert api.fetch("job/f") == noise(size)
+
+
+def test_get_brings_a_stale_copy_up_to_date_for_put(run, api):
+    write_tree({"f": b"one"})
+    run("put", "f")
+    api.store("f", b"two")
+    run("get", "f")
+    edit("f", b"three", later=-1000)
+    run("put", "f")
+    assert api.fetch("f") == b"three"
+
+
+def test_edits_on_both_sides_are_both_kept(run, api):
+    write_tree({"f": b"one"})
+    run("put", "f")
+    api.store("f", b"theirs")
+    edit("f", b"mine", later=1000)
+    for command in ("put", "get"):
+        run(command, "f", code=1)
+    assert (api.fetch("f"), Path("f").read_bytes()) == (b"theirs", b"mine")
+
+
+def test_a_first_put_replaces_only_an_older_file_and_says_so(run, api):
+    write_tree({"f": b"mine"})
+    api.store("f", b"theirs")
+    edit("f", b"mine", later=-1000)
+    assert "newer" in run("put", "f", code=1).err
+    edit("f", b"mine", later=2000)
+    assert "old version" in run("put", "f", "--quiet").err
+    assert [each["size"] for each in versions(api, "f")] == [4, 6]
+
+
+def test_a_first_put_replaces_nobody_elses_file(run, api, shared_site):
+    with shared_site.new_client(admin=True) as admin:
+        team = admin.post("teams", json={"name": f"team of {api.name}"}).json()["id"]
+        for name in (api.name, admin.name):
+            admin.put(f"teams/{team}/members/{name}", json={"role": "write"}).raise_for_status()
+        admin.store("f", b"theirs", space=team)
+    write_tree({"f": b""})
+    edit("f", b"mine", later=1000)
+    assert "someone else" in run("put", "f", "--space", team, code=1).err
+    assert api.fetch("f", space=team) == b"theirs"
+
+
+def test_copies_with_the_same_bytes_are_no_conflict(run, api):
+    write_tree({"a": b"same", "b": b""})
+    edit("b", b"same", later=-1000)
+    run("put", "a", "f")
+    for name in "baba":
+        assert statuses(run("put", name, "f", "--json")) == ["unchanged"]
+    edit("b", b"edited")
+    run("put", "b", "f")
+    assert len(versions(api, "f")) == 2
+
+
+@pytest.mark.parametrize(
+    ("size", "moment"),
+    [(100, "before"), (MIB + 1, "before"), (MIB + 1, "during")],
+    ids=["PUT", "before tus", "during tus"],
+)
+@pytest.mark.parametrize("is_new", [True, False])
+def test_what_lands_after_the_comparison_is_kept(run, api, monkeypatch, size, moment, is_new):
+    write_tree({"f": b"one"})
+    if not is_new:
+        run("put", "f")
+    edit("f", noise(size))
+    owner, name = (upload, "send_file") if moment == "before" else (source.Source, "read")
+    real = getattr(owner, name)
+
+    def overtaken(*arguments):
+        api.store("f", b"theirs")
+        return real(*arguments)
+
+    monkeypatch.setattr(owner, name, overtaken)
+    assert "changed on the server during the upload" in run("put", "f", code=1).err
+    assert (api.fetch("f"), api.get("usage").json()["uploads"]) == (b"theirs", 0)
+
+
+def test_tus_checks_if_match_at_its_start_and_its_end(api):
+    etag = api.store("f", b"one")["etag"]
+    for path, wanted in (("f", '"0"'), ("f", "other"), ("absent", etag)):
+        assert post(api, path, 3, if_match=wanted).status_code == 412
+    first, second = (Tus(api, "f", 3, if_match=etag) for _ in range(2))
+    assert [first.patch(0, b"two").status_code, second.patch(0, b"six").status_code] == [204, 412]
+    assert (second.head().status_code, api.fetch("f")) == (412, b"two")
+
+
+@both_ways_up
+@pytest.mark.parametrize("remembers", [True, False])
+def test_a_change_that_keeps_size_and_time_goes_both_ways(run, api, forget, size, remembers):
+    write_tree({"A/f": noise(size)})
+    run("put", "A", "job")
+    run("get", "job", "B")
+    edit("A/f", noise(size, 1), later=0)
+    for command, status in (("put A job", "sent"), ("get job B", "fetched")):
+        if not remembers:
+            forget()
+        assert statuses(run(*command.split(), "--json")) == [status]
+    assert Path("B/f").read_bytes() == noise(size, 1)
+
+    edit("B/f", noise(size, 2), later=0)
+    api.store("job/f", b"later")
+    if not remembers:
+        forget()
+    run("get", "job", "B", code=1)
+    assert Path("B/f").read_bytes() == noise(size, 2)
+
+
+def test_a_change_that_keeps_the_crc_is_seen(run, api):
+    one, two = (text + zlib.crc32(text).to_bytes(4, "little") for text in (b"one", b"two"))
+    assert zlib.crc32(one) == zlib.crc32(two)
+    write_tree({"f": one})
+    run("put", "f")
+    edit("f", two, later=0)
+    run("put", "f")
+    assert api.fetch("f") == two
+    api.store("f", one)
+    run("put", "f", code=1)
+
+
+@pytest.mark.parametrize("command", ["put", "get"])
+def test_a_file_is_read_only_once_its_inode_has_changed(run, monkeypatch, command):
+    write_tree({"f": b"one"})
+    run("put", "f")
+    real, reads = source.opened, []
+    monkeypatch.setattr(source, "opened", lambda path: reads.append(path) or real(path))
+    for mode, expected in ((None, 0), (0o600, 1), (None, 1)):
+        if mode:
+            Path("f").chmod(mode)
+        assert (statuses(run(command, "f", "--json")), len(reads)) == (["unchanged"], expected)
+
+
+def test_reencrypting_is_no_conflict(bare, site):
+    site.start()
+    with site.new_client() as api:
+        server = ("--url", site.url, "--token", api.token)
+        write_tree({"d/edited": b"one", "d/left": b"one"})
+        bare("put", "d", *server)
+        before = versions(api, "d/left")[0]["etag"]
+        assert site.run("reencrypt").returncode == 0
+        assert versions(api, "d/left")[0]["etag"] != before
+        edit("d/edited", b"two")
+        assert statuses(bare("put", "d", "--json", *server)) == ["sent", "unchanged"]
+
+
+def test_baselines_that_cannot_be_read_stop_nothing(run, api, tmp_path):
+    write_tree({"f": b"one", tmp_path / "state/strongroom/baselines.sqlite": noise(5000)})
+    assert "Warning: Can't use" in run("put", "f").err
+    api.store("f", b"theirs")
+    run("put", "f", code=1)
+    assert api.fetch("f") == b"theirs"
