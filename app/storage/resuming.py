@@ -6,7 +6,6 @@ blobs is fixed, and any request may finish the upload, one at a time.
 """
 
 import asyncio
-import base64
 import logging
 from collections.abc import AsyncIterable, Callable
 from functools import partial
@@ -17,12 +16,11 @@ from app.errors import (
     DamagedError,
     InvalidRequestError,
     OffsetError,
-    PreconditionError,
     StrongroomError,
     TooLargeError,
     UnavailableError,
 )
-from app.storage import ciphers, locks, paths, publishing, resumable, versions
+from app.storage import ciphers, locks, paths, publishing, resumable
 from app.storage.blob_reader import BlobReader
 from app.storage.blob_writer import EMBEDDED_UP_TO, BlobWriter, Written
 from app.storage.catalogue import was_refused
@@ -33,8 +31,7 @@ from app.storage.resumable import Plan, State
 from app.storage.schema import SECOND, new_id, now, uploads
 from app.storage.sender import Limit, Sender
 from app.storage.store import Store
-from app.storage.tree import Tree, Version
-from app.storage.versions import Condition
+from app.storage.tree import Tree
 from app.vault.vault import damaged
 from offload.devices.contract import Kind
 from offload.format import Buffer
@@ -60,7 +57,7 @@ class Resumable:
         ciphers.require_device(store, SUITES[plan.cipher], plan.device)
 
         def create(tree: Tree) -> State:
-            Outlook.of(tree, sender, plan.path, _condition(plan))
+            Outlook.of(tree, sender, plan.path, plan.check)
             state = resumable.create(tree, sender.id, plan, _expiry(store))
             return cls(store, sender, state.id)._with_length(tree, state, length)
 
@@ -203,7 +200,7 @@ class Resumable:
             plan.file_key,
             plan.cipher,
             plan.path,
-            _condition(plan),
+            plan.check,
             plan.modified_at,
         )
         outlook = await store.read(
@@ -245,20 +242,6 @@ class Resumable:
         writer = self._writer(state, may_embed=True)
         whole = writer.finish([chunk for piece in written for chunk in reader.whole(piece.blob)])
         return [whole], writer.take_embedded()
-
-
-def _condition(plan: Plan) -> Condition:
-    """What `overwrite` and `if_match` in the upload's metadata ask for."""
-    pairs = (pair.strip().partition(" ") for pair in plan.metadata.split(","))
-    wanted = [base64.b64decode(value).strip(b'"') for key, _, value in pairs if key == "if_match"]
-
-    def check(current: Version | None) -> None:
-        if not plan.overwrite:
-            versions.only_if_absent(current)
-        if wanted and (current is None or wanted != [current.id.hex().encode()]):
-            raise PreconditionError("if_match failed: the file has changed, or is not there.")
-
-    return check
 
 
 def _expiry(store: Store) -> int:

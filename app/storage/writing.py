@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, Callable
 from typing import Self
 
 from app.errors import InvalidRequestError, StrongroomError, UnavailableError
@@ -14,6 +14,7 @@ from app.storage.publishing import NewVersion, Outlook, Published, Staged
 from app.storage.schema import new_id
 from app.storage.sender import Sender
 from app.storage.store import Store
+from app.storage.tree import Tree
 from app.storage.versions import Condition, unconditional
 from offload import new_key
 from offload.devices.contract import Kind
@@ -87,10 +88,11 @@ class Upload:
         self._staged_size += self._staged[-1].version.size
         self._staged_names += len(path)
 
-    async def publish(self) -> list[Published]:
+    async def publish(self, first: Callable[[Tree], None] = lambda _: None) -> list[Published]:
+        """`first` begins the transaction that lists the files."""
         self._may_have_rows = True
         try:
-            return await publishing.publish(self._store, self._sender, self._staged)
+            return await publishing.publish(self._store, self._sender, self._staged, first)
         except StrongroomError as error:
             self._may_have_rows = not was_refused(error)
             raise

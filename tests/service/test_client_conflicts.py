@@ -10,7 +10,6 @@ import pytest
 from app.cli.client import source, upload
 from tests.service import client_support
 from tests.service.client_support import MIB, write_tree
-from tests.service.tus import Tus, post
 from tests.support import noise
 
 pytestmark = pytest.mark.once  # The client can't tell one backend from another.
@@ -134,15 +133,6 @@ def test_what_lands_after_the_comparison_is_kept(run, api, monkeypatch, size, mo
     monkeypatch.setattr(owner, name, overtaken)
     assert "changed on the server during the upload" in run("put", "f", code=1).err
     assert (api.fetch("f"), api.get("usage").json()["uploads"]) == (b"theirs", 0)
-
-
-def test_tus_checks_if_match_at_its_start_and_its_end(api):
-    etag = api.store("f", b"one")["etag"]
-    for path, wanted in (("f", '"0"'), ("f", "other"), ("absent", etag)):
-        assert post(api, path, 3, if_match=wanted).status_code == 412
-    first, second = (Tus(api, "f", 3, if_match=etag) for _ in range(2))
-    assert [first.patch(0, b"two").status_code, second.patch(0, b"six").status_code] == [204, 412]
-    assert (second.head().status_code, api.fetch("f")) == (412, b"two")
 
 
 @both_ways_up

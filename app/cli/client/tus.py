@@ -31,12 +31,18 @@ class TusUpload:
         self._length_is_known = True
 
     @classmethod
-    def create(cls, remote: Remote, metadata: dict[str, str], size: int | None) -> "TusUpload":
+    def create(
+        cls,
+        remote: Remote,
+        metadata: dict[str, str],
+        size: int | None,
+        precondition: dict[str, str],
+    ) -> "TusUpload":
         pairs = (
             f"{key} {base64.b64encode(text.encode()).decode()}" for key, text in metadata.items()
         )
         length = {"upload-defer-length": "1"} if size is None else {"upload-length": str(size)}
-        headers = _VERSION | length | {"upload-metadata": ",".join(pairs)}
+        headers = _VERSION | length | precondition | {"upload-metadata": ",".join(pairs)}
         reply = remote.repeatable("POST", "uploads", headers=headers)
         # Only the id is taken, so that no Location can lead the token to another place.
         found = re.search(r"/uploads/([0-9a-f]{32})$", reply.headers.get("location", ""))

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -19,23 +18,16 @@ from app.cli.client.tus import TusUpload
 
 SMALL = 8 << 20
 """Up to here, starting again costs less than the requests and syncs that resuming takes."""
-_REFUSALS = ("precondition_failed", "already_exists")
 
 
-@dataclass(frozen=True)
-class Precondition:
-    """What must be at the path as the server commits, as a PUT says it and as tus does."""
-
-    headers: dict[str, str]
-    metadata: dict[str, str]
-
-
-ANYTHING = Precondition({}, {})
-ABSENT = Precondition({"if-none-match": "*"}, {"overwrite": "false"})
+Precondition = dict[str, str]
+"""The headers that say what must be at the path as the server commits."""
+ANYTHING: Precondition = {}
+ABSENT: Precondition = {"if-none-match": "*"}
 
 
 def still(version: Content) -> Precondition:
-    return Precondition({"if-match": str(version.etag)}, {"if_match": str(version.etag)})
+    return {"if-match": str(version.etag)}
 
 
 def send_file(
@@ -58,11 +50,11 @@ def send_file(
                 etag = _put(remote, path, options, precondition, file.read(0, file.size))
             else:
                 note = state.Note("put", remote.url, remote.space, path, str(local.resolve()))
-                metadata = options | {"path": names.as_text(path)} | precondition.metadata
-                etag = _resume(remote, file, metadata, note, position)
+                metadata = options | {"path": names.as_text(path)}
+                etag = _resume(remote, file, metadata, precondition, note, position)
             stored = Content(size=file.size, modified_at=modified_at, etag=etag)
         except ClientError as error:
-            if error.code not in _REFUSALS:
+            if error.code != "precondition_failed":
                 raise
             stored = _stored_already(remote, path, file, sealing)
         file.checksum_up_to(file.size, remote.check_running)
@@ -87,7 +79,7 @@ def send_stream(
     if len(piece) <= SMALL:
         _put(remote, path, sealing, ANYTHING, bytes(piece))
         return len(piece)
-    upload = TusUpload.create(remote, sealing | {"path": names.as_text(path)}, None)
+    upload = TusUpload.create(remote, sealing | {"path": names.as_text(path)}, None, ANYTHING)
     try:
         while True:
             start = upload.offset
@@ -108,7 +100,7 @@ def _put(
     data: bytes,
 ) -> str:
     digest = base64.b64encode(hashlib.sha256(data).digest()).decode()
-    headers = precondition.headers | {"content-digest": f"sha-256=:{digest}:"}
+    headers = precondition | {"content-digest": f"sha-256=:{digest}:"}
     reply = remote.repeatable(
         "PUT", names.route("files", path), params=options, headers=headers, content=data
     )
@@ -134,9 +126,14 @@ def _stored_already(
 
 
 def _resume(
-    remote: Remote, file: Source, metadata: dict[str, str], note: state.Note, position: Position
+    remote: Remote,
+    file: Source,
+    metadata: dict[str, str],
+    precondition: Precondition,
+    note: state.Note,
+    position: Position,
 ) -> str | None:
-    stamp = state.digest(source.stamp(file.status), metadata)
+    stamp = state.digest(source.stamp(file.status), metadata, precondition)
     noted = note.read()
     upload = TusUpload(remote, str(noted["id"])) if "id" in noted else None
     try:
@@ -148,12 +145,12 @@ def _resume(
             upload.abandon()
             upload = None
         if upload is None:
-            upload = TusUpload.create(remote, metadata, file.size)
+            upload = TusUpload.create(remote, metadata, file.size, precondition)
             note.write(id=upload.id, stamp=stamp)
         file.checksum_up_to(upload.offset, remote.check_running)
         upload.send(file.read, file.size, position, last=True)
     except ClientError as error:
-        if upload and error.code in ("file_changed", *_REFUSALS):
+        if upload and error.code in ("file_changed", "precondition_failed"):
             upload.abandon()
             note.drop()
         raise
