@@ -5,7 +5,6 @@ from pathlib import Path
 from app.settings import Settings
 from app.storage.database import Database
 from app.storage.sqlite import Sqlite
-from app.vault import durable
 from app.vault.folder import FolderStore
 from app.vault.objects import ObjectStore
 
@@ -34,6 +33,5 @@ def objects_at(place: str | Path, settings: Settings) -> ObjectStore:
 
 
 def make_place(store: ObjectStore) -> None:
-    """Only on purpose: a folder that has gone missing must not be made again by a write."""
     if isinstance(store, FolderStore):
-        durable.make_folder(store.root)
+        store.make()

@@ -15,6 +15,7 @@ class Reserve:
     def __init__(self, folder: Path) -> None:
         self._path = folder / "reserve"
         self._name = str(self._path)
+        self._folder = durable.identity(folder)
         self._lock = threading.Lock()
 
     def hold(self) -> None:
@@ -22,7 +23,8 @@ class Reserve:
         if os.access(self._name, os.F_OK):  # Every upload asks, and `Path.exists` is slow.
             return
         with self._lock, durable.reporting_full_disk():
-            if self._path.exists():
+            is_unmounted = durable.identity(self._path.parent) != self._folder
+            if is_unmounted or self._path.exists():
                 return
             try:
                 self._path.write_bytes(os.urandom(SIZE))  # Zeros would be compressed away.

@@ -67,13 +67,27 @@ def locked(folder: Path | str) -> Iterator[None]:
         os.close(descriptor)
 
 
+def raise_if_full(error: OSError) -> None:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        raise DiskFullError from error
+
+
+def identity(path: Path | str) -> tuple[int, int] | None:
+    """It changes when the path comes to lead elsewhere. None if it leads nowhere."""
+    try:
+        found = os.stat(path)  # noqa: PTH116
+    except OSError:
+        return None
+    return found.st_dev, found.st_ino
+
+
 class _ReportingFullDisk:
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise DiskFullError from error
+        if isinstance(error, OSError):
+            raise_if_full(error)
 
 
 reporting_full_disk = _ReportingFullDisk

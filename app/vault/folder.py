@@ -12,7 +12,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from app.errors import UnavailableError
 from app.vault import durable
+from app.vault.mount_guard import LANDMARK, MountGuard
 
 _DRAFTS = "tmp"
 _DRAFT_GRACE_SECONDS = 5
@@ -22,19 +24,37 @@ _WRITEBACK_STEP = 8 << 20
 
 
 class _OpenFile:
-    def __init__(self, path: str) -> None:
-        self._file = io.FileIO(path)
+    def __init__(self, path: str, guard: MountGuard) -> None:
+        self._guard = guard
+        with guard:
+            self._file = io.FileIO(path)
 
     def read_at(self, offset: int, size: int) -> bytes:
-        data = os.pread(self._file.fileno(), size, offset)
-        while len(data) < size and (
-            more := os.pread(self._file.fileno(), size - len(data), offset + len(data))
-        ):
-            data += more
+        try:
+            data = os.pread(self._file.fileno(), size, offset)
+            while len(data) < size and (
+                more := os.pread(self._file.fileno(), size - len(data), offset + len(data))
+            ):
+                data += more
+        except OSError:
+            self._guard.check()
+            raise
         return data
 
     def close(self) -> None:
         self._file.close()
+
+
+class _Writing:
+    """A write that the disk refuses says nothing of any stored object."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        if isinstance(error, OSError):
+            durable.raise_if_full(error)
+            raise UnavailableError("The object store can't be used.", str(error)) from error
 
 
 class _Draft:
@@ -42,7 +62,7 @@ class _Draft:
         self._store = store
         self._key = key
         self._size = self._flushed = 0
-        with durable.reporting_full_disk():
+        with _Writing():
             self._path = store.prepare(f"{_DRAFTS}/{os.urandom(16).hex()}")
             descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         self._file = io.FileIO(descriptor, "w")
@@ -51,7 +71,7 @@ class _Draft:
     def write(self, data: bytes | memoryview) -> None:
         view = memoryview(data)
         self._size += len(view)
-        with durable.reporting_full_disk():
+        with _Writing():
             while view:
                 view = view[self._file.write(view) :]
         if self._size - self._flushed >= _WRITEBACK_STEP and hasattr(os, "posix_fadvise"):
@@ -61,15 +81,17 @@ class _Draft:
             self._flushed = self._size
 
     def commit(self) -> None:
-        with durable.reporting_full_disk():
+        with _Writing():
             durable.sync(self._file.fileno())
             target = self._store.prepare(self._key)
             os.rename(self._path, target)
             self._file.close()
             durable.sync_folder(target.rpartition("/")[0])
+        self._store.guard.check()
 
     def abandon(self) -> None:
-        Path(self._path).unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # Then it goes with the dead drafts.
+            os.unlink(self._path)
         self._file.close()
 
 
@@ -77,10 +99,16 @@ class FolderStore:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._lasting: set[str] = set()
+        self.guard = MountGuard(root, self._lasting.clear)
 
     @property
     def where(self) -> str:
         return str(self.root)
+
+    def make(self) -> None:
+        """Only on purpose: a folder that has gone missing must not be made again by a write."""
+        with self.guard:
+            durable.make_folder(self.root / LANDMARK)
 
     def draft(self, key: str, expected_size: int = 0) -> _Draft:
         return _Draft(self, key)
@@ -103,24 +131,33 @@ class FolderStore:
 
     def get(self, key: str) -> bytes:
         """With no file object, which would make twice the calls into the kernel."""
-        descriptor = os.open(f"{self.root}/{key}", os.O_RDONLY)
         try:
-            pieces = [os.read(descriptor, _SMALL)]
-            while pieces[-1]:
-                pieces.append(os.read(descriptor, _SMALL))
-            return b"".join(pieces)
-        finally:
-            os.close(descriptor)
+            descriptor = os.open(f"{self.root}/{key}", os.O_RDONLY)
+            try:
+                pieces = [os.read(descriptor, _SMALL)]
+                while pieces[-1]:
+                    pieces.append(os.read(descriptor, _SMALL))
+                return b"".join(pieces)
+            finally:
+                os.close(descriptor)
+        except OSError:
+            self.guard.check()
+            raise
 
     def size(self, key: str) -> int:
-        return (self.root / key).stat().st_size
+        with self.guard:
+            return (self.root / key).stat().st_size
 
     def open(self, key: str, span: range) -> _OpenFile:
-        return _OpenFile(f"{self.root}/{key}")
+        return _OpenFile(f"{self.root}/{key}", self.guard)
 
     def keys(self, prefix: str) -> Iterator[str]:
         """Drafts are no objects, so they come only when asked for."""
-        for folder, folders, names in os.walk(self.root / prefix, onerror=_raise_unless_missing):
+        self.guard.check()
+        for folder, folders, names in os.walk(
+            self.root / prefix, onerror=self._raise_unless_missing
+        ):
+            self.guard.check()
             if not prefix and Path(folder) == self.root and _DRAFTS in folders:
                 folders.remove(_DRAFTS)
             for name in names:
@@ -128,7 +165,7 @@ class FolderStore:
 
     def delete(self, key: str) -> None:
         path = self.root / key
-        with contextlib.suppress(FileNotFoundError):
+        with self.guard, contextlib.suppress(FileNotFoundError):
             path.unlink()
             durable.sync_folder(path.parent)
 
@@ -152,6 +189,7 @@ class FolderStore:
 
         A folder that exists may be another writer's, not yet synced, so we trust only our own.
         """
+        self.guard.check(writing=True)
         folder = str(self.root)
         for depth, name in enumerate(key.split("/")[:-1]):
             parent, folder = folder, f"{folder}/{name}"
@@ -162,7 +200,7 @@ class FolderStore:
                     self._lasting.add(folder)
         return f"{self.root}/{key}"
 
-
-def _raise_unless_missing(error: OSError) -> None:
-    if not isinstance(error, FileNotFoundError):
-        raise error
+    def _raise_unless_missing(self, error: OSError) -> None:
+        self.guard.check()
+        if not isinstance(error, FileNotFoundError):
+            raise error

@@ -11,7 +11,7 @@ from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import IO, Literal
 
-from app.errors import TooLargeError
+from app.errors import TooLargeError, UnavailableError
 from app.vault import durable
 
 _SMALLEST_PART = 16 << 20
@@ -70,8 +70,11 @@ class PartedDraft:
         self._filling.close()
 
     def _new_part(self) -> IO[bytes]:
-        with durable.reporting_full_disk():
+        try:
             return tempfile.TemporaryFile(dir=self._folder, buffering=0)
+        except OSError as error:
+            durable.raise_if_full(error)
+            raise UnavailableError("The data folder can't be used.", str(error)) from error
 
     def _hand_over(self) -> None:
         """Waits until the part before has gone."""

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support import F, noise
+from tests.upkeep.mounting import namespace
 
 FILES = {
     "empty": b"",
@@ -16,3 +17,9 @@ def filled(site):
     with site.start().new_client() as api:
         api.stored = {path: api.store(path, content) for path, content in FILES.items()}
         yield api
+
+
+@pytest.fixture
+def mounts(site):
+    with namespace(site) as mounts:
+        yield mounts
