@@ -92,7 +92,7 @@ class Catalogue:
     def _commit(self, transactions: Sequence[Transaction[Any]]) -> list[_Outcome]:
         """Savepoints are dear, so a group gets them only when it is run again after a failure."""
         outcomes: list[_Outcome] = []
-        with self._begun(self.database.begin_write) as db:
+        with self.database.writers_turn(), self._begun(self.database.begin_write) as db:
             for transaction in transactions:
                 outcomes.append(_attempt(transaction, db))
                 if outcomes[-1][1] is not None:
@@ -141,13 +141,15 @@ class Catalogue:
                 return None
             try:
                 on_driver(db, begin)
-            except exc.DBAPIError:
+                if self.database.is_current(db.connection.dbapi_connection):
+                    return db
+            except (exc.DBAPIError, UnavailableError):
                 had_died = getattr(db.connection.dbapi_connection, "closed", False)
                 self._salvage(db)
                 if not had_died:
                     raise
             else:
-                return db
+                _discard(db)
 
 
 def was_refused(error: BaseException) -> bool:
@@ -237,4 +239,6 @@ def _unwrap(_: Transaction[T], outcome: _Outcome) -> T:
 
 
 def _unavailable(error: BaseException) -> UnavailableError:
+    if isinstance(error, UnavailableError):
+        return error
     return UnavailableError("The catalogue can't be used.", str(getattr(error, "orig", error)))

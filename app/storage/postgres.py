@@ -4,16 +4,17 @@ Writers take turns, as in SQLite, so that each transaction can be reasoned about
 requests share a turn, which keeps that cheap.
 """
 
+import contextlib
 import math
 from typing import Any
 
 import psycopg
 from psycopg.adapt import Loader
-from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import NullPool, create_engine
 
-from app.errors import StartError, UnavailableError
-from app.settings import Settings, secret_from
+from app.errors import UnavailableError
+from app.settings import Settings
+from app.storage import postgres_url
 from app.storage.locks import Locks
 
 _WRITERS_TURN = -1
@@ -33,7 +34,7 @@ class Postgres:
     begin_read = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 
     def __init__(self, url: str, settings: Settings) -> None:
-        self._options = _options(url, settings)
+        self._options = postgres_url.options(url, settings)
         place = [self._options.get(part) for part in ("host", "port")]
         address = ":".join(str(part) for part in place if part)
         self.where = f"postgresql://{address}/{self._options.get('dbname', '')}"
@@ -61,6 +62,14 @@ class Postgres:
         connection.execute(_SESSION)
         return connection
 
+    def writers_turn(self) -> contextlib.nullcontext[None]:
+        """`begin_write` takes it."""
+        return contextlib.nullcontext()
+
+    def is_current(self, connection: psycopg.Connection[Any]) -> bool:
+        """A primary that is fenced turns read-only, and tells its sessions so with each reply."""
+        return connection.info.parameter_status("default_transaction_read_only") != "on"
+
     def is_full(self, error: BaseException | None) -> bool:
         return isinstance(error, psycopg.errors.DiskFull)
 
@@ -77,24 +86,6 @@ class _WholeNumbers(Loader):
 
     def load(self, data: Any) -> int:
         return int(bytes(data))
-
-
-def _options(url: str, settings: Settings) -> dict[str, Any]:
-    try:
-        given = conninfo_to_dict("postgresql://" + url.partition("://")[2])
-    except psycopg.ProgrammingError:  # Its message may quote the password.
-        raise StartError("STRONGROOM_DATABASE_URL can't be read as a PostgreSQL URL.") from None
-    defaults = {
-        "application_name": "strongroom",
-        "client_encoding": "UTF8",
-        "connect_timeout": math.ceil(settings.backend_timeout),
-        "tcp_user_timeout": math.ceil(1000 * settings.backend_timeout),
-        "keepalives_idle": 5,
-        "keepalives_interval": 5,
-    }
-    if (password := secret_from(None, settings.database_password_file)) is not None:
-        defaults["password"] = password
-    return defaults | given
 
 
 class _Advisory:
@@ -121,7 +112,11 @@ class _Advisory:
     def _ask(self, expression: str, *arguments: int) -> object:
         try:
             self._connection = self._connection or self._database.connect()
-            return self._connection.execute(f"SELECT {expression}", arguments).fetchall()[0][0]
+            answer = self._connection.execute(f"SELECT {expression}", arguments).fetchall()[0][0]
+            if self._database.is_current(self._connection):
+                return answer
+            reason = "Its server has turned read-only."
         except psycopg.Error as error:
-            self.close()
-            raise UnavailableError("The catalogue can't be used.", str(error)) from None
+            reason = str(error)
+        self.close()
+        raise UnavailableError("The catalogue can't be used.", reason)

@@ -1,17 +1,29 @@
-"""The catalogue in an SQLite file, and locks for the processes of one machine."""
+"""The catalogue in an SQLite file, and locks for the processes of one machine.
+
+SQLite before 3.51.3 can lose a commit that restarts the log while another connection begins a
+checkpoint (https://sqlite.org/wal.html#walresetbug). Its own write lock ends before the checkpoint
+that a COMMIT runs, so writers also hold a lock of ours until COMMIT returns. The only other
+checkpoint is that of the last connection as it closes, which has the file to itself.
+"""
 
 import errno
 import fcntl
 import os
 import sqlite3
 import threading
+import time
 from pathlib import Path
 
-from sqlalchemy import URL, NullPool, create_engine, event
+from sqlalchemy import NullPool, create_engine
 
-from app.errors import StartError
-from app.storage.locks import Locks
+from app.errors import StartError, UnavailableError
+from app.storage.locks import InUseError, Lock, Locks
 from app.storage.reserve import Reserve
+from app.vault import durable
+
+WRITER = "writer"
+_PATIENCE_SECONDS = 30
+_LONGEST_PAUSE_SECONDS = 0.01
 
 _PRAGMAS = (
     "journal_mode = WAL",
@@ -39,16 +51,27 @@ class Sqlite:
             )
         self.path = path
         self.where = str(path)
+        self._file: tuple[int, int] | None = None
         self.engine = create_engine(
-            URL.create("sqlite", database=str(path)),
-            connect_args={"isolation_level": None, "timeout": 30, "check_same_thread": False},
-            poolclass=NullPool,
-            hide_parameters=True,
+            "sqlite://", creator=self._connect, poolclass=NullPool, hide_parameters=True
         )
-        event.listen(self.engine, "connect", _configure)
         with _opening:
             folder = path.parent.resolve()
             self.locks = _locks_by_folder.setdefault(folder, Locks(_ByteRanges(folder / "locks")))
+
+    def writers_turn(self) -> Lock:
+        self._require_same_file()
+        pause, deadline = _LONGEST_PAUSE_SECONDS / 64, time.monotonic() + _PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            try:
+                return self.locks.take(WRITER)
+            except InUseError:
+                time.sleep(pause := min(2 * pause, _LONGEST_PAUSE_SECONDS))
+        raise UnavailableError("The catalogue can't be used.", "Another writer keeps it locked.")
+
+    def is_current(self, connection: object) -> bool:
+        self._require_same_file()
+        return True
 
     def is_full(self, error: BaseException | None) -> bool:
         return getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
@@ -59,10 +82,27 @@ class Sqlite:
     def close(self) -> None:
         self.engine.dispose()
 
+    def _connect(self) -> sqlite3.Connection:
+        self._require_same_file()
+        connection = sqlite3.connect(
+            self.path, timeout=_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        try:
+            for pragma in _PRAGMAS:
+                connection.execute(f"PRAGMA {pragma}")
+        except BaseException:
+            connection.close()
+            raise
+        self._file = self._file or durable.identity(self.where)
+        return connection
 
-def _configure(connection: sqlite3.Connection, _: object) -> None:
-    for pragma in _PRAGMAS:
-        connection.execute(f"PRAGMA {pragma}")
+    def _require_same_file(self) -> None:
+        """Our locks and open connections are on the first file, whatever the path leads to."""
+        if self._file is not None and durable.identity(self.where) != self._file:
+            raise UnavailableError(
+                "The catalogue can't be used.",
+                f"{self.path} is gone, or is another file. Mount its disk, or restart the server.",
+            )
 
 
 class _ByteRanges:
