@@ -9,7 +9,6 @@ from urllib.parse import urlsplit
 from pydantic import (
     AfterValidator,
     BeforeValidator,
-    ByteSize,
     Field,
     PositiveFloat,
     PositiveInt,
@@ -20,21 +19,19 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from app.errors import StartError
+from app.sizes import parse_size
 from offload.devices.fpga.builds import DEFAULT_BAUD
 from offload.scheduler.checks import Verify, verify_named
 from offload.scheduler.policy import Policy
 from offload.suites import DEFAULT_CIPHER, suite_named
 
 
-def _plain_size(value: object) -> object:
-    """pydantic alone would read "1,000" and "1 000" as 1."""
-    if isinstance(value, str) and not re.fullmatch(r"\s*\d+(\.\d+)?\s*[a-zA-Z]*\s*", value):
-        raise ValueError("Write a size like 10, 500MB or 2GiB.")
-    return value
+def _typed_size(value: object) -> object:
+    return parse_size(value) if isinstance(value, str) else value
 
 
-Size = Annotated[ByteSize, Field(ge=0, lt=2**63), BeforeValidator(_plain_size)]
-"""Bytes, written as 10, 500MB or 2GiB."""
+Size = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_typed_size)]
+"""Bytes, written as 10, 500 MB or 2 GiB."""
 
 Span = Annotated[float, Field(gt=0, le=1_000_000)]
 
@@ -122,10 +119,10 @@ class Settings(BaseSettings):
     max_old_versions: int | None = Field(default=None, ge=0, lt=2**31)
     upload_hours: Span = 168
 
-    max_name_size: Size = ByteSize(255)
-    max_path_size: Size = ByteSize(4096)
-    max_file_size: Size = ByteSize(2**40)
-    max_json_size: Size = ByteSize(2**20)
+    max_name_size: Size = 255
+    max_path_size: Size = 4096
+    max_file_size: Size = 2**40
+    max_json_size: Size = 2**20
     max_connections: PositiveInt = 2048
     body_timeout: PositiveFloat = 60
     login_failures_per_account: PositiveInt = 10

@@ -55,7 +55,7 @@ def reading(name: str, description: str, *, quiet: bool) -> Iterator[BinaryIO]:
         bar = progress.Progress(
             progress.TextColumn(description),
             progress.BarColumn(),
-            progress.DownloadColumn(binary_units=True),
+            progress.DownloadColumn(),
             progress.TransferSpeedColumn(),
             progress.TimeRemainingColumn(),
             console=Console(stderr=True),

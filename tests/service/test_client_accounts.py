@@ -183,6 +183,10 @@ def test_a_drop_link(run, api):
     api.put("folders/inbox")
     share = run("share", "inbox", "--drop", "--max-bytes", "2KiB", "--json").json
     assert (share["kind"], share["max_bytes"]) == ("drop", 2048)
+    assert (
+        run("share", "inbox", "--drop", "--max-bytes", "1,5 gb", "--json").json["max_bytes"] == 15e8
+    )
+    assert "could mean" in run("share", "inbox", "--drop", "--max-bytes", "1,500 GB", code=2).err
 
 
 def test_unclear_terms_make_no_link(run, api):
@@ -204,7 +208,7 @@ def test_a_terminal_gets_questions_and_bars(bare, api, shared_site):
     write_tree({"d/[red]big": noise(9 * MIB), "d/small": b""})
     code, shown = on_a_terminal("put", "d")
     assert code == 0, shown
-    assert re.search(r"\[red\]big .*/9\.0 MiB", shown)
+    assert re.search(r"\[red\]big .*/9\.4 MB", shown)
     assert "2 of 2 files" in shown
 
 

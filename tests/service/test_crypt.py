@@ -86,7 +86,7 @@ def test_a_terminal_gets_a_progress_bar(run, monkeypatch):
         while more := terminal.read(4096):
             shown += more
     assert b"Encrypting" in shown
-    assert b"4.0/4.0 MiB" in shown
+    assert b"4.2/4.2 MB" in shown
 
 
 def test_a_pipe_that_does_not_block_is_read_to_its_end(run, tmp_path):

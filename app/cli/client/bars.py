@@ -31,7 +31,7 @@ class Bars:
         self._progress = progress.Progress(
             progress.TextColumn("{task.description}", markup=False, table_column=name),
             progress.BarColumn(bar_width=20),
-            progress.DownloadColumn(binary_units=True, table_column=Column(no_wrap=True)),
+            progress.DownloadColumn(table_column=Column(no_wrap=True)),
             progress.TransferSpeedColumn(table_column=Column(no_wrap=True)),
             progress.TimeRemainingColumn(),
             console=console,

@@ -3,13 +3,11 @@
 import re
 from datetime import UTC, date, datetime, timedelta
 
-from pydantic import TypeAdapter, ValidationError
-
 from app.cli.client import names, screen
 from app.cli.client.errors import ClientError
 from app.cli.client.remote import Remote
 from app.cli.client.replies import Share, Shares
-from app.settings import Size
+from app.sizes import parse_size
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
@@ -34,9 +32,9 @@ def expiry(text: str) -> str:
 
 def size(text: str) -> int:
     try:
-        return int(TypeAdapter(Size).validate_python(text))
-    except ValidationError:
-        raise ClientError("usage", "--max-bytes: Write a size like 10, 500MB or 2GiB.") from None
+        return parse_size(text)
+    except ValueError as error:
+        raise ClientError("usage", f"--max-bytes: {error}") from None
 
 
 def create(remote: Remote, path: str, terms: dict[str, object], *, as_json: bool) -> None:
