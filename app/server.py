@@ -18,6 +18,7 @@ from app.files import (
     archive_routes,
     file_routes,
     folder_routes,
+    item_routes,
     listing_routes,
     space_routes,
     trash_routes,
@@ -40,6 +41,7 @@ from app.storage import janitor
 from app.storage.startup import open_store
 from app.teams import routes as teams
 from app.uploads import routes as uploads
+from app.uploads import unfinished_routes
 from app.vault.keyring import KeyRing
 from app.web import routes as web
 
@@ -49,6 +51,8 @@ _FEATURES = (
     listing_routes,
     folder_routes,
     uploads,
+    unfinished_routes,
+    item_routes,
     version_routes,
     trash_routes,
     archive_routes,

@@ -1,14 +1,13 @@
 """Storing, fetching, changing and deleting one file."""
 
-from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
 from app.audit.events import note
 from app.files.access import FilePath, ReadableSpace, WritableSpace
+from app.files.preconditions import AskedPrecondition
 from app.files.schemas import FileChange, FileTime, PlacedItem, StoredFile
-from app.http import conditions
 from app.http.body import StreamedBody
 from app.http.download import FILE_RESPONSES, reply_for
 from app.http.ids import parse_id
@@ -37,6 +36,7 @@ async def put_file(
     space: WritableSpace,
     target: FilePath,
     request: Request,
+    precondition: AskedPrecondition,
     cipher: str | None = None,
     device: Kind | None = None,
     modified_at: FileTime | None = None,
@@ -50,7 +50,7 @@ async def put_file(
             ciphers.choose(space.store.settings, cipher),
             kind=device,
             declared_size=body.declared_size,
-            condition=partial(conditions.check_change, request.headers),
+            condition=precondition.check_file,
             modified_at=None if modified_at is None else as_moment(modified_at),
         )
         [published] = await upload.publish()
@@ -77,23 +77,26 @@ async def get_file(
 
 
 @router.delete("/files/{path:text}", status_code=204)
-async def delete_file(space: WritableSpace, target: FilePath, request: Request) -> None:
+async def delete_file(
+    space: WritableSpace, target: FilePath, precondition: AskedPrecondition
+) -> None:
     """Move a file, with its versions, to the trash."""
-    headers = request.headers
 
     def change(tree: Tree) -> None:
-        node, current = tree.file(target)
-        conditions.check_change(headers, current)
-        trash.put(tree, target, node)
+        precondition.check(tree, target)
+        trash.put(tree, target, tree.file(target)[0])
 
     await space.store.write(space.id, change)
 
 
 @router.patch("/files/{path:text}")
-async def change_file(change: FileChange, space: WritableSpace, target: FilePath) -> PlacedItem:
+async def change_file(
+    change: FileChange, space: WritableSpace, target: FilePath, precondition: AskedPrecondition
+) -> PlacedItem:
     """Set the modification time that listings show."""
 
     def apply(tree: Tree) -> PlacedItem:
+        precondition.check(tree, target)
         versions.set_time(tree, tree.file(target)[1], as_moment(change.modified_at))
         return PlacedItem.at(target, tree.file(target)[0])
 

@@ -1,19 +1,24 @@
 """Making, filling, moving, copying and deleting folders."""
 
+from dataclasses import dataclass
 from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
 from app.accounts.auth import SignedIn
 from app.audit.events import note
-from app.errors import InvalidRequestError, PreconditionError
+from app.errors import InvalidRequestError
 from app.files.access import FolderPath, WritableSpace, open_space
+from app.files.preconditions import AskedPrecondition, ItemId, Precondition, check_id
 from app.files.schemas import Copy, Move, PlacedItem, StoredFile, StoredFiles
-from app.http import conditions, form
+from app.http import form
 from app.http.body import StreamedBody
 from app.storage import ciphers, moving, paths, trash
 from app.storage.copying import Copying
+from app.storage.paths import TreePath
+from app.storage.sender import Sender
 from app.storage.tree import Node, Tree
+from app.storage.writing import Upload
 from offload.devices.contract import Kind
 
 router = APIRouter(prefix="/api/v1", tags=["folders"])
@@ -32,12 +37,16 @@ _FORM = {
     status_code=201,
     responses={200: {"model": PlacedItem, "description": "It was there already."}},
 )
-async def make_folder(space: WritableSpace, target: FolderPath, response: Response) -> PlacedItem:
+async def make_folder(
+    space: WritableSpace, target: FolderPath, precondition: AskedPrecondition, response: Response
+) -> PlacedItem:
     """Make a folder and its missing parents. The reply is 200 if it was there already."""
     paths.check_limits(target, space.store.settings)
 
     def change(tree: Tree) -> tuple[bool, Node]:
-        existed = tree.find(target) is not None
+        precondition.check(tree, target)
+        if not (existed := tree.find(target) is not None):
+            precondition.check_file(None)
         tree.make_folders(target)
         return existed, tree.folder(target)
 
@@ -47,11 +56,29 @@ async def make_folder(space: WritableSpace, target: FolderPath, response: Respon
 
 
 @router.delete("/folders/{path:text}", status_code=204)
-async def delete_folder(space: WritableSpace, target: FolderPath, request: Request) -> None:
+async def delete_folder(
+    space: WritableSpace, target: FolderPath, precondition: AskedPrecondition
+) -> None:
     """Move a folder, with all that is in it, to the trash."""
-    if request.headers.get("if-match", "*") != "*" or request.headers.get("if-none-match") == "*":
-        raise PreconditionError("The condition failed: a folder has no ETag.")
-    await space.store.write(space.id, lambda tree: trash.put(tree, target, tree.folder(target)))
+
+    def change(tree: Tree) -> None:
+        precondition.check(tree, target)
+        trash.put(tree, target, tree.folder(target))
+
+    await space.store.write(space.id, change)
+
+
+@dataclass(frozen=True)
+class _FormSender(Sender):
+    """Writes only while the form's folder is the one that was named."""
+
+    folder: TreePath
+    folder_id: str | None
+
+    def place(self, tree: Tree, path: TreePath) -> TreePath:
+        if self.folder_id is not None:
+            check_id(tree, self.folder, "item_id", self.folder_id)
+        return path
 
 
 @router.post(
@@ -65,14 +92,16 @@ async def post_files(
     request: Request,
     cipher: str | None = None,
     device: Kind | None = None,
+    item_id: ItemId = None,
 ) -> StoredFiles:
     """Store all the files of a form in this folder, or none of them."""
     settings = space.store.settings
     suite, any_file = ciphers.choose(settings, cipher), False
     ciphers.require_device(space.store, suite, device)
     content_type = request.headers.get("content-type", "")
-    condition = partial(conditions.check_change, request.headers)
-    async with space.upload() as upload:
+    condition = Precondition(request.headers).check_file
+    sender = _FormSender(space.account_id, space.id, folder, item_id)
+    async with Upload(space.store, sender) as upload:
         async for part in form.parts(content_type, StreamedBody(request)):
             if part.filename:
                 path = folder + paths.from_names(part.filename.split("/"))
@@ -92,17 +121,23 @@ async def post_files(
 
 
 @router.post("/move")
-async def move(order: Move, space: WritableSpace) -> PlacedItem:
+async def move(order: Move, space: WritableSpace, request: Request) -> PlacedItem:
     """Move or rename a file or folder. What `overwrite` replaces goes to the trash."""
     note(path=order.source, to=order.to)
     source, target = paths.parse(order.source), paths.parse(order.to)
     paths.check_limits(target, space.store.settings)
-    change = partial(moving.move, source=source, target=target, overwrite=order.overwrite)
+    precondition = Precondition(request.headers, order.item_id)
+
+    def change(tree: Tree) -> Node:
+        precondition.check(tree, source)
+        _check_target(order, target, tree)
+        return moving.move(tree, source, target, overwrite=order.overwrite)
+
     return PlacedItem.at(target, await space.store.write(space.id, change))
 
 
 @router.post("/copy", status_code=201)
-async def copy(order: Copy, space: WritableSpace, caller: SignedIn) -> PlacedItem:
+async def copy(order: Copy, space: WritableSpace, caller: SignedIn, request: Request) -> PlacedItem:
     """Copy a file or a whole folder. A file that `overwrite` replaces stays as a version."""
     note(path=order.source, to=order.to)
     source, target = paths.parse(order.source), paths.parse(order.to)
@@ -110,8 +145,20 @@ async def copy(order: Copy, space: WritableSpace, caller: SignedIn) -> PlacedIte
     if order.from_space is not None:
         origin = await open_space(space.store, caller.account, order.from_space)
         note(detail=f"from space {origin.id.hex()}")
-    job = Copying(space.store, origin.id, space.sender, overwrite=order.overwrite)
-    return PlacedItem.at(target, await job.run(source, target))
+    precondition = Precondition(request.headers, order.item_id)
+    job = Copying(
+        space.store,
+        space.sender,
+        target,
+        overwrite=order.overwrite,
+        check_target=partial(_check_target, order, target),
+    )
+    return PlacedItem.at(target, await job.run(origin.id, source, precondition.check))
+
+
+def _check_target(order: Move, target: TreePath, tree: Tree) -> None:
+    check_id(tree, target[:-1], "parent_id", order.parent_id)
+    check_id(tree, target, "to_id", order.to_id)
 
 
 @router.post("/folders", status_code=201, include_in_schema=False)

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from app.audit.events import note
 from app.errors import InvalidRequestError
 from app.files.access import FolderPath, ReadableSpace
-from app.files.schemas import Item, Listing, PageSize, PlacedItem
+from app.files.schemas import FolderListing, Item, PageSize, PlacedItem
 from app.storage import paths, search
 from app.storage.listing import BY_NAME, Order, Position, Sort
 from app.storage.paths import TreePath
@@ -42,7 +42,7 @@ async def list_folder(
     order: AskedOrder,
     cursor: str | None = None,
     limit: PageSize = 1000,
-) -> Listing:
+) -> FolderListing:
     """A folder's files and folders. The top folder's path is empty.
 
     Send a cursor with the same order as the request that gave it.
@@ -53,7 +53,7 @@ async def list_folder(
 @router.get("/folders", include_in_schema=False)
 async def list_top_folder(
     space: ReadableSpace, order: AskedOrder, cursor: str | None = None, limit: PageSize = 1000
-) -> Listing:
+) -> FolderListing:
     note(path="")
     return await page_of(space.store, space.id, (), cursor, limit, order)
 
@@ -87,10 +87,11 @@ async def page_of(
     cursor: str | None,
     limit: int,
     order: Order = BY_NAME,
-) -> Listing:
+) -> FolderListing:
     after = _position(cursor, order) if cursor else None
-    items, end = await store.list(space_id, path, after, limit, order)
-    return Listing(
+    items, end, folder_id = await store.list(space_id, path, after, limit, order)
+    return FolderListing(
+        id=folder_id.hex(),
         items=[Item.of(name, node) for name, node in items],
         next_cursor=_listing_cursor(end, order) if end else None,
     )

@@ -16,6 +16,8 @@ from app.storage.tree import Node, Version
 from offload.suites import SUITES
 
 PageSize = Annotated[int, Query(ge=1, le=1000)]
+ID_PATTERN = "^[0-9a-f]{32}$"
+Id = Annotated[str, Field(pattern=ID_PATTERN)]
 
 
 def _in_range(when: datetime) -> datetime:
@@ -107,6 +109,11 @@ class PlacedItem(Item):
         return cls.of(path[-1], node, path=paths.as_text(path))
 
 
+class ItemDetails(PlacedItem):
+    links: int = Field(description="Those to it, or to anything in it.")
+    links_above: int = Field(description="The download links to the folders that hold it.")
+
+
 class TrashItem(PlacedItem):
     deleted_at: datetime
 
@@ -121,6 +128,10 @@ class Listing(BaseModel):
     next_cursor: str | None
 
 
+class FolderListing(Listing):
+    id: str = Field(description="The folder's own.")
+
+
 class TrashListing(BaseModel):
     items: list[TrashItem]
     next_cursor: str | None
@@ -132,6 +143,9 @@ class Move(BaseModel):
     source: str = Field(alias="from")
     to: str
     overwrite: bool = False
+    item_id: Id | None = Field(None, description="412 unless `from` names this item.")
+    to_id: Id | None = Field(None, description="412 unless `to` names this item.")
+    parent_id: Id | None = Field(None, description="412 unless `to` is in this folder.")
 
 
 class Copy(Move):
@@ -145,6 +159,8 @@ class FileChange(BaseModel):
 
 
 class ChosenVersion(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
     version: str
 
 

@@ -7,13 +7,14 @@ from fastapi import APIRouter, Query
 
 from app.audit.events import note
 from app.files.access import ReadableSpace, WritableSpace
-from app.files.schemas import PageSize, PlacedItem, Restore, TrashItem, TrashListing
+from app.files.preconditions import UNCONDITIONAL
+from app.files.schemas import FileTime, PageSize, PlacedItem, Restore, TrashItem, TrashListing
 from app.http.ids import parse_id
 from app.storage import paths, trash
-from app.storage.schema import now
+from app.storage.schema import as_moment
 from app.storage.tree import Tree
 
-router = APIRouter(prefix="/api/v1", tags=["trash"])
+router = APIRouter(prefix="/api/v1", tags=["trash"], dependencies=[UNCONDITIONAL])
 
 _PURGED_AT_ONCE = 50
 """Items in one transaction, so that emptying a large trash doesn't hold up other writers."""
@@ -70,9 +71,12 @@ async def purge(item_id: str, space: WritableSpace) -> None:
 
 
 @router.delete("/trash", status_code=204)
-async def empty_trash(space: WritableSpace) -> None:
-    """Delete for good all that is in the trash now."""
-    before = (now() + 1, b"")
+async def empty_trash(space: WritableSpace, until: FileTime | None = None) -> None:
+    """Delete for good all that is in the trash, or all whose `deleted_at` is up to `until`."""
+    latest = await space.store.read(space.id, partial(trash.page, before=None, limit=1))
+    if not latest:
+        return
+    before = ((latest[0].deleted_at if until is None else as_moment(until)) + 1, b"")
 
     def purge_some(tree: Tree) -> int:
         items = trash.page(tree, before, _PURGED_AT_ONCE)

@@ -1,42 +1,57 @@
 """A file's versions: list them, go back to one, or give one up."""
 
-from functools import partial
-
-from fastapi import APIRouter, Request
+from fastapi import APIRouter
 
 from app.audit.events import note
 from app.files.access import FilePath, ReadableSpace, WritableSpace
+from app.files.preconditions import AskedPrecondition, ItemId, check_id
 from app.files.schemas import ChosenVersion, StoredFile, VersionInfo, VersionList
-from app.http import conditions
 from app.http.ids import parse_id
 from app.storage import versions
+from app.storage.tree import Tree
 
 router = APIRouter(prefix="/api/v1", tags=["versions"])
 
 
 @router.get("/versions/{path:text}")
-async def list_versions(space: ReadableSpace, target: FilePath) -> VersionList:
+async def list_versions(
+    space: ReadableSpace, target: FilePath, item_id: ItemId = None
+) -> VersionList:
     """A file's versions, the current one first. Fetch one with `GET /files/{path}?version=`."""
-    history = await space.store.read(space.id, partial(versions.history, path=target))
-    return VersionList(items=[VersionInfo.of(*each) for each in history])
+
+    def look(tree: Tree) -> VersionList:
+        check_id(tree, target, "item_id", item_id)
+        return VersionList(items=[VersionInfo.of(*each) for each in versions.history(tree, target)])
+
+    return await space.store.read(space.id, look)
 
 
 @router.post("/versions/{path:text}")
 async def restore_version(
-    chosen: ChosenVersion, space: WritableSpace, target: FilePath, request: Request
+    chosen: ChosenVersion, space: WritableSpace, target: FilePath, precondition: AskedPrecondition
 ) -> StoredFile:
     """Make an old version the current one. The one that it replaces stays as a version."""
     wanted = parse_id(chosen.version, "version")
     note(detail=f"version {chosen.version}")
-    condition = partial(conditions.check_change, request.headers)
-    change = partial(versions.restore, path=target, version_id=wanted, condition=condition)
-    return StoredFile.of(target, await space.store.write(space.id, change))
+
+    def change(tree: Tree) -> StoredFile:
+        precondition.check(tree, target)
+        return StoredFile.of(target, versions.restore(tree, target, wanted))
+
+    return await space.store.write(space.id, change)
 
 
 @router.delete("/versions/{path:text}", status_code=204)
-async def delete_version(version: str, space: WritableSpace, target: FilePath) -> None:
-    """Delete an old version for good."""
+async def delete_version(
+    version: str, space: WritableSpace, target: FilePath, precondition: AskedPrecondition
+) -> None:
+    """Delete an old version for good. Conditions are about the current one."""
     wanted = parse_id(version, "version")
     note(detail=f"version {version}")
-    await space.store.write(space.id, partial(versions.remove, path=target, version_id=wanted))
+
+    def change(tree: Tree) -> None:
+        precondition.check(tree, target)
+        versions.remove(tree, target, wanted)
+
+    await space.store.write(space.id, change)
     space.store.garbage_waiting.set()

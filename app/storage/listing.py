@@ -52,16 +52,14 @@ class Page(NamedTuple):
     items: list[tuple[str, Node]]
     end: Position | None
     """Where the next page begins, if there is one."""
-
-    @property
-    def more(self) -> bool:
-        return self.end is not None
+    folder_id: bytes
 
 
 def page(
     tree: Tree, kept: Rosters, path: TreePath, order: Order, after: Position | None, limit: int
 ) -> Page:
-    children = _children(tree, kept, tree.folder(path).id, with_sizes=order.sort == "size")
+    folder_id = tree.folder(path).id
+    children = _children(tree, kept, folder_id, with_sizes=order.sort == "size")
     values = {"name": None, "size": children.sizes, "modified": children.modified}[order.sort]
 
     def position(row: int) -> Position:
@@ -75,7 +73,7 @@ def page(
         rows = rows[:cut] if order.descending else rows[cut:]
     chosen = (rows[::-1] if order.descending else rows)[:limit].tolist()
     items = list(zip(children.names[chosen], children.nodes_at(tree, chosen), strict=True))
-    return Page(items, position(chosen[-1]) if len(rows) > limit else None)
+    return Page(items, position(chosen[-1]) if len(rows) > limit else None, folder_id)
 
 
 def _children(tree: Tree, kept: Rosters, folder_id: bytes, *, with_sizes: bool) -> Roster:

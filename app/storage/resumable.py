@@ -1,10 +1,11 @@
 """Resumable uploads in the catalogue."""
 
+import logging
 from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
 
 from app.errors import DamagedError, NotFoundError, PreconditionError, TooLargeError
 from app.storage import spaces, versions
@@ -12,7 +13,10 @@ from app.storage.blob_writer import Written
 from app.storage.schema import garbage, new_id, now, upload_pieces, uploads
 from app.storage.tree import Tree, Version
 from app.vault.envelope import EnvelopeError, Purpose
+from offload import crc
 from offload.devices.contract import Kind
+
+log = logging.getLogger(__name__)
 
 _MOST_UNFINISHED = 1000
 """For each sender. An upload of unknown length takes nothing from the quota until bytes come."""
@@ -95,6 +99,27 @@ def load(tree: Tree, upload_id: bytes, sender_id: bytes) -> State:
     query = select(uploads).where(uploads.c.space_id == tree.space_id, *_live(upload_id, sender_id))
     if (row := tree.db.execute(query).first()) is None:
         raise _no_such_upload()
+    return _state(tree, row)
+
+
+def unfinished(tree: Tree, sender_id: bytes) -> list[State]:
+    """The sender's, in this space. A damaged one is left out, so that it hides no other."""
+    query = select(uploads).where(
+        uploads.c.space_id == tree.space_id,
+        uploads.c.sender_id == sender_id,
+        ~uploads.c.finished,
+        uploads.c.expires_at > now(),
+    )
+    found = []
+    for row in tree.db.execute(query.order_by(uploads.c.expires_at.desc())):
+        try:
+            found.append(_state(tree, row))
+        except DamagedError:
+            log.error("The record of upload %s is damaged.", row.id.hex())
+    return found
+
+
+def _state(tree: Tree, row: Row[*tuple[Any, ...]]) -> State:
     plan = Plan.model_validate_json(_open(tree, "upload", row.id + row.version_id, row.sealed_plan))
     return State(
         row.id,
@@ -139,6 +164,17 @@ def pieces(tree: Tree, state: State, since: int = 0) -> list[Written]:
         Written.model_validate_json(_open(tree, "piece", state.id + start.to_bytes(8), sealed))
         for start, sealed in tree.db.execute(query.order_by(upload_pieces.c.start))
     ]
+
+
+def crc32(tree: Tree, state: State) -> int | None:
+    """Of all that has been received. None if the record of a piece is damaged."""
+    whole = 0
+    try:
+        for piece in pieces(tree, state):
+            whole = crc.join(whole, piece.blob.crc32, piece.blob.length)
+    except DamagedError:
+        return None
+    return whole
 
 
 def mark_finished(tree: Tree, state: State) -> None:

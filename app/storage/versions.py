@@ -94,10 +94,9 @@ def has_its_second(db: Connection, version: Version) -> bool:
     return db.scalar(others.limit(1)) is None
 
 
-def restore(tree: Tree, path: TreePath, version_id: bytes, condition: Condition) -> Version:
+def restore(tree: Tree, path: TreePath, version_id: bytes) -> Version:
     """Make an old version the current one. No byte is copied, and none is given up."""
     current, wanted = tree.file(path)[1], find(tree, path, version_id)
-    condition(current)
     if wanted.id != current.id:
         _switch(tree, current, wanted)
         _CHANGE.run(tree.db, version=wanted.id, replaced_at=None)

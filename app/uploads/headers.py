@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from starlette.datastructures import Headers
 
 from app.errors import ChecksumError, InvalidNameError, InvalidRequestError, TusVersionError
-from app.files.schemas import FileTime
+from app.files.schemas import FileTime, Id
 from app.settings import Settings
 from app.storage import ciphers, paths
 from app.storage.resumable import Plan, State
@@ -21,18 +21,23 @@ from offload.format import Buffer
 
 VERSION = "1.0.0"
 BODY_TYPE = "application/offset+octet-stream"
+TRAILER_REFUSAL = "Send Upload-Checksum as a header, not as a trailer."
 _ALGORITHMS = ("sha1", "sha256", "sha512", "md5")
 _EXTENSIONS = "creation,creation-with-upload,creation-defer-length,termination,expiration,checksum"
+_HEADERS = {
+    f"upload-{name}" for name in ("length", "defer-length", "metadata", "offset", "checksum")
+}
+_DESCRIPTIVE_KEYS = {"name", "type", "filename", "filetype", "relativePath", "absolutePath"}
+"""Uppy sends these by itself. They describe the sender's file, and are only kept for HEAD."""
 
 
-class _Wishes(BaseModel):
-    """Other keys are kept for HEAD, and have no effect."""
-
+class _UploadMetadata(BaseModel):
     path: str
     cipher: str | None = None
     device: Kind | None = None
     modified_at: FileTime | None = None
     overwrite: bool = True
+    item_id: Id | None = None
 
 
 def abilities(settings: Settings) -> dict[str, str]:
@@ -58,9 +63,29 @@ def description(state: State) -> dict[str, str]:
     return headers | {"upload-length": str(state.length)}
 
 
-def check_version(headers: Headers) -> None:
+def check_understood(headers: Headers) -> None:
+    """To ignore an extension or a condition would be to store something other than was meant."""
     if headers.get("tus-resumable") != VERSION:
         raise TusVersionError(f"Send Tus-Resumable: {VERSION}.", {"tus-version": VERSION})
+    if "upload-concat" in headers:
+        raise InvalidRequestError(
+            "Upload-Concat is not supported. Send the file as one upload, not in parallel parts."
+        )
+    for name in headers:
+        unknown = name.startswith("upload-") and name not in _HEADERS
+        if unknown or name in ("if", "if-unmodified-since"):
+            raise InvalidRequestError(f"Resumable uploads don't support the header {name[:40]}.")
+    if "upload-checksum" in headers.get("trailer", "").lower():
+        raise InvalidRequestError(TRAILER_REFUSAL)
+
+
+def check_as_created(headers: Headers, plan: Plan) -> None:
+    """Clients repeat their headers on every request, but can't change an upload's terms."""
+    for name, planned in (("If-Match", plan.if_match), ("If-None-Match", plan.if_none_match)):
+        if _tags(headers, name) not in (None, planned):
+            raise InvalidRequestError(f"Send {name} when the upload is created. It can't change.")
+    if headers.get("upload-metadata", plan.metadata) != plan.metadata:
+        raise InvalidRequestError("Send Upload-Metadata at creation. It can't change.")
 
 
 def carries_bytes(headers: Headers) -> bool:
@@ -82,21 +107,32 @@ def length_at_creation(headers: Headers) -> int | None:
 
 
 def plan(headers: Headers, settings: Settings) -> Plan:
-    metadata = headers.get("upload-metadata", "")
+    metadata = ",".join(headers.getlist("upload-metadata"))
     try:
-        wishes = _Wishes.model_validate(_pairs(metadata))
+        asked = _UploadMetadata.model_validate(_pairs(metadata))
     except ValidationError as error:
         fault = error.errors()[0]
         raise InvalidRequestError(f"Upload-Metadata: {fault['loc'][0]}: {fault['msg']}") from None
     return Plan(
-        path=paths.parse(wishes.path),
-        cipher=ciphers.choose(settings, wishes.cipher).name,
-        device=wishes.device,
-        modified_at=None if wishes.modified_at is None else as_moment(wishes.modified_at),
-        overwrite=wishes.overwrite,
+        path=paths.parse(asked.path),
+        cipher=ciphers.choose(settings, asked.cipher).name,
+        device=asked.device,
+        modified_at=None if asked.modified_at is None else as_moment(asked.modified_at),
+        overwrite=asked.overwrite,
         metadata=metadata,
         file_key=new_key(),
+        item_id=None if asked.item_id is None else bytes.fromhex(asked.item_id),
+        if_match=_tags(headers, "If-Match"),
+        if_none_match=_tags(headers, "If-None-Match"),
     )
+
+
+def _tags(headers: Headers, name: str) -> tuple[str, ...] | None:
+    """Without their quotes. A weak tag matches only in If-None-Match."""
+    if not (fields := headers.getlist(name)):
+        return None
+    weak = "W/" if name == "If-None-Match" else ""
+    return tuple(tag.strip().removeprefix(weak).strip('"') for tag in ",".join(fields).split(","))
 
 
 def checked(headers: Headers, body: AsyncIterable[Buffer]) -> AsyncIterable[Buffer]:
@@ -124,9 +160,12 @@ def _pairs(metadata: str) -> dict[str, str]:
         key, _, encoded = pair.partition(" ")
         if key in found:
             raise InvalidRequestError("Upload-Metadata has a key twice.")
+        if key not in _UploadMetadata.model_fields and key not in _DESCRIPTIVE_KEYS:
+            keys = ", ".join(_UploadMetadata.model_fields)
+            raise InvalidRequestError(f"Upload-Metadata has an unknown key. It takes: {keys}.")
         found[key] = _decode(encoded, "A value in Upload-Metadata")
     try:
-        return {key: found[key].decode() for key in _Wishes.model_fields if found.get(key)}
+        return {key: found[key].decode() for key in _UploadMetadata.model_fields if found.get(key)}
     except UnicodeDecodeError:
         raise InvalidNameError("The path in Upload-Metadata must be UTF-8 text.") from None
 

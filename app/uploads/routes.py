@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from functools import partial
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -20,7 +20,7 @@ from app.errors import (
     NotFoundError,
 )
 from app.files.access import SpaceName, open_as_asked, require_writing
-from app.http.body import StreamedBody
+from app.http.body import SCOPE_KEY, StreamedBody
 from app.http.context import OpenStore, store_of
 from app.http.edge import MORE_HEADERS
 from app.http.ids import parse_id
@@ -29,6 +29,7 @@ from app.storage.resumable import State
 from app.storage.resuming import Resumable
 from app.storage.sender import Sender
 from app.uploads import headers as tus
+from offload.format import Buffer
 
 _SETTLING_SECONDS = 1
 _appending: WeakValueDictionary[bytes, asyncio.Event] = WeakValueDictionary()
@@ -46,7 +47,7 @@ def _documented(*names: str, body: bool = False) -> dict[str, Any]:
 async def _speak_tus(request: Request) -> None:
     request.scope[MORE_HEADERS].append((b"tus-resumable", tus.VERSION.encode()))
     if request.method != "OPTIONS":
-        tus.check_version(request.headers)
+        tus.check_understood(request.headers)
 
 
 def tus_router(prefix: str, sender_dependency: Callable[..., Awaitable[Sender]]) -> APIRouter:
@@ -55,13 +56,14 @@ def tus_router(prefix: str, sender_dependency: Callable[..., Awaitable[Sender]])
     from_whom = Depends(sender_dependency)
 
     async def existing(
-        upload_id: str, store: OpenStore, sender: Annotated[Sender, from_whom]
+        request: Request, upload_id: str, store: OpenStore, sender: Annotated[Sender, from_whom]
     ) -> Resumable:
         upload = Resumable(store, sender, parse_id(upload_id, "upload"))
         load = partial(resumable.load, upload_id=upload.id, sender_id=sender.id)
         with contextlib.suppress(NotFoundError, DamagedError):  # The route says so, if it minds.
             state = await store.read(sender.space_id, load)
             note(path=paths.as_text(state.plan.path), was_finished=state.finished)
+            tus.check_as_created(request.headers, state.plan)
         return upload
 
     @router.options("", status_code=204, include_in_schema="{" not in prefix)
@@ -123,6 +125,8 @@ async def _create(request: Request, sender: Sender) -> Response:
     has_body = "transfer-encoding" in headers or headers.get("content-length", "0").strip("0")
     if has_body and not tus.carries_bytes(headers):
         raise MediaTypeError(f"Send the first bytes as Content-Type: {tus.BODY_TYPE}.")
+    if tus.number(headers, "Upload-Offset"):
+        raise InvalidRequestError("An upload begins at offset 0. Send the rest of one by PATCH.")
     upload, state = await Resumable.begin(store, sender, plan, length)
     try:
         if has_body:
@@ -146,13 +150,20 @@ async def _append(request: Request, upload: Resumable, offset: int) -> State:
     try:
         return await upload.append(
             offset,
-            tus.checked(request.headers, body),
+            tus.checked(request.headers, _without_trailer(request, body)),
             declared_size=body.declared_size,
             length=tus.number(request.headers, "Upload-Length"),
             all_or_nothing=body.has_digest or "upload-checksum" in request.headers,
         )
     finally:
         ended.set()
+
+
+async def _without_trailer(request: Request, body: AsyncIterable[Buffer]) -> AsyncIterator[Buffer]:
+    async for chunk in body:
+        yield chunk
+    if request.scope[SCOPE_KEY].has_trailer(b"upload-checksum"):
+        raise InvalidRequestError(tus.TRAILER_REFUSAL)
 
 
 async def _account(request: Request, caller: SignedIn, space: SpaceName = None) -> Sender:

@@ -20,7 +20,8 @@ def trash(api, **params):
 
 
 def test_making_and_listing_folders(api):
-    assert api.get("folders").json() == {"items": [], "next_cursor": None}
+    home = api.get("spaces").json()["items"][0]["id"]
+    assert api.get("folders").json() == {"id": home, "items": [], "next_cursor": None}
     assert [api.put("folders/a/b/").status_code for _ in range(2)] == [201, 200]
     api.store("a/f", b"12345")
     items = api.get("folders/a").json()["items"]

@@ -5,6 +5,7 @@ import io
 import json
 import sqlite3
 import subprocess
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
@@ -13,7 +14,7 @@ import pytest
 from tusclient.client import TusClient
 
 from tests import independent_reader
-from tests.service.tus import TUS, Tus, b64, post
+from tests.service.tus import BYTES, TUS, Tus, b64, post
 from tests.site import problem
 from tests.support import F, eventually, node_package, noise, program
 
@@ -38,7 +39,7 @@ def test_options_lists_the_extensions_to_anyone(shared_site):
 )
 def test_pieces_of_any_size_make_the_file(api, size, step):
     content, name = noise(size), "d/a#b я+9%h"
-    upload = Tus(api, name, size, cipher="seal", modified_at="2001-02-03T04:05:06Z", other="kept")
+    upload = Tus(api, name, size, cipher="seal", modified_at="2001-02-03T04:05:06Z", name="kept")
     assert api.names() == []
     last = upload.send(content, step)
     [item] = api.get("folders/d").json()["items"]
@@ -51,7 +52,7 @@ def test_pieces_of_any_size_make_the_file(api, size, step):
     head = upload.head().headers
     assert (head["upload-offset"], head["upload-length"]) == (str(size), str(size))
     assert (head["tus-resumable"], head["cache-control"]) == ("1.0.0", "no-store")
-    assert f"other {b64('kept')}" in head["upload-metadata"]
+    assert f"name {b64('kept')}" in head["upload-metadata"]
 
 
 @pytest.mark.folder
@@ -177,6 +178,15 @@ def test_it_makes_a_new_version_of_a_file_that_is_there(api):
         ({"Upload-Metadata": f"path {b64('a/../b')}"}, (400, "invalid_name")),
         ({"Upload-Metadata": "path /w=="}, (400, "invalid_name")),
         ({"Upload-Metadata": f"path YQ==,cipher {b64('rot13')}"}, (400, "unknown_cipher")),
+        ({"Upload-Metadata": f"path YQ==,overwite {b64('false')}"}, (400, "invalid_request")),
+        ({"Upload-Metadata": f"path YQ==,item_id {b64('nine')}"}, (400, "invalid_request")),
+        ({"Upload-Concat": "partial"}, (400, "invalid_request")),
+        ({"Upload-Concat": "final;/api/v1/uploads/0"}, (400, "invalid_request")),
+        ({"Upload-Complete": "?0"}, (400, "invalid_request")),
+        ({"Upload-Offset": "3"}, (400, "invalid_request")),
+        ({"Trailer": "Upload-Checksum"}, (400, "invalid_request")),
+        ({"If-Unmodified-Since": "Sun, 06 Nov 1994 08:49:37 GMT"}, (400, "invalid_request")),
+        ({"If-Match": "*"}, (412, "precondition_failed")),
     ],
 )
 def test_a_bad_creation_makes_nothing(api, headers, refusal):
@@ -193,6 +203,62 @@ def test_bad_pieces_change_nothing(api):
     assert problem(upload.patch(0, b"x", {"Upload-Length": "6"}))[0] == 400
     assert problem(post(api, "g", 5, content=b"sixsix"))[0] == 413
     assert (upload.offset(), api.names(), api.used()) == (0, [], 5)
+
+
+def test_a_piece_cannot_bring_new_terms_or_a_checksum_in_a_trailer(api):
+    upload = Tus(api, "f", 5)
+    for headers in ({"If-Match": '"0"'}, {"Upload-Metadata": "path Zw=="}, {"Upload-Concat": "x"}):
+        assert problem(upload.patch(0, b"five5", headers)) == (400, "invalid_request")
+    lines = [f"{name}: {value}" for name, value in BYTES.items()]
+    lines += ["Upload-Offset: 0", "Transfer-Encoding: chunked", "Expect: 100-continue"]
+    body = b"5\r\nfive5\r\n0\r\nUpload-Checksum: sha1 AAAA\r\n\r\n"
+    with api.raw(f"PATCH {upload.url}", *lines) as connection:
+        assert connection.status() == 100
+        connection.sendall(body)
+        assert connection.status() == 400
+    assert (upload.offset(), api.names()) == (0, [])
+
+
+def test_the_metadata_that_uppy_adds_is_accepted(api):
+    added = {"name": "a.txt", "filename": "a.txt", "type": "text/plain", "filetype": "text/plain"}
+    Tus(api, "f", 1, relativePath="null", **added).send(b"x", 1)
+    assert api.names() == ["f"]
+
+
+def test_conditions_hold_at_the_start_and_at_the_end(api):
+    first = api.store("f", b"first")
+    seen = {"If-Match": first["etag"]}
+    assert problem(post(api, "f", 3, {"If-None-Match": "*"}))[0] == 412
+    assert problem(post(api, "f", 3, {"If-Match": f"W/{first['etag']}"}))[0] == 412
+    winner, loser = (Tus(api, "f", 3, headers=seen) for _ in range(2))
+    same_file = Tus(api, "f", 3, item_id=first["id"])
+    winner.patch(0, b"won", seen).raise_for_status()
+    assert problem(loser.patch(0, b"bad")) == (412, "precondition_failed")
+    assert problem(post(api, "f", 3, seen))[0] == 412
+    api.move("f", "g").raise_for_status()
+    api.store("f", b"other")
+    assert problem(same_file.patch(0, b"bad")) == (412, "precondition_failed")
+    assert (api.fetch("g"), api.fetch("f")) == (b"won", b"other")
+
+
+def test_unfinished_uploads_are_listed_to_their_sender_alone(shared_site, api):
+    Tus(api, "done", 1).send(b"x", 1)
+    upload = Tus(api, "d/film", 9, cipher="seal", modified_at="2001-02-03T04:05:06Z")
+    upload.patch(0, b"four").raise_for_status()
+    [listed] = api.get("uploads").json()["items"]
+    assert upload.url == f"uploads/{listed['id']}"
+    wanted = {"path": "d/film", "size": 9, "offset": 4, "cipher": "seal", "overwrite": True}
+    assert listed.items() >= (wanted | {"modified_at": "2001-02-03T04:05:06Z"}).items()
+    assert shared_site.new_client().get("uploads").json() == {"items": []}
+    api.delete(upload.url, headers=TUS).raise_for_status()
+    assert api.get("uploads").json() == {"items": []}
+
+
+def test_the_list_gives_a_checksum_of_what_has_come(api):
+    content = noise(3 * MIB)
+    Tus(api, "f", len(content) + 1).send(content, MIB + 3)
+    [listed] = api.get("uploads", params={"checksums": True}).json()["items"]
+    assert listed["crc32"] == zlib.crc32(content)
 
 
 def test_an_upload_is_its_senders_alone(shared_site, api):
@@ -251,7 +317,7 @@ def test_an_old_catalogue_never_costs_a_finished_upload_its_objects(site):
 
 
 def test_no_name_or_content_of_an_unfinished_upload_is_in_the_clear(shared_site, api):
-    Tus(api, "tell-tale-name", 99, note="tell-tale-note").patch(0, b"tell-tale-content")
+    Tus(api, "tell-tale-name", 99, filename="tell-tale-note").patch(0, b"tell-tale-content")
     needles = [b"tell-tale", b64("tell-tale-name").encode(), b"tell-tale".hex().encode()]
     for path in filter(Path.is_file, shared_site.folder.rglob("*")):
         with suppress(FileNotFoundError):
