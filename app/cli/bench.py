@@ -53,8 +53,10 @@ def bench(
 
         # All are compared with the CPU, or with what stands in for it.
         cpu = [hosts[0], next(each for each in hosts if isinstance(each, Device))]
-        chosen = list(dict.fromkeys([*cpu, *chosen]))
-        write_report(report, chosen, suites, price or (), ports, seconds)
+        compared = list(dict.fromkeys([*cpu, *chosen]))
+        left_out = write_report(report, compared, suites, price or (), ports, seconds)
+        if device and any(each.name in left_out for each in chosen):
+            raise typer.Exit(1)
         return
     speeds = []
     for each in chosen:

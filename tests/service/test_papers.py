@@ -4,9 +4,12 @@ import re
 
 import numpy as np
 import pytest
+import typer
 from Crypto.Cipher import AES
 
+from app.cli import bench
 from offload import CIPHERS
+from tests.library.fakes import Scripted, lying
 from tests.support import native_extension
 
 pytestmark = pytest.mark.once
@@ -77,3 +80,10 @@ def test_the_report_is_one_page_that_replaces_only_another_report(site, tmp_path
     report.write_text("my only copy")
     assert "is no report" in site.run(*command).stderr
     assert report.read_text() == "my only copy"
+
+
+def test_a_report_fails_without_the_device_that_was_named(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(bench, "find_gpus", lambda: [Scripted("gpu0", "gpu", script=lying())])
+    with pytest.raises(typer.Exit) as ended:
+        bench.bench("gpu", "aes-256-gcm", seconds=0, report=str(tmp_path / "report.html"))
+    assert (ended.value.exit_code, "Left out gpu0" in capsys.readouterr().err) == (1, True)

@@ -27,7 +27,8 @@ def write_report(
     prices: Iterable[str],
     ports: Sequence[str],
     seconds: float,
-) -> None:
+) -> set[str]:
+    """Gives the names of the devices that it had to leave out."""
     by_device = _read_prices(prices, devices)
     _require_ours(Path(target))
     cores = (
@@ -47,6 +48,7 @@ def write_report(
     if busy := advice.warning(survey, cores):
         typer.echo(busy, err=True)
     typer.echo(f"Wrote {target}. It recommends: {advice.command(settings)}", err=True)
+    return set(survey.left_out)
 
 
 def _read_prices(given: Iterable[str], devices: Sequence[Device | Absent]) -> dict[str, float]:
