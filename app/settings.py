@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
     Field,
     PositiveFloat,
@@ -18,6 +17,7 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from app import locations
 from app.errors import StartError
 from app.sizes import parse_size
 from offload.devices.fpga.builds import DEFAULT_BAUD
@@ -38,7 +38,18 @@ Span = Annotated[float, Field(gt=0, le=1_000_000)]
 Interval = Annotated[float, Field(ge=0, le=1_000_000)]
 """Between runs of a job. 0 turns the job off."""
 
-Location = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Location = Annotated[Path, BeforeValidator(locations.local)]
+
+
+def _not_the_secret(value: str | Path) -> str | Path:
+    """Messages quote paths. So a relative one must exist, as a secret in its place would not."""
+    path = Path(os.path.expanduser(value))  # noqa: PTH111
+    if not path.is_absolute() and not path.exists():
+        raise ValueError("There is no such file. Give the path of a file that holds the secret.")
+    return value
+
+
+SecretFile = Annotated[Location, BeforeValidator(_not_the_secret)]
 
 
 def split_ports(text: str) -> list[str]:
@@ -74,20 +85,20 @@ class Settings(BaseSettings):
     )
     master_key: SecretStr | None = None
     master_passphrase: SecretStr | None = None
-    master_passphrase_file: Location | None = None
+    master_passphrase_file: SecretFile | None = None
     vault_url: str | None = None
     vault_token: SecretStr | None = None
-    vault_token_file: Location | None = None
+    vault_token_file: SecretFile | None = None
     vault_key: str = "transit/strongroom"
 
     database_url: SecretStr | None = None
-    database_password_file: Location | None = None
+    database_password_file: SecretFile | None = None
     store_url: str | None = None
     s3_endpoint: str | None = None
     s3_region: str | None = None
     s3_access_key: str | None = None
     s3_secret_key: SecretStr | None = None
-    s3_secret_key_file: Location | None = None
+    s3_secret_key_file: SecretFile | None = None
     backend_timeout: Span = 20
 
     host: str = "127.0.0.1"
@@ -100,7 +111,7 @@ class Settings(BaseSettings):
 
     log_format: Literal["json", "text"] | None = None
     metrics_token: SecretStr | None = None
-    metrics_token_file: Location | None = None
+    metrics_token_file: SecretFile | None = None
     audit_days: Span = 365
     snapshot_hours: Interval = 6
     snapshots_kept: PositiveInt = 8
@@ -128,6 +139,13 @@ class Settings(BaseSettings):
     login_failures_per_account: PositiveInt = 10
     login_failures_per_address: PositiveInt = 30
     login_window: PositiveInt = 900
+
+    @field_validator("master_key_file", mode="before")
+    @classmethod
+    def _not_the_key(cls, value: str | Path) -> str | Path:
+        if re.fullmatch(r"[0-9a-fA-F]{64}|[A-Za-z0-9+/]{43}=", str(value).strip()):
+            raise ValueError("That is a key, and no path. A key goes into STRONGROOM_MASTER_KEY.")
+        return value
 
     @field_validator("cipher")
     @classmethod
@@ -157,7 +175,7 @@ class Settings(BaseSettings):
     @field_validator("store_url")
     @classmethod
     def _bucket_url(cls, url: str | None) -> str | None:
-        if url is not None and not re.fullmatch(r"s3://[\w.-]+(/[\w-][\w.-]*)*/?", url, re.ASCII):
+        if url is not None and not locations.BUCKET.fullmatch(url):
             raise ValueError("Write it like s3://bucket or s3://bucket/prefix.")
         return url and url.rstrip("/")
 

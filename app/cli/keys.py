@@ -22,7 +22,7 @@ def export(
     master_key_file: MasterKeyFile = None,
 ) -> None:
     """Save the master key as a key file, which opens the store wherever the key came from."""
-    from app.storage import backends, startup
+    from app.storage import backends, places, startup
     from app.vault import key_file, master
 
     settings = load_settings(data=data, master_key_file=master_key_file)
@@ -30,16 +30,21 @@ def export(
     if file is None or str(file) == "-":
         typer.echo(master_key.hex())
         return
+    file = places.local(file)
     startup.require_apart(file, settings)
-    if not key_file.create_if_absent(file.absolute(), master_key):
+    places.require_fit_for_key(file, settings)
+    if not key_file.create_if_absent(file, master_key):
         raise StartError(f"{file} exists, and a key file is never overwritten.")
     typer.echo(f"Saved in {file}. Keep it apart from the data and its backups.", err=True)
 
 
 @key.command()
 def rotate(
+    in_place: Annotated[
+        bool, flag("in-place", "Put a new key into the key file, and keep the old one beside it.")
+    ] = False,
     new_key_file: Annotated[
-        Path | None, flag("new-key-file", "The new master key. It is made if absent.")
+        Path | None, flag("new-key-file", "Or another key file. It is made if absent.")
     ] = None,
     new_passphrase_file: Annotated[
         Path | None, flag("new-passphrase-file", "Or a file that holds a new passphrase.")
@@ -55,24 +60,30 @@ def rotate(
 ) -> None:
     """Change the master key. If it is cut short, run the same command again."""
     from app.keys.rotation import NewMaster, rotate
+    from app.storage import places
     from app.vault import master
 
     settings = load_settings(data=data, master_key_file=master_key_file)
     choices = [NewMaster(master.Transit(settings))] if new_vault else []
+    if in_place:
+        choices.append(NewMaster.in_place(settings.master_key_file))
     if new_key_file is not None:
-        path = new_key_file.expanduser().absolute()
+        path = places.local(new_key_file)
         choices.append(NewMaster(master.in_file(path), path))
     if (passphrase := secret_from(None, new_passphrase_file)) is not None:
         choices.append(NewMaster(master.Passphrase(passphrase, "The new passphrase")))
     if len(choices) > 1 or not (choices or deep):
-        raise StartError("Give one of --new-key-file, --new-passphrase-file and --new-vault.")
+        raise StartError(
+            "Give one of --in-place, --new-key-file, --new-passphrase-file and --new-vault."
+        )
     with Shown() as shown:
         damaged = rotate(settings, choices[0] if choices else None, shown, deep=deep)
     if deep:
         typer.echo("The root key is new. The next backup takes it up.", err=True)
     if choices:
+        source = master.in_file(settings.master_key_file) if in_place else choices[0].source
         typer.echo(
-            f"{choices[0].source.name} now opens the store, and the old key no longer does.\n"
+            f"{source.name} now opens the store, and the old key no longer does.\n"
             "Running servers go on, but need the new key when they next start. Save a copy now.\n"
             "Warning: old backups still need the old key. Keep it for as long as you keep them.",
             err=True,

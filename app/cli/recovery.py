@@ -113,7 +113,7 @@ def recover(out_dir: Path, data: Data = None, master_key_file: MasterKeyFile = N
 
     settings = load_settings(data=data, master_key_file=master_key_file)
     with Shown() as shown:
-        done = recover(settings, out_dir.absolute(), shown)
+        done = recover(settings, out_dir, shown)
     _end(f"Wrote {done.files} files into {out_dir}. {_basis(done.snapshot)}", done.damaged)
 
 

@@ -7,12 +7,11 @@ then used.
 
 import contextlib
 import os
-import re
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from app.audit.rows import record_command
 from app.errors import StartError
@@ -20,10 +19,10 @@ from app.keys import resealing
 from app.recovery.backup import take_lease
 from app.recovery.progress import Progress
 from app.settings import Settings
-from app.storage import backends, key_watch, snapshots, startup
+from app.storage import backends, key_watch, places, snapshots, startup
 from app.storage.locks import InUseError, Lock
 from app.storage.store import Store
-from app.vault import key_file, master, rings
+from app.vault import durable, key_file, master, rings
 from app.vault.keyring import KeyRing
 from app.vault.master import How, Source, Unlocked, WrongKeyError
 from app.vault.objects import ObjectStore
@@ -37,6 +36,13 @@ class NewMaster(NamedTuple):
     source: Source
     file: Path | None = None
     """Made if absent, once the present key has proved right."""
+    replaces: Path | None = None
+    """The key file that gets the new key. `file` then lasts only until the rotation has ended."""
+
+    @classmethod
+    def in_place(cls, path: Path) -> Self:
+        pending = key_file.pending(path)
+        return cls(master.in_file(pending), pending, path)
 
 
 def rotate(settings: Settings, new: NewMaster | None, progress: Progress, *, deep: bool) -> int:
@@ -44,6 +50,8 @@ def rotate(settings: Settings, new: NewMaster | None, progress: Progress, *, dee
     objects = backends.objects(settings)
     if new and new.file:
         startup.require_apart(new.file, settings)
+    if not (new and new.replaces):
+        _require_none_pending(objects, settings)
     with (
         startup.open_store(settings, ring=_unlock(objects, settings, new)[0].ring) as store,
         take_lease(store, progress) as lease,
@@ -53,7 +61,9 @@ def rotate(settings: Settings, new: NewMaster | None, progress: Progress, *, dee
         rings.mend(objects, old.sealed)
         key, how = old.master_key, old.header.master
         if new is not None and not is_resumed:
-            key, how = _fresh(new, old, settings)
+            key, how = _fresh(new, old, settings, progress)
+        elif new is not None:
+            progress.tell("The store has that key already. Finishing what is left to do.")
         must_reseal = deep or old.header.resealing
         if deep and not (old.header.resealing and key == old.master_key):
             store.vault.ring = _add_root(store, old.ring, key, how, lease, progress)
@@ -61,20 +71,36 @@ def rotate(settings: Settings, new: NewMaster | None, progress: Progress, *, dee
             store.vault.ring = old.ring
             if key != old.master_key:
                 _install(store, old.ring, key, how, lease, resealing=must_reseal)
-        rings.drop_older(objects)
+        if new is not None and new.replaces is not None:
+            _replace_key(new.replaces, key)
         record_command(store, "key.rotate", "deep" if deep else "master key")
-        if not deep:
-            return 0
-        damaged = _reseal(store, lease, progress)
-        _install(store, store.vault.ring, key, how, lease, resealing=False)
         rings.drop_older(objects)
+        damaged = 0
+        if deep:
+            damaged = _reseal(store, lease, progress)
+            _install(store, store.vault.ring, key, how, lease, resealing=False)
+            rings.drop_older(objects)
+        if new is not None and new.replaces is not None:
+            key_file.pending(new.replaces).unlink()
+            durable.sync_folder(new.replaces.resolve().parent)
         return damaged
+
+
+def _require_none_pending(objects: ObjectStore, settings: Settings) -> None:
+    """Else the store's only key might stay in a file that nobody knows to copy."""
+    if os.access(pending := key_file.pending(settings.master_key_file), os.R_OK):
+        with contextlib.suppress(WrongKeyError):
+            master.unlock_newest(objects, settings, master.in_file(pending))
+            raise StartError("Run `strongroom key rotate --in-place` first: one was cut short.")
 
 
 def _unlock(
     objects: ObjectStore, settings: Settings, new: NewMaster | None
 ) -> tuple[Unlocked, bool]:
     """The newest ring, and whether an earlier run has put it under the new key already."""
+    if new is not None and new.replaces and key_file.pending(new.replaces).exists():
+        with contextlib.suppress(WrongKeyError):
+            return master.unlock_newest(objects, settings, new.source), True
     try:
         return master.unlock_newest(objects, settings), False
     except WrongKeyError:
@@ -84,11 +110,17 @@ def _unlock(
         raise
 
 
-def _fresh(new: NewMaster, old: Unlocked, settings: Settings) -> tuple[bytes, How]:
+def _fresh(
+    new: NewMaster, old: Unlocked, settings: Settings, progress: Progress
+) -> tuple[bytes, How]:
     if new.file is not None:
-        if not new.file.exists() and _in_memory(new.file) and not _in_memory(settings.data):
-            raise StartError(f"{new.file} would lie in memory, and be lost. Choose a disk for it.")
-        key_file.create_if_absent(new.file)
+        if not new.file.exists():
+            places.require_fit_for_key(new.file, settings)
+        if new.replaces is not None:
+            progress.tell(f"The old key is kept in {_keep_old(new.replaces, old, settings)}.")
+        present = settings.master_key_file
+        is_inherited = new.replaces is not None or (os.geteuid() == 0 and present.exists())
+        key_file.create_if_absent(new.file, like=present if is_inherited else None)
         key_file.make_lasting(new.file)
     key, how = new.source.fresh()
     if key == old.master_key and not old.header.resealing:
@@ -98,12 +130,24 @@ def _fresh(new: NewMaster, old: Unlocked, settings: Settings) -> tuple[bytes, Ho
     return key, how
 
 
-def _in_memory(path: Path) -> bool:
-    """As /tmp is in a container. Only Linux says."""
-    device = next(each for each in (path, *path.parents) if each.exists()).stat().st_dev
-    mounts = Path("/proc/self/mountinfo")
-    in_memory = rf"^\d+ \d+ {os.major(device)}:{os.minor(device)} .* - (tmpfs|ramfs) "
-    return mounts.exists() and bool(re.search(in_memory, mounts.read_text(errors="replace"), re.M))
+def _keep_old(path: Path, old: Unlocked, settings: Settings) -> Path:
+    if settings.master_key or not path.exists() or key_file.read(path) != old.master_key:
+        raise StartError(
+            f"--in-place is for a store whose key comes from the file {path}, and this one's "
+            "doesn't. Give --new-key-file, --new-passphrase-file or --new-vault."
+        )
+    try:
+        kept = key_file.keep_copy(path)
+        key_file.replace(path, old.master_key)  # A file that is mounted by itself can't be.
+    except StartError as error:
+        raise StartError(f"{error} The key is unchanged. --new-key-file works anywhere.") from None
+    return kept
+
+
+def _replace_key(path: Path, key: bytes) -> None:
+    if key_file.read(path) != key:
+        key_file.keep_copy(path)
+        key_file.replace(path, key)
 
 
 def _install(

@@ -4,13 +4,12 @@ The lease keeps every object of the snapshot's moment in the store while it is c
 is committed last, so each one in a backup is complete.
 """
 
-from pathlib import Path
 from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
 from app.errors import DamagedError, StartError
-from app.recovery import checking, inventory
+from app.recovery import backup_place, checking, inventory
 from app.recovery.progress import Progress, side_by_side
 from app.settings import Settings
 from app.storage import backends, dump, locks, migrate, snapshots
@@ -43,8 +42,7 @@ def open_backup(place: str, settings: Settings, ring: KeyRing | None = None) -> 
 
 
 def back_up(store: Store, place: str, progress: Progress, *, recheck: bool, prune: bool) -> Summary:
-    _require_elsewhere(store, place)
-    objects = backends.objects_at(place, store.settings)
+    objects = backup_place.checked(place, store.settings)
     with take_lease(store, progress) as lease, checking.cpu_alone() as cpu:
         _copy_ring(store, objects)
         objects.remove_dead_drafts()
@@ -73,25 +71,6 @@ def back_up(store: Store, place: str, progress: Progress, *, recheck: bool, prun
 def take_lease(store: Store, progress: Progress) -> locks.Lock:
     waiting = "Waiting for a backup, a rotation or a purge to end."
     return store.locks.wait_for(locks.LEASE, waiting=lambda: progress.tell(waiting))
-
-
-def _require_elsewhere(store: Store, place: str) -> None:
-    settings = store.settings
-    if place.startswith("s3://"):
-        if f"{place.rstrip('/')}/".startswith(f"{settings.store_url}/"):
-            raise StartError("A backup must lie outside the store.")
-        return
-    folder, own = Path(place).expanduser().resolve(), settings.data / "store"
-    if (own.exists() and (folder / "store").exists() and own.samefile(folder / "store")) or (
-        folder.is_relative_to(own.resolve())
-    ):
-        raise StartError("A backup must lie outside the store.")
-    if folder.is_relative_to(settings.data.resolve()) or (folder / backends.CATALOGUE).exists():
-        raise StartError("A backup must lie outside the data folder, and be none itself.")
-    if settings.master_key_file.exists() and settings.master_key_file.resolve().is_relative_to(
-        folder
-    ):
-        raise StartError(f"{folder} holds the master key, which must not lie in a backup.")
 
 
 def _header(objects: ObjectStore) -> Header | None:

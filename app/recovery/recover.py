@@ -14,7 +14,7 @@ from app.recovery.inventory import Place
 from app.recovery.landing import Landing
 from app.recovery.progress import Progress
 from app.settings import Settings
-from app.storage import backends
+from app.storage import backends, places
 from app.storage.blob_reader import BlobReader, Chunk
 from app.storage.schema import nodes, spaces
 from app.storage.snapshots import Head
@@ -36,7 +36,8 @@ class Summary:
 
 
 def recover(settings: Settings, out: Path, progress: Progress) -> Summary:
-    objects = backends.objects(settings)
+    objects, out = backends.objects(settings), places.local(out)
+    places.require_mounted(out)
     if not settings.store_url and out.resolve().is_relative_to(settings.data.resolve()):
         raise StartError("The files come out in the clear, so choose a place outside the store.")
     vault = Vault(objects, master.unlock_newest(objects, settings).ring)

@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from app.settings import Settings
+from app.storage import places
 from app.storage.database import Database
 from app.storage.sqlite import Sqlite
 from app.vault.folder import FolderStore
 from app.vault.objects import ObjectStore
 
-CATALOGUE = "catalogue.sqlite3"
+CATALOGUE = places.CATALOGUE
 
 
 def database(settings: Settings) -> Database:
@@ -25,11 +26,11 @@ def objects(settings: Settings) -> ObjectStore:
 
 def objects_at(place: str | Path, settings: Settings) -> ObjectStore:
     """The store in a data folder or a backup's, or at an s3:// address."""
-    if not str(place).startswith("s3://"):
-        return FolderStore(Path(place).expanduser().absolute() / "store")
+    if isinstance(found := places.of_backup(str(place)), Path):
+        return FolderStore(found / "store")
     from app.vault.bucket import BucketStore
 
-    return BucketStore(str(place).rstrip("/"), settings)
+    return BucketStore(found, settings)
 
 
 def make_place(store: ObjectStore) -> None:

@@ -14,7 +14,7 @@ from sqlalchemy import Connection, insert, inspect, select
 
 from app.errors import DiskFullError, StartError, UnavailableError
 from app.settings import Settings
-from app.storage import backends, locks, migrate, snapshots
+from app.storage import backends, locks, migrate, places, snapshots
 from app.storage import reserve as ballast
 from app.storage.catalogue import Catalogue
 from app.storage.locks import InUseError, Lock
@@ -71,12 +71,14 @@ def starting(settings: Settings) -> Iterator[tuple[ObjectStore, Catalogue]]:
                     f"This installation has moved, as {data / name} says. "
                     f"Set STRONGROOM_{setting.upper()}."
                 )
+        places.require_usable_data(settings)
         durable.make_folder(data)
         objects, catalogue = backends.objects(settings), Catalogue(backends.database(settings))
         try:
             is_local = settings.database_url is None
             with durable.locked(data) if is_local else catalogue.locks.wait_for("start"):
                 yield objects, catalogue
+                places.note_mounts_of_data(settings)
         except BaseException:
             catalogue.close()
             raise
@@ -148,7 +150,7 @@ def _unlock(
         )
     if on_new_store is None:
         raise _no_store(settings.store_url or str(settings.data))
-    source, about_the_key = master.for_new_store(settings)
+    source, about_the_key = master.for_new_store(settings, places.require_fit_for_key)
     sealed = KeyRing.generate().seal(*source.fresh())
     unlocked = master.unlock(sealed, objects, settings, source)
     backends.make_place(objects)

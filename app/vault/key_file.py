@@ -2,8 +2,10 @@
 
 import base64
 import errno
+import itertools
 import os
 import re
+import stat
 import tempfile
 from pathlib import Path
 
@@ -35,8 +37,11 @@ def parse(text: str, origin: str) -> bytes:
     )
 
 
-def create_if_absent(path: Path, key: bytes | None = None) -> bool:
-    """Save `key`, or a new one, for its owner's eyes. Returns False if the file exists."""
+def create_if_absent(path: Path, key: bytes | None = None, *, like: Path | None = None) -> bool:
+    """Save `key`, or a new one, for its owner's eyes. Returns False if the file exists.
+
+    With `like`, it gets that file's owner and mode, so that the same server can read it.
+    """
     if os.path.lexists(path):
         return False
     try:
@@ -44,12 +49,33 @@ def create_if_absent(path: Path, key: bytes | None = None) -> bool:
         with durable.locked(path.parent):
             if os.path.lexists(path):
                 return False
-            _write(path, (key or os.urandom(_SIZE)).hex() + "\n")
+            _write(path, key or os.urandom(_SIZE), like)
     except OSError as error:
         raise StartError(
             f"Can't make the key file {path}: {error.strerror}. Choose another place."
         ) from error
     return True
+
+
+def pending(path: Path) -> Path:
+    """Where the next key waits while a rotation in place is under way."""
+    return Path(f"{path.resolve()}.pending")
+
+
+def keep_copy(path: Path) -> Path:
+    """Save its key beside it under the next free number, unless an earlier try has."""
+    path, key = path.resolve(), read(path)
+    copies = (Path(f"{path}.old-{number}") for number in itertools.count(1))
+    return next(
+        copy for copy in copies if create_if_absent(copy, key, like=path) or read(copy) == key
+    )
+
+
+def replace(path: Path, key: bytes) -> None:
+    try:
+        _write(path.resolve(), key, like=path)
+    except OSError as error:
+        raise StartError(f"Can't replace the key file {path}: {error.strerror}.") from error
 
 
 def make_lasting(path: Path) -> None:
@@ -63,14 +89,24 @@ def make_lasting(path: Path) -> None:
             raise StartError(f"Can't use the key file {path}: {error.strerror}.") from error
 
 
-def _write(path: Path, text: str) -> None:
+def _write(path: Path, key: bytes, like: Path | None) -> None:
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")  # Made with mode 0600.
     try:
         with os.fdopen(descriptor, "w") as file:
-            file.write(text)
+            if like is not None:
+                _copy_access(like.stat(), descriptor)
+            file.write(key.hex() + "\n")
             file.flush()
             durable.sync(descriptor)
         Path(draft).rename(path)
     finally:
         Path(draft).unlink(missing_ok=True)
     durable.sync_folder(path.parent)
+
+
+def _copy_access(model: os.stat_result, descriptor: int) -> None:
+    made = os.fstat(descriptor)
+    if model.st_uid != made.st_uid or (model.st_gid != made.st_gid and model.st_mode & 0o070):
+        os.fchown(descriptor, model.st_uid, model.st_gid)
+    if model.st_mode != made.st_mode:
+        os.fchmod(descriptor, stat.S_IMODE(model.st_mode))

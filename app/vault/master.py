@@ -1,6 +1,7 @@
 """The ways to come by the master key. A ring's header says which its own is."""
 
 import base64
+import contextlib
 import os
 import unicodedata
 from collections.abc import Callable
@@ -146,7 +147,9 @@ def _given(settings: Settings) -> dict[str, Source]:
     return sources
 
 
-def for_new_store(settings: Settings) -> tuple[Source, str]:
+def for_new_store(
+    settings: Settings, check_place: Callable[[Path, Settings], None]
+) -> tuple[Source, str]:
     """The source, and what to tell the operator of it. Makes the key file if that is the one."""
     sources = _given(settings)
     if len(sources) > 1:
@@ -160,6 +163,8 @@ def for_new_store(settings: Settings) -> tuple[Source, str]:
             "Save it now with `strongroom key export`, apart from the data and its backups."
         )
     path = settings.master_key_file
+    if not path.exists():
+        check_place(path, settings)
     is_new = key_file.create_if_absent(path)
     return in_file(path), (
         f"Its master key is {'new, in' if is_new else 'the one in'} {path}\n"
@@ -179,6 +184,9 @@ def unlock(
     sealed: bytes, objects: ObjectStore, settings: Settings, source: Source | None = None
 ) -> Unlocked:
     """Open a ring with `source`, or with the one in the settings that its header asks for."""
+    if source is None and os.access(pending := key_file.pending(settings.master_key_file), os.R_OK):
+        with contextlib.suppress(StartError):  # A rotation in place was cut short.
+            return unlock(sealed, objects, settings, in_file(pending))
     try:
         header = Header.of(sealed)
         source = source or _source_for(header, objects, settings)
@@ -191,7 +199,8 @@ def unlock(
             )
             raise WrongKeyError(
                 f"{source.name} is the wrong key for the store in {objects.where} (or its key "
-                f"ring is damaged). {advice} After a rotation, it needs the new one. "
+                f"ring is damaged). {advice} After a rotation the store needs the new key, and an "
+                "older backup the old one. "
                 "Nothing was changed."
             ) from None
     except NewerRingError:

@@ -22,13 +22,16 @@ class Mount(NamedTuple):
     point: Path
     kind: str
     """Such as ext4. Only Linux says."""
+    is_subtree: bool = False
+    """It shows one folder of its file system, as a layer does under Docker's btrfs and vfs."""
 
     @property
     def lifetime(self) -> Lifetime:
         if self.kind in ("tmpfs", "ramfs", "devtmpfs"):
             return Lifetime.MEMORY
+        may_be_layer = self.point == Path("/") and (self.is_subtree or self.kind == "zfs")
         if self.kind in ("overlay", "fuse.fuse-overlayfs", "aufs") or (
-            self.point == Path("/") and any(mark.exists() for mark in _CONTAINER_MARKS)
+            may_be_layer and any(mark.exists() for mark in _CONTAINER_MARKS)
         ):
             return Lifetime.CONTAINER
         return Lifetime.DISK
@@ -41,7 +44,7 @@ def of(path: Path) -> Mount:
         return Mount(next(filter(os.path.ismount, (path, *path.parents))), "")
     rows = [line.split(b" ") for line in _MOUNTED.read_bytes().splitlines()]
     above = [
-        (row[0], row[1], Mount(point, row[row.index(b"-") + 1].decode()))
+        (row[0], row[1], Mount(point, row[row.index(b"-") + 1].decode(), row[3] != b"/"))
         for row in rows
         if path.is_relative_to(point := _unescape(row[4]))
     ]
@@ -71,13 +74,13 @@ def absent_above(path: Path) -> Path | None:
         if path.is_relative_to(top) and present in top.parents:
             if nearest == top or nearest in top.parents:
                 return Path(*path.parts[: len(top.parts) + 1])
-            if all(each.is_dir() and _is_empty(each) for each in nearest.iterdir()):
+            if _is_empty(nearest):
                 return nearest
     return None
 
 
 def _is_empty(folder: Path) -> bool:
-    return not os.access(folder, os.R_OK) or not any(folder.iterdir())
+    return os.access(folder, os.R_OK) and not any(folder.iterdir())
 
 
 def _listed() -> list[Path]:

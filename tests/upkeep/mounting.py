@@ -6,7 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support import program, unavailable
+import pytest
+
+from app.vault import mounts
+from tests.support import program
 
 
 class Namespace:
@@ -43,6 +46,10 @@ class Namespace:
         options = ",".join(f"{name}dir={parts / name}" for name in ("lower", "upper", "work"))
         self.run("mount", "-t", "overlay", "overlay", "-o", options, point)
 
+    def require_lasting_folder(self):
+        if mounts.of(self._site.folder).lifetime != mounts.Lifetime.DISK:
+            pytest.skip("The tests' folder is not on a disk.")
+
     def unmount(self, point):
         self.run("umount", "--lazy", point)
 
@@ -54,7 +61,7 @@ def namespace(site):
         with contextlib.suppress(BrokenPipeError):
             cat.stdin.write(b"\n")
         if not cat.stdout.readline():
-            unavailable("The right to make a mount namespace")
+            pytest.skip("This user may not make a mount namespace.")
         try:
             yield Namespace(site, cat)
         finally:

@@ -2,14 +2,11 @@
 
 import shutil
 import signal
-import tempfile
-from pathlib import Path
 
 import pyotp
 import pytest
 from sqlalchemy import select
 
-from app.keys.rotation import _in_memory
 from app.recovery.scrub import Scrub
 from app.recovery.sealed_columns import SEALED
 from app.storage import schema, snapshots
@@ -17,7 +14,7 @@ from app.vault import rings
 from app.vault.envelope import generation_of
 from tests import parts
 from tests.site import PASSWORD, flip_byte
-from tests.support import F, eventually, noise, unavailable
+from tests.support import F, eventually, noise
 from tests.upkeep.conftest import FILES
 from tests.upkeep.relay import Relay
 from tests.upkeep.support import Quiet, append, begin_upload, files_of
@@ -247,13 +244,3 @@ def test_a_deep_rotation_that_was_cut_short_can_be_finished_under_its_new_key(si
     assert "has not finished" in site.succeed("scrub").stderr
     site.succeed(*words)
     assert "has not finished" not in site.succeed("scrub").stderr
-
-
-@pytest.mark.once
-def test_the_only_key_is_not_made_in_memory(site):
-    make_store(site)
-    if not _in_memory(Path("/dev/shm")) or _in_memory(site.data):
-        unavailable("A tmpfs at /dev/shm, with the tests' folder on a disk,")
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-        assert "in memory" in site.run("key", "rotate", "--new-key-file", f"{folder}/key").stderr
-    assert opens(site)

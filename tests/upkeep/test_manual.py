@@ -39,6 +39,7 @@ def test_the_manuals_commands_work(site):
         assert files_of(api) == files
         site.stop()
 
+    (site.folder / "mnt").mkdir()
     follow("Install")
     api = site.start().client(site.succeed("token", "create", "ann").stdout.strip())
     files = {"d/large": noise(3 * F), "later": b"later"}
