@@ -125,6 +125,10 @@ class TusVersionError(StrongroomError):
     status, code = 412, "unsupported_tus_version"
 
 
+class LengthRequiredError(StrongroomError):
+    status, code = 411, "length_required"
+
+
 class PreconditionError(StrongroomError):
     status, code = 412, "precondition_failed"
 

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from starlette.types import ASGIApp
 
 from app import cores, logs, process
@@ -24,7 +24,8 @@ from app.files import (
     trash_routes,
     version_routes,
 )
-from app.http import problems
+from app.files.preconditions import UNCONDITIONAL
+from app.http import problems, strictness
 from app.http.edge import Edge
 from app.http.protocol import ON_SHUTDOWN
 from app.http.shortcut import Shortcut
@@ -68,6 +69,9 @@ _FEATURES = (
     web,
 )
 ROUTERS = (file_routes.busiest, *(feature.router for feature in _FEATURES))
+_UNCONDITIONAL = [
+    each.router for each in (shares, accounts, security_routes, teams, account_routes)
+]
 
 
 def create_app(settings: Settings, memory: Memory, ring: KeyRing | None = None) -> ASGIApp:
@@ -107,6 +111,7 @@ def create_app(settings: Settings, memory: Memory, ring: KeyRing | None = None) 
         title="Strongroom",
         version=version("strongroom"),
         lifespan=lifespan,
+        dependencies=[Depends(strictness.refuse_what_is_ignored)],
         docs_url=None,  # These two pages load scripts from another host.
         redoc_url=None,
         redirect_slashes=False,
@@ -115,7 +120,7 @@ def create_app(settings: Settings, memory: Memory, ring: KeyRing | None = None) 
         telemetry={"tracing": False, "metrics": False, "logs": False},  # It would record paths.
     )
     for router in ROUTERS:
-        app.include_router(router)
+        app.include_router(router, dependencies=[UNCONDITIONAL] if router in _UNCONDITIONAL else [])
     app.mount("/static", web.static_files)
     problems.install(app)
     return Edge(

@@ -12,7 +12,7 @@ from typing import Any
 
 from sqlalchemy import Connection, insert, select, update
 
-from app.storage import names, paths, spaces
+from app.storage import names, paths, placement, spaces
 from app.storage.schema import SECOND, accounts, as_datetime, new_id, nodes, now, versions
 from app.storage.store import Store
 from app.storage.tree import Tree
@@ -112,11 +112,13 @@ class _Filler:
             blobs=(blob,),
         )
         self._put(Manifest(version_id, contents, tail))
+        name_hash = self._ring.index(self._folders[folder], name)
         node = {
             "id": file_id,
             "space_id": self._space_id,
             "parent_id": self._folders[folder],
-            "name_hash": self._ring.index(self._folders[folder], name),
+            "name_hash": name_hash,
+            "place_mac": placement.mac_of(self._ring, file_id, self._folders[folder], name_hash),
             "sealed_name": names.seal(self._ring, "name", file_id, name),
             "version_id": version_id,
             "revision": 0,

@@ -214,8 +214,10 @@ class Site:
         name = f"user{next(_numbers)}"
 
         def add(db):
-            account = records.create(db, name, _password_hash(), is_admin=admin, quota=quota)
-            return credentials.issue(db, account.id, "token")[1]
+            account = records.create(
+                db, store.vault.ring, name, _password_hash(), is_admin=admin, quota=quota
+            )
+            return credentials.issue(db, store.vault.ring, account.id, "token")[1]
 
         with self.open_store() as store:
             client = self.client(store.catalogue.write_now(add))

@@ -13,8 +13,11 @@ from pathlib import Path
 import pyotp
 import pytest
 
+from app.storage.access_rows import ACCOUNTS
+from app.storage.schema import accounts
 from tests import independent_records
-from tests.service.signing_in import sign_in, sql
+from tests.service.links import change_sealed
+from tests.service.signing_in import sign_in
 from tests.site import Site, problem
 from tests.upkeep.support import TUS, append, files_in
 
@@ -116,7 +119,7 @@ def test_tokens_and_roles_allow_what_they_did(server):
 
 
 def test_a_password_signs_in_with_either_kind_of_code(server):
-    sql(server, "UPDATE accounts SET totp_step = 1 WHERE name = 'bob'")  # Whatever the date is.
+    change_sealed(server, ACCOUNTS, accounts.c.name == "bob", totp_step=1)  # Whatever the date is.
     totp, password = EXPECTED["totp"], EXPECTED["password"]
     with server.client() as browser:
         assert problem(sign_in(browser, "bob", password)) == (401, "code_required")

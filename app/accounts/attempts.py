@@ -4,13 +4,13 @@ An attempt is counted before it is checked and forgiven if it succeeds, so guess
 count too. Commit `forgive` or `withdraw` after a right guess, and do nothing after a wrong one.
 """
 
-import ipaddress
-from functools import partial
 from typing import NamedTuple
 
 from fastapi import Request
 from sqlalchemy import Connection, delete, insert, select
 
+from app.accounts import known_clients
+from app.accounts.known_clients import Client
 from app.errors import TooManyLoginsError
 from app.http.context import store_of
 from app.storage.schema import SECOND, login_attempts, new_id, now
@@ -29,7 +29,7 @@ class Attempt(NamedTuple):
     def forgive(self, db: Connection) -> None:
         """The address's other failures stand, or any account could launder guesses at the rest."""
         self.withdraw(db)
-        clear(db, self.subject)
+        db.execute(delete(login_attempts).where(login_attempts.c.subject == self.subject))
 
 
 class _Limit(NamedTuple):
@@ -38,21 +38,37 @@ class _Limit(NamedTuple):
     setting: str
 
 
-async def begin(request: Request, subject: bytes) -> Attempt:
-    """Count a guess at `subject`, an id or a keyed hash, or raise if it is one too many."""
-    store = store_of(request)
-    settings, address = store.settings, request.client.host if request.client else ""
-    by_address = store.vault.ring.index(_ADDRESS_SCOPE, _network(address))
-    limits = [
-        _Limit(subject, settings.login_failures_per_account, "LOGIN_FAILURES_PER_ACCOUNT"),
-        _Limit(by_address, settings.login_failures_per_address, "LOGIN_FAILURES_PER_ADDRESS"),
-    ]
-    window = settings.login_window * SECOND
-    return Attempt(await store.catalogue.write(partial(_count, limits, window)), subject)
+async def begin(request: Request, subject: bytes, name: str | None = None) -> Attempt:
+    """Count a guess at `subject`, an id or a keyed hash, or raise if it is one too many.
+
+    A browser or an address that is known to the account `name` is counted by itself instead.
+    """
+    store, client = store_of(request), Client.of(request)
+    settings, ring = store.settings, store.vault.ring
+    by_address = _Limit(
+        ring.index(_ADDRESS_SCOPE, client.network),
+        settings.login_failures_per_address,
+        "LOGIN_FAILURES_PER_ADDRESS",
+    )
+    browser, address = (b"", b"") if name is None else client.marks(ring, name)
+
+    def count(db: Connection) -> Attempt:
+        known = known_clients.among(db, (browser, address))
+        counted = next((mark for mark in (browser, address) if mark in known), subject)
+        limits = [
+            _Limit(counted, settings.login_failures_per_account, "LOGIN_FAILURES_PER_ACCOUNT")
+        ]
+        if counted != browser:  # Others may share its address.
+            limits.append(by_address)
+        return Attempt(_count(limits, settings.login_window * SECOND, db), counted)
+
+    return await store.catalogue.write(count)
 
 
-def clear(db: Connection, subject: bytes) -> None:
-    db.execute(delete(login_attempts).where(login_attempts.c.subject == subject))
+def clear(db: Connection, subjects: list[bytes]) -> None:
+    """Take back these guesses, from their addresses' counts too."""
+    theirs = select(login_attempts.c.id).where(login_attempts.c.subject.in_(subjects))
+    db.execute(delete(login_attempts).where(login_attempts.c.id.in_(theirs)))
 
 
 def clear_all(db: Connection) -> None:
@@ -74,12 +90,3 @@ def _count(limits: list[_Limit], window: int, db: Connection) -> bytes:
             )
         db.execute(insert(login_attempts).values(id=attempt, subject=limit.subject, made_at=moment))
     return attempt
-
-
-def _network(address: str) -> str:
-    """One IPv6 customer has a whole /64 to draw addresses from."""
-    try:
-        parsed = ipaddress.IPv6Address(address)
-    except ValueError:
-        return address
-    return str(parsed.ipv4_mapped or ipaddress.IPv6Network((int(parsed), 64), strict=False))

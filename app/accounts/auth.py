@@ -1,18 +1,28 @@
 """Who is calling: a bearer token, or a session cookie with its CSRF token."""
 
 import hmac
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated
+from functools import partial
+from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request, Response
 from fastapi.security import HTTPBearer
+from sqlalchemy import Connection
 
 from app.accounts import credentials, last_use
+from app.accounts.credentials import Credential
 from app.accounts.records import Account
 from app.audit.events import note
 from app.errors import CrossSiteError, ForbiddenError, UnauthenticatedError
+from app.http import rechecks
 from app.http.context import is_encrypted, store_of
 from app.http.edge import ACCOUNT
+from app.storage import revocations
+from app.storage.store import Store
+from app.vault.keyring import KeyRing
+
+T = TypeVar("T")
 
 _COOKIE = "strongroom_session"
 
@@ -24,6 +34,29 @@ class Caller:
     csrf_token: str | None
     """A session has one; an API token needs none."""
     read_only: bool = False
+
+    @property
+    def session_id(self) -> bytes:
+        """Empty for a token."""
+        return self.credential_id if self.csrf_token else b""
+
+    def confirm(self, ring: KeyRing, db: Connection) -> Credential:
+        """Raises if it has lost any right since the request began."""
+        credential, account = credentials.require_live(db, ring, self.credential_id)
+        if self.account.is_admin and not account.is_admin:
+            raise ForbiddenError("The account has just ceased to be an administrator.")
+        return credential
+
+    async def change(
+        self, store: Store, transaction: Callable[[Connection], T], *, must_store: bool = True
+    ) -> T:
+        """Change who has access, unless the caller was shut out while the request waited."""
+
+        def if_confirmed(db: Connection) -> T:
+            self.confirm(store.vault.ring, db)
+            return transaction(db)
+
+        return await revocations.commit(store, if_confirmed, must_store=must_store)
 
 
 def csrf_token(session_secret: str) -> str:
@@ -76,8 +109,9 @@ class _Authenticate(HTTPBearer):
 
 
 async def _holder(request: Request, kind: credentials.Kind, secret: str) -> Caller | None:
-    catalogue = store_of(request).catalogue
-    found = await catalogue.read(lambda db: credentials.holder(db, kind, secret))
+    store = store_of(request)
+    catalogue = store.catalogue
+    found = await catalogue.read(lambda db: credentials.holder(db, store.vault.ring, kind, secret))
     if found is None:
         return None
     credential, account = found
@@ -85,7 +119,9 @@ async def _holder(request: Request, kind: credentials.Kind, secret: str) -> Call
     note(account=account.name, credential_id=credential.id)
     last_use.note(catalogue, credential)
     csrf = csrf_token(secret) if kind == "session" else None
-    return Caller(account, credential.id, csrf, credential.read_only)
+    caller = Caller(account, credential.id, csrf, credential.read_only)
+    rechecks.add(request, lambda: catalogue.read(partial(caller.confirm, store.vault.ring)))
+    return caller
 
 
 async def refuse_other_sites(request: Request) -> None:
@@ -106,3 +142,4 @@ async def administrator(caller: SignedIn) -> Caller:
 
 
 ADMINISTRATORS_ONLY = Depends(administrator)
+Administrator = Annotated[Caller, ADMINISTRATORS_ONLY]

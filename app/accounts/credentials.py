@@ -4,13 +4,16 @@ import hashlib
 import secrets
 from typing import Literal, NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, insert, or_, select
+from sqlalchemy import Connection, bindparam, delete, or_, select
 
-from app.accounts import records
 from app.accounts.records import Account
 from app.errors import ForbiddenError, NotFoundError, UnauthenticatedError
+from app.storage import revocations
+from app.storage.access_changes import EndCredential, EndCredentials
+from app.storage.access_rows import ACCOUNTS, CREDENTIALS
 from app.storage.schema import SECOND, accounts, credentials, new_id, now
-from app.storage.statements import Statement
+from app.storage.statements import Statement, Values
+from app.vault.keyring import KeyRing
 
 Kind = Literal["token", "session"]
 
@@ -24,7 +27,8 @@ class Credential(NamedTuple):
     created_at: int
     expires_at: int | None
     read_only: bool
-    last_used_at: int | None = None
+    last_used_at: int | None
+    parent_id: bytes | None
 
     def expiry_of_new_token(self, wanted: int | None) -> int | None:
         """A token that could make a longer-lived one would never really expire."""
@@ -43,8 +47,12 @@ _LIVE = (
         accounts.c.disabled_at.is_(None),
     )
 )
-_HOLDER = Statement(
-    _LIVE.add_columns(*records.COLUMNS).where(
+_SEALED = _LIVE.add_columns(
+    *(column.label(f"sealed_{column.name}") for column in CREDENTIALS.columns), *ACCOUNTS.columns
+)
+_BY_ID = Statement(_SEALED.where(credentials.c.id == bindparam("credential")))
+_BY_SECRET = Statement(
+    _SEALED.where(
         credentials.c.secret_hash == bindparam("hash"), credentials.c.kind == bindparam("wanted")
     )
 )
@@ -57,38 +65,40 @@ def digest(secret: str) -> bytes:
 
 def issue(
     db: Connection,
+    ring: KeyRing,
     account_id: bytes,
     kind: Kind,
     label: str = "",
     *,
     expires_at: int | None = None,
     read_only: bool = False,
+    parent_id: bytes | None = None,
 ) -> tuple[Credential, str]:
     """Make a credential, and give its secret this once."""
     secret, moment = f"sr_{secrets.token_urlsafe(32)}", now()
     if kind == "session":
         expires_at = moment + SESSION_SECONDS * SECOND
     last_used_at = moment if kind == "session" else None
-    made = Credential(new_id(), kind, label, moment, expires_at, read_only, last_used_at)
+    made = Credential(new_id(), kind, label, moment, expires_at, read_only, last_used_at, parent_id)
     db.execute(delete(credentials).where(credentials.c.expires_at <= moment))
-    row = made._asdict() | {"account_id": account_id, "secret_hash": digest(secret)}
-    db.execute(insert(credentials).values(row))
+    CREDENTIALS.insert(
+        db, ring, account_id=account_id, secret_hash=digest(secret), **made._asdict()
+    )
     return made, secret
 
 
-def holder(db: Connection, kind: Kind, secret: str) -> tuple[Credential, Account] | None:
+def holder(
+    db: Connection, ring: KeyRing, kind: Kind, secret: str
+) -> tuple[Credential, Account] | None:
     """The live credential, and whose it is."""
-    row = _HOLDER.run(db, hash=digest(secret), wanted=kind, now=now())
-    split = len(Credential._fields)
-    return None if row is None else (Credential(*row[:split]), Account(*row[split:]))
+    return _if_genuine(ring, _BY_SECRET.run(db, hash=digest(secret), wanted=kind, now=now()))
 
 
-def require_live(db: Connection, credential_id: bytes) -> Credential:
-    """For a transaction that must not act for a caller who was shut out while it waited."""
-    row = db.execute(_LIVE.where(credentials.c.id == credential_id), {"now": now()}).first()
-    if row is None:
+def require_live(db: Connection, ring: KeyRing, credential_id: bytes) -> tuple[Credential, Account]:
+    """For work that must not go on for a caller who has been shut out since it began."""
+    if (found := _if_genuine(ring, _BY_ID.run(db, credential=credential_id, now=now()))) is None:
         raise UnauthenticatedError("The session or token has just ended.")
-    return Credential(*row)
+    return found
 
 
 def live(db: Connection, account_id: bytes, kind: Kind) -> list[Credential]:
@@ -97,21 +107,36 @@ def live(db: Connection, account_id: bytes, kind: Kind) -> list[Credential]:
     return [Credential(*row) for row in rows]
 
 
-def revoke(db: Connection, account_id: bytes, kind: Kind, credential_id: bytes) -> None:
-    query = delete(credentials).where(
+def revoke(
+    db: Connection, ring: KeyRing, account_id: bytes, kind: Kind, credential_id: bytes
+) -> None:
+    """The tokens that a token has made end with it, and so do theirs."""
+    query = select(credentials.c.id).where(
         credentials.c.id == credential_id,
         credentials.c.account_id == account_id,
         credentials.c.kind == kind,
     )
-    if not db.execute(query).rowcount:
+    if db.scalar(query) is None:
         raise NotFoundError(f"There is no such {kind}.")
+    revocations.enact(db, ring, EndCredential(id=credential_id))
 
 
-def end_sessions(db: Connection, account_id: bytes, *, sparing: bytes = b"") -> None:
-    db.execute(
-        delete(credentials).where(
-            credentials.c.account_id == account_id,
-            credentials.c.kind == "session",
-            credentials.c.id != sparing,
-        )
-    )
+def end_all(
+    db: Connection,
+    ring: KeyRing,
+    account_id: bytes,
+    *,
+    keep_tokens: bool = False,
+    sparing: bytes = b"",
+) -> None:
+    kinds = ("session",) if keep_tokens else ("session", "token")
+    revocations.enact(db, ring, EndCredentials(account_id=account_id, kinds=kinds, sparing=sparing))
+
+
+def _if_genuine(ring: KeyRing, row: Values | None) -> tuple[Credential, Account] | None:
+    if row is None:
+        return None
+    one, two = len(Credential._fields), -len(ACCOUNTS.columns)
+    if CREDENTIALS.is_genuine(ring, row[one:two]) and ACCOUNTS.is_genuine(ring, row[two:]):
+        return Credential(*row[:one]), Account(*row[two:][: len(Account._fields)])
+    return None

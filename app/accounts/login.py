@@ -11,8 +11,17 @@ from typing import TypeVar
 from fastapi import Request
 from sqlalchemy import Connection
 
-from app.accounts import attempts, browsers, credentials, passwords, records, second_factor
+from app.accounts import (
+    attempts,
+    browsers,
+    credentials,
+    known_clients,
+    passwords,
+    records,
+    second_factor,
+)
 from app.accounts.auth import Caller
+from app.accounts.known_clients import Client
 from app.accounts.records import Account
 from app.errors import (
     AccountDisabledError,
@@ -23,6 +32,7 @@ from app.errors import (
     WrongPasswordError,
 )
 from app.http.context import store_of
+from app.storage import revocations
 from app.storage.store import Store
 from app.vault.keyring import KeyRing
 
@@ -31,24 +41,30 @@ T = TypeVar("T")
 _ACCOUNT_SCOPE = b"login by account"
 
 
-def subject(ring: KeyRing, name: str) -> bytes:
-    """What an account's failures are counted under."""
-    return ring.index(_ACCOUNT_SCOPE, records.canonical_name(name))
+async def begin_attempt(request: Request, name: str) -> attempts.Attempt:
+    name = records.canonical_name(name)
+    subject = store_of(request).vault.ring.index(_ACCOUNT_SCOPE, name)
+    return await attempts.begin(request, subject, name)
+
+
+def clear_failures(db: Connection, ring: KeyRing, account: Account) -> None:
+    of_strangers = ring.index(_ACCOUNT_SCOPE, account.name)
+    attempts.clear(db, [of_strangers, *known_clients.of_account(db, account.id)])
 
 
 async def sign_in(
-    request: Request, name: str, password: str, code: str | None
+    request: Request, client: Client, name: str, password: str, code: str | None
 ) -> tuple[Account, str]:
     """The account, and its new session's secret."""
     store = store_of(request)
     ring, wrong = store.vault.ring, WrongPasswordError("The name or the password is wrong.")
-    attempt = await attempts.begin(request, subject(ring, name))
+    attempt = await begin_attempt(request, name)
     if (hashed := await _matching_hash(store, name, password)) is None:
         raise wrong
 
     def admit(db: Connection) -> tuple[Account, str] | StrongroomError:
         """A refusal that is no failed guess is returned, since raising would undo `withdraw`."""
-        found = records.find(db, name)
+        found = records.find(db, store.vault.ring, name)
         if found is None or found[1] != hashed:  # It changed while the hash was checked.
             raise wrong
         account = found[0]
@@ -62,41 +78,47 @@ async def sign_in(
             if not second_factor.spend(db, ring, account.id, code):
                 raise WrongCodeError("The code is wrong, or was used already.")
         attempt.forgive(db)
-        return account, begin_session(db, request, account)
+        return account, begin_session(db, request, client, account)
 
-    outcome = await store.catalogue.write(admit)
+    outcome = await revocations.commit(store, admit, must_store=False)
     if isinstance(outcome, StrongroomError):
         raise outcome
     return outcome
 
 
-def begin_session(db: Connection, request: Request, account: Account) -> str:
+def begin_session(db: Connection, request: Request, client: Client, account: Account) -> str:
+    ring = store_of(request).vault.ring
+    known_clients.remember(db, account.id, client.marks(ring, account.name))
     label = browsers.describe(request.headers.get("user-agent", ""))
-    return credentials.issue(db, account.id, "session", label)[1]
+    return credentials.issue(db, ring, account.id, "session", label)[1]
 
 
 async def with_password(
-    request: Request, caller: Caller, password: str, change: Callable[[Connection], T]
+    request: Request,
+    caller: Caller,
+    password: str,
+    change: Callable[[Connection], T],
+    *,
+    must_store: bool = True,
 ) -> T:
     """Make a change that a session or token alone is not enough for."""
     store, name = store_of(request), caller.account.name
     wrong = ConfirmationError("The password is wrong.")
-    attempt = await attempts.begin(request, subject(store.vault.ring, name))
+    attempt = await begin_attempt(request, name)
     if (hashed := await _matching_hash(store, name, password)) is None:
         raise wrong
     await store.catalogue.write(attempt.withdraw)
 
     def if_unchanged(db: Connection) -> T:
-        credentials.require_live(db, caller.credential_id)
-        found = records.find(db, name)
+        found = records.find(db, store.vault.ring, name)
         if found is None or found[1] != hashed:
             raise wrong
         return change(db)
 
-    return await store.catalogue.write(if_unchanged)
+    return await caller.change(store, if_unchanged, must_store=must_store)
 
 
 async def _matching_hash(store: Store, name: str, password: str) -> str | None:
-    found = await store.catalogue.read(lambda db: records.find(db, name))
+    found = await store.catalogue.read(lambda db: records.find(db, store.vault.ring, name))
     hashed = found[1] if found else None
     return hashed if await passwords.verify(hashed, password) else None

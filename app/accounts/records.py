@@ -4,13 +4,14 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, select
 
-from app.errors import AlreadyExistsError, InvalidRequestError, NotFoundError
-from app.storage import spaces
-from app.storage.schema import accounts, new_id, now
-
-COLUMNS = accounts.c["id", "name", "is_admin", "home_id"]
+from app.errors import AlreadyExistsError, DamagedError, InvalidRequestError, NotFoundError
+from app.storage import revocations, spaces
+from app.storage.access_changes import SetSignIn
+from app.storage.access_rows import ACCOUNTS, AnyRow
+from app.storage.schema import accounts, new_id, now, recovery_codes
+from app.vault.keyring import KeyRing
 
 
 class Account(NamedTuple):
@@ -35,36 +36,62 @@ def check_name(name: str) -> str:
 
 
 def create(
-    db: Connection, name: str, password_hash: str, *, is_admin: bool, quota: int | None = None
+    db: Connection,
+    ring: KeyRing,
+    name: str,
+    password_hash: str,
+    *,
+    is_admin: bool,
+    quota: int | None = None,
 ) -> Account:
     name = check_name(name)
-    if find(db, name) is not None:
+    if row_named(db, name) is not None:
         raise AlreadyExistsError("An account has that name already.")
     account = Account(new_id(), name, is_admin, spaces.create(db, quota))
-    row = account._asdict() | {"password_hash": password_hash, "created_at": now()}
-    db.execute(insert(accounts).values(row))
+    ACCOUNTS.insert(db, ring, password_hash=password_hash, created_at=now(), **account._asdict())
     return account
 
 
-def find(db: Connection, name: str) -> tuple[Account, str] | None:
+def row_named(db: Connection, name: str) -> AnyRow | None:
+    """Its seal is not checked."""
+    return db.execute(select(accounts).where(accounts.c.name == canonical_name(name))).first()
+
+
+def find(db: Connection, ring: KeyRing, name: str) -> tuple[Account, str] | None:
     """The account, and its password's hash."""
-    query = select(accounts.c.password_hash, *COLUMNS)
-    row = db.execute(query.where(accounts.c.name == canonical_name(name))).first()
-    return None if row is None else (Account(*row[1:]), row.password_hash)
+    if (row := row_named(db, name)) is None or not ACCOUNTS.holds(ring, row):
+        return None
+    return Account(row.id, row.name, row.is_admin, row.home_id), row.password_hash
 
 
-def named(db: Connection, name: str) -> Account:
-    if (found := find(db, name)) is None:
+def named(db: Connection, ring: KeyRing, name: str) -> Account:
+    if (found := find(db, ring, name)) is not None:
+        return found[0]
+    if row_named(db, name) is None:
         raise NotFoundError("There is no such account.")
-    return found[0]
+    raise DamagedError("The account's row fails its seal. `strongroom user rescue` renews it.")
 
 
 def is_disabled(db: Connection, account_id: bytes) -> bool:
     return db.scalar(select(accounts.c.disabled_at).where(accounts.c.id == account_id)) is not None
 
 
-def change(db: Connection, account_id: bytes, **values: object) -> None:
-    db.execute(update(accounts).where(accounts.c.id == account_id).values(values))
+def change(db: Connection, ring: KeyRing, account_id: bytes, **values: object) -> None:
+    """Follow it with `keep_sign_in`, unless an older catalogue may undo it."""
+    ACCOUNTS.update(db, ring, accounts.c.id == account_id, **values)
+
+
+def set_password(db: Connection, ring: KeyRing, account_id: bytes, password_hash: str) -> None:
+    change(db, ring, account_id, password_hash=password_hash)
+    keep_sign_in(db, ring, account_id)
+
+
+def keep_sign_in(db: Connection, ring: KeyRing, account_id: bytes) -> None:
+    """Record its password, second factor and flags as they now are."""
+    codes = select(recovery_codes.c.code_hash).where(recovery_codes.c.account_id == account_id)
+    for row in ACCOUNTS.rows(db, ring, accounts.c.id == account_id):
+        fields = row._asdict() | {"account_id": account_id, "code_hashes": db.scalars(codes).all()}
+        revocations.enact(db, ring, SetSignIn.model_validate(fields))
 
 
 def any_exist(db: Connection) -> bool:

@@ -4,7 +4,8 @@ from fastapi import APIRouter, Depends, Request, Response
 from sqlalchemy import Connection
 
 from app.accounts import auth, credentials, login, passwords, records, second_factor, setup
-from app.accounts.auth import SignedIn
+from app.accounts.auth import Caller, SignedIn
+from app.accounts.known_clients import Client
 from app.accounts.records import Account
 from app.accounts.schemas import (
     AccountInfo,
@@ -24,6 +25,7 @@ from app.http.context import OpenStore
 from app.http.ids import parse_id
 from app.storage import spaces
 from app.storage.schema import as_moment
+from app.storage.store import Store
 
 router = APIRouter(prefix="/api/v1", tags=["accounts"])
 
@@ -31,36 +33,35 @@ router = APIRouter(prefix="/api/v1", tags=["accounts"])
 @router.post("/setup", status_code=201, dependencies=[Depends(auth.refuse_other_sites)])
 async def set_up(form: SetUp, store: OpenStore, request: Request, response: Response) -> Session:
     """Make the first account, an administrator, and sign it in."""
-    await store.catalogue.read(lambda db: setup.check(db, form.token))
-    name = records.check_name(form.name)
+    await store.catalogue.read(lambda db: setup.check(db, store.vault.ring, form.token))
+    name, client = records.check_name(form.name), Client.of(request)
     hashed = await passwords.hash_new_on_thread(form.password)
 
     def create(db: Connection) -> tuple[Account, str]:
-        account = setup.create_first_account(db, form.token, name, hashed)
-        return account, login.begin_session(db, request, account)
+        account = setup.create_first_account(db, store.vault.ring, form.token, name, hashed)
+        return account, login.begin_session(db, request, client, account)
 
-    return _signed_in(request, response, *await store.catalogue.write(create))
+    return _signed_in(request, response, client, *await store.catalogue.write(create))
 
 
 @router.post("/session", status_code=201, dependencies=[Depends(auth.refuse_other_sites)])
 async def sign_in(form: SignIn, request: Request, response: Response) -> Session:
     """Trade a name and password, and a code if the account has TOTP, for a session cookie."""
     note(typed_name=records.canonical_name(form.name))
+    client = Client.of(request)
     try:
-        account, secret = await login.sign_in(request, form.name, form.password, form.code)
+        account, secret = await login.sign_in(request, client, form.name, form.password, form.code)
     except StrongroomError as refusal:
         note(detail=refusal.code)
         raise
-    return _signed_in(request, response, account, secret)
+    return _signed_in(request, response, client, account, secret)
 
 
 @router.delete("/session", status_code=204)
 async def sign_out(
     caller: SignedIn, store: OpenStore, request: Request, response: Response
 ) -> None:
-    await store.catalogue.write(
-        lambda db: credentials.revoke(db, caller.account.id, "session", caller.credential_id)
-    )
+    await _revoke(store, caller, "session", caller.credential_id)
     auth.set_cookie(request, response, None)
 
 
@@ -69,7 +70,7 @@ async def get_account(caller: SignedIn, store: OpenStore) -> AccountInfo:
     account = caller.account
 
     def look(db: Connection) -> AccountInfo:
-        credentials.require_live(db, caller.credential_id)
+        caller.confirm(store.vault.ring, db)
         used, quota = spaces.usage(db, account.home_id)
         return AccountInfo(
             id=account.id.hex(),
@@ -94,9 +95,7 @@ async def list_sessions(caller: SignedIn, store: OpenStore) -> SessionList:
 async def end_session(session_id: str, caller: SignedIn, store: OpenStore) -> None:
     chosen = parse_id(session_id, "session")
     note(detail=f"session {session_id}")
-    await store.catalogue.write(
-        lambda db: credentials.revoke(db, caller.account.id, "session", chosen)
-    )
+    await _revoke(store, caller, "session", chosen)
 
 
 @router.get("/tokens")
@@ -109,39 +108,47 @@ async def list_tokens(caller: SignedIn, store: OpenStore) -> TokenList:
 async def create_token(
     caller: SignedIn, store: OpenStore, form: NewToken | None = None
 ) -> IssuedToken:
-    """A token that is made with an expiring token expires no later than that one."""
+    """A token that is made with another ends with that one, by expiry or by revocation."""
     terms = form or NewToken()
     wanted = None if terms.expires_at is None else as_moment(terms.expires_at)
-    ignored = list(terms.model_extra or ())
 
     def create(db: Connection) -> IssuedToken:
-        maker = credentials.require_live(db, caller.credential_id)
+        maker = caller.confirm(store.vault.ring, db)
         made, secret = credentials.issue(
             db,
+            store.vault.ring,
             caller.account.id,
             "token",
             terms.label,
             expires_at=maker.expiry_of_new_token(wanted),
             read_only=terms.read_only,
+            parent_id=maker.id if maker.kind == "token" else None,
         )
-        return IssuedToken.of(made, caller.credential_id, token=secret, ignored=ignored)
+        return IssuedToken.of(made, caller.credential_id, token=secret)
 
     issued = await store.catalogue.write(create)
-    remarks = ["read-only"] * terms.read_only + [f"ignored {name}" for name in ignored]
-    note(detail=", ".join([f"token {issued.id}", *remarks]))
+    note(detail=f"token {issued.id}{', read-only' if terms.read_only else ''}")
     return issued
 
 
 @router.delete("/tokens/{token_id}", status_code=204)
 async def revoke_token(token_id: str, caller: SignedIn, store: OpenStore) -> None:
+    """The tokens that it made end too, and so do theirs."""
     chosen = parse_id(token_id, "token")
     note(detail=f"token {token_id}")
-    await store.catalogue.write(
-        lambda db: credentials.revoke(db, caller.account.id, "token", chosen)
+    await _revoke(store, caller, "token", chosen)
+
+
+async def _revoke(store: Store, caller: Caller, kind: credentials.Kind, chosen: bytes) -> None:
+    await caller.change(
+        store, lambda db: credentials.revoke(db, store.vault.ring, caller.account.id, kind, chosen)
     )
 
 
-def _signed_in(request: Request, response: Response, account: Account, secret: str) -> Session:
+def _signed_in(
+    request: Request, response: Response, client: Client, account: Account, secret: str
+) -> Session:
     note(account=account.name)
     auth.set_cookie(request, response, secret)
+    client.set_cookie(request, response)
     return Session(name=account.name, csrf_token=auth.csrf_token(secret))

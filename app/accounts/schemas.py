@@ -37,7 +37,7 @@ class Form(BaseModel):
         )
 
 
-class _Login(BaseModel):
+class _Login(Form):
     name: str = Field(max_length=256)
     password: Password
 
@@ -70,6 +70,27 @@ class AccountInfo(BaseModel):
 class PasswordChange(Form):
     current_password: Password
     new_password: NewPassword = Field(repr=False)
+    keep_tokens: StrictBool = False
+
+
+class Revocation(Form):
+    links: StrictBool = Field(default=False, description="Also end every link that it has made.")
+
+
+class OwnRevocation(Revocation):
+    password: Password
+    new_password: NewPassword | None = Field(default=None, repr=False)
+
+
+class Revoked(BaseModel):
+    """How many of each were ended."""
+
+    sessions: int
+    tokens: int
+    links: int
+
+    def __str__(self) -> str:
+        return f"sessions: {self.sessions}, tokens: {self.tokens}, links: {self.links}"
 
 
 class PasswordConfirmation(Form):
@@ -90,11 +111,7 @@ class RecoveryCodes(BaseModel):
     recovery_codes: list[str] = Field(description="Shown this once. Each works once.")
 
 
-class NewToken(BaseModel):
-    """Any other field is ignored, and named in the reply's `ignored`."""
-
-    model_config = ConfigDict(extra="allow")  # Released programs may send some, so it is no `Form`.
-
+class NewToken(Form):
     label: str = Field(default="", max_length=100, pattern=r"^[^\x00-\x1f]*$")
     expires_at: Expiry | None = None
     read_only: StrictBool = Field(default=False, description="Allow only GET and HEAD.")
@@ -132,15 +149,17 @@ class SessionList(BaseModel):
 
 class TokenInfo(_CredentialInfo):
     read_only: bool
+    parent_id: str | None = Field(description="The token that made it, and with which it ends.")
 
     @classmethod
     def of(cls, credential: Credential, current_id: bytes, **more: Any) -> Self:
-        return super().of(credential, current_id, read_only=credential.read_only, **more)
+        parent_id = credential.parent_id.hex() if credential.parent_id else None
+        more |= {"read_only": credential.read_only, "parent_id": parent_id}
+        return super().of(credential, current_id, **more)
 
 
 class IssuedToken(TokenInfo):
     token: str = Field(description="Shown this once.")
-    ignored: list[str] = Field(description="Unknown fields of the request, such as misspelt ones.")
 
 
 class TokenList(BaseModel):

@@ -33,7 +33,7 @@ def begin(db: Connection, ring: KeyRing, account_id: bytes) -> str:
         raise ConflictError("TOTP is on already. Turn it off first.")
     secret = pyotp.random_base32()
     sealed = ring.envelopes.seal("totp", account_id, secret.encode())
-    records.change(db, account_id, sealed_totp=sealed)
+    records.change(db, ring, account_id, sealed_totp=sealed)
     return secret
 
 
@@ -57,9 +57,10 @@ def confirm(db: Connection, ring: KeyRing, account_id: bytes, code: str) -> list
     return new_recovery_codes(db, ring, account_id)
 
 
-def turn_off(db: Connection, account_id: bytes) -> None:
-    records.change(db, account_id, sealed_totp=None, totp_step=None)
+def turn_off(db: Connection, ring: KeyRing, account_id: bytes) -> None:
+    records.change(db, ring, account_id, sealed_totp=None, totp_step=None)
     _drop_recovery_codes(db, account_id)
+    records.keep_sign_in(db, ring, account_id)
 
 
 def spend(db: Connection, ring: KeyRing, account_id: bytes, code: str) -> bool:
@@ -69,7 +70,10 @@ def spend(db: Connection, ring: KeyRing, account_id: bytes, code: str) -> bool:
         recovery_codes.c.account_id == account_id,
         recovery_codes.c.code_hash == _recovery_hash(ring, account_id, code),
     )
-    return bool(db.execute(query).rowcount) or _spend_totp(db, ring, account_id, code)
+    if not db.execute(query).rowcount:
+        return _spend_totp(db, ring, account_id, code)
+    records.keep_sign_in(db, ring, account_id)
+    return True
 
 
 def new_recovery_codes(db: Connection, ring: KeyRing, account_id: bytes) -> list[str]:
@@ -79,6 +83,7 @@ def new_recovery_codes(db: Connection, ring: KeyRing, account_id: bytes) -> list
     hashes = [_recovery_hash(ring, account_id, _plain(code)) for code in codes]
     _drop_recovery_codes(db, account_id)
     db.execute(insert(recovery_codes), [{"account_id": account_id, "code_hash": h} for h in hashes])
+    records.keep_sign_in(db, ring, account_id)
     return codes
 
 
@@ -92,7 +97,7 @@ def _spend_totp(db: Connection, ring: KeyRing, account_id: bytes, code: str) -> 
     query = select(accounts.c.sealed_totp, accounts.c.totp_step).where(accounts.c.id == account_id)
     sealed, last_step = db.execute(query).one()
     try:
-        totp = pyotp.TOTP(ring.envelopes.open("totp", account_id, sealed).decode())
+        totp = pyotp.TOTP(ring.envelopes.open("totp", account_id, sealed or b"").decode())
     except EnvelopeError:
         log.error("The sealed TOTP secret of account %s is damaged.", account_id.hex())
         return False
@@ -100,7 +105,7 @@ def _spend_totp(db: Connection, ring: KeyRing, account_id: bytes, code: str) -> 
     for step in (current + 1, current, current - 1):
         matches = hmac.compare_digest(totp.generate_otp(step).encode(), code.encode())
         if matches and step > (last_step or 0):
-            records.change(db, account_id, totp_step=step)
+            records.change(db, ring, account_id, totp_step=step)
             return True
     return False
 

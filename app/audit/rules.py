@@ -52,6 +52,8 @@ _ROUTES = {
         "DELETE /tokens/{token_id}": "token.revoke",
         "GET /account": REFUSALS_ONLY,
         "PUT /account/password": "account.password",
+        "POST /account/revoke-access": "account.revoke",
+        "POST /accounts/{name}/revoke-access": "account.revoke",
         "POST /account/totp": "totp.begin",
         "POST /account/totp/confirm": "totp.enable",
         "POST /account/totp/disable": "totp.disable",

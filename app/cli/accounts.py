@@ -4,11 +4,10 @@ import sys
 from typing import Annotated
 
 import typer
-from pydantic import TypeAdapter, ValidationError
 
 from app.cli.options import Data, MasterKeyFile, announce_new_store, flag, load_settings
-from app.errors import InvalidRequestError, NotFoundError
-from app.settings import Size
+from app.errors import ConflictError, InvalidRequestError, NotFoundError
+from app.sizes import parse_size
 
 user = typer.Typer(help="Manage accounts.", no_args_is_help=True)
 token = typer.Typer(help="Manage API tokens.", no_args_is_help=True)
@@ -37,7 +36,9 @@ def add_user(
     hashed = passwords.hash_new(_password(from_stdin=password_stdin))
     with open_store(settings, announce_new_store) as store:
         store.catalogue.write_now(
-            lambda db: records.create(db, name, hashed, is_admin=admin, quota=size)
+            lambda db: records.create(
+                db, store.vault.ring, name, hashed, is_admin=admin, quota=size
+            )
         )
         record_command(store, "account.create", name)
     typer.echo(f"Added the account {name}.", err=True)
@@ -65,24 +66,53 @@ def rescue_user(
     name: str,
     password_stdin: PasswordStdin = False,
     admin: Annotated[bool, flag("admin", "Also make it an administrator.")] = False,
+    keep_tokens: Annotated[bool, flag("keep-tokens", "Let its API tokens go on working.")] = False,
     data: Data = None,
     master_key_file: MasterKeyFile = None,
 ) -> None:
-    """Let a locked-out account in again: enabled, with a new password and no TOTP."""
+    """Let a locked-out account in again: enabled, with a new password, no TOTP and no tokens."""
     from app.accounts import passwords, records
     from app.admin import accounts
     from app.audit.rows import record_command
+    from app.storage import revocations
     from app.storage.startup import open_store
 
     with open_store(load_settings(data=data, master_key_file=master_key_file)) as store:
-        if store.catalogue.read_now(lambda db: records.find(db, name)) is None:
+        if store.catalogue.read_now(lambda db: records.row_named(db, name)) is None:
             raise NotFoundError(f"There is no account {name}. See `strongroom user list`.")
         hashed = passwords.hash_new(_password(from_stdin=password_stdin))
-        store.catalogue.write_now(
-            lambda db: accounts.rescue(db, store.vault.ring, name, hashed, promote=admin)
+        revocations.commit_now(
+            store,
+            lambda db: accounts.rescue(
+                db, store.vault.ring, name, hashed, promote=admin, keep_tokens=keep_tokens
+            ),
         )
         record_command(store, "account.rescue", name)
-    typer.echo(f"{name} can sign in with the new password. Its API tokens still work.", err=True)
+    tokens = "still work" if keep_tokens else "have ended"
+    typer.echo(f"{name} can sign in with the new password. Its API tokens {tokens}.", err=True)
+
+
+@user.command("revoke")
+def revoke_user(
+    name: str,
+    links: Annotated[bool, flag("links", "Also end every link that it has made.")] = False,
+    data: Data = None,
+    master_key_file: MasterKeyFile = None,
+) -> None:
+    """End all of an account's sessions and tokens. Its password stays."""
+    from app.accounts import records, revoking
+    from app.audit.rows import record_command
+    from app.storage import revocations
+    from app.storage.startup import open_store
+
+    with open_store(load_settings(data=data, master_key_file=master_key_file)) as store:
+        ring = store.vault.ring
+        account = store.catalogue.read_now(lambda db: records.named(db, ring, name))
+        revoked = revocations.commit_now(
+            store, lambda db: revoking.revoke_all(db, ring, account.id, links=links)
+        )
+        record_command(store, "account.revoke", f"{name}: {revoked}")
+    typer.echo(f"Ended for {name}: {revoked}.", err=True)
 
 
 @token.command("create")
@@ -93,11 +123,14 @@ def create_token(name: str, data: Data = None, master_key_file: MasterKeyFile = 
     from app.storage.startup import open_store
 
     with open_store(load_settings(data=data, master_key_file=master_key_file)) as store:
-        found = store.catalogue.read_now(lambda db: records.find(db, name))
-        if found is None:
+        if store.catalogue.read_now(lambda db: records.row_named(db, name)) is None:
             raise NotFoundError(f"There is no account {name}. Add it with `strongroom user add`.")
+        ring = store.vault.ring
+        account = store.catalogue.read_now(lambda db: records.named(db, ring, name))
+        if store.catalogue.read_now(lambda db: records.is_disabled(db, account.id)):
+            raise ConflictError(f"The account {name} is disabled, so no token of its would work.")
         _, secret = store.catalogue.write_now(
-            lambda db: credentials.issue(db, found[0].id, "token", "command line")
+            lambda db: credentials.issue(db, ring, account.id, "token", "command line")
         )
         record_command(store, "token.create", name)
     typer.echo(secret)
@@ -114,6 +147,6 @@ def _password(*, from_stdin: bool) -> str:
 
 def _size(text: str) -> int:
     try:
-        return int(TypeAdapter(Size).validate_python(text))
-    except ValidationError:
-        raise InvalidRequestError("--quota: Write a size like 10, 500MB or 2GiB.") from None
+        return parse_size(text)
+    except ValueError as error:
+        raise InvalidRequestError(f"--quota: {error}") from None

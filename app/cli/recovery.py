@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 Backup = Annotated[str, typer.Argument(help="A folder, or s3://bucket/prefix.")]
 
-_COMES_BACK = "Tokens, links and passwords are as they were then: revoke again what you had since."
+_ONLY_THE_BACKUP = (
+    "The backup can't know of access that was ended after its last run. If any was, end it again: "
+    "see `strongroom user revoke`."
+)
 
 
 def scrub(
@@ -95,15 +98,20 @@ def restore(
     settings = load_settings(data=data, master_key_file=master_key_file)
     if only_list:
         vault, _ = open_backup(source, settings)
+        damaged = 0
         for name in snapshots.names(vault.objects):
             try:
                 typer.echo(f"{name} {_time(snapshots.check(vault, name))}")
             except DamagedError:
                 typer.echo(f"{name} damaged")
+                damaged += 1
+        if damaged:
+            raise DamagedError(f"{damaged} of the runs are damaged.")
         return
     with Shown() as shown:
         done = restore(settings, source, snapshot, shown)
-    text = f"Restored {done.versions} versions, as of {_time(done.snapshot)}. {_COMES_BACK}"
+    text = f"Restored {done.versions} versions, as of {_time(done.snapshot)}."
+    text += _revoked(done.revocations) + ("" if done.had_store else f" {_ONLY_THE_BACKUP}")
     _end(text, done.damaged)
 
 
@@ -134,7 +142,8 @@ def rebuild(
             text = f"Added {outcome.adopted} versions to the catalogue."
         else:
             head, outcome = rebuild(settings, shown)
-            text = f"The catalogue is rebuilt. {_basis(head)} {_COMES_BACK if head else ''}"
+            text = f"The catalogue is rebuilt. {_basis(head)}"
+    text += _revoked(outcome.revocations)
     for name in outcome.new_accounts:
         text += f"\nFiles of unknown owner are in a new account: `strongroom user rescue {name}`."
     _end(text, outcome.damaged)
@@ -156,6 +165,10 @@ def _time(head: "Head") -> str:
     from app.storage.schema import as_datetime
 
     return as_datetime(head.taken_at).isoformat(timespec="seconds")
+
+
+def _revoked(count: int) -> str:
+    return f" Applied {count} later changes to access." if count else ""
 
 
 def _basis(head: "Head | None") -> str:

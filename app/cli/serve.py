@@ -79,7 +79,8 @@ def serve(
     os.environ.update(settings.as_environment())  # How the settings reach each worker.
     with _listen(settings) as listener:
         with open_store(settings, announce_new_store) as store:
-            _announce(settings, listener, store.catalogue.write_now(setup.new_secret))
+            secret = store.catalogue.write_now(lambda db: setup.new_secret(db, store.vault.ring))
+            _announce(settings, listener, secret)
             if settings.workers > 1:
                 _supervise(store, listener)
                 return

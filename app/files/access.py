@@ -51,8 +51,9 @@ async def open_space(store: Store, account: Account, name: str | None) -> Space:
         return Space(store, account.home_id, account.id)
 
     def look(db: Connection) -> Space:
-        space_id = members.space_named(db, store.vault.ring, name)
-        if space_id is None or (role := members.role(db, account.id, space_id)) is None:
+        ring = store.vault.ring
+        space_id = members.space_named(db, ring, name)
+        if space_id is None or (role := members.role(db, ring, account.id, space_id)) is None:
             raise NotFoundError("There is no such space.")
         return Space(store, space_id, account.id, role)
 

@@ -41,7 +41,9 @@ async def get_archive(space: ReadableSpace, target: FolderPath, chosen: Chosen =
 
     folder_id, only = await space.store.read(space.id, look)
     note(paths=[paths.as_text((*target, name)) for name in sorted(names)])
-    guard = partial(members.require, account_id=space.account_id, space_id=space.id)
+    guard = partial(
+        members.require, ring=space.store.vault.ring, account_id=space.account_id, space_id=space.id
+    )
     name = target[-1] if target else TOP_FOLDER_NAME
     return ZipReply(space.store, space.id, folder_id, name, guard, only)
 

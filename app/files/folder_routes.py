@@ -30,6 +30,7 @@ _FORM = {
         "files": {"type": "array", "items": {"type": "string", "format": "binary"}},
     },
 }
+_TAKES_A_FORM = {"requestBody": {"content": {"multipart/form-data": {"schema": _FORM}}}}
 
 
 @router.put(
@@ -84,7 +85,7 @@ class _FormSender(Sender):
 @router.post(
     "/folders/{path:text}",
     status_code=201,
-    openapi_extra={"requestBody": {"content": {"multipart/form-data": {"schema": _FORM}}}},
+    openapi_extra=_TAKES_A_FORM,
 )
 async def post_files(
     space: WritableSpace,
@@ -161,7 +162,7 @@ def _check_target(order: Move, target: TreePath, tree: Tree) -> None:
     check_id(tree, target, "to_id", order.to_id)
 
 
-@router.post("/folders", status_code=201, include_in_schema=False)
+@router.post("/folders", status_code=201, include_in_schema=False, openapi_extra=_TAKES_A_FORM)
 async def post_to_top_folder(
     space: WritableSpace, request: Request, cipher: str | None = None, device: Kind | None = None
 ) -> StoredFiles:

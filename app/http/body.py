@@ -15,17 +15,21 @@ from app.errors import (
     BrokenUploadError,
     DigestMismatchError,
     InvalidRequestError,
+    LengthRequiredError,
     LimitError,
     MediaTypeError,
     SilentBodyError,
 )
+from app.http import rechecks
 from app.settings import Settings
 from offload.format import Buffer
 
 SCOPE_KEY = "strongroom.body"
 HAS_ARRIVED = "strongroom.has_arrived"
 """In the scope: a function that says whether `receive` would answer without waiting."""
-_ABOUT_THE_BODY = {b"content-encoding", b"transfer-encoding", b"content-range", b"content-digest"}
+_DIGEST_FIELDS = (b"content-digest", b"repr-digest", b"digest", b"content-md5")
+_ABOUT_THE_BODY = {b"content-encoding", b"transfer-encoding", b"content-range", *_DIGEST_FIELDS}
+_FRAMING = {b"content-length", b"transfer-encoding"}
 _DIGESTS = {"sha-256": "sha256", "sha-512": "sha512"}
 
 
@@ -39,10 +43,17 @@ class BodyGuard:
         self._fields, self._head_size = fields, len(fields)  # The server appends any trailers.
         self.declared_size = int(headers.get(b"content-length", b"").lstrip(b"0") or 0)
         self.streamed = False
+        self._is_unframed = scope["http_version"] == "1.0" and _FRAMING.isdisjoint(headers)
+        """In HTTP/1.0 a body may still follow, which the parser would take for no body."""
+        self._names_a_body = b"content-type" in headers and scope["method"] in (
+            "POST",
+            "PUT",
+            "PATCH",
+        )
         self.size = 0
         """Of what has been received."""
         self._receive = receive
-        self._has_arrived: Callable[[], bool] = scope.get(HAS_ARRIVED, bool)
+        self.has_arrived: Callable[[], bool] = scope.get(HAS_ARRIVED, bool)
         self._settings = settings
         self._ended = False
         self._stuck = headers.get(b"expect", b"").lower() == b"100-continue"
@@ -52,6 +63,10 @@ class BodyGuard:
         """Whether the client is holding back a body, so that the connection can't be used again."""
         return self._stuck
 
+    def require_length(self) -> None:
+        if self._is_unframed:
+            raise LengthRequiredError("Send Content-Length, even if it is 0.")
+
     def has_trailer(self, name: bytes) -> bool:
         return name in dict(self._fields[self._head_size :])
 
@@ -59,8 +74,10 @@ class BodyGuard:
         if self._ended:
             return await self._receive()
         self._check(self.declared_size)
+        if self._is_unframed and self._names_a_body:
+            self.require_length()
         self._stuck = False
-        message = await (self._receive() if self._has_arrived() else self._wait())
+        message = await (self._receive() if self.has_arrived() else self._wait())
         self._ended = not message.get("more_body", False)
         self.size += len(message.get("body", b""))
         self._check(self.size)
@@ -90,10 +107,16 @@ class StreamedBody:
 
     def __init__(self, request: Request) -> None:
         self._guard: BodyGuard = request.scope[SCOPE_KEY]
+        self._guard.require_length()
+        self._rechecks: rechecks.Rechecks = request.scope[rechecks.SCOPE_KEY]
         self._digests = []
         if not _ABOUT_THE_BODY.isdisjoint(self._guard.headers):
             _refuse_encodings(request.headers)
-            self._digests = _expected_digests(request.headers.getlist("content-digest"))
+            self._digests = [
+                each
+                for field in map(bytes.decode, _DIGEST_FIELDS)
+                for each in _expected_digests(field, request.headers.getlist(field))
+            ]
         self._guard.streamed = True
         self.declared_size = self._guard.declared_size
 
@@ -102,22 +125,23 @@ class StreamedBody:
         return bool(self._digests)
 
     async def __aiter__(self) -> AsyncIterator[Buffer]:
-        more = True
+        more, came_at_once = True, self._guard.has_arrived()
         while more:
             message = await self._guard.receive()
             if message["type"] != "http.request":
                 raise BrokenUploadError("The connection closed before the whole body came.")
             piece, more = message.get("body", b""), message.get("more_body", False)
+            came_at_once = came_at_once and not more
+            if self._rechecks.are_due or not (more or came_at_once):
+                await self._rechecks.run(strictly=not more)
             for running, _ in self._digests:
                 running.update(piece)
             if piece:
                 yield piece
-        if self._guard.has_trailer(b"content-digest"):
+        if any(map(self._guard.has_trailer, _DIGEST_FIELDS)):
             raise InvalidRequestError("Send Content-Digest as a header, not as a trailer.")
         if any(running.digest() != expected for running, expected in self._digests):
-            raise DigestMismatchError(
-                "The body doesn't match its Content-Digest. Nothing was kept."
-            )
+            raise DigestMismatchError("The body doesn't match its digest. Nothing was kept.")
 
 
 def _refuse_encodings(headers: Headers) -> None:
@@ -129,21 +153,26 @@ def _refuse_encodings(headers: Headers) -> None:
         raise InvalidRequestError("A part of a file can't be written: drop Content-Range.")
 
 
-def _expected_digests(fields: list[str]) -> list[tuple[Any, bytes]]:
-    """Read RFC 9530's `sha-256=:BASE64:`. A client that asks for a check never goes without."""
-    members = dict(member.strip().partition("=")[::2] for member in ",".join(fields).split(","))
+def _expected_digests(field: str, values: list[str]) -> list[tuple[Any, bytes]]:
+    """Read `sha-256=:BASE64:` and the older forms. Whoever asks for a check never goes without."""
+    members = dict(member.strip().partition("=")[::2] for member in ",".join(values).split(","))
+    known = _DIGESTS
+    if field == "content-md5" and values:
+        members, known = {"md5": ",".join(values)}, {"md5": "md5"}
     digests = []
     for algorithm, value in members.items():
-        if algorithm.lower() not in _DIGESTS:
+        if algorithm.lower() not in known:
             continue
-        running = hashlib.new(_DIGESTS[algorithm.lower()])
+        running = hashlib.new(known[algorithm.lower()], usedforsecurity=False)
         try:
             expected = base64.b64decode(value.partition(";")[0].strip(":"), validate=True)
         except (binascii.Error, ValueError):
             expected = b""
         if len(expected) != running.digest_size:
-            raise InvalidRequestError(f"Write Content-Digest as {algorithm.lower()}=:BASE64:.")
+            raise InvalidRequestError(f"{field.title()} holds no {algorithm.lower()} in base64.")
         digests.append((running, expected))
-    if fields and not digests:
-        raise InvalidRequestError("Content-Digest must give sha-256=:BASE64: or sha-512=:BASE64:.")
+    if values and not digests:
+        raise InvalidRequestError(
+            f"{field.title()} must give sha-256=:BASE64: or sha-512=:BASE64:."
+        )
     return digests

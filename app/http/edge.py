@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from app import logs
-from app.http import body, conditions, problems
+from app.http import body, conditions, problems, rechecks
 from app.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -28,6 +28,7 @@ MORE_HEADERS = "strongroom.more_headers"
 _METHODS = frozenset(("GET", "HEAD", "PUT", "POST", "PATCH", "DELETE", "OPTIONS"))
 _HARMLESS_ID = re.compile(rb"[0-9A-Za-z][0-9A-Za-z-]{0,63}")
 """A proxy may pass on what its client sent. No token fits, since each has an underscore."""
+_TUS_UPLOAD = re.compile(r"/api/v1(/links/[^/]+)?/uploads/[^/]+")
 _DEFAULT_HEADERS = {
     b"cache-control": b"no-store",
     b"content-security-policy": b"default-src 'none'; frame-ancestors 'none'; sandbox",
@@ -105,18 +106,22 @@ class Edge:
                 length = given.get(b"content-length")
                 message["headers"] = headers + _defaults(given, close=guard.stuck)
             else:
+                if message.get("more_body") and rights.are_due:
+                    await rights.run()
                 exchange.sent += 0 if method == "HEAD" else len(message.get("body", b""))
                 exchange.whole = not message.get("more_body")
             await send(message)
 
-        guard = body.BodyGuard(receive, scope, self._settings)
+        guard, rights = body.BodyGuard(receive, scope, self._settings), rechecks.Rechecks()
+        path = self._without_base(scope["path"])
         scope = {
             **scope,
-            "method": _routed_as(method, scope["headers"]),
-            "path": self._without_base(scope["path"]),
+            "method": _routed_as(method, path, guard.headers),
+            "path": path,
             HEAD_ONLY: method == "HEAD",
             MORE_HEADERS: [(b"x-request-id", request_id.encode())],
             body.SCOPE_KEY: guard,
+            rechecks.SCOPE_KEY: rights,
         }
         exchange = Exchange(request_id, method if method in _METHODS else "OTHER", scope)
         logs.request_id.set(request_id)
@@ -169,9 +174,9 @@ def _log_access(exchange: Exchange) -> None:
     )
 
 
-def _routed_as(method: str, fields: list[tuple[bytes, bytes]]) -> str:
+def _routed_as(method: str, path: str, headers: dict[bytes, bytes]) -> str:
     """tus lets a client that can only POST say which method it means."""
-    if method == "POST" and b"tus-resumable" in (headers := dict(fields)):
+    if method == "POST" and b"tus-resumable" in headers and _TUS_UPLOAD.fullmatch(path):
         meant = headers.get(b"x-http-method-override", b"").decode("latin-1").upper()
         method = meant if meant in ("PATCH", "DELETE", "HEAD") else method
     return "GET" if method == "HEAD" else method

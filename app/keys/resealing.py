@@ -7,8 +7,9 @@ from sqlalchemy import Connection, LargeBinary, func, select, tuple_, update
 from app.errors import DamagedError
 from app.recovery import checking, inventory
 from app.recovery.progress import Progress, side_by_side
-from app.recovery.sealed_columns import SEALED, AnyRow, Sealed
-from app.storage import locks
+from app.recovery.sealed_columns import SEALED, Sealed
+from app.storage import locks, revocations
+from app.storage.access_rows import AnyRow
 from app.storage.locks import Lock
 from app.storage.store import Store
 from app.vault.envelope import EnvelopeError
@@ -57,14 +58,15 @@ def catalogue(store: Store, progress: Progress) -> int:
     progress.begin("Resealing names", total)
     for sealed, which in stale.items():
         for page in sealed.pages(store.catalogue, which):
-            for record_id in store.catalogue.write_now(partial(_reseal_rows, ring, sealed, page)):
-                progress.found(f"damaged: {sealed.column} of {record_id.hex()} is damaged.")
+            for row in store.catalogue.write_now(partial(_reseal_rows, ring, sealed, page)):
+                progress.found(f"damaged: {sealed.about_damage(row)}")
                 damaged += 1
             progress.advance(len(page))
+    revocations.copy_to(store.catalogue, store.vault, recheck=True)
     return damaged
 
 
-def _reseal_rows(ring: KeyRing, sealed: Sealed, page: list[AnyRow], db: Connection) -> list[bytes]:
+def _reseal_rows(ring: KeyRing, sealed: Sealed, page: list[AnyRow], db: Connection) -> list[AnyRow]:
     """A row that has changed since it was read is under the new key already."""
     damaged = []
     for row in page:
@@ -72,7 +74,7 @@ def _reseal_rows(ring: KeyRing, sealed: Sealed, page: list[AnyRow], db: Connecti
         try:
             plaintext = ring.envelopes.open(sealed.purpose, record_id, old)
         except EnvelopeError:
-            damaged.append(record_id)
+            damaged.append(row)
             continue
         unchanged = (tuple_(*sealed.key) == sealed.key_of(row)) & (sealed.column == old)
         new = ring.envelopes.seal(sealed.purpose, record_id, plaintext)

@@ -13,9 +13,11 @@ from app.errors import ConflictError, DamagedError, InvalidNameError
 from app.recovery import checking, inventory
 from app.recovery.progress import Progress, side_by_side
 from app.storage import paths, resumable, retention, spaces, versions
+from app.storage.access_rows import ACCOUNTS
 from app.storage.catalogue import Catalogue
 from app.storage.paths import TreePath
-from app.storage.schema import accounts, as_moment, garbage, nodes, now, trash, uploads
+from app.storage.placement import MisplacedError
+from app.storage.schema import as_moment, garbage, nodes, now, trash, uploads
 from app.storage.schema import spaces as space_rows
 from app.storage.schema import versions as version_rows
 from app.storage.tree import NODES, Node, Tree, Version
@@ -35,6 +37,7 @@ class _Upload(NamedTuple):
 @dataclass
 class Outcome:
     adopted: int = 0
+    revocations: int = 0
     damaged: int = 0
     new_accounts: list[str] = field(default_factory=list)
     gone: list[str] = field(default_factory=list)
@@ -173,16 +176,16 @@ class _Changes:
         return None if row is None else Node.from_row(row)
 
     def _place(self, tree: Tree, version: Version, path: TreePath) -> None:
-        for depth in range(1, len(path) + 1):
-            other = tree.find(path[:depth])
-            if other and other.version and other.version.at_path_since <= version.created_at:
-                tree.detach(other)
-                _set_aside(tree, other.id, path[depth - 1])
-                # It was moved or deleted before this upload, so its own later uploads still count.
-                tree.change_file(other.id, moved_at=other.moved_at or None)
         try:
+            for depth in range(1, len(path) + 1):
+                other = tree.find(path[:depth])
+                if other and other.version and other.version.at_path_since <= version.created_at:
+                    tree.detach(other)
+                    _set_aside(tree, other.id, path[depth - 1])
+                    # It went before this upload, so its own later uploads still count.
+                    tree.change_file(other.id, moved_at=other.moved_at or None)
             tree.attach(version.file_id, path)
-        except ConflictError:
+        except (ConflictError, MisplacedError):
             _set_aside(tree, version.file_id, path[-1])
         tree.change_file(version.file_id, moved_at=None)
 
@@ -193,12 +196,12 @@ class _Changes:
             name = f"recovered-{space_id.hex()[:12]}"
             spaces.create(db, None, space_id)
             row = {"id": space_id, "home_id": space_id, "name": name, "password_hash": "!"}
-            db.execute(insert(accounts).values(is_admin=False, created_at=now(), **row))
+            ACCOUNTS.insert(db, self._ring, is_admin=False, created_at=now(), **row)
             self.outcome.new_accounts.append(name)
 
 
 def _set_aside(tree: Tree, file_id: bytes, name: str) -> None:
     try:
         tree.attach(file_id, (_LOST_AND_FOUND, file_id.hex(), name))
-    except ConflictError:
+    except (ConflictError, MisplacedError):
         tree.attach(file_id, (f"{_LOST_AND_FOUND} {file_id.hex()} {now()}", name))

@@ -16,6 +16,7 @@ from app.storage.catalogue import Catalogue
 from app.storage.snapshots import Head
 from app.storage.sqlite import Sqlite
 from app.vault import master
+from app.vault.keyring import KeyRing
 from app.vault.vault import Vault
 
 
@@ -35,7 +36,7 @@ def in_scratch(vault: Vault, parent: Path, progress: Progress) -> Iterator[Rebui
         contextlib.closing(Catalogue(Sqlite(Path(folder, "catalogue")))) as catalogue,
     ):
         if head is None:
-            catalogue.write_now(partial(startup.begin_catalogue, vault.ring.store_id))
+            catalogue.write_now(partial(startup.begin_catalogue, vault.ring))
         else:
             catalogue.write_now(lambda db: restore.load(db, vault, head))
         outcome = adopting.adopt(catalogue, vault, progress, forget=True)
@@ -50,13 +51,14 @@ def rebuild(settings: Settings, progress: Progress) -> tuple[Head | None, Outcom
         startup.require_no_catalogue(catalogue)
         vault = Vault(objects, master.unlock_newest(objects, settings).ring)
         with startup.alone(catalogue), in_scratch(vault, settings.data, progress) as scratch:
-            copy_catalogue(scratch.catalogue, catalogue)
+            _revoke_again(scratch.catalogue, vault, scratch.outcome, progress)
+            copy_catalogue(scratch.catalogue, catalogue, vault.ring)
             return scratch.snapshot, scratch.outcome
 
 
 def catch_up(settings: Settings, progress: Progress) -> Outcome:
     """Keep the catalogue, an old copy perhaps, and add what it lacks."""
-    with startup.open_store(settings) as store:
+    with startup.open_store(settings, trust_unsealed=True) as store:
         vault = store.vault
     with (
         startup.starting(settings) as (_, catalogue),
@@ -64,15 +66,22 @@ def catch_up(settings: Settings, progress: Progress) -> Outcome:
         startup.alone(catalogue),
     ):
         outcome = adopting.adopt(catalogue, vault, progress, forget=False)
+        _revoke_again(catalogue, vault, outcome, progress)
         catalogue.read_now(partial(snapshots.take, vault))
         return outcome
 
 
-def copy_catalogue(source: Catalogue, target: Catalogue) -> None:
+def _revoke_again(catalogue: Catalogue, vault: Vault, outcome: Outcome, progress: Progress) -> None:
+    replayed = restore.revoke_again(catalogue, vault, progress)
+    outcome.revocations = replayed.applied
+    outcome.damaged += len(replayed.damaged)
+
+
+def copy_catalogue(source: Catalogue, target: Catalogue, ring: KeyRing) -> None:
     """In one transaction, so the target is either whole or empty."""
     startup.make_private(target)
     source.read_now(
         lambda old: target.write_now(
-            lambda new: dump.load(new, migrate.revision(old) or "", dump.parts(old))
+            lambda new: dump.load(new, ring, migrate.revision(old) or "", dump.parts(old))
         )
     )

@@ -11,7 +11,9 @@ from app.recovery import checking, inventory
 from app.recovery.backup import open_backup
 from app.recovery.progress import Progress, side_by_side
 from app.settings import Settings
-from app.storage import backends, dump, resumable, retention, snapshots, startup
+from app.storage import backends, dump, resumable, retention, revocations, snapshots, startup
+from app.storage.catalogue import Catalogue
+from app.storage.revocations import Replayed
 from app.storage.schema import uploads
 from app.storage.snapshots import Head
 from app.vault import master, rings
@@ -22,6 +24,9 @@ class Summary(NamedTuple):
     snapshot: Head
     versions: int
     damaged: int
+    revocations: int
+    had_store: bool
+    """Whether the place held what was left of the store, with its later revocations."""
 
 
 def restore(settings: Settings, place: str, snapshot: str | None, progress: Progress) -> Summary:
@@ -37,15 +42,26 @@ def restore(settings: Settings, place: str, snapshot: str | None, progress: Prog
             backends.make_place(objects)
             vault, ids = Vault(objects, backup.ring), _version_ids(backup, head.name)
             problems = _copy_versions(backup, vault, ids, progress)
+            # Before the catalogue, so that a server would apply them if this were killed after it.
+            revocations.copy_from(backup, vault)
             if own is None:
                 rings.add(objects, sealed_ring)
             startup.make_private(catalogue)
             catalogue.write_now(lambda db: load(db, backup, head))
+            replayed = revoke_again(catalogue, vault, progress)
             catalogue.read_now(lambda db: snapshots.take(vault, db))
         for version_id, problem in problems.items():
             name = inventory.label(catalogue, vault.ring, version_id)
             progress.found(f"damaged: {name}: {problem.detail}")
-    return Summary(head, len(ids), len(problems) + passed_over)
+    damaged = len(problems) + passed_over + len(replayed.damaged)
+    return Summary(head, len(ids), damaged, replayed.applied, own is not None)
+
+
+def revoke_again(catalogue: Catalogue, vault: Vault, progress: Progress) -> Replayed:
+    replayed = revocations.replay(catalogue, vault)
+    for key in replayed.damaged:
+        progress.found(f"damaged: {revocations.about_damage(key)}")
+    return replayed
 
 
 def _choose(backup: Vault, name: str | None, progress: Progress) -> tuple[Head, int]:
@@ -75,7 +91,7 @@ def newest_sound(vault: Vault, progress: Progress) -> tuple[Head | None, int]:
 
 def load(db: Connection, vault: Vault, head: Head) -> None:
     """Unfinished uploads are dropped, since their pieces have changed since, or were not copied."""
-    dump.load(db, head.revision, snapshots.parts(vault, head.name))
+    dump.load(db, vault.ring, head.revision, snapshots.parts(vault, head.name))
     resumable.drop(db, ~uploads.c.finished)
     retention.start_afresh(db)
 

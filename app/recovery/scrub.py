@@ -12,7 +12,7 @@ from app.errors import DamagedError
 from app.recovery import checking, inventory
 from app.recovery.progress import Progress, side_by_side
 from app.recovery.sealed_columns import SEALED
-from app.storage import locks, snapshots, spaces, versions
+from app.storage import locks, placement, revocations, snapshots, spaces, versions
 from app.storage.blob_reader import CrcError
 from app.storage.jobs import Result
 from app.storage.locks import InUseError
@@ -64,6 +64,8 @@ class Scrub:
         self._summary.damaged += strays.damaged
         self._summary.unknown += strays.unknown
         self._check_catalogue()
+        self._check_places()
+        self._check_revocations()
         self._check_ring()
         for name in snapshots.names(store.vault.objects):
             try:
@@ -80,7 +82,7 @@ class Scrub:
             for key in objects.keys(""):
                 if (version_id := version_of(key)) is not None:
                     shards.add(version_id[0])
-                elif not rings.is_key(key) and not snapshots.is_key(key):
+                elif not (rings.is_key(key) or snapshots.is_key(key) or revocations.is_key(key)):
                     self._unknown(key)
         except OSError as error:
             self._damage(f"The store can't be listed: {error.strerror}.")
@@ -178,12 +180,27 @@ class Scrub:
         for sealed in SEALED:
             for row in (row for page in sealed.pages(store.catalogue) for row in page):
                 try:
-                    envelope = row._mapping[sealed.column]
+                    envelope = row._mapping[sealed.column] or b""
                     store.vault.ring.envelopes.open(sealed.purpose, sealed.record_id(row), envelope)
                 except EnvelopeError:
-                    self._damage(f"{sealed.column} of {sealed.record_id(row).hex()} is damaged.")
+                    self._damage(sealed.about_damage(row))
         for space_id, used, true in store.catalogue.read_now(spaces.miscounted):
             self._damage(f"Space {space_id.hex()} counts {used} bytes, and holds {true}.")
+
+    def _check_places(self) -> None:
+        after = b""
+        while rows := self._store.catalogue.read_now(partial(placement.page, after)):
+            for node_id, _ in placement.unvouched(self._store.vault.ring, rows):
+                self._damage(placement.MisplacedError(node_id).detail)
+            after = rows[-1].id
+
+    def _check_revocations(self) -> None:
+        """The catalogue has a copy of each, from which a lost or damaged object is made again."""
+        store = self._store
+        for key in revocations.copy_to(store.catalogue, store.vault, recheck=True):
+            self._progress.tell(f"Wrote {key} again, from the catalogue.")
+        for key in revocations.unreadable(store.vault):
+            self._damage(revocations.about_damage(key))
 
     def _check_ring(self) -> None:
         copies = rings.copies(self._store.vault.objects)

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, ColumnElement, Connection, Row, select, tuple_
+from sqlalchemy import Column, ColumnElement, Connection, select, tuple_
 
 from app.audit.table import audit
-from app.storage import schema
+from app.storage import access_rows, schema
+from app.storage.access_rows import AnyRow
 from app.storage.catalogue import Catalogue
+from app.storage.revocations import Name
 from app.vault.envelope import Purpose
-
-AnyRow = Row[*tuple[Any, ...]]
 
 _PAGE = 200
 
@@ -28,9 +28,15 @@ class Sealed(NamedTuple):
     def key_of(self, row: AnyRow) -> tuple[Any, ...]:
         return tuple(row._mapping[column] for column in self.key)
 
+    def about_damage(self, row: AnyRow) -> str:
+        key = (part.hex() if isinstance(part, bytes) else str(part) for part in self.key_of(row))
+        return f"{self.column} of {' '.join(key)} is damaged."
+
     def pages(self, catalogue: Catalogue, *which: ColumnElement[bool]) -> Iterator[list[AnyRow]]:
         """Each is a transaction of its own."""
-        query = select(self.column.table).where(self.column.is_not(None), *which)
+        query = select(self.column.table).where(*which)
+        if self.purpose != "access":  # A row that lacks its seal is damaged too.
+            query = query.where(self.column.is_not(None))
 
         def page(later: list[ColumnElement[bool]], db: Connection) -> list[AnyRow]:
             return list(db.execute(query.where(*later).order_by(*self.key).limit(_PAGE)))
@@ -54,4 +60,10 @@ SEALED = (
         lambda row: row.upload_id + row.start.to_bytes(8),
     ),
     Sealed(audit.c.sealed_detail, "audit"),
+    Sealed(
+        schema.revocations.c.sealed_record,
+        "revocation",
+        lambda row: Name(row.number, row.id).record_id,
+    ),
+    *(Sealed(each.table.c.seal, "access", each.record_id) for each in access_rows.TABLES),
 )

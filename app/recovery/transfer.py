@@ -32,8 +32,8 @@ def transfer(settings: Settings, progress: Progress) -> list[str]:
             "places to move to, and --data the folder to move from."
         )
     old = settings.model_copy(update=dict.fromkeys(moving))
-    with startup.open_store(old):
-        pass  # It is whole, its key is at hand, and its catalogue is of this release.
+    with startup.open_store(old) as store:
+        ring = store.vault.ring  # It is whole, and its catalogue is of this release.
     places = []
 
     def mark(setting: str, place: str) -> None:
@@ -55,7 +55,7 @@ def transfer(settings: Settings, progress: Progress) -> list[str]:
             mark("store_url", bucket.where)
         if "database_url" in moving:
             mark("database_url", target.database.where)  # First, so that both are never live.
-            rebuild.copy_catalogue(catalogue, target)
+            rebuild.copy_catalogue(catalogue, target, ring)
     return places
 
 

@@ -12,6 +12,7 @@ from app.http.edge import HEAD_ONLY
 from app.shares import grants, records
 from app.shares.grants import Grant
 from app.shares.visits import Visit
+from app.storage import revocations
 
 log = logging.getLogger(__name__)
 
@@ -19,10 +20,12 @@ log = logging.getLogger(__name__)
 class CountedReply(Response):
     """It counts just ahead of the status line, so that a refusal or a failure costs nothing."""
 
-    def __init__(self, visit: Visit, reply: Response) -> None:
+    def __init__(self, visit: Visit, reply: Response, there_since: int) -> None:
+        """`there_since` is the time of the reply's newest content, for `Grant.covers`."""
         super().__init__(status_code=reply.status_code)
         self._visit = visit
         self._reply = reply
+        self._there_since = there_since
         self._renewing: asyncio.Task[None] | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -42,24 +45,25 @@ class CountedReply(Response):
 
     async def _grant(self) -> Grant | None:
         visit = self._visit
-        if visit.grant and visit.grant.counted:
+        if visit.grant and visit.grant.covers(visit.share, self._there_since):
             return visit.grant
 
         def spend(db: Connection) -> Grant:
             share, _ = records.live(db, visit.store.vault.ring, visit.share.id)
-            return grants.spend(db, share, visit.grant)
+            return grants.spend(db, visit.store.vault.ring, share, visit.grant, self._there_since)
 
         try:
-            return await visit.store.catalogue.write(spend)
+            return await revocations.commit(visit.store, spend, must_store=False)
         except DiskFullError:
             if visit.share.max_downloads is not None:
                 raise
             return None  # With no limit the count is only a figure, and reads must go on.
 
     async def _keep_alive(self, grant: Grant) -> None:
+        store = self._visit.store
         while True:
             await asyncio.sleep(grants.RENEWAL_SECONDS)
             try:
-                await self._visit.store.catalogue.write(lambda db: grants.renew(db, grant))
+                await store.catalogue.write(lambda db: grants.renew(db, store.vault.ring, grant))
             except StrongroomError as error:
                 log.warning("A download's grant was not renewed. %s", error.detail)

@@ -5,12 +5,13 @@ import secrets
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import Connection, update
+from sqlalchemy import Connection
 
 from app.errors import InvalidNameError, QuotaError, StrongroomError, TooLargeError
 from app.shares import records
 from app.shares.records import Share
 from app.storage import spaces
+from app.storage.access_rows import SHARES
 from app.storage.paths import TreePath
 from app.storage.renaming import tagged
 from app.storage.resumable import reserved_by
@@ -74,11 +75,11 @@ class Stranger(Sender):
         return (*folder, name)
 
     def stored(self, tree: Tree, size: int) -> None:
-        tree.db.execute(
-            update(shares)
-            .where(shares.c.id == self.id)
-            .values(
-                received_bytes=shares.c.received_bytes + size,
-                received_files=shares.c.received_files + 1,
+        for row in SHARES.rows(tree.db, tree.ring, shares.c.id == self.id):
+            SHARES.vouch_for(
+                tree.db,
+                tree.ring,
+                row,
+                received_bytes=row.received_bytes + size,
+                received_files=row.received_files + 1,
             )
-        )

@@ -6,12 +6,16 @@ A grant lapses soon after its last use, so a download can take hours and still b
 import secrets
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete
 
 from app.accounts.credentials import digest
 from app.errors import LinkUsedUpError
 from app.shares.records import Share
-from app.storage.schema import SECOND, now, share_grants, shares
+from app.storage import revocations
+from app.storage.access_changes import CountDownloads
+from app.storage.access_rows import SHARE_GRANTS
+from app.storage.schema import SECOND, now, share_grants
+from app.vault.keyring import KeyRing
 
 RENEWAL_SECONDS = 600
 
@@ -19,61 +23,75 @@ _HOUR = 3600 * SECOND
 _IDLE_LIFE = {True: _HOUR, False: 12 * _HOUR}
 """By whether it is counted."""
 _LONGEST_LIFE = 7 * 24 * _HOUR
-"""Else one download would buy every later version, for whoever keeps asking."""
+"""Else one download would last for ever, for whoever keeps asking."""
 
 
 class Grant(NamedTuple):
     secret: str
-    counted: bool
+    as_of: int | None
+    """What its download paid for: the file's version of this time, or the folder as it then was."""
     expires_at: int
+
+    @property
+    def counted(self) -> bool:
+        return self.as_of is not None
 
     @property
     def due_for_renewal(self) -> bool:
         return now() + _IDLE_LIFE[self.counted] - self.expires_at > RENEWAL_SECONDS * SECOND
 
-
-def find(db: Connection, share_id: bytes, secret: str) -> Grant | None:
-    query = select(*share_grants.c["counted", "expires_at"]).where(
-        _is(secret), share_grants.c.share_id == share_id, share_grants.c.expires_at > now()
-    )
-    row = db.execute(query).first()
-    if row is None or int(secret.partition(".")[0], 16) + _LONGEST_LIFE < now():
-        return None
-    return Grant(secret, *row)
+    def covers(self, share: Share, there_since: int) -> bool:
+        if self.as_of is None or share.type == "file":
+            return there_since == self.as_of
+        return there_since <= self.as_of
 
 
-def issue(db: Connection, share_id: bytes, *, counted: bool) -> Grant:
+def find(db: Connection, ring: KeyRing, share_id: bytes, secret: str) -> Grant | None:
+    live = (share_grants.c.share_id == share_id) & (share_grants.c.expires_at > now())
+    for row in SHARE_GRANTS.rows(db, ring, _is(secret), live):
+        if int(secret.partition(".")[0], 16) + _LONGEST_LIFE >= now():
+            return Grant(secret, row.as_of, row.expires_at)
+    return None
+
+
+def issue(db: Connection, ring: KeyRing, share_id: bytes, as_of: int | None = None) -> Grant:
     """The secret begins with the time, which its hash then vouches for."""
     moment = now()
-    grant = Grant(f"{moment:x}.{secrets.token_urlsafe(32)}", counted, moment + _IDLE_LIFE[counted])
+    secret = f"{moment:x}.{secrets.token_urlsafe(32)}"
+    expires_at = moment + _IDLE_LIFE[as_of is not None]
     lapsed = (share_grants.c.share_id == share_id) & (share_grants.c.expires_at <= moment)
     db.execute(delete(share_grants).where(lapsed))
-    row = {"secret_hash": digest(grant.secret), "counted": counted, "expires_at": grant.expires_at}
-    db.execute(insert(share_grants).values(share_id=share_id, **row))
-    return grant
+    SHARE_GRANTS.insert(
+        db, ring, share_id=share_id, secret_hash=digest(secret), as_of=as_of, expires_at=expires_at
+    )
+    return Grant(secret, as_of, expires_at)
 
 
-def renew(db: Connection, grant: Grant) -> None:
+def renew(db: Connection, ring: KeyRing, grant: Grant) -> None:
     """Unless a parallel request has counted it since, which gave it another life."""
-    unchanged = _is(grant.secret) & (share_grants.c.counted == grant.counted)
-    expires_at = now() + _IDLE_LIFE[grant.counted]
-    db.execute(update(share_grants).where(unchanged).values(expires_at=expires_at))
+    unchanged = _is(grant.secret) & (share_grants.c.as_of == grant.as_of)
+    SHARE_GRANTS.update(db, ring, unchanged, expires_at=now() + _IDLE_LIFE[grant.counted])
 
 
-def spend(db: Connection, share: Share, held: Grant | None) -> Grant:
+def spend(
+    db: Connection, ring: KeyRing, share: Share, held: Grant | None, there_since: int
+) -> Grant:
     """Count one download. Requests that race with the same grant count once between them."""
-    held = held and find(db, share.id, held.secret)
-    if held and held.counted:
+    held = held and find(db, ring, share.id, held.secret)
+    if held and held.covers(share, there_since):
         return held
-    one_left = shares.c.max_downloads.is_(None) | (shares.c.downloads < shares.c.max_downloads)
-    count = update(shares).where(shares.c.id == share.id, one_left)
-    if not db.execute(count.values(downloads=shares.c.downloads + 1)).rowcount:
+    if share.downloads_left == 0:
         raise used_up()
+    count = CountDownloads(id=share.id, downloads=share.downloads + 1)
+    if share.max_downloads is None:
+        count.apply(db, ring)
+    else:
+        revocations.enact(db, ring, count)
+    as_of = there_since if share.type == "file" else max(now(), there_since)
     if held is None:
-        return issue(db, share.id, counted=True)
-    paid = Grant(held.secret, True, now() + _IDLE_LIFE[True])
-    change = update(share_grants).where(_is(held.secret))
-    db.execute(change.values(counted=True, expires_at=paid.expires_at))
+        return issue(db, ring, share.id, as_of)
+    paid = Grant(held.secret, as_of, now() + _IDLE_LIFE[True])
+    SHARE_GRANTS.update(db, ring, _is(held.secret), as_of=as_of, expires_at=paid.expires_at)
     return paid
 
 

@@ -4,12 +4,14 @@ from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
+from sqlalchemy import Connection, func, select
 
 from app.audit.events import note
 from app.errors import InvalidRequestError, NotFoundError
 from app.files.access import FilePath, FolderPath
 from app.files.archive_routes import TOP_FOLDER_NAME, ZIP
 from app.files.listing_routes import AskedOrder, page_of
+from app.files.preconditions import UNCONDITIONAL, refuse_tus_headers
 from app.files.schemas import Listing, PageSize
 from app.http.archive import ZipReply
 from app.http.body import StreamedBody
@@ -21,7 +23,7 @@ from app.shares.schemas import Dropped, LinkInfo, Unlock, expiry_of
 from app.shares.visits import Admitted, AtTheDoor, Browsing, Downloading, Dropping, Visit
 from app.storage import ciphers
 from app.storage.paths import TreePath
-from app.storage.schema import nodes
+from app.storage.schema import nodes, versions
 from app.storage.sender import Sender
 from app.storage.tree import NODES, Node, Tree
 from app.storage.writing import Upload
@@ -63,7 +65,7 @@ async def unlock_link(visit: AtTheDoor, form: Unlock, response: Response) -> Non
     await visit.check_password(form.password)
     if visit.share.password_hash is not None and visit.grant is None:
         grant = await visit.store.catalogue.write(
-            lambda db: grants.issue(db, visit.share.id, counted=False)
+            lambda db: grants.issue(db, visit.store.vault.ring, visit.share.id)
         )
         visit.set_cookie(response, grant)
 
@@ -104,9 +106,24 @@ async def download_under_link(
     if node.version is None:
         store, share = visit.store, visit.share
         guard = partial(records.live, ring=store.vault.ring, share_id=share.id)
-        return CountedReply(visit, ZipReply(store, share.space_id, node.id, name, guard))
+        newest = await store.on_thread(store.catalogue.read_now, partial(_newest_under, node.id))
+        reply: Response = ZipReply(store, share.space_id, node.id, name, guard)
+        return CountedReply(visit, reply, max(newest, node.moved_at if target else 0))
     reply = await reply_for(visit.request, visit.store, node.version, name, inline=inline)
-    return CountedReply(visit, reply)
+    return CountedReply(
+        visit, reply, node.version.at_path_since if target else node.version.created_at
+    )
+
+
+def _newest_under(folder_id: bytes, db: Connection) -> int:
+    """When the last of all that a folder holds was uploaded, moved or restored."""
+    columns = nodes.c["id", "version_id", "moved_at"]
+    top = select(*columns).where(nodes.c.parent_id == folder_id).cte(recursive=True)
+    below = top.union(select(*columns).where(nodes.c.parent_id == top.c.id))
+    query = select(func.max(below.c.moved_at), func.max(versions.c.created_at)).outerjoin_from(
+        below, versions, versions.c.id == below.c.version_id
+    )
+    return max(moment or 0 for moment in db.execute(query).one())
 
 
 async def _find(visit: Visit, path: TreePath) -> tuple[str, Node]:
@@ -137,6 +154,7 @@ async def _stranger(visit: Dropping) -> Sender:
 
 @router.put(
     _LINK + "/files/{path:text}",
+    dependencies=[UNCONDITIONAL],
     status_code=201,
     openapi_extra={"requestBody": {"content": {"application/octet-stream": _BINARY}}},
 )
@@ -144,6 +162,7 @@ async def drop_file(
     sender: Annotated[Sender, Depends(_stranger)], target: FilePath, request: Request
 ) -> Dropped:
     """Upload through a drop link. The path is one name. Nothing is ever replaced."""
+    refuse_tus_headers(request.headers)
     store, body = store_of(request), StreamedBody(request)
     async with Upload(store, sender) as upload:
         suite = ciphers.choose(store.settings, None)

@@ -2,15 +2,17 @@
 
 import logging
 import secrets
+from operator import attrgetter
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from app.accounts.credentials import digest
 from app.errors import InvalidRequestError, LinkExpiredError, NotFoundError
-from app.storage import members
+from app.storage import members, revocations
+from app.storage.access_changes import EndLink
+from app.storage.access_rows import SHARES
 from app.storage.paths import TreePath
-from app.storage.removal import abandon_uploads
 from app.storage.schema import accounts, new_id, nodes, now, shares
 from app.storage.tree import Tree
 from app.vault.envelope import EnvelopeError
@@ -56,8 +58,9 @@ class Share(NamedTuple):
         return Tree(db, ring, self.space_id).path_of(self.node_id)
 
 
+_OWN_FIELDS = attrgetter(*Share._fields[:-2])
 _SHARES = (
-    select(*shares.c[Share._fields[:-2]], accounts.c.name, nodes.c.version_id)
+    select(shares, accounts.c.name, nodes.c.version_id)
     .join_from(shares, accounts, accounts.c.id == shares.c.owner_id)
     .join(nodes, nodes.c.id == shares.c.node_id)
     .order_by(shares.c.created_at.desc())
@@ -66,7 +69,7 @@ _SHARES = (
 
 def create(tree: Tree, path: TreePath, owner_id: bytes, kind: Kind, **terms: Any) -> Share:
     node = tree.find(path)
-    if node is None or members.role(tree.db, owner_id, tree.space_id) != "write":
+    if node is None or members.role(tree.db, tree.ring, owner_id, tree.space_id) != "write":
         raise NotFoundError("There is no file or folder at this path.")
     if kind == "drop" and node.version is not None:
         raise InvalidRequestError("A drop link needs a folder.")
@@ -82,29 +85,32 @@ def create(tree: Tree, path: TreePath, owner_id: bytes, kind: Kind, **terms: Any
         "created_at": now(),
     }
     counters = {"downloads": 0, "received_bytes": 0, "received_files": 0}
-    tree.db.execute(insert(shares), row | counters | terms)
-    return _where(tree.db, shares.c.id == share_id)[0]
+    SHARES.insert(tree.db, tree.ring, **row, **counters, **terms)
+    return _where(tree.db, tree.ring, shares.c.id == share_id)[0]
 
 
-def made_by(db: Connection, account_id: bytes) -> list[Share]:
+def made_by(db: Connection, ring: KeyRing, account_id: bytes) -> list[Share]:
     """Less those in teams that the account has left, whose paths are no longer its business."""
-    own = _where(db, shares.c.owner_id == account_id)
-    return [share for share in own if members.role(db, account_id, share.space_id)]
+    own = _where(db, ring, shares.c.owner_id == account_id)
+    return [share for share in own if members.role(db, ring, account_id, share.space_id)]
 
 
-def of_node(db: Connection, node_id: bytes) -> list[Share]:
-    return _where(db, shares.c.node_id == node_id)
+def of_node(db: Connection, ring: KeyRing, node_id: bytes) -> list[Share]:
+    return _where(db, ring, shares.c.node_id == node_id)
 
 
-def revoke(db: Connection, account_id: bytes, share_id: bytes) -> None:
+def revoke(
+    db: Connection, ring: KeyRing, account_id: bytes, share_id: bytes, within: bytes | None
+) -> None:
     """Whoever may write in a space could delete the item, and so may end its links."""
     if not any(
-        share.owner_id == account_id or members.role(db, account_id, share.space_id) == "write"
-        for share in _where(db, shares.c.id == share_id)
+        share.owner_id == account_id
+        or members.role(db, ring, account_id, share.space_id) == "write"
+        for share in _where(db, ring, shares.c.id == share_id)
+        if within in (None, share.space_id)
     ):
         raise NotFoundError("There is no such link.")
-    abandon_uploads(db, share_id)
-    db.execute(delete(shares).where(shares.c.id == share_id))
+    revocations.enact(db, ring, EndLink(id=share_id))
 
 
 def live_by_secret(db: Connection, ring: KeyRing, secret: str) -> tuple[Share, TreePath]:
@@ -117,17 +123,18 @@ def live(db: Connection, ring: KeyRing, share_id: bytes) -> tuple[Share, TreePat
 
 
 def _live(db: Connection, ring: KeyRing, which: ColumnElement[bool]) -> tuple[Share, TreePath]:
-    for share in _where(db, which):
+    for share in _where(db, ring, which):
         path = share.path(db, ring)
-        if path is not None and members.role(db, share.owner_id, share.space_id) == "write":
+        if path is not None and members.role(db, ring, share.owner_id, share.space_id) == "write":
             if share.expires_at is not None and share.expires_at <= now():
                 raise LinkExpiredError("This link has expired.")
             return share, path
     raise NotFoundError("There is no such link, or it was withdrawn.")
 
 
-def _where(db: Connection, which: ColumnElement[bool]) -> list[Share]:
+def _where(db: Connection, ring: KeyRing, which: ColumnElement[bool]) -> list[Share]:
     return [
-        Share._make([*row[:-1], "file" if row.version_id else "folder"])
+        Share._make([*_OWN_FIELDS(row), row.name, "file" if row.version_id else "folder"])
         for row in db.execute(_SHARES.where(which))
+        if SHARES.holds(ring, row)
     ]

@@ -1,12 +1,14 @@
 """Making, listing and revoking links."""
 
-from fastapi import APIRouter, Request
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
 from sqlalchemy import Connection
 
 from app.accounts.auth import SignedIn
 from app.audit.events import note
-from app.errors import NotFoundError
-from app.files.access import ReadableSpace, WritableSpace
+from app.errors import NotFoundError, PreconditionError
+from app.files.access import ReadableSpace, WritableSpace, open_space
 from app.http.context import OpenStore, root_url
 from app.http.ids import parse_id
 from app.shares import link_passwords, records
@@ -20,7 +22,9 @@ router = APIRouter(prefix="/api/v1", tags=["links"])
 
 
 @router.post("/shares", status_code=201)
-async def create_share(space: WritableSpace, form: NewShare, request: Request) -> ShareInfo:
+async def create_share(
+    caller: SignedIn, space: WritableSpace, form: NewShare, request: Request
+) -> ShareInfo:
     """Make a link to a file or folder, or a drop link through which strangers can upload."""
     note(path=form.path, detail=f"{form.kind} link{' with a password' if form.password else ''}")
     path = paths.parse(form.path.removesuffix("/"))
@@ -30,9 +34,14 @@ async def create_share(space: WritableSpace, form: NewShare, request: Request) -
         "max_downloads": form.max_downloads,
         "max_bytes": (form.max_bytes or DEFAULT_DROP_BYTES) if form.kind == "drop" else None,
     }
-    share = await space.store.write(
-        space.id, lambda tree: records.create(tree, path, space.account_id, form.kind, **terms)
-    )
+
+    def create(db: Connection) -> Share:
+        tree = Tree(db, space.store.vault.ring, space.id)
+        if form.item_id and (node := tree.find(path)) and node.id.hex() != form.item_id:
+            raise PreconditionError("Another item has taken this path. Nothing was shared.")
+        return records.create(tree, path, space.account_id, form.kind, **terms)
+
+    share = await caller.change(space.store, create)
     note(link_id=share.id)
     return ShareInfo.of(share, path, root_url(request), share.secret(space.store.vault.ring))
 
@@ -52,10 +61,10 @@ async def list_shares(
 
     def choose(db: Connection) -> list[Share]:
         if target is None:
-            return records.made_by(db, space.account_id)
+            return records.made_by(db, ring, space.account_id)
         if (node := Tree(db, ring, space.id).find(target)) is None:
             raise NotFoundError("There is no file or folder at this path.")
-        found = records.of_node(db, node.id)
+        found = records.of_node(db, ring, node.id)
         return [
             each for each in found if space.role == "write" or each.owner_id == space.account_id
         ]
@@ -73,9 +82,17 @@ async def list_shares(
 
 
 @router.delete("/shares/{share_id}", status_code=204)
-async def revoke_share(share_id: str, caller: SignedIn, store: OpenStore) -> None:
+async def revoke_share(
+    share_id: str,
+    caller: SignedIn,
+    store: OpenStore,
+    space: Annotated[str | None, Query(description="If given, the link must be in it.")] = None,
+) -> None:
     """End a link for good, with its unfinished uploads."""
     chosen = parse_id(share_id, "link")
     note(link_id=chosen)
-    await store.catalogue.write(lambda db: records.revoke(db, caller.account.id, chosen))
+    within = (await open_space(store, caller.account, space)).id if space else None
+    await caller.change(
+        store, lambda db: records.revoke(db, store.vault.ring, caller.account.id, chosen, within)
+    )
     store.garbage_waiting.set()

@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
-from app.accounts.schemas import Expiry
+from app.accounts.schemas import Expiry, Form
 from app.shares import link_passwords
 from app.shares.records import Kind, Share
 from app.storage import paths
@@ -18,10 +18,11 @@ Count = Annotated[int, Field(ge=1, lt=2**53)]
 Password = Annotated[str, Field(min_length=1, max_length=link_passwords.LONGEST)]
 
 
-class NewShare(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class NewShare(Form):
     path: str
+    item_id: str | None = Field(
+        None, pattern="^[0-9a-f]{32}$", description="412 if the path now names another item."
+    )
     kind: Kind = "download"
     expires_at: Expiry | None = None
     password: Password | None = Field(None, repr=False)
@@ -90,7 +91,7 @@ class LinkInfo(BaseModel):
     bytes_left: int | None = Field(default=None, description="What a drop link still takes.")
 
 
-class Unlock(BaseModel):
+class Unlock(Form):
     password: Password = Field(repr=False)
 
 

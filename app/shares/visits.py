@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from app.audit.events import note
 from app.errors import LinkPasswordError, NotFoundError
+from app.http import rechecks
 from app.http.context import is_encrypted, store_of
 from app.shares import grants, link_passwords, records
 from app.shares.grants import Grant
@@ -57,7 +58,7 @@ async def _arrive(request: Request, secret: str) -> Visit:
 
     def look(db: Connection) -> Visit:
         share, path = records.live_by_secret(db, store.vault.ring, secret)
-        grant = grants.find(db, share.id, cookie) if cookie else None
+        grant = grants.find(db, store.vault.ring, share.id, cookie) if cookie else None
         return Visit(request, secret, share, path, grant)
 
     visit = await store.catalogue.read(look)
@@ -70,6 +71,10 @@ async def _arrive(request: Request, secret: str) -> Visit:
     )
     if share.downloads_left == 0 and not (grant and grant.counted):
         raise grants.used_up()
+    rechecks.add(
+        request,
+        lambda: store.catalogue.read(lambda db: records.live(db, store.vault.ring, share.id)),
+    )
     return visit
 
 
@@ -91,7 +96,9 @@ class _Admit:
             password = link_passwords.from_basic(visit.request)
             await visit.check_password(password, challenge=self.challenge)
         elif grant.due_for_renewal:
-            await visit.store.catalogue.write(lambda db: grants.renew(db, grant))
+            await visit.store.catalogue.write(
+                lambda db: grants.renew(db, visit.store.vault.ring, grant)
+            )
         return visit
 
 

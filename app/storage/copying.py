@@ -118,7 +118,9 @@ class Copying:
 
     async def _copy(self, origin_id: bytes, step: list[_Entry]) -> Node:
         store, settings = self._store, self._store.settings
-        may_read = partial(members.require, account_id=self._sender.id, space_id=origin_id)
+        may_read = partial(
+            members.require, ring=store.vault.ring, account_id=self._sender.id, space_id=origin_id
+        )
 
         def make_folders(tree: Tree) -> None:
             may_read(tree.db)

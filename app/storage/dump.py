@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, LargeBinary, MetaData, Table, insert, inspect, select, tuple_
 
 from app.storage import migrate
+from app.vault.keyring import KeyRing
 
 _ROWS_A_PART = 2000
 _FEWER_ROWS = {"audit": 50, "uploads": 200}
@@ -45,9 +46,9 @@ def parts(db: Connection, without: Collection[str] = ()) -> Iterator[Part]:
             page = first_page.where(tuple_(*key) > tuple(found[-1]._mapping[c] for c in key))
 
 
-def load(db: Connection, revision: str, given: Iterable[Part]) -> None:
+def load(db: Connection, ring: KeyRing, revision: str, given: Iterable[Part]) -> None:
     """Fill an empty database, and bring it up to this release."""
-    migrate.migrate(db, revision)
+    migrate.make_tables(db, revision)
     tables = _tables(db).tables
     with _children_first(db):
         for name, columns, rows in given:
@@ -57,7 +58,7 @@ def load(db: Connection, revision: str, given: Iterable[Part]) -> None:
                 for row in rows:
                     row[at] = row[at] if row[at] is None else base64.b64decode(row[at])
             db.execute(insert(tables[name]), [dict(zip(columns, row, strict=True)) for row in rows])
-    migrate.migrate(db)
+    migrate.migrate(db, ring)
 
 
 def _tables(db: Connection) -> MetaData:

@@ -12,7 +12,7 @@ from functools import partial
 from sqlalchemy import Connection, delete, select
 
 from app.errors import StrongroomError
-from app.storage import locks
+from app.storage import locks, revocations
 from app.storage.locks import InUseError, Lock
 from app.storage.retention import Retention
 from app.storage.schema import garbage
@@ -30,6 +30,9 @@ async def keep_tidy(store: Store) -> None:
     async def sweep_drafts() -> None:
         await store.on_thread(store.vault.objects.remove_dead_drafts)
 
+    async def store_revocations() -> None:
+        await store.on_thread(revocations.store_waiting, store)
+
     retention = Retention(store)
 
     async def retain() -> None:
@@ -38,7 +41,7 @@ async def keep_tidy(store: Store) -> None:
 
     while True:
         store.garbage_waiting.clear()
-        for chore in (sweep_drafts, partial(_collect_garbage, store), retain):
+        for chore in (store_revocations, sweep_drafts, partial(_collect_garbage, store), retain):
             try:
                 await chore()
             except InUseError:

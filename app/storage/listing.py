@@ -80,7 +80,9 @@ def _children(tree: Tree, kept: Rosters, folder_id: bytes, *, with_sizes: bool) 
     revision = tree.db.execute(_REVISION, {"folder": folder_id}).scalar()
     children = kept.get(folder_id)
     if children is None or children.revision != revision or (with_sizes and children.sizes is None):
-        rows = Rows.read(tree.db.execute(_CHILDREN[with_sizes], {"folder": folder_id}).one())
+        rows = Rows.read(
+            tree.ring, tree.db.execute(_CHILDREN[with_sizes], {"folder": folder_id}).one()
+        )
         children = roster.load(tree.ring, rows, children, revision)
         kept.keep(folder_id, children)
     return children

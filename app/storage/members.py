@@ -8,6 +8,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from app.errors import NotFoundError
 from app.storage import names
+from app.storage.access_rows import ACCOUNTS, MEMBERS
 from app.storage.schema import accounts, members, spaces, teams
 from app.storage.spaces import Usage
 from app.storage.statements import Statement
@@ -17,7 +18,7 @@ Role = Literal["read", "write"]
 
 _TEAM_SCOPE = b"teams, by a name"
 _ROLE = Statement(
-    select(accounts.c.home_id, members.c.role, spaces.c.used, spaces.c.quota)
+    select(spaces.c.used, spaces.c.quota, *ACCOUNTS.columns, *MEMBERS.columns)
     .outerjoin_from(
         accounts,
         members,
@@ -28,23 +29,30 @@ _ROLE = Statement(
 )
 
 
-def role(db: Connection, account_id: bytes, space_id: bytes) -> Role | None:
+def role(db: Connection, ring: KeyRing, account_id: bytes, space_id: bytes) -> Role | None:
     """None for a stranger, and for an account that is disabled or gone."""
-    found = standing(db, account_id, space_id)
+    found = standing(db, ring, account_id, space_id)
     return found[0] if found else None
 
 
-def standing(db: Connection, account_id: bytes, space_id: bytes) -> tuple[Role, Usage] | None:
+def standing(
+    db: Connection, ring: KeyRing, account_id: bytes, space_id: bytes
+) -> tuple[Role, Usage] | None:
     """Its role, and the space's use of its quota, in the one query that every upload makes."""
     if (row := _ROLE.run(db, account=account_id, space=space_id)) is None:
         return None
-    home_id, in_team, used, quota = row
-    found: Role | None = "write" if home_id == space_id else in_team
-    return None if found is None else (found, Usage(used, quota))
+    split = -len(MEMBERS.columns)
+    usage, account, member = Usage(*row[:2]), row[2:split], row[split:]
+    (_, _, _, home_id, *_), (_, _, in_team, _) = account, member
+    if not ACCOUNTS.is_genuine(ring, account):
+        return None
+    if home_id == space_id:
+        return "write", usage
+    return (in_team, usage) if in_team and MEMBERS.is_genuine(ring, member) else None
 
 
-def require(db: Connection, account_id: bytes, space_id: bytes) -> Role:
-    if (found := role(db, account_id, space_id)) is None:
+def require(db: Connection, ring: KeyRing, account_id: bytes, space_id: bytes) -> Role:
+    if (found := role(db, ring, account_id, space_id)) is None:
         raise NotFoundError("There is no such space.")
     return found
 
@@ -56,10 +64,12 @@ def team_name_hash(ring: KeyRing, name: str) -> bytes:
 
 def teams_of(db: Connection, ring: KeyRing, account_id: bytes) -> list[tuple[str, bytes, Role]]:
     """The name, id and role of each, by name."""
-    query = select(teams.c.id, teams.c.sealed_name, members.c.role).join_from(teams, members)
+    query = select(teams.c.id, teams.c.sealed_name, *MEMBERS.columns).join_from(teams, members)
     rows = db.execute(query.where(members.c.account_id == account_id))
     found = [
-        (names.unseal(ring, "name", row.id, row.sealed_name), row.id, row.role) for row in rows
+        (names.unseal(ring, "name", row.id, row.sealed_name), row.id, row.role)
+        for row in rows
+        if MEMBERS.holds(ring, row)
     ]
     return sorted(found, key=lambda team: team[0].casefold())
 
@@ -70,6 +80,10 @@ def space_named(db: Connection, ring: KeyRing, name_or_id: str) -> bytes | None:
         return None
     if re.fullmatch(r"[0-9a-f]{32}", name_or_id):
         return bytes.fromhex(name_or_id)
-    named = teams.c.name_hash == team_name_hash(ring, name_or_id)
-    found: bytes | None = db.scalar(select(teams.c.id).where(named))
-    return found
+    wanted = team_name_hash(ring, name_or_id)
+    row = db.execute(select(teams).where(teams.c.name_hash == wanted)).first()
+    # A hash that was copied to another team's row would send uploads there.
+    is_its_own = row is not None and wanted == team_name_hash(
+        ring, names.unseal(ring, "name", row.id, row.sealed_name)
+    )
+    return row.id if row and is_its_own else None

@@ -9,8 +9,11 @@ from pathlib import Path
 from sqlalchemy import Connection, String, column, inspect, select, table
 
 from app.errors import StartError
+from app.storage import access_rows, placement
+from app.vault.keyring import KeyRing
 
 _PACKAGE = Path(__file__).parent.parent
+_FIRST_SEALED = "0005"
 _STAMP = table("alembic_version", column("version_num", String))
 
 
@@ -24,7 +27,20 @@ def is_behind(db: Connection) -> bool:
     return current != _revisions()[-1]
 
 
-def migrate(db: Connection, to: str | None = None) -> None:
+def has_seals(db: Connection) -> bool:
+    return (revision(db) or "") >= _FIRST_SEALED
+
+
+def migrate(db: Connection, ring: KeyRing) -> None:
+    """The rows of a catalogue from before there were seals are taken on trust."""
+    had_seals = has_seals(db)
+    make_tables(db)
+    if not had_seals:
+        access_rows.seal_all(db, ring)
+        placement.vouch_for_all(db, ring)
+
+
+def make_tables(db: Connection, to: str | None = None) -> None:
     from alembic import command
     from alembic.config import Config
 

@@ -12,11 +12,6 @@ def holds_anything(db: Connection, space_id: bytes) -> bool:
     return db.scalar(inside.limit(1)) is not None
 
 
-def abandon_uploads(db: Connection, sender_id: bytes, space_id: bytes | None = None) -> None:
-    within = [] if space_id is None else [uploads.c.space_id == space_id]
-    resumable.drop(db, uploads.c.sender_id == sender_id, *within)
-
-
 def remove_space(db: Connection, space_id: bytes) -> None:
     """Its account or team must be gone already. Its links go with its nodes."""
     resumable.drop(db, uploads.c.space_id == space_id)

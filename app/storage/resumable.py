@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, sel
 
 from app.errors import DamagedError, NotFoundError, PreconditionError, TooLargeError
 from app.storage import spaces, versions
+from app.storage.access_rows import UPLOADS
 from app.storage.blob_writer import Written
 from app.storage.schema import garbage, new_id, now, upload_pieces, uploads
 from app.storage.tree import Tree, Version
@@ -73,7 +74,9 @@ def create(tree: Tree, sender_id: bytes, plan: Plan, expires_at: int) -> State:
     if tree.db.execute(begun).scalar_one() >= _MOST_UNFINISHED:
         raise TooLargeError(f"{_MOST_UNFINISHED} uploads are unfinished. Finish or cancel some.")
     state = State(new_id(), new_id(), plan, None, 0, 0, None, False, expires_at)
-    row = insert(uploads).values(
+    UPLOADS.insert(
+        tree.db,
+        tree.ring,
         id=state.id,
         space_id=tree.space_id,
         sender_id=sender_id,
@@ -84,7 +87,6 @@ def create(tree: Tree, sender_id: bytes, plan: Plan, expires_at: int) -> State:
         finished=False,
         expires_at=expires_at,
     )
-    tree.db.execute(row)
     return state
 
 
@@ -120,6 +122,8 @@ def unfinished(tree: Tree, sender_id: bytes) -> list[State]:
 
 
 def _state(tree: Tree, row: Row[*tuple[Any, ...]]) -> State:
+    if not UPLOADS.holds(tree.ring, row):
+        raise DamagedError("This upload's record is damaged. Begin it again.")
     plan = Plan.model_validate_json(_open(tree, "upload", row.id + row.version_id, row.sealed_plan))
     return State(
         row.id,

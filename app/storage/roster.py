@@ -93,9 +93,10 @@ def load(ring: KeyRing, rows: Rows, earlier: Roster | None, revision: int | None
     ends = rows.lengths.cumsum()
     padded = np.frombuffer(bytes(_MARK_SIZE) + rows.sealed, np.uint8)
     marks = sliding_window_view(padded, _MARK_SIZE)[ends].view(np.int64).ravel()
+    marks[~rows.is_placed] = 0  # Such a row is shown as one whose name is damaged.
 
     opened, new = _known_names(rows.ids, marks, earlier)
-    spans = np.column_stack([ends - rows.lengths, ends])
+    spans = np.column_stack([ends - rows.lengths * rows.is_placed, ends])
     opened[new] = names.unseal_many(ring, Packed(rows.ids[new].tobytes(), rows.sealed, spans[new]))
     text = "\0".join([*opened.tolist(), ""])
     order = _by_name(text, rows.ids)

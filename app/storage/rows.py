@@ -25,9 +25,13 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
+from app.storage import placement
 from app.storage.schema import nodes, versions
+from app.vault.keyring import KeyRing
 
 Numbers = NDArray[np.int64]
+
+_PLACE = {"parent_id": 16, "name_hash": 32, "place_mac": placement.MAC_SIZE}
 
 
 def query(which: ColumnElement[bool], *, with_sizes: bool = False) -> Select[*tuple[Any, ...]]:
@@ -36,6 +40,7 @@ def query(which: ColumnElement[bool], *, with_sizes: bool = False) -> Select[*tu
     return select(
         _Joined(nodes.c.id),
         _Joined(nodes.c.sealed_name),
+        *(_of_size(nodes.c[name], size) for name, size in _PLACE.items()),
         _numbers(func.coalesce(func.length(cast(nodes.c.sealed_name, LargeBinary)), 0)),
         _numbers(case((nodes.c.version_id.is_(None), 1), else_=0)),
         _numbers(nodes.c.modified_at),
@@ -48,26 +53,35 @@ class Rows(NamedTuple):
     sealed: bytes
     """The sealed names, end to end."""
     lengths: Numbers
+    is_placed: NDArray[np.bool_]
+    """Whether it has the MAC of its place."""
     is_folder: NDArray[np.bool_]
     modified: Numbers
     sizes: Numbers | None
 
     @classmethod
-    def read(cls, row: Row[*tuple[Any, ...]]) -> Self:
+    def read(cls, ring: KeyRing, row: Row[*tuple[Any, ...]]) -> Self:
         ids = np.frombuffer(row[0] or b"", "V16")
         lengths, is_folder, modified, sizes = (
-            np.fromstring(column or "", np.int64, sep=",") for column in row[2:]
+            np.fromstring(column or "", np.int64, sep=",") for column in row[5:]
         )
         known_sizes = sizes if len(sizes) == len(ids) else None
-        return cls(ids, row[1] or b"", lengths, is_folder == 1, modified, known_sizes)
+        is_placed = placement.hold(ring, *(column or b"" for column in (row[0], *row[2:5])))
+        return cls(ids, row[1] or b"", lengths, is_placed, is_folder == 1, modified, known_sizes)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         """The sizes are dropped."""
-        ids, sealed, lengths, is_folder, modified, _ = zip(*parts, strict=True)
+        ids, sealed, lengths, is_placed, is_folder, modified, _ = zip(*parts, strict=True)
         join = np.concatenate
         return cls(
-            join(ids), b"".join(sealed), join(lengths), join(is_folder), join(modified), None
+            join(ids),
+            b"".join(sealed),
+            join(lengths),
+            join(is_placed),
+            join(is_folder),
+            join(modified),
+            None,
         )
 
 
@@ -86,6 +100,12 @@ def _in_sqlite(joined: _Joined, compiler: SQLCompiler, **options: Any) -> str:
 @compiles(_Joined, "postgresql")
 def _in_postgres(joined: _Joined, compiler: SQLCompiler, **options: Any) -> str:
     return f"string_agg({compiler.process(joined.clauses, **options)}, ''::bytea)"
+
+
+def _of_size(column: ColumnElement[bytes], size: int) -> _Joined:
+    """Zeros stand for a value of another size, which would shift all that follow."""
+    fits = func.length(cast(column, LargeBinary)) == size
+    return _Joined(case((fits, column), else_=bytes(size)))
 
 
 def _numbers(column: ColumnElement[Any]) -> ColumnElement[str]:

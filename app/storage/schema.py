@@ -1,4 +1,7 @@
-"""The catalogue's tables. Ids are 16 random bytes, and times are microseconds since 1970."""
+"""The catalogue's tables. Ids are 16 random bytes, and times are microseconds since 1970.
+
+A table with a `seal` column gives access, and is written through `access_rows`.
+"""
 
 import os
 import time
@@ -85,6 +88,7 @@ accounts = Table(
     Column("disabled_at", BigInteger),
     Column("sealed_totp", LargeBinary),
     Column("totp_step", BigInteger),  # That of the last code used. Null until one has confirmed it.
+    Column("seal", LargeBinary),
 )
 
 recovery_codes = Table(
@@ -118,6 +122,7 @@ members = Table(
     Column("team_id", LargeBinary, ForeignKey("teams.id"), primary_key=True),
     Column("account_id", LargeBinary, ForeignKey("accounts.id"), primary_key=True, index=True),
     Column("role", String, nullable=False),
+    Column("seal", LargeBinary),
 )
 
 # API tokens and browser sessions.
@@ -133,9 +138,26 @@ credentials = Table(
     Column("expires_at", BigInteger),
     Column("last_used_at", BigInteger),
     Column("read_only", Boolean, nullable=False, server_default=false()),
+    Column("parent_id", LargeBinary),  # The token that made it, if one did.
+    Column("seal", LargeBinary),
 )
 
-setup_links = Table("setup_links", metadata, Column("secret_hash", LargeBinary, primary_key=True))
+setup_links = Table(
+    "setup_links",
+    metadata,
+    Column("secret_hash", LargeBinary, primary_key=True),
+    Column("seal", LargeBinary),
+)
+
+# The changes that ended access, and that this catalogue has had. Each is also in the store.
+revocations = Table(
+    "revocations",
+    metadata,
+    Column("number", BigInteger, primary_key=True),
+    Column("id", LargeBinary, primary_key=True),
+    Column("sealed_record", LargeBinary, nullable=False),
+    Column("is_stored", Boolean, nullable=False, index=True),
+)
 
 # `subject` is a keyed hash, since people type passwords into the name field.
 login_attempts = Table(
@@ -160,6 +182,7 @@ nodes = Table(
     Column("revision", BigInteger, nullable=False),  # Counts changes to a folder's names.
     Column("modified_at", BigInteger, nullable=False),
     Column("moved_at", BigInteger),
+    Column("place_mac", LargeBinary),  # See `placement`.
 )
 
 # A version's id is that of its manifest.
@@ -204,6 +227,7 @@ uploads = Table(
     Column("writer", LargeBinary),  # The latest request to append. No earlier one may.
     Column("finished", Boolean, nullable=False),
     Column("expires_at", BigInteger, nullable=False, index=True),
+    Column("seal", LargeBinary),
 )
 
 upload_pieces = Table(
@@ -219,6 +243,15 @@ def _owned_by(name: str, target: str) -> Column[bytes]:
     key = ForeignKey(f"{target}.id", ondelete="CASCADE")
     return Column(name, LargeBinary, key, nullable=False, index=True)
 
+
+# Browsers and addresses from which an account has signed in. `mark` is a keyed hash.
+known_clients = Table(
+    "known_clients",
+    metadata,
+    Column("mark", LargeBinary, primary_key=True),
+    _owned_by("account_id", "accounts"),
+    Column("seen_at", BigInteger, nullable=False),
+)
 
 # Links. The secret is sealed as well as hashed, so that its owner can see the link again.
 shares = Table(
@@ -239,16 +272,18 @@ shares = Table(
     Column("received_bytes", BigInteger, nullable=False),
     Column("received_files", BigInteger, nullable=False),
     Column("created_at", BigInteger, nullable=False),
+    Column("seal", LargeBinary),
 )
 
-# What a link's cookie stands for: its password was given and, if `counted`, a download was spent.
+# What a link's cookie stands for: its password was given, and perhaps a download was spent.
 share_grants = Table(
     "share_grants",
     metadata,
     Column("secret_hash", LargeBinary, primary_key=True),
     _owned_by("share_id", "shares"),
-    Column("counted", Boolean, nullable=False),
+    Column("as_of", BigInteger),  # Null until one was. See `Grant`.
     Column("expires_at", BigInteger, nullable=False),
+    Column("seal", LargeBinary),
 )
 
 # Versions whose deletion is recorded, and whose objects may still be in the store.

@@ -79,8 +79,10 @@ def _rows_below(tree: Tree, top: bytes) -> Rows:
     """What is in the trash has no parent, so this never reaches it."""
     parts, waiting = [], [top]
     while folders := waiting[:_FOLDERS_A_QUERY]:
-        rows = Rows.read(tree.db.execute(_CHILDREN[tree.db.dialect.name], {"ids": folders}).one())
-        waiting = waiting[_FOLDERS_A_QUERY:] + rows.ids[rows.is_folder].tolist()
+        rows = Rows.read(
+            tree.ring, tree.db.execute(_CHILDREN[tree.db.dialect.name], {"ids": folders}).one()
+        )
+        waiting = waiting[_FOLDERS_A_QUERY:] + rows.ids[rows.is_folder & rows.is_placed].tolist()
         parts.append(rows)
     return Rows.join(parts)
 

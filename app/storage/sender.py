@@ -27,7 +27,7 @@ class Sender:
 
     def limits(self, tree: Tree) -> list[Limit]:
         """Raises if it may no longer write here at all."""
-        if (found := members.standing(tree.db, self.id, self.space_id)) is None:
+        if (found := members.standing(tree.db, tree.ring, self.id, self.space_id)) is None:
             raise NotFoundError("There is no such space.")
         role, usage = found
         if role != "write":

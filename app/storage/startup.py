@@ -5,8 +5,10 @@ at any point can be finished by the next. Every refusal comes before anything is
 """
 
 import contextlib
+import logging
 import shutil
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +16,7 @@ from sqlalchemy import Connection, insert, inspect, select
 
 from app.errors import DiskFullError, StartError, UnavailableError
 from app.settings import Settings
-from app.storage import backends, locks, migrate, places, snapshots
+from app.storage import backends, locks, migrate, places, revocations, snapshots
 from app.storage import reserve as ballast
 from app.storage.catalogue import Catalogue
 from app.storage.locks import InUseError, Lock
@@ -28,6 +30,8 @@ from app.vault.master import Unlocked
 from app.vault.objects import ObjectStore
 from app.vault.vault import Vault, holds_files
 
+log = logging.getLogger(__name__)
+
 MOVED = {"database_url": "catalogue.moved", "store_url": "store.moved"}
 """Files in the data folder: what is there is a stale copy, and that setting names the live one."""
 
@@ -38,24 +42,30 @@ OnNewStore = Callable[[str, str], None]
 
 
 def open_store(
-    settings: Settings, on_new_store: OnNewStore | None = None, ring: KeyRing | None = None
+    settings: Settings,
+    on_new_store: OnNewStore | None = None,
+    ring: KeyRing | None = None,
+    *,
+    trust_unsealed: bool = False,
 ) -> Store:
     """Open the store. An empty place becomes a new store only if `on_new_store` is given.
 
-    With `ring`, no master key is needed.
+    With `ring`, no master key is needed. `trust_unsealed` is the operator's word that a catalogue
+    with no seals is an old copy that they have put back.
     """
     if on_new_store is None and not settings.store_url and not settings.data.is_dir():
         raise _no_store(str(settings.data))
     with starting(settings) as (objects, catalogue):
-        sealed = None
+        unlocked = None
         if ring is None:
             unlocked = _unlock(settings, objects, catalogue, on_new_store)
-            ring, sealed = unlocked.ring, unlocked.sealed
-        vault = Vault(objects, ring)
-        _prepare(settings, vault, catalogue, is_server=on_new_store is not None)
-        if sealed is not None and rings.copies(objects) != [sealed, sealed]:
-            with contextlib.suppress(InUseError, DiskFullError), catalogue.locks.take(locks.LEASE):
-                rings.mend(objects, sealed)
+            ring = unlocked.ring
+        vault, is_server = Vault(objects, ring), on_new_store is not None
+        _prepare(settings, vault, catalogue, is_server=is_server, trust_unsealed=trust_unsealed)
+        if unlocked is not None:
+            _renew_ring(vault, catalogue, unlocked)
+        if is_server:
+            _replay_revocations(vault, catalogue)
         return Store(settings, vault, catalogue)
 
 
@@ -159,36 +169,72 @@ def _unlock(
     return unlocked
 
 
-def _prepare(settings: Settings, vault: Vault, catalogue: Catalogue, *, is_server: bool) -> None:
+def _renew_ring(vault: Vault, catalogue: Catalogue, unlocked: Unlocked) -> None:
+    """Mend its spare copy, and have it say that the catalogue has seals."""
+    objects, sealed, header = vault.objects, unlocked.sealed, unlocked.header
+    if vault.ring.requires_seals and rings.copies(objects) == [sealed, sealed]:
+        return
+    with contextlib.suppress(InUseError, DiskFullError), catalogue.locks.take(locks.LEASE):
+        rings.mend(objects, sealed)
+        if not vault.ring.requires_seals and rings.newest(objects) == sealed:
+            vault.ring = ring = replace(vault.ring, requires_seals=True)
+            key = unlocked.master_key
+            rings.add(objects, ring.seal(key, header.master, resealing=header.resealing))
+            rings.drop_older(objects)
+
+
+def _replay_revocations(vault: Vault, catalogue: Catalogue) -> None:
+    """The catalogue may be an older copy that was put back by hand."""
+    replayed = revocations.replay(catalogue, vault)
+    if replayed.damaged:
+        raise StartError(revocations.about_damage(replayed.damaged[0]))
+    if replayed.applied:
+        log.warning("The catalogue lacked %d revocations, which are applied.", replayed.applied)
+
+
+def _prepare(
+    settings: Settings, vault: Vault, catalogue: Catalogue, *, is_server: bool, trust_unsealed: bool
+) -> None:
     reserve, database = Reserve(settings.data), catalogue.database
     if isinstance(database, Sqlite):
         if shutil.disk_usage(settings.data).free < ballast.SIZE // 4:
             reserve.release()  # SQLite needs a little room even to read.
-        log = database.path.with_name(f"{database.path.name}-wal")
-        if is_server and database.path.exists() and log.exists() and log.stat().st_size:
+        wal = database.path.with_name(f"{database.path.name}-wal")
+        if is_server and database.path.exists() and wal.exists() and wal.stat().st_size:
             catalogue.read_now(_check_pages)
     described = store_described(catalogue)
     if described is None:
         _require_unused(vault.objects, database.where)
         make_private(catalogue)
-        catalogue.write_now(partial(begin_catalogue, vault.ring.store_id))
+        catalogue.write_now(partial(begin_catalogue, vault.ring))
     elif described != vault.ring.store_id:
         raise StartError(
             f"The catalogue {database.where} belongs to another store than {vault.objects.where}. "
             "Put the matching pair together. Nothing was changed."
         )
     elif catalogue.read_now(migrate.is_behind):
-        if not catalogue.locks.is_free(locks.IN_USE):
-            raise StartError("The catalogue must be upgraded. Stop the older release's servers.")
-        catalogue.read_now(partial(snapshots.take, vault))
-        catalogue.write_now(migrate.migrate)
+        _upgrade(vault, catalogue, trust_unsealed=trust_unsealed)
     with contextlib.suppress(DiskFullError):
         reserve.hold()
 
 
-def begin_catalogue(store_id: bytes, db: Connection) -> None:
-    migrate.migrate(db)
-    db.execute(insert(stores).values(id=store_id))
+def _upgrade(vault: Vault, catalogue: Catalogue, *, trust_unsealed: bool) -> None:
+    """Upgrading seals every row, so an intruder must not be able to bring it about again."""
+    if vault.ring.requires_seals and not (trust_unsealed or catalogue.read_now(migrate.has_seals)):
+        raise StartError(
+            f"The catalogue {catalogue.database.where} has no seals, though this store's had. If "
+            "you have put an old copy there, run `strongroom rebuild --keep`. If not, someone has "
+            "tampered with it: move it aside, and run `strongroom rebuild`. Nothing was changed."
+        )
+    if not catalogue.locks.is_free(locks.IN_USE):
+        raise StartError("The catalogue must be upgraded. Stop the older release's servers.")
+    catalogue.read_now(partial(snapshots.take, vault))
+    catalogue.write_now(lambda db: migrate.migrate(db, vault.ring))
+
+
+def begin_catalogue(ring: KeyRing, db: Connection) -> None:
+    migrate.make_tables(db)
+    db.execute(insert(stores).values(id=ring.store_id))
 
 
 def _check_pages(db: Connection) -> None:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, delete, func, insert, select, tuple_
 
 from app.errors import NotFoundError
-from app.storage import names, paths, resumable, spaces
+from app.storage import names, paths, placement, revocations, spaces
+from app.storage.access_changes import EndLink
 from app.storage.paths import TreePath
-from app.storage.schema import garbage, nodes, now, shares, trash, uploads, versions
+from app.storage.schema import garbage, nodes, now, shares, trash, versions
 from app.storage.tree import NODES, Node, Tree
 
 
@@ -15,6 +16,7 @@ class Trashed(NamedTuple):
     node: Node
     path: str
     deleted_at: int
+    is_misplaced: bool
 
 
 def put(tree: Tree, path: TreePath, node: Node) -> None:
@@ -39,6 +41,8 @@ def find(tree: Tree, node_id: bytes) -> Trashed:
 
 
 def restore(tree: Tree, item: Trashed, path: TreePath) -> None:
+    if item.is_misplaced:
+        raise placement.MisplacedError(item.node.id)
     tree.db.execute(delete(trash).where(trash.c.node_id == item.node.id))
     tree.attach(item.node.id, path)
 
@@ -51,7 +55,8 @@ def purge(tree: Tree, item: Trashed) -> None:
 
     db = tree.db
     links = select(shares.c.id).where(shares.c.node_id.in_(select(below.c.id)))
-    resumable.drop(db, uploads.c.sender_id.in_(links))
+    for link_id in db.scalars(links).all():
+        revocations.enact(db, tree.ring, EndLink(id=link_id))
     spaces.refund(
         db, tree.space_id, db.scalar(select(func.sum(versions.c.size)).where(doomed)) or 0
     )
@@ -63,17 +68,15 @@ def purge(tree: Tree, item: Trashed) -> None:
 
 def _items(tree: Tree, limit: int, *conditions: ColumnElement[bool]) -> list[Trashed]:
     query = (
-        NODES.add_columns(trash.c.sealed_path, trash.c.deleted_at)
+        NODES.add_columns(trash.c.sealed_path, trash.c.deleted_at, nodes.c.place_mac)
         .join(trash, trash.c.node_id == nodes.c.id)
         .where(trash.c.space_id == tree.space_id, *conditions)
         .order_by(trash.c.deleted_at.desc(), trash.c.node_id.desc())
         .limit(limit)
     )
-    return [
-        Trashed(
-            Node.from_row(row),
-            names.unseal(tree.ring, "path", row.id, row.sealed_path),
-            row.deleted_at,
-        )
-        for row in tree.db.execute(query)
-    ]
+    items = []
+    for row in tree.db.execute(query):
+        is_misplaced = row.place_mac != placement.mac_of(tree.ring, row.id, tree.space_id, None)
+        path = names.unseal(tree.ring, "path", row.id, b"" if is_misplaced else row.sealed_path)
+        items.append(Trashed(Node.from_row(row), path, row.deleted_at, is_misplaced))
+    return items

@@ -7,7 +7,7 @@ from typing import Any, Self
 from sqlalchemy import Connection, bindparam, insert, select, update
 
 from app.errors import AlreadyExistsError, ConflictError, NotFoundError
-from app.storage import names
+from app.storage import names, placement
 from app.storage.paths import TreePath
 from app.storage.schema import new_id, nodes, now, versions
 from app.storage.statements import Statement, Values
@@ -63,8 +63,12 @@ NODES = select(
 ).outerjoin_from(nodes, versions, versions.c.id == nodes.c.version_id)
 
 _THIS = nodes.c.id == bindparam("node")
-_BY_NAME = Statement(NODES.where(nodes.c.name_hash == bindparam("hash")))
-_PLACE = Statement(select(nodes.c.parent_id, nodes.c.sealed_name).where(_THIS))
+_BY_NAME = Statement(
+    NODES.add_columns(nodes.c.place_mac).where(nodes.c.name_hash == bindparam("hash"))
+)
+_PLACE = Statement(
+    select(*nodes.c["parent_id", "sealed_name", "name_hash", "place_mac"]).where(_THIS)
+)
 _ADD = Statement(insert(nodes))
 _CHANGE = Statement(update(nodes).where(_THIS).returning(nodes.c.parent_id))
 _REVISE = Statement(
@@ -99,11 +103,13 @@ class Tree:
         return node
 
     def path_of(self, node_id: bytes) -> TreePath | None:
-        """Where a node is now. None if it is in the trash, gone, or in another space."""
+        """Where a node is now. None if it is in the trash, gone, misplaced or in another space."""
         path: list[str] = []
         while node_id != self.space_id:
             row = _PLACE.run(self.db, node=node_id)
             if row is None or row[0] is None:
+                return None
+            if row[3] != placement.mac_of(self.ring, node_id, row[0], row[2]):
                 return None
             path.append(names.unseal(self.ring, "name", node_id, row[1]))
             node_id = row[0]
@@ -154,7 +160,8 @@ class Tree:
         if node.parent_id is None:
             raise ConflictError("The top folder can't be moved or deleted.")
         nowhere = {"parent_id": None, "name_hash": None, "sealed_name": None}
-        _CHANGE.run(self.db, node=node.id, **nowhere)
+        place_mac = placement.mac_of(self.ring, node.id, self.space_id, None)
+        _CHANGE.run(self.db, node=node.id, place_mac=place_mac, **nowhere)
         self._touch(node.parent_id)
 
     def attach(self, node_id: bytes, path: TreePath) -> None:
@@ -170,16 +177,20 @@ class Tree:
         """The root, then as much of the path as exists."""
         chain = [Node(self.space_id, None, 0, None)]
         for name in path:
-            row = _BY_NAME.run(self.db, hash=self.ring.index(chain[-1].id, name))
-            if row is None:
+            name_hash = self.ring.index(chain[-1].id, name)
+            if (row := _BY_NAME.run(self.db, hash=name_hash)) is None:
                 break
+            if row[-1] != placement.mac_of(self.ring, row[0], chain[-1].id, name_hash):
+                raise placement.MisplacedError(row[0])
             chain.append(Node.from_row(row, chain[-1].moved_at))
         return chain
 
     def _place(self, parent_id: bytes, name: str, node_id: bytes) -> dict[str, Any]:
+        name_hash = self.ring.index(parent_id, name)
         return {
             "parent_id": parent_id,
-            "name_hash": self.ring.index(parent_id, name),
+            "name_hash": name_hash,
+            "place_mac": placement.mac_of(self.ring, node_id, parent_id, name_hash),
             "sealed_name": names.seal(self.ring, "name", node_id, name),
         }
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
-from app.storage import names
+from app.storage import names, placement
 from app.storage.paths import TreePath
 from app.storage.schema import nodes
 from app.storage.store import Store
@@ -21,6 +21,7 @@ from app.storage.tree import NODES, Node, Tree
 _IDS_AT_ONCE = 20_000
 """The database goes through the whole folder to find the next ids, so they come in larger lots."""
 _PAGE = 500
+_NAMED = NODES.add_columns(*nodes.c["sealed_name", "name_hash", "place_mac"])
 
 Rename = Callable[[Tree, Node, str], str]
 Guard = Callable[[Connection], object]
@@ -82,9 +83,11 @@ def _turn_page(tree: Tree, folder: _Folder, rename: Rename) -> None:
     chosen = nodes.c.id.in_(folder.ids[-_PAGE:])
     del folder.ids[-_PAGE:]
     page = []
-    for row in tree.db.execute(NODES.add_columns(nodes.c.sealed_name).where(chosen)):
+    for row in tree.db.execute(_NAMED.where(chosen)):
         node = Node.from_row(row)
         if node.parent_id == folder.id:
+            if row.place_mac != placement.mac_of(tree.ring, node.id, folder.id, row.name_hash):
+                raise placement.MisplacedError(node.id)
             name = rename(tree, node, names.unseal(tree.ring, "name", node.id, row.sealed_name))
             page.append(Entry((*folder.path, name), node))
     folder.page.extend(sorted(page, key=lambda entry: entry.path[-1]))

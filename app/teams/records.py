@@ -3,14 +3,21 @@
 import re
 from collections import defaultdict
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
-from app.accounts import departure
-from app.errors import AlreadyExistsError, ConflictError, InvalidNameError, NotFoundError
+from app.errors import (
+    AlreadyExistsError,
+    ConflictError,
+    InvalidNameError,
+    InvalidRequestError,
+    NotFoundError,
+)
 from app.settings import Settings
-from app.storage import names, paths, removal, schema, spaces
+from app.storage import names, paths, removal, revocations, schema, spaces
+from app.storage.access_changes import CloseTeam, SetRole
 from app.storage.members import Role, space_named, team_name_hash
-from app.storage.schema import accounts, members, now, teams
+from app.storage.members import role as role_in
+from app.storage.schema import accounts, members, now, shares, teams
 from app.teams.schemas import Member, Team
 from app.vault.keyring import KeyRing
 
@@ -34,13 +41,17 @@ def find(db: Connection, ring: KeyRing, name_or_id: str) -> bytes:
 
 
 def describe(db: Connection, ring: KeyRing, only: bytes | None = None) -> list[Team]:
-    people = select(members, accounts.c.name).join_from(members, accounts)
+    theirs = (shares.c.owner_id == members.c.account_id) & (shares.c.space_id == members.c.team_id)
+    links = select(func.count()).where(theirs).correlate(members).scalar_subquery().label("links")
+    people = select(members, accounts.c.name, links).join_from(members, accounts)
     rows = select(teams, *schema.spaces.c["used", "quota"]).join_from(teams, schema.spaces)
     if only is not None:
         people, rows = people.where(members.c.team_id == only), rows.where(teams.c.id == only)
     members_of = defaultdict(list)
     for person in db.execute(people.order_by(accounts.c.name)):
-        members_of[person.team_id].append(Member(name=person.name, role=person.role))
+        members_of[person.team_id].append(
+            Member(name=person.name, role=person.role, links=person.links)
+        )
     found = [
         Team(
             id=row.id.hex(),
@@ -65,30 +76,34 @@ def rename(db: Connection, ring: KeyRing, team_id: bytes, name: str) -> None:
     db.execute(update(teams).where(teams.c.id == team_id).values(_naming(db, ring, team_id, name)))
 
 
-def remove(db: Connection, team_id: bytes, *, delete_files: bool) -> None:
+def remove(db: Connection, ring: KeyRing, team_id: bytes, *, delete_files: bool) -> None:
     if not delete_files and removal.holds_anything(db, team_id):
         raise ConflictError("The team's folder is not empty. Send delete_files=true to lose it.")
-    db.execute(delete(members).where(members.c.team_id == team_id))
+    revocations.enact(db, ring, CloseTeam(team_id=team_id))
     db.execute(delete(teams).where(teams.c.id == team_id))
     removal.remove_space(db, team_id)
 
 
-def set_member(db: Connection, team_id: bytes, account_id: bytes, role: Role) -> None:
-    _drop_membership(db, team_id, account_id)
-    db.execute(insert(members).values(team_id=team_id, account_id=account_id, role=role))
-    if role == "read":
-        departure.end_links_and_uploads(db, account_id, team_id)
-
-
-def remove_member(db: Connection, team_id: bytes, account_id: bytes) -> None:
-    if not _drop_membership(db, team_id, account_id):
+def set_member(
+    db: Connection,
+    ring: KeyRing,
+    team_id: bytes,
+    account_id: bytes,
+    role: Role | None,
+    links_to: bytes | None,
+) -> None:
+    """With no role, the member is removed."""
+    this = (members.c.team_id == team_id) & (members.c.account_id == account_id)
+    if role is None and db.scalar(select(members.c.role).where(this)) is None:
         raise NotFoundError("That account is not a member.")
-    departure.end_links_and_uploads(db, account_id, team_id)
-
-
-def _drop_membership(db: Connection, team_id: bytes, account_id: bytes) -> bool:
-    query = delete(members).where(members.c.team_id == team_id, members.c.account_id == account_id)
-    return bool(db.execute(query).rowcount)
+    if links_to is not None and role == "write":
+        raise InvalidRequestError("A writer keeps their links. Leave out links_to.")
+    if links_to is not None and (
+        links_to == account_id or role_in(db, ring, links_to, team_id) != "write"
+    ):
+        raise ConflictError("Links can go only to another writer of the team, who is enabled.")
+    change = SetRole(team_id=team_id, account_id=account_id, role=role, links_to=links_to)
+    revocations.enact(db, ring, change)
 
 
 def _naming(db: Connection, ring: KeyRing, team_id: bytes, name: str) -> dict[str, bytes]:

@@ -6,12 +6,14 @@ from fastapi import APIRouter, Path, Query
 from sqlalchemy import Connection
 
 from app.accounts import records as accounts
-from app.accounts.auth import ADMINISTRATORS_ONLY
+from app.accounts.auth import ADMINISTRATORS_ONLY, Administrator
 from app.audit.events import note
 from app.http.context import OpenStore
 from app.storage import spaces
+from app.storage.members import Role
 from app.teams import records
-from app.teams.schemas import Membership, NewTeam, Team, TeamChange, TeamList
+from app.teams.schemas import HEIR, Membership, NewTeam, Team, TeamChange, TeamList
+from app.vault.keyring import KeyRing
 
 router = APIRouter(prefix="/api/v1/teams", tags=["teams"], dependencies=[ADMINISTRATORS_ONLY])
 
@@ -25,20 +27,22 @@ async def list_teams(store: OpenStore) -> TeamList:
 
 
 @router.post("", status_code=201)
-async def add_team(form: NewTeam, store: OpenStore) -> Team:
+async def add_team(form: NewTeam, caller: Administrator, store: OpenStore) -> Team:
     note(detail=form.summary())
     ring, name = store.vault.ring, records.check_name(form.name, store.settings)
 
     def add(db: Connection) -> Team:
         return records.describe(db, ring, records.create(db, ring, name, form.quota))[0]
 
-    added = await store.catalogue.write(add)
+    added = await caller.change(store, add)
     note(space=added.id)
     return added
 
 
 @router.patch("/{team}")
-async def change_team(team: NameOrId, form: TeamChange, store: OpenStore) -> Team:
+async def change_team(
+    team: NameOrId, form: TeamChange, caller: Administrator, store: OpenStore
+) -> Team:
     note(detail=f"{team}: {form.summary()}")
     ring = store.vault.ring
     name = None if form.name is None else records.check_name(form.name, store.settings)
@@ -51,7 +55,7 @@ async def change_team(team: NameOrId, form: TeamChange, store: OpenStore) -> Tea
             spaces.set_quota(db, team_id, form.quota)
         return records.describe(db, ring, team_id)[0]
 
-    changed = await store.catalogue.write(change)
+    changed = await caller.change(store, change)
     note(space=changed.id)
     return changed
 
@@ -59,6 +63,7 @@ async def change_team(team: NameOrId, form: TeamChange, store: OpenStore) -> Tea
 @router.delete("/{team}", status_code=204)
 async def delete_team(
     team: NameOrId,
+    caller: Administrator,
     store: OpenStore,
     delete_files: Annotated[bool, Query(description="Needed if it holds anything.")] = False,
 ) -> None:
@@ -66,37 +71,51 @@ async def delete_team(
     note(detail=team)
 
     def remove(db: Connection) -> None:
-        records.remove(db, records.find(db, store.vault.ring, team), delete_files=delete_files)
+        ring = store.vault.ring
+        records.remove(db, ring, records.find(db, ring, team), delete_files=delete_files)
 
-    await store.catalogue.write(remove)
+    await caller.change(store, remove)
     store.garbage_waiting.set()
 
 
 @router.put("/{team}/members/{name}")
-async def set_member(team: NameOrId, name: str, form: Membership, store: OpenStore) -> Team:
+async def set_member(
+    team: NameOrId, name: str, form: Membership, caller: Administrator, store: OpenStore
+) -> Team:
     """A member who is lowered to `read` loses their links and unfinished uploads in the team."""
     note(detail=f"{name} in {team}: {form.summary()}")
     ring = store.vault.ring
 
     def change(db: Connection) -> Team:
-        team_id = records.find(db, ring, team)
-        records.set_member(db, team_id, accounts.named(db, name).id, form.role)
+        team_id = _set_role(db, ring, team, name, form.role, form.links_to)
         return records.describe(db, ring, team_id)[0]
 
-    changed = await store.catalogue.write(change)
+    changed = await caller.change(store, change)
     note(space=changed.id)
     store.garbage_waiting.set()
     return changed
 
 
 @router.delete("/{team}/members/{name}", status_code=204)
-async def remove_member(team: NameOrId, name: str, store: OpenStore) -> None:
+async def remove_member(
+    team: NameOrId,
+    name: str,
+    caller: Administrator,
+    store: OpenStore,
+    links_to: Annotated[str | None, Query(max_length=256, description=HEIR)] = None,
+) -> None:
     """Their links and unfinished uploads in the team end. The files that they wrote stay."""
-    note(detail=f"{name} in {team}")
-
-    def remove(db: Connection) -> None:
-        team_id = records.find(db, store.vault.ring, team)
-        records.remove_member(db, team_id, accounts.named(db, name).id)
-
-    await store.catalogue.write(remove)
+    note(detail=f"{name} in {team}{f', links to {links_to}' if links_to else ''}")
+    await caller.change(
+        store, lambda db: _set_role(db, store.vault.ring, team, name, None, links_to)
+    )
     store.garbage_waiting.set()
+
+
+def _set_role(
+    db: Connection, ring: KeyRing, team: str, name: str, role: Role | None, links_to: str | None
+) -> bytes:
+    team_id, member = records.find(db, ring, team), accounts.named(db, ring, name)
+    heir = None if links_to is None else accounts.named(db, ring, links_to).id
+    records.set_member(db, ring, team_id, member.id, role, heir)
+    return team_id

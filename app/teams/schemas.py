@@ -7,6 +7,8 @@ from pydantic import BaseModel, Field
 from app.accounts.schemas import Form, Quota
 from app.storage.members import Role
 
+HEIR = "Another writer, who takes over the member's links in the team. Otherwise they end."
+
 TeamName = Annotated[str, Field(max_length=4096, description="As for a folder, but ignoring case.")]
 
 
@@ -24,11 +26,13 @@ class TeamChange(Form):
 
 class Membership(Form):
     role: Role
+    links_to: str | None = Field(None, max_length=256, description=HEIR)
 
 
 class Member(BaseModel):
     name: str
     role: Role
+    links: int = Field(description="How many links they have made in the team.")
 
 
 class Team(BaseModel):

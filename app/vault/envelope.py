@@ -16,7 +16,18 @@ except ImportError:
     _open_natively = None  # type: ignore[assignment]
 
 Purpose = Literal[
-    "ring", "manifest", "snapshot", "name", "path", "upload", "piece", "totp", "link", "audit"
+    "ring",
+    "manifest",
+    "snapshot",
+    "name",
+    "path",
+    "upload",
+    "piece",
+    "totp",
+    "link",
+    "audit",
+    "access",
+    "revocation",
 ]
 
 _VERSION = 1

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 from app.vault.envelope import Envelopes
-from offload.records import mac
+from offload.records import derive, mac
 
 FORMAT = 1
 
@@ -61,6 +61,8 @@ class KeyRing:
     name_index_key: bytes = field(repr=False)
     generation: int = 1
     """That of the root key which seals. A higher one has been handed over, and is not yet used."""
+    requires_seals: bool = True
+    """False until the catalogue has been upgraded to one whose access rows are sealed."""
 
     @classmethod
     def generate(cls) -> Self:
@@ -89,12 +91,14 @@ class KeyRing:
     def decode(cls, store_id: bytes, plaintext: bytes) -> Self:
         keys = json.loads(plaintext)
         roots = {int(generation): bytes.fromhex(key) for generation, key in keys["roots"].items()}
-        return cls(store_id, roots, bytes.fromhex(keys["name_index"]), max(roots))
+        name_index_key = bytes.fromhex(keys["name_index"])
+        return cls(store_id, roots, name_index_key, max(roots), keys.get("requires_seals", False))
 
     def encode(self) -> bytes:
         roots = {str(number): key.hex() for number, key in self.roots.items()}
         in_use = {number: key for number, key in roots.items() if int(number) <= self.generation}
-        return json.dumps({"roots": in_use, "name_index": self.name_index_key.hex()}).encode()
+        keys = {"roots": in_use, "name_index": self.name_index_key.hex()}
+        return json.dumps(keys | {"requires_seals": self.requires_seals}).encode()
 
     def with_root(self, generation: int, key: bytes) -> Self:
         """It opens what that key has sealed, and seals as before."""
@@ -111,6 +115,10 @@ class KeyRing:
     @cached_property
     def envelopes(self) -> Envelopes:
         return Envelopes(self.store_id, self.roots, self.generation)
+
+    @cached_property
+    def place_key(self) -> bytes:
+        return derive(self.name_index_key, self.store_id, b"strongroom/1 place", 32)
 
     def index(self, scope: bytes, name: str) -> bytes:
         """The keyed hash by which a name is found. `scope` is 16 bytes: its parent's id."""

@@ -48,7 +48,7 @@ async def home(request: Request, store: OpenStore) -> HTMLResponse:
 @router.get("/setup")
 async def set_up(request: Request, store: OpenStore, token: str = "") -> HTMLResponse:
     try:
-        await store.catalogue.read(lambda db: setup.check(db, token))
+        await store.catalogue.read(lambda db: setup.check(db, store.vault.ring, token))
     except SetupLinkError as error:
         return page(request, "notice.html", error.status, message=error.detail)
     return page(request, "setup.html", token=token, shortest=passwords.SHORTEST)

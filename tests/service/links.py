@@ -43,6 +43,18 @@ def change(site, statement):
         store.catalogue.write_now(lambda db: db.execute(statement))
 
 
+def change_sealed(site, table, which, **values):
+    """As the server itself would. A value may be a function of the row."""
+
+    def update(db):
+        for row in table.rows(db, store.vault.ring, which):
+            new = {name: each(row) if callable(each) else each for name, each in values.items()}
+            table.vouch_for(db, store.vault.ring, row, **new)
+
+    with site.open_store() as store:
+        store.catalogue.write_now(update)
+
+
 def in_parallel(count, function):
     with ThreadPoolExecutor(count) as pool:
         return list(pool.map(lambda _: function(), range(count)))

@@ -128,7 +128,7 @@ def test_a_browser_is_told_from_those_that_it_claims_to_be(user_agent, label):
     assert browsers.describe(user_agent) == label
 
 
-def test_a_new_password_ends_the_other_sessions(api, browser, shared_site):
+def test_a_new_password_ends_the_other_sessions_and_the_tokens(api, browser, shared_site):
     with session_of(shared_site, api.name) as here, session_of(shared_site, api.name) as there:
 
         def change(current, new):
@@ -139,7 +139,7 @@ def test_a_new_password_ends_the_other_sessions(api, browser, shared_site):
         assert problem(change(PASSWORD, "short")) == (400, "invalid_request")
         assert there.get("account").status_code == 200
         assert change(PASSWORD, NEW_PASSWORD).status_code == 204
-        assert [each.get("account").status_code for each in (here, there, api)] == [200, 401, 200]
+        assert [each.get("account").status_code for each in (here, there, api)] == [200, 401, 401]
     assert problem(sign_in(browser, api.name)) == (401, "wrong_password")
     assert sign_in(browser, api.name, NEW_PASSWORD).status_code == 201
 
@@ -219,6 +219,7 @@ def test_failed_logins_are_limited_by_account_and_by_address(site):
         assert [sign_in(client, name, "guess").status_code for name in "xy"] == [401] * 2
         site.stop()
         site.start(**limits)
+        client.cookies.clear()
         forged = sign_in(client, bob.name, headers={"X-Forwarded-For": "192.0.2.1"})
         assert "STRONGROOM_LOGIN_FAILURES_PER_ADDRESS" in forged.text
 

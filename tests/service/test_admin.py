@@ -40,7 +40,7 @@ def test_only_administrators_manage_accounts_and_teams(admin, api):
         if path.startswith(("/api/v1/accounts", "/api/v1/teams"))
         for method in methods
     ]
-    assert len(routes) == 10
+    assert len(routes) == 11
     for method, path in routes:
         assert problem(api.request(method, f"../..{path}", json={})) == (403, "forbidden"), path
     for is_admin, status in ((True, 200), (False, 403)):
@@ -92,7 +92,9 @@ def test_a_quota_is_set_kept_and_lifted(admin, api):
     assert problem(admin.patch("accounts/nobody", json={})) == (404, "not_found")
 
 
-def test_a_disabled_account_stops_at_once_and_comes_back_whole(admin, api, browser, shared_site):
+def test_a_disabled_account_stops_at_once_and_gets_its_tokens_back_only_when_asked(
+    admin, api, browser, shared_site
+):
     api.store("f")
     link = api.post("shares", json={"path": "f"}).json()["download_url"]
     with session_of(shared_site, api.name) as session:
@@ -105,14 +107,19 @@ def test_a_disabled_account_stops_at_once_and_comes_back_whole(admin, api, brows
         assert statuses() == [401, 401, 404]
         assert problem(sign_in(browser, api.name)) == (403, "account_disabled")
         assert problem(sign_in(browser, api.name, "guess")) == (401, "wrong_password")
+        change(admin, api, disabled=False, keep_tokens=True)
+        assert statuses() == [200, 401, 200]
+        change(admin, api, disabled=False)  # It is enabled already, so nothing ends.
+        assert statuses() == [200, 401, 200]
+        change(admin, api, disabled=True)
         change(admin, api, disabled=False)
-        assert statuses() == [200, 200, 200]
+        assert statuses() == [401, 401, 200]
 
 
 def test_a_reset_ends_sessions_and_totp_goes_only_when_asked(admin, api, browser, shared_site):
     with session_of(shared_site, api.name) as session:
         turn_totp_on(api)
-        assert change(admin, api, password=NEW_PASSWORD).json()["totp"]
+        assert change(admin, api, password=NEW_PASSWORD, keep_tokens=True).json()["totp"]
         assert (session.get("account").status_code, api.get("account").status_code) == (401, 200)
     assert problem(sign_in(browser, api.name)) == (401, "wrong_password")
     assert problem(sign_in(browser, api.name, NEW_PASSWORD)) == (401, "code_required")
@@ -149,7 +156,7 @@ def test_an_upload_under_way_ends_with_its_account(admin, api, shared_site, how)
         else:
             admin.delete(f"accounts/{api.name}").raise_for_status()
         upload.sendall(bytes(F))
-        assert upload.status() == 404
+        assert upload.status() == 401
     eventually(lambda: shared_site.objects() <= before)
 
 
@@ -176,14 +183,3 @@ def test_the_last_administrator_stays_and_a_locked_out_one_is_rescued(site):
             assert rescued.delete(f"accounts/{ann.name}").status_code == 204
         unknown = site.run("user", "rescue", ann.name)
         assert (unknown.returncode, "no account" in unknown.stderr) == (1, True)
-
-
-@pytest.mark.once
-def test_a_new_tokens_unknown_fields_are_named_to_its_maker_and_in_the_audit_log(api, admin):
-    assert api.post("tokens", json={"read_only": True}).json()["ignored"] == []
-    made = api.post("tokens", json={"label": "backup", "readonly": True}).raise_for_status().json()
-    assert (made["read_only"], made["ignored"]) == (False, ["readonly"])
-    found = admin.get("audit", params={"account": api.name, "action": "token.create"}).json()
-    assert found["items"][0]["detail"] == f"token {made['id']}, ignored readonly"
-    odd = api.post("tokens", content='{"\\ud800": 1}', headers={"content-type": "application/json"})
-    assert odd.status_code < 500

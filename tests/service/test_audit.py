@@ -195,7 +195,9 @@ def test_sign_ins_and_administration_are_recorded_without_their_secrets(api, sha
         token = browser.post("tokens").json()
         browser.delete("session")
     with shared_site.new_client(admin=True) as admin:
-        admin.patch(f"accounts/{api.name}", json={"quota": 5, "password": PASSWORD})
+        admin.patch(
+            f"accounts/{api.name}", json={"quota": 5, "password": PASSWORD, "keep_tokens": True}
+        )
         team = admin.post("teams", json={"name": f"crew {api.name}"}).json()
         admin.put(f"teams/{team['id']}/members/{api.name}", json={"role": "write"})
         api.store("f", space=team["name"])
@@ -209,7 +211,7 @@ def test_sign_ins_and_administration_are_recorded_without_their_secrets(api, sha
             ("file.write", "ok", None, team["id"]),
         ]
         assert columns(events(admin, account=admin.name), "action", "detail") == [
-            ("account.change", f"{api.name}: quota 5, password"),
+            ("account.change", f"{api.name}: quota 5, password, keep_tokens true"),
             ("team.create", f'name "crew {api.name}"'),
             ("member.set", f'{api.name} in {team["id"]}: role "write"'),
             ("team.delete", team["id"]),

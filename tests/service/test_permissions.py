@@ -138,6 +138,7 @@ ROUTES = {
     "DELETE /api/v1/tokens/{token_id}": OWNER,
     "GET /api/v1/account": SIGNED_IN,
     "PUT /api/v1/account/password": WITH_PASSWORD,
+    "POST /api/v1/account/revoke-access": WITH_PASSWORD,
     "POST /api/v1/account/totp": WITH_PASSWORD,
     "POST /api/v1/account/totp/confirm": SIGNED_IN,
     "POST /api/v1/account/totp/disable": WITH_PASSWORD,
@@ -198,6 +199,7 @@ ROUTES = {
     "GET /api/v1/accounts": ADMINISTRATOR,
     "POST /api/v1/accounts": ADMINISTRATOR,
     "PATCH /api/v1/accounts/{name}": ADMINISTRATOR,
+    "POST /api/v1/accounts/{name}/revoke-access": ADMINISTRATOR,
     "DELETE /api/v1/accounts/{name}": ADMINISTRATOR,
     "GET /api/v1/teams": ADMINISTRATOR,
     "POST /api/v1/teams": ADMINISTRATOR,
@@ -251,25 +253,28 @@ class Scene:
     def __init__(self, server, rule, *, in_team=True):
         self.client, self.store = server
         self.rule, self.in_team = rule, in_team
+        self.ring = self.store.vault.ring
         self.write = self.store.catalogue.write_now
         self.owner = self.account(admin=rule.by_admin)
 
     def account(self, role=None, *, admin=False):
         hashed = _quick_hash(PASSWORD)
-        made = self.write(lambda db: accounts.create(db, fresh_name(), hashed, is_admin=admin))
+        made = self.write(
+            lambda db: accounts.create(db, self.ring, fresh_name(), hashed, is_admin=admin)
+        )
         return self.join(made, role) if role else made
 
     def join(self, account, role):
         team = self.team
-        self.write(lambda db: teams.set_member(db, team, account.id, role))
+        self.write(lambda db: teams.set_member(db, self.ring, team, account.id, role, None))
         return account
 
     def issue(self, kind, account=None, **terms):
         account = account or self.owner
-        return self.write(lambda db: credentials.issue(db, account.id, kind, **terms))
+        return self.write(lambda db: credentials.issue(db, self.ring, account.id, kind, **terms))
 
     def disable(self, account):
-        self.write(lambda db: accounts.change(db, account.id, disabled_at=1))
+        self.write(lambda db: accounts.change(db, self.ring, account.id, disabled_at=1))
 
     def link(self, kind=None, password=PASSWORD, owner=None, **terms):
         """To the top folder."""
@@ -291,7 +296,7 @@ class Scene:
 
     def do(self, method, path, **more):
         """As the owner, in the scene's space."""
-        params = {"space": self.space.hex()}
+        params = {} if path.startswith(("account/", "links/")) else {"space": self.space.hex()}
         return self.send(method, path, self.token, params=params, **more).raise_for_status()
 
     def cookie_of(self, secret):
@@ -431,7 +436,7 @@ SENT_WITH = {
     "PUT .*/password": lambda s: {
         "json": {"current_password": PASSWORD, "new_password": NEW_PASSWORD}
     },
-    "POST .*/(totp|unlock)": lambda s: {"json": {"password": PASSWORD}},
+    "POST .*/(totp|unlock|account/revoke-access)": lambda s: {"json": {"password": PASSWORD}},
     "POST .*/confirm": lambda s: {"json": {"code": s.totp_code}},
     "POST .*/(disable|recovery-codes)": with_totp,
     "GET .*/search": lambda s: {"params": {"q": "f"}},

@@ -10,8 +10,18 @@ import pytest
 from sqlalchemy import select, update
 
 from app.shares import grants
+from app.storage.access_rows import SHARE_GRANTS, SHARES
 from app.storage.schema import SECOND, now, share_grants, shares
-from tests.service.links import GONE, LOCKED, USED_UP, Link, change, in_parallel, visitor
+from tests.service.links import (
+    GONE,
+    LOCKED,
+    USED_UP,
+    Link,
+    change,
+    change_sealed,
+    in_parallel,
+    visitor,
+)
 from tests.site import Site, flip_byte, problem
 from tests.support import EPOCH, F, eventually, free_port, noise
 
@@ -218,7 +228,7 @@ def test_a_link_expires_even_for_those_who_hold_a_grant(api, shared_site):
     with visitor() as client:
         client.get(link.download).raise_for_status()
         mine = shares.c.id == bytes.fromhex(link.id)
-        change(shared_site, update(shares).where(mine).values(expires_at=now()))
+        change_sealed(shared_site, SHARES, mine, expires_at=now())
         assert problem(client.get(link.download)) == (410, "link_expired")
 
 
@@ -264,11 +274,10 @@ def test_a_grant_lives_on_while_it_is_used_and_then_lapses(api, shared_site):
     api.store("a")
     link = Link(api, "a", max_downloads=1)
     mine = share_grants.c.share_id == bytes.fromhex(link.id)
-    expiry = share_grants.c.expires_at
 
     def pass_minutes(minutes):
-        earlier = expiry - minutes * 60 * SECOND
-        change(shared_site, update(share_grants).where(mine).values(expires_at=earlier))
+        span = minutes * 60 * SECOND
+        change_sealed(shared_site, SHARE_GRANTS, mine, expires_at=lambda row: row.expires_at - span)
 
     with visitor() as client:
         for _ in range(3):
@@ -286,10 +295,10 @@ def test_no_grant_outlives_a_week(api, shared_site, monkeypatch):
         monkeypatch.setattr(grants, "now", lambda: now() - days_old * 86400 * SECOND)
         with shared_site.open_store() as store:
             grant = store.catalogue.write_now(
-                lambda db: grants.issue(db, bytes.fromhex(link.id), counted=True)
+                lambda db: grants.issue(db, store.vault.ring, bytes.fromhex(link.id), now())
             )
             monkeypatch.undo()
-            store.catalogue.write_now(lambda db: grants.renew(db, grant))
+            store.catalogue.write_now(lambda db: grants.renew(db, store.vault.ring, grant))
         return link.get(headers={"cookie": f"strongroom_link={grant.secret}"}).status_code
 
     assert [status_with_a_busy_grant(days) for days in (6, 8)] == [200, 401]

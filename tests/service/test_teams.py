@@ -59,7 +59,7 @@ def begin_upload(client, size, route="uploads", **params):
 
 def test_a_team_is_found_by_id_or_by_name_in_any_case(admin, api, team, shared_site):
     assert team.admit(api) == team.listed()
-    assert team.listed()["members"] == [{"name": api.name, "role": "write"}]
+    assert team.listed()["members"] == [{"name": api.name, "role": "write", "links": 0}]
     api.store("f", b"ours", space=team.name.upper())
     assert (api.fetch("f", **team.space), api.names()) == (b"ours", [])
     assert problem(admin.post("teams", json={"name": team.name.lower()})) == (409, "already_exists")

@@ -1,0 +1,57 @@
+"""Refuses a request that holds anything which its route would ignore.
+
+A misspelt option must not pass for one that was obeyed. Each form refuses unknown fields itself.
+"""
+
+from collections.abc import Iterator
+from typing import get_args, get_origin
+
+from fastapi import Request
+from fastapi.dependencies.models import Dependant
+from fastapi.routing import APIRoute
+
+from app.errors import InvalidRequestError
+
+_API, _LINKS = "/api/v1/", "/api/v1/links/"
+_SAYS_NOTHING = (b"", b"{}", b"null")
+
+_taken: dict[str, dict[str, bool]] = {}
+"""Each route's query parameters, and whether each may be repeated."""
+
+
+async def refuse_what_is_ignored(request: Request) -> None:
+    path, route, is_read = request.scope["path"], request.scope["route"], request.method == "GET"
+    # Mail and chat programs add parameters of their own to the links that they carry.
+    if not path.startswith(_API) or (is_read and path.startswith(_LINKS)):
+        return
+    if request.scope["query_string"]:
+        _check_query(request, route)
+    if not is_read and not _takes_body(route):
+        body = await request.body()
+        if body.strip() not in _SAYS_NOTHING:
+            raise InvalidRequestError("This route takes no body.")
+
+
+def _check_query(request: Request, route: APIRoute) -> None:
+    if (taken := _taken.get(route.unique_id)) is None:
+        taken = _taken[route.unique_id] = dict(_parameters(route.dependant))
+    seen = set()
+    for name, _ in request.query_params.multi_items():
+        if name not in taken:
+            known = f"It takes {', '.join(sorted(taken))}." if taken else "It takes none."
+            raise InvalidRequestError(f"This route has no parameter {name[:40]!r}. {known}")
+        if name in seen and not taken[name]:
+            raise InvalidRequestError(f"Give the parameter {name} only once.")
+        seen.add(name)
+
+
+def _parameters(dependant: Dependant) -> Iterator[tuple[str, bool]]:
+    for field in dependant.query_params:
+        kind = field.field_info.annotation
+        yield field.alias, list in map(get_origin, (kind, *get_args(kind)))
+    for each in dependant.dependencies:
+        yield from _parameters(each)
+
+
+def _takes_body(route: APIRoute) -> bool:
+    return route.body_field is not None or "requestBody" in (route.openapi_extra or {})
