@@ -75,3 +75,9 @@ def page(new_page):
 def visit(page, shared_site, api):
     """Opens the app at a fragment such as "#trash", signed in as the account of `api`."""
     return lambda fragment="": open_app(page, shared_site, api, fragment)
+
+
+@pytest.fixture
+def admin(shared_site):
+    with shared_site.new_client(admin=True) as client:
+        yield client

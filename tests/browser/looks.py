@@ -2,9 +2,28 @@
 
 import re
 
+from tests.browser.manager import press
 from tests.browser.support import PHONE, WIDE, check_accessibility, check_fits
 
 HOSTILE = "<img src=x onerror=alert(1)> a#b&9%h.txt"
+
+
+def line(page, text):
+    return page.locator(".records > li", has_text=text)
+
+
+def answer(page, action, **fields):
+    """Fill in the open dialog, and submit it."""
+    dialog = page.get_by_role("dialog")
+    for label, value in fields.items():
+        dialog.locator("form").get_by_label(label.replace("_", " ")).fill(value)
+    press(dialog, action)
+    return dialog
+
+
+def choose(page, name, entry):
+    press(page, f"Actions for {name}")
+    page.get_by_role("menuitem", name=entry).click()
 
 
 def check_looks(page):

@@ -222,10 +222,10 @@ def test_versions_and_links_in_the_details(shared_site, api, visit):
     press(page, "Select nothing")
     press(links, "Create link")
     page.get_by_label("Kind of link").select_option("drop")
-    page.get_by_label("Upload limit").fill("5")
+    page.get_by_label("Upload limit").fill("5 MiB")
     press(dialog(page, "Share “dir”"), "Create link")
     press(page, "Close")
-    expect(links).to_contain_text("Drop link0 B of 5.0 MiB received")
+    expect(links).to_contain_text("Drop link0 B of 5 MiB received")
 
 
 def test_a_reader_is_offered_only_what_a_reader_can_do(shared_site, api, visit):

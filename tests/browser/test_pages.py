@@ -6,29 +6,11 @@ from datetime import UTC, datetime, timedelta
 import pyotp
 from playwright.sync_api import expect
 
-from tests.browser.looks import HOSTILE, check_looks, shorten_listings
+from tests.browser.looks import HOSTILE, answer, check_looks, choose, line, shorten_listings
 from tests.browser.manager import press
 from tests.browser.support import check_accessibility, open_app
 from tests.site import PASSWORD
 from tests.support import EPOCH, eventually, noise
-
-
-def line(page, text):
-    return page.locator(".records > li", has_text=text)
-
-
-def answer(page, action, **fields):
-    """Fill in the open dialog, and submit it."""
-    dialog = page.get_by_role("dialog")
-    for label, value in fields.items():
-        dialog.locator("form").get_by_label(label.replace("_", " ")).fill(value)
-    press(dialog, action)
-    return dialog
-
-
-def choose(page, name, entry):
-    press(page, f"Actions for {name}")
-    page.get_by_role("menuitem", name=entry).click()
 
 
 def test_links_show_their_state_and_are_copied_and_revoked(api, visit):
@@ -138,7 +120,7 @@ def test_usage_tokens_sessions_and_the_password(shared_site, page):
         answer(page, "Create token", Label=HOSTILE)
         token = page.get_by_role("textbox", name="Token", exact=True).input_value()
         check_accessibility(page)
-        answer(page, "Close")
+        answer(page, "I have saved it")
         expect(line(page, HOSTILE)).to_contain_text(re.compile("Read-only.* expires "))
         expect(page.locator("dialog")).to_have_count(0)
         assert token not in page.content()
@@ -219,7 +201,7 @@ def test_an_administrator_manages_accounts_and_teams(shared_site, page):
         teams = page.get_by_role("region", name="Teams")
         press(page, "Add account")
         check_accessibility(page)
-        answer(page, "Add account", Name=name, Password=PASSWORD, Quota="1.5")
+        answer(page, "Add account", Name=name, Password=PASSWORD, Quota="1.5 GiB")
         expect(line(accounts, name)).to_contain_text("0 B of 1.5 GiB used")
         choose(page, name, "Reset password")
         answer(page, "Reset password", New_password="another password")
@@ -232,14 +214,15 @@ def test_an_administrator_manages_accounts_and_teams(shared_site, page):
         refusal = stranger.post("session", json={"name": name, "password": "another password"})
         assert refusal.json()["code"] == "account_disabled"
         choose(page, name, "Enable")
+        answer(page, "Enable")
         expect(line(accounts, name)).not_to_contain_text("Disabled")
         choose(page, name, "Set quota")
-        expect(page.get_by_role("spinbutton")).to_have_value("1536")
+        expect(page.get_by_role("textbox", name="Quota")).to_have_value("1.5 GiB")
         answer(page, "Save", Quota="")
         expect(line(accounts, name)).to_contain_text("0 B used")
 
         press(page, "Add team")
-        answer(page, "Add team", Name=f"Plans of {admin.name}", Quota="0.001")
+        answer(page, "Add team", Name=f"Plans of {admin.name}", Quota="1.1 MiB")
         choose(page, f"Plans of {admin.name}", "Rename")
         answer(page, "Save", Name=team)
         press(page, f"Members of {team}")
@@ -248,13 +231,14 @@ def test_an_administrator_manages_accounts_and_teams(shared_site, page):
             dialog.get_by_label("Account").select_option(member)
             press(dialog, "Add")
             expect(dialog.get_by_label(f"Role of {member}")).to_be_visible()
+        dialog.get_by_label(f"Role of {name}").select_option("read")
         with page.expect_response(re.compile("/api/v1/accounts$")):
-            dialog.get_by_label(f"Role of {name}").select_option("read")
+            press(page, "Make reader")
         check_accessibility(page)
         press(dialog, "Done")
         expect(page.get_by_role("navigation").get_by_role("link", name=team)).to_be_visible()
         [made] = listed("teams", team)
-        assert made["quota"] == round(0.001 * 2**30)
+        assert made["quota"] == int(1.1 * 2**20)
         roles = {member["name"]: member["role"] for member in made["members"]}
         assert roles == {name: "read", admin.name: "write"}
         check_looks(page)
@@ -262,6 +246,7 @@ def test_an_administrator_manages_accounts_and_teams(shared_site, page):
         admin.store("plan", space=made["id"])
         press(page, f"Members of {team}")
         press(dialog, f"Remove {name}")
+        press(page, "Remove")
         expect(dialog.get_by_label(f"Role of {name}")).to_have_count(0)
         press(dialog, "Done")
         expect(line(teams, team)).not_to_contain_text(name)

@@ -3,10 +3,13 @@
 import os
 import re
 
+import pytest
 from playwright.sync_api import expect
 
+from tests.browser.looks import HOSTILE, answer, check_looks, line
 from tests.browser.manager import dialog, expect_names, expect_uploaded, press, queue, row, upload
 from tests.browser.support import check_accessibility, open_app
+from tests.service.tus import Tus
 from tests.support import eventually, noise
 
 MIB = 1 << 20
@@ -58,7 +61,8 @@ def test_folders_are_dropped_and_picked(api, visit, tmp_path):
     os.utime(tmp_path / "loose", (0, 1_600_000_000))
     page = visit()
     drop(page, page.get_by_text("This folder is empty"), trip, tmp_path / "loose")
-    expect_uploaded(page, 3)
+    expect(queue(page)).to_contain_text("1 empty folder")
+    expect_uploaded(page, 2)
     expect_names(page, ["trip", "loose"])
     expect(row(page, "loose")).to_contain_text(re.compile("Sept? 2020"))
     assert api.names("trip") == ["day 1", "empty"]
@@ -68,6 +72,8 @@ def test_folders_are_dropped_and_picked(api, visit, tmp_path):
     expect_uploaded(page, 1)
     assert api.fetch("trip/loose") == b"loose"
     upload(page, trip / "day 1", "Upload a folder")
+    expect(queue(page)).to_contain_text("chooser leaves out empty folders")
+    check_accessibility(page)
     expect_uploaded(page, 1)
     assert api.fetch("day 1/a#b") == b"inner"
 
@@ -115,8 +121,6 @@ def test_an_upload_outlives_a_pause_a_lost_connection_and_a_closed_tab(api, visi
         throttle(MIB)
     assert offsets[1] > 0
 
-    remembered = page.evaluate("({...localStorage})")
-    assert "film" not in str(remembered)
     # A reload would ask first, and the fixture lets no native dialog pass.
     address, context = page.url, page.context
     page.close()
@@ -131,12 +135,76 @@ def test_an_upload_outlives_a_pause_a_lost_connection_and_a_closed_tab(api, visi
     assert api.used() == len(content)
     assert page.evaluate("window.refused")
 
-    # As if the tab had closed just before the last reply, and the file had gone since.
-    api.delete("files/film").raise_for_status()
-    page.evaluate("(kept) => Object.assign(localStorage, kept)", remembered)
+
+def interrupt(api, page, path):
+    """Begin to upload a file with `seal`, and close the tab. Gives a new tab."""
+    choose_cipher(page, "seal")
+    throttler(page)(MIB)
+    upload(page, path)
+    expect(queue(page)).to_contain_text(re.compile(r"MiB of .* left"))
+    assert page.evaluate("[localStorage.length, sessionStorage.length]") == [0, 0]
+    address, context = page.url, page.context
+    page.close()
+    eventually(lambda: api.get("uploads").json()["items"][0]["offset"])
+    page = context.new_page()
+    page.goto(address)
+    return page
+
+
+def choose_cipher(page, cipher):
+    page.get_by_role("button", name="Encryption").click()
+    page.get_by_role("dialog").get_by_label("Cipher").select_option(cipher)
+    press(page, "Save")
+
+
+def test_an_upload_goes_on_with_its_own_cipher_after_a_reload(api, visit, tmp_path):
+    content = noise(30 * MIB)
+    (tmp_path / "film").write_bytes(content)
+    page = interrupt(api, visit(), tmp_path / "film")
+    offsets = watch_offsets(page)
+    expect(page.get_by_role("link", name="Unfinished uploads")).to_be_visible()
     upload(page, tmp_path / "film")
-    expect_uploaded(page, 1)
+    expect(queue(page)).to_contain_text("Stored · 30.0 MiB · resumed as seal")
+    assert offsets[0] > 0
+    assert (api.get("items/film").json()["cipher"], api.used()) == ("seal", len(content))
     assert api.fetch("film") == content
+    expect(page.get_by_role("link", name="Unfinished uploads")).to_have_count(0)
+
+
+@pytest.mark.parametrize("changed", ["content", "cipher"])
+def test_an_upload_starts_again_if_its_content_or_cipher_is_another(api, visit, tmp_path, changed):
+    film, content = tmp_path / "film", noise(30 * MIB)
+    film.write_bytes(content)
+    page, times = interrupt(api, visit(), film), film.stat()
+    if changed == "content":
+        film.write_bytes(content := content[::-1])
+        os.utime(film, ns=(times.st_atime_ns, times.st_mtime_ns))
+    else:
+        choose_cipher(page, "aes-256-gcm")
+    upload(page, film)
+    expect_uploaded(page, 1)
+    assert (api.get("items/film").json()["cipher"], api.used()) == ("aes-256-gcm", len(content))
+    assert api.fetch("film") == content
+
+
+def test_unfinished_uploads_are_listed_and_cancelled(api, visit):
+    for path in ("films/a.mkv", HOSTILE, "c.zip"):
+        Tus(api, path, 2048, cipher="seal").patch(0, bytes(1024)).raise_for_status()
+    page = visit()
+    page.evaluate("localStorage['strongroom.uploads'] = '{}'")
+    page.reload()
+    page.get_by_role("link", name="Unfinished uploads").click()
+    expect(line(page, "a.mkv")).to_contain_text(re.compile("films.*1.0 KiB of 2.0 KiB.*seal"))
+    assert page.evaluate("localStorage.length") == 0
+    check_looks(page)
+    press(page, "Cancel a.mkv")
+    answer(page, "Cancel the upload")
+    expect(line(page, "")).to_have_count(2)
+    assert api.used() == 4096
+    press(page, "Cancel all")
+    answer(page, "Cancel the upload")
+    expect(page.get_by_text("No unfinished uploads")).to_be_visible()
+    assert api.used() == 0
 
 
 def test_pieces_pass_proxies_and_a_cancelled_upload_leaves_nothing(api, visit, tmp_path):

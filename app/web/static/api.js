@@ -2,6 +2,10 @@
 
 export const HOME = new URL("../", import.meta.url);
 const CSRF_TOKEN = document.querySelector("meta[name=csrf-token]")?.content ?? "";
+const STALE = "The list was out of date: the item, or the folder, has been moved, renamed or replaced. Nothing was done to it.";
+
+// Has the open list and the side bar loaded again.
+export const announceChange = () => dispatchEvent(new Event("strongroom:stored"));
 
 // `status` is 0 where no reply came, and `code` is the problem document's.
 export class ApiError extends Error {
@@ -15,6 +19,7 @@ export class ApiError extends Error {
 function explain(status, problem) {
   if (!status) return "The connection to the server failed.";
   if (problem?.code === "unauthenticated") return "You are signed out. Reload the page.";
+  if (problem?.code === "precondition_failed") return STALE;
   return problem?.detail ?? `The server answered with status ${status}.`;
 }
 
@@ -46,6 +51,7 @@ export async function request(method, url, { body, headers, signal } = {}) {
     signal?.throwIfAborted();
     throw new ApiError(0);
   });
+  if (reply.status === 412 && !headers?.["Tus-Resumable"]) announceChange();
   if (!reply.ok) throw new ApiError(reply.status, await reply.json().catch(() => null));
   return reply;
 }

@@ -63,3 +63,12 @@ export const confirm = ({ text, submit = () => true, ...rest }) =>
   ask({ body: element("p", { className: "wrap" }, text), submit, ...rest });
 
 export const tell = (title, body, more) => ask({ title, body, action: "Close", cancel: null, ...more });
+
+// For what is shown only once. Leaving it by any way but its button asks first.
+export async function tellOnce(title, body, { loss, ...more }) {
+  const hold = (event) => event.preventDefault();
+  const question = { title: "Close without saving?", text: loss, action: "Close anyway", cancel: "Go back", danger: true };
+  addEventListener("beforeunload", hold);
+  while (!(await tell(title, body, more)) && !(await confirm(question)));
+  removeEventListener("beforeunload", hold);
+}

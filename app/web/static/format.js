@@ -1,13 +1,9 @@
-// Sizes, times and counts as people read them.
+// Speeds, times and counts as people read them.
 
-const UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
+import { formatShare, formatSize } from "./sizes.js";
+
 const TIME = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "short" });
 const DATE = new Intl.DateTimeFormat([], { dateStyle: "medium" });
-
-export function formatSize(bytes) {
-  const step = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), UNITS.length - 1);
-  return `${(bytes / 1024 ** step).toFixed(step ? 1 : 0)} ${UNITS[step]}`;
-}
 
 export const formatSpeed = (bytesPerSecond) => `${formatSize(bytesPerSecond)}/s`;
 export const formatTime = (iso) => TIME.format(new Date(iso));
@@ -25,6 +21,6 @@ export const count = (number, one, many = `${one}s`) =>
 export const describe = (items) => (items.length === 1 ? `“${items[0].name}”` : count(items.length, "item"));
 
 export const usedOf = ({ used, quota }) =>
-  quota === null ? `${formatSize(used)} used` : `${formatSize(used)} of ${formatSize(quota)} used`;
+  quota === null ? `${formatSize(used)} used` : `${formatShare(used, quota)} used`;
 
 export const spaceName = (space) => space.name ?? "My files";

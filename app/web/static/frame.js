@@ -3,16 +3,18 @@
 import { HOME, apiUrl, call, get } from "./api.js";
 import { tell } from "./dialogs.js";
 import { byId, element, fill } from "./dom.js";
-import { formatSize, spaceName, usedOf } from "./format.js";
+import { spaceName, usedOf } from "./format.js";
 import { icon } from "./icons.js";
 import { openMenu } from "./menu.js";
 import { recall, remember } from "./preferences.js";
 import { folderHref, pageHref } from "./router.js";
+import { formatLimit, formatSize } from "./sizes.js";
 import { button, facts, iconButton } from "./widgets.js";
 
 export const PAGES = {
   links: { title: "Links", icon: "link" },
   trash: { title: "Trash", icon: "trash" },
+  uploads: { title: "Unfinished uploads", icon: "upload" },
   account: { title: "Account", icon: "user" },
   admin: { title: "Administration", icon: "shield" },
   audit: { title: "Audit log", icon: "clock" },
@@ -43,7 +45,7 @@ export function startFrame() {
 }
 
 // `here` is the open space on the files page, and otherwise the page's name.
-export function drawFrame({ account, spaces }, here) {
+export function drawFrame({ account, spaces, uploads }, here) {
   const link = (href, name, text, current) =>
     element(
       "li",
@@ -58,7 +60,7 @@ export function drawFrame({ account, spaces }, here) {
   const focused = byId("places").querySelector(":focus")?.href;
   fill(
     byId("places"),
-    group(null, toSpace(home), toPage("links"), toPage("trash")),
+    group(null, toSpace(home), toPage("links"), toPage("trash"), (uploads.length > 0 || here === "uploads") && toPage("uploads")),
     teams.length > 0 && group("Team folders", teams.map(toSpace)),
     group(
       "Settings",
@@ -82,13 +84,14 @@ function quota(space) {
 
 async function showUsage(space) {
   const usage = await get(apiUrl("usage", [], { space: space.id }));
+  const size = (key) => formatSize(usage[key], usage.quota);
   const lines = facts([
-    ["Files", formatSize(usage.files)],
-    ["Old versions", formatSize(usage.versions)],
-    ["Trash", formatSize(usage.trash)],
-    ["Unfinished uploads", formatSize(usage.uploads)],
-    ["In all", element("strong", {}, formatSize(usage.used))],
-    ["Quota", usage.quota === null ? "None" : formatSize(usage.quota)],
+    ["Files", size("files")],
+    ["Old versions", size("versions")],
+    ["Trash", size("trash")],
+    ["Unfinished uploads", size("uploads")],
+    ["In all", element("strong", {}, size("used"))],
+    ["Quota", usage.quota === null ? "None" : formatLimit(usage.quota)],
   ]);
   await tell(`Storage in ${spaceName(space)}`, lines);
 }

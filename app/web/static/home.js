@@ -3,17 +3,20 @@
 // A page is a module that exports `render(container, context)`, which may be async. The context:
 //
 //   account, spaces   as the API gives them, the home first
+//   uploads           the unfinished ones that this page is not sending
 //   params            the query in the fragment, as URLSearchParams
 //   signal            aborted when the user leaves the page
-//   refresh()         loads `account` and `spaces` again, and redraws the side bar
+//   refresh()         loads the first three again, and redraws the side bar
 
 import { apiUrl, get } from "./api.js";
 import { byId, element, fill } from "./dom.js";
+import { unfinishedUploads } from "./files/unfinished.js";
 import { PAGES, drawFrame, startFrame } from "./frame.js";
+import { remember } from "./preferences.js";
 import { currentRoute } from "./router.js";
 import { emptyState, errorState } from "./widgets.js";
 
-const known = { account: null, spaces: null };
+const known = { account: null, spaces: null, uploads: [] };
 let leaving = new AbortController();
 
 const spaceOf = (route) => (route.team ? known.spaces.find(({ id }) => id === route.team) : known.spaces[0]);
@@ -24,8 +27,8 @@ function draw() {
 }
 
 async function refresh() {
-  const [account, spaces] = await Promise.all([get(apiUrl("account")), get(apiUrl("spaces"))]);
-  Object.assign(known, { account, spaces: spaces.items });
+  const [account, spaces, uploads] = await Promise.all([get(apiUrl("account")), get(apiUrl("spaces")), unfinishedUploads()]);
+  Object.assign(known, { account, spaces: spaces.items, uploads });
   draw();
 }
 
@@ -58,6 +61,8 @@ async function load(route) {
   return { render: (container) => fill(container, emptyState("search", "There is no such page", why, home)) };
 }
 
+// A browser may still hold hashes of paths under this key, from which names could be guessed.
+remember("uploads", null);
 startFrame();
 addEventListener("hashchange", show);
 addEventListener("strongroom:stored", () => refresh().catch(() => {}));

@@ -18,30 +18,21 @@ const SECONDS_BETWEEN_TRIES = [0.5, 1, 3, 5, 10, 20];
 export class TusUpload {
   url = null;
   #piece = LARGEST_PIECE;
-  #isInherited = false;
 
   constructor(file, endpoint, metadata) {
     Object.assign(this, { file, endpoint, metadata });
   }
 
-  // Has send() go on with an upload that an earlier page began.
-  adopt(url) {
-    [this.url, this.#isInherited] = [url, true];
-  }
-
-  // onRetry is told of each passing failure, and onCreated of the upload's URL.
-  async send({ signal, onProgress, onRetry, onCreated } = {}) {
+  // onRetry is told of each passing failure. findEarlier(signal) may give {url, fits(offset)} for an
+  // upload that an earlier page began: it goes on if it fits, and is given up if not.
+  async send({ signal, onProgress, onRetry, findEarlier } = {}) {
     let failures = 0;
     let furthest = 0;
     for (;;) {
       try {
-        let offset = await this.#offset(signal);
-        // One that an earlier page finished won't do: its file may be gone.
-        if (this.#isInherited && offset >= this.file.size) offset = this.url = null;
-        this.#isInherited = false;
+        let offset = this.url ? await offsetOf(this.url, signal) : await this.#adopt(await findEarlier?.(signal), signal);
         if (offset === null) {
           await this.#create();
-          onCreated?.(this.url);
           offset = 0;
         }
         for (;;) {
@@ -64,8 +55,20 @@ export class TusUpload {
   async terminate() {
     const url = this.url;
     this.url = null;
-    // If this fails, the upload expires by itself.
-    if (url) await request("DELETE", url, { headers: TUS }).catch(() => {});
+    // If this fails, the upload stays among the unfinished ones until it expires.
+    if (url) await terminate(url).catch(() => {});
+  }
+
+  // Gives the offset to go on from, or null.
+  async #adopt(earlier, signal) {
+    const offset = earlier ? await offsetOf(earlier.url, signal) : null;
+    if (offset === null) return null;
+    if (await earlier.fits(offset)) {
+      this.url = earlier.url;
+      return offset;
+    }
+    await terminate(earlier.url);
+    return null;
   }
 
   // Takes no signal: an upload that was made but whose URL was lost would hold quota.
@@ -78,18 +81,6 @@ export class TusUpload {
     };
     const reply = await request("POST", this.endpoint, { headers });
     this.url = new URL(reply.headers.get("Location"), this.endpoint).href;
-  }
-
-  // Gives null if the server has no such upload.
-  async #offset(signal) {
-    if (!this.url) return null;
-    try {
-      const reply = await request("HEAD", this.url, { headers: TUS, signal });
-      return offsetIn(reply.headers.get("Upload-Offset"));
-    } catch (error) {
-      if (error.status !== 404 && error.status !== 410) throw error;
-      return (this.url = null);
-    }
   }
 
   async #sendPiece(offset, signal, onProgress) {
@@ -106,6 +97,19 @@ export class TusUpload {
     if (error.status !== 413 || error.code || this.#piece <= SMALLEST_PIECE) return false;
     this.#piece = Math.max(Math.ceil(Math.min(this.#piece, this.file.size) / 4), SMALLEST_PIECE);
     return true;
+  }
+}
+
+export const terminate = (url) => request("DELETE", url, { headers: TUS });
+
+// Gives null if the server has no such upload.
+async function offsetOf(url, signal) {
+  try {
+    const reply = await request("HEAD", url, { headers: TUS, signal });
+    return offsetIn(reply.headers.get("Upload-Offset"));
+  } catch (error) {
+    if (error.status !== 404 && error.status !== 410) throw error;
+    return null;
   }
 }
 

@@ -2,11 +2,42 @@
 
 import { element, fill, newId } from "./dom.js";
 import { icon } from "./icons.js";
+import { formatLimit, parseSize } from "./sizes.js";
 import { reporting, toast } from "./toasts.js";
+
+// The first half of a double click may put another button under the second: the next row's, or the
+// next dialog's.
+let lastClicked = null;
+addEventListener(
+  "click",
+  (event) => {
+    const pressed = event.target.closest?.("button");
+    if (event.detail < 2) lastClicked = pressed;
+    else if (pressed && pressed !== lastClicked) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
+  },
+  { capture: true },
+);
+
+// Wraps a handler, so that it is not begun again while it is at work.
+export function oneAtATime(action) {
+  let isWorking = false;
+  return async (...given) => {
+    if (isWorking) return;
+    isWorking = true;
+    try {
+      await action(...given);
+    } finally {
+      isWorking = false;
+    }
+  };
+}
 
 // Classes: primary, danger, plain.
 export function button(label, action, { icon: name, ...properties } = {}) {
-  const onclick = reporting(action);
+  const onclick = reporting(oneAtATime(action));
   return element("button", { type: "button", onclick, ...properties }, name && icon(name), label);
 }
 
@@ -23,6 +54,26 @@ export function field(label, control, hint) {
   if (note) input.setAttribute("aria-describedby", note.id);
   input.id ||= newId();
   return element("div", { className: "field" }, element("label", { htmlFor: input.id }, label), input, note);
+}
+
+// A field for a size, which says as it is typed how it will be read. `bytes` may be null.
+export function sizeField(label, bytes, properties) {
+  const value = bytes === null ? "" : formatLimit(bytes);
+  const input = element("input", { value, autocomplete: "off", spellcheck: false, ...properties });
+  const made = field(label, input, " ");
+  input.oninput = () => (made.lastChild.textContent = readBack(input.value));
+  input.oninput();
+  return made;
+}
+
+function readBack(text) {
+  if (!text.trim()) return "Such as 500 MB or 1.5 GiB.";
+  try {
+    const bytes = parseSize(text);
+    return `${formatLimit(bytes)} is ${bytes.toLocaleString()} bytes.`;
+  } catch (error) {
+    return error.message;
+  }
 }
 
 export const checkbox = (label, properties) =>

@@ -3,7 +3,7 @@
 
 import { describe } from "../format.js";
 import { folderHref, itemHref } from "../router.js";
-import { copy, download, downloadFolder, move, remove } from "./actions.js";
+import { copy, download, move, remove } from "./actions.js";
 import { pick } from "./dropping.js";
 import { showKeys } from "./keys.js";
 import { newFolder, rename } from "./naming.js";
@@ -12,17 +12,17 @@ import { createLink } from "./sharing.js";
 
 export function folderCommands(page) {
   const { space, names, writable } = page;
-  const upload = (folder) => async () => page.upload(await pick({ folder }), names);
+  const upload = (folder) => async () => page.upload(await pick({ folder }), page.folder, { lacksEmptyFolders: folder });
   return {
     uploadFiles: writable && { label: "Upload files", icon: "upload", run: upload(false) },
     uploadFolder: writable && { label: "Upload a folder", icon: "folder", run: upload(true) },
     newFolder: writable && {
       label: "New folder",
       icon: "folderPlus",
-      run: async () => page.showChanged(await newFolder(space, names)),
+      run: async () => page.showChanged(await newFolder(space, page.folder)),
     },
-    share: writable && names.length > 0 && share(page, page.folder),
-    download: { label: "Download as a zip", icon: "download", run: () => downloadFolder(space, names) },
+    share: writable && names.length > 0 && share(page, () => page.folder),
+    download: { label: "Download as a zip", icon: "download", run: () => download(space, [page.folder]) },
     refresh: { label: "Refresh", icon: "retry", run: () => page.reload() },
     keys: { label: "Keyboard shortcuts", icon: "keyboard", run: showKeys },
     up: names.length > 0 && {
@@ -50,9 +50,9 @@ export function selectionCommands(page) {
     download: {
       label: "Download",
       icon: "download",
-      run: () => (isWholeFolder ? downloadFolder(space, names) : download(space, items)),
+      run: () => download(space, isWholeFolder ? [page.folder] : items),
     },
-    share: writable && one && share(page, one),
+    share: writable && one && share(page, () => one),
     rename: writable && one && {
       label: "Rename",
       icon: "edit",
@@ -63,7 +63,7 @@ export function selectionCommands(page) {
       icon: "move",
       async run() {
         const target = await whither("Move", [space]);
-        if (target) await move(space, items, target.names);
+        if (target) await move(space, items, target);
       },
     },
     copy: {
@@ -87,8 +87,9 @@ export function selectionCommands(page) {
   };
 }
 
+// The open folder's id is known only once its listing has come, so `item` is a function.
 const share = (page, item) => ({
   label: "Share",
   icon: "link",
-  run: async () => (await createLink(page.space, item)) && page.details.reload(),
+  run: async () => (await createLink(page.space, item())) && page.details.reload(),
 });

@@ -1,14 +1,16 @@
 // The panel beside the list: what an item is, how it is sealed, its links and its versions.
 
-import { apiUrl, call, get } from "../api.js";
+import { announceChange, apiUrl, call, get } from "../api.js";
 import { confirm } from "../dialogs.js";
 import { element, fill } from "../dom.js";
-import { count, formatSize, formatTime, spaceName } from "../format.js";
+import { count, formatTime, spaceName } from "../format.js";
 import { icon } from "../icons.js";
 import { iconOf } from "../kinds.js";
+import { formatSize } from "../sizes.js";
 import { toast } from "../toasts.js";
 import { badge, emptyState, facts, iconButton, loadInto } from "../widgets.js";
-import { announceChange, fileUrl } from "./actions.js";
+import { fileUrl } from "./actions.js";
+import { checkInPlace, queryFor } from "./items.js";
 import { DEVICES } from "./sealing.js";
 import { linksOf } from "./sharing.js";
 
@@ -35,7 +37,7 @@ export class Details {
   // `folder` is the open one, which is shown while nothing is selected.
   show(items, folder) {
     const [item = folder] = items;
-    const key = JSON.stringify([items.length, items.at(-1)?.id, item.names, item.etag]);
+    const key = JSON.stringify([items.length, items.at(-1)?.id, item.id, item.names, item.etag]);
     if (key === this.#shown) return;
     [this.#shown, this.#load] = [key, null];
     clearTimeout(this.#timer);
@@ -83,7 +85,8 @@ export class Details {
   async #sections(item, reload) {
     const [links, versions] = await Promise.all([
       linksOf(this.space, item, reload),
-      item.type === "file" && get(apiUrl("versions", item.names, { space: this.space.id })),
+      item.type === "file" && get(apiUrl("versions", item.names, queryFor(this.space, item))),
+      item.type === "folder" && checkInPlace(this.space, item),
     ]);
     const lines = versions && versions.items.map((version, age) => this.#version(item, version, age, reload));
     return [
@@ -97,7 +100,7 @@ export class Details {
     const { space } = this;
     const when = formatTime(created_at);
     const restore = async () => {
-      await call("POST", apiUrl("versions", item.names, { space: space.id }), { version });
+      await call("POST", apiUrl("versions", item.names, queryFor(space, item)), { version });
       toast(`Restored the version of ${when}.`);
       announceChange();
     };
@@ -107,7 +110,7 @@ export class Details {
         text: `The version of ${when} is deleted for good. It does not go to the trash.`,
         action: "Delete",
         danger: true,
-        submit: () => call("DELETE", apiUrl("versions", item.names, { space: space.id, version })),
+        submit: () => call("DELETE", apiUrl("versions", item.names, { ...queryFor(space, item), version })),
       });
       if (!erased) return;
       reload();

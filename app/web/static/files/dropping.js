@@ -3,7 +3,10 @@
 import { element } from "../dom.js";
 
 export const ROWS = "application/x-strongroom-rows";
+export const EMPTY_FOLDERS = "The browser's chooser leaves out empty folders. To keep them, drag the folder here.";
 
+// showDirectoryPicker() would give the empty folders, but it hides files that Chromium finds unsafe,
+// such as a.lnk, desktop.ini and "why?.txt".
 export function pick({ folder = false } = {}) {
   return new Promise((resolve) => {
     const input = element("input", { type: "file", multiple: true, webkitdirectory: folder, hidden: true });
@@ -47,8 +50,9 @@ async function walk(entry, names, found) {
   }
 }
 
-// `folderAt(target)` gives [names, element] for the folder under the pointer, or nothing.
-// `onDrop(transfer, names, isRows)` gets files from outside, or rows of the list.
+// `folderAt(target)` gives [folder, element] for the folder under the pointer, or nothing, and
+// `here()` the same for the open one.
+// `onDrop(transfer, folder, isRows)` gets files from outside, or rows of the list.
 export function acceptDrops(area, { folderAt, here, onDrop }) {
   let lit = null;
   const light = (part) => {
@@ -57,7 +61,7 @@ export function acceptDrops(area, { folderAt, here, onDrop }) {
   };
   const aim = ({ dataTransfer: { types }, target }) => {
     if (types.includes(ROWS)) return folderAt(target, true);
-    return types.includes("Files") && (folderAt(target, false) ?? here);
+    return types.includes("Files") && (folderAt(target, false) ?? here());
   };
   area.ondragover = (event) => {
     const [, part] = aim(event) || [];
@@ -66,10 +70,10 @@ export function acceptDrops(area, { folderAt, here, onDrop }) {
   };
   area.addEventListener("dragleave", (event) => !area.contains(event.relatedTarget) && light(null));
   area.ondrop = (event) => {
-    const [names] = aim(event) || [];
+    const [folder] = aim(event) || [];
     light(null);
-    if (!names) return;
+    if (!folder) return;
     event.preventDefault();
-    onDrop(event.dataTransfer, names, event.dataTransfer.types.includes(ROWS));
+    onDrop(event.dataTransfer, folder, event.dataTransfer.types.includes(ROWS));
   };
 }

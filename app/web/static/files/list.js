@@ -3,10 +3,11 @@
 // The grid itself keeps the focus and names its active row, since that row may not exist.
 
 import { element, fill } from "../dom.js";
-import { formatSize, formatTime, spaceName } from "../format.js";
+import { formatTime, spaceName } from "../format.js";
 import { icon } from "../icons.js";
 import { iconOf } from "../kinds.js";
 import { folderHref, itemHref } from "../router.js";
+import { formatSize } from "../sizes.js";
 import { reporting } from "../toasts.js";
 import { badge, button, iconButton } from "../widgets.js";
 import { Selection } from "./selection.js";

@@ -4,6 +4,7 @@ import { apiUrl, call, request } from "../api.js";
 import { ask } from "../dialogs.js";
 import { splitName } from "../kinds.js";
 import { field } from "../widgets.js";
+import { checkInPlace } from "./items.js";
 
 const TAKEN = "Something in this folder has that name already.";
 
@@ -24,16 +25,17 @@ function askName({ title, action, value = "", selected = value.length }, use) {
   });
 }
 
-export const newFolder = (space, names) =>
+export const newFolder = (space, parent) =>
   askName({ title: "New folder", action: "Create" }, async (name) => {
-    const reply = await request("PUT", apiUrl("folders", [...names, name], { space: space.id }));
+    await checkInPlace(space, parent);
+    const reply = await request("PUT", apiUrl("folders", [...parent.names, name], { space: space.id }));
     if (reply.status !== 201) throw new Error(TAKEN);
   });
 
-export function rename(space, { name: old, names, type }) {
+export function rename(space, { id, name: old, names, type }) {
   const selected = (type === "file" ? splitName(old)[0] : old).length;
   return askName({ title: "Rename", action: "Rename", value: old, selected }, async (name) => {
-    const paths = { from: names.join("/"), to: names.with(-1, name).join("/") };
-    if (name !== old) await call("POST", apiUrl("move", [], { space: space.id }), paths);
+    const order = { from: names.join("/"), to: names.with(-1, name).join("/"), item_id: id };
+    if (name !== old) await call("POST", apiUrl("move", [], { space: space.id }), order);
   });
 }

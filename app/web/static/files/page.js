@@ -5,12 +5,13 @@ import { count, spaceName } from "../format.js";
 import { icon } from "../icons.js";
 import { recall, remember } from "../preferences.js";
 import { folderHref } from "../router.js";
-import { report, reporting } from "../toasts.js";
+import { report, reporting, toast } from "../toasts.js";
 import { button, emptyState, errorState, iconButton, spinner } from "../widgets.js";
 import { move, undoLast } from "./actions.js";
 import { folderCommands, selectionCommands } from "./commands.js";
 import { Details } from "./details.js";
-import { ROWS, acceptDrops, dropped } from "./dropping.js";
+import { EMPTY_FOLDERS, ROWS, acceptDrops, dropped } from "./dropping.js";
+import { checkInPlace } from "./items.js";
 import { listenForKeys, showKeys } from "./keys.js";
 import { FileList } from "./list.js";
 import { preview } from "./preview.js";
@@ -84,15 +85,17 @@ class FilesPage {
 
   async open(item) {
     if (item.type === "folder") return location.assign(folderHref(this.space, item.names));
-    const last = await preview(this.space, this.source.items, item, this.signal);
+    const last = await preview(this.space, this.source, item, this.signal);
     const index = this.source.items.findIndex(({ id }) => id === last.id);
     if (index < 0 || last === item) return;
     this.list.selection[this.list.selection.ids.size ? "only" : "moveTo"](index);
     this.list.reveal(index);
   }
 
-  upload(entries, names) {
-    if (entries.length) enqueue(entries, this.space, names, { cipher: sealing.cipher, device: sealing.device });
+  async upload(entries, folder, { lacksEmptyFolders = false } = {}) {
+    if (!entries.length) return lacksEmptyFolders && toast(`No file was chosen. ${EMPTY_FOLDERS}`, { seconds: 12 });
+    await checkInPlace(this.space, folder);
+    enqueue(entries, this.space, folder.names, { ...sealing }, lacksEmptyFolders ? EMPTY_FOLDERS : "");
   }
 
   reload() {
@@ -129,7 +132,8 @@ class FilesPage {
   }
 
   #draw() {
-    const { items, complete, query } = this.source;
+    const { items, complete, query, folderId } = this.source;
+    if (folderId) this.folder = { ...this.folder, id: folderId };
     this.list.element.classList.toggle("empty", !items.length);
     fill(this.#notice, !items.length && (complete ? this.#emptyState() : spinner()));
     const tally = count(items.length, query ? "result" : "item");
@@ -248,16 +252,16 @@ class FilesPage {
 
   #listenToDrops(container, pane) {
     acceptDrops(container, {
-      here: [this.names, pane],
+      here: () => [this.folder, pane],
       folderAt: (target, isRows) => {
         const [item, crumb] = [this.list.itemAt(target), target.closest(".crumbs a")];
-        if (crumb) return [crumb.folder, crumb];
+        if (crumb) return [{ names: crumb.folder }, crumb];
         if (item?.type !== "folder" || (isRows && this.list.selection.ids.has(item.id))) return null;
-        return [item.names, target.closest(".line")];
+        return [item, target.closest(".line")];
       },
-      onDrop: reporting(async (transfer, names, isRows) => {
-        if (isRows) await move(this.space, this.#dragged.splice(0), names);
-        else this.upload(await dropped(transfer), names);
+      onDrop: reporting(async (transfer, folder, isRows) => {
+        if (isRows) await move(this.space, this.#dragged.splice(0), folder);
+        else await this.upload(await dropped(transfer), folder);
       }),
     });
   }

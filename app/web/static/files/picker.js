@@ -11,14 +11,15 @@ import { newFolder } from "./naming.js";
 
 const PAGE = 200;
 
-// Gives {space, names}, or undefined. The folders whose ids are in `barred` are not offered.
+// Gives {space, names, id}, or undefined. The folders whose ids are in `barred` are not offered.
 export function pickFolder({ title, action, spaces, space, names, barred }) {
   const trail = element("div", { className: "trail grow" });
   const list = element("div", { className: "picker", tabIndex: -1 });
   if (!spaces.some(({ id }) => id === space.id)) [space, names] = [spaces[0], []];
+  let id;
 
   function open(path) {
-    names = path;
+    [names, id] = [path, undefined];
     const step = (name, depth) => [
       depth > 0 && icon("right"),
       button(element("span", { className: "clip" }, name), () => open(names.slice(0, depth)), { className: "plain" }),
@@ -35,6 +36,7 @@ export function pickFolder({ title, action, spaces, space, names, barred }) {
 
   async function folders(path, cursor) {
     const page = await get(apiUrl("folders", path, { space: space.id, folders_first: true, limit: PAGE, cursor }));
+    if (path === names) id ??= page.id;
     const found = page.items.filter(({ type }) => type === "folder");
     const line = (folder) =>
       button([iconOf(folder), element("span", { className: "clip" }, folder.name)], () => open([...path, folder.name]), {
@@ -56,7 +58,7 @@ export function pickFolder({ title, action, spaces, space, names, barred }) {
   }
 
   async function makeFolder() {
-    const name = await newFolder(space, names);
+    const name = await newFolder(space, { names, id });
     if (name) open([...names, name]);
   }
 
@@ -71,6 +73,6 @@ export function pickFolder({ title, action, spaces, space, names, barred }) {
       element("div", { className: "row" }, trail, button("New folder", makeFolder, { icon: "folderPlus" })),
       list,
     ],
-    submit: () => ({ space, names }),
+    submit: async () => ({ space, names, id: id ?? (await get(apiUrl("folders", names, { space: space.id, limit: 1 }))).id }),
   });
 }

@@ -2,23 +2,26 @@
 // text, HTML and SVG included, is shown as plain text.
 
 import { element, fill, newId } from "../dom.js";
-import { formatSize } from "../format.js";
 import { iconOf, kindOf } from "../kinds.js";
+import { formatSize } from "../sizes.js";
+import { report } from "../toasts.js";
 import { stopPlayers, textOf } from "../viewing.js";
 import { button, emptyState, iconButton, loadInto } from "../widgets.js";
 import { download, fileUrl } from "./actions.js";
 
 const MOST_TEXT = 256 * 1024;
 
-// Steps through the files among `items`. Gives the one that was on show at the end.
-export function preview(space, items, first, signal) {
-  const files = items.filter(({ type }) => type === "file");
-  let index = files.indexOf(first);
+// Steps through the files of `source`, which fetches them as they are needed. Gives the one that was
+// on show at the end.
+export function preview(space, source, first, signal) {
+  const files = () => source.items.filter(({ type }) => type === "file");
+  let [shown, index] = [first, files().indexOf(first)];
+  let stepping = Promise.resolve();
   const title = element("h2", { className: "clip", id: newId() });
   const about = element("div", { className: "about grow" });
   const stage = element("div", { className: "stage" });
   const place = element("span", { className: "quiet small wide" });
-  const step = (by) => files.length > 1 && show((index + by + files.length) % files.length);
+  const step = (by) => void (stepping = stepping.then(() => move(by)).catch(report));
   const close = () => dialog.close();
   const dialog = element(
     "dialog",
@@ -27,18 +30,28 @@ export function preview(space, items, first, signal) {
       "header",
       {},
       about,
-      files.length > 1 && [iconButton("left", "Previous", () => step(-1)), place, iconButton("right", "Next", () => step(1))],
-      iconButton("download", "Download", () => download(space, [files[index]])),
+      (files().length > 1 || !source.complete) && [iconButton("left", "Previous", () => step(-1)), place, iconButton("right", "Next", () => step(1))],
+      iconButton("download", "Download", () => download(space, [shown])),
       iconButton("close", "Close", close, { autofocus: true }),
     ),
     stage,
   );
 
+  // The list may have been loaded again since the last step, and only in part.
+  async function move(by) {
+    const position = () => files().findIndex(({ id }) => id === shown.id);
+    await source.loadUntil(() => position() >= 0);
+    const next = position() >= 0 ? position() + by : index + Math.min(by, 0);
+    await source.loadUntil(() => next >= 0 && next < files().length);
+    const all = files();
+    if (dialog.open && all.length) show((next + all.length) % all.length);
+  }
+
   function show(next) {
-    const item = files[(index = next)];
+    const item = (shown = files()[(index = next)]);
     const holder = element("div");
     title.textContent = item.name;
-    place.textContent = `${(index + 1).toLocaleString()} of ${files.length.toLocaleString()}`;
+    place.textContent = `${(index + 1).toLocaleString()} of ${files().length.toLocaleString()}${source.complete ? "" : "+"}`;
     fill(about, iconOf(item), title, element("span", { className: "quiet small wide" }, formatSize(item.size)));
     if (stage.contains(document.activeElement)) dialog.querySelector("[autofocus]").focus();
     stopPlayers(stage);
@@ -59,7 +72,7 @@ export function preview(space, items, first, signal) {
       signal.removeEventListener("abort", close);
       stopPlayers(stage);
       dialog.remove();
-      resolve(files[index]);
+      resolve(shown);
     };
   });
 }

@@ -4,8 +4,7 @@
 //                      -> asking -> waiting or skipped
 //                      -> failed         anything unsettled can be cancelled
 
-import { apiUrl, call } from "../api.js";
-import { announceChange } from "./actions.js";
+import { announceChange, apiUrl, call } from "../api.js";
 import { Clashes, numbered } from "./clashes.js";
 import { Transfer, isClash } from "./transfer.js";
 
@@ -29,13 +28,14 @@ export const isPending = (job) => !isSettled(job) && job.state !== "failed";
 
 addEventListener("beforeunload", (event) => queue.jobs.some(isPending) && event.preventDefault());
 
-// `entries` are as dropping.js gives them, and `options` has the cipher and the device.
-export function enqueue(entries, space, folder, options) {
-  const clashes = new Clashes(entries.length, "If you replace it, it is kept as an old version.");
+// `entries` are as dropping.js gives them, and `options` as sealing.js has them. The panel shows
+// `caveat` for as long as it shows these uploads.
+export function enqueue(entries, space, folder, options, caveat) {
+  const clashes = new Clashes(space, entries.length, "upload");
   if (queue.jobs.every(isSettled)) queue.jobs = [];
   for (const entry of entries) {
     const size = entry.file?.size ?? 0;
-    queue.jobs.push({ ...entry, space, folder, options, clashes, size, sent: 0, number: 1, state: "waiting" });
+    queue.jobs.push({ ...entry, space, folder, options, caveat, clashes, size, sent: 0, number: 1, state: "waiting" });
   }
   advance();
 }
@@ -80,9 +80,9 @@ async function run(job) {
   Object.assign(job, { state: "sending", run: new AbortController(), error: null });
   try {
     await send(job, job.run.signal);
-    Object.assign(job, { state: "done", sent: job.size, transfer: null });
+    Object.assign(job, { state: "done", sent: job.size, resumedAs: job.transfer?.resumedAs, transfer: null });
   } catch (error) {
-    if (job.state === "sending" && job.file && isClash(error) && job.choice !== "replace") await settleClash(job);
+    if (job.state === "sending" && job.file && isClash(error)) await settleClash(job);
     else if (job.state === "sending") Object.assign(job, { state: "failed", error });
   }
   if (job.state === "cancelled") await discard(job);
@@ -96,7 +96,7 @@ function send(job, signal) {
   const names = [...job.folder, ...namesOf(job)];
   if (job.unreadable) throw job.unreadable;
   if (!job.file) return call("PUT", apiUrl("folders", names, { space: job.space.id }), undefined, { signal });
-  job.transfer ??= new Transfer(job.file, job.space, names, { ...job.options, overwrite: job.choice === "replace" });
+  job.transfer ??= new Transfer(job.file, job.space, names, { ...job.options, replacedId: job.replacedId });
   // The first report says what the server had already, and is no measure of speed.
   let before = Infinity;
   return job.transfer.send({
@@ -113,14 +113,19 @@ async function settleClash(job) {
   job.state = "asking";
   queue.onChange();
   await discard(job);
-  const decided = (choice) => {
+  const decided = ({ choice, replacedId }) => {
     if (job.state !== "asking") return;
-    Object.assign(job, { choice, number: job.number + (choice === "both") });
+    Object.assign(job, { choice, replacedId, number: job.number + (choice === "both") });
     change([job], choice === "skip" ? "skipped" : "waiting");
   };
+  const failed = (error) => {
+    if (job.state !== "asking") return;
+    job.error = error;
+    change([job], "failed");
+  };
   // Not awaited, so that the other files go on while the question is open.
-  if (job.choice) decided(job.choice);
-  else job.clashes.decide(job.names.join("/"), () => job.state === "asking").then(decided);
+  if (job.choice === "both") decided({ choice: "both" });
+  else job.clashes.decide([...job.folder, ...job.names], "file", () => job.state === "asking").then(decided, failed);
 }
 
 async function discard(job) {

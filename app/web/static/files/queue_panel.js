@@ -1,9 +1,10 @@
 // The panel that shows the upload queue.
 
 import { byId, element, fill } from "../dom.js";
-import { count, formatDuration, formatSize, formatSpeed } from "../format.js";
+import { count, formatDuration, formatSpeed } from "../format.js";
 import { icon } from "../icons.js";
 import { iconOf } from "../kinds.js";
+import { formatSize } from "../sizes.js";
 import { button, iconButton } from "../widgets.js";
 import { cancel, clear, isMoving, isPending, isSettled, namesOf, pause, queue, resume, retry } from "./queue.js";
 
@@ -14,6 +15,7 @@ const WORDS = { waiting: "Waiting", asking: "The name is taken", skipped: "Skipp
 
 const title = element("h2", { "aria-live": "polite" });
 const summary = element("p", { className: "quiet small" });
+const caveat = element("p", { className: "warning small" });
 const bar = element("progress", { "aria-label": "All uploads" });
 const list = element("ul", { tabIndex: 0, "aria-label": "Files to upload" });
 const forAll = (label, act) => button(label, () => act(queue.jobs), { className: "plain" });
@@ -31,6 +33,7 @@ const panel = element(
   { className: "queue", "aria-label": "Uploads", hidden: true },
   element("header", {}, element("div", { className: "grow" }, title, summary), folder, closer),
   bar,
+  caveat,
   list,
   footer,
 );
@@ -56,8 +59,10 @@ function draw() {
   const [sent, size] = [sum(counted, "sent"), sum(counted, "size")];
   const speed = measureSpeed(moving.length > 0);
   const hadFocus = panel.contains(document.activeElement);
+  const folders = jobs.filter((job) => job.state === "done" && !job.file).length;
+  const uploaded = done > folders ? count(done - folders, "file") : count(folders, "empty folder");
 
-  let heading = done ? `${count(done, "file")} uploaded` : "Nothing was uploaded";
+  let heading = done ? `${uploaded} uploaded` : "Nothing was uploaded";
   if (failed) heading = `${count(failed, "upload")} failed`;
   if (pending.length) heading = moving.length || !paused ? "Uploading" : "Paused";
   setText(title, heading);
@@ -66,10 +71,14 @@ function draw() {
     speed && formatSpeed(speed),
     speed && `${formatDuration((sum(moving, "size") - sum(moving, "sent")) / speed)} left`,
     counted.length > MOST_LINES && pending.length && `${count(pending.length, "file")} to go`,
+    done > folders && folders && count(folders, "empty folder"),
+    ...["skipped", "cancelled"].map((state) => having(state) && `${having(state).toLocaleString()} ${state}`),
   ];
   setText(summary, parts.filter(Boolean).join(" · "));
   bar.value = sent / size || 0;
 
+  setText(caveat, jobs.find((job) => job.caveat)?.caveat ?? "");
+  caveat.hidden = !caveat.textContent;
   panel.hidden = !jobs.length;
   bar.hidden = !pending.length;
   closer.hidden = pending.length > 0;
@@ -142,12 +151,13 @@ function newLine(job) {
   };
 }
 
-function statusOf({ state, sent, size, error, choice }) {
-  const share = `${formatSize(sent)} of ${formatSize(size)}`;
+function statusOf({ state, sent, size, error, choice, transfer, resumedAs = transfer?.resumedAs }) {
+  const resumed = resumedAs ? ` · resumed as ${resumedAs}` : "";
+  const share = `${formatSize(sent)} of ${formatSize(size)}${resumed}`;
   if (state === "failed") return error.message;
   if (state === "paused") return `Paused at ${share}`;
   if (state === "sending") return error ? `${error.message} Trying again…` : share;
-  if (state === "done") return choice === "replace" ? "Stored as a new version" : `Stored · ${formatSize(size)}`;
+  if (state === "done") return (choice === "replace" ? "Stored as a new version" : `Stored · ${formatSize(size)}`) + resumed;
   return WORDS[state];
 }
 

@@ -10,7 +10,7 @@ export const DEVICES = { cpu: "CPU", gpu: "GPU", fpga: "FPGA" };
 
 const ciphers = () => [...byId("ciphers").content.cloneNode(true).children];
 
-export const sealing = { cipher: ciphers().find((one) => one.defaultSelected)?.value, device: "", legacy: false };
+export const sealing = { cipher: ciphers().find((one) => one.defaultSelected)?.value, device: "", legacy: false, isChosen: false };
 sealing.legacy = isLegacy(sealing.cipher);
 
 function isLegacy(cipher) {
@@ -47,6 +47,6 @@ export async function chooseSealing() {
       caution,
       field("Device", device, "The stored bytes are the same whichever device seals them."),
     ],
-    submit: (values) => Object.assign(sealing, values, { legacy: isLegacy(values.cipher) }),
+    submit: (values) => Object.assign(sealing, values, { legacy: isLegacy(values.cipher), isChosen: true }),
   });
 }

@@ -3,12 +3,13 @@
 import { apiUrl, call, get } from "../api.js";
 import { ask, confirm, tell } from "../dialogs.js";
 import { element } from "../dom.js";
-import { count, formatDate, formatSize } from "../format.js";
+import { count, formatDate } from "../format.js";
 import { icon } from "../icons.js";
+import { formatShare, parseSize } from "../sizes.js";
 import { toast } from "../toasts.js";
-import { button, copyText, field, iconButton, select } from "../widgets.js";
+import { button, copyText, field, iconButton, select, sizeField } from "../widgets.js";
 
-const MIB = 1024 * 1024;
+const DROP_LIMIT = 2 ** 30;
 const KINDS = [
   ["download", "Download: they can see and fetch what is in it"],
   ["drop", "Drop: they can upload, and see nothing"],
@@ -28,7 +29,7 @@ function line(link, reload) {
   const isDrop = link.kind === "drop";
   const hasEnded = link.expires_at && new Date(link.expires_at) < new Date();
   const terms = [
-    isDrop && `${formatSize(link.received_bytes)} of ${formatSize(link.max_bytes)} received`,
+    isDrop && `${formatShare(link.received_bytes, link.max_bytes)} received`,
     !isDrop && link.max_downloads === null && count(link.downloads, "download"),
     !isDrop && link.max_downloads !== null && `${link.downloads} of ${count(link.max_downloads, "download")}`,
     link.expires_at && `${hasEnded ? "expired" : "until"} ${formatDate(link.expires_at)}`,
@@ -65,9 +66,10 @@ export async function revokeLink({ id }, subject = "It") {
 
 // Gives the link, or undefined.
 export async function createLink(space, item) {
-  const number = { type: "number", min: 1, step: 1 };
+  // A field of type "number" would read "1,5" as 15.
+  const number = { inputMode: "numeric", pattern: " *[1-9][0-9]{0,8} *", title: "A whole number, 1 or more", autocomplete: "off" };
   const downloads = field("Download limit", { ...number, name: "downloads", placeholder: "None" });
-  const room = field("Upload limit in MiB", { ...number, name: "room", value: 1024, required: true });
+  const room = sizeField("Upload limit", DROP_LIMIT, { name: "room", required: true });
   const showLimit = (kind) => {
     for (const [part, shown] of [[downloads, kind !== "drop"], [room, kind === "drop"]]) {
       part.hidden = part.querySelector("input").disabled = !shown;
@@ -88,11 +90,12 @@ export async function createLink(space, item) {
     submit: (values) =>
       call("POST", apiUrl("shares", [], { space: space.id }), {
         path: item.names.join("/"),
+        item_id: item.id,
         kind: values.kind,
         expires_at: values.day ? new Date(`${values.day}T23:59:59`).toISOString() : undefined,
         password: values.password || undefined,
         max_downloads: Number(values.downloads) || undefined,
-        max_bytes: MIB * values.room || undefined,
+        max_bytes: values.room && parseSize(values.room),
       }),
   });
   if (link) await showLink(link);

@@ -9,6 +9,8 @@ const LATER_PAGES = 1000;
 export class Source {
   items = [];
   complete = false;
+  // Of the folder that `items` are from. A search has none.
+  folderId;
   #cursor = null;
   #turn = Promise.resolve();
   #nextReload = null;
@@ -26,7 +28,7 @@ export class Source {
   loadUntil(enough) {
     return this.#inTurn(async () => {
       while (!this.complete && !enough(this.items)) {
-        this.#cursor = await this.#addPage(this.items, this.#cursor);
+        [this.#cursor, this.folderId] = await this.#addPage(this.items, this.#cursor, this.folderId);
         this.complete = !this.#cursor;
         this.onChange();
       }
@@ -42,10 +44,10 @@ export class Source {
     return (this.#nextReload ??= this.#inTurn(async () => {
       this.#nextReload = null;
       const items = [];
-      let cursor = null;
-      do cursor = await this.#addPage(items, cursor);
+      let [cursor, folderId] = [null];
+      do [cursor, folderId] = await this.#addPage(items, cursor, folderId);
       while (cursor && items.length < count());
-      [this.items, this.#cursor, this.complete] = [items, cursor, !cursor];
+      [this.items, this.#cursor, this.complete, this.folderId] = [items, cursor, !cursor, folderId];
       this.onChange();
     }));
   }
@@ -56,7 +58,7 @@ export class Source {
     return result;
   }
 
-  async #addPage(items, cursor) {
+  async #addPage(items, cursor, folderId) {
     const { space, names, query, sort, order } = this;
     const paging = { space: space.id, cursor, limit: cursor ? LATER_PAGES : FIRST_PAGE };
     const url = query
@@ -64,9 +66,10 @@ export class Source {
       : apiUrl("folders", names, { sort, order, folders_first: true, ...paging });
     const page = await get(url, this.#stop.signal);
     this.#stop.signal.throwIfAborted();
+    if (cursor && page.id !== folderId) throw new Error("Another folder has taken this one's name.");
     for (const item of page.items) {
       items.push({ ...item, names: item.path?.split("/") ?? [...names, item.name] });
     }
-    return page.next_cursor;
+    return [page.next_cursor, page.id];
   }
 }

@@ -1,39 +1,67 @@
 // Sends one file: a small one by PUT, and a large one by tus, so that it can resume.
 
 import { apiUrl, sendBlob } from "../api.js";
-import { recall, remember } from "../preferences.js";
 import { TusUpload, checkReadable } from "../tus.js";
+import { inQueue, isStartOf, unfinishedUploads, uploadUrl } from "./unfinished.js";
 
 const LARGEST_PUT = 4 * 1024 * 1024;
-const KEPT_MS = 7 * 24 * 3600 * 1000;
 
 export const isClash = (error) => error.code === "already_exists" || error.code === "precondition_failed";
 
 export class Transfer {
+  // The unfinished upload that it goes on with, as the API lists it.
+  #earlier = null;
   #tus;
-  #key;
+  #isSameUpload;
+  #chosenCipher;
 
-  constructor(file, space, names, { cipher, device, overwrite }) {
-    const options = { cipher, device, modified_at: new Date(file.lastModified).toISOString() };
-    const metadata = { path: names.join("/"), overwrite: overwrite ? null : "false", ...options };
+  // Without `replacedId`, the id of the file that gets a new version, the name must be free.
+  constructor(file, space, names, { cipher, device, isChosen, replacedId }) {
+    const options = { cipher, device, modified_at: new Date(file.lastModified).toISOString(), item_id: replacedId };
+    const path = names.join("/").normalize();
     this.file = file;
     this.url = apiUrl("files", names, { space: space.id, ...options });
-    this.headers = overwrite ? {} : { "If-None-Match": "*" };
-    this.#tus = new TusUpload(file, apiUrl("uploads", [], { space: space.id }), metadata);
-    this.#key = fingerprint(JSON.stringify([space.id, file.size, metadata]));
+    this.headers = replacedId ? {} : { "If-None-Match": "*" };
+    this.#tus = new TusUpload(file, apiUrl("uploads", [], { space: space.id }), {
+      path,
+      overwrite: replacedId ? null : "false",
+      ...options,
+    });
+    this.#chosenCipher = isChosen && cipher;
+    this.#isSameUpload = (upload) =>
+      upload.space === space.id &&
+      upload.path === path &&
+      upload.size === file.size &&
+      upload.offset < file.size &&
+      Date.parse(upload.modified_at) === file.lastModified &&
+      upload.overwrite === Boolean(replacedId) &&
+      upload.item_id === (replacedId ?? null);
+  }
+
+  // The cipher of the earlier upload, if it goes on with one.
+  get resumedAs() {
+    return this.#earlier && this.#tus.url === uploadUrl(this.#earlier) ? this.#earlier.cipher : null;
   }
 
   async send(options) {
     if (this.file.size <= LARGEST_PUT && (await this.#put(options))) return;
-    const [earlier] = unfinished()[this.#key] ?? [];
-    if (earlier && !this.#tus.url) this.#tus.adopt(earlier);
-    await this.#tus.send({ ...options, onCreated: (url) => note(this.#key, [url, Date.now()]) });
-    note(this.#key, undefined);
+    inQueue.add(this.#tus);
+    await this.#tus.send({ ...options, findEarlier: (signal) => this.#findEarlier(signal) });
+    inQueue.delete(this.#tus);
   }
 
   async giveUp() {
-    if (this.#tus.url) note(this.#key, undefined);
     await this.#tus.terminate();
+    inQueue.delete(this.#tus);
+  }
+
+  // It keeps the cipher that it began with, unless the user has chosen another on this page.
+  async #findEarlier(signal) {
+    const earlier = (this.#earlier = (await unfinishedUploads(signal)).find(this.#isSameUpload));
+    if (!earlier) return null;
+    const url = uploadUrl(earlier);
+    const keepsCipher = !this.#chosenCipher || this.#chosenCipher === earlier.cipher;
+    return { url, fits: async (offset) => keepsCipher && (await isStartOf(this.file, url, offset, signal)) };
   }
 
   // Gives false if a proxy found the body too large, which tus can get round.
@@ -47,18 +75,4 @@ export class Transfer {
       throw error;
     }
   }
-}
-
-// The uploads that a closed page left, so that choosing the same file again goes on with it.
-const unfinished = () => recall("uploads", {});
-
-function note(key, entry) {
-  const recent = Object.entries(unfinished()).filter(([, [, time]]) => time > Date.now() - KEPT_MS);
-  remember("uploads", { ...Object.fromEntries(recent), [key]: entry });
-}
-
-// 64-bit FNV-1a, to keep names off the browser's disk. Plain HTTP has no crypto.subtle.
-function fingerprint(text) {
-  const step = (hash, byte) => BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n);
-  return new TextEncoder().encode(text).reduce(step, 0xcbf29ce484222325n).toString(16);
 }

@@ -2,8 +2,10 @@
 
 import { apiUrl, get } from "../api.js";
 import { element, fill } from "../dom.js";
-import { formatSize, usedOf } from "../format.js";
+import { usedOf } from "../format.js";
+import { PAGES } from "../frame.js";
 import { pageHref } from "../router.js";
+import { formatSize } from "../sizes.js";
 import { heading } from "../widgets.js";
 import { sessionsCard, tokensCard } from "./credentials.js";
 import { card, live } from "./parts.js";
@@ -14,13 +16,14 @@ const SHARES = { files: "Files", versions: "Old versions", trash: "Trash", uploa
 export function render(container, context) {
   const [usage] = live(async () => breakdown(await get(apiUrl("usage"), context.signal)));
   const [sessions, reloadSessions] = sessionsCard(context);
+  const [tokens, reloadTokens] = tokensCard(context);
   fill(
     container,
     heading("Account"),
     card({ title: "Storage", about: "Team folders have quotas of their own." }, usage),
-    securityCard(context, reloadSessions),
+    securityCard(context, () => Promise.all([reloadSessions(), reloadTokens()])),
     sessions,
-    tokensCard(context),
+    tokens,
   );
 }
 
@@ -35,10 +38,10 @@ function breakdown(usage) {
     element(
       "div",
       { className: `share-${key}` },
-      element("dt", { className: "quiet small" }, key === "trash" ? element("a", { href: pageHref("trash") }, label) : label),
-      element("dd", {}, formatSize(usage[key])),
+      element("dt", { className: "quiet small" }, key in PAGES ? element("a", { href: pageHref(key) }, label) : label),
+      element("dd", {}, formatSize(usage[key], usage.quota)),
     );
-  const left = usage.quota === null ? "no quota" : `${formatSize(whole - usage.used)} free`;
+  const left = usage.quota === null ? "no quota" : `${formatSize(whole - usage.used, usage.quota)} free`;
   return [
     element("p", {}, element("strong", {}, usedOf(usage)), element("span", { className: "quiet" }, ` · ${left}`)),
     element("div", { className: "usage-bar" }, Object.keys(SHARES).filter((key) => usage[key] > 0).map(segment)),

@@ -6,8 +6,9 @@ import { element, fill } from "../dom.js";
 import { formatDate, usedOf } from "../format.js";
 import { toast } from "../toasts.js";
 import { badge, button, checkbox, emptyState, field, heading } from "../widgets.js";
+import { endAccessOf, keepTokensBox } from "./access.js";
 import { card, live, moreButton, newPasswordField, note, record, records } from "./parts.js";
-import { confirmLoss, quotaBar, quotaField, quotaIn } from "./quotas.js";
+import { confirmLoss, edited, present, quotaBar, quotaField, quotaIn } from "./quotas.js";
 import { teamsCard } from "./teams.js";
 
 export function render(container, context) {
@@ -17,10 +18,12 @@ export function render(container, context) {
   }
   // `change` gives what to tell the user, or nothing if it was cancelled.
   const acting = (change) => async () => {
-    const message = await change();
-    if (!message) return;
-    toast(message);
-    await Promise.all([reload(), reloadTeams(), context.refresh()]);
+    try {
+      const message = await change();
+      if (message) toast(message);
+    } finally {
+      await Promise.all([reload(), reloadTeams(), context.refresh()]);
+    }
   };
   const [list, reload] = live(async () => {
     const { items } = await get(apiUrl("accounts"), context.signal);
@@ -32,12 +35,16 @@ export function render(container, context) {
 }
 
 function line(account, isSelf, acting) {
-  const entry = (label, icon, change, danger) => ({ label, icon, danger, run: acting(() => change(account)) });
+  const entry = (label, icon, change, danger) => ({
+    ...{ label, icon, danger },
+    run: acting(async () => change(await present("account", account))),
+  });
   // Done to one's own account, these would end the session or the right to be on this page.
   const forOthers = [
     entry("Reset password", "key", resetPassword),
+    entry("End all access", "alert", endAccessOf),
     account.totp && entry("Turn off two-step sign-in", "lock", resetTotp),
-    entry(account.is_admin ? "Remove administrator rights" : "Make administrator", "shield", toggleAdmin),
+    entry(account.is_admin ? "Remove administrator rights" : "Make administrator", "shield", setAdmin(!account.is_admin)),
     "-",
     account.disabled ? entry("Enable", "play", enable) : entry("Disable", "pause", disable),
     entry("Delete", "trash", remove, true),
@@ -57,7 +64,11 @@ function line(account, isSelf, acting) {
   });
 }
 
-const patch = ({ name }, change) => call("PATCH", apiUrl("accounts", [name]), change);
+// The API goes by name, which may have passed to another account while a dialog was open.
+async function patch(account, change) {
+  await present("account", account);
+  return call("PATCH", apiUrl("accounts", [account.name]), change);
+}
 
 async function add() {
   const made = await ask({
@@ -85,15 +96,15 @@ const setQuota = async (account) =>
     title: `Quota of ${account.name}`,
     action: "Save",
     body: [note(`${usedOf(account)}. A lower quota deletes nothing, and stops new uploads.`), quotaField(account.quota)],
-    submit: (values) => patch(account, { quota: quotaIn(values) }),
+    submit: (values) => patch(account, edited(account, { quota: quotaIn(values) })),
   })) && "The quota is set.";
 
 const resetPassword = async (account) =>
   (await ask({
     title: `Reset the password of ${account.name}`,
     action: "Reset password",
-    body: [note("The account is signed out everywhere. Its tokens keep working."), newPasswordField("New password")],
-    submit: ({ password }) => patch(account, { password }),
+    body: [note("The account is signed out everywhere, and its API tokens end."), newPasswordField("New password"), keepTokensBox()],
+    submit: ({ password, keepTokens }) => patch(account, { password, keep_tokens: Boolean(keepTokens) }),
   })) && "The password is reset.";
 
 const resetTotp = async (account) =>
@@ -105,24 +116,30 @@ const resetTotp = async (account) =>
     submit: () => patch(account, { totp: false }),
   })) && "Two-step sign-in is off.";
 
-const toggleAdmin = async (account) =>
+const setAdmin = (is_admin) => async (account) =>
   (await confirm({
-    title: account.is_admin ? `Remove the rights of ${account.name}?` : `Make ${account.name} an administrator?`,
+    title: is_admin ? `Make ${account.name} an administrator?` : `Remove the rights of ${account.name}?`,
     text: "An administrator can add, change and delete every account and team, yours included.",
-    action: account.is_admin ? "Remove rights" : "Make administrator",
-    submit: () => patch(account, { is_admin: !account.is_admin }),
-  })) && `${account.name} is ${account.is_admin ? "no longer" : "now"} an administrator.`;
+    action: is_admin ? "Make administrator" : "Remove rights",
+    submit: () => patch(account, { is_admin }),
+  })) && `${account.name} is ${is_admin ? "now" : "no longer"} an administrator.`;
 
 const disable = async (account) =>
   (await confirm({
     title: `Disable ${account.name}?`,
-    text: "Its sessions, tokens and links stop working until it is enabled again. Its files stay.",
+    text: "It can't sign in, and its sessions, tokens and links stop working. Its files stay.",
     action: "Disable",
     danger: true,
     submit: () => patch(account, { disabled: true }),
   })) && `Disabled ${account.name}.`;
 
-const enable = async (account) => (await patch(account, { disabled: false })) && `Enabled ${account.name}.`;
+const enable = async (account) =>
+  (await ask({
+    title: `Enable ${account.name}?`,
+    action: "Enable",
+    body: [note("Its password and its links work again. Its old API tokens end for good."), keepTokensBox("Let its old API tokens work again instead")],
+    submit: ({ keepTokens }) => patch(account, { disabled: false, keep_tokens: Boolean(keepTokens) }),
+  })) && `Enabled ${account.name}.`;
 
 const remove = (account) =>
   confirmLoss(account, "account", apiUrl("accounts", [account.name]), "What it wrote in team folders stays.");

@@ -1,7 +1,7 @@
 // The account's sessions and API tokens.
 
 import { HOME, apiUrl, call, get } from "../api.js";
-import { ask, confirm, tell } from "../dialogs.js";
+import { ask, confirm, tellOnce } from "../dialogs.js";
 import { element } from "../dom.js";
 import { formatDate, formatTime } from "../format.js";
 import { icon } from "../icons.js";
@@ -42,15 +42,18 @@ export function sessionsCard({ signal }) {
   return [card({ title: "Sessions", about: "The browsers that are signed in to this account." }, list), reload];
 }
 
+const nameOf = (token) => token.label || "Unnamed token";
+
+// Gives the card, and a function that loads it again.
 export function tokensCard({ signal }) {
-  const line = (token) => {
-    const name = token.label || "Unnamed token";
+  const line = (token, _, all) => {
+    const [name, parent] = [nameOf(token), all.find(({ id }) => id === token.parent_id)];
     return record({
       lead: icon("key"),
       title: name,
       badges: token.read_only && badge("Read-only"),
       details: [
-        `Made ${formatDate(token.created_at)}`,
+        `Made ${formatDate(token.created_at)}${parent ? ` by “${nameOf(parent)}”` : ""}`,
         lastUse(token),
         token.expires_at ? `expires ${formatDate(token.expires_at)}` : "never expires",
       ],
@@ -65,13 +68,13 @@ export function tokensCard({ signal }) {
     return items.length ? records(items.map(line)) : note("There are no tokens.");
   });
   const actions = button("Create token", () => create(reload), { icon: "plus" });
-  return card({ title: "API tokens", about: "For scripts and the command line.", actions }, list);
+  return [card({ title: "API tokens", about: "For scripts and the command line.", actions }, list), reload];
 }
 
 const revoke = (id, name) =>
   confirm({
     title: `Revoke “${name}”?`,
-    text: "Whatever uses this token stops working at once.",
+    text: "Whatever uses this token stops working at once. So do all the tokens that were made with it.",
     action: "Revoke",
     danger: true,
     submit: () => call("DELETE", apiUrl("tokens", [id])),
@@ -95,9 +98,9 @@ async function create(reload) {
   });
   if (!made) return;
   reload();
-  await tell("Your new token", [
+  await tellOnce("Your new token", [
     note("Copy it now: it is not shown again."),
     copyable("Token", made.token),
     element("pre", {}, `curl -H "Authorization: Bearer $TOKEN" \\\n  ${new URL("api/v1/folders/", HOME)}`),
-  ], { large: true });
+  ], { large: true, action: "I have saved it", loss: "The token is not shown again. You would have to make another." });
 }

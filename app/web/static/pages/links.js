@@ -3,10 +3,11 @@
 import { apiUrl, get } from "../api.js";
 import { element, fill } from "../dom.js";
 import { revokeLink } from "../files/sharing.js";
-import { count, formatDate, formatSize, formatTime, spaceName } from "../format.js";
+import { count, formatDate, formatTime, spaceName } from "../format.js";
 import { icon } from "../icons.js";
 import { iconOf } from "../kinds.js";
 import { folderHref, itemHref } from "../router.js";
+import { formatShare } from "../sizes.js";
 import { badge, copyText, emptyState, heading, iconButton } from "../widgets.js";
 import { live, record, records } from "./parts.js";
 
@@ -36,7 +37,7 @@ function stateOf(link, space) {
 
 function tally({ kind, downloads, max_downloads, received_files, received_bytes, max_bytes }) {
   if (kind === "drop") {
-    return `${count(received_files, "file")} received, ${formatSize(received_bytes)} of ${formatSize(max_bytes)}`;
+    return `${count(received_files, "file")} received, ${formatShare(received_bytes, max_bytes)}`;
   }
   return max_downloads === null ? count(downloads, "download") : `${downloads} of ${count(max_downloads, "download")}`;
 }

@@ -17,17 +17,18 @@ export function card({ title, about, actions }, ...content) {
 }
 
 // Gives a part that holds what `build` gives, and a function that builds it again. The focus
-// stays on its button or, if that is gone, in the part.
+// stays on its button or, if that is gone or has a twin in another row, in the part.
 export function live(build, className = "stack") {
   const part = element("div", { className, tabIndex: -1 });
   const load = loadInto(part, build);
   const nameOf = (control) => control.ariaLabel ?? control.textContent;
+  const named = (name) => [...part.querySelectorAll("button, select")].filter((one) => nameOf(one) === name);
   const reload = async () => {
     const focused = part.contains(document.activeElement) && nameOf(document.activeElement);
+    const isUnique = named(focused).length === 1;
     await load();
     if (focused === false || document.activeElement !== document.body) return;
-    const same = [...part.querySelectorAll("button, select")].find((one) => nameOf(one) === focused);
-    (same ?? part).focus({ preventScroll: true });
+    ((isUnique && named(focused)[0]) || part).focus({ preventScroll: true });
   };
   return [part, reload];
 }

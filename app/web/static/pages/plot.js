@@ -1,7 +1,8 @@
 // The last minute of a device's throughput, from readings of its running total.
 
 import { element } from "../dom.js";
-import { formatSize, formatSpeed } from "../format.js";
+import { formatSpeed } from "../format.js";
+import { formatSize } from "../sizes.js";
 
 const SECONDS = 60;
 const HEIGHT = 100;

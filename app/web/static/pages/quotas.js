@@ -1,31 +1,23 @@
 // What accounts and teams have in common: a quota, and files that go when they are deleted.
 
-import { call } from "../api.js";
+import { apiUrl, call, get } from "../api.js";
 import { ask } from "../dialogs.js";
 import { element } from "../dom.js";
-import { formatSize } from "../format.js";
-import { field, select } from "../widgets.js";
+import { formatSize, parseSize } from "../sizes.js";
+import { field, sizeField } from "../widgets.js";
 
-const UNITS = { TiB: 2 ** 40, GiB: 2 ** 30, MiB: 2 ** 20, GB: 1e9, MB: 1e6, bytes: 1 };
+export const quotaField = (quota) => sizeField("Quota", quota, { name: "quota", placeholder: "None" });
+export const quotaIn = ({ quota }) => (quota.trim() ? parseSize(quota) : null);
 
-// It shows a quota in a unit that divides it, so that saving it untouched changes nothing.
-export function quotaField(quota) {
-  const names = Object.keys(UNITS);
-  const unit = quota ? names.find((name) => quota % UNITS[name] === 0) : "GiB";
-  const value = quota === null ? "" : quota / UNITS[unit];
-  return element(
-    "div",
-    { className: "quota-field" },
-    field("Quota", { name: "amount", type: "number", min: 0, step: "any", value, placeholder: "None" }),
-    select({ name: "unit", value: unit, "aria-label": "Unit" }, names.map((name) => [name, name])),
-  );
-}
+// Only what differs from `shown`, so that a change made elsewhere meanwhile is not put back.
+export const edited = (shown, values) =>
+  Object.fromEntries(Object.entries(values).filter(([key, value]) => value !== shown[key]));
 
-export function quotaIn({ amount, unit }) {
-  if (amount === "") return null;
-  const bytes = Math.round(amount * UNITS[unit]);
-  if (!Number.isSafeInteger(bytes)) throw new Error("That quota is too large. Leave it empty for none.");
-  return bytes;
+// The account or team as it is now. `kind` is "account" or "team".
+export async function present(kind, { id, name }) {
+  const found = (await get(apiUrl(`${kind}s`))).items.find((each) => each.id === id);
+  if (!found) throw new Error(`The ${kind} ${name} has been deleted.`);
+  return found;
 }
 
 export function quotaBar({ used, quota }) {
@@ -35,18 +27,27 @@ export function quotaBar({ used, quota }) {
 }
 
 // Deletes an account or a team with its files, once its name is typed. Gives what to tell the user.
-export async function confirmLoss({ name, used }, kind, url, more = "") {
-  const loss = `The ${kind} and all its files (${formatSize(used)}) are deleted for good. This can't be undone.`;
+export async function confirmLoss(target, kind, url, more = "") {
+  const { name } = target;
+  const warning = element("p");
+  let shown;
+  const warn = ({ used }) => {
+    shown = used;
+    warning.textContent = `The ${kind} and all its files (${formatSize(used)}) are deleted for good. This can't be undone. ${more}`;
+  };
+  warn(target);
   const done = await ask({
     title: `Delete ${name}?`,
     action: `Delete ${kind}`,
     danger: true,
-    body: [
-      element("p", {}, `${loss} ${more}`),
-      field(`Type the ${kind}'s name`, { name: "typed", required: true, autocomplete: "off", autocapitalize: "none" }),
-    ],
-    submit({ typed }) {
+    body: [warning, field(`Type the ${kind}'s name`, { name: "typed", required: true, autocomplete: "off", autocapitalize: "none" })],
+    async submit({ typed }) {
       if (typed.trim().normalize() !== name.trim()) throw new Error(`That is not the ${kind}'s name.`);
+      const now = await present(kind, target);
+      if (now.used > shown) {
+        warn(now);
+        throw new Error("More has been stored meanwhile. Check the size above, and confirm again.");
+      }
       return call("DELETE", `${url}?delete_files=true`);
     },
   });

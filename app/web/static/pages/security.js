@@ -1,17 +1,18 @@
 // The account's password, TOTP and recovery codes.
 
 import { apiUrl, call } from "../api.js";
-import { ask, tell } from "../dialogs.js";
+import { ask, tellOnce } from "../dialogs.js";
 import { element } from "../dom.js";
 import { count } from "../format.js";
 import { icon } from "../icons.js";
 import { toast } from "../toasts.js";
 import { badge, button, copyText, field } from "../widgets.js";
+import { endOwnAccess, keepTokensBox } from "./access.js";
 import { card, live, newPasswordField, note, passwordField, record, records } from "./parts.js";
 
 const FEW_CODES = 3;
 
-export function securityCard(context, reloadSessions) {
+export function securityCard(context, reloadAccess) {
   const action = (label, change, after = reload) =>
     button(label, async () => (await change(context.account)) && after());
   const [list, reload] = live(async () => {
@@ -21,8 +22,8 @@ export function securityCard(context, reloadSessions) {
       record({
         lead: icon("lock"),
         title: "Password",
-        details: ["Changing it signs you out everywhere else."],
-        actions: action("Change password", changePassword, reloadSessions),
+        details: ["Changing it signs you out everywhere else, and ends your API tokens."],
+        actions: action("Change password", changePassword, reloadAccess),
       }),
       record({
         lead: icon("shield"),
@@ -39,6 +40,12 @@ export function securityCard(context, reloadSessions) {
           details: ["Each signs you in once, without the app."],
           actions: action("Make new codes", replaceCodes),
         }),
+      record({
+        lead: icon("alert"),
+        title: "Lost a device?",
+        details: ["Ends every other session and every token, and your links if you wish."],
+        actions: action("End all access", endOwnAccess, reloadAccess),
+      }),
     ]);
   });
   return card({ title: "Signing in" }, list);
@@ -54,10 +61,11 @@ async function changePassword({ name }) {
       passwordField("Current password", "current_password"),
       newPasswordField("New password", "new_password"),
       field("Repeat it", { name: "repeat", type: "password", autocomplete: "new-password", required: true }),
+      keepTokensBox(),
     ],
-    submit({ repeat, ...passwords }) {
+    submit({ repeat, keepTokens, ...passwords }) {
       if (repeat !== passwords.new_password) throw new Error("The two passwords differ.");
-      return call("PUT", apiUrl("account/password"), passwords);
+      return call("PUT", apiUrl("account/password"), { ...passwords, keep_tokens: Boolean(keepTokens) });
     },
   });
   if (changed) toast("The password is changed.");
@@ -118,7 +126,8 @@ async function showCodes({ name }, codes) {
       element("a", save, icon("download"), "Download"),
     ),
   ];
-  await tell("Your recovery codes", body, { action: "I have saved them" });
+  const loss = "The codes are not shown again. Without them, losing the app locks you out.";
+  await tellOnce("Your recovery codes", body, { action: "I have saved them", loss });
   URL.revokeObjectURL(href);
   return true;
 }

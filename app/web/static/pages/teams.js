@@ -1,19 +1,15 @@
 // Administration of teams and their members.
 
 import { apiUrl, call, get } from "../api.js";
-import { ask, tell } from "../dialogs.js";
+import { ask } from "../dialogs.js";
 import { element } from "../dom.js";
 import { count, usedOf } from "../format.js";
 import { icon } from "../icons.js";
-import { reporting } from "../toasts.js";
-import { button, field, iconButton, select } from "../widgets.js";
+import { button, field } from "../widgets.js";
+import { manageMembers } from "./members.js";
 import { card, live, moreButton, note, record, records } from "./parts.js";
-import { confirmLoss, quotaBar, quotaField, quotaIn } from "./quotas.js";
+import { confirmLoss, edited, present, quotaBar, quotaField, quotaIn } from "./quotas.js";
 
-const ROLES = [
-  ["write", "Can write"],
-  ["read", "Can read"],
-];
 const MOST_NAMED = 4;
 
 // Gives the card, and a function that loads it again.
@@ -32,8 +28,8 @@ export function teamsCard(context, acting) {
       actions: [
         button("Members", () => showMembers(team), { "aria-label": `Members of ${team.name}` }),
         moreButton(team.name, [
-          { label: "Rename or set quota", icon: "edit", run: acting(() => edit(team)) },
-          { label: "Delete", icon: "trash", danger: true, run: acting(() => remove(team)) },
+          { label: "Rename or set quota", icon: "edit", run: acting(async () => edit(await present("team", team))) },
+          { label: "Delete", icon: "trash", danger: true, run: acting(async () => remove(await present("team", team))) },
         ]),
       ],
     });
@@ -60,42 +56,7 @@ async function edit(team) {
       field("Name", { name: "team", value: team?.name, required: true, autocomplete: "off" }),
       quotaField(team ? team.quota : null),
     ],
-    submit: (values) => call(method, url, { name: values.team, quota: quotaIn(values) }),
+    submit: (values) => call(method, url, edited(team ?? {}, { name: values.team, quota: quotaIn(values) })),
   });
   return saved && `${team ? "Saved" : "Added"} ${saved.name}.`;
-}
-
-// Each change is made at once.
-function manageMembers({ id, name: teamName }) {
-  const change = async (method, name, body) => {
-    try {
-      await call(method, apiUrl("teams", [id, "members", name]), body);
-    } finally {
-      await reload();
-    }
-  };
-  const line = ({ name, role }) => {
-    const onchange = reporting(({ target }) => change("PUT", name, { role: target.value }));
-    return record({
-      title: name,
-      actions: [
-        select({ value: role, onchange, "aria-label": `Role of ${name}` }, ROLES),
-        iconButton("close", `Remove ${name}`, () => change("DELETE", name)),
-      ],
-    });
-  };
-  const adder = (others) => {
-    const who = select({}, others.map(({ name }) => [name, name]));
-    const role = select({}, ROLES);
-    const add = button("Add", () => change("PUT", who.value, { role: role.value }), { icon: "plus" });
-    return element("div", { className: "adder" }, field("Account", who), field("Role", role), add);
-  };
-  const [list, reload] = live(async () => {
-    const [teams, accounts] = await Promise.all([get(apiUrl("teams")), get(apiUrl("accounts"))]);
-    const members = teams.items.find((team) => team.id === id)?.members ?? [];
-    const others = accounts.items.filter(({ name }) => !members.some((member) => member.name === name));
-    return [members.length ? records(members.map(line)) : note("Nobody is in this team yet."), others.length > 0 && adder(others)];
-  });
-  const warning = element("p", { className: "quiet small" }, "Removing a member ends their links to the team's files.");
-  return tell(`Members of ${teamName}`, [list, warning], { action: "Done", large: true });
 }

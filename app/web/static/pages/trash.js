@@ -1,24 +1,27 @@
 // A space's trash: restoring, and deleting for good.
 
 import { apiUrl, call, get } from "../api.js";
+import { describeDone, forEach } from "../batch.js";
 import { ask, confirm } from "../dialogs.js";
 import { element, fill } from "../dom.js";
 import { numbered } from "../files/clashes.js";
-import { describe, formatSize, formatTime, spaceName } from "../format.js";
+import { describe, formatTime, spaceName } from "../format.js";
 import { iconOf } from "../kinds.js";
 import { itemHref, pageHref } from "../router.js";
-import { toast } from "../toasts.js";
+import { formatSize } from "../sizes.js";
+import { reporting, toast } from "../toasts.js";
 import { button, checkbox, emptyState, field, heading, iconButton, select } from "../widgets.js";
 import { live, record, records } from "./parts.js";
 
 const PAGE = 200;
+const LARGEST_PAGE = 1000;
 
 export function render(container, context) {
   const { spaces, params, signal } = context;
   const space = spaces.find(({ id }) => id === (params.get("space") || spaces[0].id));
   if (!space) throw new Error("The team folder is gone, or you are not one of its members.");
   const writable = space.role === "write";
-  let pages = 1;
+  let [pages, latest] = [1, null];
 
   // A change that fails halfway has changed the list too.
   const changing = (change) => async (items) => {
@@ -29,14 +32,17 @@ export function render(container, context) {
     }
   };
   const actions = writable && { restore: changing(restore), purge: changing(purge) };
-  const emptier = button("Empty trash", changing(empty), { icon: "trash", className: "danger", hidden: true });
+  const emptier = button("Empty trash", changing(() => empty(space, latest)), { icon: "trash", className: "danger", hidden: true });
 
   const [list, reload] = live(async () => {
-    const { items, next_cursor } = await fetchPages(space, pages, signal);
+    const { items, next_cursor } = await fetchPages(space, { pages }, signal);
+    [latest] = items;
     emptier.hidden = !writable || !items.length;
     if (!items.length) return emptyState("trash", "The trash is empty", "What is deleted comes here, and can be restored.");
     const more = next_cursor && button("Show more", () => (pages++, reload()), { className: "more" });
-    return [listing(space, items, actions), more];
+    const rest = { pages: Infinity, limit: LARGEST_PAGE, cursor: next_cursor };
+    const fetchRest = async () => (next_cursor ? (await fetchPages(space, rest, signal)).items : []);
+    return [listing(space, items, fetchRest, actions), more];
   }, "card trash");
 
   const onchange = ({ target }) => location.assign(pageHref("trash", { space: target.value }));
@@ -46,17 +52,17 @@ export function render(container, context) {
   if (chooser && params.has("space")) chooser.focus();
 }
 
-async function fetchPages(space, pages, signal) {
-  const found = { items: [], next_cursor: null };
+async function fetchPages(space, { pages, limit = PAGE, cursor = null }, signal) {
+  const found = { items: [], next_cursor: cursor };
   do {
-    const page = await get(apiUrl("trash", [], { space: space.id, limit: PAGE, cursor: found.next_cursor }), signal);
+    const page = await get(apiUrl("trash", [], { space: space.id, limit, cursor: found.next_cursor }), signal);
     found.items.push(...page.items);
     found.next_cursor = page.next_cursor;
   } while (--pages && found.next_cursor);
   return found;
 }
 
-function listing(space, items, actions) {
+function listing(space, items, fetchRest, actions) {
   const boxes = items.map(({ name }) => element("input", { type: "checkbox", "aria-label": `Select ${name}` }));
   const line = (item, i) =>
     record({
@@ -73,49 +79,59 @@ function listing(space, items, actions) {
       ],
     });
   const top = actions
-    ? selectionBar(items, boxes, actions)
+    ? selectionBar(items, boxes, fetchRest, actions)
     : element("p", { className: "quiet" }, "You can only read this team folder, so its trash is not yours to change.");
   return [top, records(items.map(line))];
 }
 
-function selectionBar(items, boxes, actions) {
-  const chosen = () => items.filter((_, i) => boxes[i].checked);
+// "Select all" also takes in the items that are not on show.
+function selectionBar(items, boxes, fetchRest, actions) {
+  let unshown = [];
+  const chosen = () => [...items.filter((_, i) => boxes[i].checked), ...unshown];
   const all = checkbox("Select all");
   const allBox = all.querySelector("input");
   const hint = element("span", { className: "quiet small wide" }, "The trash counts towards the quota.");
+  const tally = element("span", { className: "quiet small", role: "status" });
   const buttons = element(
     "div",
     { className: "row", hidden: true },
+    tally,
     button("Restore", () => actions.restore(chosen())),
     button("Delete for good", () => actions.purge(chosen()), { className: "danger" }),
   );
   const update = () => {
+    if (!boxes.some((box) => box.checked)) unshown = [];
     const { length } = chosen();
-    Object.assign(allBox, { checked: length === items.length, indeterminate: length > 0 && length < items.length });
+    const checked = boxes.every((box) => box.checked);
+    Object.assign(allBox, { checked, indeterminate: length > 0 && !checked });
+    tally.textContent = `${length.toLocaleString()} selected`;
     [hint.hidden, buttons.hidden] = [length > 0, length === 0];
   };
   for (const box of boxes) box.onchange = update;
-  allBox.onchange = () => {
-    for (const box of boxes) box.checked = allBox.checked;
-    update();
-  };
+  allBox.onchange = reporting(async () => {
+    buttons.hidden = true;
+    try {
+      unshown = allBox.checked ? await fetchRest() : [];
+      for (const box of boxes) box.checked = allBox.checked;
+    } finally {
+      update();
+    }
+  });
   return element("div", { className: "row selection-bar" }, all, hint, buttons);
 }
 
 // The latest deletion goes first, so a folder is back before what was deleted from it earlier.
 async function restore(space, items) {
-  const restored = [];
-  for (const item of items) {
+  const restored = await forEach(items, "Restoring", (item) => {
     const put = (to) => call("POST", apiUrl("trash", [item.id, "restore"], { space: space.id }), { to });
-    const placed = await put().catch((error) => {
+    return put().catch(async (error) => {
       if (error.status !== 409) throw error;
-      return askWhere(item, error, put, items.length > 1);
+      return (await askWhere(item, error, put, items.length > 1)) ?? null;
     });
-    if (placed) restored.push(placed);
-  }
+  });
   if (!restored.length) return;
   const show = { label: "Show", run: () => location.assign(itemHref(space, restored[0].path)) };
-  toast(`Restored ${describe(restored)}.`, { action: show });
+  toast(`Restored ${describeDone(restored, items)}.`, { action: show });
 }
 
 function askWhere(item, error, put, ofMany) {
@@ -138,30 +154,33 @@ function askWhere(item, error, put, ofMany) {
 }
 
 async function purge(space, items) {
-  const done = await confirm({
+  const agreed = await confirm({
     title: `Delete ${describe(items)} for good?`,
     text: "Old versions and links go too. This can't be undone.",
     action: "Delete for good",
     danger: true,
-    async submit() {
-      for (const { id } of items) {
-        await call("DELETE", apiUrl("trash", [id], { space: space.id })).catch((error) => {
-          if (error.status !== 404) throw error;
-        });
-      }
-    },
   });
-  if (done) toast(`Deleted ${describe(items)} for good.`);
+  if (!agreed) return;
+  const done = await forEach(items, "Deleting", async (item) => {
+    await call("DELETE", apiUrl("trash", [item.id], { space: space.id }));
+    return item;
+  });
+  if (done.length) toast(`Deleted ${describeDone(done, items)} for good.`);
 }
 
-async function empty(space) {
+// What is deleted while the question is open stays in the trash.
+async function empty(space, latestShown) {
+  const { items } = await get(apiUrl("trash", [], { space: space.id, limit: 1 }));
   const { trash } = await get(apiUrl("usage", [], { space: space.id }));
+  const until = items[0]?.deleted_at;
+  if (!until) return;
+  if (until !== latestShown.deleted_at) throw new Error("The trash has changed. Look through it, then empty it.");
   const done = await confirm({
     title: "Empty the trash?",
     text: `Everything in the trash of ${spaceName(space)} (${formatSize(trash)}) is deleted for good. This can't be undone.`,
     action: "Empty trash",
     danger: true,
-    submit: () => call("DELETE", apiUrl("trash", [], { space: space.id })),
+    submit: () => call("DELETE", apiUrl("trash", [], { space: space.id, until })),
   });
   if (done) toast("The trash is emptied.");
 }

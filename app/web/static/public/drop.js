@@ -2,9 +2,10 @@
 
 import { element, fill } from "../dom.js";
 import { dropped, pick } from "../files/dropping.js";
-import { count, formatSize } from "../format.js";
+import { count } from "../format.js";
 import { icon } from "../icons.js";
 import { iconOf } from "../kinds.js";
+import { formatSize } from "../sizes.js";
 import { reporting } from "../toasts.js";
 import { TusUpload } from "../tus.js";
 import { button, iconButton } from "../widgets.js";

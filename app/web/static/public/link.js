@@ -3,7 +3,7 @@
 import { call, get } from "../api.js";
 import { byId, element, fill } from "../dom.js";
 import { icon } from "../icons.js";
-import { emptyState, errorState, field } from "../widgets.js";
+import { emptyState, errorState, field, oneAtATime } from "../widgets.js";
 import { showDrop } from "./drop.js";
 import { showFile, showFolder } from "./shared.js";
 import { linkUrl } from "./terms.js";
@@ -56,8 +56,7 @@ async function show() {
 function passwordForm() {
   const problem = element("p", { className: "error", role: "alert" });
   const password = element("input", { type: "password", autocomplete: "off", required: true });
-  const onsubmit = async (event) => {
-    event.preventDefault();
+  const unlock = oneAtATime(async () => {
     problem.textContent = "";
     try {
       await call("POST", linkUrl(["unlock"]), { password: password.value });
@@ -71,7 +70,8 @@ function passwordForm() {
       problem.textContent = error.message;
       password.select();
     }
-  };
+  });
+  const onsubmit = (event) => (event.preventDefault(), unlock());
   return element(
     "form",
     { className: "card narrow", onsubmit },

@@ -3,10 +3,11 @@
 import { get } from "../api.js";
 import { tell } from "../dialogs.js";
 import { element, fill } from "../dom.js";
-import { formatDate, formatSize } from "../format.js";
+import { formatDate } from "../format.js";
 import { icon } from "../icons.js";
 import { iconOf, kindOf } from "../kinds.js";
 import { currentRoute, folderHref } from "../router.js";
+import { formatSize } from "../sizes.js";
 import { reporting } from "../toasts.js";
 import { stopPlayers, textOf } from "../viewing.js";
 import { button, emptyState, iconButton, loadInto } from "../widgets.js";

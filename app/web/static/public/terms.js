@@ -1,7 +1,8 @@
 // The link that this page is for.
 
 import { apiUrl, get } from "../api.js";
-import { count, formatSize, formatTime } from "../format.js";
+import { count, formatTime } from "../format.js";
+import { formatSize } from "../sizes.js";
 
 const SECRET = location.pathname.split("/").pop();
 

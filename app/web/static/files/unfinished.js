@@ -1,0 +1,37 @@
+// The uploads that a closed page left. Only the server knows them, so the browser keeps no trace.
+
+import { apiUrl, get } from "../api.js";
+
+const CRC_TABLE = Int32Array.from({ length: 256 }, (_, value) => {
+  for (let bit = 0; bit < 8; bit++) value = (value >>> 1) ^ (value & 1 ? 0xedb88320 : 0);
+  return value;
+});
+
+// The tus uploads that this page's queue is at work on.
+export const inQueue = new Set();
+
+export const uploadUrl = ({ id }) => apiUrl("uploads", [id]).href;
+
+export async function unfinishedUploads(signal) {
+  const { items } = await get(apiUrl("uploads"), signal);
+  const busy = new Set([...inQueue].map(({ url }) => url));
+  return items.filter((upload) => !busy.has(uploadUrl(upload)));
+}
+
+// Whether what the server has of the upload, `offset` bytes or more, is the start of this file.
+// Its size and time can't tell: an encrypted container keeps both when its content changes.
+export async function isStartOf(file, url, offset, signal) {
+  const { items } = await get(apiUrl("uploads", [], { checksums: true }), signal);
+  const upload = items.find((each) => uploadUrl(each) === url);
+  return upload?.offset >= offset && upload.crc32 === (await crc32(file.slice(0, upload.offset), signal));
+}
+
+async function crc32(blob, signal) {
+  const reader = blob.stream().getReader();
+  let crc = -1;
+  for (let bytes; (bytes = (await reader.read()).value); ) {
+    signal?.throwIfAborted();
+    for (let i = 0; i < bytes.length; i++) crc = CRC_TABLE[(crc ^ bytes[i]) & 255] ^ (crc >>> 8);
+  }
+  return ~crc >>> 0;
+}

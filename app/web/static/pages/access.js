@@ -1,0 +1,59 @@
+// Ending all access to an account, by its owner or by an administrator.
+
+import { apiUrl, call } from "../api.js";
+import { ask, tell } from "../dialogs.js";
+import { element } from "../dom.js";
+import { count } from "../format.js";
+import { checkbox, field } from "../widgets.js";
+import { newPasswordField, note, passwordField } from "./parts.js";
+import { present } from "./quotas.js";
+
+export const keepTokensBox = (label = "Keep the API tokens working") => checkbox(label, { name: "keepTokens" });
+
+const linksBox = (whose) => checkbox(`Revoke all ${whose} links too`, { name: "links" });
+
+const tally = ({ sessions, tokens, links }, withLinks) =>
+  withLinks
+    ? `Ended ${count(sessions, "session")}, ${count(tokens, "token")} and ${count(links, "link")}.`
+    : `Ended ${count(sessions, "session")} and ${count(tokens, "token")}. Links go on working.`;
+
+export async function endOwnAccess({ name }) {
+  const newPassword = newPasswordField("New password (optional)", "new_password");
+  newPassword.querySelector("input").required = false;
+  const outcome = await ask({
+    title: "End all access",
+    action: "End all access",
+    danger: true,
+    body: [
+      note("Every other browser is signed out, and every API token stops working. If the lost device knows your password, set a new one."),
+      element("input", { value: name, autocomplete: "username", hidden: true }),
+      passwordField(),
+      newPassword,
+      field("Repeat it", { name: "repeat", type: "password", autocomplete: "new-password" }),
+      linksBox("my"),
+    ],
+    async submit({ password, new_password, repeat, links }) {
+      if (repeat !== new_password) throw new Error("The two passwords differ.");
+      const order = { password, new_password: new_password || undefined, links: Boolean(links) };
+      const ended = await call("POST", apiUrl("account/revoke-access"), order);
+      return `${tally(ended, links)} The password is ${new_password ? "changed" : "the same as before"}.`;
+    },
+  });
+  return outcome && tell("Access is ended", element("p", {}, outcome));
+}
+
+// Gives what to tell the administrator.
+export const endAccessOf = (account) =>
+  ask({
+    title: `End all access of ${account.name}?`,
+    action: "End all access",
+    danger: true,
+    body: [
+      note("The account is signed out everywhere, and its API tokens stop working. Its password still signs it in: if a lost device knows that, reset it too."),
+      linksBox("its"),
+    ],
+    async submit({ links }) {
+      await present("account", account);
+      return tally(await call("POST", apiUrl("accounts", [account.name, "revoke-access"]), { links: Boolean(links) }), links);
+    },
+  });
