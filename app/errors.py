@@ -179,6 +179,16 @@ class UnavailableError(StrongroomError):
         return f"{self.detail} ({self.reason})" if self.reason else self.detail
 
 
+class UndeletableError(UnavailableError):
+    code = "undeletable"
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(
+            "The bucket keeps old versions of what is deleted, and won't let them be removed.",
+            reason,
+        )
+
+
 class DeviceFaultError(StrongroomError):
     status, code = 503, "device_fault"
 

@@ -24,6 +24,8 @@ from tests.support import eventually, program
 _running = contextlib.ExitStack()
 _numbers = itertools.count()
 stop_all = _running.close
+_NO_SWEEP = {"Seaweed-X-Amz-Allow-Empty-Folders": "true"}
+"""SeaweedFS's sweep of empty folders can delete an object: see docs/deployment.md."""
 
 
 def free_ports(count):
@@ -57,7 +59,7 @@ def _start(command, folder, is_up, stop=signal.SIGKILL, **more):
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, standby_of=None):
         folder, [self.port], self.password = _folder(), free_ports(1), secrets.token_hex(8)
         (folder / "password").write_text(self.password)
         as_user = {}
@@ -67,6 +69,9 @@ class Postgres:
         initdb = Path(program("initdb")).resolve()
         options = ["-U", "tests", "--pwfile=password", "-A", "password", "-E", "UTF8", "--locale=C"]
         command = [initdb, "--no-sync", *options, "data"]
+        if standby_of is not None:
+            self.password, source = standby_of.password, standby_of.url("postgres")
+            command = [initdb.with_name("pg_basebackup"), "-NRcfast", "-Ddata", "-d", source]
         subprocess.run(command, cwd=folder, check=True, capture_output=True, **as_user)
         command = [initdb.with_name("postgres"), "-D", "data", "-F", "-h", "127.0.0.1", "-k", ""]
         command += ["-p", self.port, "-N", 200]
@@ -93,7 +98,9 @@ class S3:
         folder, ports, self.secret = _folder(), iter(free_ports(8)), secrets.token_hex(8)
         keys = [{"accessKey": "tests", "secretKey": self.secret}]
         identity = {"name": "tests", "credentials": keys, "actions": ["Read", "Write", "List"]}
-        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        keys = [{"accessKey": "admin", "secretKey": self.secret}]
+        admin = {"name": "admin", "credentials": keys, "actions": ["Admin"]}
+        (folder / "s3.json").write_text(json.dumps({"identities": [identity, admin]}))
         command = [program("weed"), "server", "-s3", "-s3.config=s3.json", f"-dir={folder}"]
         command += ["-ip=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0"]
         command += ["-master.raftHashicorp"]  # Its leader is chosen many seconds sooner.
@@ -103,25 +110,35 @@ class S3:
         for part in ("master", "volume", "filer", "s3"):
             port[part] = next(ports)
             command += [f"-{part}.port={port[part]}", f"-{part}.port.grpc={next(ports)}"]
-        self.port = port["s3"]
+        self.port, self._filer = port["s3"], port["filer"]
 
         def is_up():
             with httpx.Client(trust_env=False, timeout=60) as http:
                 http.get(f"http://127.0.0.1:{self.port}/healthz").raise_for_status()
                 bucket = f"http://127.0.0.1:{port['filer']}/buckets/tests"
                 http.put(f"{bucket}/first", content=b"x").raise_for_status()
-                # Its sweep of empty folders can delete an object: see docs/deployment.md.
-                no_sweep = {"Seaweed-X-Amz-Allow-Empty-Folders": "true"}
-                return http.put(f"{bucket}?tagging", headers=no_sweep).is_success
+                return http.put(f"{bucket}?tagging", headers=_NO_SWEEP).is_success
 
         _start(command, folder, is_up, env=os.environ | {"HOME": str(folder)})
         settings = Settings(**self.settings(), backend_timeout=120)
         backends.objects(settings).put("first", bytes(10_000))  # It takes seconds.
 
-    def settings(self):
+    @functools.cached_property
+    def admin(self):
+        from minio import Minio
+
+        return Minio(f"127.0.0.1:{self.port}", "admin", self.secret, secure=False)
+
+    def new_bucket(self, **options):
+        self.admin.make_bucket(name := f"bucket{next(_numbers)}", **options)
+        tagging = f"http://127.0.0.1:{self._filer}/buckets/{name}?tagging"
+        httpx.put(tagging, headers=_NO_SWEEP, trust_env=False).raise_for_status()
+        return name
+
+    def settings(self, bucket="tests"):
         """For a new, empty prefix."""
         return {
-            "store_url": f"s3://tests/store{next(_numbers)}",
+            "store_url": f"s3://{bucket}/store{next(_numbers)}",
             "s3_endpoint": f"http://127.0.0.1:{self.port}",
             "s3_access_key": "tests",
             "s3_secret_key": self.secret,

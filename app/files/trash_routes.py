@@ -66,6 +66,7 @@ async def purge(item_id: str, space: WritableSpace) -> None:
         trash.purge(tree, item)
         return item.path
 
+    await space.store.on_thread(space.store.vault.objects.require_deletable)
     note(path=await space.store.write(space.id, change))
     space.store.garbage_waiting.set()
 
@@ -84,5 +85,6 @@ async def empty_trash(space: WritableSpace, until: FileTime | None = None) -> No
             trash.purge(tree, item)
         return len(items)
 
+    await space.store.on_thread(space.store.vault.objects.require_deletable)
     while await space.store.write(space.id, purge_some):
         space.store.garbage_waiting.set()

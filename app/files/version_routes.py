@@ -48,6 +48,7 @@ async def delete_version(
     """Delete an old version for good. Conditions are about the current one."""
     wanted = parse_id(version, "version")
     note(detail=f"version {version}")
+    await space.store.on_thread(space.store.vault.objects.require_deletable)
 
     def change(tree: Tree) -> None:
         precondition.check(tree, target)

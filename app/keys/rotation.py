@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from app.audit.rows import record_command
-from app.errors import StartError
+from app.errors import StartError, UnavailableError
 from app.keys import resealing
 from app.recovery.backup import take_lease
 from app.recovery.progress import Progress
@@ -58,6 +58,7 @@ def rotate(settings: Settings, new: NewMaster | None, progress: Progress, *, dee
     ):
         store.keys.close()  # From here on this process changes its keys by itself.
         old, is_resumed = _unlock(objects, settings, new)
+        objects.require_deletable()
         rings.mend(objects, old.sealed)
         key, how = old.master_key, old.header.master
         if new is not None and not is_resumed:
@@ -74,12 +75,12 @@ def rotate(settings: Settings, new: NewMaster | None, progress: Progress, *, dee
         if new is not None and new.replaces is not None:
             _replace_key(new.replaces, key)
         record_command(store, "key.rotate", "deep" if deep else "master key")
-        rings.drop_older(objects)
+        _drop_old_rings(objects)
         damaged = 0
         if deep:
             damaged = _reseal(store, lease, progress)
             _install(store, store.vault.ring, key, how, lease, resealing=False)
-            rings.drop_older(objects)
+            _drop_old_rings(objects)
         if new is not None and new.replaces is not None:
             key_file.pending(new.replaces).unlink()
             durable.sync_folder(new.replaces.resolve().parent)
@@ -160,6 +161,17 @@ def _install(
     rings.add(store.vault.objects, sealed)
 
 
+def _drop_old_rings(objects: ObjectStore) -> None:
+    try:
+        rings.drop_older(objects)
+        objects.drop_history("rings", of_deleted=True)
+    except UnavailableError as error:
+        raise StartError(
+            f"The store has its new key, but the old key ring is still there. {error} Keep both "
+            "keys, and run the same command again."
+        ) from None
+
+
 def _add_root(
     store: Store, ring: KeyRing, key: bytes, how: How, lease: Lock, progress: Progress
 ) -> KeyRing:
@@ -191,6 +203,9 @@ def _reseal(store: Store, lease: Lock, progress: Progress) -> int:
     )
     for name in stale:
         objects.delete(snapshots.key_of(name))
+    objects.drop_history("snapshots", of_deleted=True)
+    if not damaged:  # Else an earlier version may be the only sound one.
+        objects.drop_history("manifests", of_deleted=False)
     return damaged
 
 

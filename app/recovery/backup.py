@@ -62,6 +62,7 @@ def back_up(store: Store, place: str, progress: Progress, *, recheck: bool, prun
             draft.abandon()
             raise
         snapshots.check(backup, name)
+        rings.drop_older(objects)
         if prune and damaged:
             progress.tell("Nothing is pruned while files are damaged.")
         elif prune:
@@ -99,7 +100,6 @@ def _copy_ring(store: Store, target: ObjectStore) -> None:
     if rings.copies(target) != [copies[0]] * 2:
         backends.make_place(target)
         rings.add(target, copies[0])
-    rings.drop_older(target)
 
 
 def _copy_versions(

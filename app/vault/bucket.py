@@ -1,20 +1,30 @@
 """An object store in an S3 bucket. obstore retries time-outs and 5xx replies."""
 
 import contextlib
+import os
 import re
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from obstore import exceptions
 from obstore.store import S3Store
 
 from app.errors import StartError, UnavailableError
 from app.settings import Settings, secret_from
+from app.vault import network
 from app.vault.parts import PartedDraft
+
+if TYPE_CHECKING:
+    from obstore.store import ClientConfig
+
+    from app.vault.bucket_versions import BucketVersions
 
 _RETRIES = 4
 _PIECE = 64 << 10
+_hiding = threading.Lock()
 
 
 class BucketStore:
@@ -24,23 +34,32 @@ class BucketStore:
             raise StartError(f"{url} needs STRONGROOM_S3_ACCESS_KEY and STRONGROOM_S3_SECRET_KEY.")
         patience = timedelta(seconds=settings.backend_timeout)
         bucket, _, prefix = url.removeprefix("s3://").partition("/")
-        place: dict[str, Any] = {"endpoint": settings.s3_endpoint, "region": settings.s3_region}
+        region = settings.s3_region or "us-east-1"
+        endpoint = settings.s3_endpoint or f"https://s3.{region}.amazonaws.com"
+        client: ClientConfig = {
+            "allow_http": endpoint.startswith("http://"),
+            "connect_timeout": patience,
+            "read_timeout": patience,
+            "timeout": timedelta(days=30),  # A download goes at its client's pace.
+        }
+        if proxy := network.proxy_for(endpoint):
+            client["proxy_url"] = proxy
         self.where = url
         self._spool = settings.data
-        self._s3 = S3Store(
-            bucket,
-            prefix=prefix or None,
-            access_key_id=settings.s3_access_key,
-            secret_access_key=secret,
-            client_options={
-                "allow_http": (settings.s3_endpoint or "").startswith("http://"),
-                "connect_timeout": patience,
-                "read_timeout": patience,
-                "timeout": timedelta(days=30),  # A download goes at its client's pace.
-            },
-            retry_config={"max_retries": _RETRIES, "retry_timeout": 1.5 * patience},
-            **{name: value for name, value in place.items() if value},
-        )
+        self._versions_arguments = (url, endpoint, region, secret, settings)
+        self._is_versioned = False
+        """Once known. A bucket never becomes unversioned again."""
+        with _ambient_settings_hidden(), _reporting():
+            self._s3 = S3Store(
+                bucket,
+                prefix=prefix or None,
+                endpoint=endpoint,
+                region=region,
+                access_key_id=settings.s3_access_key,
+                secret_access_key=secret,
+                client_options=client,
+                retry_config={"max_retries": _RETRIES, "retry_timeout": 1.5 * patience},
+            )
 
     def draft(self, key: str, expected_size: int = 0) -> PartedDraft:
         def send(parts: Iterator[bytes], part_size: int) -> None:
@@ -93,15 +112,57 @@ class BucketStore:
                     yield found["path"]
 
     def delete(self, key: str) -> None:
-        with contextlib.suppress(FileNotFoundError), _reporting():
-            self._s3.delete(key)
+        if self._keeps_versions(lambda: [key]):
+            self._versions.erase(key, lambda found, _: found == key)
+        else:
+            self._delete_only_version(key)
 
     def delete_under(self, prefix: str) -> None:
-        for key in list(self.keys(prefix)):
-            self.delete(key)
+        if self._keeps_versions(lambda: self.keys(prefix)):
+            self._versions.erase(f"{prefix}/", lambda *_: True)
+        else:
+            for key in list(self.keys(prefix)):
+                self._delete_only_version(key)
+
+    def drop_history(self, prefix: str, *, of_deleted: bool) -> None:
+        if self._keeps_versions(lambda: self.keys("rings")):
+            self._versions.erase(
+                f"{prefix}/", lambda _, is_hidden: of_deleted or not is_hidden, keep_current=True
+            )
+
+    def require_deletable(self) -> None:
+        if self._keeps_versions(lambda: self.keys("rings")):
+            self._versions.require_rights()
 
     def remove_dead_drafts(self) -> None:
         """That is for the bucket's own rule on incomplete uploads: see docs/operations.md."""
+
+    @cached_property
+    def _versions(self) -> "BucketVersions":
+        """Its library takes a fifth of a second to load, and only deletions need it."""
+        from app.vault.bucket_versions import BucketVersions
+
+        return BucketVersions(*self._versions_arguments)
+
+    def _keeps_versions(self, samples: Callable[[], Iterable[str]]) -> bool:
+        """Asked each time, since versioning can be turned on at any time.
+
+        If the bucket won't say, these objects show it.
+        """
+        if not self._is_versioned:
+            answer = self._versions.are_kept()
+            if answer or (answer is None and any(map(self._has_version, samples()))):
+                self._is_versioned = True
+        return self._is_versioned
+
+    def _has_version(self, key: str) -> bool:
+        with contextlib.suppress(FileNotFoundError), _reporting():
+            return bool(self._s3.head(key)["version"])
+        return False
+
+    def _delete_only_version(self, key: str) -> None:
+        with contextlib.suppress(FileNotFoundError), _reporting():
+            self._s3.delete(key)
 
 
 class _RangedReader:
@@ -150,6 +211,18 @@ class _RangedReader:
             if piece is None:
                 return
             self._held += piece
+
+
+@contextlib.contextmanager
+def _ambient_settings_hidden() -> Iterator[None]:
+    """obstore reads these as a store is made, and some win over its arguments."""
+    with _hiding:
+        names = [name for name in os.environ if re.match(r"AWS_|\w+_PROXY$", name, re.IGNORECASE)]
+        hidden = {name: os.environ.pop(name) for name in names}
+        try:
+            yield
+        finally:
+            os.environ.update(hidden)
 
 
 @contextlib.contextmanager

@@ -175,6 +175,12 @@ class FolderStore:
         with contextlib.suppress(FileNotFoundError):
             (self.root / prefix).rmdir()
 
+    def drop_history(self, prefix: str, *, of_deleted: bool) -> None:
+        """A folder keeps none."""
+
+    def require_deletable(self) -> None:
+        """Whoever can write it can."""
+
     def remove_dead_drafts(self) -> None:
         for key in list(self.keys(_DRAFTS)):
             path = self.root / key

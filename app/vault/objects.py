@@ -50,9 +50,18 @@ class ObjectStore(Protocol):
         """All under that folder, at any depth, in no order."""
 
     def delete(self, key: str) -> None:
-        """If it is there."""
+        """If it is there, and with every earlier version. Or raise `UndeletableError`."""
 
     def delete_under(self, prefix: str) -> None: ...
+
+    def drop_history(self, prefix: str, *, of_deleted: bool) -> None:
+        """Delete what a versioned bucket keeps of overwritten objects under that folder.
+
+        `of_deleted` adds those that another program's delete has only hidden.
+        """
+
+    def require_deletable(self) -> None:
+        """Raise `UndeletableError` if `delete` lacks the rights to remove versions."""
 
     def remove_dead_drafts(self) -> None:
         """Remove what writers that are gone left unfinished. Nothing ever points at a draft."""
