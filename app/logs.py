@@ -140,10 +140,15 @@ def configure(form: Literal["json", "text"] | None = None) -> None:
         return
     root.addHandler(_writer)
     root.setLevel(logging.INFO)
-    for chatty in ("alembic", "uvicorn"):
+    for chatty in ("alembic", "httpx", "uvicorn"):
         logging.getLogger(chatty).setLevel(logging.WARNING)
     threading.Thread(target=_writer.keep_writing, name="log", daemon=True).start()
     atexit.register(flush)
+    threading.excepthook = _log_end_of_thread
+
+
+def _log_end_of_thread(failure: threading.ExceptHookArgs) -> None:
+    logging.getLogger(__name__).error("A thread failed.", exc_info=failure.exc_value)
 
 
 def access(message: str, fields: Mapping[str, object]) -> None:

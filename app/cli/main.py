@@ -7,6 +7,7 @@ import sys
 
 import typer
 
+from app import logs
 from app.cli import accounts, bench, crypt, devices, keys, pairs, recovery, serve, virtual_board
 from app.cli.client import screen
 from app.cli.client.commands import COMMANDS
@@ -43,3 +44,6 @@ def main() -> None:
     except ClientError as error:
         screen.tell(f"strongroom: {error.detail}")
         sys.exit(error.exit_code.value)
+    except Exception:
+        where = logs.DiscreetFormatter().formatException(sys.exc_info())
+        sys.exit(f"strongroom: This is a bug. Traceback:\n{where}")

@@ -108,6 +108,8 @@ class Transit:
     def _ask(self, verb: str, given: str, value: object, wanted: str) -> str:
         import httpx
 
+        from app.vault import network
+
         settings = self.settings
         token = (secret_from(settings.vault_token, settings.vault_token_file) or "").strip()
         if not settings.vault_url or not token or not token.isascii() or not token.isprintable():
@@ -119,6 +121,9 @@ class Transit:
                 json={given: value},
                 headers={"X-Vault-Token": token},
                 timeout=settings.backend_timeout,
+                proxy=network.proxy_for(settings.vault_url),
+                verify=httpx.create_ssl_context(),
+                trust_env=False,
             )
             if reply.is_success:
                 return str(reply.json()["data"][wanted])
