@@ -249,19 +249,15 @@ def test_a_change_to_the_library(change, expected):
     check(library, change, expected)
 
 
-def test_additions_are_recorded_and_a_break_keeps_every_snapshot_as_it_is(tmp_path):
-    def recorded():
-        return {name: recording.recorded(name, tmp_path) for name in ("library", "settings")}
+def test_what_is_shown_is_recorded_and_an_unnamed_break_changes_no_snapshot(tmp_path):
+    def record(surface, docs="", step="None."):
+        changelog = f"## New\n### Upgrading\n- {step}\n"
+        found = recording.record({"settings": surface}, docs, changelog, tmp_path)
+        return found, [name.rpartition("_")[2] for name in recording.recorded("settings", tmp_path)]
 
-    for name in ("library", "settings"):
-        (tmp_path / f"{name}.json").write_text("{}")
-    released = {"library": library(), "settings": settings()}
-    assert recording.record(released, tmp_path) == []
-    assert recorded() == released
-
-    grown = released | {"library": library(more=function(""))}
-    broken = grown | {"settings": settings(url=GONE)}
-    assert recording.record(broken, tmp_path) == ["settings: settings > APP_URL: is gone"]
-    assert recorded() == released
-    assert recording.record(grown, tmp_path) == []
-    assert recorded() == grown
+    (tmp_path / "settings.json").write_text("{}")
+    assert record(settings(), "`APP_URL`") == ([], ["settings", "URL"])
+    assert record(settings(port=GONE)) == ([], ["settings", "URL"])
+    broken, gone = settings(url=GONE), ["settings: settings > APP_URL: is gone"]
+    assert record(broken, "`APP_KIND`") == (gone, ["settings", "URL"])
+    assert record(broken, "`APP_KIND`", "Unset `APP_URL`.") == ([], ["settings", "KIND"])

@@ -1,8 +1,8 @@
-"""The routes, commands, settings and library names that are released all still hold."""
+"""The routes, commands, settings and library names that the user docs show all still hold."""
 
 import pytest
 
-from tests.surface import comparing, describing, recording
+from tests.surface import comparing, describing, documenting, recording
 
 NAMES = ["api", "commands", "settings", "library"]
 
@@ -13,18 +13,19 @@ def surfaces():
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_nothing_that_is_recorded_is_broken(surfaces, name):
+def test_nothing_that_is_recorded_is_broken_without_an_upgrade_step(surfaces, name):
     found = comparing.breaks(recording.recorded(name), surfaces[name])
+    found = documenting.unnamed(found, documenting.changelog())
     assert not found, "\n".join(found)
 
 
-def test_all_that_is_new_is_recorded(surfaces):
+def test_all_that_the_docs_newly_show_is_recorded(surfaces):
     """Else it would be released, and could then be broken unnoticed."""
     recorded = {name: recording.recorded(name) for name in NAMES}
     new = [
         f"{name}: {thing}"
         for name, surface in surfaces.items()
-        for thing, attributes in surface.items()
+        for thing, attributes in documenting.shown(surface, documenting.user_docs()).items()
         if recorded[name].get(thing) != attributes
     ]
     assert not new, "\n".join(["Run `python -m tests.surface` to record these:", *new])
