@@ -1,5 +1,7 @@
 """The sealed records of docs/format.md that no file needs. It shares no code with the service."""
 
+import hashlib
+import hmac
 import json
 import unicodedata
 import zlib
@@ -9,6 +11,17 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from tests import independent_reader
 from tests.independent_reader import aead_open, hkdf, read_blob, require
+
+SEALED_COLUMNS = {
+    "accounts": "id, name, is_admin, home_id, password_hash, disabled_at, totp_step",
+    "credentials": "id, account_id, kind, secret_hash, expires_at, read_only, parent_id",
+    "members": "team_id, account_id, role",
+    "setup_links": "secret_hash",
+    "shares": "id, secret_hash, kind, space_id, node_id, owner_id, password_hash, expires_at, "
+    "max_downloads, downloads, max_bytes, received_bytes",
+    "share_grants": "secret_hash, share_id, as_of, expires_at",
+    "uploads": "id, space_id, sender_id",
+}
 
 
 def generations_under_passphrase(data_folder, passphrase):
@@ -55,6 +68,33 @@ class Store(independent_reader.Store):
         rows = self._query("SELECT id, sealed_detail FROM audit")
         texts = (self._open(sealed, b"audit", row_id).rstrip(b"\0") for row_id, sealed in rows)
         return sorted((event for text in texts for event in json.loads(text)), key=lambda e: e[0])
+
+    def count_sealed_rows(self):
+        """Refuses any whose seal fails."""
+        counts = {}
+        for table, columns in SEALED_COLUMNS.items():
+            rows = self._query(f"SELECT seal, {columns} FROM {table}")
+            for seal, *values in rows:
+                named = zip(columns.split(", "), values, strict=True)
+                values = [bool(v) if name in ("is_admin", "read_only") else v for name, v in named]
+                text = json.dumps([table, *values], separators=(",", ":"), default=bytes.hex)
+                self._open(seal, b"access", hashlib.sha256(text.encode()).digest())
+            counts[table] = len(rows)
+        return counts
+
+    def count_placed_nodes(self):
+        key = hkdf(self._name_index_key, self._store_id, b"strongroom/1 place", 32)
+        sql = "SELECT place_mac, id, parent_id, name_hash FROM nodes WHERE parent_id IS NOT NULL"
+        rows = self._query(sql)
+        for mac, *place in rows:
+            require(mac == hmac.digest(key, b"".join(place), "sha256")[:16], "a misplaced node")
+        return len(rows)
+
+    def revocations(self):
+        for path in sorted(self._objects.glob("revocations/*")):
+            number, _, random = path.name.partition("-")
+            record_id = int(number).to_bytes(8) + bytes.fromhex(random)
+            yield json.loads(self._open(path.read_bytes(), b"revocation", record_id))
 
     def newest_snapshot(self):
         """Its first record, and each table's rows."""

@@ -1,6 +1,7 @@
 """Which tree a request may use, and which path in it the URL names."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 from urllib.parse import unquote_to_bytes
 
@@ -12,6 +13,7 @@ from app.accounts.auth import SignedIn
 from app.accounts.records import Account
 from app.audit.events import note
 from app.errors import ForbiddenError, InvalidNameError, NotFoundError
+from app.http import rechecks
 from app.http.context import store_of
 from app.storage import members, paths
 from app.storage.members import Role
@@ -80,7 +82,10 @@ async def open_as_asked(store: Store, account: Account, name: str | None) -> Spa
 
 
 async def _readable(request: Request, caller: SignedIn, space: SpaceName = None) -> Space:
-    return await open_as_asked(store_of(request), caller.account, space)
+    opened = await open_as_asked(store := store_of(request), caller.account, space)
+    if space:
+        rechecks.add(request, partial(open_space, store, caller.account, opened.id.hex()))
+    return opened
 
 
 async def _writable(request: Request, caller: SignedIn, space: SpaceName = None) -> Space:

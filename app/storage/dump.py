@@ -48,6 +48,11 @@ def parts(db: Connection, without: Collection[str] = ()) -> Iterator[Part]:
 
 def load(db: Connection, ring: KeyRing, revision: str, given: Iterable[Part]) -> None:
     """Fill an empty database, and bring it up to this release."""
+    fill(db, revision, given)
+    migrate.migrate(db, ring)
+
+
+def fill(db: Connection, revision: str, given: Iterable[Part]) -> None:
     migrate.make_tables(db, revision)
     tables = _tables(db).tables
     with _children_first(db):
@@ -58,7 +63,6 @@ def load(db: Connection, ring: KeyRing, revision: str, given: Iterable[Part]) ->
                 for row in rows:
                     row[at] = row[at] if row[at] is None else base64.b64decode(row[at])
             db.execute(insert(tables[name]), [dict(zip(columns, row, strict=True)) for row in rows])
-    migrate.migrate(db, ring)
 
 
 def _tables(db: Connection) -> MetaData:

@@ -179,8 +179,7 @@ def _renew_ring(vault: Vault, catalogue: Catalogue, unlocked: Unlocked) -> None:
         if not vault.ring.requires_seals and rings.newest(objects) == sealed:
             vault.ring = ring = replace(vault.ring, requires_seals=True)
             key = unlocked.master_key
-            rings.add(objects, ring.seal(key, header.master, resealing=header.resealing))
-            rings.drop_older(objects)
+            rings.rewrite(objects, ring.seal(key, header.master, resealing=header.resealing))
 
 
 def _replay_revocations(vault: Vault, catalogue: Catalogue) -> None:

@@ -41,6 +41,12 @@ def add(objects: ObjectStore, sealed: bytes) -> None:
     objects.put(spare, sealed)
 
 
+def rewrite(objects: ObjectStore, sealed: bytes) -> None:
+    """Put the same keys, under the same master key, in the newest ring's place. Hold the lease."""
+    objects.put(_keys_of(_newest_number(objects))[0], sealed)
+    mend(objects, sealed)
+
+
 def mend(objects: ObjectStore, genuine: bytes) -> None:
     """Make both copies of the newest ring the one that has opened. No rotation may be under way."""
     found = {key: _read(objects, key) for key in _keys_of(_newest_number(objects))}

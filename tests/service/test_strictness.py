@@ -1,0 +1,105 @@
+"""A request that isn't wholly understood changes nothing."""
+
+import base64
+import hashlib
+
+import pytest
+
+from tests.service.links import Link
+from tests.site import PASSWORD, RawConnection, problem
+from tests.surface.describing import application
+
+pytestmark = pytest.mark.once
+
+INVALID = (400, "invalid_request")
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        {"json": {"readonly": True}},
+        {"json": {"path": "a"}},
+        {"params": {"read_only": "true"}},
+        {"params": {"space": "crew"}},
+        {"content": '{"\\ud800": 1}', "headers": {"content-type": "application/json"}},
+        {"headers": {"if-match": '"a"'}},
+    ],
+    ids=ascii,
+)
+def test_no_token_is_made_on_terms_that_are_not_understood(api, sent):
+    assert problem(api.post("tokens", **sent)) == INVALID
+    assert len(api.get("tokens").json()["items"]) == 1
+
+
+def test_every_form_refuses_unknown_fields():
+    document = application().openapi()
+    operations = [each for path in document["paths"].values() for each in path.values()]
+    contents = [each.get("requestBody", {}).get("content", {}) for each in operations]
+    schemas = [
+        each["application/json"]["schema"] for each in contents if "application/json" in each
+    ]
+    names = {each.get("anyOf", [each])[0]["$ref"].rpartition("/")[2] for each in schemas}
+    assert {"NewToken", "SignIn", "Unlock"} < names
+    forms = document["components"]["schemas"]
+    assert [name for name in names if forms[name].get("additionalProperties") is not False] == []
+
+
+def test_a_misspelt_or_repeated_parameter_is_named(api):
+    api.store("f", b"kept")
+    misspelt = api.put_file("f", params={"spcae": "crew"})
+    assert (problem(misspelt), "'spcae'" in misspelt.text) == (INVALID, True)
+    assert problem(api.put("files/f?space=crew&space=", content=b"x")) == INVALID
+    assert problem(api.get_file("f", params={"verison": "1"})) == INVALID
+    assert api.fetch("f") == b"kept"
+
+
+def test_a_body_is_refused_where_none_is_taken(api):
+    api.store("f")
+    assert problem(api.request("DELETE", "files/f", json={"space": "crew"})) == INVALID
+    assert problem(api.put("folders/d", content=b"meant for a file")) == INVALID
+    assert api.names() == ["f"]
+    assert api.request("DELETE", "files/f", json={}).status_code == 204
+
+
+def test_a_link_still_opens_with_a_mail_programs_parameters(api):
+    api.store("f")
+    link = Link(api, "f", password=PASSWORD)
+    assert link.get("/download?utm_source=mail", auth=("", PASSWORD)).content == b"x"
+
+
+@pytest.mark.parametrize(
+    ("line", "header", "status"),
+    [
+        ("PUT files/f", "Accept: */*", 411),
+        ("POST tokens", "Content-Type: application/json", 411),
+        ("PUT folders/d", "Accept: */*", 201),
+    ],
+)
+def test_http_1_0_needs_a_length_for_a_body(api, line, header, status):
+    api.store("f", b"kept")
+    method, target = line.split()
+    head = [f"{method} /api/v1/{target} HTTP/1.0", f"Authorization: Bearer {api.token}", header]
+    with RawConnection((api.base_url.host, api.base_url.port)) as connection:
+        connection.sendall("\r\n".join([*head, "", ""]).encode())
+        assert connection.status() == status
+    assert (api.fetch("f"), len(api.get("tokens").json()["items"])) == (b"kept", 1)
+
+
+def test_the_method_is_overridden_only_in_tus(api):
+    api.store("f")
+    headers = {"Tus-Resumable": "1.0.0", "X-HTTP-Method-Override": "DELETE"}
+    assert (api.post("files/f", headers=headers).status_code, api.names()) == (405, ["f"])
+
+
+@pytest.mark.parametrize(
+    ("field", "form", "algorithm"),
+    [
+        ("Repr-Digest", "sha-256=:{}:", "sha256"),
+        ("Digest", "SHA-256={}", "sha256"),
+        ("Content-MD5", "{}", "md5"),
+    ],
+)
+def test_every_digest_that_is_sent_is_checked(api, field, form, algorithm):
+    value = form.format(base64.b64encode(hashlib.new(algorithm, b"right").digest()).decode())
+    assert problem(api.put_file("f", b"wrong", headers={field: value})) == (400, "digest_mismatch")
+    assert api.put_file("f", b"right", headers={field: value}).status_code == 201

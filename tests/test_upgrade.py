@@ -1,0 +1,133 @@
+"""The frozen store's catalogue is upgraded whole, on either database, even if that is killed."""
+
+import itertools
+import shutil
+import signal
+from contextlib import closing
+
+import pytest
+
+from app.settings import Settings
+from app.storage import backends, dump
+from app.storage.catalogue import Catalogue
+from app.storage.sqlite import Sqlite
+from tests import independent_records, parts
+from tests.service.signing_in import sign_in, sql
+from tests.site import Site
+from tests.test_frozen_full_store import (
+    EXPECTED,
+    FILES,
+    FIXTURE,
+    LINKS,
+    SPACES,
+    TOKENS,
+    keyed,
+    served,
+    thawed,
+)
+
+DATABASES = pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+
+
+def as_released(site, database):
+    """The frozen rows, in the tables of their own revision."""
+    thawed(site)
+    if database == "postgresql":
+        site.settings |= parts.postgres().settings()
+        frozen = site.data / "catalogue.sqlite3"
+        with (
+            closing(Catalogue(Sqlite(frozen))) as old,
+            closing(Catalogue(backends.database(Settings(**site._settings())))) as new,
+        ):
+            rows = old.read_now(lambda db: list(dump.parts(db)))
+            new.write_now(lambda db: dump.fill(db, "0004", rows))
+        for file in site.data.glob("catalogue.sqlite3*"):
+            file.unlink()
+    assert revision(site) == "0004"
+    return site
+
+
+def revision(site):
+    return sql(site, "SELECT version_num FROM alembic_version")[0][0]
+
+
+def check_access(site):
+    password, totp = EXPECTED["password"], EXPECTED["totp"]
+    with site.client(TOKENS["read-only"]) as reader, site.client() as browser:
+        assert reader.get("account").json()["name"] == "ann"
+        assert sign_in(browser, "ann", password).status_code == 201
+        assert sign_in(browser, "bob", password).json()["code"] == "code_required"
+        assert sign_in(browser, "bob", password, totp["recovery_code"]).status_code == 201
+        download = browser.get(f"links/{LINKS['download']}/download", auth=("", LINKS["password"]))
+        assert download.content == reader.fetch("notes.txt")
+        assert browser.put(f"links/{LINKS['drop']}/files/new", content=b"x").status_code == 201
+    site.succeed("scrub")
+
+
+def check_whole(site):
+    with site.start().client(TOKENS["ann"]) as api:
+        assert {name: served(api, space) for name, space in SPACES.items()} == FILES
+    check_access(site)
+
+
+@DATABASES
+def test_the_store_opens_with_all_its_access(site, database):
+    check_whole(as_released(site, database))
+
+
+@DATABASES
+def test_the_backup_restores_with_all_its_access(site, database):
+    site.settings |= parts.postgres().settings() if database == "postgresql" else {}
+    keyed(site).succeed("restore", shutil.copytree(FIXTURE / "backup", site.folder / "backup"))
+    check_access(site.start())
+
+
+@DATABASES
+def test_a_kill_inside_the_migration_changes_nothing(site, database):
+    as_released(site, database)
+    usual = site.launcher
+    kill = "placement.vouch_for_all = lambda *_: os.kill(os.getpid(), 9)"
+    program = f"import os; from app.storage import placement; {kill}"
+    site.launcher = [usual[0], "-c", f"{program}; from app.cli.main import main; main()"]
+    assert (site.run("user", "list").returncode, revision(site)) == (-signal.SIGKILL, "0004")
+    site.launcher = usual
+    check_whole(site)
+
+
+def test_a_kill_at_each_write_of_the_upgrade_can_be_run_again(tmp_path):
+    for step in itertools.count():
+        with Site(tmp_path / str(step)) as site, (tmp_path / "log").open("w+") as log:
+            process = thawed(site).spawn(["user", "list"], log, log, log, die_at=step)
+            if process.wait(60) == 0:
+                break
+            assert "0 damaged" in site.succeed("scrub").stderr
+            with site.open_store() as store:
+                assert store.vault.ring.requires_seals
+            assert len({ring.read_bytes() for ring in site.objects("rings")}) == 1
+    assert step > 3
+
+
+def test_an_intruder_cannot_have_a_catalogue_sealed_by_making_it_look_old(site):
+    thawed(site).succeed("user", "list")
+    for file in site.data.glob("catalogue.sqlite3*"):
+        file.unlink()
+    shutil.copy(FIXTURE / "data" / "catalogue.sqlite3", site.data)
+    refused = site.run("serve", "--port", "0")
+    assert (refused.returncode, "has no seals" in refused.stderr) == (1, True)
+    site.succeed("rebuild", "--keep")
+    check_whole(site)
+
+
+def test_the_specification_checks_the_seals_and_reads_the_revocations(site):
+    thawed(site).succeed("user", "revoke", "bob")
+    store = independent_records.Store(site.data, site.key)
+    assert store.count_sealed_rows() == {
+        table: sql(site, f"SELECT count(*) FROM {table}")[0][0]
+        for table in independent_records.SEALED_COLUMNS
+    }
+    named = sql(site, "SELECT count(*) FROM nodes WHERE parent_id IS NOT NULL")[0][0]
+    assert store.count_placed_nodes() == named > 0
+    [(bob,)] = sql(site, "SELECT id FROM accounts WHERE name = 'bob'")
+    assert [(each["change"], each["account_id"]) for each in store.revocations()] == [
+        ("end credentials", bob.hex())
+    ]
