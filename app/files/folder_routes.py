@@ -1,7 +1,6 @@
 """Making, filling, moving, copying and deleting folders."""
 
 from dataclasses import dataclass
-from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
@@ -147,12 +146,17 @@ async def copy(order: Copy, space: WritableSpace, caller: SignedIn, request: Req
         origin = await open_space(space.store, caller.account, order.from_space)
         note(detail=f"from space {origin.id.hex()}")
     precondition = Precondition(request.headers, order.item_id)
+
+    def check_target(tree: Tree) -> None:
+        caller.confirm(tree.ring, tree.db)  # A copy may outlast the token that began it.
+        _check_target(order, target, tree)
+
     job = Copying(
         space.store,
         space.sender,
         target,
         overwrite=order.overwrite,
-        check_target=partial(_check_target, order, target),
+        check_target=check_target,
     )
     return PlacedItem.at(target, await job.run(origin.id, source, precondition.check))
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, select
 
 from app.errors import AlreadyExistsError, ConflictError, NotFoundError, StrongroomError
-from app.storage import ciphers, members, moving, names, paths, trash
+from app.storage import ciphers, members, moving, names, paths, placement, trash
 from app.storage.paths import TreePath
 from app.storage.reading import Download
 from app.storage.schema import new_id, nodes
@@ -182,9 +182,11 @@ def _entries(tree: Tree, source: Node) -> list[_Entry]:
     """The source and all that it holds, each folder ahead of its contents."""
     top = select(nodes.c.id).where(nodes.c.parent_id == source.id).cte(recursive=True)
     below = top.union_all(select(nodes.c.id).where(nodes.c.parent_id == top.c.id))
-    query = NODES.add_columns(nodes.c.sealed_name).where(nodes.c.id.in_(select(below.c.id)))
+    query = NODES.add_columns(*nodes.c["sealed_name", "name_hash", "place_mac"])
     children = defaultdict[bytes | None, list[tuple[str, Node]]](list)
-    for row in tree.db.execute(query):
+    for row in tree.db.execute(query.where(nodes.c.id.in_(select(below.c.id)))):
+        if row.place_mac != placement.mac_of(tree.ring, row.id, row.parent_id, row.name_hash):
+            raise placement.MisplacedError(row.id)
         name = names.unseal(tree.ring, "name", row.id, row.sealed_name)
         children[row.parent_id].append((name, Node.from_row(row)))
     entries = []

@@ -3,7 +3,9 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from sqlalchemy import update
 
+from app.storage.schema import nodes
 from app.storage.writing import MOST_NAMES
 from tests import crowd
 from tests.site import flip_byte, problem
@@ -68,3 +70,26 @@ def test_a_copy_of_several_commits_has_its_name_only_when_whole(shared_site, api
     merge = copy(api, "d", f"{DEEP}/whole", overwrite=True)
     assert problem(merge) == (500, "data_damaged")
     assert f"of {COUNT + 2} items were merged" in merge.json()["detail"]
+
+
+def test_a_copy_ends_with_its_token(site):
+    api = site.start().new_client()
+    crowd.fill(site, api, "d", 1000)
+    token = api.post("tokens", json={}).json()
+    with ThreadPoolExecutor(1) as pool:
+        copying = pool.submit(copy, site.client(token["token"]), "d", "e")
+        eventually(lambda: len(site.objects("manifests")) > 1000)
+        api.delete(f"tokens/{token['id']}").raise_for_status()
+        assert problem(copying.result()) == (401, "unauthenticated")
+    assert api.names() == ["d"]
+
+
+def test_a_file_that_the_catalogue_has_in_the_wrong_folder_is_not_copied(site):
+    api, other = site.start().new_client(), site.new_client()
+    folder = bytes.fromhex(api.put("folders/d").json()["id"])
+    theirs = nodes.c.id == bytes.fromhex(other.store("secret")["id"])
+    with site.open_store() as store:
+        misplace = update(nodes).where(theirs).values(parent_id=folder)
+        store.catalogue.write_now(lambda db: db.execute(misplace))
+    assert problem(copy(api, "d", "e")) == (500, "data_damaged")
+    assert api.names() == ["d"]
