@@ -52,7 +52,10 @@ class ZipReply(Response):
         del self.headers["content-length"]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with aclosing(_gathered(_zip(self._store, self._entries))) as chunks:
+        async with (
+            aclosing(self._entries) as entries,
+            aclosing(_gathered(_zip(self._store, entries))) as chunks,
+        ):
             first = await anext(chunks)
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
             if scope[HEAD_ONLY] or await send_body(first, chunks, receive, send):

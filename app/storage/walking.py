@@ -1,20 +1,25 @@
 """Walks all that is under a folder, holding only a page of each folder on the current branch.
 
 Each page is a transaction of its own, so the walk is no snapshot. It goes by ids, which is why a
-rename on the way neither hides an item nor brings it twice.
+rename on the way neither hides an item nor brings it twice. An item that is moved to where the walk
+has already been is fetched at the end.
 """
 
+import struct
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
+from tempfile import SpooledTemporaryFile
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from app.storage import names, placement
 from app.storage.paths import TreePath
-from app.storage.schema import nodes
+from app.storage.renaming import tagged
+from app.storage.schema import SECOND, nodes, now
 from app.storage.store import Store
 from app.storage.tree import NODES, Node, Tree
 
@@ -22,6 +27,10 @@ _IDS_AT_ONCE = 20_000
 """The database goes through the whole folder to find the next ids, so they come in larger lots."""
 _PAGE = 500
 _NAMED = NODES.add_columns(*nodes.c["sealed_name", "name_hash", "place_mac"])
+_CLOCKS_APART = 600 * SECOND
+"""A move may be timed by another server."""
+_GIVEN = struct.Struct("16sq")
+_LONGEST_NAME = 255
 
 Rename = Callable[[Tree, Node, str], str]
 Guard = Callable[[Connection], object]
@@ -50,44 +59,118 @@ async def walk(
     only: Sequence[bytes] | None,
     rename: Rename,
     guard: Guard,
-) -> AsyncIterator[Entry]:
+) -> AsyncGenerator[Entry, None]:
     """Yield the folder's children, or `only` those, each folder ahead of what it holds.
 
     Paths are relative to the folder, and made of the names that `rename` gives.
     """
 
-    def turn_page(folder: _Folder, db: Connection) -> None:
+    def step(work: Callable[[Tree], None], db: Connection) -> None:
         guard(db)
-        _turn_page(Tree(db, store.vault.ring, space_id), folder, rename)
+        work(Tree(db, store.vault.ring, space_id))
 
-    branch = [_Folder(folder_id, ()) if only is None else _Folder(folder_id, (), list(only), None)]
-    while branch:
-        folder = branch[-1]
-        if folder.page:
-            entry = folder.page.popleft()
-            yield entry
-            if entry.node.version is None:
-                branch.append(_Folder(entry.node.id, entry.path))
-        elif folder.ids or folder.more_after is not None:
-            await store.on_thread(store.catalogue.read_now, partial(turn_page, folder))
-        else:
-            branch.pop()
+    async def read(work: Callable[[Tree], None]) -> None:
+        await store.on_thread(store.catalogue.read_now, partial(step, work))
+
+    top = _Folder(folder_id, ()) if only is None else _Folder(folder_id, (), list(only), None)
+    with closing(_Reader(folder_id, only, rename)) as reader:
+        branch = [top]
+        while branch:
+            folder = branch[-1]
+            if folder.page:
+                entry = folder.page.popleft()
+                yield entry
+                if entry.node.version is None:
+                    branch.append(_Folder(entry.node.id, entry.path))
+            elif folder.ids or folder.more_after is not None:
+                await read(partial(reader.turn_page, folder))
+            else:
+                if folder is top:
+                    await read(partial(reader.add_moved, top))
+                if not folder.page:
+                    branch.pop()
 
 
-def _turn_page(tree: Tree, folder: _Folder, rename: Rename) -> None:
-    if not folder.ids:
-        later = (nodes.c.parent_id == folder.id) & (nodes.c.id > folder.more_after)
-        query = select(nodes.c.id).where(later).order_by(nodes.c.id).limit(_IDS_AT_ONCE)
-        folder.ids = list(tree.db.scalars(query))[::-1]
-        folder.more_after = folder.ids[0] if len(folder.ids) == _IDS_AT_ONCE else None
-    chosen = nodes.c.id.in_(folder.ids[-_PAGE:])
-    del folder.ids[-_PAGE:]
-    page = []
-    for row in tree.db.execute(_NAMED.where(chosen)):
-        node = Node.from_row(row)
-        if node.parent_id == folder.id:
-            if row.place_mac != placement.mac_of(tree.ring, node.id, folder.id, row.name_hash):
-                raise placement.MisplacedError(node.id)
-            name = rename(tree, node, names.unseal(tree.ring, "name", node.id, row.sealed_name))
-            page.append(Entry((*folder.path, name), node))
-    folder.page.extend(sorted(page, key=lambda entry: entry.path[-1]))
+class _Reader:
+    """Notes the id of each item that it gives, and a hash of its path. Many wait on disk."""
+
+    def __init__(self, top_id: bytes, only: Sequence[bytes] | None, rename: Rename) -> None:
+        self._top_id = top_id
+        self._only = only
+        self._rename = rename
+        self._since = now() - _CLOCKS_APART
+        self._given = SpooledTemporaryFile(max_size=1 << 20)  # noqa: SIM115
+
+    def close(self) -> None:
+        self._given.close()
+
+    def turn_page(self, folder: _Folder, tree: Tree) -> None:
+        if not folder.ids:
+            later = (nodes.c.parent_id == folder.id) & (nodes.c.id > folder.more_after)
+            query = select(nodes.c.id).where(later).order_by(nodes.c.id).limit(_IDS_AT_ONCE)
+            folder.ids = list(tree.db.scalars(query))[::-1]
+            folder.more_after = folder.ids[0] if len(folder.ids) == _IDS_AT_ONCE else None
+        chosen = nodes.c.id.in_(folder.ids[-_PAGE:])
+        del folder.ids[-_PAGE:]
+        page = [
+            Entry((*folder.path, name), node)
+            for name, node in self._named(tree, chosen)
+            if node.parent_id == folder.id
+        ]
+        self._give(folder, sorted(page, key=lambda entry: entry.path[-1]))
+
+    def add_moved(self, top: _Folder, tree: Tree) -> None:
+        """Put on the top folder's page what has been moved, and not given, at its present path."""
+        columns = nodes.c["id", "moved_at"]
+        first = select(*columns).where(nodes.c.parent_id == self._top_id)
+        if self._only is not None:
+            first = first.where(nodes.c.id.in_(self._only))
+        start = first.cte(recursive=True)
+        below = start.union(select(*columns).where(nodes.c.parent_id == start.c.id))
+        missed = set(tree.db.scalars(select(below.c.id).where(below.c.moved_at >= self._since)))
+        if missed:
+            missed.difference_update(node_id for node_id, _ in self._read_given())
+        if not missed:
+            return
+        entries = [self._entry(tree, node_id) for node_id in missed]
+        # What lies in another of them comes with that.
+        paths = {entry.path for entry in entries}
+        outermost = [
+            each
+            for each in entries
+            if paths.isdisjoint(each.path[:depth] for depth in range(len(each.path)))
+        ]
+        taken = set(map(hash, paths)).intersection(path for _, path in self._read_given())
+        self._give(top, [_set_apart(e) if hash(e.path) in taken else e for e in outermost])
+
+    def _entry(self, tree: Tree, node_id: bytes | None) -> Entry:
+        chain: list[tuple[str, Node]] = []
+        while node_id != self._top_id:
+            chain += self._named(tree, nodes.c.id == node_id)
+            node_id = chain[-1][1].parent_id
+        return Entry(tuple(name for name, _ in reversed(chain)), chain[0][1])
+
+    def _named(self, tree: Tree, which: ColumnElement[bool]) -> Iterator[tuple[str, Node]]:
+        for row in tree.db.execute(_NAMED.where(which, nodes.c.parent_id.is_not(None))).all():
+            if row.place_mac != placement.mac_of(tree.ring, row.id, row.parent_id, row.name_hash):
+                raise placement.MisplacedError(row.id)
+            node, name = (
+                Node.from_row(row),
+                names.unseal(tree.ring, "name", row.id, row.sealed_name),
+            )
+            yield self._rename(tree, node, name), node
+
+    def _give(self, folder: _Folder, entries: list[Entry]) -> None:
+        self._given.write(b"".join(_GIVEN.pack(each.node.id, hash(each.path)) for each in entries))
+        folder.page.extend(entries)
+
+    def _read_given(self) -> Iterator[tuple[bytes, int]]:
+        self._given.seek(0)
+        while block := self._given.read(_GIVEN.size * 10_000):
+            yield from _GIVEN.iter_unpack(block)
+
+
+def _set_apart(entry: Entry) -> Entry:
+    """From the item that had its path."""
+    name = tagged(entry.path[-1], f"~{entry.node.id.hex()}", _LONGEST_NAME)
+    return Entry((*entry.path[:-1], name), entry.node)

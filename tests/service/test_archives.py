@@ -211,6 +211,27 @@ def test_stalled_clients_hold_no_thread_and_leave_nothing_open(api, shared_site)
     eventually(lambda: not shared_site.manifest_of(stored).exists(), seconds=90)
 
 
+def test_what_is_moved_behind_a_zip_under_way_is_still_in_it(api):
+    held_up = bytes(8 * EPOCH)
+    files = {"a/taken": b"1", "m": held_up, "z/file": b"2", "z/folder/f": b"3", "z/over": b"4"}
+    for path, content in files.items():
+        api.store(f"top/{path}", content)
+    with api.stream("GET", "archives/top") as reply:
+        chunks = reply.iter_bytes()
+        data = next(chunks)
+        api.move("top/z/file", "top/a/file").raise_for_status()
+        api.move("top/z/folder", "top/a/folder").raise_for_status()
+        over = api.move("top/z/over", "top/a/taken", overwrite=True).json()["id"]
+        data += b"".join(chunks)
+    assert {path: each for path, each in contents(data).items() if each} == {
+        "a/taken": b"1",
+        "m": held_up,
+        "a/file": b"2",
+        "a/folder/f": b"3",
+        f"a/taken~{over}": b"4",
+    }
+
+
 def fetch_to_disk(site, api, target):
     """Gives how much the server's peak memory grew."""
     before = peak_memory(site)
