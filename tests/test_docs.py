@@ -30,3 +30,17 @@ def test_the_library_page_names_all_that_is_public_and_its_examples_run(tmp_path
     examples = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
     assert examples
     exec("\n".join(examples), {})
+
+
+def test_every_link_between_pages_leads_somewhere():
+    def anchors(page):
+        titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {"", *(re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles)}
+
+    links = [
+        (page.name, page.parent / target if target else page, anchor)
+        for page in [*DOCS.glob("*.md"), *DOCS.parent.glob("*.md")]
+        for target, anchor in re.findall(r"\]\(([\w./-]*\.md|(?=#))#?([\w-]*)\)", page.read_text())
+    ]
+    assert len(links) > 100
+    assert [each for each in links if each[2] not in anchors(each[1])] == []
