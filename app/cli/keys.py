@@ -26,6 +26,8 @@ def export(
     from app.vault import key_file, master
 
     settings = load_settings(data=data, master_key_file=master_key_file)
+    if settings.store_url is None and (settings.data / startup.MOVED["store_url"]).exists():
+        raise StartError("The store has moved, and may have a new key. Set STRONGROOM_STORE_URL.")
     master_key = master.unlock_newest(backends.objects(settings), settings).master_key
     if file is None or str(file) == "-":
         typer.echo(master_key.hex())
@@ -112,6 +114,7 @@ def reencrypt(
     only = suite_named(from_cipher) if from_cipher else None
     to = ciphers.choose(settings, cipher) if cipher else None
     with open_store(settings) as store, Shown() as shown:
+        store.vault.objects.require_deletable()
         summary = reencrypt(store, only, to, shown)
     typer.echo(f"Rewrote {summary.rewritten} versions.", err=True)
     if summary.failed:

@@ -23,6 +23,7 @@ from app.storage import backends, key_watch, places, snapshots, startup
 from app.storage.locks import InUseError, Lock
 from app.storage.store import Store
 from app.vault import durable, key_file, master, rings
+from app.vault.envelope import EnvelopeError
 from app.vault.keyring import KeyRing
 from app.vault.master import How, Source, Unlocked, WrongKeyError
 from app.vault.objects import ObjectStore
@@ -62,7 +63,7 @@ def rotate(settings: Settings, new: NewMaster | None, progress: Progress, *, dee
         rings.mend(objects, old.sealed)
         key, how = old.master_key, old.header.master
         if new is not None and not is_resumed:
-            key, how = _fresh(new, old, settings, progress)
+            key, how = _fresh(new, old, objects, settings, progress)
         elif new is not None:
             progress.tell("The store has that key already. Finishing what is left to do.")
         must_reseal = deep or old.header.resealing
@@ -112,7 +113,7 @@ def _unlock(
 
 
 def _fresh(
-    new: NewMaster, old: Unlocked, settings: Settings, progress: Progress
+    new: NewMaster, old: Unlocked, objects: ObjectStore, settings: Settings, progress: Progress
 ) -> tuple[bytes, How]:
     if new.file is not None:
         if not new.file.exists():
@@ -123,12 +124,22 @@ def _fresh(
         is_inherited = new.replaces is not None or (os.geteuid() == 0 and present.exists())
         key_file.create_if_absent(new.file, like=present if is_inherited else None)
         key_file.make_lasting(new.file)
-    key, how = new.source.fresh()
-    if key == old.master_key and not old.header.resealing:
+    if _is_present(new.source, old):
+        if old.header.resealing or rings.older(objects):  # A rotation to it was cut short.
+            return old.master_key, old.header.master
         raise StartError("The new master key is the same as the present one. Nothing was changed.")
+    key, how = new.source.fresh()
     if new.source.recall(how) != key:
         raise StartError(f"{new.source.name} can't be had a second time. Nothing was changed.")
     return key, how
+
+
+def _is_present(source: Source, old: Unlocked) -> bool:
+    """Vault wraps a random key, which is always new."""
+    with contextlib.suppress(EnvelopeError):
+        is_random = isinstance(source, master.Transit)
+        return not is_random and source.recall(old.header.master) == old.master_key
+    return False
 
 
 def _keep_old(path: Path, old: Unlocked, settings: Settings) -> Path:

@@ -4,11 +4,12 @@ The lease keeps every object of the snapshot's moment in the store while it is c
 is committed last, so each one in a backup is complete.
 """
 
+import contextlib
 from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
-from app.errors import DamagedError, StartError
+from app.errors import DamagedError, StartError, UndeletableError
 from app.recovery import backup_place, checking, inventory
 from app.recovery.progress import Progress, side_by_side
 from app.settings import Settings
@@ -62,7 +63,10 @@ def back_up(store: Store, place: str, progress: Progress, *, recheck: bool, prun
             draft.abandon()
             raise
         snapshots.check(backup, name)
-        rings.drop_older(objects)
+        try:
+            rings.drop_older(objects)
+        except UndeletableError as error:
+            raise StartError(f"The backup is made, but its old key ring stays. {error}") from None
         if prune and damaged:
             progress.tell("Nothing is pruned while files are damaged.")
         elif prune:
@@ -107,14 +111,14 @@ def _copy_versions(
 ) -> tuple[int, int]:
     suspect = set(backup.objects.keys(_SUSPECT))
     present = set(backup.manifest_ids())
+    incomplete = _incomplete(store.vault.objects, backup.objects)
 
     def bring(version_id: bytes) -> DamagedError | bool:
         """Whether it was copied."""
         marker = f"{_SUSPECT}/{version_id.hex()}"
         if version_id in present:
-            if marker not in suspect and (
-                not recheck or checking.is_sound(backup, cpu, version_id)
-            ):
+            is_trusted = not recheck and version_id not in incomplete
+            if marker not in suspect and (is_trusted or checking.is_sound(backup, cpu, version_id)):
                 return False
             if damage := checking.damage_in(store.vault, cpu, version_id):
                 return damage  # The two copies may be damaged in different parts.
@@ -135,6 +139,16 @@ def _copy_versions(
         copied += outcome is True
         progress.advance()
     return copied, damaged
+
+
+def _incomplete(source: ObjectStore, target: ObjectStore) -> set[bytes | None]:
+    """The versions of which the backup lacks a blob. A shard at a time, to bound the memory."""
+    found: set[bytes | None] = set()
+    for shard in {key.split("/")[1] for key in target.keys("manifests")}:
+        with contextlib.suppress(OSError):  # Scrub and --recheck name what can't be read.
+            lacking = {*source.keys(f"blobs/{shard}")} - {*target.keys(f"blobs/{shard}")}
+            found.update(map(version_of, lacking))
+    return found
 
 
 def _prune(backup: Vault, needed: set[bytes]) -> None:

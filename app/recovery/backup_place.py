@@ -30,7 +30,7 @@ def _require_apart_from_data(folder: Path, settings: Settings) -> None:
     if (
         folder.is_relative_to(settings.data.resolve())
         or settings.data.resolve().is_relative_to(folder / "store")
-        or any((folder / name).is_file() for name in (backends.CATALOGUE, "reserve"))
+        or places.is_data_folder(folder)
     ):
         raise StartError("A backup must lie outside the data folder, and be none itself.")
 

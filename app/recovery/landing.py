@@ -35,6 +35,8 @@ class Landing:
             with self._draft.open("wb") as file:
                 for chunk in chunks:
                     file.write(chunk)
+                file.flush()
+                durable.sync(file.fileno())  # A later sync of the whole disk reports no failure.
         with contextlib.suppress(OSError, OverflowError):
             os.utime(self._draft, ns=(moment * 1000, moment * 1000))
 

@@ -36,6 +36,8 @@ class Summary:
 
 
 def recover(settings: Settings, out: Path, progress: Progress) -> Summary:
+    if places.holds_backup(settings.data):
+        settings = settings.model_copy(update={"store_url": None})
     objects, out = backends.objects(settings), places.local(out)
     places.require_mounted(out)
     if not settings.store_url and out.resolve().is_relative_to(settings.data.resolve()):

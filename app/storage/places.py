@@ -43,6 +43,14 @@ def of_backup(place: str) -> str | Path:
         ) from None
 
 
+def is_data_folder(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in (CATALOGUE, "reserve", "store.moved"))
+
+
+def holds_backup(folder: Path) -> bool:
+    return (folder / _RINGS).is_dir() and not is_data_folder(folder)
+
+
 def require_usable_data(settings: Settings) -> None:
     """Before anything is written into the data folder."""
     data = settings.data

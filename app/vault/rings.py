@@ -55,11 +55,14 @@ def mend(objects: ObjectStore, genuine: bytes) -> None:
             objects.put(key, genuine)
 
 
-def drop_older(objects: ObjectStore) -> None:
+def older(objects: ObjectStore) -> list[str]:
     kept = _keys_of(_newest_number(objects))
-    for key in sorted(objects.keys("rings")):
-        if is_key(key) and key not in kept:
-            objects.delete(key)
+    return sorted(key for key in objects.keys("rings") if is_key(key) and key not in kept)
+
+
+def drop_older(objects: ObjectStore) -> None:
+    for key in older(objects):
+        objects.delete(key)
 
 
 def offer_root(objects: ObjectStore, ring: KeyRing, generation: int, key: bytes) -> None:

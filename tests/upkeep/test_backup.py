@@ -194,3 +194,19 @@ def test_a_damaged_last_run_is_no_success(site, filled, backup):
     (linked := site.folder / "linked").mkdir()
     (linked / "store").symlink_to(site.data / "store")
     assert "outside the store" in site.run("backup", linked).stderr
+
+
+@pytest.mark.once
+def test_a_blob_that_the_backup_has_lost_is_copied_again(site, filled, backup):
+    site.succeed("backup", backup)
+    [blob] = (path for path in (backup / "store" / "blobs").rglob("*") if path.is_file())
+    blob.unlink()
+    assert "of which 1 are new" in site.succeed("backup", backup).stderr
+    assert blob.read_bytes() == site.blob_of(filled.stored["notes/deep/frames"]).read_bytes()
+
+
+def test_recover_reads_the_backup_that_it_is_given_whatever_the_store_setting(site, filled, backup):
+    site.succeed("backup", backup)
+    filled.store("later")
+    site.succeed("recover", out := site.folder / "out", "--data", backup)
+    assert files_in(out / "homes" / filled.name) == FILES

@@ -244,3 +244,29 @@ def test_a_deep_rotation_that_was_cut_short_can_be_finished_under_its_new_key(si
     assert "has not finished" in site.succeed("scrub").stderr
     site.succeed(*words)
     assert "has not finished" not in site.succeed("scrub").stderr
+
+
+@pytest.mark.once
+def test_the_present_passphrase_is_no_new_one(site):
+    make_store(site, master_passphrase=PHRASE)
+    (phrase := site.folder / "phrase").write_text(PHRASE)
+    result = site.run("key", "rotate", "--new-passphrase-file", phrase, master_passphrase=PHRASE)
+    assert (result.returncode, "the same" in result.stderr) == (1, True)
+
+
+@pytest.mark.once
+def test_an_old_ring_that_a_kill_left_goes_at_the_next_run_under_the_new_key(site):
+    make_store(site)
+    old, words = rings.newest(site.object_store), ["key", "rotate", "--new-key-file"]
+    site.succeed(*words, new := site.key.with_name("new"))
+    site.object_store.put("rings/00000001", old)
+    site.succeed(*words, new, master_key_file=new)
+    assert len(site.objects("rings")) == 2
+
+
+@pytest.mark.once
+def test_the_key_of_a_stale_copy_is_not_exported(site):
+    make_store(site)
+    site.succeed("transfer", **parts.s3().settings())
+    result = site.run("key", "export")
+    assert (result.returncode, result.stdout, "has moved" in result.stderr) == (1, "", True)

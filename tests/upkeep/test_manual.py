@@ -68,7 +68,7 @@ def test_the_manuals_commands_work(site):
     site.key = site.folder / "etc/strongroom/new.key"
     check()
     follow("Only the files are wanted")
-    assert files_in(site.folder / "mnt/out/homes/ann") == files
+    assert files_in(site.folder / "srv/out/homes/ann") == files
     site.settings |= parts.postgres().settings() | parts.s3().settings()
     follow("More than one machine")
     shutil.rmtree(site.data)
