@@ -107,7 +107,10 @@ def test_lowering_a_member_asks_about_their_links(shared_site, admin, api, page,
     expect(line(page.get_by_role("dialog"), "1 link")).to_be_visible()
     expect(role).to_have_value("write")
     begin()
-    page.get_by_label("Their links").select_option(admin.name if hand_over else "")
+    press(page, deed)
+    expect(page.locator("select:invalid")).to_have_accessible_name("Their links")
+    fate = f"Hand them over to {admin.name}" if hand_over else "End them for good"
+    page.get_by_label("Their links").select_option(label=fate)
     press(page, deed)
     expect(role).to_have_count(0) if deed == "Remove" else expect(role).to_have_value("read")
     expect(page.get_by_role("dialog")).to_have_count(1)

@@ -111,8 +111,8 @@ def test_behind_a_tls_proxy_under_a_sub_path(site, page, tmp_path, suffix):
     finally:
         nginx.terminate()
         nginx.wait()
-    [cookie] = page.context.cookies()
-    assert (cookie["path"], cookie["secure"], cookie["httpOnly"]) == ("/vault", True, True)
+    cookies = [(each["path"], each["secure"], each["httpOnly"]) for each in page.context.cookies()]
+    assert sorted(cookies) == [("/vault", True, True), ("/vault/api/v1", True, True)]
     expect(page.locator("#plain-http")).to_have_count(0)
     # The proxy takes bodies of 2 MiB, so the upload had to find a size of piece that passes.
     assert {status for status in statuses if status >= 400} == {413}

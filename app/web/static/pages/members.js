@@ -62,7 +62,7 @@ async function demote(team, { name, role: before, links }, role) {
   const accounts = links > 0 ? (await get(apiUrl("accounts"))).items : [];
   const mayTake = (member) =>
     member.role === "write" && member.name !== name && accounts.some((one) => one.name === member.name && !one.disabled);
-  const heirs = team.members.filter(mayTake).map((member) => [member.name, `Hand them over to ${member.name}`]);
+  const heirs = team.members.filter(mayTake).map((member) => [`to ${member.name}`, `Hand them over to ${member.name}`]);
   const theirs = `${name} has ${count(links, "link")} to the team's files.`;
   const done = await ask({
     title: role ? `Let ${name} only read?` : `Remove ${name} from ${team.name}?`,
@@ -74,14 +74,16 @@ async function demote(team, { name, role: before, links }, role) {
       heirs.length > 0 &&
         field(
           "Their links",
-          select({ name: "heir" }, [...heirs, ["", "End them for good"]]),
+          // No default: to end them is a loss, and to keep them may leave the member a way in.
+          select({ name: "fate", required: true }, [["", "Choose…"], ...heirs, ["end", "End them for good"]]),
           `A link that is handed over keeps its address, which ${name} may still know.`,
         ),
     ],
-    async submit({ heir }) {
+    async submit({ fate }) {
+      const heir = fate?.match(/^to (.+)/)?.[1];
       const now = (await present("team", team)).members.find((each) => each.name === name);
       if (!now || now.links > links) throw new Error(`The role or the links of ${name} have changed. Cancel, and begin again.`);
-      await setRole(team, name, role, heir || undefined);
+      await setRole(team, name, role, heir);
       return { heir };
     },
   });
