@@ -59,7 +59,8 @@ def thawed(site, part="data"):
 
 
 def keyed(site):
-    site.key = FIXTURE / "master.key"
+    site.key.parent.mkdir(exist_ok=True)
+    shutil.copy(FIXTURE / "master.key", site.key)
     site.settings |= {"audit_days": 1_000_000}
     return site
 

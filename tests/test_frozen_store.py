@@ -24,7 +24,8 @@ def sha256(content):
 @pytest.fixture
 def frozen(site):
     shutil.copytree(FIXTURE / "data", site.data)
-    site.key = FIXTURE / "master.key"
+    site.key.parent.mkdir(exist_ok=True)
+    shutil.copy(FIXTURE / "master.key", site.key)
     return site
 
 

@@ -213,7 +213,7 @@ def test_a_damaged_manifest_does_not_stop_a_rotation(site, filled):
 @pytest.mark.once
 def test_every_sealed_column_is_resealed_and_scrubbed():
     tables = schema.metadata.tables.values()
-    named = {str(column) for table in tables for column in table.c if "sealed" in column.name}
+    named = {str(column) for table in tables for column in table.c if "seal" in column.name}
     assert {str(sealed.column) for sealed in SEALED} == named
 
 
