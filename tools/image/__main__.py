@@ -3,6 +3,7 @@
 import argparse
 import os
 import ssl
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import httpx
 
 from tools.image import compose, containers, roots
-from tools.image.containers import Project
+from tools.image.containers import Container, Project
 
 _INSIDE = "IMAGE_CHECK_INSIDE"
 _PUBLIC_URL = "https://localhost/vault"
@@ -44,6 +45,10 @@ def main() -> None:
 
 def _check(project: Project) -> None:
     content = os.urandom(20_000_001)
+    (backup := project.folder / "backup").mkdir(0o700)
+    os.chown(backup, 10001, 10001)
+    mount = {"type": "bind", "source": str(backup), "target": "/backup"}
+    project.services["strongroom"]["volumes"].append(mount)
     with project.up():
         server = project.containers["strongroom"]
         assert server.execute("id", "-u") != "0"
@@ -61,6 +66,7 @@ def _check(project: Project) -> None:
             assert client.get("files/first").raise_for_status().content == content
             if "replica" in project.containers:
                 _check_replicas(project, client, content)
+        _check_upkeep(server)
         secrets = _secrets(project)
 
     with project.up(), _client(project, token) as client:
@@ -72,6 +78,22 @@ def _check(project: Project) -> None:
 
     for log in project.folder.glob("*.log"):
         assert not any(secret in log.read_text() for secret in secrets), log
+
+
+def _check_upkeep(server: Container) -> None:
+    """The recipes of docs/deployment.md, and the places that it says are refused."""
+    for words, reason in (
+        ("backup /tmp/b", "in memory"),
+        ("key export /tmp/k", "in memory"),
+        ("backup /keys/b", "master key"),
+    ):
+        command = server.command("strongroom", *words.split())
+        refused = subprocess.run(command, capture_output=True, text=True)
+        assert (refused.returncode, reason in refused.stderr) == (1, True), refused.stderr
+    server.execute("strongroom", "backup", "/backup")
+    server.execute("strongroom", "key", "rotate", "--in-place")
+    old_key = "--master-key-file=/keys/master.key.old-1"
+    assert server.execute("strongroom", "restore", "/backup", "--list", old_key)
 
 
 def _check_replicas(project: Project, client: httpx.Client, content: bytes) -> None:
