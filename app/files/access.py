@@ -12,7 +12,7 @@ from starlette.convertors import PathConvertor, register_url_convertor
 from app.accounts.auth import SignedIn
 from app.accounts.records import Account
 from app.audit.events import note
-from app.errors import ForbiddenError, InvalidNameError, NotFoundError
+from app.errors import ForbiddenError, InvalidNameError, InvalidRequestError, NotFoundError
 from app.http import rechecks
 from app.http.context import store_of
 from app.storage import members, paths
@@ -89,7 +89,9 @@ async def _readable(request: Request, caller: SignedIn, space: SpaceName = None)
 
 
 async def _writable(request: Request, caller: SignedIn, space: SpaceName = None) -> Space:
-    return require_writing(await open_as_asked(store_of(request), caller.account, space))
+    if space == "" and request.method == "DELETE":  # As an unset shell variable makes it.
+        raise InvalidRequestError("space is empty. Name a team, or leave it out for the home.")
+    return require_writing(await _readable(request, caller, space))
 
 
 ReadableSpace = Annotated[Space, Depends(_readable)]

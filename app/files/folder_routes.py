@@ -110,7 +110,9 @@ async def post_files(
             elif part.field == "cipher":
                 if any_file:
                     raise InvalidRequestError("The cipher field must come before the files.")
-                suite = ciphers.choose(settings, await part.text())
+                asked, suite = suite, ciphers.choose(settings, await part.text())
+                if cipher and suite != asked:
+                    raise InvalidRequestError("The query and the form name different ciphers.")
             elif await part.text():  # A browser sends an unused file input as an empty part.
                 raise InvalidRequestError('Every part but "cipher" needs a quoted filename="…".')
         if not any_file:

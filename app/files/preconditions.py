@@ -41,7 +41,7 @@ class Precondition:
             self._check_folder()
 
     def _check_folder(self) -> None:
-        if self.headers.get("if-none-match", "").strip() == "*":
+        if "*" in map(str.strip, self.headers.getlist("if-none-match")):
             raise PreconditionError("If-None-Match failed: the folder is already there.")
         dated = "if-unmodified-since" in self.headers and "if-match" not in self.headers
         if dated or self.headers.get("if-match", "*").strip() != "*":

@@ -38,9 +38,10 @@ class ZipReply(Response):
         name: str,
         guard: Guard,
         only: Sequence[bytes] | None = None,
+        as_of: int | None = None,
     ) -> None:
         self._store = store
-        self._entries = walk(store, space_id, folder_id, only, harmless_on_windows, guard)
+        self._entries = walk(store, space_id, folder_id, only, harmless_on_windows, guard, as_of)
         super().__init__(
             headers={
                 "accept-ranges": "none",

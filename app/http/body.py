@@ -112,11 +112,7 @@ class StreamedBody:
         self._digests = []
         if not _ABOUT_THE_BODY.isdisjoint(self._guard.headers):
             _refuse_encodings(request.headers)
-            self._digests = [
-                each
-                for field in map(bytes.decode, _DIGEST_FIELDS)
-                for each in _expected_digests(field, request.headers.getlist(field))
-            ]
+            self._digests = _all_digests(request.headers)
         self._guard.streamed = True
         self.declared_size = self._guard.declared_size
 
@@ -140,8 +136,25 @@ class StreamedBody:
                 yield piece
         if any(map(self._guard.has_trailer, _DIGEST_FIELDS)):
             raise InvalidRequestError("Send Content-Digest as a header, not as a trailer.")
-        if any(running.digest() != expected for running, expected in self._digests):
-            raise DigestMismatchError("The body doesn't match its digest. Nothing was kept.")
+        _require_matches(self._digests)
+
+
+def check_digests(headers: Headers, body: bytes) -> None:
+    """Of a small body that has been read whole."""
+    digests = _all_digests(headers)
+    for running, _ in digests:
+        running.update(body)
+    _require_matches(digests)
+
+
+def _require_matches(digests: list[tuple[Any, bytes]]) -> None:
+    if any(running.digest() != expected for running, expected in digests):
+        raise DigestMismatchError("The body doesn't match its digest. Nothing was kept.")
+
+
+def _all_digests(headers: Headers) -> list[tuple[Any, bytes]]:
+    fields = map(bytes.decode, _DIGEST_FIELDS)
+    return [each for field in fields for each in _expected_digests(field, headers.getlist(field))]
 
 
 def _refuse_encodings(headers: Headers) -> None:

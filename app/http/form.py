@@ -9,6 +9,10 @@ from offload.format import Buffer
 
 _MOST_PARTS = 1000
 _MOST_FIELD_BYTES = 1024
+_NOT_FOR_A_PART = (
+    *("Content-Digest", "Repr-Digest", "Digest", "Content-MD5"),
+    *("Content-Range", "Content-Encoding"),
+)
 
 _Event = MultipartSegment | bytes | None
 
@@ -20,6 +24,12 @@ class Part:
         encoding = segment.header("Content-Transfer-Encoding", "binary")
         if encoding.lower() not in ("binary", "8bit", "7bit"):
             raise MediaTypeError("Send the bytes as they are, with no Content-Transfer-Encoding.")
+        if any(segment.header(name) for name in _NOT_FOR_A_PART):
+            raise InvalidRequestError(
+                "A part can't have a digest, a range or a Content-Encoding. Send it by PUT."
+            )
+        if not segment.filename and "filename*" in segment.header("Content-Disposition", ""):
+            raise InvalidRequestError('Name each file by a quoted filename="…".')
         self.field = segment.name
         self.filename = segment.filename
         self._events = events

@@ -3,6 +3,8 @@
 A misspelt option must not pass for one that was obeyed. Each form refuses unknown fields itself.
 """
 
+import contextlib
+import json
 from collections.abc import Iterator
 from typing import get_args, get_origin
 
@@ -11,6 +13,7 @@ from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 
 from app.errors import InvalidRequestError
+from app.http.body import check_digests
 
 _API, _LINKS = "/api/v1/", "/api/v1/links/"
 _SAYS_NOTHING = (b"", b"{}", b"null")
@@ -26,10 +29,14 @@ async def refuse_what_is_ignored(request: Request) -> None:
         return
     if request.scope["query_string"]:
         _check_query(request, route)
-    if not is_read and not _takes_body(route):
-        body = await request.body()
-        if body.strip() not in _SAYS_NOTHING:
-            raise InvalidRequestError("This route takes no body.")
+    if is_read or "requestBody" in (route.openapi_extra or {}):
+        return  # Such a route streams its body.
+    body = await request.body()
+    check_digests(request.headers, body)
+    if route.body_field is None and body.strip() not in _SAYS_NOTHING:
+        raise InvalidRequestError("This route takes no body.")
+    with contextlib.suppress(ValueError, RecursionError):  # FastAPI refuses what isn't JSON.
+        json.loads(body, object_pairs_hook=_refuse_repeats)
 
 
 def _check_query(request: Request, route: APIRoute) -> None:
@@ -53,5 +60,6 @@ def _parameters(dependant: Dependant) -> Iterator[tuple[str, bool]]:
         yield from _parameters(each)
 
 
-def _takes_body(route: APIRoute) -> bool:
-    return route.body_field is not None or "requestBody" in (route.openapi_extra or {})
+def _refuse_repeats(fields: list[tuple[str, object]]) -> None:
+    if len(dict(fields)) < len(fields):
+        raise InvalidRequestError("The body gives a field twice.")

@@ -8,7 +8,7 @@ from app.errors import DamagedError
 from app.recovery import checking, inventory
 from app.recovery.progress import Progress, side_by_side
 from app.recovery.sealed_columns import SEALED, Sealed
-from app.storage import locks, revocations
+from app.storage import locks, revocation_records
 from app.storage.access_rows import AnyRow
 from app.storage.locks import Lock
 from app.storage.store import Store
@@ -62,7 +62,7 @@ def catalogue(store: Store, progress: Progress) -> int:
                 progress.found(f"damaged: {sealed.about_damage(row)}")
                 damaged += 1
             progress.advance(len(page))
-    revocations.copy_to(store.catalogue, store.vault, recheck=True)
+    revocation_records.copy_to(store.catalogue, store.vault, recheck=True)
     return damaged
 
 

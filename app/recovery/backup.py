@@ -13,7 +13,7 @@ from app.errors import DamagedError, StartError, UndeletableError
 from app.recovery import backup_place, checking, inventory
 from app.recovery.progress import Progress, side_by_side
 from app.settings import Settings
-from app.storage import backends, dump, locks, migrate, revocations, snapshots
+from app.storage import backends, dump, locks, migrate, revocation_records, snapshots
 from app.storage.schema import versions
 from app.storage.store import Store
 from app.vault import master, rings
@@ -56,7 +56,7 @@ def back_up(store: Store, place: str, progress: Progress, *, recheck: bool, prun
         ids, name, draft = store.catalogue.read_now(snapshot)
         try:
             copied, damaged = _copy_versions(store, backup, cpu, ids, progress, recheck)
-            revocations.copy_to(store.catalogue, backup, recheck=recheck)
+            revocation_records.copy_to(store.catalogue, backup, recheck=recheck)
             lease.check()
             draft.commit()
         except BaseException:

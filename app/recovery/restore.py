@@ -11,7 +11,16 @@ from app.recovery import checking, inventory
 from app.recovery.backup import open_backup
 from app.recovery.progress import Progress, side_by_side
 from app.settings import Settings
-from app.storage import backends, dump, resumable, retention, revocations, snapshots, startup
+from app.storage import (
+    backends,
+    dump,
+    resumable,
+    retention,
+    revocation_records,
+    revocations,
+    snapshots,
+    startup,
+)
 from app.storage.catalogue import Catalogue
 from app.storage.revocations import Replayed
 from app.storage.schema import uploads
@@ -43,7 +52,7 @@ def restore(settings: Settings, place: str, snapshot: str | None, progress: Prog
             vault, ids = Vault(objects, backup.ring), _version_ids(backup, head.name)
             problems = _copy_versions(backup, vault, ids, progress)
             # Before the catalogue, so that a server would apply them if this were killed after it.
-            revocations.copy_from(backup, vault)
+            revocation_records.copy_from(backup, vault)
             if own is None:
                 rings.add(objects, sealed_ring)
             startup.make_private(catalogue)
@@ -60,7 +69,7 @@ def restore(settings: Settings, place: str, snapshot: str | None, progress: Prog
 def revoke_again(catalogue: Catalogue, vault: Vault, progress: Progress) -> Replayed:
     replayed = revocations.replay(catalogue, vault)
     for key in replayed.damaged:
-        progress.found(f"damaged: {revocations.about_damage(key)}")
+        progress.found(f"damaged: {revocation_records.about_damage(key)}")
     return replayed
 
 

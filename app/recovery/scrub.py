@@ -12,7 +12,7 @@ from app.errors import DamagedError
 from app.recovery import checking, inventory
 from app.recovery.progress import Progress, side_by_side
 from app.recovery.sealed_columns import SEALED
-from app.storage import locks, placement, revocations, snapshots, spaces, versions
+from app.storage import locks, placement, revocation_records, snapshots, spaces, versions
 from app.storage.blob_reader import CrcError
 from app.storage.jobs import Result
 from app.storage.locks import InUseError
@@ -82,7 +82,9 @@ class Scrub:
             for key in objects.keys(""):
                 if (version_id := version_of(key)) is not None:
                     shards.add(version_id[0])
-                elif not (rings.is_key(key) or snapshots.is_key(key) or revocations.is_key(key)):
+                elif not (
+                    rings.is_key(key) or snapshots.is_key(key) or revocation_records.is_key(key)
+                ):
                     self._unknown(key)
         except OSError as error:
             self._damage(f"The store can't be listed: {error.strerror}.")
@@ -197,10 +199,10 @@ class Scrub:
     def _check_revocations(self) -> None:
         """The catalogue has a copy of each, from which a lost or damaged object is made again."""
         store = self._store
-        for key in revocations.copy_to(store.catalogue, store.vault, recheck=True):
+        for key in revocation_records.copy_to(store.catalogue, store.vault, recheck=True):
             self._progress.tell(f"Wrote {key} again, from the catalogue.")
-        for key in revocations.unreadable(store.vault):
-            self._damage(revocations.about_damage(key))
+        for key in revocation_records.unreadable(store.vault):
+            self._damage(revocation_records.about_damage(key))
 
     def _check_ring(self) -> None:
         copies = rings.copies(self._store.vault.objects)

@@ -10,7 +10,7 @@ from app.audit.table import audit
 from app.storage import access_rows, schema
 from app.storage.access_rows import AnyRow
 from app.storage.catalogue import Catalogue
-from app.storage.revocations import Name
+from app.storage.revocation_records import Name
 from app.vault.envelope import Purpose
 
 _PAGE = 200

@@ -10,12 +10,11 @@ from sqlalchemy import Connection
 from app.errors import InvalidNameError, QuotaError, StrongroomError, TooLargeError
 from app.shares import records
 from app.shares.records import Share
-from app.storage import spaces
-from app.storage.access_rows import SHARES
+from app.storage import revocations, spaces
+from app.storage.access_changes import CountDropped
 from app.storage.paths import TreePath
 from app.storage.renaming import tagged
 from app.storage.resumable import reserved_by
-from app.storage.schema import shares
 from app.storage.sender import Limit, Sender
 from app.storage.spaces import Usage
 from app.storage.tree import Tree
@@ -75,11 +74,18 @@ class Stranger(Sender):
         return (*folder, name)
 
     def stored(self, tree: Tree, size: int) -> None:
-        for row in SHARES.rows(tree.db, tree.ring, shares.c.id == self.id):
-            SHARES.vouch_for(
-                tree.db,
-                tree.ring,
-                row,
-                received_bytes=row.received_bytes + size,
-                received_files=row.received_files + 1,
-            )
+        """The store gets a record for each tenth of the link's room, not for each file."""
+        share, _ = records.live(tree.db, tree.ring, self.id)
+        count = CountDropped(
+            id=self.id,
+            received_bytes=share.received_bytes + size,
+            received_files=share.received_files + 1,
+        )
+        if _tenths(share, count) != _tenths(share, share):
+            revocations.enact_in(tree, count)
+        else:
+            count.apply(tree.db, tree.ring)
+
+
+def _tenths(share: Share, of: Share | CountDropped) -> tuple[int, int]:
+    return 10 * of.received_bytes // (share.max_bytes or 1), 10 * of.received_files // MOST_FILES

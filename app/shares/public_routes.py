@@ -23,7 +23,7 @@ from app.shares.schemas import Dropped, LinkInfo, Unlock, expiry_of
 from app.shares.visits import Admitted, AtTheDoor, Browsing, Downloading, Dropping, Visit
 from app.storage import ciphers
 from app.storage.paths import TreePath
-from app.storage.schema import nodes, versions
+from app.storage.schema import nodes, now, versions
 from app.storage.sender import Sender
 from app.storage.tree import NODES, Node, Tree
 from app.storage.writing import Upload
@@ -104,15 +104,25 @@ async def download_under_link(
     """A file under the link's folder, or a folder under it as a zip."""
     name, node = await _find(visit, target)
     if node.version is None:
-        store, share = visit.store, visit.share
-        guard = partial(records.live, ring=store.vault.ring, share_id=share.id)
-        newest = await store.on_thread(store.catalogue.read_now, partial(_newest_under, node.id))
-        reply: Response = ZipReply(store, share.space_id, node.id, name, guard)
-        return CountedReply(visit, reply, max(newest, node.moved_at if target else 0))
+        return await _zip(visit, name, node, moved_at=node.moved_at if target else 0)
     reply = await reply_for(visit.request, visit.store, node.version, name, inline=inline)
     return CountedReply(
         visit, reply, node.version.at_path_since if target else node.version.created_at
     )
+
+
+async def _zip(visit: Visit, name: str, folder: Node, moved_at: int) -> Response:
+    store, share = visit.store, visit.share
+
+    def guard(db: Connection) -> None:
+        records.live(db, store.vault.ring, share.id)
+        if Tree(db, store.vault.ring, share.node_id).path_of(folder.id) is None:
+            raise NotFoundError("The folder has been moved out of the link's.")
+
+    newest = await store.on_thread(store.catalogue.read_now, partial(_newest_under, folder.id))
+    as_of = None if share.max_downloads is None else max(newest, now())
+    reply = ZipReply(store, share.space_id, folder.id, name, guard, as_of=as_of)
+    return CountedReply(visit, reply, max(newest, moved_at))
 
 
 def _newest_under(folder_id: bytes, db: Connection) -> int:

@@ -50,7 +50,7 @@ async def create_share(
 async def list_shares(
     caller: SignedIn, space: ReadableSpace, request: Request, path: str | None = None
 ) -> ShareList:
-    """The caller's links in all spaces, or everyone's to the item at `path`, the latest first.
+    """The caller's links, or everyone's to the item at `path`, the latest first.
 
     A team's readers see only their own. A link would give them more than reading.
     """
@@ -61,7 +61,9 @@ async def list_shares(
 
     def choose(db: Connection) -> list[Share]:
         if target is None:
-            return records.made_by(db, ring, space.account_id)
+            own = records.made_by(db, ring, space.account_id)
+            is_named = bool(request.query_params.get("space"))
+            return [each for each in own if each.space_id == space.id or not is_named]
         if (node := Tree(db, ring, space.id).find(target)) is None:
             raise NotFoundError("There is no file or folder at this path.")
         found = records.of_node(db, ring, node.id)

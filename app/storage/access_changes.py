@@ -3,6 +3,7 @@
 Making one again never deletes a file: a backup may be restored just to get a deleted account back.
 """
 
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -31,6 +32,10 @@ class _Change(BaseModel):
     def apply(self, db: Connection, ring: KeyRing) -> None:
         """What the catalogue lacks is passed over."""
         raise NotImplementedError
+
+    def apply_again(self, db: Connection, ring: KeyRing, later: Iterable["_Change"]) -> None:
+        """To a catalogue that is older than this change, and than the `later` ones."""
+        self.apply(db, ring)
 
 
 class EndCredential(_Change):
@@ -106,6 +111,38 @@ class CountDownloads(_Change):
         SHARES.update(db, ring, behind, downloads=self.downloads)
 
 
+class CountDropped(_Change):
+    change: Literal["count dropped"] = "count dropped"
+    id: bytes
+    received_bytes: int
+    received_files: int
+
+    def apply(self, db: Connection, ring: KeyRing) -> None:
+        behind = (shares.c.id == self.id) & (shares.c.received_files < self.received_files)
+        SHARES.update(db, ring, behind, **self.model_dump(exclude={"change", "id"}))
+
+
+class MoveLinkedItem(_Change):
+    """An older catalogue has the item at its old path, so the link may have to end there.
+
+    It would show what is in the trash. Or its folder would take in what has been uploaded to that
+    path since, which nobody has shared.
+    """
+
+    change: Literal["move linked item"] = "move linked item"
+    id: bytes
+    to_trash: bool
+    shows_a_folder: bool
+
+    def apply(self, db: Connection, ring: KeyRing) -> None:
+        """The link follows its item by itself."""
+
+    def apply_again(self, db: Connection, ring: KeyRing, later: Iterable[_Change]) -> None:
+        moves_again = (isinstance(each, MoveLinkedItem) and each.id == self.id for each in later)
+        if self.shows_a_folder or (self.to_trash and not any(moves_again)):
+            _end_links(db, shares.c.id == self.id)
+
+
 class SetRole(_Change):
     """One who may not write loses their uploads there, and any links that are not handed over."""
 
@@ -165,6 +202,8 @@ AccessChange = Annotated[
     | EndLink
     | EndLinks
     | CountDownloads
+    | CountDropped
+    | MoveLinkedItem
     | SetRole
     | CloseAccount
     | CloseTeam,

@@ -12,7 +12,7 @@ from functools import partial
 from sqlalchemy import Connection, delete, select
 
 from app.errors import StrongroomError
-from app.storage import locks, revocations
+from app.storage import locks, revocation_records
 from app.storage.locks import InUseError, Lock
 from app.storage.retention import Retention
 from app.storage.schema import garbage
@@ -31,7 +31,7 @@ async def keep_tidy(store: Store) -> None:
         await store.on_thread(store.vault.objects.remove_dead_drafts)
 
     async def store_revocations() -> None:
-        await store.on_thread(revocations.store_waiting, store)
+        await store.on_thread(revocation_records.store_waiting, store.catalogue, store.vault)
 
     retention = Retention(store)
 

@@ -1,7 +1,7 @@
 """Moving and renaming. No object changes, since none depends on its path."""
 
 from app.errors import AlreadyExistsError, ConflictError, NotFoundError
-from app.storage import trash
+from app.storage import linked_items, trash
 from app.storage.paths import TreePath
 from app.storage.tree import Node, Tree
 
@@ -26,4 +26,5 @@ def move(tree: Tree, source: TreePath, target: TreePath, *, overwrite: bool) -> 
         trash.put(tree, target, replaced)
     tree.detach(node)
     tree.attach(node.id, target)
+    linked_items.note_move(tree, node)
     return node

@@ -16,7 +16,7 @@ from sqlalchemy import Connection, insert, inspect, select
 
 from app.errors import DiskFullError, StartError, UnavailableError
 from app.settings import Settings
-from app.storage import backends, locks, migrate, places, revocations, snapshots
+from app.storage import backends, locks, migrate, places, revocation_records, revocations, snapshots
 from app.storage import reserve as ballast
 from app.storage.catalogue import Catalogue
 from app.storage.locks import InUseError, Lock
@@ -64,8 +64,7 @@ def open_store(
         _prepare(settings, vault, catalogue, is_server=is_server, trust_unsealed=trust_unsealed)
         if unlocked is not None:
             _renew_ring(vault, catalogue, unlocked)
-        if is_server:
-            _replay_revocations(vault, catalogue)
+        _replay_revocations(vault, catalogue, is_server=is_server)
         return Store(settings, vault, catalogue)
 
 
@@ -182,11 +181,11 @@ def _renew_ring(vault: Vault, catalogue: Catalogue, unlocked: Unlocked) -> None:
             rings.rewrite(objects, ring.seal(key, header.master, resealing=header.resealing))
 
 
-def _replay_revocations(vault: Vault, catalogue: Catalogue) -> None:
+def _replay_revocations(vault: Vault, catalogue: Catalogue, *, is_server: bool) -> None:
     """The catalogue may be an older copy that was put back by hand."""
     replayed = revocations.replay(catalogue, vault)
-    if replayed.damaged:
-        raise StartError(revocations.about_damage(replayed.damaged[0]))
+    if replayed.damaged and is_server:
+        raise StartError(revocation_records.about_damage(replayed.damaged[0]))
     if replayed.applied:
         log.warning("The catalogue lacked %d revocations, which are applied.", replayed.applied)
 

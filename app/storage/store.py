@@ -11,7 +11,7 @@ from sqlalchemy import Connection, select
 from app import cores
 from app.errors import UnavailableError
 from app.settings import Settings, split_ports
-from app.storage import listing, locks, search
+from app.storage import listing, locks, revocation_records, search
 from app.storage.catalogue import Catalogue
 from app.storage.key_watch import KeyWatch
 from app.storage.listing import BY_NAME, Order, Page, Position
@@ -131,7 +131,17 @@ class Store:
         return await self.catalogue.read(partial(self._in_tree, space_id, query))
 
     async def write(self, space_id: bytes, change: Callable[[Tree], T]) -> T:
-        return await self.catalogue.write(partial(self._in_tree, space_id, change))
+        def in_tree(db: Connection) -> tuple[T, bool]:
+            tree = Tree(db, self.vault.ring, space_id)
+            return change(tree), tree.has_revoked
+
+        result, has_revoked = await self.catalogue.write(in_tree)
+        if has_revoked:
+            await self.on_thread(self.store_revocations)
+        return result
+
+    def store_revocations(self) -> None:
+        revocation_records.store_or_explain(self.catalogue, self.vault, self.reserve)
 
     async def list(
         self,

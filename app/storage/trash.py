@@ -5,10 +5,9 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, delete, func, insert, select, tuple_
 
 from app.errors import NotFoundError
-from app.storage import names, paths, placement, revocations, spaces
-from app.storage.access_changes import EndLink
+from app.storage import linked_items, names, paths, placement, spaces
 from app.storage.paths import TreePath
-from app.storage.schema import garbage, nodes, now, shares, trash, versions
+from app.storage.schema import garbage, nodes, now, trash, versions
 from app.storage.tree import NODES, Node, Tree
 
 
@@ -21,6 +20,7 @@ class Trashed(NamedTuple):
 
 def put(tree: Tree, path: TreePath, node: Node) -> None:
     tree.detach(node)
+    linked_items.note_move(tree, node, to_trash=True)
     sealed = names.seal(tree.ring, "path", node.id, paths.as_text(path))
     row = {"node_id": node.id, "space_id": tree.space_id, "sealed_path": sealed}
     tree.db.execute(insert(trash).values(deleted_at=now(), **row))
@@ -45,6 +45,7 @@ def restore(tree: Tree, item: Trashed, path: TreePath) -> None:
         raise placement.MisplacedError(item.node.id)
     tree.db.execute(delete(trash).where(trash.c.node_id == item.node.id))
     tree.attach(item.node.id, path)
+    linked_items.note_move(tree, item.node)
 
 
 def purge(tree: Tree, item: Trashed) -> None:
@@ -54,9 +55,7 @@ def purge(tree: Tree, item: Trashed) -> None:
     doomed = versions.c.node_id.in_(select(below.c.id))
 
     db = tree.db
-    links = select(shares.c.id).where(shares.c.node_id.in_(select(below.c.id)))
-    for link_id in db.scalars(links).all():
-        revocations.enact(db, tree.ring, EndLink(id=link_id))
+    linked_items.end_links(tree, item.node)
     spaces.refund(
         db, tree.space_id, db.scalar(select(func.sum(versions.c.size)).where(doomed)) or 0
     )

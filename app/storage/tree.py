@@ -83,6 +83,7 @@ class Tree:
         self.db = db
         self.ring = ring
         self.space_id = space_id
+        self.has_revoked = False
 
     def find(self, path: TreePath) -> Node | None:
         chain = self._walk(path)

@@ -83,6 +83,14 @@ def find(tree: Tree, path: TreePath, version_id: bytes | None) -> Version:
     return from_row(row)
 
 
+def current_at(db: Connection, file_id: bytes, moment: int) -> Version | None:
+    """The version that was current then, and has been replaced since."""
+    spans = (versions.c.created_at <= moment) & (versions.c.replaced_at > moment)
+    query = VERSIONS.where(versions.c.node_id == file_id, spans).order_by(versions.c.replaced_at)
+    row = db.execute(query).first()
+    return None if row is None else from_row(row)
+
+
 def has_its_second(db: Connection, version: Version) -> bool:
     """Whether no other version of its file was made in the same second."""
     start = version.created_at // SECOND * SECOND

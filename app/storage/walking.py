@@ -9,14 +9,14 @@ import struct
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, select
 
-from app.storage import names, placement
+from app.storage import names, placement, versions
 from app.storage.paths import TreePath
 from app.storage.renaming import tagged
 from app.storage.schema import SECOND, nodes, now
@@ -59,10 +59,12 @@ async def walk(
     only: Sequence[bytes] | None,
     rename: Rename,
     guard: Guard,
+    as_of: int | None = None,
 ) -> AsyncGenerator[Entry, None]:
     """Yield the folder's children, or `only` those, each folder ahead of what it holds.
 
-    Paths are relative to the folder, and made of the names that `rename` gives.
+    Paths are relative to the folder, and made of the names that `rename` gives. With `as_of`, a
+    file that is newer comes in the version that it then had, or not at all.
     """
 
     def step(work: Callable[[Tree], None], db: Connection) -> None:
@@ -73,7 +75,7 @@ async def walk(
         await store.on_thread(store.catalogue.read_now, partial(step, work))
 
     top = _Folder(folder_id, ()) if only is None else _Folder(folder_id, (), list(only), None)
-    with closing(_Reader(folder_id, only, rename)) as reader:
+    with closing(_Reader(folder_id, only, rename, as_of)) as reader:
         branch = [top]
         while branch:
             folder = branch[-1]
@@ -94,10 +96,13 @@ async def walk(
 class _Reader:
     """Notes the id of each item that it gives, and a hash of its path. Many wait on disk."""
 
-    def __init__(self, top_id: bytes, only: Sequence[bytes] | None, rename: Rename) -> None:
+    def __init__(
+        self, top_id: bytes, only: Sequence[bytes] | None, rename: Rename, as_of: int | None
+    ) -> None:
         self._top_id = top_id
         self._only = only
         self._rename = rename
+        self._as_of = as_of
         self._since = now() - _CLOCKS_APART
         self._given = SpooledTemporaryFile(max_size=1 << 20)  # noqa: SIM115
 
@@ -105,6 +110,9 @@ class _Reader:
         self._given.close()
 
     def turn_page(self, folder: _Folder, tree: Tree) -> None:
+        if Tree(tree.db, tree.ring, self._top_id).path_of(folder.id) is None:
+            folder.ids, folder.more_after = [], None  # It has been moved out, or deleted.
+            return
         if not folder.ids:
             later = (nodes.c.parent_id == folder.id) & (nodes.c.id > folder.more_after)
             query = select(nodes.c.id).where(later).order_by(nodes.c.id).limit(_IDS_AT_ONCE)
@@ -117,7 +125,7 @@ class _Reader:
             for name, node in self._named(tree, chosen)
             if node.parent_id == folder.id
         ]
-        self._give(folder, sorted(page, key=lambda entry: entry.path[-1]))
+        self._give(tree, folder, sorted(page, key=lambda entry: entry.path[-1]))
 
     def add_moved(self, top: _Folder, tree: Tree) -> None:
         """Put on the top folder's page what has been moved, and not given, at its present path."""
@@ -141,7 +149,7 @@ class _Reader:
             if paths.isdisjoint(each.path[:depth] for depth in range(len(each.path)))
         ]
         taken = set(map(hash, paths)).intersection(path for _, path in self._read_given())
-        self._give(top, [_set_apart(e) if hash(e.path) in taken else e for e in outermost])
+        self._give(tree, top, [_set_apart(e) if hash(e.path) in taken else e for e in outermost])
 
     def _entry(self, tree: Tree, node_id: bytes | None) -> Entry:
         chain: list[tuple[str, Node]] = []
@@ -160,14 +168,23 @@ class _Reader:
             )
             yield self._rename(tree, node, name), node
 
-    def _give(self, folder: _Folder, entries: list[Entry]) -> None:
+    def _give(self, tree: Tree, folder: _Folder, entries: list[Entry]) -> None:
         self._given.write(b"".join(_GIVEN.pack(each.node.id, hash(each.path)) for each in entries))
-        folder.page.extend(entries)
+        as_of = self._as_of
+        folder.page.extend(entries if as_of is None else _as_they_were(tree, entries, as_of))
 
     def _read_given(self) -> Iterator[tuple[bytes, int]]:
         self._given.seek(0)
         while block := self._given.read(_GIVEN.size * 10_000):
             yield from _GIVEN.iter_unpack(block)
+
+
+def _as_they_were(tree: Tree, entries: list[Entry], moment: int) -> Iterator[Entry]:
+    for path, node in entries:
+        if node.version is None or node.version.created_at <= moment:
+            yield Entry(path, node)
+        elif then := versions.current_at(tree.db, node.id, moment):
+            yield Entry(path, replace(node, version=then, modified_at=then.shown_time))
 
 
 def _set_apart(entry: Entry) -> Entry:

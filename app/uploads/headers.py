@@ -164,6 +164,8 @@ def _pairs(metadata: str) -> dict[str, str]:
             keys = ", ".join(_UploadMetadata.model_fields)
             raise InvalidRequestError(f"Upload-Metadata has an unknown key. It takes: {keys}.")
         found[key] = _decode(encoded, "A value in Upload-Metadata")
+        if key in ("item_id", "overwrite") and not found[key]:
+            raise InvalidRequestError(f"{key} in Upload-Metadata is empty.")
     try:
         return {key: found[key].decode() for key in _UploadMetadata.model_fields if found.get(key)}
     except UnicodeDecodeError:

@@ -173,6 +173,8 @@ async def _account(request: Request, caller: SignedIn, space: SpaceName = None) 
     if "upload_id" in request.path_params:
         upload_id = parse_id(request.path_params["upload_id"], "upload")
         found = await store.catalogue.read(lambda db: resumable.space_of(db, upload_id, account.id))
+        if space and (await open_as_asked(store, account, space)).id != found:
+            raise NotFoundError("There is no such upload in that space.")
         space = found.hex()
     return require_writing(await open_as_asked(store, account, space)).sender
 

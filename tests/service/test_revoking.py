@@ -1,8 +1,11 @@
 """Access that is ended has ended: for its descendants, and for requests that are under way."""
 
+import io
 import time
+import zipfile
 from contextlib import suppress
 
+import httpx
 import pytest
 
 from tests.service.links import GONE, USED_UP, Link, visitor
@@ -200,3 +203,35 @@ def test_a_members_links_are_counted_and_can_be_handed_over(api, admin, shared_s
         assert link.get("/download").content == b"x"
         leave(heir).raise_for_status()
         assert problem(link.get()) == GONE
+
+
+def zipped_while(link, below, meanwhile):
+    with visitor() as client, client.stream("GET", link.download + below) as reply:
+        chunks = reply.iter_bytes()
+        data = next(chunks)
+        meanwhile()
+        with zipfile.ZipFile(io.BytesIO(data + b"".join(chunks))) as archive:
+            return {name: archive.read(name) for name in archive.namelist() if "z/" in name}
+
+
+def test_a_links_zip_does_not_follow_a_folder_that_is_moved_out(api):
+    def unshare(name):
+        api.move("shared/sub", name).raise_for_status()
+        api.store(f"{name}/z/secret")
+
+    def share():
+        api.store("shared/sub/a", bytes(8 * EPOCH))
+        api.store("shared/sub/z/x")
+        return Link(api, "shared")
+
+    assert zipped_while(share(), "", lambda: unshare("one")) == {"sub/z/": b""}
+    with pytest.raises(httpx.RemoteProtocolError):
+        zipped_while(share(), "/sub", lambda: unshare("two"))
+
+
+def test_a_limited_links_zip_holds_the_versions_that_it_began_with(api):
+    api.store("d/a", bytes(8 * EPOCH))
+    api.store("d/z/old", b"paid for")
+    link = Link(api, "d", max_downloads=1)
+    found = zipped_while(link, "", lambda: [api.store(f"d/z/{name}") for name in ("old", "new")])
+    assert found == {"z/": b"", "z/old": b"paid for"}

@@ -8,6 +8,7 @@ import pytest
 from tests.service.links import Link
 from tests.site import PASSWORD, RawConnection, problem
 from tests.surface.describing import application
+from tests.upkeep.support import TUS, append, begin_upload
 
 pytestmark = pytest.mark.once
 
@@ -103,3 +104,60 @@ def test_every_digest_that_is_sent_is_checked(api, field, form, algorithm):
     value = form.format(base64.b64encode(hashlib.new(algorithm, b"right").digest()).decode())
     assert problem(api.put_file("f", b"wrong", headers={field: value})) == (400, "digest_mismatch")
     assert api.put_file("f", b"right", headers={field: value}).status_code == 201
+
+
+def test_a_repeated_field_or_a_wrong_digest_spoils_a_form(api):
+    headers = {"content-type": "application/json"}
+    twice = '{"read_only": true, "read_only": false}'
+    assert problem(api.post("tokens", content=twice, headers=headers)) == INVALID
+    headers["content-md5"] = base64.b64encode(hashlib.md5(b'{"label": "a"}').digest()).decode()
+    changed = api.post("tokens", content='{"label": "b"}', headers=headers)
+    assert problem(changed) == (400, "digest_mismatch")
+    assert api.post("tokens", content='{"label": "a"}', headers=headers).status_code == 201
+
+
+def test_an_empty_space_empties_no_trash(api):
+    api.store("f")
+    api.delete("files/f")
+    assert problem(api.delete("trash?space=")) == INVALID
+    assert len(api.get("trash").json()["items"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("query", "part"),
+    [
+        ("", 'name="f"; filename="b"\r\nContent-MD5: AAAA\r\n\r\nx'),
+        ("", 'name="f"; filename="b"\r\nContent-Encoding: gzip\r\n\r\nx'),
+        ("", "name=\"f\"; filename*=utf-8''b\r\n\r\n"),
+        ("?cipher=aes-256-gcm", 'name="cipher"\r\n\r\nseal'),
+    ],
+    ids=ascii,
+)
+def test_a_form_with_a_part_that_would_be_misread_stores_nothing(api, query, part):
+    def post(*parts):
+        body = "".join(f"--b\r\nContent-Disposition: form-data; {each}\r\n" for each in parts)
+        headers = {"content-type": "multipart/form-data; boundary=b"}
+        return api.post(f"folders{query}", content=f"{body}--b--", headers=headers)
+
+    sound = 'name="f"; filename="a"\r\n\r\nx'
+    assert (problem(post(part, sound)), api.names()) == (INVALID, [])
+    assert post(sound).status_code == 201
+
+
+@pytest.mark.parametrize("key", ["item_id", "overwrite"])
+def test_an_empty_safeguard_in_tus_is_refused(api, key):
+    headers = TUS | {"Upload-Length": "0", "Upload-Metadata": f"path Zg==,{key}"}
+    assert (problem(api.post("uploads", headers=headers)), api.names()) == (INVALID, [])
+
+
+def test_a_space_that_is_named_is_the_one_that_is_used(shared_site):
+    with shared_site.new_client(admin=True) as api:
+        team = api.post("teams", json={"name": api.name}).json()["id"]
+        api.put(f"teams/{team}/members/{api.name}", json={"role": "write"})
+        in_home, in_team = Link(api, ""), Link(api, "", space=team)
+        assert [each["id"] for each in api.get(f"shares?space={team}").json()["items"]] == [
+            in_team.id
+        ]
+        assert api.delete(f"shares/{in_home.id}?space={team}").status_code == 404
+        upload = begin_upload(api, "f", 1)
+        assert append(api, f"{upload}?space={team}", 0, b"x").status_code == 404

@@ -188,3 +188,39 @@ def test_a_revocation_that_the_store_refuses_holds_and_is_stored_later(site, fil
     (site.data / "store" / "revocations").unlink()
     wake_clean_up(filled)
     eventually(lambda: site.objects("revocations"))
+
+
+def test_a_rebuild_lets_no_link_show_or_take_more(site):
+    with site.start().new_client() as api:
+        paths = ("renamed/f", "outer/inner/f", "trashed/f", "still/f", "file", "binned", "back")
+        ids = {path: api.store(path)["id"] for path in paths}
+        links = {path: Link(api, path.removesuffix("/f")) for path in paths}
+        drop = Link(api, "still", kind="drop", max_bytes=10)
+        site.succeed("snapshot")
+        for name in ("renamed", "outer", "file"):
+            api.move(name, f"new {name}").raise_for_status()
+        for route in ("folders/trashed", "files/binned", "files/back"):
+            api.delete(route).raise_for_status()
+        api.post(f"trash/{ids['back']}/restore").raise_for_status()
+        for folder in ("renamed", "outer/inner", "trashed"):
+            api.store(f"{folder}/never shared")
+        drop.request("PUT", "/files/all", content=bytes(10)).raise_for_status()
+        site.stop(kill=True)
+        lose_catalogue(site)
+        site.succeed("rebuild")
+        site.start()
+        live = {path for path, link in links.items() if link.get().is_success}
+        assert (live, drop.get().json()["bytes_left"]) == ({"still/f", "file", "back"}, 0)
+
+
+@pytest.mark.sqlite
+def test_a_command_on_an_old_catalogue_is_not_undone_by_earlier_records(site, filled, tmp_path):
+    sql(site, "VACUUM INTO ?", str(tmp_path / "copy"))
+    form = {"current_password": PASSWORD, "new_password": "the thief's own"}
+    filled.put("account/password", json=form).raise_for_status()
+    lose_catalogue(site)
+    shutil.copy(tmp_path / "copy", site.data / "catalogue.sqlite3")
+    site.succeed("user", "rescue", filled.name, "--password-stdin", stdin=f"{NEW_PASSWORD}\n")
+    with site.start().client() as browser:
+        tried = (sign_in(browser, filled.name, each) for each in ("the thief's own", NEW_PASSWORD))
+        assert [reply.status_code for reply in tried] == [401, 201]
