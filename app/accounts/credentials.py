@@ -121,6 +121,13 @@ def revoke(
     revocations.enact(db, ring, EndCredential(id=credential_id))
 
 
+def is_suspended(db: Connection, credential_id: bytes, secret: str) -> bool:
+    """Whether it has this secret, and is waiting for its account to be enabled."""
+    this = (credentials.c.id == credential_id) & (credentials.c.secret_hash == digest(secret))
+    query = select(accounts.c.disabled_at).join_from(credentials, accounts).where(this)
+    return db.scalar(query) is not None
+
+
 def end_all(
     db: Connection,
     ring: KeyRing,

@@ -23,7 +23,8 @@ from app.audit.events import note
 from app.errors import StrongroomError
 from app.http.context import OpenStore
 from app.http.ids import parse_id
-from app.storage import spaces
+from app.storage import revocations, spaces
+from app.storage.access_changes import EndCredential
 from app.storage.schema import as_moment
 from app.storage.store import Store
 
@@ -131,7 +132,17 @@ async def create_token(
     return issued
 
 
-@router.delete("/tokens/{token_id}", status_code=204)
+async def _end_if_suspended(token_id: str, store: OpenStore, request: Request) -> None:
+    """A token that revokes itself takes 401 to mean that it has ended, so it must not come back."""
+    if (secret := auth.bearer_token(request)) is None:
+        return
+    chosen = parse_id(token_id, "token")
+    if await store.catalogue.read(lambda db: credentials.is_suspended(db, chosen, secret)):
+        ended = EndCredential(id=chosen)
+        await revocations.commit(store, lambda db: revocations.enact(db, store.vault.ring, ended))
+
+
+@router.delete("/tokens/{token_id}", status_code=204, dependencies=[Depends(_end_if_suspended)])
 async def revoke_token(token_id: str, caller: SignedIn, store: OpenStore) -> None:
     """The tokens that it made end too, and so do theirs."""
     chosen = parse_id(token_id, "token")

@@ -60,6 +60,15 @@ def test_a_new_password_ends_the_tokens_unless_they_are_kept(api, admin, shared_
     assert api.get("account").is_success is keep
 
 
+def test_a_token_that_logs_out_of_a_disabled_account_does_not_come_back(api, admin, shared_site):
+    gone, kept = new_token(api), new_token(api)
+    admin.patch(f"accounts/{api.name}", json={"disabled": True})
+    with shared_site.client(gone["token"]) as leaving:
+        assert [leaving.delete(f"tokens/{e['id']}").status_code for e in (kept, gone)] == [401] * 2
+    admin.patch(f"accounts/{api.name}", json={"disabled": False, "keep_tokens": True})
+    assert works(shared_site, gone, kept) == [False, True]
+
+
 def test_keeping_tokens_from_nothing_is_refused(api, admin):
     reply = admin.patch(f"accounts/{api.name}", json={"quota": 1, "keep_tokens": True})
     assert problem(reply) == (400, "invalid_request")
