@@ -55,10 +55,11 @@ def snapshot(data: Data = None, master_key_file: MasterKeyFile = None) -> None:
     from app.storage import jobs
     from app.storage.startup import open_store
 
-    with open_store(load_settings(data=data, master_key_file=master_key_file)) as store:
-        result = take_snapshot(store)
+    settings = load_settings(data=data, master_key_file=master_key_file)
+    with open_store(settings) as store, Shown() as shown:
+        result = take_snapshot(store, shown)
         store.catalogue.write_now(lambda db: jobs.record(db, "snapshot", result))
-    _end(f"Took the snapshot {result['name']}.", 0)
+    _end(f"Took the snapshot {result['name']}.", result["damaged"])
 
 
 def backup(
@@ -67,6 +68,10 @@ def backup(
         bool, flag("recheck", "Also check what earlier runs copied, and mend it.")
     ] = False,
     prune: Annotated[bool, flag("prune", "Then delete all that only earlier runs need.")] = False,
+    abandon: Annotated[
+        str | None,
+        flag("abandon", "Prune up to this run, even if this catalogue doesn't descend from it."),
+    ] = None,
     data: Data = None,
     master_key_file: MasterKeyFile = None,
 ) -> None:
@@ -76,7 +81,7 @@ def backup(
 
     settings = load_settings(data=data, master_key_file=master_key_file)
     with open_store(settings) as store, Shown() as shown:
-        done = back_up(store, dest, shown, recheck=recheck, prune=prune)
+        done = back_up(store, dest, shown, recheck=recheck, prune=prune, abandon=abandon)
     text = f"Backup {done.snapshot} holds {done.versions} versions, of which {done.copied} are new."
     _end(text, done.damaged)
 
@@ -144,6 +149,8 @@ def rebuild(
             head, outcome = rebuild(settings, shown)
             text = f"The catalogue is rebuilt. {_basis(head)}"
     text += _revoked(outcome.revocations)
+    if outcome.lost:
+        text += "\nLost files stay listed. Mend them with `strongroom scrub --repair-from`."
     for name in outcome.new_accounts:
         text += f"\nFiles of unknown owner are in a new account: `strongroom user rescue {name}`."
     _end(text, outcome.damaged)
@@ -175,8 +182,8 @@ def _basis(head: "Head | None") -> str:
     if head is None:
         return "There is no snapshot, so each file has the path that it was uploaded to."
     return (
-        f"Paths are those of the snapshot of {_time(head)}. Files that it doesn't list have "
-        "the path that they were uploaded to, even if they have been deleted."
+        f"Paths and current versions are those of the snapshot of {_time(head)}. Files that it "
+        "doesn't list have the path that they were uploaded to, even if they have been deleted."
     )
 
 

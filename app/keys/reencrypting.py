@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, delete, func, insert
 from app.errors import DamagedError, DeviceFaultError, NotFoundError, StartError, UnavailableError
 from app.recovery import checking, inventory
 from app.recovery.progress import Progress, side_by_side
-from app.storage import ciphers, jobs, locks, versions
+from app.storage import ciphers, jobs, locks, snapshots, versions
 from app.storage.blob_writer import BlobWriter
 from app.storage.locks import InUseError
 from app.storage.schema import as_datetime, garbage, new_id, now
@@ -58,6 +58,8 @@ def reencrypt(store: Store, only: Suite | None, to: Suite | None, progress: Prog
                 summary.failed += 1
             summary.rewritten += outcome is True
             progress.advance()
+        if summary.rewritten or is_resumed:  # Else a rebuild can't see that a new one is lost.
+            store.catalogue.read_now(partial(snapshots.take, store.vault))
         store.catalogue.write_now(lambda db: jobs.record(db, _JOB, {}))
     return summary
 

@@ -19,7 +19,7 @@ from app.keys import resealing
 from app.recovery.backup import take_lease
 from app.recovery.progress import Progress
 from app.settings import Settings
-from app.storage import backends, key_watch, places, snapshots, startup
+from app.storage import backends, deletions, key_watch, places, snapshots, startup
 from app.storage.locks import InUseError, Lock
 from app.storage.store import Store
 from app.vault import durable, key_file, master, rings
@@ -215,6 +215,7 @@ def _reseal(store: Store, lease: Lock, progress: Progress) -> int:
     for name in stale:
         objects.delete(snapshots.key_of(name))
     objects.drop_history("snapshots", of_deleted=True)
+    deletions.drop_all(objects)
     if not damaged:  # Else an earlier version may be the only sound one.
         objects.drop_history("manifests", of_deleted=False)
     return damaged

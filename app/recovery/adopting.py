@@ -1,18 +1,20 @@
 """Brings a catalogue that is behind its store up to date, from the manifests alone.
 
 A manifest tells of an upload, and nothing tells of a move or a deletion. So a later upload takes
-its path, and whatever stood there goes to lost+found/ID/.
+its path, and whatever stood there goes to lost+found/ID/. A backup is the other way round: its
+newest run stands, and what that doesn't list only fills the paths that are free.
 """
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select, update
 
 from app.errors import ConflictError, DamagedError, InvalidNameError
-from app.recovery import checking, inventory
+from app.recovery import checking, inventory, lineage
 from app.recovery.progress import Progress, side_by_side
-from app.storage import paths, resumable, retention, spaces, versions
+from app.storage import deletions, paths, resumable, retention, spaces, versions
 from app.storage.access_rows import ACCOUNTS
 from app.storage.catalogue import Catalogue
 from app.storage.paths import TreePath
@@ -28,6 +30,19 @@ from offload.format import BlobKeys
 _LOST_AND_FOUND = "lost+found"
 
 
+class Basis(Enum):
+    """What the catalogue was made from, which says what a version's absence means."""
+
+    RUN = auto()
+    """A backup's newest run. Nothing is deleted from it, so all that is absent is lost."""
+    OLDER_RUN = auto()
+    """The same, but the newer runs are damaged, so later uploads count."""
+    RECORDED = auto()
+    """A state since which the store has recorded its deletions. All else that is absent is lost."""
+    UNRECORDED = auto()
+    """A snapshot with no such records. A version of which nothing is left is taken as deleted."""
+
+
 class _Upload(NamedTuple):
     version: Version
     space_id: bytes
@@ -40,12 +55,13 @@ class Outcome:
     revocations: int = 0
     damaged: int = 0
     new_accounts: list[str] = field(default_factory=list)
-    gone: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """A line for each version that is dropped, or is not where its user would look for it."""
+    lost: list[bytes] = field(default_factory=list)
+    """Versions that lack their manifest or their blobs. Their rows stay, for a repair."""
 
 
-def adopt(catalogue: Catalogue, vault: Vault, progress: Progress, *, forget: bool) -> Outcome:
-    """With `forget`, the versions of which the store has nothing are dropped."""
-
+def adopt(catalogue: Catalogue, vault: Vault, progress: Progress, basis: Basis) -> Outcome:
     def look(db: Connection) -> tuple[set[bytes], set[bytes]]:
         deleted = select(garbage.c.version_id).where(garbage.c.unless_finished.is_not(True))
         return set(db.scalars(select(version_rows.c.id))), set(db.scalars(deleted))
@@ -58,19 +74,28 @@ def adopt(catalogue: Catalogue, vault: Vault, progress: Progress, *, forget: boo
     unseen: set[int] = set()
     (listed, deleted), stored = catalogue.read_now(look), versions_under("manifests")
     found, damaged = _read(vault, stored - listed - deleted, progress)
-    lost = listed - stored
-    gone = lost - versions_under("blobs") if lost and forget else set()
-    gone = {version_id for version_id in gone if version_id[0] not in unseen}
+    absent, with_blobs = listed - stored, versions_under("blobs")
+    purged = set() if basis in (Basis.RUN, Basis.OLDER_RUN) else deletions.among(vault, absent)
+    presumed: set[bytes] = set()
+    if basis is Basis.UNRECORDED and stored:
+        presumed = {each for each in absent - purged - with_blobs if each[0] not in unseen}
+    gone = dict.fromkeys(purged, "deleted for good since")
+    gone |= dict.fromkeys(presumed, "deleted for good since the snapshot, or lost")
 
     def change(db: Connection) -> Outcome:
-        changes = _Changes(db, vault.ring)
-        new = [upload for upload in found if not changes.is_rewritten(upload.version, lost)]
+        changes = _Changes(db, vault.ring, standing=listed if basis is Basis.RUN else set())
+        new = [upload for upload in found if not changes.is_rewritten(upload.version, absent)]
         changes.forget(gone, but_of={upload.version.file_id for upload in new})
         for upload in new:
-            changes.add(upload, lost)
+            changes.add(upload, absent)
         changes.forget(gone, but_of=set())
+        changes.note_displaced()
+        if presumed:
+            lineage.disown_all(db)
         spaces.recount(db)
         retention.start_afresh(db)
+        lost = (look(db)[0] - stored) | (checking.of_several_frames(db) - with_blobs)
+        changes.outcome.lost = sorted(lost)
         changes.outcome.damaged = damaged + len(unseen)
         return changes.outcome
 
@@ -114,9 +139,14 @@ def _read(vault: Vault, ids: set[bytes], progress: Progress) -> tuple[list[_Uplo
 
 
 class _Changes:
-    def __init__(self, db: Connection, ring: KeyRing) -> None:
+    def __init__(self, db: Connection, ring: KeyRing, standing: set[bytes]) -> None:
+        """No upload takes the place of a version that is `standing`."""
         self._db = db
         self._ring = ring
+        self._standing = standing
+        self._older: dict[bytes, str] = {}
+        """The files whose current version is not their latest, and why."""
+        self._set_aside_from: dict[bytes, TreePath] = {}
         self.outcome = Outcome()
 
     def is_rewritten(self, version: Version, lost: set[bytes]) -> bool:
@@ -124,6 +154,8 @@ class _Changes:
         twin = versions.with_same_content(self._db, version)
         if twin is not None and twin.id in lost:
             versions.swap(self._db, twin, version.id, version.cipher, version.devices)
+            if twin.id in self._standing:
+                self._standing.add(version.id)
         return twin is not None
 
     def add(self, upload: _Upload, lost: set[bytes]) -> None:
@@ -140,8 +172,10 @@ class _Changes:
         versions.insert_row(db, version, author_id=upload.space_id)
         self.outcome.adopted += 1
         current = node and node.version
-        if current and version.created_at < current.at_path_since:
+        if current and (version.created_at < current.at_path_since or current.id in self._standing):
             versions.retire(db, version.id)
+            if version.created_at >= current.at_path_since:
+                self._older[version.file_id] = "the last run doesn't list its latest version"
             return
         if current:
             versions.retire(db, current.id)
@@ -152,14 +186,15 @@ class _Changes:
             db.execute(delete(trash).where(trash.c.node_id == version.file_id))
             self._place(tree, version, upload.path)
 
-    def forget(self, gone: set[bytes], but_of: set[bytes]) -> None:
+    def forget(self, gone: dict[bytes, str], but_of: set[bytes]) -> None:
         db = self._db
         for version_id in sorted(gone):
             which = version_rows.c.id == version_id
             file_id = db.scalar(select(version_rows.c.node_id).where(which))
             if file_id is None or file_id in but_of:
                 continue
-            self.outcome.gone.append(str(inventory.place_of(self._ring, version_id, db)))
+            place = inventory.place_of(self._ring, version_id, db)
+            self.outcome.notes.append(f"gone: {place}: {gone[version_id]}.")
             db.execute(delete(version_rows).where(which))
             rest = versions.VERSIONS.where(version_rows.c.node_id == file_id)
             newest = db.execute(rest.order_by(version_rows.c.created_at.desc())).first()
@@ -170,24 +205,51 @@ class _Changes:
             elif db.execute(update(nodes).where(was_current).values(version_id=newest.id)).rowcount:
                 is_newest = version_rows.c.id == newest.id
                 db.execute(update(version_rows).where(is_newest).values(replaced_at=None))
+                self._older[file_id] = "the version that was current is gone"
+
+    def note_displaced(self) -> None:
+        """At the end, since a later upload may move a file again, or it may be dropped."""
+        for file_id, why in self._older.items():
+            if place := self._place_of(file_id):
+                self.outcome.notes.append(f"older: {place}: an older version is current: {why}.")
+        for file_id, path in self._set_aside_from.items():
+            if place := self._place_of(file_id):
+                self.outcome.notes.append(f"aside: {place}: {'/'.join(path)} was taken.")
+
+    def _place_of(self, file_id: bytes) -> inventory.Place | None:
+        node = self._node(file_id)
+        if node is None or node.version is None:
+            return None
+        return inventory.place_of(self._ring, node.version.id, self._db)
 
     def _node(self, node_id: bytes) -> Node | None:
         row = self._db.execute(NODES.where(nodes.c.id == node_id)).first()
         return None if row is None else Node.from_row(row)
 
     def _place(self, tree: Tree, version: Version, path: TreePath) -> None:
+        self._set_aside_from.pop(version.file_id, None)
         try:
             for depth in range(1, len(path) + 1):
                 other = tree.find(path[:depth])
-                if other and other.version and other.version.at_path_since <= version.created_at:
+                if other and other.version and self._gives_way(other.version, version):
                     tree.detach(other)
-                    _set_aside(tree, other.id, path[depth - 1])
+                    self._set_aside(tree, other.id, path[:depth])
                     # It went before this upload, so its own later uploads still count.
                     tree.change_file(other.id, moved_at=other.moved_at or None)
             tree.attach(version.file_id, path)
         except (ConflictError, MisplacedError):
-            _set_aside(tree, version.file_id, path[-1])
+            self._set_aside(tree, version.file_id, path)
         tree.change_file(version.file_id, moved_at=None)
+
+    def _gives_way(self, other: Version, upload: Version) -> bool:
+        return other.id not in self._standing and other.at_path_since <= upload.created_at
+
+    def _set_aside(self, tree: Tree, file_id: bytes, path: TreePath) -> None:
+        self._set_aside_from[file_id] = path
+        try:
+            tree.attach(file_id, (_LOST_AND_FOUND, file_id.hex(), path[-1]))
+        except (ConflictError, MisplacedError):
+            tree.attach(file_id, (f"{_LOST_AND_FOUND} {file_id.hex()} {now()}", path[-1]))
 
     def _require_space(self, space_id: bytes) -> None:
         """Nothing says whose it was, so it gets an account that has no password yet."""
@@ -198,10 +260,3 @@ class _Changes:
             row = {"id": space_id, "home_id": space_id, "name": name, "password_hash": "!"}
             ACCOUNTS.insert(db, self._ring, is_admin=False, created_at=now(), **row)
             self.outcome.new_accounts.append(name)
-
-
-def _set_aside(tree: Tree, file_id: bytes, name: str) -> None:
-    try:
-        tree.attach(file_id, (_LOST_AND_FOUND, file_id.hex(), name))
-    except (ConflictError, MisplacedError):
-        tree.attach(file_id, (f"{_LOST_AND_FOUND} {file_id.hex()} {now()}", name))

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
-from app.errors import DamagedError, StartError, UndeletableError
-from app.recovery import backup_place, checking, inventory
+from app.errors import DamagedError, DiskFullError, StartError, UndeletableError
+from app.recovery import backup_place, catalogue_check, checking, inventory, lineage
 from app.recovery.progress import Progress, side_by_side
 from app.settings import Settings
 from app.storage import backends, dump, locks, migrate, revocation_records, snapshots
@@ -42,21 +42,43 @@ def open_backup(place: str, settings: Settings, ring: KeyRing | None = None) -> 
     return Vault(objects, unlocked.ring), unlocked.sealed
 
 
-def back_up(store: Store, place: str, progress: Progress, *, recheck: bool, prune: bool) -> Summary:
+def back_up(
+    store: Store,
+    place: str,
+    progress: Progress,
+    *,
+    recheck: bool,
+    prune: bool,
+    abandon: str | None = None,
+) -> Summary:
+    """`abandon` is the last of the runs that may be pruned though another catalogue made them."""
     objects = backup_place.checked(place, store.settings)
+    earlier = snapshots.names(objects)
+    if abandon is not None and not (prune and abandon in earlier):
+        raise StartError("--abandon needs --prune, and a run that `restore --list` shows there.")
     with take_lease(store, progress) as lease, checking.cpu_alone() as cpu:
+        backup = Vault(objects, store.vault.ring)
+        _require_no_store(backup, earlier)
         _copy_ring(store, objects)
         objects.remove_dead_drafts()
         backup = Vault(objects, store.vault.ring)
 
-        def snapshot(db: Connection) -> tuple[list[bytes], str, Draft]:
-            ids = list(db.scalars(select(versions.c.id)))
-            return ids, *snapshots.write(backup, migrate.revision(db) or "", dump.parts(db))
+        def snapshot(db: Connection) -> tuple[list[bytes], set[bytes], str, Draft]:
+            ids, large = list(db.scalars(select(versions.c.id))), checking.of_several_frames(db)
+            revision = migrate.revision(db) or ""
+            return ids, large, *snapshots.write(backup, "backup", revision, dump.parts(db))
 
-        ids, name, draft = store.catalogue.read_now(snapshot)
+        ids, large, name, draft = store.catalogue.read_now(snapshot)
         try:
-            copied, damaged = _copy_versions(store, backup, cpu, ids, progress, recheck)
+            damaged = catalogue_check.report(store.catalogue, store.vault, progress)
+            doubtful = _incomplete(store.vault.objects, objects, large)
+            if recheck:
+                doubtful.update(ids)
+            copied, bad_files = _copy_versions(store, backup, cpu, ids, doubtful, progress)
+            damaged += bad_files
             revocation_records.copy_to(store.catalogue, backup, recheck=recheck)
+            with contextlib.suppress(DiskFullError):  # A full disk must not stop a backup.
+                store.catalogue.write_now(lambda db: lineage.add(db, name))
             lease.check()
             draft.commit()
         except BaseException:
@@ -68,9 +90,14 @@ def back_up(store: Store, place: str, progress: Progress, *, recheck: bool, prun
         except UndeletableError as error:
             raise StartError(f"The backup is made, but its old key ring stays. {error}") from None
         if prune and damaged:
-            progress.tell("Nothing is pruned while files are damaged.")
+            progress.tell("Nothing is pruned while anything is damaged.")
         elif prune:
-            _prune(backup, set(ids))
+            _prune(store, backup, name, set(ids), abandon)
+        elif lineage.foreign(store.catalogue, backup, earlier[:1]):
+            progress.tell(
+                f"This catalogue doesn't descend from the run before, {earlier[0]}. A restore "
+                "will take this run, which may lack files of that one."
+            )
     return Summary(name, len(ids), copied, damaged)
 
 
@@ -86,6 +113,16 @@ def _header(objects: ObjectStore) -> Header | None:
     if copies:
         raise StartError(f"The key ring in {objects.where} is damaged, or too new.")
     return None
+
+
+def _require_no_store(place: Vault, names: list[str]) -> None:
+    """A bucket shows no other sign that it is the store of another copy of this installation."""
+    with contextlib.suppress(DamagedError):
+        if names and snapshots.peek(place, names[0]).kind == "store":
+            raise StartError(
+                f"{place.objects.where} holds a store, and no backup. Choose an empty place. "
+                "Nothing was changed."
+            )
 
 
 def _copy_ring(store: Store, target: ObjectStore) -> None:
@@ -107,17 +144,22 @@ def _copy_ring(store: Store, target: ObjectStore) -> None:
 
 
 def _copy_versions(
-    store: Store, backup: Vault, cpu: Scheduler, ids: list[bytes], progress: Progress, recheck: bool
+    store: Store,
+    backup: Vault,
+    cpu: Scheduler,
+    ids: list[bytes],
+    doubtful: set[bytes],
+    progress: Progress,
 ) -> tuple[int, int]:
+    """What the backup has already is checked only if it is `doubtful`, or marked."""
     suspect = set(backup.objects.keys(_SUSPECT))
     present = set(backup.manifest_ids())
-    incomplete = _incomplete(store.vault.objects, backup.objects)
 
     def bring(version_id: bytes) -> DamagedError | bool:
         """Whether it was copied."""
         marker = f"{_SUSPECT}/{version_id.hex()}"
         if version_id in present:
-            is_trusted = not recheck and version_id not in incomplete
+            is_trusted = version_id not in doubtful
             if marker not in suspect and (is_trusted or checking.is_sound(backup, cpu, version_id)):
                 return False
             if damage := checking.damage_in(store.vault, cpu, version_id):
@@ -141,18 +183,35 @@ def _copy_versions(
     return copied, damaged
 
 
-def _incomplete(source: ObjectStore, target: ObjectStore) -> set[bytes | None]:
-    """The versions of which the backup lacks a blob. A shard at a time, to bound the memory."""
-    found: set[bytes | None] = set()
+def _incomplete(source: ObjectStore, target: ObjectStore, large: set[bytes]) -> set[bytes]:
+    """The versions of which the backup lacks a blob. A shard at a time, to bound the memory.
+
+    It lacks one if the store has it, or if a `large` version has none at all.
+    """
+    found, bare = set[bytes](), set(large)
     for shard in {key.split("/")[1] for key in target.keys("manifests")}:
         with contextlib.suppress(OSError):  # Scrub and --recheck name what can't be read.
-            lacking = {*source.keys(f"blobs/{shard}")} - {*target.keys(f"blobs/{shard}")}
-            found.update(map(version_of, lacking))
-    return found
+            theirs = {*target.keys(f"blobs/{shard}")}
+            bare.difference_update(map(version_of, theirs))
+            found.update(filter(None, map(version_of, {*source.keys(f"blobs/{shard}")} - theirs)))
+    return found | bare
 
 
-def _prune(backup: Vault, needed: set[bytes]) -> None:
-    snapshots.keep_newest(backup.objects, 1)
+def _prune(store: Store, backup: Vault, run: str, needed: set[bytes], abandon: str | None) -> None:
+    others = [name for name in snapshots.names(backup.objects) if name != run]
+    in_question = [name for name in others if abandon is None or name > abandon]
+    if foreign := lineage.foreign(store.catalogue, backup, in_question):
+        raise StartError(
+            f"The backup {run} is made, but nothing is pruned: this catalogue doesn't descend "
+            f"from the run {foreign[0]}, which may hold the only copy of some files. If this is "
+            "a second copy of an installation, give it a backup place of its own, and back up "
+            "the live one again. If you have gone back to an earlier state, or the other copy is "
+            f"of no more use, add --abandon {foreign[0]} once."
+        )
+    for name in others:
+        backup.objects.delete(snapshots.key_of(name))
+    with contextlib.suppress(DiskFullError):
+        store.catalogue.write_now(lambda db: lineage.remove(db, set(others)))
     for version_id in {version_of(key) for key in backup.objects.keys("")} - needed:
         if version_id is not None:
             backup.delete(version_id)

@@ -4,15 +4,19 @@ import contextlib
 import errno
 from collections.abc import Callable, Iterable, Iterator
 
+from sqlalchemy import Connection, select
+
 from app.errors import DamagedError
 from app.recovery.progress import Progress
 from app.storage.blob_reader import BlobReader
+from app.storage.schema import versions
 from app.vault import objects
 from app.vault.manifest import Manifest
 from app.vault.objects import ObjectStore
 from app.vault.vault import Vault, blob_key, damaged, manifest_key
 from offload import Scheduler
 from offload.devices.discovery import host_devices
+from offload.format import FRAME_SIZE
 
 _UNREADABLE = (errno.EIO, errno.EBADMSG, errno.EACCES, errno.EISDIR, errno.ENOTDIR, 117)
 """The last is Linux's "structure needs cleaning"."""
@@ -45,6 +49,11 @@ def readable_keys(store: ObjectStore, kind: str, progress: Progress) -> tuple[li
             progress.found(f"damaged: {kind}/{shard:02x} can't be listed: {error.strerror}.")
             unreadable.add(shard)
     return keys, unreadable
+
+
+def of_several_frames(db: Connection) -> set[bytes]:
+    """The versions that are too large for their manifests to hold, and so must have a blob."""
+    return set(db.scalars(select(versions.c.id).where(versions.c.size > FRAME_SIZE)))
 
 
 def check(vault: Vault, cpu: Scheduler, version_id: bytes) -> Manifest:

@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from app.recovery import adopting, restore
-from app.recovery.adopting import Outcome
+from app.recovery import adopting, catalogue_check, checking, inventory, lineage, restore
+from app.recovery.adopting import Basis, Outcome
 from app.recovery.progress import Progress
 from app.settings import Settings
 from app.storage import dump, migrate, snapshots, startup
@@ -37,13 +37,35 @@ def in_scratch(vault: Vault, parent: Path, progress: Progress) -> Iterator[Rebui
     ):
         if head is None:
             catalogue.write_now(partial(startup.begin_catalogue, vault.ring))
+            catalogue.write_now(lineage.disown_all)
         else:
             catalogue.write_now(lambda db: restore.load(db, vault, head))
-        outcome = adopting.adopt(catalogue, vault, progress, forget=True)
+        outcome = _adopt(catalogue, vault, progress, _basis(head, passed_over))
         outcome.damaged += passed_over
-        for name in outcome.gone:
-            progress.found(f"gone: {name}: deleted for good since the snapshot, or lost.")
         yield Rebuilt(catalogue, Path(folder), head, outcome)
+
+
+def _basis(head: Head | None, passed_over: int) -> Basis:
+    if head is not None and head.is_run:
+        return Basis.OLDER_RUN if passed_over else Basis.RUN
+    return Basis.UNRECORDED if head is not None and head.kind is None else Basis.RECORDED
+
+
+def _adopt(catalogue: Catalogue, vault: Vault, progress: Progress, basis: Basis) -> Outcome:
+    outcome = adopting.adopt(catalogue, vault, progress, basis)
+    for note in outcome.notes:
+        progress.found(note)
+    outcome.damaged += catalogue_check.report(catalogue, vault, progress)
+    return outcome
+
+
+def _report_lost(catalogue: Catalogue, vault: Vault, outcome: Outcome, progress: Progress) -> None:
+    with checking.cpu_alone() as cpu:
+        for version_id in outcome.lost:
+            if damage := checking.damage_in(vault, cpu, version_id):
+                name = inventory.label(catalogue, vault.ring, version_id)
+                progress.found(f"damaged: {name}: {damage.detail}")
+                outcome.damaged += 1
 
 
 def rebuild(settings: Settings, progress: Progress) -> tuple[Head | None, Outcome]:
@@ -52,6 +74,9 @@ def rebuild(settings: Settings, progress: Progress) -> tuple[Head | None, Outcom
         vault = Vault(objects, master.unlock_newest(objects, settings).ring)
         with startup.alone(catalogue), in_scratch(vault, settings.data, progress) as scratch:
             _revoke_again(scratch.catalogue, vault, scratch.outcome, progress)
+            _report_lost(scratch.catalogue, vault, scratch.outcome, progress)
+            if scratch.snapshot is not None and scratch.snapshot.is_run:
+                scratch.catalogue.read_now(partial(snapshots.take, vault))  # It is a store now.
             copy_catalogue(scratch.catalogue, catalogue, vault.ring)
             return scratch.snapshot, scratch.outcome
 
@@ -65,7 +90,8 @@ def catch_up(settings: Settings, progress: Progress) -> Outcome:
         contextlib.closing(catalogue),
         startup.alone(catalogue),
     ):
-        outcome = adopting.adopt(catalogue, vault, progress, forget=False)
+        outcome = _adopt(catalogue, vault, progress, Basis.RECORDED)
+        _report_lost(catalogue, vault, outcome, progress)
         _revoke_again(catalogue, vault, outcome, progress)
         catalogue.read_now(partial(snapshots.take, vault))
         return outcome

@@ -14,7 +14,7 @@ from app.recovery.inventory import Place
 from app.recovery.landing import Landing
 from app.recovery.progress import Progress
 from app.settings import Settings
-from app.storage import backends, places
+from app.storage import backends, places, startup
 from app.storage.blob_reader import BlobReader, Chunk
 from app.storage.schema import nodes, spaces
 from app.storage.snapshots import Head
@@ -38,6 +38,8 @@ class Summary:
 def recover(settings: Settings, out: Path, progress: Progress) -> Summary:
     if places.holds_backup(settings.data):
         settings = settings.model_copy(update={"store_url": None})
+    if settings.store_url is None and (settings.data / startup.MOVED["store_url"]).exists():
+        raise StartError("The store has moved, and this copy is stale. Set STRONGROOM_STORE_URL.")
     objects, out = backends.objects(settings), places.local(out)
     places.require_mounted(out)
     if not settings.store_url and out.resolve().is_relative_to(settings.data.resolve()):

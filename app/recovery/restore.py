@@ -1,19 +1,21 @@
 """Brings a backup back, into any database and object store. The catalogue comes last."""
 
-import base64
-from contextlib import closing
+from contextlib import closing, suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
 from app.errors import DamagedError, StartError
-from app.recovery import checking, inventory
+from app.recovery import catalogue_check, checking, inventory, lineage
 from app.recovery.backup import open_backup
 from app.recovery.progress import Progress, side_by_side
 from app.settings import Settings
 from app.storage import (
     backends,
+    deletions,
     dump,
+    places,
     resumable,
     retention,
     revocation_records,
@@ -47,9 +49,10 @@ def restore(settings: Settings, place: str, snapshot: str | None, progress: Prog
         if own is not None and backup.ring is not own:
             raise StartError(f"{objects.where} holds another store. Name an empty place.")
         head, passed_over = _choose(backup, snapshot, progress)
+        _require_run(backup, head, place)
         with startup.alone(catalogue):
             backends.make_place(objects)
-            vault, ids = Vault(objects, backup.ring), _version_ids(backup, head.name)
+            vault, ids = Vault(objects, backup.ring), snapshots.version_ids(backup, head.name)
             problems = _copy_versions(backup, vault, ids, progress)
             # Before the catalogue, so that a server would apply them if this were killed after it.
             revocation_records.copy_from(backup, vault)
@@ -59,10 +62,12 @@ def restore(settings: Settings, place: str, snapshot: str | None, progress: Prog
             catalogue.write_now(lambda db: load(db, backup, head))
             replayed = revoke_again(catalogue, vault, progress)
             catalogue.read_now(lambda db: snapshots.take(vault, db))
+            deletions.drop_all(objects)  # What they name may be back.
+        damaged = catalogue_check.report(catalogue, vault, progress)
         for version_id, problem in problems.items():
             name = inventory.label(catalogue, vault.ring, version_id)
             progress.found(f"damaged: {name}: {problem.detail}")
-    damaged = len(problems) + passed_over + len(replayed.damaged)
+    damaged += len(problems) + passed_over + len(replayed.damaged)
     return Summary(head, len(ids), damaged, replayed.applied, own is not None)
 
 
@@ -87,6 +92,26 @@ def _choose(backup: Vault, name: str | None, progress: Progress) -> tuple[Head, 
     return head, passed_over
 
 
+def _require_run(backup: Vault, head: Head, place: str) -> None:
+    """A store's own snapshot leaves out the files that came after it."""
+    if head.is_run:
+        return
+    folder = places.of_backup(place)
+    if head.kind is None and not (isinstance(folder, Path) and places.is_data_folder(folder)):
+        # A run whose audit log is empty looks the same. It will do if no file is left out.
+        unlisted = set(backup.manifest_ids())
+        for name in snapshots.names(backup.objects):
+            with suppress(DamagedError):
+                unlisted.difference_update(snapshots.version_ids(backup, name))
+        if not unlisted:
+            return
+    raise StartError(
+        f"{backup.objects.where} is a store, or a copy of one, and no backup: a restore would "
+        "leave out what came after its snapshot. Put it in the data folder's place, and run "
+        "`strongroom rebuild --keep`, or `strongroom rebuild` if it has no catalogue."
+    )
+
+
 def newest_sound(vault: Vault, progress: Progress) -> tuple[Head | None, int]:
     """And how many newer snapshots are damaged."""
     names = snapshots.names(vault.objects)
@@ -103,11 +128,7 @@ def load(db: Connection, vault: Vault, head: Head) -> None:
     dump.load(db, vault.ring, head.revision, snapshots.parts(vault, head.name))
     resumable.drop(db, ~uploads.c.finished)
     retention.start_afresh(db)
-
-
-def _version_ids(backup: Vault, name: str) -> list[bytes]:
-    parts = (part for part in snapshots.parts(backup, name) if part.table == "versions")
-    return [base64.b64decode(row[part.columns.index("id")]) for part in parts for row in part.rows]
+    lineage.begin_at(db, head)
 
 
 def _copy_versions(

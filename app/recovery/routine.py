@@ -19,10 +19,11 @@ from typing import Any
 
 from app import cores, logs, process
 from app.errors import StrongroomError
+from app.recovery import catalogue_check
 from app.recovery.progress import Progress
 from app.recovery.scrub import Scrub
 from app.settings import Settings
-from app.storage import jobs, snapshots
+from app.storage import deletions, jobs, snapshots
 from app.storage.startup import open_store
 from app.storage.store import Store
 from app.vault.keyring import KeyRing
@@ -42,11 +43,17 @@ def tasks(store: Store) -> list[Coroutine[Any, Any, None]]:
     ]
 
 
-def take_snapshot(store: Store) -> jobs.Result:
+def take_snapshot(store: Store, progress: Progress) -> jobs.Result:
+    """While the catalogue is damaged the oldest snapshots stay, since they may be sound."""
+    objects, kept = store.vault.objects, store.settings.snapshots_kept
     name = store.catalogue.read_now(partial(snapshots.take, store.vault))
     snapshots.check(store.vault, name)
-    snapshots.keep_newest(store.vault.objects, store.settings.snapshots_kept)
-    return {"name": name}
+    damaged = catalogue_check.report(store.catalogue, store.vault, progress)
+    names = snapshots.names(objects)
+    for outdated in names[1:-kept] if damaged else names[kept:]:
+        objects.delete(snapshots.key_of(outdated))
+    deletions.drop_outdated(objects)
+    return {"name": name, "damaged": damaged}
 
 
 def scrub(store: Store, progress: Progress) -> jobs.Result:
@@ -99,6 +106,9 @@ async def _in_own_process(store: Store, name: str) -> jobs.Result:
 
 
 class _Logged:
+    def __init__(self, job: str) -> None:
+        self._job = job.capitalize()
+
     def begin(self, title: str, total: int) -> None:
         log.info("Scrub has begun, on %d versions.", total)
 
@@ -109,7 +119,8 @@ class _Logged:
         log.info("%s", text)
 
     def found(self, text: str) -> None:
-        log.log(logging.ERROR if text.startswith("damaged") else logging.INFO, "Scrub: %s", text)
+        level = logging.ERROR if text.startswith("damaged") else logging.INFO
+        log.log(level, "%s: %s", self._job, text)
 
 
 def _end_with_server() -> None:
@@ -127,7 +138,7 @@ def _main(name: str) -> None:
     threading.Thread(target=_end_with_server, daemon=True).start()
     try:
         with open_store(settings, ring=ring) as store:
-            result = scrub(store, _Logged()) if name == "scrub" else take_snapshot(store)
+            result = (scrub if name == "scrub" else take_snapshot)(store, _Logged(name))
     except (OSError, StrongroomError) as error:
         log.error("The %s failed: %s", name, error)
     except Exception:

@@ -9,10 +9,9 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from app.errors import DamagedError
-from app.recovery import checking, inventory
+from app.recovery import catalogue_check, checking, inventory
 from app.recovery.progress import Progress, side_by_side
-from app.recovery.sealed_columns import SEALED
-from app.storage import locks, placement, revocation_records, snapshots, spaces, versions
+from app.storage import deletions, locks, revocation_records, snapshots, spaces, versions
 from app.storage.blob_reader import CrcError
 from app.storage.jobs import Result
 from app.storage.locks import InUseError
@@ -21,10 +20,11 @@ from app.storage.schema import versions as version_rows
 from app.storage.store import Store
 from app.storage.tree import Version
 from app.vault import rings
-from app.vault.envelope import EnvelopeError
 from app.vault.keyring import Header
 from app.vault.objects import exists
 from app.vault.vault import Vault, damaged, manifest_key, version_of
+
+_OTHER_OBJECTS = (rings, snapshots, revocation_records, deletions)
 
 
 @dataclass
@@ -64,7 +64,6 @@ class Scrub:
         self._summary.damaged += strays.damaged
         self._summary.unknown += strays.unknown
         self._check_catalogue()
-        self._check_places()
         self._check_revocations()
         self._check_ring()
         for name in snapshots.names(store.vault.objects):
@@ -82,9 +81,7 @@ class Scrub:
             for key in objects.keys(""):
                 if (version_id := version_of(key)) is not None:
                     shards.add(version_id[0])
-                elif not (
-                    rings.is_key(key) or snapshots.is_key(key) or revocation_records.is_key(key)
-                ):
+                elif not any(each.is_key(key) for each in _OTHER_OBJECTS):
                     self._unknown(key)
         except OSError as error:
             self._damage(f"The store can't be listed: {error.strerror}.")
@@ -179,22 +176,10 @@ class Scrub:
 
     def _check_catalogue(self) -> None:
         store = self._store
-        for sealed in SEALED:
-            for row in (row for page in sealed.pages(store.catalogue) for row in page):
-                try:
-                    envelope = row._mapping[sealed.column] or b""
-                    store.vault.ring.envelopes.open(sealed.purpose, sealed.record_id(row), envelope)
-                except EnvelopeError:
-                    self._damage(sealed.about_damage(row))
+        for problem in catalogue_check.problems(store.catalogue, store.vault):
+            self._damage(problem)
         for space_id, used, true in store.catalogue.read_now(spaces.miscounted):
             self._damage(f"Space {space_id.hex()} counts {used} bytes, and holds {true}.")
-
-    def _check_places(self) -> None:
-        after = b""
-        while rows := self._store.catalogue.read_now(partial(placement.page, after)):
-            for node_id, _ in placement.unvouched(self._store.vault.ring, rows):
-                self._damage(placement.MisplacedError(node_id).detail)
-            after = rows[-1].id
 
     def _check_revocations(self) -> None:
         """The catalogue has a copy of each, from which a lost or damaged object is made again."""

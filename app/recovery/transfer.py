@@ -80,6 +80,11 @@ def _copy_objects(source: ObjectStore, target: ObjectStore, progress: Progress) 
                 raise StartError(f"{target.where} gave back other bytes than it got, for {key}.")
 
     keys = [key for key in source.keys("") if not rings.is_key(key)]
+    if theirs is not None and {key for key in target.keys("") if not rings.is_key(key)} - {*keys}:
+        raise StartError(
+            f"{target.where} holds a backup of this store, or another copy of it. Name an empty "
+            "place. Nothing was changed."
+        )
     progress.begin("Copying objects", len(keys))
     for _ in side_by_side(bring, keys):
         progress.advance()

@@ -11,8 +11,8 @@ from functools import partial
 
 from sqlalchemy import Connection, delete, select
 
-from app.errors import StrongroomError
-from app.storage import locks, revocation_records
+from app.errors import DiskFullError, StrongroomError
+from app.storage import deletions, locks, revocation_records
 from app.storage.locks import InUseError, Lock
 from app.storage.retention import Retention
 from app.storage.schema import garbage
@@ -72,6 +72,26 @@ def _recorded(after: bytes, db: Connection) -> dict[bytes, bool]:
 
 
 def _delete_objects(store: Store, doomed: dict[bytes, bool], lease: Lock) -> list[bytes]:
+    """The deletion is recorded in the store first, unless only deleting makes room for that."""
+    record = partial(
+        deletions.record,
+        store.vault,
+        [version_id for version_id, unless_finished in doomed.items() if not unless_finished],
+        expect_snapshots=bool(store.settings.snapshot_hours),
+    )
+    try:
+        record()
+    except DiskFullError:
+        gone = _delete_each(store, doomed, lease)
+        try:
+            record()
+        except DiskFullError:
+            return []  # The next batch may make room, and this one comes round again.
+        return gone
+    return _delete_each(store, doomed, lease)
+
+
+def _delete_each(store: Store, doomed: dict[bytes, bool], lease: Lock) -> list[bytes]:
     gone = []
     for version_id, unless_finished in doomed.items():
         lease.check()

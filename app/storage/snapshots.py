@@ -1,12 +1,13 @@
 """Sealed copies of the catalogue, in the store. docs/format.md gives the layout."""
 
+import base64
 import json
 import os
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Connection
 
@@ -21,11 +22,17 @@ from app.vault.vault import Vault
 _NAME = re.compile(r"snapshots/(\d{8}-[0-9a-f]{16})")
 _LARGEST_RECORD = 1 << 30
 
+Kind = Literal["backup", "store"]
+
 
 class Head(NamedTuple):
     name: str
     revision: str
     taken_at: int
+    kind: Kind | None
+    """Where it was written. None says also that no deletions were recorded after it."""
+    is_run: bool
+    """Whether it is known to be a backup's."""
 
 
 def names(objects: ObjectStore) -> list[str]:
@@ -42,10 +49,14 @@ def key_of(name: str) -> str:
     return f"snapshots/{name}"
 
 
-def write(vault: Vault, revision: str, parts: Iterable[Part]) -> tuple[str, Draft]:
+def number_of(name: str) -> int:
+    return int(name[:8])
+
+
+def write(vault: Vault, kind: Kind, revision: str, parts: Iterable[Part]) -> tuple[str, Draft]:
     """Give its name, and the draft for the caller to commit."""
     earlier = names(vault.objects)
-    name = f"{int(earlier[0][:8]) + 1 if earlier else 1:08}-{os.urandom(8).hex()}"
+    name = f"{number_of(earlier[0]) + 1 if earlier else 1:08}-{os.urandom(8).hex()}"
     draft, envelopes, count = vault.objects.draft(key_of(name)), vault.ring.envelopes, 0
 
     def add(record: object) -> None:
@@ -56,7 +67,7 @@ def write(vault: Vault, revision: str, parts: Iterable[Part]) -> tuple[str, Draf
         count += 1
 
     try:
-        add({"revision": revision, "taken_at": now()})
+        add({"revision": revision, "taken_at": now(), "kind": kind})
         for part in parts:
             add(part._asdict())
         add({"end": True})
@@ -68,7 +79,9 @@ def write(vault: Vault, revision: str, parts: Iterable[Part]) -> tuple[str, Draf
 
 def take(vault: Vault, db: Connection) -> str:
     """The audit log is left to backups: it is large, and no file needs it."""
-    name, draft = write(vault, migrate.revision(db) or "", dump.parts(db, without=["audit"]))
+    name, draft = write(
+        vault, "store", migrate.revision(db) or "", dump.parts(db, without=["audit"])
+    )
     try:
         draft.commit()
     except BaseException:
@@ -77,15 +90,27 @@ def take(vault: Vault, db: Connection) -> str:
     return name
 
 
-def keep_newest(objects: ObjectStore, count: int) -> None:
-    for name in names(objects)[count:]:
-        objects.delete(key_of(name))
-
-
 def check(vault: Vault, name: str) -> Head:
     """Read it through. Raises `DamagedError`."""
-    head, *_ = (record for index, record in enumerate(_records(vault, name)) if not index)
-    return Head(name, head["revision"], head["taken_at"])
+    records = _records(vault, name)
+    head, tables = _head(name, next(records)), {record.get("table") for record in records}
+    return head._replace(is_run=head.is_run or "audit" in tables)
+
+
+def peek(vault: Vault, name: str) -> Head:
+    """From its first record alone. Raises `DamagedError`."""
+    with closing(_records(vault, name)) as records:
+        return _head(name, next(records))
+
+
+def _head(name: str, record: Any) -> Head:
+    kind = record.get("kind")
+    return Head(name, record["revision"], record["taken_at"], kind, is_run=kind == "backup")
+
+
+def version_ids(vault: Vault, name: str) -> list[bytes]:
+    found = (part for part in parts(vault, name) if part.table == "versions")
+    return [base64.b64decode(row[part.columns.index("id")]) for part in found for row in part.rows]
 
 
 def parts(vault: Vault, name: str) -> Iterator[Part]:
@@ -94,7 +119,7 @@ def parts(vault: Vault, name: str) -> Iterator[Part]:
             yield Part(record["table"], record["columns"], record["rows"])
 
 
-def _records(vault: Vault, name: str) -> Iterator[Any]:
+def _records(vault: Vault, name: str) -> Generator[Any, None, None]:
     key, offset, count = key_of(name), 0, 0
     try:
         size = vault.objects.size(key)

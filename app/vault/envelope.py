@@ -28,6 +28,7 @@ Purpose = Literal[
     "audit",
     "access",
     "revocation",
+    "deletion",
 ]
 
 _VERSION = 1

@@ -160,9 +160,9 @@ def test_anothers_item_cannot_be_hung_in_ones_own_folder(scene, tmp_path, taken)
     assert intruder.get("search", params={"q": "plans"}).json()["items"] == []
     assert scene.scrub_names(f"item {node.hex()} is not where it was put")
 
-    scene.site.succeed("snapshot")
+    assert scene.site.run("snapshot").returncode == 1
     lose_catalogue(scene.site)
-    scene.site.succeed("recover", tmp_path / "out")
+    assert scene.site.run("recover", tmp_path / "out").returncode == 1
     assert SECRET in files_in(tmp_path / "out").values()
 
 

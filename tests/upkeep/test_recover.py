@@ -90,7 +90,10 @@ def test_after_moves_and_deletes_on_both_sides_of_a_snapshot(site, filled, out):
     }
     assert (out / "homes" / api.name / "hollow").is_dir()
     assert (out / "homes" / api.name / "new" / "file").stat().st_mtime == 981173106
-    assert result.stdout.startswith(f"gone: homes/{api.name}/h: ")
+    assert result.stdout.splitlines() == [
+        f"gone: homes/{api.name}/h: deleted for good since.",
+        f"aside: homes/{api.name}/lost+found/{stored['g']['id']}/g: g was taken.",
+    ]
     assert site.objects("") == before
 
     assert "strongroom rebuild" in site.run("serve", "--port", "0").stderr
@@ -135,6 +138,8 @@ def test_files_that_were_reencrypted_since_the_snapshot_keep_their_places(site, 
     expected, old = files_of(filled), site.objects()
     site.succeed("snapshot")
     site.succeed("reencrypt")
+    own, _ = snapshots.names(site.object_store)
+    site.object_store.delete(snapshots.key_of(own))  # As if it had been cut short.
     wake_clean_up(filled)
     eventually(lambda: not old & site.objects())
     lose_catalogue(site)
