@@ -1,5 +1,6 @@
 """Several copies of one file: what `put` and `get` may replace, and what counts as unchanged."""
 
+import contextlib
 import os
 import shutil
 import zlib
@@ -9,7 +10,7 @@ import pytest
 
 from app.cli.client import source, upload
 from tests.service import client_support
-from tests.service.client_support import MIB, write_tree
+from tests.service.client_support import MIB, Relay, write_tree
 from tests.support import noise
 
 pytestmark = pytest.mark.once  # The client can't tell one backend from another.
@@ -199,3 +200,57 @@ def test_baselines_that_cannot_be_read_stop_nothing(run, api, tmp_path):
     api.store("f", b"theirs")
     run("put", "f", code=1)
     assert api.fetch("f") == b"theirs"
+
+
+def test_no_other_spelling_hides_a_conflict(run, api, shared_site):
+    name = f"\u00c9quipe {api.name}"
+    with shared_site.new_client(admin=True) as admin:
+        team = admin.post("teams", json={"name": name}).json()["id"]
+        admin.put(f"teams/{team}/members/{api.name}", json={"role": "write"}).raise_for_status()
+    write_tree({"A/\u00c9": b"base"})
+    Path("link").symlink_to("A")
+    os.link("A/\u00c9", "A/\u00e9")  # As a file system that ignores case would have it.
+    for space in ([], ["--space", name]):
+        run("put", "A/\u00c9", "d/\u00e9", *space)
+    api.store("d/\u00e9", b"theirs")
+    api.store("d/\u00e9", b"theirs", space=team)
+    edit("A/\u00c9", b"mine", later=1000)
+    home = api.get("spaces").json()["items"][0]["id"]
+    with contextlib.closing(Relay(shared_site.port)) as relay:
+        spaces = (home, team, name.upper(), f" e\u0301quipe {api.name}")
+        for words in (
+            *(["A/\u00c9", "d/\u00e9", "--space", space] for space in spaces),
+            ["A/\u00c9", "d/\u00e9", "--url", relay.url],
+            ["A/\u00c9", "/./d//e\u0301"],
+            ["A/../link/\u00c9", "d/\u00e9"],
+            ["A/\u00e9", "d/\u00e9"],
+        ):
+            assert "changed on the server" in run("put", *words, code=1).err
+    assert api.fetch("d/\u00e9") == api.fetch("d/\u00e9", space=team) == b"theirs"
+
+
+def test_a_local_file_that_was_put_back_to_an_old_version_is_kept(run):
+    write_tree({"f": b"one"})
+    shutil.copy2("f", "saved")
+    run("put", "f")
+    edit("f", b"two")
+    run("put", "f")
+    shutil.copy2("saved", "f")
+    run("get", "f", code=1)
+    assert Path("f").read_bytes() == b"one"
+
+
+def test_the_second_match_of_a_pattern_is_not_taken_for_the_target(run, api):
+    write_tree({"a": b"a", "b": b"b", "c/f": b"c", "d/f": b"d"})
+    for words in (["a", "b"], ["./a", "./b"], ["c", "d"], ["a", "b", "--force"]):
+        assert f"write it as /{words[1][-1]}" in run("put", *words, code=2).err
+    run("put", Path("a").absolute(), Path("b").absolute(), code=2)
+    assert run("ls").lines == []
+    run("put", "a", "b", "/")
+    edit("a", b"newer", later=1000)
+    run("put", "a", "b", code=2)
+    assert api.fetch("b") == b"b"
+    run("put", "a", "/b")
+    edit("a", b"newest")
+    run("put", "a", "b")
+    assert api.fetch("b") == b"newest"

@@ -250,6 +250,8 @@ def test_no_name_or_length_from_a_server_is_trusted(bare, tmp_path):
             return 200, {}, {"items": items[:] if path.endswith("/") else [], "next_cursor": None}
         if path.endswith("/account"):
             return 200, {}, {"id": "1", "name": "a"}
+        if path.endswith("/spaces"):
+            return 200, {}, {"items": [{"id": "1", "name": None}]}
         return 200, {"etag": '"e"'}, bodies.get(path.rpartition("/")[2], b"ok")
 
     with made_up_server(answer) as (url, _):

@@ -7,8 +7,9 @@ import os
 import sqlite3
 import threading
 import time
+import unicodedata
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -88,8 +89,8 @@ class Baselines:
                 self._db.close()
 
     def _key(self, path: RemotePath, local: Path) -> str:
-        remote = self._remote
-        return state.digest(remote.url, remote.account.id, remote.space, path, str(local.resolve()))
+        """The space's id is random, so it names the server too, by whichever URL that is met."""
+        return state.digest(self._remote.space_id, path, str(_one_spelling(local)))
 
     def _save(self) -> None:
         with self._warning(), self._connection() as db:
@@ -119,3 +120,16 @@ class Baselines:
                     "by their times and checksums alone."
                 )
             self._has_warned = True
+
+
+def _one_spelling(local: Path) -> Path:
+    """Without links, and in lower case and NFC wherever the file system takes that as the same."""
+    root, *steps = local.resolve().parts
+    path = Path(root)
+    for name in steps:
+        path /= name
+        if (folded := unicodedata.normalize("NFC", name.lower())) != name:
+            with suppress(OSError):
+                if os.path.samestat(path.with_name(folded).lstat(), path.lstat()):
+                    path = path.with_name(folded)
+    return path

@@ -127,7 +127,9 @@ class Get:
         if local.is_copy_of(content):
             local.agree_on(content)
             return False
-        if any(map(local.is_copy_of, local.versions)):
+        # Going back to an old version is a change too.
+        is_edited = local.baseline is not None and not local.is_unedited
+        if not is_edited and any(map(local.is_copy_of, local.versions)):
             return True
         raise ClientError(
             "already_exists", "A different local file is kept. Add --force to replace it."

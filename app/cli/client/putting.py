@@ -48,6 +48,8 @@ class Put:
             return
         if len(sources) > 1 and not is_folder:
             raise ClientError("usage", "Several sources go into a folder: end its name with /.")
+        if not is_folder:
+            self._refuse_second_source(sources[0], destination, base)
         for source in sources:
             subject = {"local": source, "path": None}
             with self._batch.attempt(subject):
@@ -66,6 +68,23 @@ class Put:
             raise ClientError("usage", "The output of a command needs a file's name.")
         # Only the program is named in messages, since its arguments may hold a password.
         self._stream(command[0], partial(producers.output_of, command), path)
+
+    def _refuse_second_source(self, source: str, destination: str, path: RemotePath) -> None:
+        """A pattern that matches two names makes the second look like REMOTE."""
+        local, other = Path(source), Path(destination)
+        try:
+            if local.is_absolute() != other.is_absolute() or local.samefile(other):
+                return
+        except OSError:
+            return
+        find = partial(self._baselines.find, path)
+        if self._remote.file(path) is None or (find(other) and not find(local)):
+            meant = ("" if other.is_absolute() else "/") + names.as_text(path)
+            raise ClientError(
+                "usage",
+                f"{destination} is here too. To send both, add a folder after them, such as /. "
+                f"To store {source} under that name, write it as {meant}",
+            )
 
     def _stream(
         self,

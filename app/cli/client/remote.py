@@ -3,6 +3,7 @@
 import re
 import threading
 import time
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -21,6 +22,7 @@ from app.cli.client.replies import (
     Listing,
     Problem,
     Reply,
+    Spaces,
     Version,
     Versions,
 )
@@ -138,6 +140,15 @@ class Remote:
     def account(self) -> Account:
         return self.parse(Account, self.repeatable("GET", "account"))
 
+    @cached_property
+    def space_id(self) -> str:
+        spaces = self.parse(Spaces, self.repeatable("GET", "spaces")).items
+        ids = {_team_key(each.name or ""): each.id for each in spaces}
+        ids |= {each.id: each.id for each in spaces}
+        if (found := ids.get(_team_key(self.space))) is None:
+            raise ClientError("not_found", "There is no such space.")
+        return found
+
     def children(self, folder: RemotePath) -> Iterator[Item]:
         params: dict[str, str] = {}
         while True:
@@ -203,6 +214,11 @@ class Remote:
         if code == "unauthenticated":
             detail += " Run `strongroom login`."
         return (PassingError if status in _PASSING else ClientError)(code, detail)
+
+
+def _team_key(name: str) -> str:
+    """As the server compares teams' names."""
+    return unicodedata.normalize("NFC", name.strip().lower())
 
 
 def crc32_of(reply: httpx.Response) -> int | None:

@@ -43,6 +43,16 @@ class Account(Reply):
     name: str
 
 
+class Space(Reply):
+    id: str
+    name: str | None
+    """None for the home."""
+
+
+class Spaces(Reply):
+    items: list[Space]
+
+
 class Stored(Reply):
     size: int
     etag: str
