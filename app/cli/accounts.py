@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from app.cli import piping
 from app.cli.options import Data, MasterKeyFile, announce_new_store, flag, load_settings
 from app.errors import ConflictError, InvalidRequestError, NotFoundError
 from app.sizes import parse_size
@@ -53,12 +54,13 @@ def list_users(data: Data = None, master_key_file: MasterKeyFile = None) -> None
     with open_store(load_settings(data=data, master_key_file=master_key_file)) as store:
         found = store.catalogue.read_now(accounts.describe)
     width = max(len(name) for name in ["NAME", *(account.name for account in found)])
-    typer.echo(f"{'NAME':{width}} {'USED':>14} {'QUOTA':>14}  STATE")
-    for account in found:
-        marks = {"admin": account.is_admin, "totp": account.totp, "disabled": account.disabled}
-        state = ",".join(mark for mark, holds in marks.items() if holds) or "-"
-        quota = "-" if account.quota is None else account.quota
-        typer.echo(f"{account.name:{width}} {account.used:14} {quota:>14}  {state}")
+    with piping.printing() as show:
+        show(f"{'NAME':{width}} {'USED':>14} {'QUOTA':>14}  STATE")
+        for account in found:
+            marks = {"admin": account.is_admin, "totp": account.totp, "disabled": account.disabled}
+            state = ",".join(mark for mark, holds in marks.items() if holds) or "-"
+            quota = "-" if account.quota is None else account.quota
+            show(f"{account.name:{width}} {account.used:14} {quota:>14}  {state}")
 
 
 @user.command("rescue")
@@ -122,7 +124,8 @@ def create_token(name: str, data: Data = None, master_key_file: MasterKeyFile = 
     from app.audit.rows import record_command
     from app.storage.startup import open_store
 
-    with open_store(load_settings(data=data, master_key_file=master_key_file)) as store:
+    settings = load_settings(data=data, master_key_file=master_key_file)
+    with piping.printing() as show, open_store(settings) as store:
         if store.catalogue.read_now(lambda db: records.row_named(db, name)) is None:
             raise NotFoundError(f"There is no account {name}. Add it with `strongroom user add`.")
         ring = store.vault.ring
@@ -133,7 +136,7 @@ def create_token(name: str, data: Data = None, master_key_file: MasterKeyFile = 
             lambda db: credentials.issue(db, ring, account.id, "token", "command line")
         )
         record_command(store, "token.create", name)
-    typer.echo(secret)
+        show(secret)
 
 
 def _password(*, from_stdin: bool) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from app.cli import piping
 from app.cli.options import Data, MasterKeyFile, flag, load_settings
 from app.cli.progress import Shown
 from app.errors import StartError
@@ -16,7 +17,7 @@ key = typer.Typer(help="Save or change the master key.", no_args_is_help=True)
 @key.command()
 def export(
     file: Annotated[
-        Path | None, typer.Argument(help="A new file. Without it, standard output.")
+        str | None, typer.Argument(help="A new file. Without it, standard output.")
     ] = None,
     data: Data = None,
     master_key_file: MasterKeyFile = None,
@@ -29,15 +30,17 @@ def export(
     if settings.store_url is None and (settings.data / startup.MOVED["store_url"]).exists():
         raise StartError("The store has moved, and may have a new key. Set STRONGROOM_STORE_URL.")
     master_key = master.unlock_newest(backends.objects(settings), settings).master_key
-    if file is None or str(file) == "-":
-        typer.echo(master_key.hex())
+    if file is None or file == piping.STANDARD:
+        with piping.printing() as show:
+            show(master_key.hex())
         return
-    file = places.local(file)
-    startup.require_apart(file, settings)
-    places.require_fit_for_key(file, settings)
-    if not key_file.create_if_absent(file, master_key):
-        raise StartError(f"{file} exists, and a key file is never overwritten.")
-    typer.echo(f"Saved in {file}. Keep it apart from the data and its backups.", err=True)
+    piping.require_file_name(file)
+    path = places.local(Path(file))
+    startup.require_apart(path, settings)
+    places.require_fit_for_key(path, settings)
+    if not key_file.create_if_absent(path, master_key):
+        raise StartError(f"{path} exists, and a key file is never overwritten.")
+    typer.echo(f"Saved in {path}. Keep it apart from the data and its backups.", err=True)
 
 
 @key.command()
@@ -79,10 +82,10 @@ def rotate(
             "Give one of --in-place, --new-key-file, --new-passphrase-file and --new-vault."
         )
     with Shown() as shown:
-        damaged = rotate(settings, choices[0] if choices else None, shown, deep=deep)
+        outcome = rotate(settings, choices[0] if choices else None, shown, deep=deep)
     if deep:
         typer.echo("The root key is new. The next backup takes it up.", err=True)
-    if choices:
+    if outcome.has_new_master:
         source = master.in_file(settings.master_key_file) if in_place else choices[0].source
         typer.echo(
             f"{source.name} now opens the store, and the old key no longer does.\n"
@@ -90,8 +93,17 @@ def rotate(
             "Warning: old backups still need the old key. Keep it for as long as you keep them.",
             err=True,
         )
-    if damaged:
-        raise StartError(f"{damaged} damaged records stay under the old root key. Run scrub.")
+    problems = []
+    if outcome.damaged:
+        problems.append(f"{outcome.damaged} damaged records stay under an old root key. Run scrub.")
+    if choices and not outcome.has_new_master:
+        problems.append(
+            f"{choices[0].source.name} opens the store, but is not new: an earlier run put it "
+            "there, and what that left undone is done. If it may have leaked since, rotate to "
+            "another. Keep the key before it for old backups."
+        )
+    if problems:
+        raise StartError("\n".join(problems))
 
 
 def reencrypt(
@@ -101,10 +113,18 @@ def reencrypt(
     from_cipher: Annotated[
         str | None, flag("from-cipher", "Rewrite only the files in this suite.")
     ] = None,
+    # No variables: one left in the environment would skip files, or end uploads, unasked.
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Skip what a run that did not finish has rewritten.")
+    ] = False,
+    cancel_uploads: Annotated[
+        bool,
+        typer.Option("--cancel-uploads", help="End unfinished uploads that have an old key."),
+    ] = False,
     data: Data = None,
     master_key_file: MasterKeyFile = None,
 ) -> None:
-    """Rewrite files under new file keys. If it is cut short, run the same command again."""
+    """Rewrite files under new file keys. If it is cut short, run it again with --resume."""
     from app.keys.reencrypting import reencrypt
     from app.storage import ciphers
     from app.storage.startup import open_store
@@ -115,7 +135,15 @@ def reencrypt(
     to = ciphers.choose(settings, cipher) if cipher else None
     with open_store(settings) as store, Shown() as shown:
         store.vault.objects.require_deletable()
-        summary = reencrypt(store, only, to, shown)
+        summary = reencrypt(store, only, to, shown, resume=resume, cancel_uploads=cancel_uploads)
     typer.echo(f"Rewrote {summary.rewritten} versions.", err=True)
+    problems = []
     if summary.failed:
-        raise StartError(f"{summary.failed} versions are as they were. Run scrub.")
+        problems.append(f"{summary.failed} versions are as they were. Run scrub.")
+    if summary.unfinished:
+        problems.append(
+            f"{summary.unfinished} unfinished uploads keep their keys and ciphers. Run this again "
+            "with --resume once they have ended, or with --resume --cancel-uploads."
+        )
+    if problems:
+        raise StartError("\n".join(problems))

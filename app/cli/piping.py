@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TextIO, cast
 
-from app.errors import AlreadyExistsError, StrongroomError
+from app.errors import AlreadyExistsError, InvalidRequestError, StrongroomError
 from app.vault import durable
 
 STANDARD = "-"
@@ -76,6 +76,7 @@ def writing(name: str, *, replace: bool) -> Iterator[BinaryIO]:
         with os.fdopen(_descriptor(sys.stdout), "wb", closefd=False) as file:
             yield file
         return
+    require_file_name(name)
     if Path(name).exists() and not Path(name).is_file():
         _refuse_if_taken(Path(name), replace or not Path(name).is_block_device())
         with Path(name).open("wb") as file:
@@ -103,6 +104,19 @@ def writing(name: str, *, replace: bool) -> Iterator[BinaryIO]:
     finally:
         Path(draft).unlink(missing_ok=True)
     durable.sync_folder(path.parent)
+
+
+@contextlib.contextmanager
+def printing() -> Iterator[Callable[[str], object]]:
+    """For lines that are a command's result. Fails at once if standard output is closed."""
+    with explaining_failures(), writing(STANDARD, replace=True) as output:
+        yield lambda line: output.write(f"{line}\n".encode(sys.stdout.encoding, "backslashreplace"))
+
+
+def require_file_name(name: str) -> None:
+    """`Path` would drop the end of `new/`, and a file would get the folder's name."""
+    if name.rpartition("/")[2] in ("", ".", ".."):
+        raise InvalidRequestError(f'"{name}" is not the name of a file. Add one to it.')
 
 
 @contextlib.contextmanager

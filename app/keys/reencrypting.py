@@ -4,9 +4,10 @@ import contextlib
 from dataclasses import dataclass
 from functools import partial
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, true
 
 from app.errors import DamagedError, DeviceFaultError, NotFoundError, StartError, UnavailableError
+from app.keys import unfinished
 from app.recovery import checking, inventory
 from app.recovery.progress import Progress, side_by_side
 from app.storage import ciphers, jobs, locks, snapshots, versions
@@ -29,54 +30,97 @@ _JOB = "reencrypt"
 class Summary:
     rewritten: int = 0
     failed: int = 0
+    unfinished: int = 0
+    """Uploads that would land with an old key, or in the suite that is being left."""
 
 
-def reencrypt(store: Store, only: Suite | None, to: Suite | None, progress: Progress) -> Summary:
-    """All versions, or those in the suite `only`. A run that was cut short is taken up again."""
+def reencrypt(
+    store: Store,
+    only: Suite | None,
+    to: Suite | None,
+    progress: Progress,
+    *,
+    resume: bool = False,
+    cancel_uploads: bool = False,
+) -> Summary:
+    """All versions, or those in the suite `only`.
+
+    What an earlier run wrote counts as done only with `resume`: its keys may have leaked since.
+    """
     try:
         running = store.locks.take(f"job {_JOB}")
     except InUseError:
         raise StartError("Another `strongroom reencrypt` is running.") from None
     with running:
-        asked = [suite.name if suite else None for suite in (only, to)]
-        asked.append(str(store.vault.ring.generation))  # After a leak, nothing counts as done.
-        began, is_resumed = store.catalogue.write_now(partial(_begin, asked))
-        if is_resumed:
-            progress.tell(f"Going on with the run of {as_datetime(began):%Y-%m-%d %H:%M} UTC.")
-        which: list[ColumnElement[bool]] = [
-            func.coalesce(rows.c.keyed_at, rows.c.created_at) < began
-        ]
-        which += [rows.c.cipher == only.name] if only else []
-        summary = Summary()
-        progress.begin("Rewriting files", inventory.count(store.catalogue, *which))
+        catalogue, summary = store.catalogue, Summary()
+        chosen = [rows.c.cipher == only.name] if only else []
+        is_leaving = only is not None and _target(store, to, only.name) != only
+        undone = _begin(store, only, to, progress, resume=resume)
+
+        def ids(*which: ColumnElement[bool]) -> set[bytes]:
+            query = select(rows.c.id).where(*chosen, *which)
+            return catalogue.read_now(lambda db: set(db.scalars(query)))
+
+        def rewrite(title: str, wanted: set[bytes]) -> None:
+            progress.begin(title, len(wanted))
+            found = (each for each in inventory.each(catalogue, *chosen) if each.id in wanted)
+            for version, outcome in side_by_side(partial(_attempt, store, to), found):
+                if isinstance(outcome, str):
+                    name = inventory.label(catalogue, store.vault.ring, version.id)
+                    progress.found(f"unchanged: {name}: {outcome}")
+                    summary.failed += 1
+                summary.rewritten += outcome is True
+                progress.advance()
+
+        # Uploads are listed before versions, both times, so that one which lands is in a list.
+        begun = {upload.version_id for upload in unfinished.each(store, only)}
+        listed = ids() if is_leaving else ids(undone)
         store.scheduler.devices()  # Started here, not by several threads at once.
-        work = partial(_attempt, store, to)
-        for version, outcome in side_by_side(work, inventory.each(store.catalogue, *which)):
-            if isinstance(outcome, str):
-                name = inventory.label(store.catalogue, store.vault.ring, version.id)
-                progress.found(f"unchanged: {name}: {outcome}")
-                summary.failed += 1
-            summary.rewritten += outcome is True
-            progress.advance()
-        if summary.rewritten or is_resumed:  # Else a rebuild can't see that a new one is lost.
-            store.catalogue.read_now(partial(snapshots.take, store.vault))
-        store.catalogue.write_now(lambda db: jobs.record(db, _JOB, {}))
+        rewrite("Rewriting files", listed)
+        for upload in unfinished.each(store, only):
+            if not (is_leaving or upload.version_id in begun):
+                continue
+            if not cancel_uploads:
+                progress.found(f"unfinished upload: {upload.label}")
+                summary.unfinished += 1
+            elif unfinished.cancel(store, upload):
+                progress.found(f"cancelled upload: {upload.label}")
+        if late := (ids() if is_leaving else ids() & begun) - listed:
+            rewrite("Rewriting files that came meanwhile", late)
+        # Else a rebuild can't see that a new version is lost, this run's or a killed one's.
+        catalogue.read_now(partial(snapshots.take, store.vault))
+        if not summary.unfinished:
+            catalogue.write_now(lambda db: jobs.record(db, _JOB, {}))
     return summary
 
 
-def _begin(asked: list[str | None], db: Connection) -> tuple[int, bool]:
-    earlier = jobs.last(db, _JOB)
-    if earlier is None or earlier.result.get("asked") != asked:
-        jobs.record(db, _JOB, {"asked": asked, "began": (began := now())})
-        return began, False
-    return int(earlier.result["began"]), True
+def _begin(
+    store: Store, only: Suite | None, to: Suite | None, progress: Progress, *, resume: bool
+) -> ColumnElement[bool]:
+    """Record the run, and tell which versions it has yet to rewrite."""
+    asked = [suite.name if suite else None for suite in (only, to)]
+    asked.append(str(store.vault.ring.generation))  # After a leak, nothing counts as done.
+    earlier = store.catalogue.read_now(lambda db: jobs.last(db, _JOB))
+    if resume and earlier is not None and earlier.result.get("asked") == asked:
+        began = int(earlier.result["began"])
+        progress.tell(f"Going on with the run of {as_datetime(began):%Y-%m-%d %H:%M} UTC.")
+        # Not by the time of creation: an upload's key is older than its version.
+        return ~func.coalesce(rows.c.keyed_at, 0).between(began, now())
+    if resume:
+        progress.tell("No such run was left under this root key. Starting from the beginning.")
+    store.catalogue.write_now(lambda db: jobs.record(db, _JOB, {"asked": asked, "began": now()}))
+    return true()
+
+
+def _target(store: Store, to: Suite | None, cipher: str) -> Suite:
+    suite = to or SUITES[cipher]
+    is_allowed = suite in ciphers.allowed(store.settings)
+    return suite if is_allowed else ciphers.choose(store.settings, None)
 
 
 def _attempt(store: Store, to: Suite | None, version: Version) -> bool | str:
     """Whether it was swapped in, or else what went wrong."""
-    suite = to or SUITES[version.cipher]
-    if suite not in ciphers.allowed(store.settings):
-        suite = ciphers.choose(store.settings, None)
+    suite = _target(store, to, version.cipher)
     try:
         with checking.bad_sectors_as_damage(version.id):
             return _rewrite(store, version, suite)

@@ -1,8 +1,8 @@
 """Changes the master key, and with it the root key if asked.
 
-At every step the newest ring opens everything, so a kill loses nothing, and the same command goes
-on from there. A new root key is first handed to the running processes, then put in a ring, and only
-then used.
+At every step the newest ring opens everything, so a kill loses nothing. A later run never counts
+an earlier one's keys as new, since they may have leaked in between. A new root key is first handed
+to the running processes, then put in a ring, and only then used.
 """
 
 import contextlib
@@ -46,33 +46,36 @@ class NewMaster(NamedTuple):
         return cls(master.in_file(pending), pending, path)
 
 
-def rotate(settings: Settings, new: NewMaster | None, progress: Progress, *, deep: bool) -> int:
-    """Returns how many damaged records could not be resealed."""
+class Outcome(NamedTuple):
+    has_new_master: bool
+    """False also if an earlier run had put the store under the key that was named."""
+    damaged: int
+    """Records that could not be resealed."""
+
+
+def rotate(settings: Settings, new: NewMaster | None, progress: Progress, *, deep: bool) -> Outcome:
     objects = backends.objects(settings)
     if new and new.file:
         startup.require_apart(new.file, settings)
     if not (new and new.replaces):
         _require_none_pending(objects, settings)
     with (
-        startup.open_store(settings, ring=_unlock(objects, settings, new)[0].ring) as store,
+        startup.open_store(settings, ring=_unlock(objects, settings, new).ring) as store,
         take_lease(store, progress) as lease,
     ):
         store.keys.close()  # From here on this process changes its keys by itself.
-        old, is_resumed = _unlock(objects, settings, new)
+        old = _unlock(objects, settings, new)
         objects.require_deletable()
         rings.mend(objects, old.sealed)
         key, how = old.master_key, old.header.master
-        if new is not None and not is_resumed:
+        if new is not None:
             key, how = _fresh(new, old, objects, settings, progress)
-        elif new is not None:
-            progress.tell("The store has that key already. Finishing what is left to do.")
-        must_reseal = deep or old.header.resealing
-        if deep and not (old.header.resealing and key == old.master_key):
+        if deep:
             store.vault.ring = _add_root(store, old.ring, key, how, lease, progress)
         else:
             store.vault.ring = old.ring
             if key != old.master_key:
-                _install(store, old.ring, key, how, lease, resealing=must_reseal)
+                _install(store, old.ring, key, how, lease, resealing=old.header.resealing)
         if new is not None and new.replaces is not None:
             _replace_key(new.replaces, key)
         record_command(store, "key.rotate", "deep" if deep else "master key")
@@ -85,7 +88,7 @@ def rotate(settings: Settings, new: NewMaster | None, progress: Progress, *, dee
         if new is not None and new.replaces is not None:
             key_file.pending(new.replaces).unlink()
             durable.sync_folder(new.replaces.resolve().parent)
-        return damaged
+        return Outcome(key != old.master_key, damaged)
 
 
 def _require_none_pending(objects: ObjectStore, settings: Settings) -> None:
@@ -96,25 +99,22 @@ def _require_none_pending(objects: ObjectStore, settings: Settings) -> None:
             raise StartError("Run `strongroom key rotate --in-place` first: one was cut short.")
 
 
-def _unlock(
-    objects: ObjectStore, settings: Settings, new: NewMaster | None
-) -> tuple[Unlocked, bool]:
-    """The newest ring, and whether an earlier run has put it under the new key already."""
-    if new is not None and new.replaces and key_file.pending(new.replaces).exists():
-        with contextlib.suppress(WrongKeyError):
-            return master.unlock_newest(objects, settings, new.source), True
+def _unlock(objects: ObjectStore, settings: Settings, new: NewMaster | None) -> Unlocked:
+    """The newest ring, which an earlier run may have put under the new key already."""
     try:
-        return master.unlock_newest(objects, settings), False
+        return master.unlock_newest(objects, settings)
     except WrongKeyError:
         if new is not None and (new.file is None or new.file.exists()):
             with contextlib.suppress(WrongKeyError):
-                return master.unlock_newest(objects, settings, new.source), True
+                return master.unlock_newest(objects, settings, new.source)
         raise
 
 
 def _fresh(
     new: NewMaster, old: Unlocked, objects: ObjectStore, settings: Settings, progress: Progress
 ) -> tuple[bytes, How]:
+    if new.replaces is not None and key_file.pending(new.replaces).exists():
+        _retire_pending(new.replaces, old, settings, progress)
     if new.file is not None:
         if not new.file.exists():
             places.require_fit_for_key(new.file, settings)
@@ -127,11 +127,27 @@ def _fresh(
     if _is_present(new.source, old):
         if old.header.resealing or rings.older(objects):  # A rotation to it was cut short.
             return old.master_key, old.header.master
-        raise StartError("The new master key is the same as the present one. Nothing was changed.")
+        objects.drop_history("rings", of_deleted=True)  # The last step of such a rotation.
+        raise StartError(
+            f"{new.source.name} is the same as the store's present one. No key was changed."
+        )
     key, how = new.source.fresh()
     if new.source.recall(how) != key:
         raise StartError(f"{new.source.name} can't be had a second time. Nothing was changed.")
     return key, how
+
+
+def _retire_pending(path: Path, old: Unlocked, settings: Settings, progress: Progress) -> None:
+    """Make room for a new key. The one that an earlier run left is kept, whatever it opens."""
+    pending = key_file.pending(path)
+    if (key := key_file.read(pending)) == old.master_key:
+        _replace_key(path, key)
+    else:
+        _keep_old(path, old, settings)
+        kept = key_file.keep_copy(path, key)
+        progress.tell(f"The key of a rotation that was cut short is kept in {kept}.")
+    pending.unlink()
+    durable.sync_folder(pending.parent)
 
 
 def _is_present(source: Source, old: Unlocked) -> bool:

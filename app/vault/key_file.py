@@ -62,9 +62,9 @@ def pending(path: Path) -> Path:
     return Path(f"{path.resolve()}.pending")
 
 
-def keep_copy(path: Path) -> Path:
-    """Save its key beside it under the next free number, unless an earlier try has."""
-    path, key = path.resolve(), read(path)
+def keep_copy(path: Path, key: bytes | None = None) -> Path:
+    """Save its key, or `key`, beside it under the next free number, unless an earlier try has."""
+    path, key = path.resolve(), key or read(path)
     copies = (Path(f"{path}.old-{number}") for number in itertools.count(1))
     return next(
         copy for copy in copies if create_if_absent(copy, key, like=path) or read(copy) == key

@@ -125,3 +125,10 @@ def test_a_terminated_decrypt_leaves_no_plaintext(run, tmp_path):
         process.terminate()
         process.wait()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["key", "plain"]
+
+
+@pytest.mark.parametrize("target", ["new/", "new/.", "plain/"])
+def test_a_folders_name_is_no_target(run, tmp_path, target):
+    result = run(f"encrypt --key-file @key --force @plain {tmp_path}/{target}")
+    assert (result.returncode, b"not the name of a file" in result.stderr) == (1, True)
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"plain": CONTENT}

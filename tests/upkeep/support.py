@@ -31,8 +31,9 @@ def files_in(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
-def begin_upload(api, path, length):
-    metadata = f"path {base64.b64encode(path.encode()).decode()}"
+def begin_upload(api, path, length, **more):
+    fields = {"path": path, **more}.items()
+    metadata = ",".join(f"{key} {base64.b64encode(text.encode()).decode()}" for key, text in fields)
     headers = TUS | {"Upload-Length": str(length), "Upload-Metadata": metadata}
     location = api.post("uploads", headers=headers).raise_for_status().headers["location"]
     return location.removeprefix("/api/v1/")

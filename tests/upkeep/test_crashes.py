@@ -116,7 +116,8 @@ def test_a_kill_at_each_step_of_a_change_of_keys(site, command, serving):
             if code == 0:
                 break
             assert code == -signal.SIGKILL
-            site.succeed(*upkeep.words, master_key_file=old_key)  # The same command again.
+            again = site.run(*upkeep.words, master_key_file=old_key)  # The same command.
+            assert again.returncode == (site.key != old_key), again.stderr  # 1: it had that key.
             if command == "reencrypt":
                 assert site.objects("manifests") - old
             else:

@@ -1,7 +1,10 @@
 """Where the master key comes from, and changing it and the root key."""
 
+import itertools
 import shutil
 import signal
+import subprocess
+import sys
 
 import pyotp
 import pytest
@@ -12,6 +15,7 @@ from app.recovery.sealed_columns import SEALED
 from app.storage import schema, snapshots
 from app.vault import rings
 from app.vault.envelope import generation_of
+from app.vault.keyring import Header
 from tests import parts
 from tests.site import PASSWORD, flip_byte
 from tests.support import F, eventually, noise
@@ -236,14 +240,38 @@ def test_either_copy_of_the_ring_mends_the_other(site, name, offset):
 
 
 @pytest.mark.once
-def test_a_deep_rotation_that_was_cut_short_can_be_finished_under_its_new_key(site):
+@pytest.mark.parametrize("form", ["alone", "in place", "vault", "file", "switched", "passphrase"])
+def test_the_keys_of_a_deep_rotation_that_was_cut_short_are_not_taken_for_new(site, form):
     make_store(site)
-    words = ["key", "rotate", "--deep", "--new-key-file", new := site.key.with_name("new")]
-    assert site.run(*words, die_at=8).returncode < 0
-    site.key = new
-    assert "has not finished" in site.succeed("scrub").stderr
-    site.succeed(*words)
-    assert "has not finished" not in site.succeed("scrub").stderr
+    new, phrase, leaked = (site.folder / name for name in ("new", "phrase", "leaked"))
+    phrase.write_text(PHRASE)
+    options, settings = {
+        "alone": ([], {}),
+        "in place": (["--in-place"], {}),
+        "vault": (["--new-vault"], {}),
+        "file": (["--new-key-file", new], {"master_key_file": new}),
+        "switched": (["--new-key-file", new], {"master_key_file": new}),
+        "passphrase": (["--new-passphrase-file", phrase], {"master_passphrase": PHRASE}),
+    }[form]
+    site.settings |= parts.vault().settings() if form == "vault" else {}
+    words = ["key", "rotate", "--deep", *options]
+    for step in itertools.count():
+        assert site.run(*words, die_at=step).returncode < 0
+        if (cut_short := Header.of(rings.newest(site.object_store))).resealing:
+            break
+    assert "has not finished" in site.succeed("scrub", **settings).stderr
+    site.succeed("key", "export", leaked, **settings)
+
+    result = site.run(*words, **settings if form == "switched" else {})
+    if settings:  # The key that was named is the one in force.
+        assert (result.returncode, "is not new" in result.stderr) == (1, True), result.stderr
+    else:
+        assert result.returncode == 0, result.stderr
+    assert "has not finished" not in site.succeed("scrub", **settings).stderr
+    site.settings = {}
+    assert opens(site, master_key_file=leaked) == (form not in ("in place", "vault"))
+    sealed = {generation_of(each.read_bytes()[4:]) for each in site.objects("snapshots")}
+    assert sealed == {cut_short.generation + 1}
 
 
 @pytest.mark.once
@@ -260,8 +288,29 @@ def test_an_old_ring_that_a_kill_left_goes_at_the_next_run_under_the_new_key(sit
     old, words = rings.newest(site.object_store), ["key", "rotate", "--new-key-file"]
     site.succeed(*words, new := site.key.with_name("new"))
     site.object_store.put("rings/00000001", old)
-    site.succeed(*words, new, master_key_file=new)
+    assert "is not new" in site.run(*words, new, master_key_file=new).stderr
     assert len(site.objects("rings")) == 2
+    again = site.run(*words, new)
+    assert (again.returncode, "the same" in again.stderr) == (1, True)
+
+
+@pytest.mark.once
+def test_a_result_that_has_nowhere_to_go_is_a_failure(site):
+    make_store(site)
+    for words in ("key export", "token create ann", "user list", f"encrypt --key-file {site.key}"):
+        command = ["sh", "-c", f'"$0" -m app {words} >&- </dev/null', sys.executable]
+        result = subprocess.run(command, env=site.environment(), capture_output=True, text=True)
+        assert (result.returncode, "is closed" in result.stderr) == (1, True), result.stderr
+    with site.open_store() as store:
+        query = select(schema.credentials.c.id)
+        assert store.catalogue.read_now(lambda db: db.scalars(query).all()) == []
+
+
+@pytest.mark.once
+def test_a_key_is_not_exported_under_a_folders_name(site):
+    make_store(site)
+    assert site.run("key", "export", f"{site.folder}/usb/").returncode == 1
+    assert not (site.folder / "usb").exists()
 
 
 @pytest.mark.once

@@ -9,6 +9,7 @@ from app.storage.tree import Tree
 from app.storage.version_reader import VersionReader
 from app.vault.vault import Vault
 from offload.sealing import Sealer
+from offload.suites import SUITES
 from tests.site import flip_byte, version_id
 from tests.support import F, eventually, noise
 from tests.upkeep.conftest import FILES
@@ -86,7 +87,7 @@ def test_what_changes_meanwhile_is_kept(site, monkeypatch):
 
         monkeypatch.setattr(Vault, "put_manifest", interfere)
         summary = reencrypting.reencrypt(store, None, None, Quiet())
-        assert dataclasses.astuple(summary) == (2, 0)
+        assert dataclasses.astuple(summary) == (2, 0, 0)
         assert files_of(api) == {"overwritten": b"newer", "there": b"moved"}
         wake_clean_up(api)
         eventually(lambda: len(site.objects()) == 3)
@@ -102,7 +103,7 @@ def test_a_copy_that_was_sealed_wrongly_is_not_swapped_in(site, filled, monkeypa
     monkeypatch.setattr(Sealer, "write", spoil)
     with site.open_store() as store:
         summary = reencrypting.reencrypt(store, None, None, Quiet())
-    assert dataclasses.astuple(summary) == (1, 3)  # The empty file can't be spoilt.
+    assert dataclasses.astuple(summary) == (1, 3, 0)  # The empty file can't be spoilt.
     assert files_of(filled) == FILES
 
 
@@ -120,3 +121,90 @@ def test_a_reader_that_found_the_old_row_still_gets_the_file(site, filled):
         steps = reader.steps(0, old.size, lambda: 8)
         assert b"".join(chunk for step in steps for chunk in step) == FILES["/".join(path)]
         reader.close()
+
+
+LEAVE_3DES = ("reencrypt", "--from-cipher", "3des", "--cipher", "aes-256-gcm")
+
+
+def cut_short(site, only=None, to=None):
+    """A run that ends just after its first version."""
+
+    def interrupt(*_):
+        raise InterruptedError
+
+    progress = Quiet()
+    progress.advance = interrupt
+    with site.open_store() as store, pytest.raises(InterruptedError):
+        reencrypting.reencrypt(store, SUITES.get(only), SUITES.get(to), progress)
+
+
+def key_of(site, api, path):
+    with site.open_store() as store:
+        return store.vault.manifest(version_id(history(api, path)[0])).contents.file_key
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("more", [[], ["--resume"]], ids=["again", "resumed"])
+def test_a_suite_is_left_whatever_came_after_a_run_was_cut_short(site, more):
+    with site.start().new_client() as api:
+        api.store("first", b"first", cipher="3des")
+        cut_short(site, "3des", "aes-256-gcm")
+        api.store("later", b"later", cipher="3des")
+        site.succeed(*LEAVE_3DES, *more)
+        assert {history(api, name)[0]["cipher"] for name in ("first", "later")} == {"aes-256-gcm"}
+
+
+@pytest.mark.once
+def test_an_earlier_runs_keys_stay_only_if_asked_and_under_the_same_root_key(site):
+    with site.start().new_client() as api:
+        api.store("f", b"f")
+        for more, rotates, stays in (
+            ([], 0, False),
+            (["--resume"], 0, True),
+            (["--resume"], 1, False),
+        ):
+            cut_short(site)
+            key = key_of(site, api, "f")
+            if rotates:
+                site.succeed("key", "rotate", "--deep")
+            site.succeed("reencrypt", *more)
+            assert (key_of(site, api, "f") == key) == stays
+
+
+def test_unfinished_uploads_fail_the_run_until_they_are_rewritten_or_cancelled(site):
+    with site.start().new_client() as api:
+        api.store("f", b"f")
+        slow, dead = (begin_upload(api, name, 4) for name in ("slow", "dead"))
+        for upload in (slow, dead):
+            append(api, upload, 0, b"ab").raise_for_status()
+        site.succeed(*LEAVE_3DES)  # They are in another suite.
+        result = site.run("reencrypt")
+        assert (result.returncode, f"upload: homes/{api.name}/slow" in result.stdout) == (1, True)
+        append(api, slow, 2, b"cd").raise_for_status()
+        key = key_of(site, api, "slow")
+        result = site.succeed("reencrypt", "--resume", "--cancel-uploads")
+        assert result.stdout == f"cancelled upload: homes/{api.name}/dead\n"
+        assert ("Rewrote 1 " in result.stderr, key_of(site, api, "slow") != key) == (True, True)
+        assert append(api, dead, 2, b"cd").status_code == 404
+        assert (files_of(api), api.used()) == ({"f": b"f", "slow": b"abcd"}, 5)
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("leaves", [True, False])
+def test_what_lands_during_a_run_with_an_old_key_or_suite_is_rewritten(site, leaves):
+    with site.start().new_client() as api, site.open_store() as store:
+        api.store("f", b"f", cipher="3des")
+        upload = begin_upload(api, "slow", 2, cipher="3des")
+
+        def land():
+            progress.advance = lambda: None
+            append(api, upload, 0, b"ab").raise_for_status()
+            api.store("late", b"late", cipher="3des")
+            begin_upload(api, "later", 2, cipher="3des")
+
+        progress = Quiet()
+        progress.advance = land
+        to = SUITES["aes-256-gcm"] if leaves else None
+        summary = reencrypting.reencrypt(store, SUITES["3des"], to, progress)
+        assert dataclasses.astuple(summary) == ((3, 0, 1) if leaves else (2, 0, 0))
+        assert files_of(api) == {"f": b"f", "slow": b"ab", "late": b"late"}

@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 from tests.site import PASSWORD
+from tests.support import noise
 from tests.upkeep.conftest import FILES
 from tests.upkeep.support import elsewhere, files_of
 
@@ -39,31 +40,56 @@ def test_every_old_key_is_kept_and_opens_its_backups(site, filled):
         other.succeed("restore", backup, master_key_file=f"{site.key}.old-1")
 
 
-def test_after_a_kill_at_any_step_the_store_opens_and_the_command_finishes(site):
+@pytest.mark.parametrize(
+    "more", [[], pytest.param(["--deep"], marks=pytest.mark.long)], ids=["master", "deep"]
+)
+def test_after_a_kill_at_any_step_the_store_opens_and_the_next_run_has_a_new_key(site, more):
     make_store(site)
     for step in itertools.count():
         before = keys_beside(site)
-        if (killed := site.run(*ROTATE, die_at=step)).returncode == 0:
+        if (killed := site.run(*ROTATE, *more, die_at=step)).returncode == 0:
             break
         assert killed.returncode < 0, killed.stderr
-        site.succeed("key", "export")
-        site.succeed(*ROTATE)
+        leaked = {*before.values(), *keys_beside(site).values()}
+        assert site.succeed("key", "export").stdout in leaked
+        site.succeed(*ROTATE, *more)
         after = keys_beside(site)
-        assert site.succeed("key", "export").stdout == after.pop("master.key")
-        assert set(before.values()) <= set(after.values())
+        assert site.succeed("key", "export").stdout == after["master.key"]
+        assert after.pop("master.key") not in leaked
+        assert leaked <= set(after.values())
         assert ("master.key.pending" in after, len(site.objects("rings"))) == (False, 2)
     assert step > 10
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("is_installed", [True, False])
+def test_the_run_after_a_kill_can_be_killed_too(site, is_installed):
+    make_store(site)
+    pending = site.key.with_name("master.key.pending")
+    for step in range(10):
+        if is_installed:
+            site.succeed("key", "rotate", "--new-key-file", pending)
+        else:
+            pending.write_text(noise(32, step).hex() + "\n")
+        before = set(keys_beside(site).values())
+        assert site.run(*ROTATE, die_at=step).returncode < 0
+        site.succeed(*ROTATE)
+        assert site.succeed("key", "export").stdout not in before
+        assert before <= set(keys_beside(site).values())
 
 
 @pytest.mark.once
 def test_no_other_rotation_starts_while_the_key_is_pending(site):
     make_store(site)
     site.succeed("key", "rotate", "--new-key-file", f"{site.key}.pending")
+    site.succeed("backup", backup := site.folder / "backup")
     old = site.key.read_text()
     assert "--in-place` first" in site.run("key", "rotate", "--deep").stderr
-    assert "Finishing" in site.succeed(*ROTATE).stderr
+    site.succeed(*ROTATE)
     assert keys_beside(site)["master.key.old-1"] == old
     site.succeed("key", "rotate", "--deep")
+    with elsewhere(site) as other:
+        other.succeed("restore", backup, master_key_file=f"{site.key}.old-2")
 
 
 @pytest.mark.once

@@ -1,0 +1,56 @@
+"""Everyone's unfinished uploads. Each has had its file key and its suite since it began."""
+
+import contextlib
+from typing import NamedTuple
+
+from sqlalchemy import Connection, select
+
+from app.errors import DamagedError, NotFoundError
+from app.recovery import inventory
+from app.storage import resumable
+from app.storage.schema import uploads
+from app.storage.store import Store
+from app.storage.tree import Tree
+from offload.suites import Suite
+
+
+class Upload(NamedTuple):
+    id: bytes
+    version_id: bytes
+    label: str
+
+
+def each(store: Store, only: Suite | None) -> list[Upload]:
+    """Less those that can never land, being damaged or expired."""
+    ring = store.vault.ring
+
+    def look(db: Connection) -> list[Upload]:
+        query = select(*uploads.c["id", "space_id", "sender_id"]).where(~uploads.c.finished)
+        found = []
+        for upload_id, space_id, sender_id in db.execute(query).all():
+            with contextlib.suppress(DamagedError, NotFoundError):
+                state = resumable.load(Tree(db, ring, space_id), upload_id, sender_id)
+                if only is None or state.plan.cipher == only.name:
+                    found.append((space_id, state))
+        return [
+            Upload(
+                state.id,
+                state.version_id,
+                "/".join([*inventory.owner_of(db, ring, space_id), *state.plan.path]),
+            )
+            for space_id, state in found
+        ]
+
+    return store.catalogue.read_now(look)
+
+
+def cancel(store: Store, upload: Upload) -> bool:
+    """False if it has ended meanwhile."""
+    which = (uploads.c.id == upload.id) & ~uploads.c.finished
+
+    def drop(db: Connection) -> bool:
+        is_there = db.scalar(select(uploads.c.id).where(which)) is not None
+        resumable.drop(db, which)
+        return is_there
+
+    return store.catalogue.write_now(drop)
