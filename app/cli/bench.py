@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from app.cli import piping
 from app.cli.options import Fpga, FpgaBaud, flag, ports_of
 from app.errors import InvalidRequestError
 from offload import measuring
@@ -58,6 +59,7 @@ def bench(
         if device and any(each.name in left_out for each in chosen):
             raise typer.Exit(1)
         return
+    piping.require_output()
     speeds = []
     for each in chosen:
         if not isinstance(each, Absent):

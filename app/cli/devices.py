@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from pydantic import TypeAdapter
 
+from app.cli import piping
 from app.cli.client.errors import ClientError
 from app.cli.options import Fpga, FpgaBaud, flag, ports_of
 from app.errors import InvalidRequestError, UnavailableError
@@ -26,6 +27,7 @@ def devices(
     as_json: Annotated[bool, flag("json", "Print JSON, as the API does.")] = False,
 ) -> None:
     """Test this machine's devices, and show their states and costs."""
+    piping.require_output()
     ports = ports_of(fpga)
     if test and url is not None and not ports:
         raise InvalidRequestError("--test examines a board on this machine. Name it with --fpga.")

@@ -113,6 +113,12 @@ def printing() -> Iterator[Callable[[str], object]]:
         yield lambda line: output.write(f"{line}\n".encode(sys.stdout.encoding, "backslashreplace"))
 
 
+def require_output() -> None:
+    """Call before printing a result: Typer and Rich drop it silently if there is no stream."""
+    with explaining_failures():
+        _descriptor(sys.stdout)
+
+
 def require_file_name(name: str) -> None:
     """`Path` would drop the end of `new/`, and a file would get the folder's name."""
     if name.rpartition("/")[2] in ("", ".", ".."):
