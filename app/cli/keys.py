@@ -93,17 +93,16 @@ def rotate(
             "Warning: old backups still need the old key. Keep it for as long as you keep them.",
             err=True,
         )
-    problems = []
-    if outcome.damaged:
-        problems.append(f"{outcome.damaged} damaged records stay under an old root key. Run scrub.")
-    if choices and not outcome.has_new_master:
-        problems.append(
-            f"{choices[0].source.name} opens the store, but is not new: an earlier run put it "
-            "there, and what that left undone is done. If it may have leaked since, rotate to "
-            "another. Keep the key before it for old backups."
+    elif choices:
+        typer.echo(
+            "An earlier run had put the store under that key, and is now finished. If the key may "
+            "have leaked since, change to another. Keep the key before it for old backups.",
+            err=True,
         )
-    if problems:
-        raise StartError("\n".join(problems))
+    if outcome.damaged:
+        raise StartError(
+            f"{outcome.damaged} damaged records stay under an old root key. Run scrub."
+        )
 
 
 def reencrypt(

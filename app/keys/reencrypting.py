@@ -31,7 +31,7 @@ class Summary:
     rewritten: int = 0
     failed: int = 0
     unfinished: int = 0
-    """Uploads that would land with an old key, or in the suite that is being left."""
+    """Uploads that would end with an exposed key, or in the suite that is being left."""
 
 
 def reencrypt(
@@ -82,7 +82,7 @@ def reencrypt(
                 continue
             if not cancel_uploads:
                 progress.found(f"unfinished upload: {upload.label}")
-                summary.unfinished += 1
+                summary.unfinished += is_leaving or upload.is_exposed
             elif unfinished.cancel(store, upload):
                 progress.found(f"cancelled upload: {upload.label}")
         if late := (ids() if is_leaving else ids() & begun) - listed:

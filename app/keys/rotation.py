@@ -1,8 +1,8 @@
 """Changes the master key, and with it the root key if asked.
 
-At every step the newest ring opens everything, so a kill loses nothing. A later run never counts
-an earlier one's keys as new, since they may have leaked in between. A new root key is first handed
-to the running processes, then put in a ring, and only then used.
+At every step the newest ring opens everything, so a kill loses nothing. A later run makes its own
+keys afresh, since an earlier run's may have leaked in between. A new root key is first handed to
+the running processes, then put in a ring, and only then used.
 """
 
 import contextlib
@@ -15,7 +15,7 @@ from typing import NamedTuple, Self
 
 from app.audit.rows import record_command
 from app.errors import StartError, UnavailableError
-from app.keys import resealing
+from app.keys import resealing, unfinished
 from app.recovery.backup import take_lease
 from app.recovery.progress import Progress
 from app.settings import Settings
@@ -45,6 +45,11 @@ class NewMaster(NamedTuple):
         pending = key_file.pending(path)
         return cls(master.in_file(pending), pending, path)
 
+    @property
+    def is_named(self) -> bool:
+        """Whether the operator chose the key itself, so that every run arrives at the same one."""
+        return self.replaces is None and not isinstance(self.source, master.Transit)
+
 
 class Outcome(NamedTuple):
     has_new_master: bool
@@ -60,15 +65,15 @@ def rotate(settings: Settings, new: NewMaster | None, progress: Progress, *, dee
     if not (new and new.replaces):
         _require_none_pending(objects, settings)
     with (
-        startup.open_store(settings, ring=_unlock(objects, settings, new).ring) as store,
+        startup.open_store(settings, ring=_unlock(objects, settings, new)[0].ring) as store,
         take_lease(store, progress) as lease,
     ):
         store.keys.close()  # From here on this process changes its keys by itself.
-        old = _unlock(objects, settings, new)
+        old, is_resumed = _unlock(objects, settings, new)
         objects.require_deletable()
         rings.mend(objects, old.sealed)
         key, how = old.master_key, old.header.master
-        if new is not None:
+        if new is not None and not (is_resumed and new.is_named):
             key, how = _fresh(new, old, objects, settings, progress)
         if deep:
             store.vault.ring = _add_root(store, old.ring, key, how, lease, progress)
@@ -99,14 +104,16 @@ def _require_none_pending(objects: ObjectStore, settings: Settings) -> None:
             raise StartError("Run `strongroom key rotate --in-place` first: one was cut short.")
 
 
-def _unlock(objects: ObjectStore, settings: Settings, new: NewMaster | None) -> Unlocked:
-    """The newest ring, which an earlier run may have put under the new key already."""
+def _unlock(
+    objects: ObjectStore, settings: Settings, new: NewMaster | None
+) -> tuple[Unlocked, bool]:
+    """The newest ring, and whether an earlier run has put it under the new key already."""
     try:
-        return master.unlock_newest(objects, settings)
+        return master.unlock_newest(objects, settings), False
     except WrongKeyError:
         if new is not None and (new.file is None or new.file.exists()):
             with contextlib.suppress(WrongKeyError):
-                return master.unlock_newest(objects, settings, new.source)
+                return master.unlock_newest(objects, settings, new.source), True
         raise
 
 
@@ -223,6 +230,7 @@ def _reseal(store: Store, lease: Lock, progress: Progress) -> int:
     older = map(key_watch.sealing, range(1, store.vault.ring.generation))
     with _once_free(store, older, lambda: store.catalogue.write_now(key_watch.announce)):
         pass
+    unfinished.mark_exposed(store)
     damaged = resealing.manifests(store, lease, progress) + resealing.catalogue(store, progress)
     objects, stale = store.vault.objects, snapshots.names(store.vault.objects)
     snapshots.check(

@@ -7,17 +7,21 @@ from sqlalchemy import Connection, select
 
 from app.errors import DamagedError, NotFoundError
 from app.recovery import inventory
-from app.storage import resumable
+from app.storage import jobs, resumable
 from app.storage.schema import uploads
 from app.storage.store import Store
 from app.storage.tree import Tree
 from offload.suites import Suite
+
+_EXPOSED = "uploads before the last deep rotation"
 
 
 class Upload(NamedTuple):
     id: bytes
     version_id: bytes
     label: str
+    is_exposed: bool
+    """Its file key was once sealed under a root key that has been replaced."""
 
 
 def each(store: Store, only: Suite | None) -> list[Upload]:
@@ -27,6 +31,7 @@ def each(store: Store, only: Suite | None) -> list[Upload]:
     def look(db: Connection) -> list[Upload]:
         query = select(*uploads.c["id", "space_id", "sender_id"]).where(~uploads.c.finished)
         found = []
+        exposed = marked.result["ids"] if (marked := jobs.last(db, _EXPOSED)) else []
         for upload_id, space_id, sender_id in db.execute(query).all():
             with contextlib.suppress(DamagedError, NotFoundError):
                 state = resumable.load(Tree(db, ring, space_id), upload_id, sender_id)
@@ -37,11 +42,20 @@ def each(store: Store, only: Suite | None) -> list[Upload]:
                 state.id,
                 state.version_id,
                 "/".join([*inventory.owner_of(db, ring, space_id), *state.plan.path]),
+                state.id.hex() in exposed,
             )
             for space_id, state in found
         ]
 
     return store.catalogue.read_now(look)
+
+
+def mark_exposed(store: Store) -> None:
+    def mark(db: Connection) -> None:
+        ids = db.scalars(select(uploads.c.id).where(~uploads.c.finished))
+        jobs.record(db, _EXPOSED, {"ids": [each.hex() for each in ids]})
+
+    store.catalogue.write_now(mark)
 
 
 def cancel(store: Store, upload: Upload) -> bool:

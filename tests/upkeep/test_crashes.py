@@ -38,7 +38,8 @@ def test_kills_at_random(site):
             if beside:
                 beside.poll(chance.uniform(0, 0.5))
                 beside.kill()
-                assert beside.wait(60) in (0, -signal.SIGKILL)
+                # An upload that has outlived a deep rotation makes `reencrypt` exit with 1.
+                assert beside.wait(60) in (0, -signal.SIGKILL, int(command == ["reencrypt"]))
                 finished += beside.returncode == 0
                 upkeep.settle()
             for each in working:
@@ -116,8 +117,7 @@ def test_a_kill_at_each_step_of_a_change_of_keys(site, command, serving):
             if code == 0:
                 break
             assert code == -signal.SIGKILL
-            again = site.run(*upkeep.words, master_key_file=old_key)  # The same command.
-            assert again.returncode == (site.key != old_key), again.stderr  # 1: it had that key.
+            site.succeed(*upkeep.words, master_key_file=old_key)  # The same command.
             if command == "reencrypt":
                 assert site.objects("manifests") - old
             else:

@@ -262,11 +262,8 @@ def test_the_keys_of_a_deep_rotation_that_was_cut_short_are_not_taken_for_new(si
     assert "has not finished" in site.succeed("scrub", **settings).stderr
     site.succeed("key", "export", leaked, **settings)
 
-    result = site.run(*words, **settings if form == "switched" else {})
-    if settings:  # The key that was named is the one in force.
-        assert (result.returncode, "is not new" in result.stderr) == (1, True), result.stderr
-    else:
-        assert result.returncode == 0, result.stderr
+    result = site.succeed(*words, **settings if form == "switched" else {})
+    assert ("An earlier run" in result.stderr) == bool(settings)  # The named key was in force.
     assert "has not finished" not in site.succeed("scrub", **settings).stderr
     site.settings = {}
     assert opens(site, master_key_file=leaked) == (form not in ("in place", "vault"))
@@ -288,16 +285,25 @@ def test_an_old_ring_that_a_kill_left_goes_at_the_next_run_under_the_new_key(sit
     old, words = rings.newest(site.object_store), ["key", "rotate", "--new-key-file"]
     site.succeed(*words, new := site.key.with_name("new"))
     site.object_store.put("rings/00000001", old)
-    assert "is not new" in site.run(*words, new, master_key_file=new).stderr
+    assert "An earlier run" in site.succeed(*words, new, master_key_file=new).stderr
     assert len(site.objects("rings")) == 2
-    again = site.run(*words, new)
+    again = site.run(*words, new, master_key_file=new)
     assert (again.returncode, "the same" in again.stderr) == (1, True)
 
 
 @pytest.mark.once
 def test_a_result_that_has_nowhere_to_go_is_a_failure(site):
     make_store(site)
-    for words in ("key export", "token create ann", "user list", f"encrypt --key-file {site.key}"):
+    site.succeed("backup", backup := site.folder / "backup")
+    for words in (
+        "key export",
+        "token create ann",
+        "user list",
+        f"encrypt --key-file {site.key}",
+        f"restore --list {backup}",
+        "devices",
+        "bench --json",
+    ):
         command = ["sh", "-c", f'"$0" -m app {words} >&- </dev/null', sys.executable]
         result = subprocess.run(command, env=site.environment(), capture_output=True, text=True)
         assert (result.returncode, "is closed" in result.stderr) == (1, True), result.stderr

@@ -171,13 +171,15 @@ def test_an_earlier_runs_keys_stay_only_if_asked_and_under_the_same_root_key(sit
             assert (key_of(site, api, "f") == key) == stays
 
 
-def test_unfinished_uploads_fail_the_run_until_they_are_rewritten_or_cancelled(site):
+def test_uploads_with_exposed_keys_fail_the_run_until_they_are_rewritten_or_cancelled(site):
     with site.start().new_client() as api:
         api.store("f", b"f")
         slow, dead = (begin_upload(api, name, 4) for name in ("slow", "dead"))
         for upload in (slow, dead):
             append(api, upload, 0, b"ab").raise_for_status()
         site.succeed(*LEAVE_3DES)  # They are in another suite.
+        assert f"upload: homes/{api.name}/slow" in site.succeed("reencrypt").stdout
+        site.succeed("key", "rotate", "--deep")
         result = site.run("reencrypt")
         assert (result.returncode, f"upload: homes/{api.name}/slow" in result.stdout) == (1, True)
         append(api, slow, 2, b"cd").raise_for_status()
