@@ -62,7 +62,7 @@ ENV PATH=/opt/strongroom/bin:$PATH \
     STRONGROOM_MASTER_KEY_FILE=/keys/master.key \
     STRONGROOM_HOST=0.0.0.0
 USER 10001:10001
-RUN python -c "import offload._native, app.server" && strongroom --help >/dev/null && which chattr
+RUN python -c "import offload._native, app.application" && strongroom --help >/dev/null && which chattr
 EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=10s --start-period=5m CMD ["strongroom-ready"]
 CMD ["strongroom", "serve"]

@@ -15,8 +15,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from app.settings import Settings
-from app.storage.startup import open_store
+from app.maintenance.startup import open_store
+from app.runtime.settings import Settings
 from bench import servers
 from bench.report import Row, in_turns
 from bench.servers import Server

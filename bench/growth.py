@@ -9,8 +9,8 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from app.settings import Settings
-from app.storage.startup import open_store
+from app.maintenance.startup import open_store
+from app.runtime.settings import Settings
 from bench import load, servers, small
 from bench.report import Row, compare, in_turns, within
 from bench.servers import Server

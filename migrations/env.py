@@ -1,4 +1,4 @@
-"""Alembic's entry point. `app.storage.migrate` hands it a connection that is in a transaction."""
+"""Alembic's entry point. `app.db.migrate` hands it a connection that is in a transaction."""
 
 from alembic import context
 

@@ -12,10 +12,13 @@ from typing import Any
 
 from sqlalchemy import Connection, insert, select, update
 
-from app.storage import names, paths, placement, spaces
-from app.storage.schema import SECOND, accounts, as_datetime, new_id, nodes, now, versions
-from app.storage.store import Store
-from app.storage.tree import Tree
+from app.db import names, placement, spaces
+from app.db.schema import accounts, nodes, versions
+from app.fs import paths
+from app.fs.tree import Tree
+from app.runtime.clock import SECOND, as_datetime, now
+from app.runtime.ids import new_id
+from app.store.store import Store
 from app.vault.manifest import BlobEntry, Contents, Manifest
 from offload import new_key
 from offload.sealing import Sealer

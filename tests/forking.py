@@ -134,7 +134,7 @@ def _die_at(step):
 
     A server counts from its first SIGUSR1, so that its start doesn't use them up.
     """
-    from app.storage.catalogue import Catalogue
+    from app.db.catalogue import Catalogue
     from app.vault import durable
     from app.vault.bucket import BucketStore
 

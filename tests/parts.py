@@ -17,8 +17,8 @@ from pathlib import Path
 import httpx
 import psycopg
 
-from app.settings import Settings
-from app.storage import backends
+from app.runtime.settings import Settings
+from app.store import backends
 from tests.support import eventually, program
 
 _running = contextlib.ExitStack()

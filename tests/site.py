@@ -16,9 +16,9 @@ from urllib.parse import quote
 import httpx
 
 from app.accounts import credentials, passwords, records
-from app.settings import Settings
-from app.storage import backends
-from app.storage.startup import open_store
+from app.maintenance.startup import open_store
+from app.runtime.settings import Settings
+from app.store import backends
 from app.vault.objects import exists
 from app.vault.vault import blob_key, manifest_key
 from tests import forking, parts

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 import offload
-from app import errors
-from app.settings import Settings
+from app.runtime import errors
+from app.runtime.settings import Settings
 
 DOCS = Path(__file__).parent.parent / "docs"
 

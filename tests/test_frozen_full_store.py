@@ -13,8 +13,8 @@ from pathlib import Path
 import pyotp
 import pytest
 
-from app.storage.access_rows import ACCOUNTS
-from app.storage.schema import accounts
+from app.db.access_rows import ACCOUNTS
+from app.db.schema import accounts
 from tests import independent_records
 from tests.service.links import change_sealed
 from tests.service.signing_in import sign_in

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from app.storage import snapshots
+from app.store import snapshots
 from tests import independent_reader, parts
 from tests.support import eventually
 

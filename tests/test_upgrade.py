@@ -7,10 +7,11 @@ from contextlib import closing
 
 import pytest
 
-from app.settings import Settings
-from app.storage import backends, dump
-from app.storage.catalogue import Catalogue
-from app.storage.sqlite import Sqlite
+from app.db import dump
+from app.db.catalogue import Catalogue
+from app.db.sqlite import Sqlite
+from app.runtime.settings import Settings
+from app.store import backends
 from tests import independent_records, parts
 from tests.service.signing_in import sign_in, sql
 from tests.site import Site
@@ -87,7 +88,7 @@ def test_a_kill_inside_the_migration_changes_nothing(site, database):
     as_released(site, database)
     usual = site.launcher
     kill = "placement.vouch_for_all = lambda *_: os.kill(os.getpid(), 9)"
-    program = f"import os; from app.storage import placement; {kill}"
+    program = f"import os; from app.db import placement; {kill}"
     site.launcher = [usual[0], "-c", f"{program}; from app.cli.main import main; main()"]
     assert (site.run("user", "list").returncode, revision(site)) == (-signal.SIGKILL, "0004")
     site.launcher = usual

@@ -11,9 +11,11 @@ from sqlalchemy import Connection, delete, insert, select
 
 from app.accounts import known_clients
 from app.accounts.known_clients import Client
-from app.errors import TooManyLoginsError
+from app.db.schema import login_attempts
 from app.http.context import store_of
-from app.storage.schema import SECOND, login_attempts, new_id, now
+from app.runtime.clock import SECOND, now
+from app.runtime.errors import TooManyLoginsError
+from app.runtime.ids import new_id
 
 _ADDRESS_SCOPE = b"login by address"
 

@@ -6,13 +6,15 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, or_, select
 
+from app.access import revocations
+from app.access.changes import EndCredential, EndCredentials
 from app.accounts.records import Account
-from app.errors import ForbiddenError, NotFoundError, UnauthenticatedError
-from app.storage import revocations
-from app.storage.access_changes import EndCredential, EndCredentials
-from app.storage.access_rows import ACCOUNTS, CREDENTIALS
-from app.storage.schema import SECOND, accounts, credentials, new_id, now
-from app.storage.statements import Statement, Values
+from app.db.access_rows import ACCOUNTS, CREDENTIALS
+from app.db.schema import accounts, credentials
+from app.db.statements import Statement, Values
+from app.runtime.clock import SECOND, now
+from app.runtime.errors import ForbiddenError, NotFoundError, UnauthenticatedError
+from app.runtime.ids import new_id
 from app.vault.keyring import KeyRing
 
 Kind = Literal["token", "session"]

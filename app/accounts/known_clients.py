@@ -10,8 +10,9 @@ from typing import NamedTuple, Self
 from fastapi import Request, Response
 from sqlalchemy import Connection, delete, insert, select
 
+from app.db.schema import known_clients
 from app.http.context import is_encrypted, store_of
-from app.storage.schema import known_clients, now
+from app.runtime.clock import now
 from app.vault.keyring import KeyRing
 
 _COOKIE = "strongroom_browser"

@@ -9,9 +9,10 @@ from contextlib import suppress
 from sqlalchemy import update
 
 from app.accounts.credentials import Credential
-from app.errors import StrongroomError
-from app.storage.catalogue import Catalogue
-from app.storage.schema import SECOND, credentials, now
+from app.db.catalogue import Catalogue
+from app.db.schema import credentials
+from app.runtime.clock import SECOND, now
+from app.runtime.errors import StrongroomError
 
 _PRECISION = 60 * SECOND
 

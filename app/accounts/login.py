@@ -11,6 +11,7 @@ from typing import TypeVar
 from fastapi import Request
 from sqlalchemy import Connection
 
+from app.access import revocations
 from app.accounts import (
     attempts,
     browsers,
@@ -20,10 +21,11 @@ from app.accounts import (
     records,
     second_factor,
 )
-from app.accounts.auth import Caller
 from app.accounts.known_clients import Client
 from app.accounts.records import Account
-from app.errors import (
+from app.api.auth import Caller
+from app.http.context import store_of
+from app.runtime.errors import (
     AccountDisabledError,
     CodeRequiredError,
     ConfirmationError,
@@ -31,9 +33,7 @@ from app.errors import (
     WrongCodeError,
     WrongPasswordError,
 )
-from app.http.context import store_of
-from app.storage import revocations
-from app.storage.store import Store
+from app.store.store import Store
 from app.vault.keyring import KeyRing
 
 T = TypeVar("T")

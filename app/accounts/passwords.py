@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from argon2 import PasswordHasher
 from argon2.exceptions import InvalidHashError, VerificationError
 
-from app import cores
-from app.errors import InvalidRequestError
+from app.runtime import cores
+from app.runtime.errors import InvalidRequestError
 
 SHORTEST, LONGEST = 8, 1024
 

@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
-from app.errors import AlreadyExistsError, DamagedError, InvalidRequestError, NotFoundError
-from app.storage import revocations, spaces
-from app.storage.access_changes import SetSignIn
-from app.storage.access_rows import ACCOUNTS, AnyRow
-from app.storage.schema import accounts, new_id, now, recovery_codes
+from app.access import revocations
+from app.access.changes import SetSignIn
+from app.db import spaces
+from app.db.access_rows import ACCOUNTS, AnyRow
+from app.db.schema import accounts, recovery_codes
+from app.runtime.clock import now
+from app.runtime.errors import AlreadyExistsError, DamagedError, InvalidRequestError, NotFoundError
+from app.runtime.ids import new_id
 from app.vault.keyring import KeyRing
 
 

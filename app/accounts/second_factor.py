@@ -10,8 +10,9 @@ import segno
 from sqlalchemy import Connection, delete, func, insert, select
 
 from app.accounts import records
-from app.errors import ConfirmationError, ConflictError
-from app.storage.schema import SECOND, accounts, now, recovery_codes
+from app.db.schema import accounts, recovery_codes
+from app.runtime.clock import SECOND, now
+from app.runtime.errors import ConfirmationError, ConflictError
 from app.vault.envelope import EnvelopeError
 from app.vault.keyring import KeyRing
 

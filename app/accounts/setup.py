@@ -7,9 +7,9 @@ from sqlalchemy import Connection, delete
 from app.accounts import records
 from app.accounts.credentials import digest
 from app.accounts.records import Account
-from app.errors import SetupLinkError
-from app.storage.access_rows import SETUP_LINKS
-from app.storage.schema import setup_links
+from app.db.access_rows import SETUP_LINKS
+from app.db.schema import setup_links
+from app.runtime.errors import SetupLinkError
 from app.vault.keyring import KeyRing
 
 

@@ -3,7 +3,7 @@
 from app.audit import rules
 from app.audit.events import Event, Outcome
 from app.http.edge import Exchange
-from app.storage.schema import now
+from app.runtime.clock import now
 
 _REFUSALS = (401, 403, 429)
 _LONGEST = 4096

@@ -14,13 +14,14 @@ from functools import partial
 from app.audit import rows
 from app.audit.describing import events_of
 from app.audit.events import Event
-from app.audit.rations import Rations
+from app.audit.rate_limit import Rations
 from app.audit.rows import Batch
-from app.errors import DiskFullError, StrongroomError
+from app.db import reserve
 from app.http.edge import Exchange
-from app.storage import jobs, reserve
-from app.storage.schema import now
-from app.storage.store import Store
+from app.runtime.clock import now
+from app.runtime.errors import DiskFullError, StrongroomError
+from app.store import jobs
+from app.store.store import Store
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,9 @@ from sqlalchemy import Connection, Row, delete, insert, select
 
 from app.audit.events import Event
 from app.audit.table import audit
-from app.storage.schema import SECOND, new_id, now
-from app.storage.store import Store
+from app.runtime.clock import SECOND, now
+from app.runtime.ids import new_id
+from app.store.store import Store
 from app.vault.envelope import EnvelopeError
 from app.vault.keyring import KeyRing
 

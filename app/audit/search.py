@@ -16,7 +16,7 @@ from sqlalchemy import Connection, Row, or_, select
 from app.audit import rows, rules
 from app.audit.events import Event, Outcome
 from app.audit.table import audit
-from app.storage.store import Store
+from app.store.store import Store
 
 _ROWS_AT_ONCE = 32
 END_OF_TIME = 2**62

@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, LargeBinary, Table
 
-from app.storage.schema import metadata
+from app.db.schema import metadata
 
 audit = Table(
     "audit",

@@ -7,8 +7,8 @@ import typer
 
 from app.cli import piping
 from app.cli.options import Data, MasterKeyFile, announce_new_store, flag, load_settings
-from app.errors import ConflictError, InvalidRequestError, NotFoundError
-from app.sizes import parse_size
+from app.runtime.errors import ConflictError, InvalidRequestError, NotFoundError
+from app.runtime.sizes import parse_size
 
 user = typer.Typer(help="Manage accounts.", no_args_is_help=True)
 token = typer.Typer(help="Manage API tokens.", no_args_is_help=True)
@@ -30,7 +30,7 @@ def add_user(
     """Add an account. An empty data folder becomes a new store."""
     from app.accounts import passwords, records
     from app.audit.rows import record_command
-    from app.storage.startup import open_store
+    from app.maintenance.startup import open_store
 
     settings = load_settings(data=data, master_key_file=master_key_file)
     name, size = records.check_name(name), None if quota is None else _size(quota)
@@ -48,11 +48,11 @@ def add_user(
 @user.command("list")
 def list_users(data: Data = None, master_key_file: MasterKeyFile = None) -> None:
     """List the accounts, with their use and quota in bytes."""
-    from app.admin import accounts
-    from app.storage.startup import open_store
+    from app.accounts import administration
+    from app.maintenance.startup import open_store
 
     with open_store(load_settings(data=data, master_key_file=master_key_file)) as store:
-        found = store.catalogue.read_now(accounts.describe)
+        found = store.catalogue.read_now(administration.describe)
     width = max(len(name) for name in ["NAME", *(account.name for account in found)])
     with piping.printing() as show:
         show(f"{'NAME':{width}} {'USED':>14} {'QUOTA':>14}  STATE")
@@ -73,11 +73,10 @@ def rescue_user(
     master_key_file: MasterKeyFile = None,
 ) -> None:
     """Let a locked-out account in again: enabled, with a new password, no TOTP and no tokens."""
-    from app.accounts import passwords, records
-    from app.admin import accounts
+    from app.access import revocations
+    from app.accounts import administration, passwords, records
     from app.audit.rows import record_command
-    from app.storage import revocations
-    from app.storage.startup import open_store
+    from app.maintenance.startup import open_store
 
     with open_store(load_settings(data=data, master_key_file=master_key_file)) as store:
         if store.catalogue.read_now(lambda db: records.row_named(db, name)) is None:
@@ -85,7 +84,7 @@ def rescue_user(
         hashed = passwords.hash_new(_password(from_stdin=password_stdin))
         revocations.commit_now(
             store,
-            lambda db: accounts.rescue(
+            lambda db: administration.rescue(
                 db, store.vault.ring, name, hashed, promote=admin, keep_tokens=keep_tokens
             ),
         )
@@ -102,16 +101,16 @@ def revoke_user(
     master_key_file: MasterKeyFile = None,
 ) -> None:
     """End all of an account's sessions and tokens. Its password stays."""
-    from app.accounts import records, revoking
+    from app.access import revocations
+    from app.accounts import records, revocation
     from app.audit.rows import record_command
-    from app.storage import revocations
-    from app.storage.startup import open_store
+    from app.maintenance.startup import open_store
 
     with open_store(load_settings(data=data, master_key_file=master_key_file)) as store:
         ring = store.vault.ring
         account = store.catalogue.read_now(lambda db: records.named(db, ring, name))
         revoked = revocations.commit_now(
-            store, lambda db: revoking.revoke_all(db, ring, account.id, links=links)
+            store, lambda db: revocation.revoke_all(db, ring, account.id, links=links)
         )
         record_command(store, "account.revoke", f"{name}: {revoked}")
     typer.echo(f"Ended for {name}: {revoked}.", err=True)
@@ -122,7 +121,7 @@ def create_token(name: str, data: Data = None, master_key_file: MasterKeyFile = 
     """Make an API token for the account NAME, and print nothing else."""
     from app.accounts import credentials, records
     from app.audit.rows import record_command
-    from app.storage.startup import open_store
+    from app.maintenance.startup import open_store
 
     settings = load_settings(data=data, master_key_file=master_key_file)
     with piping.printing() as show, open_store(settings) as store:

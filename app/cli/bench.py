@@ -8,7 +8,7 @@ import typer
 
 from app.cli import piping
 from app.cli.options import Fpga, FpgaBaud, flag, ports_of
-from app.errors import InvalidRequestError
+from app.runtime.errors import InvalidRequestError
 from offload import measuring
 from offload.devices.contract import Absent, Device
 from offload.devices.discovery import host_devices

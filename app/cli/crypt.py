@@ -11,7 +11,7 @@ import typer
 import offload
 from app.cli import piping
 from app.cli.options import Fpga, FpgaBaud, flag, ports_of
-from app.errors import InvalidRequestError, StrongroomError
+from app.runtime.errors import InvalidRequestError, StrongroomError
 from app.vault import key_file
 from offload.devices.contract import FULL_BATCH, Kind
 from offload.devices.fpga.builds import DEFAULT_BAUD

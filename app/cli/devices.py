@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 from pydantic import TypeAdapter
 
+from app.api.monitoring.device_schemas import DeviceInfo
 from app.cli import piping
-from app.cli.client.errors import ClientError
 from app.cli.options import Fpga, FpgaBaud, flag, ports_of
-from app.errors import InvalidRequestError, UnavailableError
-from app.monitoring.device_schemas import DeviceInfo
+from app.client.errors import ClientError
+from app.runtime.errors import InvalidRequestError, UnavailableError
 from offload import Scheduler
 from offload.devices.fpga.builds import DEFAULT_BAUD
 from offload.suites import SUITES
@@ -73,8 +73,8 @@ def _of_this_machine(ports: list[str], baud: int) -> list[DeviceInfo]:
 
 
 def _of_server(url: str, token: str | None) -> list[DeviceInfo]:
-    from app.cli.client import addresses
-    from app.cli.client.remote import Remote
+    from app.client import addresses
+    from app.client.remote import Remote
 
     if not token:
         raise InvalidRequestError("--url needs a token, in STRONGROOM_TOKEN or --token.")

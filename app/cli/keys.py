@@ -8,8 +8,8 @@ import typer
 from app.cli import piping
 from app.cli.options import Data, MasterKeyFile, flag, load_settings
 from app.cli.progress import Shown
-from app.errors import StartError
-from app.settings import secret_from
+from app.runtime.errors import StartError
+from app.runtime.settings import secret_from
 
 key = typer.Typer(help="Save or change the master key.", no_args_is_help=True)
 
@@ -23,7 +23,8 @@ def export(
     master_key_file: MasterKeyFile = None,
 ) -> None:
     """Save the master key as a key file, which opens the store wherever the key came from."""
-    from app.storage import backends, places, startup
+    from app.maintenance import startup
+    from app.store import backends, places
     from app.vault import key_file, master
 
     settings = load_settings(data=data, master_key_file=master_key_file)
@@ -64,8 +65,8 @@ def rotate(
     master_key_file: MasterKeyFile = None,
 ) -> None:
     """Change the master key. If it is cut short, run the same command again."""
-    from app.keys.rotation import NewMaster, rotate
-    from app.storage import places
+    from app.maintenance.keys.rotation import NewMaster, rotate
+    from app.store import places
     from app.vault import master
 
     settings = load_settings(data=data, master_key_file=master_key_file)
@@ -124,9 +125,9 @@ def reencrypt(
     master_key_file: MasterKeyFile = None,
 ) -> None:
     """Rewrite files under new file keys. If it is cut short, run it again with --resume."""
-    from app.keys.reencrypting import reencrypt
-    from app.storage import ciphers
-    from app.storage.startup import open_store
+    from app.content import ciphers
+    from app.maintenance.keys.reencrypt import reencrypt
+    from app.maintenance.startup import open_store
     from offload.suites import suite_named
 
     settings = load_settings(data=data, master_key_file=master_key_file)

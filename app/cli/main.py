@@ -7,12 +7,12 @@ import sys
 
 import typer
 
-from app import logs
 from app.cli import accounts, bench, crypt, devices, keys, pairs, recovery, serve, virtual_board
-from app.cli.client import screen
-from app.cli.client.commands import COMMANDS
-from app.cli.client.errors import ClientError
-from app.errors import StrongroomError
+from app.cli.remote import COMMANDS
+from app.client import screen
+from app.client.errors import ClientError
+from app.runtime import logs
+from app.runtime.errors import StrongroomError
 from offload import OffloadError
 
 cli = typer.Typer(

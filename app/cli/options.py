@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import typer
 from pydantic import ValidationError
 
-from app.errors import StartError
-from app.settings import Settings, split_ports
+from app.runtime.errors import StartError
+from app.runtime.settings import Settings, split_ports
 
 
 def flag(name: str, text: str, **more: Any) -> Any:

@@ -13,7 +13,7 @@ from app.cli import piping, units
 from app.cli.crypt import DeviceKind, Force, PolicyName, Quiet, Target, VerifyHow, warn_if_legacy
 from app.cli.options import Fpga, FpgaBaud, flag, ports_of
 from app.cli.progress import Shown
-from app.errors import InvalidRequestError
+from app.runtime.errors import InvalidRequestError
 from offload import Scheduler
 from offload.devices.fpga.builds import DEFAULT_BAUD
 from offload.scheduler.core import scheduler_for

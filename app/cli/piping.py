@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TextIO, cast
 
-from app.errors import AlreadyExistsError, InvalidRequestError, StrongroomError
+from app.runtime.errors import AlreadyExistsError, InvalidRequestError, StrongroomError
 from app.vault import durable
 
 STANDARD = "-"

@@ -8,10 +8,10 @@ import typer
 from app.cli import piping
 from app.cli.options import Data, MasterKeyFile, flag, load_settings
 from app.cli.progress import Shown
-from app.errors import DamagedError
+from app.runtime.errors import DamagedError
 
 if TYPE_CHECKING:
-    from app.storage.snapshots import Head
+    from app.store.snapshots import Head
 
 Backup = Annotated[str, typer.Argument(help="A folder, or s3://bucket/prefix.")]
 
@@ -31,11 +31,11 @@ def scrub(
     """Check every stored byte. Name what is damaged or missing, and list unknown objects."""
     from contextlib import suppress
 
-    from app.errors import DiskFullError
-    from app.recovery.backup import open_backup
-    from app.recovery.scrub import Scrub
-    from app.storage import jobs
-    from app.storage.startup import open_store
+    from app.maintenance.recovery.backup import open_backup
+    from app.maintenance.scrub import Scrub
+    from app.maintenance.startup import open_store
+    from app.runtime.errors import DiskFullError
+    from app.store import jobs
 
     settings = load_settings(data=data, master_key_file=master_key_file)
     with open_store(settings) as store, Shown() as shown:
@@ -52,9 +52,9 @@ def scrub(
 
 def snapshot(data: Data = None, master_key_file: MasterKeyFile = None) -> None:
     """Put a sealed copy of the catalogue into the store now."""
-    from app.recovery.routine import take_snapshot
-    from app.storage import jobs
-    from app.storage.startup import open_store
+    from app.maintenance.schedule import take_snapshot
+    from app.maintenance.startup import open_store
+    from app.store import jobs
 
     settings = load_settings(data=data, master_key_file=master_key_file)
     with open_store(settings) as store, Shown() as shown:
@@ -77,8 +77,8 @@ def backup(
     master_key_file: MasterKeyFile = None,
 ) -> None:
     """Copy what is new since the last backup there. It stays encrypted."""
-    from app.recovery.backup import back_up
-    from app.storage.startup import open_store
+    from app.maintenance.recovery.backup import back_up
+    from app.maintenance.startup import open_store
 
     settings = load_settings(data=data, master_key_file=master_key_file)
     with open_store(settings) as store, Shown() as shown:
@@ -97,9 +97,9 @@ def restore(
     master_key_file: MasterKeyFile = None,
 ) -> None:
     """Bring a backup back, into a place that has no catalogue."""
-    from app.recovery.backup import open_backup
-    from app.recovery.restore import restore
-    from app.storage import snapshots
+    from app.maintenance.recovery.backup import open_backup
+    from app.maintenance.recovery.restore import restore
+    from app.store import snapshots
 
     settings = load_settings(data=data, master_key_file=master_key_file)
     if only_list:
@@ -124,7 +124,7 @@ def restore(
 
 def recover(out_dir: Path, data: Data = None, master_key_file: MasterKeyFile = None) -> None:
     """Write every file out in the clear, from the store (or a backup) and the master key alone."""
-    from app.recovery.recover import recover
+    from app.maintenance.recovery.recover import recover
 
     settings = load_settings(data=data, master_key_file=master_key_file)
     with Shown() as shown:
@@ -140,7 +140,7 @@ def rebuild(
     master_key_file: MasterKeyFile = None,
 ) -> None:
     """Make a new catalogue from the store and the master key alone."""
-    from app.recovery.rebuild import catch_up, rebuild
+    from app.maintenance.recovery.rebuild import catch_up, rebuild
 
     settings = load_settings(data=data, master_key_file=master_key_file)
     with Shown() as shown:
@@ -160,7 +160,7 @@ def rebuild(
 
 def transfer(data: Data = None, master_key_file: MasterKeyFile = None) -> None:
     """Move from the data folder to STRONGROOM_DATABASE_URL and STRONGROOM_STORE_URL."""
-    from app.recovery.transfer import transfer
+    from app.maintenance.recovery.transfer import transfer
 
     with Shown() as shown:
         places = transfer(load_settings(data=data, master_key_file=master_key_file), shown)
@@ -171,7 +171,7 @@ COMMANDS = (scrub, snapshot, backup, restore, recover, rebuild, transfer)
 
 
 def _time(head: "Head") -> str:
-    from app.storage.schema import as_datetime
+    from app.runtime.clock import as_datetime
 
     return as_datetime(head.taken_at).isoformat(timespec="seconds")
 

@@ -20,15 +20,15 @@ from app.cli.options import (
     flag,
     load_settings,
 )
-from app.errors import StartError
-from app.settings import Settings, secret_from, split_ports
+from app.runtime.errors import StartError
+from app.runtime.settings import Settings, secret_from, split_ports
 from offload.devices.fpga.builds import DEFAULT_BAUD
 from offload.scheduler.policy import Policy
 
 if TYPE_CHECKING:
     import uvicorn
 
-    from app.storage.store import Store
+    from app.store.store import Store
 
 _BACKLOG = 2048
 
@@ -56,9 +56,9 @@ def serve(
 ) -> None:
     """Serve the store. An empty data folder becomes a new one."""
     gc.disable()  # Imports make no garbage, and collecting during them takes a fifth of the start.
-    from app import logs, process
     from app.accounts import setup
-    from app.storage.startup import open_store
+    from app.maintenance.startup import open_store
+    from app.runtime import logs, process
 
     settings = load_settings(
         data=data,
@@ -118,7 +118,7 @@ def _announce(settings: Settings, listener: socket.socket, setup_secret: str | N
 
 def _create_worker(memory: Any, ring: Any) -> Any:
     """The workers' parent serves nothing, and need not load the service."""
-    from app.server import create_worker
+    from app.application import create_worker
 
     return create_worker(memory, ring)
 

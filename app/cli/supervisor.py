@@ -6,7 +6,7 @@ from typing import Any
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
-from app.errors import StartError
+from app.runtime.errors import StartError
 from app.vault.keyring import KeyRing
 from app.vault.vault import Vault
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from app.cli.options import flag
-from app.errors import InvalidRequestError
+from app.runtime.errors import InvalidRequestError
 from offload.devices.fpga.builds import BUILDS
 
 

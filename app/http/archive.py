@@ -9,18 +9,18 @@ from tempfile import SpooledTemporaryFile
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from app.errors import TooLargeError
+from app.content.download import Download
+from app.content.version_reader import Chunk, VersionReader
+from app.fs import paths
+from app.fs.renaming import harmless_on_windows
+from app.fs.tree import Version
+from app.fs.walk import Entry, Guard, walk
 from app.http import zip_records
 from app.http.download import disposition, send_body
 from app.http.edge import HEAD_ONLY
 from app.http.zip_records import Member
-from app.storage import paths
-from app.storage.reading import Download
-from app.storage.renaming import harmless_on_windows
-from app.storage.store import Store
-from app.storage.tree import Version
-from app.storage.version_reader import Chunk, VersionReader
-from app.storage.walking import Entry, Guard, walk
+from app.runtime.errors import TooLargeError
+from app.store.store import Store
 from app.vault.envelope import Envelopes
 from offload.format import FRAME_SIZE
 

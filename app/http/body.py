@@ -11,7 +11,8 @@ from fastapi import Request
 from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Scope
 
-from app.errors import (
+from app.http import rechecks
+from app.runtime.errors import (
     BrokenUploadError,
     DigestMismatchError,
     InvalidRequestError,
@@ -20,8 +21,7 @@ from app.errors import (
     MediaTypeError,
     SilentBodyError,
 )
-from app.http import rechecks
-from app.settings import Settings
+from app.runtime.settings import Settings
 from offload.format import Buffer
 
 SCOPE_KEY = "strongroom.body"

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 from starlette.datastructures import Headers
 
-from app.errors import PreconditionError
-from app.storage.schema import SECOND
-from app.storage.tree import Version
+from app.fs.tree import Version
+from app.runtime.clock import SECOND
+from app.runtime.errors import PreconditionError
 
 
 def etag(version: Version) -> str:

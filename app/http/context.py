@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from app.storage.store import Store
+from app.store.store import Store
 
 
 def store_of(request: Request) -> Store:

@@ -14,16 +14,16 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from app.errors import StrongroomError
+from app.content.download import Download
+from app.content.version_reader import Chunk
+from app.fs import versions
+from app.fs.tree import Version
 from app.http import conditions
 from app.http.edge import HEAD_ONLY
 from app.http.ranges import parse as parse_ranges
-from app.storage import versions
-from app.storage.reading import Download
-from app.storage.schema import SECOND
-from app.storage.store import Store
-from app.storage.tree import Version
-from app.storage.version_reader import Chunk
+from app.runtime.clock import SECOND
+from app.runtime.errors import StrongroomError
+from app.store.store import Store
 from offload.devices.contract import Kind
 
 log = logging.getLogger(__name__)

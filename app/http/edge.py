@@ -12,9 +12,9 @@ from typing import Any, cast
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from app import logs
 from app.http import body, conditions, problems, rechecks
-from app.settings import Settings
+from app.runtime import logs
+from app.runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 

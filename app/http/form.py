@@ -4,7 +4,7 @@ from collections.abc import AsyncIterable, AsyncIterator
 
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
 
-from app.errors import InvalidRequestError, MediaTypeError
+from app.runtime.errors import InvalidRequestError, MediaTypeError
 from offload.format import Buffer
 
 _MOST_PARTS = 1000

@@ -2,7 +2,7 @@
 
 import re
 
-from app.errors import NotFoundError
+from app.runtime.errors import NotFoundError
 
 
 def parse_id(text: str, what: str) -> bytes:

@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from app.errors import ChecksumError, InvalidRequestError, MediaTypeError, StrongroomError
+from app.runtime.errors import ChecksumError, InvalidRequestError, MediaTypeError, StrongroomError
 
 log = logging.getLogger(__name__)
 

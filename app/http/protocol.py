@@ -13,11 +13,11 @@ from typing import Any
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
-from app.errors import InvalidRequestError
 from app.http import problems
 from app.http.body import HAS_ARRIVED
 from app.http.bulk import WORTH_IT_FROM, BulkBody, leftover
 from app.http.sending import Outlet
+from app.runtime.errors import InvalidRequestError
 
 ON_SHUTDOWN = "on_shutdown"
 """In the lifespan's state: what to call when the server begins to wait for the last requests."""

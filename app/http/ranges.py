@@ -2,7 +2,7 @@
 
 import re
 
-from app.errors import RangeError
+from app.runtime.errors import RangeError
 
 _RANGE = re.compile(r"([0-9]{0,40})-([0-9]{0,40})")
 _MOST_RANGES = 32

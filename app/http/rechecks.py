@@ -8,7 +8,7 @@ from time import monotonic
 
 from fastapi import Request
 
-from app.errors import UnavailableError
+from app.runtime.errors import UnavailableError
 
 SCOPE_KEY = "strongroom.rechecks"
 

@@ -14,8 +14,8 @@ from fastapi.routing import APIRoute
 from starlette.routing import BaseRoute
 from starlette.types import Receive, Scope, Send
 
-from app.errors import StrongroomError
 from app.http import edge, problems
+from app.runtime.errors import StrongroomError
 
 _Call = Callable[[Request], Awaitable[Any]]
 

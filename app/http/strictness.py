@@ -12,8 +12,8 @@ from fastapi import Request
 from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 
-from app.errors import InvalidRequestError
 from app.http.body import check_digests
+from app.runtime.errors import InvalidRequestError
 
 _API, _LINKS = "/api/v1/", "/api/v1/links/"
 _SAYS_NOTHING = (b"", b"{}", b"null")

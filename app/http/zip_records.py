@@ -10,7 +10,7 @@ import stat
 from struct import pack
 from typing import NamedTuple
 
-from app.storage.schema import SECOND, as_datetime
+from app.runtime.clock import SECOND, as_datetime
 
 _FULL_16, _FULL_32 = 0xFFFF, 0xFFFF_FFFF
 """In a field, these say that its value is in a ZIP64 record."""

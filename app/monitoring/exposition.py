@@ -13,8 +13,8 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 
 from app.monitoring.figures import BOUNDS, BUCKETS, MICROSECONDS, RECEIVED, SENT, Sums
-from app.storage.jobs import Run
-from app.storage.schema import SECOND
+from app.runtime.clock import SECOND
+from app.store.jobs import Run
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 JOBS = ("scrub", "snapshot")

@@ -5,11 +5,11 @@ import time
 from bisect import bisect_left
 from typing import NamedTuple, get_args
 
-from app import logs
 from app.audit.recorder import Recorder
 from app.http.edge import Exchange
 from app.monitoring.tally import Key, Tally
-from app.storage.store import Store
+from app.runtime import logs
+from app.store.store import Store
 from offload.scheduler.health import State
 
 BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600)

@@ -8,9 +8,9 @@ from sqlalchemy import Connection
 from app.monitoring.exposition import JOBS
 from app.monitoring.figures import Figures
 from app.monitoring.probes import Probe
-from app.settings import secret_from
-from app.storage import jobs
-from app.storage.store import Store
+from app.runtime.settings import secret_from
+from app.store import jobs
+from app.store.store import Store
 
 _READY_SECONDS = 4
 _JOBS_SECONDS = 2

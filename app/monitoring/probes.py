@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Generic, TypeVar
 
-from app.errors import UnavailableError
+from app.runtime.errors import UnavailableError
 
 T = TypeVar("T")
 

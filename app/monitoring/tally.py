@@ -16,7 +16,7 @@ from functools import cached_property
 from multiprocessing import reduction
 from typing import Any, Self
 
-from app.errors import StartError
+from app.runtime.errors import StartError
 
 Key = tuple[str, ...]
 """A kind of figure, and its labels."""

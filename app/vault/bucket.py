@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 from obstore import exceptions
 from obstore.store import S3Store
 
-from app.errors import StartError, UnavailableError
-from app.settings import Settings, secret_from
+from app.runtime.errors import StartError, UnavailableError
+from app.runtime.settings import Settings, secret_from
 from app.vault import network
 from app.vault.parts import PartedDraft
 

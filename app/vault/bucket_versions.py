@@ -13,8 +13,8 @@ from minio import Minio
 from minio.datatypes import Object
 from minio.error import MinioException, S3Error
 
-from app.errors import UnavailableError, UndeletableError
-from app.settings import Settings
+from app.runtime.errors import UnavailableError, UndeletableError
+from app.runtime.settings import Settings
 from app.vault import network
 
 _RETRIES = urllib3.Retry(2, backoff_factor=0.1, status_forcelist=(500, 502, 503, 504))

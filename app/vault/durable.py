@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from app.errors import DiskFullError
+from app.runtime.errors import DiskFullError
 
 _QUICK_SECONDS = 50e-6
 _latest_syncs: deque[float] = deque(maxlen=32)

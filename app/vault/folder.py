@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from app.errors import UnavailableError
+from app.runtime.errors import UnavailableError
 from app.vault import durable
 from app.vault.mount_guard import LANDMARK, MountGuard
 

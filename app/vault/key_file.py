@@ -9,7 +9,7 @@ import stat
 import tempfile
 from pathlib import Path
 
-from app.errors import StartError
+from app.runtime.errors import StartError
 from app.vault import durable
 
 _SIZE = 32

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from app.errors import StartError
-from app.settings import Settings, secret_from
+from app.runtime.errors import StartError
+from app.runtime.settings import Settings, secret_from
 from app.vault import key_file, rings
 from app.vault.envelope import EnvelopeError
 from app.vault.keyring import Header, KeyRing, NewerRingError, RingFormatError

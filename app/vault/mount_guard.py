@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from app.errors import UnavailableError
+from app.runtime.errors import UnavailableError
 from app.vault import mounts
 from app.vault.keyring import Header
 

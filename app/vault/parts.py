@@ -11,7 +11,7 @@ from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import IO, Literal
 
-from app.errors import TooLargeError, UnavailableError
+from app.runtime.errors import TooLargeError, UnavailableError
 from app.vault import durable
 
 _SMALLEST_PART = 16 << 20

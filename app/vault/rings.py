@@ -7,7 +7,7 @@ import contextlib
 import errno
 import re
 
-from app.errors import StartError
+from app.runtime.errors import StartError
 from app.vault.envelope import EnvelopeError
 from app.vault.keyring import KeyRing
 from app.vault.objects import ObjectStore

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
-from app.errors import DamagedError
+from app.runtime.errors import DamagedError
 from app.vault.envelope import EnvelopeError, generation_of
 from app.vault.keyring import KeyRing
 from app.vault.manifest import Manifest

@@ -5,9 +5,9 @@ from functools import lru_cache
 from fastapi import APIRouter, FastAPI, Request
 from fastapi.responses import HTMLResponse
 
-from app.errors import LinkExpiredError, NotFoundError
 from app.http.context import OpenStore, root_url
-from app.shares import records
+from app.links import records
+from app.runtime.errors import LinkExpiredError, NotFoundError
 from app.web import reference
 from app.web.pages import page
 

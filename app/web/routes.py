@@ -7,10 +7,11 @@ from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from app.accounts import auth, passwords, records, setup
-from app.errors import SetupLinkError
+from app.accounts import passwords, records, setup
+from app.api import auth
+from app.content import ciphers
 from app.http.context import OpenStore
-from app.storage import ciphers
+from app.runtime.errors import SetupLinkError
 from app.web import public_routes
 from app.web.pages import page
 

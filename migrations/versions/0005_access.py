@@ -1,6 +1,6 @@
 """Seals on the rows that give access, and the record of access that has ended.
 
-The seals need the store's keys, so `app.storage.migrate` fills them in, in the same transaction.
+The seals need the store's keys, so `app.db.migrate` fills them in, in the same transaction.
 """
 
 import time

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from app.settings import Settings
+from app.runtime.settings import Settings
 from tests.support import program
 from tools.image.compose import ROOT, resolve
 from tools.image.containers import seconds

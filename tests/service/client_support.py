@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import pytest
 
-from app.cli.client import download, tus, upload
 from app.cli.main import main
+from app.client import download, tus, upload
 
 MIB = 1 << 20
 ROOT = Path(__file__).parent.parent.parent

@@ -2,7 +2,7 @@
 
 from sqlalchemy import select, update
 
-from app.storage.schema import nodes
+from app.db.schema import nodes
 
 
 def pages(api, route, **params):

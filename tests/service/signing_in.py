@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 import psycopg
 import pyotp
 
-from app.storage.schema import metadata
+from app.db.schema import metadata
 from tests.site import PASSWORD
 
 NEW_PASSWORD = "another horse entirely"

@@ -13,15 +13,15 @@ import pytest
 from fastapi.routing import iter_route_contexts
 from sqlalchemy import select, update
 
-from app.audit import rations, recorder, rows, rules
+from app.api.admin import audit_routes
+from app.application import ROUTERS
+from app.audit import rate_limit, recorder, rows, rules
 from app.audit.events import Event
 from app.audit.rows import Batch
 from app.audit.table import audit
-from app.errors import UnavailableError
 from app.http.edge import Exchange
-from app.monitoring import audit_routes
-from app.server import ROUTERS
-from app.storage.schema import SECOND, as_datetime, now
+from app.runtime.clock import SECOND, as_datetime, now
+from app.runtime.errors import UnavailableError
 from tests.service.signing_in import session_of, sign_in
 from tests.site import PASSWORD, problem
 from tests.support import eventually
@@ -377,8 +377,8 @@ def test_the_log_leaves_the_last_of_the_disk_alone(shared_site, monkeypatch):
 
 @pytest.mark.once
 def test_a_flood_from_strangers_is_rationed_and_hides_nothing_else(monkeypatch):
-    monkeypatch.setattr(rations, "time", SimpleNamespace(monotonic=lambda: 0))
-    monkeypatch.setattr(rations, "_LINK", rations.Ration(5, 1))
+    monkeypatch.setattr(rate_limit, "time", SimpleNamespace(monotonic=lambda: 0))
+    monkeypatch.setattr(rate_limit, "_LINK", rate_limit.Ration(5, 1))
     log, link = recorder.Recorder(), "/api/v1/links/{secret}"
     for _ in range(2500):
         log.watch(request(status=401, path="x" * 60_000))

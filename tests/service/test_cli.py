@@ -7,7 +7,7 @@ from unittest.mock import ANY
 
 import pytest
 
-from app import logs
+from app.runtime import logs
 from tests.site import PASSWORD
 
 

@@ -14,8 +14,8 @@ import httpx
 import pyotp
 import pytest
 
-from app.cli.client import addresses
-from app.cli.client.errors import Exit
+from app.client import addresses
+from app.client.errors import Exit
 from tests.service import client_support
 from tests.service.client_support import MIB, ROOT, made_up_server, read_tree, write_tree
 from tests.site import PASSWORD

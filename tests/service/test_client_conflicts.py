@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from app.cli.client import source, upload
+from app.client import source, upload
 from tests.service import client_support
 from tests.service.client_support import MIB, Relay, write_tree
 from tests.support import noise

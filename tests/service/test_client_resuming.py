@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from app.cli.client import source
+from app.client import source
 from tests.service import client_support
 from tests.service.client_support import MIB, Relay, made_up_server, read_tree
 from tests.site import PASSWORD, flip_byte

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import update
 
-from app.storage.schema import nodes
-from app.storage.writing import MOST_NAMES
+from app.db.schema import nodes
+from app.fs.writing import MOST_NAMES
 from tests import crowd
 from tests.site import flip_byte, problem
 from tests.support import F, eventually, noise

@@ -6,8 +6,8 @@ from urllib.parse import quote
 import pytest
 from sqlalchemy import update
 
-from app.shares.drops import MOST_FILES
-from app.storage.schema import shares
+from app.db.schema import shares
+from app.links.drops import MOST_FILES
 from tests.service.links import GONE, LOCKED, Link, change, in_parallel, visitor
 from tests.site import problem
 from tests.support import F, noise

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from app.storage.catalogue import Catalogue
-from app.storage.sqlite import Sqlite
+from app.db.catalogue import Catalogue
+from app.db.sqlite import Sqlite
 from tests.support import F, eventually, noise, program
 
 

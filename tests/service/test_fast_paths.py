@@ -12,12 +12,12 @@ from alembic.script import ScriptDirectory
 from fastapi import APIRouter, FastAPI, Header
 from sqlalchemy import bindparam, exc, insert, select
 
+from app.content.blob_writer import BlobWriter
+from app.db import migrate, schema
+from app.db.statements import Statement
+from app.fs.tree import NODES
 from app.http.shortcut import Shortcut
-from app.storage import migrate, schema
-from app.storage.blob_writer import BlobWriter
-from app.storage.statements import Statement
-from app.storage.threads import BriefThreads, Threads
-from app.storage.tree import NODES
+from app.runtime.threads import BriefThreads, Threads
 from offload.suites import SUITES
 from tests.site import problem
 from tests.support import F, noise

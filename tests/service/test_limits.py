@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from app.storage.pacing import Pace, Pool
+from app.store.pacing import Pace, Pool
 from tests.site import PASSWORD, RawConnection, Site, problem
 from tests.support import F, eventually, noise, program, unavailable
 

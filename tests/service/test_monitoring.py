@@ -13,11 +13,11 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from app.errors import UnavailableError
 from app.monitoring import exposition
 from app.monitoring.figures import Sums
 from app.monitoring.probes import Probe
-from app.storage.jobs import Run
+from app.runtime.errors import UnavailableError
+from app.store.jobs import Run
 from tests.site import Site, flip_byte, problem
 from tests.support import F, eventually, noise, program
 

@@ -15,12 +15,12 @@ import pyotp
 import pytest
 from argon2 import PasswordHasher
 
-from app.accounts import auth, credentials
+from app.accounts import credentials, teams
 from app.accounts import records as accounts
-from app.shares import link_passwords
-from app.shares import records as links
-from app.storage.tree import Tree
-from app.teams import records as teams
+from app.api import auth
+from app.api.links import passwords
+from app.fs.tree import Tree
+from app.links import records as links
 from tests.service.signing_in import NEW_PASSWORD
 from tests.site import PASSWORD, Site
 from tests.surface.describing import application, routes
@@ -279,7 +279,7 @@ class Scene:
     def link(self, kind=None, password=PASSWORD, owner=None, **terms):
         """To the top folder."""
         ring, space, owner = self.store.vault.ring, self.space, owner or self.owner
-        terms |= {"password_hash": password and _quick_hash(link_passwords._PREFIX + password)}
+        terms |= {"password_hash": password and _quick_hash(passwords._PREFIX + password)}
         kind = kind or self.rule.link or "download"
         terms |= {"max_bytes": 100} if kind == "drop" else {}
         made = self.write(

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from app.storage.schema import new_id
+from app.runtime.ids import new_id
 from app.vault.manifest import Manifest
 from app.vault.vault import blob_key
 from offload.format import frame_offset

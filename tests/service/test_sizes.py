@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from app.cli.options import load_settings
-from app.errors import StartError
-from app.sizes import parse_size
+from app.runtime.errors import StartError
+from app.runtime.sizes import parse_size
 
 CASES = json.loads(Path(__file__).with_name("sizes.json").read_text())
 

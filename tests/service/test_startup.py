@@ -12,7 +12,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
 from app.audit.table import audit
-from app.errors import StartError
+from app.runtime.errors import StartError
 from app.vault import key_file
 from tests.site import Site, flip_byte
 from tests.support import F, native_extension, noise

@@ -11,12 +11,12 @@ from fastapi import FastAPI
 from fastapi.routing import iter_route_contexts
 
 import offload
-from app import errors
-from app.cli.client.errors import Exit
+from app.application import create_app
 from app.cli.main import cli
+from app.client.errors import Exit
 from app.monitoring.tally import Memory
-from app.server import create_app
-from app.settings import Settings
+from app.runtime import errors
+from app.runtime.settings import Settings
 from tests.surface.comparing import PART
 
 _PROBLEM = "application/problem+json"

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from app.storage import locks
+from app.db import locks
 from tests import parts
 from tests.site import flip_byte, version_id
 from tests.support import F, eventually, noise

@@ -10,9 +10,10 @@ import pyotp
 import pytest
 from sqlalchemy import select
 
-from app.recovery.scrub import Scrub
-from app.recovery.sealed_columns import SEALED
-from app.storage import schema, snapshots
+from app.db import schema
+from app.maintenance.scrub import Scrub
+from app.maintenance.sealed_columns import SEALED
+from app.store import snapshots
 from app.vault import rings
 from app.vault.envelope import generation_of
 from app.vault.keyring import Header

@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
-from app.errors import DiskFullError
-from app.storage import janitor, locks
+from app.db import locks
+from app.maintenance import janitor
+from app.runtime.errors import DiskFullError
 from tests import parts
 from tests.service.signing_in import sql
 from tests.site import flip_byte, version_id

@@ -3,8 +3,8 @@
 import httpx
 import pytest
 
-from app.errors import UnavailableError
-from app.storage import locks
+from app.db import locks
+from app.runtime.errors import UnavailableError
 from tests import parts
 from tests.site import Site, problem
 from tests.support import F, eventually, noise

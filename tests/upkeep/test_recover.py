@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from app.recovery import checking
-from app.recovery.scrub import Scrub
-from app.storage import snapshots
+from app.maintenance import verification
+from app.maintenance.scrub import Scrub
+from app.store import snapshots
 from app.vault.manifest import Manifest
 from tests.service.signing_in import sql
 from tests.site import PASSWORD, flip_byte, version_id
@@ -253,7 +253,7 @@ def test_a_bad_header_or_folder_costs_no_more_than_it_must(site, filled, out):
             return keys(prefix)
 
         store.vault.objects.keys = failing
-        found, unreadable = checking.readable_keys(store.vault.objects, "manifests", Quiet())
+        found, unreadable = verification.readable_keys(store.vault.objects, "manifests", Quiet())
         assert (len(found), unreadable) == (len(FILES), {int(spare, 16)})
         assert Scrub(store, Quiet(), discreet=True).run()["versions"] == len(FILES)
     assert site.run("recover", out).returncode == 1

@@ -4,9 +4,9 @@ import dataclasses
 
 import pytest
 
-from app.keys import reencrypting
-from app.storage.tree import Tree
-from app.storage.version_reader import VersionReader
+from app.content.version_reader import VersionReader
+from app.fs.tree import Tree
+from app.maintenance.keys import reencrypt
 from app.vault.vault import Vault
 from offload.sealing import Sealer
 from offload.suites import SUITES
@@ -86,7 +86,7 @@ def test_what_changes_meanwhile_is_kept(site, monkeypatch):
                     api.move("moved", "there")
 
         monkeypatch.setattr(Vault, "put_manifest", interfere)
-        summary = reencrypting.reencrypt(store, None, None, Quiet())
+        summary = reencrypt.reencrypt(store, None, None, Quiet())
         assert dataclasses.astuple(summary) == (2, 0, 0)
         assert files_of(api) == {"overwritten": b"newer", "there": b"moved"}
         wake_clean_up(api)
@@ -102,7 +102,7 @@ def test_a_copy_that_was_sealed_wrongly_is_not_swapped_in(site, filled, monkeypa
 
     monkeypatch.setattr(Sealer, "write", spoil)
     with site.open_store() as store:
-        summary = reencrypting.reencrypt(store, None, None, Quiet())
+        summary = reencrypt.reencrypt(store, None, None, Quiet())
     assert dataclasses.astuple(summary) == (1, 3, 0)  # The empty file can't be spoilt.
     assert files_of(filled) == FILES
 
@@ -135,7 +135,7 @@ def cut_short(site, only=None, to=None):
     progress = Quiet()
     progress.advance = interrupt
     with site.open_store() as store, pytest.raises(InterruptedError):
-        reencrypting.reencrypt(store, SUITES.get(only), SUITES.get(to), progress)
+        reencrypt.reencrypt(store, SUITES.get(only), SUITES.get(to), progress)
 
 
 def key_of(site, api, path):
@@ -207,6 +207,6 @@ def test_what_lands_during_a_run_with_an_old_key_or_suite_is_rewritten(site, lea
         progress = Quiet()
         progress.advance = land
         to = SUITES["aes-256-gcm"] if leaves else None
-        summary = reencrypting.reencrypt(store, SUITES["3des"], to, progress)
+        summary = reencrypt.reencrypt(store, SUITES["3des"], to, progress)
         assert dataclasses.astuple(summary) == ((3, 0, 1) if leaves else (2, 0, 0))
         assert files_of(api) == {"f": b"f", "slow": b"ab", "late": b"late"}

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from app.storage import snapshots
+from app.store import snapshots
 from tests import parts
 from tests.service.signing_in import sign_in
 from tests.site import Site

@@ -6,8 +6,9 @@ import httpx
 import pytest
 from sqlalchemy import update
 
-from app.recovery import routine
-from app.storage import jobs, schema, snapshots
+from app.db import schema
+from app.maintenance import schedule
+from app.store import jobs, snapshots
 from app.vault.manifest import Manifest
 from tests.site import flip_byte, version_id
 from tests.support import F, eventually, noise
@@ -130,12 +131,12 @@ def test_a_server_takes_snapshots_and_scrubs_by_itself(site):
         )
     assert version_id(stored).hex() in site.output()
     assert "secret name" not in site.output()
-    assert " ERROR app.recovery: Scrub: damaged" in site.output()
+    assert " ERROR app.maintenance: Scrub: damaged" in site.output()
 
 
 @pytest.mark.once
 def test_a_scheduled_scrub_goes_on_where_it_was_cut_short(site, filled, monkeypatch):
-    monkeypatch.setattr(routine, "_NOTE_SECONDS", 0)
+    monkeypatch.setattr(schedule, "_NOTE_SECONDS", 0)
     flip_byte(site.manifest_of(first := min(filled.stored.values(), key=version_id)), -1)
     later = [each for each in filled.stored.values() if version_id(each)[0] > version_id(first)[0]]
     checked = []
@@ -148,7 +149,7 @@ def test_a_scheduled_scrub_goes_on_where_it_was_cut_short(site, filled, monkeypa
 
         checked.clear()
         (progress := Quiet()).advance = advance
-        return routine.scrub(store, progress)
+        return schedule.scrub(store, progress)
 
     with site.open_store() as store:
         store.vault.objects.put("stray", b"?")

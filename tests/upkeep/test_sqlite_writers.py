@@ -5,16 +5,16 @@ import sys
 
 import pytest
 
-from app.storage import catalogue as module
-from app.storage.catalogue import Catalogue
-from app.storage.sqlite import Sqlite
+from app.db import catalogue as module
+from app.db.catalogue import Catalogue
+from app.db.sqlite import Sqlite
 
 pytestmark = pytest.mark.once
 
 WRITE = """
 import sys
 from pathlib import Path
-from app.storage import catalogue, sqlite
+from app.db import catalogue, sqlite
 sqlite._PATIENCE_SECONDS = 0.2
 catalogue.Catalogue(sqlite.Sqlite(Path(sys.argv[1]))).write_now(lambda db: None)
 """

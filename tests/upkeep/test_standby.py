@@ -2,8 +2,8 @@
 
 import pytest
 
-from app.errors import UnavailableError
-from app.storage import locks
+from app.db import locks
+from app.runtime.errors import UnavailableError
 from tests import parts
 from tests.site import problem
 from tests.support import eventually

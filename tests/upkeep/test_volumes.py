@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from app.errors import UnavailableError
-from app.recovery.backup import back_up
-from app.recovery.scrub import Scrub
+from app.maintenance.recovery.backup import back_up
+from app.maintenance.scrub import Scrub
+from app.runtime.errors import UnavailableError
 from tests.site import PASSWORD, Site, problem
 from tests.support import F, eventually, noise
 from tests.upkeep.conftest import FILES

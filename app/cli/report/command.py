@@ -12,7 +12,7 @@ import typer
 from app.cli import piping
 from app.cli.progress import Shown
 from app.cli.report import advice, page
-from app.errors import AlreadyExistsError, InvalidRequestError
+from app.runtime.errors import AlreadyExistsError, InvalidRequestError
 from offload.devices.contract import Absent, Device
 from offload.suites import Suite
 from offload.survey import plan

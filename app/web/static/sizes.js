@@ -1,5 +1,5 @@
 // Sizes as people type and read them. A GB is 10^9 bytes and a GiB 2^30. The rules are those of
-// app/sizes.py, but a number needs its unit: in a form, nobody who types 500 means bytes.
+// app/runtime/sizes.py, but a number needs its unit: in a form, nobody who types 500 means bytes.
 
 const DECIMAL = { base: 1000, names: ["B", "kB", "MB", "GB", "TB", "PB"] };
 const BINARY = { base: 1024, names: ["B", "KiB", "MiB", "GiB", "TiB", "PiB"] };

@@ -1,0 +1,1 @@
+"""Who may use which space, and the changes that end that access."""

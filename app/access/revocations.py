@@ -1,0 +1,98 @@
+"""Keeps every change that ends access in the store, so that no older catalogue can undo it.
+
+A revocation gets its row in the transaction that makes the change, and its object right after. A
+catalogue that lacks the row of an object is older than that change, whatever the clocks say, and so
+the change is made again.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import islice
+from typing import NamedTuple, TypeVar
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection
+
+from app.access.changes import AccessChange
+from app.db.catalogue import Catalogue
+from app.fs.tree import Tree
+from app.runtime.errors import UnavailableError
+from app.runtime.ids import new_id
+from app.store import revocation_records as records
+from app.store.revocation_records import Name
+from app.store.store import Store
+from app.vault.keyring import KeyRing
+from app.vault.vault import Vault
+
+T = TypeVar("T")
+
+_CHANGE: TypeAdapter[AccessChange] = TypeAdapter(AccessChange)
+
+
+class Replayed(NamedTuple):
+    applied: int
+    damaged: list[str]
+
+
+def enact(db: Connection, ring: KeyRing, change: AccessChange) -> None:
+    """Make the change and note it. Run the transaction by `commit`, which also stores it."""
+    change.apply(db, ring)
+    name = Name(records.last_number(db) + 1, new_id())
+    sealed = ring.envelopes.seal("revocation", name.record_id, _CHANGE.dump_json(change))
+    records.add_row(db, name, sealed, is_stored=False)
+
+
+def enact_in(tree: Tree, change: AccessChange) -> None:
+    """`enact`, in a transaction of `Store.write`, which then stores it."""
+    enact(tree.db, tree.ring, change)
+    tree.has_revoked = True
+
+
+async def commit(
+    store: Store, transaction: Callable[[Connection], T], *, must_store: bool = True
+) -> T:
+    """Clear `must_store` where an error would cost the caller a reply that comes only once."""
+    result, has_revoked = await store.catalogue.write(partial(_watching, transaction))
+    if has_revoked:
+        try:
+            await store.on_thread(store.store_revocations)
+        except UnavailableError:
+            if must_store:
+                raise
+    return result
+
+
+def commit_now(store: Store, transaction: Callable[[Connection], T]) -> T:
+    result = store.catalogue.write_now(transaction)
+    store.store_revocations()
+    return result
+
+
+def replay(catalogue: Catalogue, vault: Vault) -> Replayed:
+    """Apply, in order, all that the store has and the catalogue lacks."""
+    ring, found, damaged = vault.ring, {}, []
+    for name in sorted(records.in_store(vault.objects) - catalogue.read_now(records.in_catalogue)):
+        if (sealed := records.sound_copy(ring, vault.objects, name)) is None:
+            damaged.append(name.key)
+        else:
+            found[name] = sealed
+    changes = [
+        _CHANGE.validate_json(ring.envelopes.open("revocation", name.record_id, sealed))
+        for name, sealed in found.items()
+    ]
+
+    def apply(db: Connection) -> None:
+        known = records.in_catalogue(db)  # Another server may be starting too.
+        for at, (name, sealed) in enumerate(found.items()):
+            if name not in known:
+                changes[at].apply_again(db, ring, islice(changes, at + 1, None))
+                records.add_row(db, name, sealed, is_stored=True)
+
+    if found:
+        catalogue.write_now(apply)
+    return Replayed(len(found), damaged)
+
+
+def _watching(transaction: Callable[[Connection], T], db: Connection) -> tuple[T, bool]:
+    before = records.last_number(db)
+    return transaction(db), records.last_number(db) != before

@@ -1,0 +1,1 @@
+"""The routes by which people sign in and manage their own accounts."""

@@ -1,0 +1,166 @@
+"""The shapes of the account routes' requests and replies."""
+
+import json
+from datetime import UTC, datetime
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, StrictBool
+
+from app.accounts import passwords
+from app.accounts.credentials import Credential
+from app.runtime.clock import as_datetime
+
+Password = Annotated[str, Field(max_length=4096, repr=False)]
+NewPassword = Annotated[str, Field(min_length=passwords.SHORTEST, max_length=passwords.LONGEST)]
+Quota = Annotated[int, Field(ge=0, lt=2**63, strict=True, description="In bytes.")]
+
+
+def _in_the_future(when: datetime) -> datetime:
+    if not datetime.now(UTC) < when <= datetime.max.replace(tzinfo=UTC):
+        raise ValueError("It must be in the future, and before the year 10000.")
+    return when
+
+
+Expiry = Annotated[AwareDatetime, AfterValidator(_in_the_future)]
+
+
+class Form(BaseModel):
+    """A misspelt field must not pass for a change that was made."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    def summary(self) -> str:
+        """The fields that were given, for the audit log. A password is only named."""
+        return ", ".join(
+            name if "password" in name else f"{name} {json.dumps(value, ensure_ascii=False)}"
+            for name, value in self.model_dump(mode="json", exclude_unset=True).items()
+        )
+
+
+class _Login(Form):
+    name: str = Field(max_length=256)
+    password: Password
+
+
+class SignIn(_Login):
+    code: str | None = Field(
+        None, max_length=256, repr=False, description="A TOTP code or a recovery code."
+    )
+
+
+class SetUp(_Login):
+    token: str = Field(max_length=256, repr=False, description="From the set-up link.")
+
+
+class Session(BaseModel):
+    name: str
+    csrf_token: str = Field(description="Send it as X-CSRF-Token with every change.")
+
+
+class AccountInfo(BaseModel):
+    id: str
+    name: str
+    is_admin: bool
+    used: int = Field(description="Bytes stored, with old versions and the trash.")
+    quota: int | None
+    totp: bool
+    recovery_codes_left: int
+
+
+class PasswordChange(Form):
+    current_password: Password
+    new_password: NewPassword = Field(repr=False)
+    keep_tokens: StrictBool = False
+
+
+class Revocation(Form):
+    links: StrictBool = Field(default=False, description="Also end every link that it has made.")
+
+
+class OwnRevocation(Revocation):
+    password: Password
+    new_password: NewPassword | None = Field(default=None, repr=False)
+
+
+class Revoked(BaseModel):
+    """How many of each were ended."""
+
+    sessions: int
+    tokens: int
+    links: int
+
+    def __str__(self) -> str:
+        return f"sessions: {self.sessions}, tokens: {self.tokens}, links: {self.links}"
+
+
+class PasswordConfirmation(Form):
+    password: Password
+
+
+class CodeConfirmation(Form):
+    code: str = Field(max_length=256, repr=False)
+
+
+class TotpSecret(BaseModel):
+    secret: str = Field(description="In base 32, for typing into an app.")
+    uri: str = Field(description="An otpauth: URI.")
+    qr: str = Field(description="The URI's QR code, as a data: URI of an SVG.")
+
+
+class RecoveryCodes(BaseModel):
+    recovery_codes: list[str] = Field(description="Shown this once. Each works once.")
+
+
+class NewToken(Form):
+    label: str = Field(default="", max_length=100, pattern=r"^[^\x00-\x1f]*$")
+    expires_at: Expiry | None = None
+    read_only: StrictBool = Field(default=False, description="Allow only GET and HEAD.")
+
+
+class _CredentialInfo(BaseModel):
+    id: str
+    label: str
+    created_at: datetime
+    last_used_at: datetime | None = Field(description="To the minute.")
+    expires_at: datetime | None
+    current: bool = Field(description="Whether this request was made with it.")
+
+    @classmethod
+    def of(cls, credential: Credential, current_id: bytes, **more: Any) -> Self:
+        used, expires = credential.last_used_at, credential.expires_at
+        return cls(
+            id=credential.id.hex(),
+            label=credential.label,
+            created_at=as_datetime(credential.created_at),
+            last_used_at=None if used is None else as_datetime(used),
+            expires_at=None if expires is None else as_datetime(expires),
+            current=credential.id == current_id,
+            **more,
+        )
+
+
+class SessionInfo(_CredentialInfo):
+    label: str = Field(description="The browser and its system.")
+
+
+class SessionList(BaseModel):
+    items: list[SessionInfo]
+
+
+class TokenInfo(_CredentialInfo):
+    read_only: bool
+    parent_id: str | None = Field(description="The token that made it, and with which it ends.")
+
+    @classmethod
+    def of(cls, credential: Credential, current_id: bytes, **more: Any) -> Self:
+        parent_id = credential.parent_id.hex() if credential.parent_id else None
+        more |= {"read_only": credential.read_only, "parent_id": parent_id}
+        return super().of(credential, current_id, **more)
+
+
+class IssuedToken(TokenInfo):
+    token: str = Field(description="Shown this once.")
+
+
+class TokenList(BaseModel):
+    items: list[TokenInfo]

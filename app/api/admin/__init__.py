@@ -1,0 +1,1 @@
+"""The administrators' routes: accounts, teams and the audit log."""

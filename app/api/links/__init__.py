@@ -1,0 +1,1 @@
+"""The routes that make links, and those that a link's holder may call."""

@@ -1,0 +1,103 @@
+"""The shapes of the link routes' requests and replies."""
+
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from app.api.accounts.schemas import Expiry, Form
+from app.api.links import passwords
+from app.fs import paths
+from app.fs.paths import TreePath
+from app.links.records import Kind, Share
+from app.runtime.clock import as_datetime
+
+DEFAULT_DROP_BYTES = 2**30
+
+Count = Annotated[int, Field(ge=1, lt=2**53)]
+Password = Annotated[str, Field(min_length=1, max_length=passwords.LONGEST)]
+
+
+class NewShare(Form):
+    path: str
+    item_id: str | None = Field(
+        None, pattern="^[0-9a-f]{32}$", description="412 if the path now names another item."
+    )
+    kind: Kind = "download"
+    expires_at: Expiry | None = None
+    password: Password | None = Field(None, repr=False)
+    max_downloads: Count | None = Field(None, description="For a download link.")
+    max_bytes: Count | None = Field(None, description="For a drop link. The default is 1 GiB.")
+
+    @model_validator(mode="after")
+    def _limit_fits_kind(self) -> Self:
+        if self.max_downloads if self.kind == "drop" else self.max_bytes:
+            raise ValueError("max_downloads is for download links, and max_bytes for drop links.")
+        return self
+
+
+class ShareInfo(BaseModel):
+    id: str
+    url: str | None = Field(description="A page. Null where a read-only token lists a drop link.")
+    download_url: str | None = Field(description="The bytes themselves. Null for a drop link.")
+    kind: Kind
+    path: str | None = Field(description="Null while the item is in the trash.")
+    space: str
+    type: Literal["file", "folder"]
+    owner: str
+    has_password: bool
+    expires_at: datetime | None
+    max_downloads: int | None
+    downloads: int
+    max_bytes: int | None
+    received_bytes: int
+    received_files: int
+    created_at: datetime
+
+    @classmethod
+    def of(cls, share: Share, path: TreePath | None, root_url: str, secret: str | None) -> Self:
+        downloadable = secret and share.kind == "download"
+        return cls(
+            id=share.id.hex(),
+            url=secret and f"{root_url}/s/{secret}",
+            download_url=f"{root_url}/api/v1/links/{secret}/download" if downloadable else None,
+            kind=share.kind,
+            path=None if path is None else paths.as_text(path),
+            space=share.space_id.hex(),
+            type=share.type,
+            owner=share.owner,
+            has_password=share.password_hash is not None,
+            expires_at=expiry_of(share),
+            max_downloads=share.max_downloads,
+            downloads=share.downloads,
+            max_bytes=share.max_bytes,
+            received_bytes=share.received_bytes,
+            received_files=share.received_files,
+            created_at=as_datetime(share.created_at),
+        )
+
+
+class ShareList(BaseModel):
+    items: list[ShareInfo]
+
+
+class LinkInfo(BaseModel):
+    kind: Kind
+    type: Literal["file", "folder"]
+    name: str | None = Field(default=None, description="Null for a drop link.")
+    size: int | None = Field(default=None, description="A file's.")
+    expires_at: datetime | None
+    downloads_left: int | None = Field(description="Null where there is no limit.")
+    bytes_left: int | None = Field(default=None, description="What a drop link still takes.")
+
+
+class Unlock(Form):
+    password: Password = Field(repr=False)
+
+
+class Dropped(BaseModel):
+    size: int
+
+
+def expiry_of(share: Share) -> datetime | None:
+    return None if share.expires_at is None else as_datetime(share.expires_at)

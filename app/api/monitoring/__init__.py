@@ -1,0 +1,1 @@
+"""The routes for health, devices and metrics."""

@@ -1,0 +1,1 @@
+"""The routes for files, folders, versions and the trash."""

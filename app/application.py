@@ -1,0 +1,127 @@
+"""Puts the features together as one application."""
+
+import asyncio
+import gc
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import Depends, FastAPI
+from starlette.types import ASGIApp
+
+from app.api.accounts import routes as accounts
+from app.api.accounts import security_routes
+from app.api.admin import account_routes, audit_routes
+from app.api.admin import team_routes as teams
+from app.api.links import public_routes
+from app.api.links import routes as shares
+from app.api.monitoring import routes as monitoring
+from app.api.rest import archives, files, folders, items, listings, spaces, trash, versions
+from app.api.rest import uploads as unfinished_routes
+from app.api.rest.preconditions import UNCONDITIONAL
+from app.api.tus import routes as uploads
+from app.audit.recorder import Recorder
+from app.http import problems, strictness
+from app.http.edge import Edge
+from app.http.protocol import ON_SHUTDOWN
+from app.http.shortcut import Shortcut
+from app.maintenance import janitor, schedule
+from app.maintenance.startup import open_store
+from app.monitoring.figures import Figures
+from app.monitoring.monitor import Monitor
+from app.monitoring.tally import Memory
+from app.runtime import cores, logs, process
+from app.runtime.settings import Settings
+from app.vault.keyring import KeyRing
+from app.web import routes as web
+
+# Routes are tried in this order, so the busiest come first.
+_FEATURES = (
+    files,
+    listings,
+    folders,
+    uploads,
+    unfinished_routes,
+    items,
+    versions,
+    trash,
+    archives,
+    spaces,
+    shares,
+    public_routes,
+    accounts,
+    security_routes,
+    teams,
+    account_routes,
+    audit_routes,
+    monitoring,
+    web,
+)
+ROUTERS = (files.busiest, *(feature.router for feature in _FEATURES))
+_UNCONDITIONAL = [
+    each.router for each in (shares, accounts, security_routes, teams, account_routes)
+]
+
+
+def create_app(settings: Settings, memory: Memory, ring: KeyRing | None = None) -> ASGIApp:
+    """Serve a store that exists already. `memory` is shared by the server's workers.
+
+    With `ring`, no master key is needed.
+    """
+    recorder = Recorder()
+    figures = Figures(memory.tally, recorder)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, object]]:
+        if settings.pin_workers:
+            cores.choose()
+        with open_store(settings, ring=ring) as store:
+            store.scheduler.devices()  # Start the devices before the first request needs one.
+            cores.stay()
+            app.state.store = store
+            app.state.recorder = recorder
+            app.state.monitor = Monitor(store, figures)
+            chores = [
+                janitor.keep_tidy(store),
+                recorder.keep_writing(store),
+                figures.keep_posting(store),
+                *schedule.tasks(store),
+            ]
+            tasks = [asyncio.create_task(chore) for chore in chores]
+            yield {ON_SHUTDOWN: store.scheduler.dismiss_slow_devices}
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+            await recorder.close(store)
+            figures.post(store)
+        logs.flush()  # uvicorn ends by raising its signal again, which skips `atexit`.
+
+    app = FastAPI(
+        title="Strongroom",
+        version=version("strongroom"),
+        lifespan=lifespan,
+        dependencies=[Depends(strictness.refuse_what_is_ignored)],
+        docs_url=None,  # These two pages load scripts from another host.
+        redoc_url=None,
+        redirect_slashes=False,
+        servers=[{"url": settings.base_path or "/"}],
+        responses=problems.RESPONSES,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # It would record paths.
+    )
+    for router in ROUTERS:
+        app.include_router(router, dependencies=[UNCONDITIONAL] if router in _UNCONDITIONAL else [])
+    app.mount("/static", web.static_files)
+    problems.install(app)
+    return Edge(Shortcut(app, files.busiest.routes), settings, [recorder.watch, figures.watch])
+
+
+def create_worker(memory: Memory, ring: KeyRing | None = None) -> ASGIApp:
+    """What each of uvicorn's worker processes calls."""
+    settings = Settings()
+    logs.configure(settings.log_format)
+    process.prepare()
+    app = create_app(settings, memory, ring)
+    gc.freeze()  # Else each full collection walks all that was imported, for a tenth of a second.
+    gc.enable()
+    gc.set_threshold(20_000)  # A request makes hundreds of objects, and frees them by itself.
+    return app

@@ -1,0 +1,135 @@
+"""What a local file and its path on a server both held when `put` or `get` last saw them agree.
+
+That tells which side has changed since. Like the notes for resuming, it holds no name.
+"""
+
+import os
+import sqlite3
+import threading
+import time
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ValidationError
+
+from app.client import source, state
+from app.client.checksums import Checksums
+from app.client.names import RemotePath
+from app.client.remote import Remote
+from app.client.replies import SECOND, Content, nanoseconds_of
+from app.vault import durable
+
+_SECONDS_BETWEEN_SAVES = 1
+"""A commit for each small file would take longer than sending it."""
+_COARSE_TICK_NS = 2 * SECOND
+
+
+class Baseline(BaseModel):
+    size: int
+    crc32: int
+    sha256: str
+    etag: str | None
+    remote_mtime_ns: int
+    local_mtime_ns: int
+    stamp: tuple[int, ...] | None
+    """While the local file has this one, it needn't be read."""
+
+    @classmethod
+    def of(cls, version: Content, sums: Checksums, status: os.stat_result, seen_ns: int) -> Self:
+        # Where times are whole seconds, a further write might leave a fresh stamp as it is.
+        is_coarse = status.st_ctime_ns % SECOND == 0
+        is_racy = is_coarse and seen_ns - status.st_ctime_ns < _COARSE_TICK_NS
+        return cls(
+            size=sums.size,
+            crc32=sums.crc32,
+            sha256=sums.sha256.hex(),
+            etag=version.etag,
+            remote_mtime_ns=nanoseconds_of(version.modified_at),
+            local_mtime_ns=status.st_mtime_ns,
+            stamp=None if is_racy else source.stamp(status),
+        )
+
+
+class Baselines:
+    """For any number of threads. If they can't be kept, the command goes on without them."""
+
+    def __init__(self, remote: Remote, tell: Callable[[str], None]) -> None:
+        self._remote = remote
+        self._tell = tell
+        self._path = state.state_folder() / "baselines.sqlite"
+        self._lock = threading.Lock()
+        self._db: sqlite3.Connection | None = None
+        self._unsaved: dict[str, str] = {}
+        self._saved_at = time.monotonic()
+        self._has_warned = False
+
+    def find(self, path: RemotePath, local: Path) -> Baseline | None:
+        key = self._key(path, local)
+        with self._lock, self._warning():
+            query = "SELECT baseline FROM baselines WHERE key = ?"
+            if row := self._connection().execute(query, (key,)).fetchone():
+                return Baseline.model_validate_json(row[0])
+        return None
+
+    def keep(self, path: RemotePath, local: Path, baseline: Baseline) -> None:
+        key = self._key(path, local)
+        with self._lock:
+            self._unsaved[key] = baseline.model_dump_json()
+            if time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:
+                self._save()
+
+    def close(self) -> None:
+        with self._lock:
+            if self._unsaved:
+                self._save()
+            if self._db is not None:
+                self._db.close()
+
+    def _key(self, path: RemotePath, local: Path) -> str:
+        """The space's id is random, so it names the server too, by whichever URL that is met."""
+        return state.digest(self._remote.space_id, path, str(_one_spelling(local)))
+
+    def _save(self) -> None:
+        with self._warning(), self._connection() as db:
+            db.executemany("REPLACE INTO baselines VALUES (?, ?)", self._unsaved.items())
+        self._unsaved, self._saved_at = {}, time.monotonic()
+
+    def _connection(self) -> sqlite3.Connection:
+        if self._db is None:
+            durable.make_folder(self._path.parent)
+            self._path.touch(0o600)
+            self._db = sqlite3.connect(self._path, timeout=60, check_same_thread=False)
+            self._db.execute(
+                "CREATE TABLE IF NOT EXISTS baselines (key TEXT PRIMARY KEY, baseline TEXT) "
+                "WITHOUT ROWID"
+            )
+        return self._db
+
+    @contextmanager
+    def _warning(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error, ValidationError) as error:
+            if not self._has_warned:
+                reason = error.strerror if isinstance(error, OSError) else error
+                self._tell(
+                    f"Warning: Can't use {self._path}: {reason}. Without it, files are compared "
+                    "by their times and checksums alone."
+                )
+            self._has_warned = True
+
+
+def _one_spelling(local: Path) -> Path:
+    """Without links, and in lower case and NFC wherever the file system takes that as the same."""
+    root, *steps = local.resolve().parts
+    path = Path(root)
+    for name in steps:
+        path /= name
+        if (folded := unicodedata.normalize("NFC", name.lower())) != name:
+            with suppress(OSError):
+                if os.path.samestat(path.with_name(folded).lstat(), path.lstat()):
+                    path = path.with_name(folded)
+    return path

@@ -1,0 +1,112 @@
+"""How a local file stands to the versions at a path on the server."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+
+from app.client import download, source
+from app.client.baselines import Baseline, Baselines
+from app.client.checksums import Checksums
+from app.client.names import RemotePath
+from app.client.remote import Remote
+from app.client.replies import SECOND, Content, Version, nanoseconds_of
+
+
+class Comparison:
+    """It reads the file, and asks the server, only where sizes and times leave a doubt."""
+
+    def __init__(
+        self,
+        remote: Remote,
+        baselines: Baselines,
+        path: RemotePath,
+        local: Path,
+        status: os.stat_result,
+    ) -> None:
+        self.baseline = baselines.find(path, local)
+        self._remote = remote
+        self._baselines = baselines
+        self._path = path
+        self._local = local
+        self._status = status
+        self._source: source.Source | None = None
+        self._crcs: dict[str | None, int | None] = {}
+
+    @cached_property
+    def versions(self) -> list[Version]:
+        return self._remote.versions(self._path)
+
+    @cached_property
+    def is_unedited(self) -> bool:
+        """Whether the local file is as the baseline has it."""
+        base, status = self.baseline, self._status
+        if base is None or (base.size, base.local_mtime_ns) != (status.st_size, status.st_mtime_ns):
+            return False
+        return (
+            base.stamp == source.stamp(status) or base.sha256 == self._read().checksums.sha256.hex()
+        )
+
+    def is_baseline(self, version: Content) -> bool:
+        """`reencrypt` gives a version another ETag, so the rest may have to tell."""
+        if (base := self.baseline) is None:
+            return False
+        return base.etag == version.etag or (
+            (base.size, base.remote_mtime_ns) == (version.size, nanoseconds_of(version.modified_at))
+            and base.crc32 == self._crc32(version)
+        )
+
+    def is_copy_of(self, version: Content) -> bool:
+        """Whether the local file has that version's bytes and its time."""
+        if version.size != self._status.st_size:
+            return False
+        if self.is_baseline(version):
+            return self.is_unedited
+        return self.lead_over(version) == 0 and self.has_crc_of(version)
+
+    def has_bytes_of(self, current: Content) -> bool:
+        """Whatever the times say. A CRC is too weak for that, so a likely match is fetched."""
+        if not self.has_crc_of(current):
+            return False
+        theirs = Checksums()
+        download.fetch(self._remote, self._path, current, _ignore, _ignore, theirs)
+        return theirs.sha256 == self._read().checksums.sha256
+
+    def has_crc_of(self, version: Content) -> bool:
+        if version.size != self._status.st_size:
+            return False
+        base = self.baseline
+        ours = base.crc32 if base and self.is_unedited else self._read().checksums.crc32
+        return ours == self._crc32(version)
+
+    def lead_over(self, version: Content) -> int:
+        """Positive if the local file was modified later than the version, negative if earlier."""
+        # Some file systems and archives keep only whole seconds.
+        unit = 1000 if self._status.st_mtime_ns % SECOND else SECOND
+        return self._status.st_mtime_ns // unit - nanoseconds_of(version.modified_at) // unit
+
+    def agree_on(self, version: Content) -> None:
+        """Make a version that the local file is a copy of the baseline."""
+        base, read = self.baseline, self._source
+        if read is not None and source.stamp(read.status) == source.stamp(self._status):
+            base = Baseline.of(version, read.checksums, read.status, read.opened_ns)
+        elif base is not None:
+            theirs = {"etag": version.etag, "remote_mtime_ns": nanoseconds_of(version.modified_at)}
+            base = base.model_copy(update=theirs)
+        if base is not None and base != self.baseline:
+            self._baselines.keep(self._path, self._local, base)
+
+    def _read(self) -> source.Source:
+        if self._source is None:
+            with source.opened(self._local) as file:
+                file.checksum_up_to(file.size, self._remote.check_running)
+            self._source = file
+        return self._source
+
+    def _crc32(self, version: Content) -> int | None:
+        if version.etag not in self._crcs:
+            self._crcs[version.etag] = self._remote.crc32(self._path, version)
+        return self._crcs[version.etag]
+
+
+def _ignore(_: object) -> None:
+    pass

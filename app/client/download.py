@@ -1,0 +1,120 @@
+"""Fetching one file, to the disk or to standard output."""
+
+import os
+import stat
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from app.client import drafts, names, source
+from app.client.bars import Position
+from app.client.baselines import Baseline
+from app.client.checksums import Checksums
+from app.client.errors import ClientError, PassingError
+from app.client.names import RemotePath
+from app.client.remote import Remote, crc32_of
+from app.client.replies import Content, nanoseconds_of
+
+SMALL = 8 << 20
+"""Up to here a broken download starts again, and leaves nothing for a later run."""
+_MOST_VERSIONS = 3
+
+
+def fetch_file(
+    remote: Remote,
+    path: RemotePath,
+    content: Content,
+    target: Path,
+    replaced: os.stat_result | None,
+    position: Position,
+) -> Baseline:
+    """`replaced` is the local file that may go. Any other that turns up in the meantime stays."""
+    is_file = replaced is not None and stat.S_ISREG(replaced.st_mode)
+    mode = replaced.st_mode & 0o777 if replaced and is_file else None
+    with drafts.draft_for(target, mode) as draft:
+        for tries_left in reversed(range(_MOST_VERSIONS)):
+            draft.begin(content.etag, resumable=content.size > SMALL)
+            checksums = Checksums()
+            for chunk in draft.kept():
+                remote.check_running()
+                checksums.add(chunk)
+            try:
+                fetch(remote, path, content, draft.write, position, checksums)
+                break
+            except ClientError as error:
+                newer = error.code == "file_changed" and tries_left and remote.file(path)
+                if not newer:
+                    raise
+                content = newer
+        draft.seal(nanoseconds_of(content.modified_at))
+        if _stamp(look(target)) != _stamp(replaced):
+            raise ClientError("already_exists", "It changed here during the download, and is kept.")
+        status = draft.become(target, mode)
+    return Baseline.of(content, checksums, status, time.time_ns())
+
+
+def fetch(
+    remote: Remote,
+    path: RemotePath,
+    content: Content,
+    write: Callable[[bytes], object],
+    position: Position,
+    written: Checksums,
+) -> None:
+    """Write each byte of one version that is not in `written`, once, however often it breaks off.
+
+    The last bytes are written only if the whole has the CRC-32 of the upload.
+    """
+
+    def attempt() -> None:
+        headers, is_resumed = {"accept-encoding": "identity"}, written.size > 0
+        offset = min(written.size, content.size - 1) if content.size > SMALL and content.etag else 0
+        if offset:
+            headers |= {"range": f"bytes={offset}-", "if-range": str(content.etag)}
+        with remote.stream("GET", names.route("files", path), headers=headers) as reply:
+            if reply.headers.get("etag", "").removeprefix("W/") != content.etag:
+                raise ClientError("file_changed", "It changed on the server during the download.")
+            whole_rest = f"bytes {offset}-{content.size - 1}/{content.size}"
+            if reply.status_code != 206:
+                offset = 0
+            elif reply.headers.get("content-range") != whole_rest:
+                raise ClientError("transfer_failed", "The server sent the wrong range.")
+            position(written.size)
+            for chunk in reply.iter_bytes():
+                remote.check_running()
+                fresh = chunk[written.size - offset :]
+                offset += len(chunk)
+                if offset > content.size:
+                    raise ClientError("transfer_failed", "The server sent more than the file has.")
+                written.add(fresh)
+                if offset == content.size:
+                    _check_whole(written, crc32_of(reply), is_resumed=is_resumed)
+                write(fresh)
+                position(written.size)
+        if offset != content.size:
+            raise PassingError("transfer_failed", "The download ended early.")
+
+    remote.persist(attempt, lambda: written.size)
+
+
+def _check_whole(written: Checksums, expected: int | None, *, is_resumed: bool) -> None:
+    """The server itself checks a file that it sends in one piece."""
+    if expected is None and is_resumed:
+        raise ClientError(
+            "transfer_failed",
+            "It was resumed, and can't be checked: the reply has no X-File-CRC32. Upgrade the "
+            "server, or let its proxy pass that header on.",
+        )
+    if expected not in (None, written.crc32):
+        raise ClientError("data_damaged", "It doesn't match the CRC-32 of what was uploaded.")
+
+
+def look(path: Path) -> os.stat_result | None:
+    try:
+        return path.lstat()
+    except FileNotFoundError:
+        return None
+
+
+def _stamp(status: os.stat_result | None) -> tuple[int, ...] | None:
+    return status and source.stamp(status)

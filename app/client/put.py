@@ -1,0 +1,213 @@
+"""`put`: which local file goes where, which needn't go, and what it may replace."""
+
+import os
+import stat
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
+from pathlib import Path
+
+from app.client import drafts, names, producers, screen, state, upload
+from app.client.bars import Position
+from app.client.baselines import Baselines
+from app.client.batch import Batch, Subject
+from app.client.comparing import Comparison
+from app.client.errors import ClientError
+from app.client.names import STANDARD, RemotePath
+from app.client.replies import Content, Item
+
+
+class Put:
+    def __init__(
+        self,
+        batch: Batch,
+        baselines: Baselines,
+        sealing: dict[str, str],
+        *,
+        force: bool,
+        allow_empty: bool,
+        allow_skips: bool,
+    ) -> None:
+        self._baselines = baselines
+        self._allow_empty = allow_empty
+        self._allow_skips = allow_skips
+        self._batch = batch
+        self._remote = batch.remote
+        self._sealing = sealing
+        self._force = force
+        self._taken: set[RemotePath] = set()
+
+    def plan(self, sources: list[str], destination: str) -> None:
+        state.drop_old_notes()
+        base, inside = names.parse(destination), names.names_a_folder(destination)
+        is_folder = inside or self._remote.is_folder(base)
+        if STANDARD in sources:
+            if is_folder or len(sources) > 1:
+                raise ClientError("usage", "Give standard input a name: put - NAME.")
+            self._stream(STANDARD, producers.standard_input, base)
+            return
+        if len(sources) > 1 and not is_folder:
+            raise ClientError("usage", "Several sources go into a folder: end its name with /.")
+        if not is_folder:
+            self._refuse_second_source(sources[0], destination, base)
+        for source in sources:
+            subject = {"local": source, "path": None}
+            with self._batch.attempt(subject):
+                local, status = Path(source), Path(source).stat()
+                # A lone folder becomes the destination, so that a second run finds its own copy.
+                lone_folder = stat.S_ISDIR(status.st_mode) and len(sources) == 1
+                path = base
+                if (inside if lone_folder else is_folder) and not names.means_contents(source):
+                    path = (*base, names.for_server(local.name))
+                subject["path"] = names.as_text(path)
+                self._named(local, status, path)
+
+    def plan_command(self, command: list[str], destination: str) -> None:
+        path = names.parse(destination)
+        if names.names_a_folder(destination) or self._remote.is_folder(path):
+            raise ClientError("usage", "The output of a command needs a file's name.")
+        # Only the program is named in messages, since its arguments may hold a password.
+        self._stream(command[0], partial(producers.output_of, command), path)
+
+    def _refuse_second_source(self, source: str, destination: str, path: RemotePath) -> None:
+        """A pattern that matches two names makes the second look like REMOTE."""
+        local, other = Path(source), Path(destination)
+        try:
+            if local.is_absolute() != other.is_absolute() or local.samefile(other):
+                return
+        except OSError:
+            return
+        find = partial(self._baselines.find, path)
+        if self._remote.file(path) is None or (find(other) and not find(local)):
+            meant = ("" if other.is_absolute() else "/") + names.as_text(path)
+            raise ClientError(
+                "usage",
+                f"{destination} is here too. To send both, add a folder after them, such as /. "
+                f"To store {source} under that name, write it as {meant}",
+            )
+
+    def _stream(
+        self,
+        name: str,
+        producer: Callable[[], AbstractContextManager[producers.Read]],
+        path: RemotePath,
+    ) -> None:
+        def send(position: Position) -> int:
+            with producer() as read:
+                return upload.send_stream(
+                    self._remote, read, path, self._sealing, position, allow_empty=self._allow_empty
+                )
+
+        # On this thread: Ctrl-C also ends the program that feeds the pipe, and here the interrupt
+        # comes first, so what it had written is not taken for a whole file.
+        self._batch.transfer_now(_subject(name, path), "sent", None, send)
+
+    def _named(self, local: Path, status: os.stat_result, path: RemotePath) -> None:
+        if stat.S_ISREG(status.st_mode):
+            self._file(local, status, path, self._remote.file(path))
+        elif not stat.S_ISDIR(status.st_mode):
+            raise ClientError("local_error", "It is no regular file. Pipe it to `put - NAME`.")
+        elif self._remote.file(path):
+            raise _other_kind("file")
+        else:
+            folders = [(local, path, self._remote.is_folder(path))]
+            while folders:
+                local, path, exists = folders.pop()
+                with self._batch.attempt(_subject(local, path)):
+                    folders += reversed(self._folder(local, path, exists=exists))
+
+    def _folder(
+        self, local: Path, path: RemotePath, *, exists: bool
+    ) -> list[tuple[Path, RemotePath, bool]]:
+        """Plan its files, and give its folders."""
+        children = sorted(child for child in local.iterdir() if not drafts.is_draft(child.name))
+        there = {item.name: item for item in self._remote.children(path)} if exists else {}
+        folders = []
+        is_empty = True
+        for child in children:
+            subject = {"local": str(child), "path": None}
+            with self._batch.attempt(subject):
+                status = child.lstat()
+                if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
+                    kind = "symbolic link" if stat.S_ISLNK(status.st_mode) else "special file"
+                    self._batch.skip(subject, f"It is a {kind}.", allowed=self._allow_skips)
+                    continue
+                name = names.for_server(child.name)
+                subject["path"] = names.as_text((*path, name))
+                item = _of_same_kind(there.get(name), status)
+                if stat.S_ISDIR(status.st_mode):
+                    folders.append((child, (*path, name), item is not None))
+                else:
+                    self._file(child, status, (*path, name), item)
+                is_empty = False
+        if is_empty and not exists:
+            self._remote.repeatable("PUT", names.route("folders", path))
+            self._batch.record(_subject(local, path), "made")
+        return folders
+
+    def _file(
+        self, local: Path, status: os.stat_result, path: RemotePath, there: Content | None
+    ) -> None:
+        if path in self._taken:
+            raise ClientError(
+                "conflict", "Another file being sent has the same name on the server."
+            )
+        self._taken.add(path)
+        precondition, notice = upload.ANYTHING if self._force else upload.ABSENT, None
+        if there is not None and not self._force:
+            compared = Comparison(self._remote, self._baselines, path, local, status)
+            is_baseline = compared.is_baseline(there)
+            is_same = compared.is_copy_of(there) or (
+                not is_baseline and compared.has_bytes_of(there)
+            )
+            if is_same and there.is_sealed_as(self._sealing):
+                compared.agree_on(there)
+                self._batch.record(_subject(local, path), "unchanged", size=there.size)
+                return
+            precondition = upload.still(there)
+            if not (is_baseline or is_same):
+                self._require_newer(compared, there)
+                notice = (
+                    f"{local}: It replaced a different file of "
+                    f"{screen.local_time(there.modified_at)}, which is an old version now."
+                )
+
+        def send(position: Position) -> int:
+            remote, sealing = self._remote, self._sealing
+            baseline = upload.send_file(remote, local, path, sealing, precondition, position)
+            self._baselines.keep(path, local, baseline)
+            if notice:
+                self._batch.tell(notice)
+            return baseline.size
+
+        self._batch.add(_subject(local, path), "sent", status.st_size, send)
+
+    def _require_newer(self, local: Comparison, there: Content) -> None:
+        """For a file on the server that the local one is not known to stem from."""
+        if local.baseline is not None:
+            reason = "It has changed on the server since this copy was last put or got"
+        elif local.lead_over(there) < 0:
+            reason = "The server has a different, newer file"
+        elif any(v.author != self._remote.account.name for v in local.versions[:1]):
+            reason = "The server has a different file, from someone else"
+        elif any(map(local.has_crc_of, local.versions[1:])):
+            reason = "This is a copy of an old version. The server has a later one"
+        else:
+            return
+        raise ClientError(
+            "already_exists", f"{reason}, and that is kept. Add --force to replace it."
+        )
+
+
+def _of_same_kind(item: Item | None, status: os.stat_result) -> Item | None:
+    if item is not None and (item.type == "folder") != stat.S_ISDIR(status.st_mode):
+        raise _other_kind(item.type)
+    return item
+
+
+def _other_kind(kind: str) -> ClientError:
+    return ClientError("conflict", f"The server has a {kind} of that name.")
+
+
+def _subject(local: Path | str, path: RemotePath) -> Subject:
+    return {"local": str(local), "path": names.as_text(path)}

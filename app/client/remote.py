@@ -1,0 +1,227 @@
+"""Talking to one server: requests, their failures, and trying again."""
+
+import re
+import threading
+import time
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import httpx
+from pydantic import ValidationError
+
+from app.client import addresses, names
+from app.client.errors import ClientError, PassingError, StoppedError
+from app.client.names import RemotePath
+from app.client.replies import (
+    Account,
+    Content,
+    Item,
+    Listing,
+    Problem,
+    Reply,
+    Spaces,
+    Version,
+    Versions,
+)
+
+T = TypeVar("T")
+Shape = TypeVar("Shape", bound=Reply)
+
+# Twice the server's own wait for a silent body: a board on a serial line is slow to answer.
+_TIMEOUT = httpx.Timeout(120, connect=15)
+_PASSING = {408, 502, 503, 504}
+_BARE_CODES = {
+    401: "unauthenticated",
+    403: "forbidden",
+    404: "not_found",
+    410: "not_found",
+    412: "precondition_failed",
+}
+"""For replies with no problem document, as those to HEAD are."""
+_IN_A_SPACE = re.compile(r"(files|folders|versions)/.*|move|shares|uploads")
+"""The routes that take `?space=`. The server refuses it elsewhere."""
+
+
+class Remote:
+    def __init__(
+        self, url: str, token: str | None = None, *, space: str | None = None, retry_for: float = 0
+    ) -> None:
+        self.url = url
+        self.space = space or ""
+        self.retry_for = retry_for
+        self.stopping = threading.Event()
+        self._has_answered = False
+        # A transport of our own leaves out the environment's proxy, whose loopback isn't ours.
+        limits = httpx.Limits(max_connections=None)
+        direct = httpx.HTTPTransport(limits=limits) if addresses.is_this_machine(url) else None
+        self._http = httpx.Client(
+            base_url=f"{url}/api/v1/",
+            headers={"authorization": f"Bearer {token}"} if token else {},
+            timeout=_TIMEOUT,
+            limits=limits,
+            transport=direct,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._http.close()
+
+    @contextmanager
+    def stream(self, method: str, route: str, **more: Any) -> Iterator[httpx.Response]:
+        """One try. Redirects are not followed, so the token goes nowhere else."""
+        self.check_running()
+        if self.space and _IN_A_SPACE.fullmatch(route):
+            more["params"] = more.get("params", {}) | {"space": self.space}
+        try:
+            with self._http.stream(method, route, **more) as reply:
+                if not reply.is_success:
+                    reply.read()
+                    raise self._refusal(reply)
+                self._has_answered = True
+                yield reply
+        except httpx.RequestError as error:
+            reason = str(error).rstrip(".") or type(error).__name__
+            raise PassingError("unreachable", f"No reply from {self.url}: {reason}.") from None
+        except httpx.InvalidURL:
+            raise ClientError("invalid_name", "The path is too long.") from None
+
+    def once(self, method: str, route: str, **more: Any) -> httpx.Response:
+        with self.stream(method, route, **more) as reply:
+            reply.read()
+        return reply
+
+    def repeatable(self, method: str, route: str, **more: Any) -> httpx.Response:
+        """For a request that does no harm if it arrives twice."""
+        return self.persist(lambda: self.once(method, route, **more))
+
+    def tidy(self, method: str, route: str, **more: Any) -> None:
+        """A quick try whose failure doesn't matter, made even while the command is ending."""
+        with suppress(httpx.RequestError, RuntimeError):  # The latter if the client is closed.
+            self._http.request(method, route, timeout=5, **more)
+
+    def persist(self, attempt: Callable[[], T], progress: Callable[[], int] = lambda: 0) -> T:
+        """Try until `retry_for` seconds have gone by without `progress` rising.
+
+        A server that has never answered gets one try: its URL may just be wrong.
+        """
+        best, deadline, pause = -1, 0.0, 0.0
+        while True:
+            try:
+                return attempt()
+            except PassingError as error:
+                if progress() > best:
+                    best, deadline, pause = progress(), time.monotonic() + self.retry_for, 0.05
+                if not self._has_answered:
+                    raise
+                if time.monotonic() >= deadline:
+                    raise self._blame(error) from None
+            self.stopping.wait(pause)
+            pause = min(2 * pause, 3)
+
+    def check_running(self) -> None:
+        if self.stopping.is_set():
+            raise StoppedError
+
+    def parse(self, shape: type[Shape], reply: httpx.Response) -> Shape:
+        try:
+            return shape.model_validate_json(reply.content)
+        except ValidationError:
+            raise self.strange_reply() from None
+
+    def strange_reply(self) -> ClientError:
+        return ClientError("unreachable", f"{self.url} doesn't answer as Strongroom does.")
+
+    @cached_property
+    def account(self) -> Account:
+        return self.parse(Account, self.repeatable("GET", "account"))
+
+    @cached_property
+    def space_id(self) -> str:
+        spaces = self.parse(Spaces, self.repeatable("GET", "spaces")).items
+        ids = {_team_key(each.name or ""): each.id for each in spaces}
+        ids |= {each.id: each.id for each in spaces}
+        if (found := ids.get(_team_key(self.space))) is None:
+            raise ClientError("not_found", "There is no such space.")
+        return found
+
+    def children(self, folder: RemotePath) -> Iterator[Item]:
+        params: dict[str, str] = {}
+        while True:
+            reply = self.repeatable("GET", names.route("folders", folder), params=params)
+            page = self.parse(Listing, reply)
+            yield from page.items
+            if page.next_cursor is None:
+                return
+            params = {"cursor": page.next_cursor}
+
+    def is_folder(self, path: RemotePath) -> bool:
+        """The top folder is asked for too, which finds out a wrong URL, token or space."""
+        try:
+            reply = self.repeatable("GET", names.route("folders", path), params={"limit": 1})
+        except ClientError as error:
+            if error.code != "not_found" or not path:
+                raise
+            return False
+        self.parse(Listing, reply)
+        return True
+
+    def versions(self, path: RemotePath) -> list[Version]:
+        """The current one first. There are none unless a file is at the path."""
+        try:
+            return self.parse(Versions, self.repeatable("GET", names.route("versions", path))).items
+        except ClientError as error:
+            if error.code != "not_found":
+                raise
+            return []
+
+    def file(self, path: RemotePath) -> Content | None:
+        return next(iter(self.versions(path)), None) if path else None
+
+    def crc32(self, path: RemotePath, version: Content) -> int | None:
+        """Of a whole version. None if it has gone, or is too damaged to tell."""
+        params = {"version": str(version.etag).strip('"')}
+        try:
+            return crc32_of(self.repeatable("HEAD", names.route("files", path), params=params))
+        except ClientError as error:
+            if error.code not in ("not_found", "http_error"):
+                raise
+            return None
+
+    def _blame(self, error: PassingError) -> ClientError:
+        """Give up on the one file if the server still answers, else on everything."""
+        try:
+            self.once("GET", "account")
+        except ClientError:
+            return ClientError("unreachable", error.detail)
+        return ClientError("transfer_failed", error.detail)
+
+    def _refusal(self, reply: httpx.Response) -> ClientError:
+        status = reply.status_code
+        try:
+            problem = Problem.model_validate_json(reply.content)
+            code, detail = problem.code, problem.detail
+        except ValidationError:
+            code = _BARE_CODES.get(status, "http_error") if self._has_answered else "unreachable"
+            detail = f"{self.url} answered {status} {reply.reason_phrase}."
+        if reply.is_redirect:
+            code = "unreachable"
+            detail = f"{self.url} redirects to {reply.headers.get('location')}. Check the URL."
+        if code == "unauthenticated":
+            detail += " Run `strongroom login`."
+        return (PassingError if status in _PASSING else ClientError)(code, detail)
+
+
+def _team_key(name: str) -> str:
+    """As the server compares teams' names."""
+    return unicodedata.normalize("NFC", name.strip().lower())
+
+
+def crc32_of(reply: httpx.Response) -> int | None:
+    """Of the whole file, whichever part of it the reply holds."""
+    text = reply.headers.get("x-file-crc32", "")
+    return int(text, 16) if re.fullmatch(r"[0-9a-f]{8}", text) else None

@@ -1,0 +1,129 @@
+"""One upload by tus 1.0, which goes on from wherever the server says that it is."""
+
+import base64
+import re
+from collections.abc import Callable, Iterator
+
+import httpx
+
+from app.client.bars import Position
+from app.client.errors import ClientError, PassingError
+from app.client.remote import Remote
+
+Read = Callable[[int, int], bytes | memoryview]
+"""Gives exactly `size` bytes at `offset`, or raises."""
+
+PIECE = 32 << 20
+"""Well under the 100 MB that proxies commonly allow, and little to hold for standard input."""
+_CHUNK = 1 << 20
+_VERSION = {"tus-resumable": "1.0.0"}
+
+
+class TusUpload:
+    def __init__(self, remote: Remote, upload_id: str) -> None:
+        self.id = upload_id
+        self.offset = 0
+        self.etag: str | None = None
+        """The version's, once the file is listed."""
+        self._remote = remote
+        self._route = f"uploads/{upload_id}"
+        self._in_step = True
+        self._length_is_known = True
+
+    @classmethod
+    def create(
+        cls,
+        remote: Remote,
+        metadata: dict[str, str],
+        size: int | None,
+        precondition: dict[str, str],
+    ) -> "TusUpload":
+        pairs = (
+            f"{key} {base64.b64encode(text.encode()).decode()}" for key, text in metadata.items()
+        )
+        length = {"upload-defer-length": "1"} if size is None else {"upload-length": str(size)}
+        headers = _VERSION | length | precondition | {"upload-metadata": ",".join(pairs)}
+        reply = remote.repeatable("POST", "uploads", headers=headers)
+        # Only the id is taken, so that no Location can lead the token to another place.
+        found = re.search(r"/uploads/([0-9a-f]{32})$", reply.headers.get("location", ""))
+        if found is None:
+            raise remote.strange_reply()
+        upload = cls(remote, found[1])
+        upload._length_is_known = size is not None
+        return upload
+
+    def find(self) -> bool:
+        """Learn its offset, if the server still has it."""
+        try:
+            self._remote.persist(self._ask_offset)
+        except ClientError as error:
+            if error.code != "not_found":
+                raise
+            return False
+        return True
+
+    def send(self, read: Read, stop: int, position: Position, *, last: bool) -> None:
+        """Send all up to `stop`. If that is the `last` byte, the file is then listed."""
+
+        def attempt() -> None:
+            if not self._in_step:
+                self._ask_offset()
+            while self.offset < stop or (last and not self._length_is_known):
+                position(self.offset)
+                end = min(self.offset + PIECE, stop)
+                self._patch(read, end, position, last=last and end == stop)
+            if self.offset != stop:
+                raise self._remote.strange_reply()
+
+        try:
+            self._remote.persist(attempt, lambda: self.offset)
+        except ClientError as error:
+            if error.code == "not_found":
+                raise ClientError("upload_lost", "The server dropped the upload.") from None
+            raise
+
+    def abandon(self) -> None:
+        """Give back its share of the quota now. Failing that, it expires."""
+        self._remote.tidy("DELETE", self._route, headers=_VERSION)
+
+    def _patch(self, read: Read, end: int, position: Position, *, last: bool) -> None:
+        start = self.offset
+
+        def chunks() -> Iterator[bytes | memoryview]:
+            for offset in range(start, end, _CHUNK):
+                self._remote.check_running()
+                size = min(_CHUNK, end - offset)
+                yield read(offset, size)
+                position(offset + size)
+
+        headers = _VERSION | {
+            "content-type": "application/offset+octet-stream",
+            "content-length": str(end - start),
+            "upload-offset": str(start),
+        }
+        if last and not self._length_is_known:
+            headers["upload-length"] = str(end)
+        self._in_step = False
+        try:
+            reply = self._remote.once("PATCH", self._route, headers=headers, content=chunks())
+        except ClientError as error:
+            if error.code == "offset_mismatch":
+                raise PassingError(error.code, error.detail) from None
+            raise
+        self._take_offset(reply)
+        self._length_is_known |= last
+        if self.offset != end:
+            self._in_step = False
+            raise PassingError("offset_mismatch", "The server kept only part of a piece.")
+
+    def _ask_offset(self) -> None:
+        reply = self._remote.once("HEAD", self._route, headers=_VERSION)
+        self._take_offset(reply)
+        self._length_is_known = "upload-length" in reply.headers
+
+    def _take_offset(self, reply: httpx.Response) -> None:
+        offset = reply.headers.get("upload-offset", "")
+        if not re.fullmatch(r"[0-9]{1,19}", offset):
+            raise self._remote.strange_reply()
+        self.offset, self._in_step = int(offset), True
+        self.etag = reply.headers.get("etag")

@@ -1,0 +1,171 @@
+"""Sending one file, or a stream."""
+
+import base64
+import hashlib
+from functools import partial
+from pathlib import Path
+
+from app.client import names, source, state, tus
+from app.client.bars import Position
+from app.client.baselines import Baseline
+from app.client.errors import ClientError
+from app.client.names import RemotePath
+from app.client.producers import Read
+from app.client.remote import Remote
+from app.client.replies import Content, Stored, moment_of
+from app.client.source import Source
+from app.client.tus import TusUpload
+
+SMALL = 8 << 20
+"""Up to here, starting again costs less than the requests and syncs that resuming takes."""
+
+
+Precondition = dict[str, str]
+"""The headers that say what must be at the path as the server commits."""
+ANYTHING: Precondition = {}
+ABSENT: Precondition = {"if-none-match": "*"}
+
+
+def still(version: Content) -> Precondition:
+    return {"if-match": str(version.etag)}
+
+
+def send_file(
+    remote: Remote,
+    local: Path,
+    path: RemotePath,
+    sealing: dict[str, str],
+    precondition: Precondition,
+    position: Position,
+) -> Baseline:
+    with source.opened(local) as file:
+        try:
+            modified_at = moment_of(file.status.st_mtime_ns)
+        except OverflowError:
+            raise ClientError("local_error", "Its modification time is out of range.") from None
+        options = sealing | {"modified_at": modified_at.isoformat()}
+        etag: str | None
+        try:
+            if file.size <= SMALL:
+                etag = _put(remote, path, options, precondition, file.read(0, file.size))
+            else:
+                note = state.Note("put", remote.url, remote.space, path, str(local.resolve()))
+                metadata = options | {"path": names.as_text(path)}
+                etag = _resume(remote, file, metadata, precondition, note, position)
+            stored = Content(size=file.size, modified_at=modified_at, etag=etag)
+        except ClientError as error:
+            if error.code != "precondition_failed":
+                raise
+            stored = _stored_already(remote, path, file, sealing)
+        file.checksum_up_to(file.size, remote.check_running)
+        return Baseline.of(stored, file.checksums, file.status, file.opened_ns)
+
+
+def send_stream(
+    remote: Remote,
+    read: Read,
+    path: RemotePath,
+    sealing: dict[str, str],
+    position: Position,
+    *,
+    allow_empty: bool,
+) -> int:
+    """Each piece is held until the server has it, since a pipe can't be read again."""
+    piece = _fill(read, SMALL + 1)
+    if not piece and not allow_empty:
+        raise ClientError(
+            "empty_input", "No bytes came, so nothing was stored. Add --allow-empty to store that."
+        )
+    if len(piece) <= SMALL:
+        _put(remote, path, sealing, ANYTHING, bytes(piece))
+        return len(piece)
+    upload = TusUpload.create(remote, sealing | {"path": names.as_text(path)}, None, ANYTHING)
+    try:
+        while True:
+            start = upload.offset
+            upload.send(partial(_slice, piece, start), start + len(piece), position, last=not piece)
+            if not piece:
+                return start
+            piece = _fill(read, tus.PIECE)
+    except BaseException:
+        upload.abandon()
+        raise
+
+
+def _put(
+    remote: Remote,
+    path: RemotePath,
+    options: dict[str, str],
+    precondition: Precondition,
+    data: bytes,
+) -> str:
+    digest = base64.b64encode(hashlib.sha256(data).digest()).decode()
+    headers = precondition | {"content-digest": f"sha-256=:{digest}:"}
+    reply = remote.repeatable(
+        "PUT", names.route("files", path), params=options, headers=headers, content=data
+    )
+    if (stored := remote.parse(Stored, reply)).size != len(data):
+        raise remote.strange_reply()
+    return stored.etag
+
+
+def _stored_already(
+    remote: Remote, path: RemotePath, file: Source, sealing: dict[str, str]
+) -> Content:
+    """A request whose reply was lost fails its precondition when it is repeated."""
+    there = remote.file(path)
+    ours = file.size, moment_of(file.status.st_mtime_ns)
+    if there and (there.size, there.modified_at) == ours and there.is_sealed_as(sealing):
+        file.checksum_up_to(file.size, remote.check_running)
+        if file.checksums.crc32 == remote.crc32(path, there):
+            return there
+    raise ClientError(
+        "already_exists",
+        "It changed on the server during the upload, and that is kept. Add --force to replace it.",
+    )
+
+
+def _resume(
+    remote: Remote,
+    file: Source,
+    metadata: dict[str, str],
+    precondition: Precondition,
+    note: state.Note,
+    position: Position,
+) -> str | None:
+    stamp = state.digest(source.stamp(file.status), metadata, precondition)
+    noted = note.read()
+    upload = TusUpload(remote, str(noted["id"])) if "id" in noted else None
+    try:
+        # Another content's upload is not even asked about, since HEAD may finish it. One that
+        # had finished proves nothing: its file may have been replaced or deleted since.
+        if upload and not (
+            noted.get("stamp") == stamp and upload.find() and upload.offset < file.size
+        ):
+            upload.abandon()
+            upload = None
+        if upload is None:
+            upload = TusUpload.create(remote, metadata, file.size, precondition)
+            note.write(id=upload.id, stamp=stamp)
+        file.checksum_up_to(upload.offset, remote.check_running)
+        upload.send(file.read, file.size, position, last=True)
+    except ClientError as error:
+        if upload and error.code in ("file_changed", "precondition_failed"):
+            upload.abandon()
+            note.drop()
+        raise
+    note.drop()
+    return upload.etag
+
+
+def _fill(read: Read, size: int) -> bytearray:
+    data = bytearray()
+    while len(data) < size and (more := read(min(size - len(data), 1 << 20))):
+        data += more
+    return data
+
+
+def _slice(piece: bytearray, start: int, offset: int, size: int) -> memoryview:
+    if offset < start:
+        raise ClientError("upload_lost", "The server lost bytes that a pipe can't give again.")
+    return memoryview(piece)[offset - start : offset - start + size]

@@ -1,0 +1,1 @@
+"""Bytes into and out of blobs."""

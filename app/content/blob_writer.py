@@ -1,0 +1,157 @@
+"""Writes one blob from a body. Every byte that is stored passes through here."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterable, Callable, Sequence
+from functools import partial
+from typing import get_args
+
+from pydantic import BaseModel, ConfigDict
+
+from app.content.ciphers import reporting_device_faults
+from app.runtime.ids import new_id
+from app.store.pacing import Pace
+from app.store.store import Store
+from app.vault.manifest import BlobEntry
+from app.vault.objects import Draft
+from app.vault.vault import blob_key
+from offload.devices.contract import Kind
+from offload.format import FRAME_SIZE, Buffer
+from offload.sealing import Sealer
+from offload.suites import Suite
+
+EMBEDDED_UP_TO = FRAME_SIZE
+"""A blob of one frame goes inside its manifest, and saves an object and its syncs."""
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+_MOST_PIECES = 256
+"""In a step. A client that sends single bytes would otherwise cost an object for each."""
+
+
+class Written(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="hex", val_json_bytes="hex")
+
+    blob: BlobEntry
+    devices: dict[str, int]
+
+
+class _Landing:
+    """Where sealed bytes go. Were it part of the writer, that and its sealer would form a cycle,
+    and keep their keys and buffers until the next garbage collection."""
+
+    def __init__(self, open_draft: Callable[[], Draft], *, may_embed: bool) -> None:
+        self.embedded = b""
+        self.draft: Draft | None = None
+        self.may_embed = may_embed
+        self._open_draft = open_draft
+
+    def take(self, data: bytes | memoryview) -> None:
+        if self.may_embed:
+            self.embedded += data
+            return
+        if self.draft is None:
+            self.draft = self._open_draft()
+        self.draft.write(data)
+
+
+class BlobWriter:
+    """All but `pump` wait for the disk, so they run on threads, and they take turns."""
+
+    def __init__(
+        self,
+        store: Store,
+        manifest_id: bytes,
+        key: bytes,
+        suite: Suite,
+        kind: Kind | None,
+        *,
+        may_embed: bool,
+        expected_size: int = 0,
+    ) -> None:
+        self.id = blob_id = new_id()
+        self.kind = kind
+        self.size = 0
+        """Of what `pump` has received."""
+        self.turn = threading.RLock()
+        self._store = store
+        self._manifest_id = manifest_id
+        self._landing = landing = _Landing(
+            lambda: store.vault.objects.draft(blob_key(manifest_id, blob_id), expected_size),
+            may_embed=may_embed,
+        )
+        self._sealer = Sealer(key, suite, landing.take, store.scheduler, kind=kind, checksum=True)
+        self._discarded = False
+
+    async def pump(
+        self, body: AsyncIterable[Buffer], check_size: Callable[[int], None]
+    ) -> list[Buffer]:
+        """Write the body, each step while the next arrives, and return what is left at its end."""
+        pieces: list[Buffer] = []
+        handed = 0
+        writing: asyncio.Future[None] | None = None
+        try:
+            with Pace(self._store.memory) as pace:
+                async for piece in body:
+                    pieces.append(piece)
+                    self.size += len(piece)
+                    check_size(self.size)
+                    # The sealer keeps a frame until a byte follows it, so that one is not ready.
+                    ready = (self.size - 1) // FRAME_SIZE * FRAME_SIZE
+                    if ready - handed >= pace.size or len(pieces) >= _MOST_PIECES:
+                        if writing is not None:
+                            await writing
+                        writing = self._store.step(
+                            self.kind, ready - handed, partial(self.write, pieces), syncs=False
+                        )
+                        pieces, handed = [], ready
+                        pace.advance()
+                if writing is not None:
+                    await writing
+        finally:
+            if writing is not None:
+                writing.cancel()  # Also marks its own failure, if any, as seen.
+        return pieces
+
+    def finish(self, pieces: Sequence[Buffer]) -> Written:
+        """Write the last pieces, and make the blob durable."""
+        sealer, landing = self._sealer, self._landing
+        with self.turn:
+            self.write(pieces, last=True)
+            if landing.draft is not None:
+                landing.draft.commit()
+                landing.draft = None
+        blob = BlobEntry(
+            id=self.id,
+            header=sealer.header,
+            length=sealer.length,
+            crc32=sealer.crc,
+            embedded=(0, len(landing.embedded)) if landing.embedded else None,
+        )
+        return Written(
+            blob=blob, devices={kind: sealer.bytes_by_kind.get(kind, 0) for kind in KINDS}
+        )
+
+    def take_embedded(self) -> bytes:
+        """Hand over the whole blob, if it was small enough to need no object."""
+        embedded, self._landing.embedded = self._landing.embedded, b""
+        return embedded
+
+    def discard(self) -> None:
+        """Remove all that was written. Only for a blob that surely nothing points at."""
+        with self.turn:
+            self._discarded = True
+            self._sealer.abandon()
+            if self._landing.draft is not None:
+                self._landing.draft.abandon()
+            self._store.vault.delete_blob(self._manifest_id, self.id)
+
+    def write(self, pieces: Sequence[Buffer], *, last: bool = False) -> None:
+        with self.turn, reporting_device_faults():
+            if self._discarded:
+                raise ValueError("This blob was discarded.")
+            self._store.reserve.hold()
+            if self._landing.may_embed:  # Up to that size the sealer gives nothing before the end.
+                length = self._sealer.length + sum(map(len, pieces))
+                self._landing.may_embed = length <= EMBEDDED_UP_TO
+            self._sealer.write(pieces, last=last)

@@ -1,0 +1,87 @@
+"""The one read path: row -> manifest -> blob -> checked batches, each while the last is sent."""
+
+import asyncio
+import threading
+from collections.abc import AsyncGenerator, Generator
+from functools import partial
+from typing import Self
+
+from app.content import ciphers
+from app.content.version_reader import Chunk, VersionReader
+from app.fs.tree import Version
+from app.store.pacing import Pace
+from app.store.store import Store
+from offload.devices.contract import Kind
+from offload.suites import SUITES
+
+
+class Download:
+    """One version, which stays the same and stays readable whatever happens to its file."""
+
+    def __init__(self, store: Store, version: Version, kind: Kind | None = None) -> None:
+        ciphers.require_device(store, SUITES[version.cipher], kind)
+        self._store = store
+        self._version = version
+        self._kind = kind
+        self._reader: VersionReader | None = None
+        self._steps: Generator[list[Chunk], None, None] | None = None
+        self.crc32 = 0
+        """Of the whole content, once a read has given its first chunk."""
+        self._closed = False
+        self._is_at_rest = True
+        """Whether it holds nothing, and no thread is at work on it."""
+        self._lock = threading.Lock()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if not self._is_at_rest:
+            await asyncio.shield(self._store.step(self._kind, 0, self._close, syncs=False))
+
+    async def read(self, start: int, stop: int) -> AsyncGenerator[Chunk, None]:
+        """Yield at least one chunk, or raise `DamagedError`. One range is read at a time."""
+        with Pace(self._store.memory) as pace:
+            self._is_at_rest, step = False, partial(self._store.step, self._kind, syncs=False)
+            coming: asyncio.Future[list[Chunk]] | None
+            coming = step(pace.size, partial(self._begin, start, stop, pace))
+            try:
+                more = True
+                while more:
+                    chunks = await (coming or step(pace.size, self._next))
+                    start += sum(map(len, chunks))
+                    if more := start < stop:
+                        pace.advance()
+                        # Reading ahead for a slow client would only double what it holds.
+                        coming = step(pace.size, self._next) if pace.frames > 1 else None
+                    else:
+                        self._is_at_rest = self._reader is not None and self._reader.holds_nothing
+                    while chunks:
+                        yield chunks.pop(0)
+            finally:
+                if coming is not None:
+                    coming.cancel()
+
+    def _begin(self, start: int, stop: int, pace: Pace) -> list[Chunk]:
+        with self._lock:
+            if not self._closed:
+                if self._reader is None:
+                    self._reader = VersionReader(self._store, self._version, self._kind)
+                    self.crc32 = self._reader.manifest.crc32
+                self._steps = self._reader.steps(start, stop, lambda: pace.frames)
+        return self._next()
+
+    def _next(self) -> list[Chunk]:
+        with self._lock:
+            chunks = None if self._steps is None else next(self._steps, None)
+            if chunks is None:
+                raise ValueError("The download was read past its end, or after it was closed.")
+            return chunks
+
+    def _close(self) -> None:
+        with self._lock:
+            self._closed = True
+            if self._steps is not None:
+                self._steps.close()
+            if self._reader is not None:
+                self._reader.close()

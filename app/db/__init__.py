@@ -1,0 +1,1 @@
+"""The catalogue: its tables, its transactions, and the locks between processes."""

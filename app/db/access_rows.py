@@ -1,0 +1,108 @@
+"""The rows that give access, each with a seal that only a holder of the root key can make.
+
+Whoever can write the catalogue could otherwise add a token, a membership or an administrator, and
+the server would decrypt for them. A seal is an empty envelope that is bound to the row's values. A
+row whose seal fails gives no access, and no change ever seals it again.
+"""
+
+import hashlib
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, Table, insert, select, update
+
+from app.db import schema
+from app.vault.envelope import EnvelopeError, Envelopes
+from app.vault.keyring import KeyRing
+
+log = logging.getLogger(__name__)
+
+AnyRow = Row[*tuple[Any, ...]]
+
+_as_json = json.JSONEncoder(separators=(",", ":"), default=bytes.hex).encode
+
+
+class AccessTable:
+    def __init__(self, table: Table, covered: str) -> None:
+        self.table = table
+        self._covered = covered.split()
+        self.columns = tuple(table.c[name] for name in (*self._covered, "seal"))
+        """What `is_genuine` needs of a row."""
+
+    def is_genuine(self, ring: KeyRing, values: Sequence[Any]) -> bool:
+        return _opens(ring.envelopes, self.table.name, tuple(values))
+
+    def holds(self, ring: KeyRing, row: AnyRow) -> bool:
+        """`is_genuine`, for a row that has those columns among others."""
+        return self.is_genuine(ring, [row._mapping[column] for column in self.columns])
+
+    def rows(self, db: Connection, ring: KeyRing, *which: ColumnElement[bool]) -> list[AnyRow]:
+        """The genuine ones."""
+        found = db.execute(select(self.table).where(*which))
+        return [row for row in found if self.holds(ring, row)]
+
+    def insert(self, db: Connection, ring: KeyRing, **values: Any) -> None:
+        db.execute(insert(self.table).values(seal=self._seal(ring, values), **values))
+
+    def update(
+        self, db: Connection, ring: KeyRing, *which: ColumnElement[bool], **values: Any
+    ) -> None:
+        for row in self.rows(db, ring, *which):
+            self.vouch_for(db, ring, row, **values)
+
+    def vouch_for(self, db: Connection, ring: KeyRing, row: AnyRow, **values: Any) -> None:
+        """Seal the row with these changes, whatever its seal was."""
+        this = [column == row._mapping[column] for column in self.table.primary_key]
+        seal = self._seal(ring, row._asdict() | values)
+        db.execute(update(self.table).where(*this).values(seal=seal, **values))
+
+    def record_id(self, row: AnyRow) -> bytes:
+        return _record_id(self.table.name, [row._mapping[name] for name in self._covered])
+
+    def _seal(self, ring: KeyRing, values: Mapping[str, Any]) -> bytes:
+        covered = [values.get(name) for name in self._covered]
+        return ring.envelopes.seal("access", _record_id(self.table.name, covered), b"")
+
+
+ACCOUNTS = AccessTable(
+    schema.accounts, "id name is_admin home_id password_hash disabled_at totp_step"
+)
+CREDENTIALS = AccessTable(
+    schema.credentials, "id account_id kind secret_hash expires_at read_only parent_id"
+)
+MEMBERS = AccessTable(schema.members, "team_id account_id role")
+SETUP_LINKS = AccessTable(schema.setup_links, "secret_hash")
+SHARES = AccessTable(
+    schema.shares,
+    "id secret_hash kind space_id node_id owner_id password_hash expires_at "
+    "max_downloads downloads max_bytes received_bytes",
+)
+SHARE_GRANTS = AccessTable(schema.share_grants, "secret_hash share_id as_of expires_at")
+UPLOADS = AccessTable(schema.uploads, "id space_id sender_id")
+TABLES = (ACCOUNTS, CREDENTIALS, MEMBERS, SETUP_LINKS, SHARES, SHARE_GRANTS, UPLOADS)
+
+
+def seal_all(db: Connection, ring: KeyRing) -> None:
+    """For a catalogue from before there were seals."""
+    for each in TABLES:
+        for row in db.execute(select(each.table)).all():
+            each.vouch_for(db, ring, row)
+
+
+def _record_id(table: str, values: Sequence[Any]) -> bytes:
+    return hashlib.sha256(_as_json([table, *values]).encode()).digest()
+
+
+@lru_cache(4096)
+def _opens(envelopes: Envelopes, table: str, values: tuple[Any, ...]) -> bool:
+    """Cached, since every request checks the same few rows."""
+    *covered, seal = values
+    try:
+        envelopes.open("access", _record_id(table, covered), seal)
+    except (EnvelopeError, TypeError):
+        log.error("A row of %s fails its seal, and gives no access. Run `strongroom scrub`.", table)
+        return False
+    return True

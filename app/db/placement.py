@@ -1,0 +1,81 @@
+"""The MAC that holds each file and folder to its place.
+
+A right is to a space or a folder, and reaches what lies under that. So whoever could hang another's
+node under a folder of their own, by writing to the catalogue, could read it.
+"""
+
+from collections.abc import Iterator
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection, Row, bindparam, func, select, update
+
+from app.db.schema import nodes, trash
+from app.runtime.errors import DamagedError
+from app.vault.keyring import KeyRing
+from offload.records import mac
+
+MAC_SIZE = 16
+
+_PAGE = 5000
+_PLACES = (
+    select(
+        nodes.c.id,
+        func.coalesce(nodes.c.parent_id, trash.c.space_id).label("holder_id"),
+        *nodes.c["name_hash", "place_mac"],
+    )
+    .outerjoin_from(nodes, trash)
+    .order_by(nodes.c.id)
+    .limit(_PAGE)
+)
+
+
+class MisplacedError(DamagedError):
+    def __init__(self, node_id: bytes) -> None:
+        super().__init__(
+            f"The catalogue is damaged: item {node_id.hex()} is not where it was put. "
+            "`strongroom recover` can still write its files out."
+        )
+
+
+def mac_of(ring: KeyRing, node_id: bytes, holder_id: bytes, name_hash: bytes | None) -> bytes:
+    """The holder is its folder. An item in the trash has no name, and is held by its space."""
+    return mac(ring.place_key, node_id + holder_id + (name_hash or b""))[:MAC_SIZE]
+
+
+def hold(
+    ring: KeyRing, ids: bytes, parents: bytes, hashes: bytes, macs: bytes
+) -> NDArray[np.bool_]:
+    """Whether each of many nodes has the MAC of its place. Each column's values lie end to end."""
+    if not (count := len(ids) // 16):
+        return np.zeros(0, bool)
+
+    def rows(column: bytes) -> NDArray[np.uint8]:
+        return np.frombuffer(column, np.uint8).reshape(count, -1)
+
+    texts = np.hstack([rows(ids), rows(parents), rows(hashes)]).view("V64").ravel().tolist()
+    due = rows(b"".join(map(mac, repeat(ring.place_key), texts)))
+    return np.asarray((due[:, :MAC_SIZE] == rows(macs)).all(axis=1))
+
+
+def page(after: bytes, db: Connection) -> list[Row[*tuple[Any, ...]]]:
+    return list(db.execute(_PLACES.where(nodes.c.id > after)))
+
+
+def unvouched(ring: KeyRing, rows: list[Row[*tuple[Any, ...]]]) -> Iterator[tuple[bytes, bytes]]:
+    """Each node of a `page` that lacks the MAC of its place, and that MAC. A root needs none."""
+    for node_id, holder_id, name_hash, stored in rows:
+        if holder_id and (due := mac_of(ring, node_id, holder_id, name_hash)) != stored:
+            yield node_id, due
+
+
+def vouch_for_all(db: Connection, ring: KeyRing) -> None:
+    """For a catalogue from before there were these MACs."""
+    change = update(nodes).where(nodes.c.id == bindparam("node"))
+    after = b""
+    while rows := page(after, db):
+        if changes := [{"node": node, "place_mac": due} for node, due in unvouched(ring, rows)]:
+            db.execute(change, changes)
+        after = rows[-1].id

@@ -1,0 +1,122 @@
+"""The catalogue in PostgreSQL, and locks for the processes of many machines.
+
+Writers take turns, as in SQLite, so that each transaction can be reasoned about alone. Waiting
+requests share a turn, which keeps that cheap.
+"""
+
+import contextlib
+import math
+from typing import Any
+
+import psycopg
+from psycopg.adapt import Loader
+from sqlalchemy import NullPool, create_engine
+
+from app.db import postgres_url
+from app.db.locks import Locks
+from app.runtime.errors import UnavailableError
+from app.runtime.settings import Settings
+
+_WRITERS_TURN = -1
+"""Named locks have keys from zero up."""
+_SESSION = """
+    SELECT set_config('tcp_keepalives_idle', '15', false),
+           set_config('tcp_keepalives_interval', '5', false),
+           set_config('tcp_keepalives_count', '3', false),
+           set_config('jit', 'off', false),
+           CASE current_setting('synchronous_commit')
+               WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END
+"""
+"""The locks of a machine that vanishes end within half a minute. Every commit is durable."""
+
+
+class Postgres:
+    begin_read = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+
+    def __init__(self, url: str, settings: Settings) -> None:
+        self._options = postgres_url.options(url, settings)
+        place = [self._options.get(part) for part in ("host", "port")]
+        address = ":".join(str(part) for part in place if part)
+        self.where = f"postgresql://{address}/{self._options.get('dbname', '')}"
+        patience = math.ceil(1000 * settings.backend_timeout)
+        self.begin_write = (
+            "BEGIN ISOLATION LEVEL READ COMMITTED; "
+            f"SET LOCAL lock_timeout = {patience}; "
+            # A replica that hangs in its turn must not stop the others for good.
+            f"SET LOCAL idle_in_transaction_session_timeout = {max(3 * patience, 60_000)}; "
+            f"SELECT pg_advisory_xact_lock({_WRITERS_TURN})"
+        )
+        self.engine = create_engine(
+            "postgresql+psycopg://",
+            creator=self.connect,
+            isolation_level="AUTOCOMMIT",
+            hide_parameters=True,
+            poolclass=NullPool,
+            use_native_hstore=False,
+        )
+        self.locks = Locks(_Advisory(self))
+
+    def connect(self) -> psycopg.Connection[Any]:
+        connection = psycopg.connect(autocommit=True, **self._options)
+        connection.adapters.register_loader("numeric", _WholeNumbers)
+        connection.execute(_SESSION)
+        return connection
+
+    def writers_turn(self) -> contextlib.nullcontext[None]:
+        """`begin_write` takes it."""
+        return contextlib.nullcontext()
+
+    def is_current(self, connection: psycopg.Connection[Any]) -> bool:
+        """A primary that is fenced turns read-only, and tells its sessions so with each reply."""
+        return connection.info.parameter_status("default_transaction_read_only") != "on"
+
+    def is_full(self, error: BaseException | None) -> bool:
+        return isinstance(error, psycopg.errors.DiskFull)
+
+    def make_room(self) -> None:
+        """Its disk is not ours."""
+
+    def close(self) -> None:
+        self.locks.close()
+        self.engine.dispose()
+
+
+class _WholeNumbers(Loader):
+    """A sum of sizes would come as a Decimal."""
+
+    def load(self, data: Any) -> int:
+        return int(bytes(data))
+
+
+class _Advisory:
+    """Session locks, on a connection of their own."""
+
+    def __init__(self, database: Postgres) -> None:
+        self._database = database
+        self._connection: psycopg.Connection[Any] | None = None
+
+    def take(self, key: int, shared: bool) -> bool:
+        return bool(self._ask(f"pg_try_advisory_lock{'_shared' * shared}(%s::bigint)", key))
+
+    def release(self, key: int, shared: bool) -> None:
+        self._ask(f"pg_advisory_unlock{'_shared' * shared}(%s::bigint)", key)
+
+    def ping(self) -> None:
+        self._ask("1")
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    def _ask(self, expression: str, *arguments: int) -> object:
+        try:
+            self._connection = self._connection or self._database.connect()
+            answer = self._connection.execute(f"SELECT {expression}", arguments).fetchall()[0][0]
+            if self._database.is_current(self._connection):
+                return answer
+            reason = "Its server has turned read-only."
+        except psycopg.Error as error:
+            reason = str(error)
+        self.close()
+        raise UnavailableError("The catalogue can't be used.", reason)

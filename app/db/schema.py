@@ -1,0 +1,273 @@
+"""The catalogue's tables. Ids are 16 random bytes, and times are microseconds since 1970.
+
+A table with a `seal` column gives access, and is written through `access_rows`.
+"""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    ForeignKey,
+    Index,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+    false,
+)
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+    }
+)
+
+# One row: the store that this catalogue describes.
+stores = Table(
+    "stores",
+    metadata,
+    Column("id", LargeBinary, primary_key=True),
+    Column("ring_changes", BigInteger),  # When it changes, running processes read the rings again.
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("tried_at", BigInteger),
+    Column("finished_at", BigInteger),
+    Column("result", JSON),
+)
+
+# A space's root folder is the node with the space's own id.
+spaces = Table(
+    "spaces",
+    metadata,
+    Column("id", LargeBinary, primary_key=True),
+    Column("quota", BigInteger),
+    Column("used", BigInteger, nullable=False),
+)
+
+accounts = Table(
+    "accounts",
+    metadata,
+    Column("id", LargeBinary, primary_key=True),
+    Column("name", String, nullable=False, unique=True),
+    Column("password_hash", String, nullable=False),
+    Column("is_admin", Boolean, nullable=False),
+    Column("home_id", LargeBinary, ForeignKey("spaces.id"), nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("disabled_at", BigInteger),
+    Column("sealed_totp", LargeBinary),
+    Column("totp_step", BigInteger),  # That of the last code used. Null until one has confirmed it.
+    Column("seal", LargeBinary),
+)
+
+recovery_codes = Table(
+    "recovery_codes",
+    metadata,
+    Column("account_id", LargeBinary, ForeignKey("accounts.id"), primary_key=True),
+    Column("code_hash", LargeBinary, primary_key=True),
+)
+
+# Deleted accounts, so that their versions in teams still name an author.
+former_accounts = Table(
+    "former_accounts",
+    metadata,
+    Column("id", LargeBinary, primary_key=True),
+    Column("name", String, nullable=False),
+)
+
+# A team has the id of its space. Its name is a folder's name, and is sealed like one.
+teams = Table(
+    "teams",
+    metadata,
+    Column("id", LargeBinary, ForeignKey("spaces.id"), primary_key=True),
+    Column("name_hash", LargeBinary, nullable=False, unique=True),
+    Column("sealed_name", LargeBinary, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+)
+
+members = Table(
+    "members",
+    metadata,
+    Column("team_id", LargeBinary, ForeignKey("teams.id"), primary_key=True),
+    Column("account_id", LargeBinary, ForeignKey("accounts.id"), primary_key=True, index=True),
+    Column("role", String, nullable=False),
+    Column("seal", LargeBinary),
+)
+
+# API tokens and browser sessions.
+credentials = Table(
+    "credentials",
+    metadata,
+    Column("id", LargeBinary, primary_key=True),
+    Column("account_id", LargeBinary, ForeignKey("accounts.id"), nullable=False, index=True),
+    Column("kind", String, nullable=False),
+    Column("label", String, nullable=False),
+    Column("secret_hash", LargeBinary, nullable=False, unique=True),
+    Column("created_at", BigInteger, nullable=False),
+    Column("expires_at", BigInteger),
+    Column("last_used_at", BigInteger),
+    Column("read_only", Boolean, nullable=False, server_default=false()),
+    Column("parent_id", LargeBinary),  # The token that made it, if one did.
+    Column("seal", LargeBinary),
+)
+
+setup_links = Table(
+    "setup_links",
+    metadata,
+    Column("secret_hash", LargeBinary, primary_key=True),
+    Column("seal", LargeBinary),
+)
+
+# The changes that ended access, and that this catalogue has had. Each is also in the store.
+revocations = Table(
+    "revocations",
+    metadata,
+    Column("number", BigInteger, primary_key=True),
+    Column("id", LargeBinary, primary_key=True),
+    Column("sealed_record", LargeBinary, nullable=False),
+    Column("is_stored", Boolean, nullable=False, index=True),
+)
+
+# `subject` is a keyed hash, since people type passwords into the name field.
+login_attempts = Table(
+    "login_attempts",
+    metadata,
+    Column("id", LargeBinary, primary_key=True),
+    Column("subject", LargeBinary, primary_key=True),
+    Column("made_at", BigInteger, nullable=False, index=True),
+    Index(None, "subject", "made_at"),
+)
+
+# Files and folders. A root, and the top of anything in the trash, has no parent and no name.
+nodes = Table(
+    "nodes",
+    metadata,
+    Column("id", LargeBinary, primary_key=True),
+    Column("space_id", LargeBinary, ForeignKey("spaces.id"), nullable=False, index=True),
+    Column("parent_id", LargeBinary, ForeignKey("nodes.id"), index=True),
+    Column("name_hash", LargeBinary, unique=True),
+    Column("sealed_name", LargeBinary),
+    Column("version_id", LargeBinary),  # A file's current version. A folder has none.
+    Column("revision", BigInteger, nullable=False),  # Counts changes to a folder's names.
+    Column("modified_at", BigInteger, nullable=False),
+    Column("moved_at", BigInteger),
+    Column("place_mac", LargeBinary),  # See `placement`.
+)
+
+# A version's id is that of its manifest.
+versions = Table(
+    "versions",
+    metadata,
+    Column("id", LargeBinary, primary_key=True),
+    Column("node_id", LargeBinary, ForeignKey("nodes.id"), nullable=False, index=True),
+    Column("author_id", LargeBinary, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("cipher", String, nullable=False),
+    Column("devices", JSON, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("modified_at", BigInteger),  # If the client gave one.
+    Column("replaced_at", BigInteger, index=True),  # Null while it is the current one.
+    Column("keyed_at", BigInteger),  # When it was last written anew under another file key.
+    Column("fails_crc", Boolean),  # Then its tags prove nothing, and no range of it is served.
+)
+
+trash = Table(
+    "trash",
+    metadata,
+    Column("node_id", LargeBinary, ForeignKey("nodes.id"), primary_key=True),
+    Column("space_id", LargeBinary, ForeignKey("spaces.id"), nullable=False),
+    Column("sealed_path", LargeBinary, nullable=False),
+    Column("deleted_at", BigInteger, nullable=False, index=True),
+    Index(None, "space_id", "deleted_at"),
+)
+
+# Resumable uploads. The sender is an account or a drop link, and `reserved` counts as used.
+uploads = Table(
+    "uploads",
+    metadata,
+    Column("id", LargeBinary, primary_key=True),
+    Column("space_id", LargeBinary, ForeignKey("spaces.id"), nullable=False),
+    Column("sender_id", LargeBinary, nullable=False, index=True),
+    Column("version_id", LargeBinary, nullable=False),
+    Column("sealed_plan", LargeBinary, nullable=False),
+    Column("length", BigInteger),
+    Column("received", BigInteger, nullable=False),
+    Column("reserved", BigInteger, nullable=False),
+    Column("writer", LargeBinary),  # The latest request to append. No earlier one may.
+    Column("finished", Boolean, nullable=False),
+    Column("expires_at", BigInteger, nullable=False, index=True),
+    Column("seal", LargeBinary),
+)
+
+upload_pieces = Table(
+    "upload_pieces",
+    metadata,
+    Column("upload_id", LargeBinary, ForeignKey("uploads.id"), primary_key=True),
+    Column("start", BigInteger, primary_key=True),
+    Column("sealed_piece", LargeBinary, nullable=False),
+)
+
+
+def _owned_by(name: str, target: str) -> Column[bytes]:
+    key = ForeignKey(f"{target}.id", ondelete="CASCADE")
+    return Column(name, LargeBinary, key, nullable=False, index=True)
+
+
+# Browsers and addresses from which an account has signed in. `mark` is a keyed hash.
+known_clients = Table(
+    "known_clients",
+    metadata,
+    Column("mark", LargeBinary, primary_key=True),
+    _owned_by("account_id", "accounts"),
+    Column("seen_at", BigInteger, nullable=False),
+)
+
+# Links. The secret is sealed as well as hashed, so that its owner can see the link again.
+shares = Table(
+    "shares",
+    metadata,
+    Column("id", LargeBinary, primary_key=True),
+    Column("secret_hash", LargeBinary, nullable=False, unique=True),
+    Column("sealed_secret", LargeBinary, nullable=False),
+    Column("kind", String, nullable=False),
+    Column("space_id", LargeBinary, ForeignKey("spaces.id"), nullable=False),
+    _owned_by("node_id", "nodes"),
+    _owned_by("owner_id", "accounts"),
+    Column("password_hash", String),
+    Column("expires_at", BigInteger),
+    Column("max_downloads", BigInteger),
+    Column("downloads", BigInteger, nullable=False),
+    Column("max_bytes", BigInteger),
+    Column("received_bytes", BigInteger, nullable=False),
+    Column("received_files", BigInteger, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("seal", LargeBinary),
+)
+
+# What a link's cookie stands for: its password was given, and perhaps a download was spent.
+share_grants = Table(
+    "share_grants",
+    metadata,
+    Column("secret_hash", LargeBinary, primary_key=True),
+    _owned_by("share_id", "shares"),
+    Column("as_of", BigInteger),  # Null until one was. See `Grant`.
+    Column("expires_at", BigInteger, nullable=False),
+    Column("seal", LargeBinary),
+)
+
+# Versions whose deletion is recorded, and whose objects may still be in the store.
+# An upload's are spared if it has a manifest: it may have been finished since this catalogue was
+# backed up.
+garbage = Table(
+    "garbage",
+    metadata,
+    Column("version_id", LargeBinary, primary_key=True),
+    Column("unless_finished", Boolean),
+)

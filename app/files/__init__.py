@@ -1,1 +1,0 @@
-"""Files, folders, versions and the trash."""

@@ -1,0 +1,1 @@
+"""The file system. Every entrance reads and changes files through `FileSystem`."""

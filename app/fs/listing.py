@@ -1,0 +1,100 @@
+"""Pages of a folder, in any order.
+
+A folder's roster is kept until the folder changes, so a further page costs one query. A page begins
+after a position in the order, not after a count of items, so changes elsewhere don't shift it.
+"""
+
+from bisect import bisect_left, bisect_right
+from typing import Literal, NamedTuple
+
+import numpy as np
+from sqlalchemy import bindparam, select
+
+from app.db.schema import nodes
+from app.fs import name_index
+from app.fs.name_index import Roster, Rosters, name_key
+from app.fs.paths import TreePath
+from app.fs.rows import Numbers, Rows, query
+from app.fs.tree import Node, Tree
+
+Sort = Literal["name", "size", "modified"]
+
+_REVISION = select(nodes.c.revision).where(nodes.c.id == bindparam("folder"))
+_CHILDREN = {
+    with_sizes: query(nodes.c.parent_id == bindparam("folder"), with_sizes=with_sizes)
+    for with_sizes in (False, True)
+}
+
+
+class Position(NamedTuple):
+    name: str
+    is_folder: bool = False
+    value: int = 0
+    """The size or the time, where the order is by one."""
+
+
+class Order(NamedTuple):
+    """Names settle ties. A descending order is the ascending one read from its end."""
+
+    sort: Sort = "name"
+    descending: bool = False
+    folders_first: bool = False
+
+    def key(self, at: Position) -> tuple[bool, int, tuple[str, str]]:
+        behind = self.folders_first and at.is_folder == self.descending
+        return behind, at.value, name_key(at.name)
+
+
+BY_NAME = Order()
+
+
+class Page(NamedTuple):
+    items: list[tuple[str, Node]]
+    end: Position | None
+    """Where the next page begins, if there is one."""
+    folder_id: bytes
+
+
+def page(
+    tree: Tree, kept: Rosters, path: TreePath, order: Order, after: Position | None, limit: int
+) -> Page:
+    folder_id = tree.folder(path).id
+    children = _children(tree, kept, folder_id, with_sizes=order.sort == "size")
+    values = {"name": None, "size": children.sizes, "modified": children.modified}[order.sort]
+
+    def position(row: int) -> Position:
+        value = 0 if values is None else int(values[row])
+        return Position(children.names[row], bool(children.is_folder[row]), value)
+
+    rows = _ascending(children, values, order)
+    if after is not None:
+        find = bisect_left if order.descending else bisect_right
+        cut = find(rows, order.key(after), key=lambda row: order.key(position(row)))
+        rows = rows[:cut] if order.descending else rows[cut:]
+    chosen = (rows[::-1] if order.descending else rows)[:limit].tolist()
+    items = list(zip(children.names[chosen], children.nodes_at(tree, chosen), strict=True))
+    return Page(items, position(chosen[-1]) if len(rows) > limit else None, folder_id)
+
+
+def _children(tree: Tree, kept: Rosters, folder_id: bytes, *, with_sizes: bool) -> Roster:
+    revision = tree.db.execute(_REVISION, {"folder": folder_id}).scalar()
+    children = kept.get(folder_id)
+    if children is None or children.revision != revision or (with_sizes and children.sizes is None):
+        rows = Rows.read(
+            tree.ring, tree.db.execute(_CHILDREN[with_sizes], {"folder": folder_id}).one()
+        )
+        children = name_index.load(tree.ring, rows, children, revision)
+        kept.keep(folder_id, children)
+    return children
+
+
+def _ascending(children: Roster, values: Numbers | None, order: Order) -> Numbers:
+    """The rows as `Order.key` sorts them. They begin in the order of the names."""
+    same = order._replace(descending=order.descending and order.folders_first)
+    if same not in children.orders:
+        rows = np.arange(len(children)) if values is None else values.argsort(kind="stable")
+        if order.folders_first:
+            behind = children.is_folder[rows] == order.descending
+            rows = np.concatenate([rows[~behind], rows[behind]])
+        children.orders[same] = rows
+    return children.orders[same]

@@ -1,1 +1,0 @@
-"""Changing keys: the master key, the root key and files' keys."""

@@ -1,0 +1,1 @@
+"""Start-up, clean-up and checks of a whole store."""

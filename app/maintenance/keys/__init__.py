@@ -1,0 +1,1 @@
+"""Changing the master key, the root key and files' keys."""

@@ -1,0 +1,191 @@
+"""Rewrites versions under new file keys. Each is checked before it takes the old one's place."""
+
+import contextlib
+from dataclasses import dataclass
+from functools import partial
+
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, true
+
+from app.content import ciphers
+from app.content.blob_writer import BlobWriter
+from app.content.version_reader import VersionReader
+from app.db import locks
+from app.db.locks import InUseError
+from app.db.schema import garbage
+from app.db.schema import versions as rows
+from app.fs import versions
+from app.fs.tree import Version
+from app.maintenance import inventory, verification
+from app.maintenance.keys import unfinished_uploads
+from app.maintenance.progress import Progress, side_by_side
+from app.runtime.clock import as_datetime, now
+from app.runtime.errors import (
+    DamagedError,
+    DeviceFaultError,
+    NotFoundError,
+    StartError,
+    UnavailableError,
+)
+from app.runtime.ids import new_id
+from app.store import jobs, snapshots
+from app.store.store import Store
+from app.vault.manifest import Manifest
+from offload import new_key
+from offload.devices.contract import BATCH_FRAMES
+from offload.suites import SUITES, Suite
+
+_JOB = "reencrypt"
+
+
+@dataclass
+class Summary:
+    rewritten: int = 0
+    failed: int = 0
+    unfinished: int = 0
+    """Uploads that would end with an exposed key, or in the suite that is being left."""
+
+
+def reencrypt(
+    store: Store,
+    only: Suite | None,
+    to: Suite | None,
+    progress: Progress,
+    *,
+    resume: bool = False,
+    cancel_uploads: bool = False,
+) -> Summary:
+    """All versions, or those in the suite `only`.
+
+    What an earlier run wrote counts as done only with `resume`: its keys may have leaked since.
+    """
+    try:
+        running = store.locks.take(f"job {_JOB}")
+    except InUseError:
+        raise StartError("Another `strongroom reencrypt` is running.") from None
+    with running:
+        catalogue, summary = store.catalogue, Summary()
+        chosen = [rows.c.cipher == only.name] if only else []
+        is_leaving = only is not None and _target(store, to, only.name) != only
+        undone = _begin(store, only, to, progress, resume=resume)
+
+        def ids(*which: ColumnElement[bool]) -> set[bytes]:
+            query = select(rows.c.id).where(*chosen, *which)
+            return catalogue.read_now(lambda db: set(db.scalars(query)))
+
+        def rewrite(title: str, wanted: set[bytes]) -> None:
+            progress.begin(title, len(wanted))
+            found = (each for each in inventory.each(catalogue, *chosen) if each.id in wanted)
+            for version, outcome in side_by_side(partial(_attempt, store, to), found):
+                if isinstance(outcome, str):
+                    name = inventory.label(catalogue, store.vault.ring, version.id)
+                    progress.found(f"unchanged: {name}: {outcome}")
+                    summary.failed += 1
+                summary.rewritten += outcome is True
+                progress.advance()
+
+        # Uploads are listed before versions, both times, so that one which lands is in a list.
+        begun = {upload.version_id for upload in unfinished_uploads.each(store, only)}
+        listed = ids() if is_leaving else ids(undone)
+        store.scheduler.devices()  # Started here, not by several threads at once.
+        rewrite("Rewriting files", listed)
+        for upload in unfinished_uploads.each(store, only):
+            if not (is_leaving or upload.version_id in begun):
+                continue
+            if not cancel_uploads:
+                progress.found(f"unfinished upload: {upload.label}")
+                summary.unfinished += is_leaving or upload.is_exposed
+            elif unfinished_uploads.cancel(store, upload):
+                progress.found(f"cancelled upload: {upload.label}")
+        if late := (ids() if is_leaving else ids() & begun) - listed:
+            rewrite("Rewriting files that came meanwhile", late)
+        # Else a rebuild can't see that a new version is lost, this run's or a killed one's.
+        catalogue.read_now(partial(snapshots.take, store.vault))
+        if not summary.unfinished:
+            catalogue.write_now(lambda db: jobs.record(db, _JOB, {}))
+    return summary
+
+
+def _begin(
+    store: Store, only: Suite | None, to: Suite | None, progress: Progress, *, resume: bool
+) -> ColumnElement[bool]:
+    """Record the run, and tell which versions it has yet to rewrite."""
+    asked = [suite.name if suite else None for suite in (only, to)]
+    asked.append(str(store.vault.ring.generation))  # After a leak, nothing counts as done.
+    earlier = store.catalogue.read_now(lambda db: jobs.last(db, _JOB))
+    if resume and earlier is not None and earlier.result.get("asked") == asked:
+        began = int(earlier.result["began"])
+        progress.tell(f"Going on with the run of {as_datetime(began):%Y-%m-%d %H:%M} UTC.")
+        # Not by the time of creation: an upload's key is older than its version.
+        return ~func.coalesce(rows.c.keyed_at, 0).between(began, now())
+    if resume:
+        progress.tell("No such run was left under this root key. Starting from the beginning.")
+    store.catalogue.write_now(lambda db: jobs.record(db, _JOB, {"asked": asked, "began": now()}))
+    return true()
+
+
+def _target(store: Store, to: Suite | None, cipher: str) -> Suite:
+    suite = to or SUITES[cipher]
+    is_allowed = suite in ciphers.allowed(store.settings)
+    return suite if is_allowed else ciphers.choose(store.settings, None)
+
+
+def _attempt(store: Store, to: Suite | None, version: Version) -> bool | str:
+    """Whether it was swapped in, or else what went wrong."""
+    suite = _target(store, to, version.cipher)
+    try:
+        with verification.bad_sectors_as_damage(version.id):
+            return _rewrite(store, version, suite)
+    except NotFoundError:
+        return False
+    except (DamagedError, DeviceFaultError) as error:
+        is_listed = store.catalogue.read_now(lambda db: versions.with_same_content(db, version))
+        return error.detail if is_listed else False
+
+
+def _rewrite(store: Store, old: Version, suite: Suite) -> bool:
+    vault, version_id, key = store.vault, new_id(), new_key()
+    is_mine = garbage.c.version_id == version_id
+
+    def swap(db: Connection) -> bool:
+        db.execute(delete(garbage).where(is_mine))
+        swapped = versions.swap(db, old, version_id, suite.name, written.devices)
+        db.execute(insert(garbage).values(version_id=old.id if swapped else version_id))
+        return swapped
+
+    with (
+        store.locks.take(locks.making(version_id)) as claim,
+        contextlib.closing(VersionReader(store, old, None)) as reader,
+    ):
+        # After a kill, the server removes the blob. With a manifest it stays, as any upload's does.
+        intent = insert(garbage).values(version_id=version_id, unless_finished=True)
+        store.catalogue.write_now(lambda db: db.execute(intent).rowcount)
+        writer = BlobWriter(
+            store, version_id, key, suite, None, may_embed=True, expected_size=old.size
+        )
+        try:
+            for chunks in reader.steps(0, old.size, lambda: BATCH_FRAMES):
+                writer.write(chunks)
+            written = writer.finish([])
+            fresh = {"file_key": key, "blobs": (written.blob,)}
+            contents = reader.manifest.contents.model_copy(update=fresh)
+            manifest = Manifest(version_id, contents, writer.take_embedded())
+            _check(store, reader.manifest, manifest)
+            vault.put_manifest(manifest)
+            if vault.manifest(version_id).encode() != manifest.encode():
+                raise DeviceFaultError("Its new manifest did not read back as it was written.")
+            claim.check()
+        except BaseException:
+            with contextlib.suppress(OSError, UnavailableError):
+                writer.discard()
+                vault.delete(version_id)
+            raise
+        return store.catalogue.write_now(swap)
+
+
+def _check(store: Store, old: Manifest, new: Manifest) -> None:
+    try:
+        verification.check_blobs(store.vault.objects, store.scheduler, new)
+    except DamagedError as error:
+        raise DeviceFaultError(f"Its new copy failed the check, and was dropped. {error}") from None
+    if (new.size, new.crc32) != (old.size, old.crc32):
+        raise DeviceFaultError("Its new copy differs from it, and was dropped.")

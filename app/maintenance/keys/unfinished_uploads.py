@@ -1,0 +1,71 @@
+"""Everyone's unfinished uploads. Each has had its file key and its suite since it began."""
+
+import contextlib
+from typing import NamedTuple
+
+from sqlalchemy import Connection, select
+
+from app.db.schema import uploads
+from app.fs import resumable
+from app.fs.tree import Tree
+from app.maintenance import inventory
+from app.runtime.errors import DamagedError, NotFoundError
+from app.store import jobs
+from app.store.store import Store
+from offload.suites import Suite
+
+_EXPOSED = "uploads before the last deep rotation"
+
+
+class Upload(NamedTuple):
+    id: bytes
+    version_id: bytes
+    label: str
+    is_exposed: bool
+    """Its file key was once sealed under a root key that has been replaced."""
+
+
+def each(store: Store, only: Suite | None) -> list[Upload]:
+    """Less those that can never land, being damaged or expired."""
+    ring = store.vault.ring
+
+    def look(db: Connection) -> list[Upload]:
+        query = select(*uploads.c["id", "space_id", "sender_id"]).where(~uploads.c.finished)
+        found = []
+        exposed = marked.result["ids"] if (marked := jobs.last(db, _EXPOSED)) else []
+        for upload_id, space_id, sender_id in db.execute(query).all():
+            with contextlib.suppress(DamagedError, NotFoundError):
+                state = resumable.load(Tree(db, ring, space_id), upload_id, sender_id)
+                if only is None or state.plan.cipher == only.name:
+                    found.append((space_id, state))
+        return [
+            Upload(
+                state.id,
+                state.version_id,
+                "/".join([*inventory.owner_of(db, ring, space_id), *state.plan.path]),
+                state.id.hex() in exposed,
+            )
+            for space_id, state in found
+        ]
+
+    return store.catalogue.read_now(look)
+
+
+def mark_exposed(store: Store) -> None:
+    def mark(db: Connection) -> None:
+        ids = db.scalars(select(uploads.c.id).where(~uploads.c.finished))
+        jobs.record(db, _EXPOSED, {"ids": [each.hex() for each in ids]})
+
+    store.catalogue.write_now(mark)
+
+
+def cancel(store: Store, upload: Upload) -> bool:
+    """False if it has ended meanwhile."""
+    which = (uploads.c.id == upload.id) & ~uploads.c.finished
+
+    def drop(db: Connection) -> bool:
+        is_there = db.scalar(select(uploads.c.id).where(which)) is not None
+        resumable.drop(db, which)
+        return is_there
+
+    return store.catalogue.write_now(drop)

@@ -1,0 +1,1 @@
+"""Backups, and the ways to get a store or its files back."""

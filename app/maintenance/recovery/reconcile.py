@@ -1,0 +1,266 @@
+"""Brings a catalogue that is behind its store up to date, from the manifests alone.
+
+A manifest tells of an upload, and nothing tells of a move or a deletion. So a later upload takes
+its path, and whatever stood there goes to lost+found/ID/. A backup is the other way round: its
+newest run stands, and what that doesn't list only fills the paths that are free.
+"""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from app.db import spaces
+from app.db.access_rows import ACCOUNTS
+from app.db.catalogue import Catalogue
+from app.db.placement import MisplacedError
+from app.db.schema import garbage, nodes, trash, uploads
+from app.db.schema import spaces as space_rows
+from app.db.schema import versions as version_rows
+from app.fs import paths, resumable, retention, versions
+from app.fs.paths import TreePath
+from app.fs.tree import NODES, Node, Tree, Version
+from app.maintenance import inventory, verification
+from app.maintenance.progress import Progress, side_by_side
+from app.maintenance.recovery import lineage
+from app.runtime.clock import as_moment, now
+from app.runtime.errors import ConflictError, DamagedError, InvalidNameError
+from app.store import deletions
+from app.vault.keyring import KeyRing
+from app.vault.vault import Vault, version_of
+from offload.format import BlobKeys
+
+_LOST_AND_FOUND = "lost+found"
+
+
+class Basis(Enum):
+    """What the catalogue was made from, which says what a version's absence means."""
+
+    RUN = auto()
+    """A backup's newest run. Nothing is deleted from it, so all that is absent is lost."""
+    OLDER_RUN = auto()
+    """The same, but the newer runs are damaged, so later uploads count."""
+    RECORDED = auto()
+    """A state since which the store has recorded its deletions. All else that is absent is lost."""
+    UNRECORDED = auto()
+    """A snapshot with no such records. A version of which nothing is left is taken as deleted."""
+
+
+class _Upload(NamedTuple):
+    version: Version
+    space_id: bytes
+    path: TreePath
+
+
+@dataclass
+class Outcome:
+    adopted: int = 0
+    revocations: int = 0
+    damaged: int = 0
+    new_accounts: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """A line for each version that is dropped, or is not where its user would look for it."""
+    lost: list[bytes] = field(default_factory=list)
+    """Versions that lack their manifest or their blobs. Their rows stay, for a repair."""
+
+
+def adopt(catalogue: Catalogue, vault: Vault, progress: Progress, basis: Basis) -> Outcome:
+    def look(db: Connection) -> tuple[set[bytes], set[bytes]]:
+        deleted = select(garbage.c.version_id).where(garbage.c.unless_finished.is_not(True))
+        return set(db.scalars(select(version_rows.c.id))), set(db.scalars(deleted))
+
+    def versions_under(kind: str) -> set[bytes]:
+        keys, unreadable = verification.readable_keys(vault.objects, kind, progress)
+        unseen.update(unreadable)
+        return {version_id for key in keys if (version_id := version_of(key))}
+
+    unseen: set[int] = set()
+    (listed, deleted), stored = catalogue.read_now(look), versions_under("manifests")
+    found, damaged = _read(vault, stored - listed - deleted, progress)
+    absent, with_blobs = listed - stored, versions_under("blobs")
+    purged = set() if basis in (Basis.RUN, Basis.OLDER_RUN) else deletions.among(vault, absent)
+    presumed: set[bytes] = set()
+    if basis is Basis.UNRECORDED and stored:
+        presumed = {each for each in absent - purged - with_blobs if each[0] not in unseen}
+    gone = dict.fromkeys(purged, "deleted for good since")
+    gone |= dict.fromkeys(presumed, "deleted for good since the snapshot, or lost")
+
+    def change(db: Connection) -> Outcome:
+        changes = _Changes(db, vault.ring, standing=listed if basis is Basis.RUN else set())
+        new = [upload for upload in found if not changes.is_rewritten(upload.version, absent)]
+        changes.forget(gone, but_of={upload.version.file_id for upload in new})
+        for upload in new:
+            changes.add(upload, absent)
+        changes.forget(gone, but_of=set())
+        changes.note_displaced()
+        if presumed:
+            lineage.disown_all(db)
+        spaces.recount(db)
+        retention.start_afresh(db)
+        lost = (look(db)[0] - stored) | (verification.of_several_frames(db) - with_blobs)
+        changes.outcome.lost = sorted(lost)
+        changes.outcome.damaged = damaged + len(unseen)
+        return changes.outcome
+
+    return catalogue.write_now(change)
+
+
+def _read(vault: Vault, ids: set[bytes], progress: Progress) -> tuple[list[_Upload], int]:
+    """In the order of their uploads, and how many were damaged."""
+
+    def read(version_id: bytes) -> _Upload | DamagedError:
+        try:
+            with verification.bad_sectors_as_damage(version_id):
+                manifest = vault.manifest(version_id)
+        except DamagedError as error:
+            return error
+        contents = manifest.contents
+        try:
+            path = paths.parse(contents.path)
+        except InvalidNameError:
+            path = ()
+        version = Version(
+            version_id,
+            contents.file_id,
+            manifest.size,
+            BlobKeys.from_header(contents.file_key, contents.blobs[0].header).suite.name,
+            {"cpu": 0, "gpu": 0, "fpga": 0},
+            as_moment(contents.created_at),
+            modified_at=as_moment(contents.modified_at) if contents.modified_at else None,
+        )
+        return _Upload(version, contents.space_id, path or (contents.file_id.hex(),))
+
+    found = []
+    progress.begin("Reading manifests", len(ids))
+    for _, outcome in side_by_side(read, sorted(ids)):
+        if isinstance(outcome, DamagedError):
+            progress.found(f"damaged: {outcome.detail}")
+        else:
+            found.append(outcome)
+        progress.advance()
+    return sorted(found, key=lambda upload: upload.version.created_at), len(ids) - len(found)
+
+
+class _Changes:
+    def __init__(self, db: Connection, ring: KeyRing, standing: set[bytes]) -> None:
+        """No upload takes the place of a version that is `standing`."""
+        self._db = db
+        self._ring = ring
+        self._standing = standing
+        self._older: dict[bytes, str] = {}
+        """The files whose current version is not their latest, and why."""
+        self._set_aside_from: dict[bytes, TreePath] = {}
+        self.outcome = Outcome()
+
+    def is_rewritten(self, version: Version, lost: set[bytes]) -> bool:
+        """Whether it is a listed version under a new file key. It stands in if that one is lost."""
+        twin = versions.with_same_content(self._db, version)
+        if twin is not None and twin.id in lost:
+            versions.swap(self._db, twin, version.id, version.cipher, version.devices)
+            if twin.id in self._standing:
+                self._standing.add(version.id)
+        return twin is not None
+
+    def add(self, upload: _Upload, lost: set[bytes]) -> None:
+        db, version = self._db, upload.version
+        if self.is_rewritten(version, lost):
+            return
+        self._require_space(upload.space_id)
+        resumable.drop(db, uploads.c.version_id == version.id)
+        db.execute(delete(garbage).where(garbage.c.version_id == version.id))
+        tree, node = Tree(db, self._ring, upload.space_id), self._node(version.file_id)
+        if node is None:
+            unplaced = {"id": version.file_id, "space_id": upload.space_id, "revision": 0}
+            db.execute(insert(nodes).values(modified_at=0, **unplaced))
+        versions.insert_row(db, version, author_id=upload.space_id)
+        self.outcome.adopted += 1
+        current = node and node.version
+        if current and (version.created_at < current.at_path_since or current.id in self._standing):
+            versions.retire(db, version.id)
+            if version.created_at >= current.at_path_since:
+                self._older[version.file_id] = "the last run doesn't list its latest version"
+            return
+        if current:
+            versions.retire(db, current.id)
+        tree.set_version(version)
+        if tree.path_of(version.file_id) != upload.path:
+            if node is not None and node.parent_id is not None:
+                tree.detach(node)
+            db.execute(delete(trash).where(trash.c.node_id == version.file_id))
+            self._place(tree, version, upload.path)
+
+    def forget(self, gone: dict[bytes, str], but_of: set[bytes]) -> None:
+        db = self._db
+        for version_id in sorted(gone):
+            which = version_rows.c.id == version_id
+            file_id = db.scalar(select(version_rows.c.node_id).where(which))
+            if file_id is None or file_id in but_of:
+                continue
+            place = inventory.place_of(self._ring, version_id, db)
+            self.outcome.notes.append(f"gone: {place}: {gone[version_id]}.")
+            db.execute(delete(version_rows).where(which))
+            rest = versions.VERSIONS.where(version_rows.c.node_id == file_id)
+            newest = db.execute(rest.order_by(version_rows.c.created_at.desc())).first()
+            was_current = (nodes.c.id == file_id) & (nodes.c.version_id == version_id)
+            if newest is None:
+                db.execute(delete(trash).where(trash.c.node_id == file_id))
+                db.execute(delete(nodes).where(nodes.c.id == file_id))
+            elif db.execute(update(nodes).where(was_current).values(version_id=newest.id)).rowcount:
+                is_newest = version_rows.c.id == newest.id
+                db.execute(update(version_rows).where(is_newest).values(replaced_at=None))
+                self._older[file_id] = "the version that was current is gone"
+
+    def note_displaced(self) -> None:
+        """At the end, since a later upload may move a file again, or it may be dropped."""
+        for file_id, why in self._older.items():
+            if place := self._place_of(file_id):
+                self.outcome.notes.append(f"older: {place}: an older version is current: {why}.")
+        for file_id, path in self._set_aside_from.items():
+            if place := self._place_of(file_id):
+                self.outcome.notes.append(f"aside: {place}: {'/'.join(path)} was taken.")
+
+    def _place_of(self, file_id: bytes) -> inventory.Place | None:
+        node = self._node(file_id)
+        if node is None or node.version is None:
+            return None
+        return inventory.place_of(self._ring, node.version.id, self._db)
+
+    def _node(self, node_id: bytes) -> Node | None:
+        row = self._db.execute(NODES.where(nodes.c.id == node_id)).first()
+        return None if row is None else Node.from_row(row)
+
+    def _place(self, tree: Tree, version: Version, path: TreePath) -> None:
+        self._set_aside_from.pop(version.file_id, None)
+        try:
+            for depth in range(1, len(path) + 1):
+                other = tree.find(path[:depth])
+                if other and other.version and self._gives_way(other.version, version):
+                    tree.detach(other)
+                    self._set_aside(tree, other.id, path[:depth])
+                    # It went before this upload, so its own later uploads still count.
+                    tree.change_file(other.id, moved_at=other.moved_at or None)
+            tree.attach(version.file_id, path)
+        except (ConflictError, MisplacedError):
+            self._set_aside(tree, version.file_id, path)
+        tree.change_file(version.file_id, moved_at=None)
+
+    def _gives_way(self, other: Version, upload: Version) -> bool:
+        return other.id not in self._standing and other.at_path_since <= upload.created_at
+
+    def _set_aside(self, tree: Tree, file_id: bytes, path: TreePath) -> None:
+        self._set_aside_from[file_id] = path
+        try:
+            tree.attach(file_id, (_LOST_AND_FOUND, file_id.hex(), path[-1]))
+        except (ConflictError, MisplacedError):
+            tree.attach(file_id, (f"{_LOST_AND_FOUND} {file_id.hex()} {now()}", path[-1]))
+
+    def _require_space(self, space_id: bytes) -> None:
+        """Nothing says whose it was, so it gets an account that has no password yet."""
+        db = self._db
+        if db.scalar(select(space_rows.c.id).where(space_rows.c.id == space_id)) is None:
+            name = f"recovered-{space_id.hex()[:12]}"
+            spaces.create(db, None, space_id)
+            row = {"id": space_id, "home_id": space_id, "name": name, "password_hash": "!"}
+            ACCOUNTS.insert(db, self._ring, is_admin=False, created_at=now(), **row)
+            self.outcome.new_accounts.append(name)

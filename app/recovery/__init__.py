@@ -1,1 +1,0 @@
-"""Scrub, backup, and the ways back from a disaster."""

@@ -1,0 +1,175 @@
+"""An open store: what the write path, the read path and the features work with."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable
+from functools import cached_property, partial
+from typing import ParamSpec, Self, TypeVar
+
+from sqlalchemy import Connection, select
+
+from app.db import locks
+from app.db.catalogue import Catalogue
+from app.db.locks import Lock
+from app.db.reserve import Reserve
+from app.db.schema import stores
+from app.fs import listing, search
+from app.fs.listing import BY_NAME, Order, Page, Position
+from app.fs.name_index import Rosters
+from app.fs.paths import TreePath
+from app.fs.tree import Tree
+from app.runtime import cores
+from app.runtime.errors import UnavailableError
+from app.runtime.settings import Settings, split_ports
+from app.runtime.threads import BriefThreads, Threads
+from app.store import revocation_records
+from app.store.key_watch import KeyWatch
+from app.store.pacing import Pool
+from app.vault import durable, master
+from app.vault.vault import Vault
+from offload import Scheduler
+from offload.devices.contract import Kind
+from offload.format import FRAME_SIZE
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_DISK_THREADS = 16
+"""More than the cores, because most of them wait for a sync."""
+_BOARD_THREADS = 8
+
+
+class Store:
+    def __init__(self, settings: Settings, vault: Vault, catalogue: Catalogue) -> None:
+        self.settings = settings
+        self.vault = vault
+        self.catalogue = catalogue
+        self.locks = catalogue.locks
+        self.keys = KeyWatch(
+            vault, catalogue, lambda: master.unlock_newest(vault.objects, settings).ring
+        )
+        self._in_use = self.locks.wait_for(locks.IN_USE, shared=True)
+        self.reserve = Reserve(settings.data)
+        self.memory = Pool()
+        self.garbage_waiting = asyncio.Event()
+        self._is_local = settings.store_url is None
+        self._rosters = Rosters()
+        self._disk_threads = Threads(_DISK_THREADS, "disk")
+        self._brief_threads = BriefThreads(_DISK_THREADS, "brief")
+        self._sync_threads = Threads(_DISK_THREADS, "sync", cores.stay)
+        self._board_threads = Threads(_BOARD_THREADS, "board")
+        self._listing_threads = Threads(2, "listing")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._disk_threads.close()
+        self._brief_threads.close()
+        self._sync_threads.close()
+        self._board_threads.close()
+        self._listing_threads.close()
+        if "scheduler" in vars(self):
+            self.scheduler.close()
+        self.keys.close()
+        self._in_use.close()
+        self.catalogue.close()
+
+    def check_ready(self) -> None:
+        """Raise `UnavailableError` unless the catalogue, the store and the keys are in order."""
+        self.catalogue.read_now(lambda db: db.scalar(select(stores.c.id)))
+        try:
+            self.keys.look()
+        except OSError as error:
+            raise UnavailableError("The object store can't be used.", str(error)) from None
+
+    @contextlib.asynccontextmanager
+    async def holding(self, name: str) -> AsyncIterator[Lock]:
+        """Hold a lock alone, or raise `InUseError`."""
+        taking = self.on_thread(self.locks.take, name)
+        try:
+            yield await asyncio.shield(taking)
+        finally:
+            await asyncio.shield(self._release(taking))
+
+    async def _release(self, taking: asyncio.Future[Lock]) -> None:
+        await asyncio.wait([taking])
+        if taking.exception() is None:
+            await self.on_thread(taking.result().close)
+
+    @cached_property
+    def scheduler(self) -> Scheduler:
+        """Started at first use, since commands that manage accounts need no device."""
+        settings = self.settings
+        return Scheduler(
+            policy=settings.policy,
+            verify=settings.verify,
+            spill_delay=settings.spill_delay,
+            fpga=split_ports(settings.fpga),
+            fpga_baud=settings.fpga_baud,
+        )
+
+    def on_thread(
+        self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs
+    ) -> asyncio.Future[T]:
+        """Start work that waits for a disk or a device. Once started, it runs to its end."""
+        return self._disk_threads.start(partial(function, *args, **kwargs))
+
+    def step(
+        self, kind: Kind | None, size: int, work: Callable[[], T], *, syncs: bool = True
+    ) -> asyncio.Future[T]:
+        """Start a step of a transfer, over about `size` bytes.
+
+        Transfers that ask for a board wait for seconds, and must not hold up the others.
+        """
+        if kind == "fpga":
+            return self._board_threads.start(work)
+        if size > FRAME_SIZE or not self._is_local:
+            return self._disk_threads.start(work)
+        waits = syncs and not durable.syncs_are_quick()
+        return (self._sync_threads if waits else self._brief_threads).start(work)
+
+    async def read(self, space_id: bytes, query: Callable[[Tree], T]) -> T:
+        return await self.catalogue.read(partial(self._in_tree, space_id, query))
+
+    async def write(self, space_id: bytes, change: Callable[[Tree], T]) -> T:
+        def in_tree(db: Connection) -> tuple[T, bool]:
+            tree = Tree(db, self.vault.ring, space_id)
+            return change(tree), tree.has_revoked
+
+        result, has_revoked = await self.catalogue.write(in_tree)
+        if has_revoked:
+            await self.on_thread(self.store_revocations)
+        return result
+
+    def store_revocations(self) -> None:
+        revocation_records.store_or_explain(self.catalogue, self.vault, self.reserve)
+
+    async def list(
+        self,
+        space_id: bytes,
+        path: TreePath,
+        after: Position | str | None,
+        limit: int,
+        order: Order = BY_NAME,
+    ) -> Page:
+        """In the order of the names, a name will do for a position."""
+        start = Position(after) if isinstance(after, str) else after
+        return await self._read_long(
+            space_id, lambda tree: listing.page(tree, self._rosters, path, order, start, limit)
+        )
+
+    async def search(
+        self, space_id: bytes, path: TreePath, text: str, after: search.Position | None, limit: int
+    ) -> search.Matches:
+        return await self._read_long(
+            space_id, lambda tree: search.page(tree, self._rosters, path, text, after, limit)
+        )
+
+    async def _read_long(self, space_id: bytes, query: Callable[[Tree], T]) -> T:
+        """A large folder takes long, so listings stay out of the queue of short queries."""
+        work = partial(self.catalogue.read_now, partial(self._in_tree, space_id, query))
+        return await self._listing_threads.start(work)
+
+    def _in_tree(self, space_id: bytes, function: Callable[[Tree], T], db: Connection) -> T:
+        return function(Tree(db, self.vault.ring, space_id))

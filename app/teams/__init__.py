@@ -1,1 +1,0 @@
-"""Team folders and their members."""
