@@ -4,11 +4,13 @@ import asyncio
 import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 
 from fastapi import Depends, FastAPI
 from starlette.types import ASGIApp
 
+from app.api import audit_trail
 from app.api.accounts import routes as accounts
 from app.api.accounts import security_routes
 from app.api.admin import account_routes, audit_routes
@@ -22,8 +24,8 @@ from app.api.rest.preconditions import UNCONDITIONAL
 from app.api.tus import routes as uploads
 from app.audit.recorder import Recorder
 from app.http import problems, strictness
-from app.http.edge import Edge
-from app.http.protocol import ON_SHUTDOWN
+from app.http.middleware import RequestMiddleware
+from app.http.server.protocol import ON_SHUTDOWN
 from app.http.shortcut import Shortcut
 from app.maintenance import janitor, schedule
 from app.maintenance.startup import open_store
@@ -112,7 +114,11 @@ def create_app(settings: Settings, memory: Memory, ring: KeyRing | None = None) 
         app.include_router(router, dependencies=[UNCONDITIONAL] if router in _UNCONDITIONAL else [])
     app.mount("/static", web.static_files)
     problems.install(app)
-    return Edge(Shortcut(app, files.busiest.routes), settings, [recorder.watch, figures.watch])
+    return RequestMiddleware(
+        Shortcut(app, files.busiest.routes),
+        settings,
+        [partial(audit_trail.record, recorder), figures.watch],
+    )
 
 
 def create_worker(memory: Memory, ring: KeyRing | None = None) -> ASGIApp:

@@ -14,7 +14,8 @@ from tests.independent_reader import aead_open, hkdf, read_blob, require
 
 SEALED_COLUMNS = {
     "accounts": "id, name, is_admin, home_id, password_hash, disabled_at, totp_step",
-    "credentials": "id, account_id, kind, secret_hash, expires_at, read_only, parent_id",
+    "credentials": "id, account_id, kind, secret_hash, expires_at, parent_id, "
+    "rights, space_id, folder_id",
     "members": "team_id, account_id, role",
     "setup_links": "secret_hash",
     "shares": "id, secret_hash, kind, space_id, node_id, owner_id, password_hash, expires_at, "
@@ -76,7 +77,7 @@ class Store(independent_reader.Store):
             rows = self._query(f"SELECT seal, {columns} FROM {table}")
             for seal, *values in rows:
                 named = zip(columns.split(", "), values, strict=True)
-                values = [bool(v) if name in ("is_admin", "read_only") else v for name, v in named]
+                values = [bool(v) if name == "is_admin" else v for name, v in named]
                 text = json.dumps([table, *values], separators=(",", ":"), default=bytes.hex)
                 self._open(seal, b"access", hashlib.sha256(text.encode()).digest())
             counts[table] = len(rows)

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import ColumnElement, Connection, delete, insert, select
 
-from app.access.members import Role
+from app.access.rights import Role, may_write
 from app.db.access_rows import ACCOUNTS, MEMBERS, SHARES
 from app.db.schema import accounts, credentials, members, recovery_codes, shares, teams, uploads
 from app.fs import resumable
@@ -153,7 +153,7 @@ class SetRole(_Change):
         db.execute(delete(members).where(this))
         if self.role is not None:
             MEMBERS.insert(db, ring, team_id=team_id, account_id=account_id, role=self.role)
-        if self.role != "write":
+        if not may_write(self.role):
             theirs = (shares.c.owner_id == account_id) & (shares.c.space_id == team_id)
             if self.links_to is not None:
                 SHARES.update(db, ring, theirs, _exists(self.links_to), owner_id=self.links_to)

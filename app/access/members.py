@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from typing import Literal
 
 from sqlalchemy import Connection, bindparam, select
 
+from app.access.rights import Role
 from app.db import names
 from app.db.access_rows import ACCOUNTS, MEMBERS
 from app.db.schema import accounts, members, spaces, teams
@@ -13,8 +13,6 @@ from app.db.spaces import Usage
 from app.db.statements import Statement
 from app.runtime.errors import NotFoundError
 from app.vault.keyring import KeyRing
-
-Role = Literal["read", "write"]
 
 _TEAM_SCOPE = b"teams, by a name"
 _ROLE = Statement(
@@ -47,7 +45,7 @@ def standing(
     if not ACCOUNTS.is_genuine(ring, account):
         return None
     if home_id == space_id:
-        return "write", usage
+        return "manage", usage
     return (in_team, usage) if in_team and MEMBERS.is_genuine(ring, member) else None
 
 

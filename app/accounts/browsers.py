@@ -2,7 +2,7 @@
 
 # The first match wins, since every browser also claims to be its ancestors.
 _BROWSERS = {
-    "Edg": "Edge",
+    "Edg": "RequestMiddleware",
     "OPR/": "Opera",
     "SamsungBrowser/": "Samsung Internet",
     "Firefox/": "Firefox",

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, bindparam, delete, or_, select
 
 from app.access import revocations
 from app.access.changes import EndCredential, EndCredentials
+from app.access.rights import UNLIMITED, Scope, TokenRights
 from app.accounts.records import Account
 from app.db.access_rows import ACCOUNTS, CREDENTIALS
 from app.db.schema import accounts, credentials
@@ -28,9 +29,15 @@ class Credential(NamedTuple):
     label: str
     created_at: int
     expires_at: int | None
-    read_only: bool
     last_used_at: int | None
     parent_id: bytes | None
+    rights: TokenRights
+    space_id: bytes | None
+    folder_id: bytes | None
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.rights, self.space_id, self.folder_id)
 
     def expiry_of_new_token(self, wanted: int | None) -> int | None:
         """A token that could make a longer-lived one would never really expire."""
@@ -73,7 +80,7 @@ def issue(
     label: str = "",
     *,
     expires_at: int | None = None,
-    read_only: bool = False,
+    scope: Scope = UNLIMITED,
     parent_id: bytes | None = None,
 ) -> tuple[Credential, str]:
     """Make a credential, and give its secret this once."""
@@ -81,7 +88,7 @@ def issue(
     if kind == "session":
         expires_at = moment + SESSION_SECONDS * SECOND
     last_used_at = moment if kind == "session" else None
-    made = Credential(new_id(), kind, label, moment, expires_at, read_only, last_used_at, parent_id)
+    made = Credential(new_id(), kind, label, moment, expires_at, last_used_at, parent_id, *scope)
     db.execute(delete(credentials).where(credentials.c.expires_at <= moment))
     CREDENTIALS.insert(
         db, ring, account_id=account_id, secret_hash=digest(secret), **made._asdict()

@@ -7,8 +7,9 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from app.access import revocations
 from app.access.changes import CloseTeam, SetRole
-from app.access.members import Role, space_named, team_name_hash
 from app.access.members import role as role_in
+from app.access.members import space_named, team_name_hash
+from app.access.rights import Role, may_write
 from app.api.admin.team_schemas import Member, Team
 from app.db import names, schema, spaces
 from app.db.schema import accounts, members, shares, teams
@@ -99,10 +100,10 @@ def set_member(
     this = (members.c.team_id == team_id) & (members.c.account_id == account_id)
     if role is None and db.scalar(select(members.c.role).where(this)) is None:
         raise NotFoundError("That account is not a member.")
-    if links_to is not None and role == "write":
+    if links_to is not None and may_write(role):
         raise InvalidRequestError("A writer keeps their links. Leave out links_to.")
     if links_to is not None and (
-        links_to == account_id or role_in(db, ring, links_to, team_id) != "write"
+        links_to == account_id or not may_write(role_in(db, ring, links_to, team_id))
     ):
         raise ConflictError("Links can go only to another writer of the team, who is enabled.")
     change = SetRole(team_id=team_id, account_id=account_id, role=role, links_to=links_to)

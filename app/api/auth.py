@@ -12,12 +12,13 @@ from sqlalchemy import Connection
 
 from app.access import revocations
 from app.accounts import credentials, last_use
+from app.accounts.actor import AccountActor
 from app.accounts.credentials import Credential
 from app.accounts.records import Account
-from app.audit.events import note
+from app.api.audit_trail import note
 from app.http import rechecks
 from app.http.context import is_encrypted, store_of
-from app.http.edge import ACCOUNT
+from app.http.middleware import ACCOUNT
 from app.runtime.errors import CrossSiteError, ForbiddenError, UnauthenticatedError
 from app.store.store import Store
 from app.vault.keyring import KeyRing
@@ -30,10 +31,21 @@ _COOKIE = "strongroom_session"
 @dataclass(frozen=True, slots=True)
 class Caller:
     account: Account
-    credential_id: bytes
+    credential: Credential
     csrf_token: str | None
     """A session has one; an API token needs none."""
-    read_only: bool = False
+
+    @property
+    def credential_id(self) -> bytes:
+        return self.credential.id
+
+    @property
+    def read_only(self) -> bool:
+        return self.credential.rights == "read"
+
+    @property
+    def actor(self) -> AccountActor:
+        return AccountActor(self.account, self.credential)
 
     @property
     def session_id(self) -> bytes:
@@ -96,8 +108,6 @@ class _Authenticate(HTTPBearer):
                 raise UnauthenticatedError(
                     "The token is unknown, expired or revoked, or its account is disabled."
                 )
-            if caller.read_only and request.method != "GET":
-                raise ForbiddenError("This token may only read.")
             return caller
         caller = await session_holder(request)
         if caller is None or caller.csrf_token is None:
@@ -119,7 +129,7 @@ async def _holder(request: Request, kind: credentials.Kind, secret: str) -> Call
     note(account=account.name, credential_id=credential.id)
     last_use.note(catalogue, credential)
     csrf = csrf_token(secret) if kind == "session" else None
-    caller = Caller(account, credential.id, csrf, credential.read_only)
+    caller = Caller(account, credential, csrf)
     rechecks.add(request, lambda: catalogue.read(partial(caller.confirm, store.vault.ring)))
     return caller
 
@@ -132,7 +142,21 @@ async def refuse_other_sites(request: Request) -> None:
 
 
 authenticate = _Authenticate(scheme_name="token")
-SignedIn = Annotated[Caller, Depends(authenticate)]
+Authenticated = Annotated[Caller, Depends(authenticate)]
+"""Any session or token. For the routes that act through the file system, which checks its scope."""
+
+
+async def _with_account_rights(request: Request, caller: Authenticated) -> Caller:
+    rights, space_id, _ = caller.credential.scope
+    if space_id is not None or rights in ("add", "write"):
+        raise ForbiddenError("This token is for files alone. Sign in, or use a full token.")
+    if rights == "read" and request.method != "GET":
+        raise ForbiddenError("This token may only read.")
+    return caller
+
+
+SignedIn = Annotated[Caller, Depends(_with_account_rights)]
+"""For the routes of the account itself, and of administration."""
 
 
 async def administrator(caller: SignedIn) -> Caller:

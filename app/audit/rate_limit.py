@@ -10,19 +10,19 @@ from typing import NamedTuple
 from app.audit.events import Event
 
 
-class Ration(NamedTuple):
+class Bucket(NamedTuple):
     at_once: int
     per_second: float
 
 
-_LINK = Ration(30_000, 0.2)
+_LINK = Bucket(30_000, 0.2)
 """At once: a drop link's 10,000 files, by tus."""
-_OTHER = Ration(2000, 0.1)
+_OTHER = Bucket(2000, 0.1)
 _UNIT = 600
 """An event that weighs more counts for several."""
 
 
-class Rations:
+class AuditRateLimit:
     def __init__(self) -> None:
         self._full_at: dict[str, float] = {}
 

@@ -12,12 +12,10 @@ from collections import Counter, deque
 from functools import partial
 
 from app.audit import rows
-from app.audit.describing import events_of
 from app.audit.events import Event
-from app.audit.rate_limit import Rations
+from app.audit.rate_limit import AuditRateLimit
 from app.audit.rows import Batch
 from app.db import reserve
-from app.http.edge import Exchange
 from app.runtime.clock import now
 from app.runtime.errors import DiskFullError, StrongroomError
 from app.store import jobs
@@ -47,7 +45,7 @@ class Recorder:
         self._weight = 0
         self._batch: Batch | None = None
         self._batched = 0
-        self._rations = Rations()
+        self._rate_limit = AuditRateLimit()
         self._unreported: Counter[tuple[str, str]] = Counter()
         self._unlogged = 0
         self._failing = False
@@ -57,15 +55,13 @@ class Recorder:
     def waiting(self) -> int:
         return len(self._waiting) + self._batched
 
-    def watch(self, exchange: Exchange) -> None:
-        stranger = "account" not in exchange.notes
-        for event in events_of(exchange):
-            if self._weight >= (_MOST_WEIGHT // 2 if stranger else _MOST_WEIGHT):
-                self._drop("backlog", event)
-            elif stranger and not self._rations.allow(event):
-                self._drop("ration", event)
-            else:
-                self._keep(event)
+    def add(self, event: Event, *, is_anonymous: bool) -> None:
+        if self._weight >= (_MOST_WEIGHT // 2 if is_anonymous else _MOST_WEIGHT):
+            self._drop("backlog", event)
+        elif is_anonymous and not self._rate_limit.allow(event):
+            self._drop("ration", event)
+        else:
+            self._keep(event)
 
     async def keep_writing(self, store: Store) -> None:
         """Until it is cancelled. Then call `close`."""
@@ -138,7 +134,7 @@ class Recorder:
         while True:
             await asyncio.sleep(_REPORT_SECONDS)
             self._report()
-            self._rations.forget_the_full()
+            self._rate_limit.forget_the_full()
 
     def _report(self, *, last: bool = False) -> None:
         if self._unlogged:

@@ -13,13 +13,26 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, or_, select
 
-from app.audit import rows, rules
+from app.audit import rows
 from app.audit.events import Event, Outcome
 from app.audit.table import audit
 from app.store.store import Store
 
 _ROWS_AT_ONCE = 32
 END_OF_TIME = 2**62
+_WHOLE_FOLDERS = frozenset(
+    {
+        "folder.read",
+        "folder.delete",
+        "item.move",
+        "item.copy",
+        "trash.restore",
+        "trash.purge",
+        "share.create",
+        "link.read",
+    }
+)
+"""What is done to all that a folder holds, and so belongs to the history of each path below it."""
 
 
 class Position(NamedTuple):
@@ -61,9 +74,7 @@ class Filter:
         if self.path is None or path is None:
             return self.path is None
         path = unicodedata.normalize("NFC", path)
-        return _within(path, self.path) or (
-            action in rules.WHOLE_FOLDERS and _within(self.path, path)
-        )
+        return _within(path, self.path) or (action in _WHOLE_FOLDERS and _within(self.path, path))
 
 
 def _within(path: str, folder: str) -> bool:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from app.cli import piping
 from app.cli.options import Data, MasterKeyFile, announce_new_store, flag, load_settings
+from app.client import streams
 from app.runtime.errors import ConflictError, InvalidRequestError, NotFoundError
 from app.runtime.sizes import parse_size
 
@@ -54,7 +54,7 @@ def list_users(data: Data = None, master_key_file: MasterKeyFile = None) -> None
     with open_store(load_settings(data=data, master_key_file=master_key_file)) as store:
         found = store.catalogue.read_now(administration.describe)
     width = max(len(name) for name in ["NAME", *(account.name for account in found)])
-    with piping.printing() as show:
+    with streams.printing() as show:
         show(f"{'NAME':{width}} {'USED':>14} {'QUOTA':>14}  STATE")
         for account in found:
             marks = {"admin": account.is_admin, "totp": account.totp, "disabled": account.disabled}
@@ -124,7 +124,7 @@ def create_token(name: str, data: Data = None, master_key_file: MasterKeyFile = 
     from app.maintenance.startup import open_store
 
     settings = load_settings(data=data, master_key_file=master_key_file)
-    with piping.printing() as show, open_store(settings) as store:
+    with streams.printing() as show, open_store(settings) as store:
         if store.catalogue.read_now(lambda db: records.row_named(db, name)) is None:
             raise NotFoundError(f"There is no account {name}. Add it with `strongroom user add`.")
         ring = store.vault.ring

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from app.cli import piping
 from app.cli.options import Fpga, FpgaBaud, flag, ports_of
+from app.client import streams
 from app.runtime.errors import InvalidRequestError
 from offload import measuring
 from offload.devices.contract import Absent, Device
@@ -59,7 +59,7 @@ def bench(
         if device and any(each.name in left_out for each in chosen):
             raise typer.Exit(1)
         return
-    piping.require_output()
+    streams.require_output()
     speeds = []
     for each in chosen:
         if not isinstance(each, Absent):

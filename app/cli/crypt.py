@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 import offload
-from app.cli import piping
 from app.cli.options import Fpga, FpgaBaud, flag, ports_of
+from app.client import streams
 from app.runtime.errors import InvalidRequestError, StrongroomError
 from app.vault import key_file
 from offload.devices.contract import FULL_BATCH, Kind
@@ -43,8 +43,8 @@ Quiet = Annotated[bool, flag("quiet", "Show no progress bar.")]
 
 def encrypt(
     key: KeyFile,
-    source: Source = piping.STANDARD,
-    target: Target = piping.STANDARD,
+    source: Source = streams.STANDARD,
+    target: Target = streams.STANDARD,
     cipher: Annotated[str, flag("cipher", "The cipher suite.")] = DEFAULT_CIPHER,
     device: DeviceKind = None,
     policy: PolicyName = "fastest",
@@ -56,12 +56,12 @@ def encrypt(
 ) -> None:
     """Encrypt a file or a pipe."""
     warn_if_legacy(suite_named(cipher))
-    if target == piping.STANDARD and sys.stdout and sys.stdout.isatty():
+    if target == streams.STANDARD and sys.stdout and sys.stdout.isatty():
         raise InvalidRequestError("The output is binary: name a target file, or redirect it.")
     with (
         _guarded(key, target),
-        piping.reading(source, "Encrypting", quiet=quiet) as plaintext,
-        piping.writing(target, replace=force) as blob,
+        streams.reading(source, "Encrypting", quiet=quiet) as plaintext,
+        streams.writing(target, replace=force) as blob,
         offload.Scheduler(
             policy=policy, verify=verify, fpga=ports_of(fpga), fpga_baud=fpga_baud
         ) as scheduler,
@@ -76,8 +76,8 @@ def encrypt(
 
 def decrypt(
     key: KeyFile,
-    source: Source = piping.STANDARD,
-    target: Target = piping.STANDARD,
+    source: Source = streams.STANDARD,
+    target: Target = streams.STANDARD,
     device: DeviceKind = None,
     policy: PolicyName = "fastest",
     verify: VerifyHow = "all",
@@ -90,8 +90,8 @@ def decrypt(
     secret = key_file.read(key)
     with (
         _guarded(key, target),
-        piping.reading(source, "Decrypting", quiet=quiet) as blob,
-        piping.writing(target, replace=force) as plaintext,
+        streams.reading(source, "Decrypting", quiet=quiet) as blob,
+        streams.writing(target, replace=force) as plaintext,
         offload.Scheduler(
             policy=policy, verify=verify, fpga=ports_of(fpga), fpga_baud=fpga_baud
         ) as scheduler,
@@ -111,7 +111,7 @@ def _guarded(key: Path, target: str) -> Iterator[None]:
     if Path(target).resolve() == key.resolve():
         raise InvalidRequestError("The target is the key file. That would lose the key.")
     try:
-        with piping.explaining_failures():
+        with streams.explaining_failures():
             yield
     except offload.BlobError as error:
         raise StrongroomError(f"Can't decrypt: {error}.") from None

@@ -7,8 +7,8 @@ import typer
 from pydantic import TypeAdapter
 
 from app.api.monitoring.device_schemas import DeviceInfo
-from app.cli import piping
 from app.cli.options import Fpga, FpgaBaud, flag, ports_of
+from app.client import streams
 from app.client.errors import ClientError
 from app.runtime.errors import InvalidRequestError, UnavailableError
 from offload import Scheduler
@@ -27,7 +27,7 @@ def devices(
     as_json: Annotated[bool, flag("json", "Print JSON, as the API does.")] = False,
 ) -> None:
     """Test this machine's devices, and show their states and costs."""
-    piping.require_output()
+    streams.require_output()
     ports = ports_of(fpga)
     if test and url is not None and not ports:
         raise InvalidRequestError("--test examines a board on this machine. Name it with --fpga.")

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from app.cli import piping
 from app.cli.options import Data, MasterKeyFile, flag, load_settings
 from app.cli.progress import Shown
+from app.client import streams
 from app.runtime.errors import StartError
 from app.runtime.settings import secret_from
 
@@ -31,11 +31,11 @@ def export(
     if settings.store_url is None and (settings.data / startup.MOVED["store_url"]).exists():
         raise StartError("The store has moved, and may have a new key. Set STRONGROOM_STORE_URL.")
     master_key = master.unlock_newest(backends.objects(settings), settings).master_key
-    if file is None or file == piping.STANDARD:
-        with piping.printing() as show:
+    if file is None or file == streams.STANDARD:
+        with streams.printing() as show:
             show(master_key.hex())
         return
-    piping.require_file_name(file)
+    streams.require_file_name(file)
     path = places.local(Path(file))
     startup.require_apart(path, settings)
     places.require_fit_for_key(path, settings)

@@ -9,10 +9,11 @@ from typing import Annotated
 
 import typer
 
-from app.cli import piping, units
+from app.cli import units
 from app.cli.crypt import DeviceKind, Force, PolicyName, Quiet, Target, VerifyHow, warn_if_legacy
 from app.cli.options import Fpga, FpgaBaud, flag, ports_of
 from app.cli.progress import Shown
+from app.client import streams
 from app.runtime.errors import InvalidRequestError
 from offload import Scheduler
 from offload.devices.fpga.builds import DEFAULT_BAUD
@@ -46,8 +47,8 @@ def pairs(
         raise InvalidRequestError("Name the board with --fpga.")
     warn_if_legacy(suite)
     with (
-        piping.explaining_failures(),
-        piping.writing(target, replace=force) as file,
+        streams.explaining_failures(),
+        streams.writing(target, replace=force) as file,
         Scheduler(
             policy=policy, verify=verify, fpga=ports_of(fpga), fpga_baud=fpga_baud
         ) as scheduler,
@@ -88,7 +89,7 @@ def _key(text: str, suite: Suite) -> bytes:
 
 def _check_target(target: str, size: int) -> None:
     path = Path(target).resolve()
-    if target == piping.STANDARD:
+    if target == streams.STANDARD:
         if sys.stdout.isatty():
             raise InvalidRequestError("The output is binary: name a target file, or redirect it.")
         return

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from app.cli import piping
 from app.cli.options import Data, MasterKeyFile, flag, load_settings
 from app.cli.progress import Shown
+from app.client import streams
 from app.runtime.errors import DamagedError
 
 if TYPE_CHECKING:
@@ -103,7 +103,7 @@ def restore(
 
     settings = load_settings(data=data, master_key_file=master_key_file)
     if only_list:
-        piping.require_output()
+        streams.require_output()
         vault, _ = open_backup(source, settings)
         damaged = 0
         for name in snapshots.names(vault.objects):

@@ -126,7 +126,7 @@ def _create_worker(memory: Any, ring: Any) -> Any:
 def _create_loop(memory: Any) -> Any:
     """The first thing that each of several workers does."""
     gc.disable()
-    from app.http.door import SharingLoop
+    from app.http.server.balancer import SharingLoop
 
     return SharingLoop(memory.tally)
 
@@ -142,7 +142,7 @@ def _serve_alone(settings: Settings, listener: socket.socket) -> None:
 
 def _supervise(store: "Store", listener: socket.socket) -> None:
     """The store stays open here, so that its keys follow a rotation and can be handed on."""
-    from app.cli.supervisor import CurrentRing, Supervisor
+    from app.http.server.supervisor import CurrentRing, Supervisor
     from offload.devices.fpga.sharing import lending
 
     settings = store.settings
@@ -164,7 +164,7 @@ def _config(settings: Settings, ring: Any) -> "uvicorn.Config":
         factory=True,
         workers=settings.workers,
         loop=loop,
-        http="app.http.protocol:BoundedProtocol",
+        http="app.http.server.protocol:BoundedProtocol",
         ws="none",
         lifespan="on",
         log_config=None,

@@ -5,8 +5,7 @@ import stat
 import unicodedata
 from pathlib import Path
 
-from app.cli import piping
-from app.client import download, drafts, names, state
+from app.client import download, drafts, names, state, streams
 from app.client.bars import Position
 from app.client.baselines import Baselines
 from app.client.batch import Batch, Subject
@@ -53,7 +52,7 @@ class Get:
             raise ClientError("usage", "A folder can't go to standard output.")
 
         def fetch(position: Position) -> int:
-            with piping.writing(STANDARD, replace=True) as output:
+            with streams.writing(STANDARD, replace=True) as output:
                 download.fetch(self._remote, path, content, output.write, position, Checksums())
             return content.size
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, cast
 
-from app.cli import piping
+from app.client import streams
 from app.client.errors import ClientError
 
 Read = Callable[[int], bytes]
@@ -17,7 +17,7 @@ _SECONDS_TO_END = 5
 
 @contextmanager
 def standard_input() -> Iterator[Read]:
-    with piping.reading(piping.STANDARD, "", quiet=True) as stream:
+    with streams.reading(streams.STANDARD, "", quiet=True) as stream:
         yield stream.read
 
 

@@ -4,7 +4,7 @@ import json
 import sys
 from datetime import datetime
 
-from app.cli import piping
+from app.client import streams
 from app.client.errors import ClientError
 from app.client.names import printable
 
@@ -32,7 +32,7 @@ def local_time(moment: datetime) -> str:
 def _write(line: str) -> None:
     """At once, so that a failure is the command's and not the interpreter's on its way out."""
     try:
-        with piping.writing(piping.STANDARD, replace=True) as output:
+        with streams.writing(streams.STANDARD, replace=True) as output:
             output.write(f"{line}\n".encode(sys.stdout.encoding, "backslashreplace"))
     except BrokenPipeError:
         raise  # Typer ends quietly, as a filter should.

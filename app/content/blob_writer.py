@@ -36,7 +36,7 @@ class Written(BaseModel):
     devices: dict[str, int]
 
 
-class _Landing:
+class _Output:
     """Where sealed bytes go. Were it part of the writer, that and its sealer would form a cycle,
     and keep their keys and buffers until the next garbage collection."""
 
@@ -76,11 +76,11 @@ class BlobWriter:
         self.turn = threading.RLock()
         self._store = store
         self._manifest_id = manifest_id
-        self._landing = landing = _Landing(
+        self._output = output = _Output(
             lambda: store.vault.objects.draft(blob_key(manifest_id, blob_id), expected_size),
             may_embed=may_embed,
         )
-        self._sealer = Sealer(key, suite, landing.take, store.scheduler, kind=kind, checksum=True)
+        self._sealer = Sealer(key, suite, output.take, store.scheduler, kind=kind, checksum=True)
         self._discarded = False
 
     async def pump(
@@ -115,18 +115,18 @@ class BlobWriter:
 
     def finish(self, pieces: Sequence[Buffer]) -> Written:
         """Write the last pieces, and make the blob durable."""
-        sealer, landing = self._sealer, self._landing
+        sealer, output = self._sealer, self._output
         with self.turn:
             self.write(pieces, last=True)
-            if landing.draft is not None:
-                landing.draft.commit()
-                landing.draft = None
+            if output.draft is not None:
+                output.draft.commit()
+                output.draft = None
         blob = BlobEntry(
             id=self.id,
             header=sealer.header,
             length=sealer.length,
             crc32=sealer.crc,
-            embedded=(0, len(landing.embedded)) if landing.embedded else None,
+            embedded=(0, len(output.embedded)) if output.embedded else None,
         )
         return Written(
             blob=blob, devices={kind: sealer.bytes_by_kind.get(kind, 0) for kind in KINDS}
@@ -134,7 +134,7 @@ class BlobWriter:
 
     def take_embedded(self) -> bytes:
         """Hand over the whole blob, if it was small enough to need no object."""
-        embedded, self._landing.embedded = self._landing.embedded, b""
+        embedded, self._output.embedded = self._output.embedded, b""
         return embedded
 
     def discard(self) -> None:
@@ -142,8 +142,8 @@ class BlobWriter:
         with self.turn:
             self._discarded = True
             self._sealer.abandon()
-            if self._landing.draft is not None:
-                self._landing.draft.abandon()
+            if self._output.draft is not None:
+                self._output.draft.abandon()
             self._store.vault.delete_blob(self._manifest_id, self.id)
 
     def write(self, pieces: Sequence[Buffer], *, last: bool = False) -> None:
@@ -151,7 +151,7 @@ class BlobWriter:
             if self._discarded:
                 raise ValueError("This blob was discarded.")
             self._store.reserve.hold()
-            if self._landing.may_embed:  # Up to that size the sealer gives nothing before the end.
+            if self._output.may_embed:  # Up to that size the sealer gives nothing before the end.
                 length = self._sealer.length + sum(map(len, pieces))
-                self._landing.may_embed = length <= EMBEDDED_UP_TO
+                self._output.may_embed = length <= EMBEDDED_UP_TO
             self._sealer.write(pieces, last=last)

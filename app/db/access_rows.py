@@ -71,7 +71,8 @@ ACCOUNTS = AccessTable(
     schema.accounts, "id name is_admin home_id password_hash disabled_at totp_step"
 )
 CREDENTIALS = AccessTable(
-    schema.credentials, "id account_id kind secret_hash expires_at read_only parent_id"
+    schema.credentials,
+    "id account_id kind secret_hash expires_at parent_id rights space_id folder_id",
 )
 MEMBERS = AccessTable(schema.members, "team_id account_id role")
 SETUP_LINKS = AccessTable(schema.setup_links, "secret_hash")

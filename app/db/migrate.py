@@ -13,7 +13,7 @@ from app.runtime.errors import StartError
 from app.vault.keyring import KeyRing
 
 _PACKAGE = Path(__file__).parent.parent
-_FIRST_SEALED = "0005"
+_FIRST_SEALED = "0006"
 _STAMP = table("alembic_version", column("version_num", String))
 
 

@@ -14,7 +14,6 @@ from sqlalchemy import (
     MetaData,
     String,
     Table,
-    false,
 )
 
 metadata = MetaData(
@@ -25,6 +24,11 @@ metadata = MetaData(
         "ix": "ix_%(table_name)s_%(column_0_name)s",
     }
 )
+
+
+def _count(name: str) -> Column[int]:
+    return Column(name, BigInteger, nullable=False, server_default="0")
+
 
 # One row: the store that this catalogue describes.
 stores = Table(
@@ -50,6 +54,10 @@ spaces = Table(
     Column("id", LargeBinary, primary_key=True),
     Column("quota", BigInteger),
     Column("used", BigInteger, nullable=False),
+    _count("items"),  # Its folders and versions, in the trash too.
+    _count("clock"),  # The time of its latest change. It never goes back, and so gives the order.
+    _count("vacated_at"),  # When an item last left a path, by a move or a deletion.
+    _count("log_start"),  # The change log has every change that came after this time.
 )
 
 accounts = Table(
@@ -113,7 +121,9 @@ credentials = Table(
     Column("created_at", BigInteger, nullable=False),
     Column("expires_at", BigInteger),
     Column("last_used_at", BigInteger),
-    Column("read_only", Boolean, nullable=False, server_default=false()),
+    Column("rights", String, nullable=False, server_default="full"),
+    Column("space_id", LargeBinary),  # With the folder, the one place that a token is limited to.
+    Column("folder_id", LargeBinary),
     Column("parent_id", LargeBinary),  # The token that made it, if one did.
     Column("seal", LargeBinary),
 )
@@ -155,13 +165,15 @@ nodes = Table(
     Column("name_hash", LargeBinary, unique=True),
     Column("sealed_name", LargeBinary),
     Column("version_id", LargeBinary),  # A file's current version. A folder has none.
-    Column("revision", BigInteger, nullable=False),  # Counts changes to a folder's names.
+    Column("revision", BigInteger, nullable=False),  # The time of the last change under a folder.
     Column("modified_at", BigInteger, nullable=False),
     Column("moved_at", BigInteger),
     Column("place_mac", LargeBinary),  # See `placement`.
+    _count("size"),  # A folder's totals, over the current versions of all the files under it.
+    _count("files"),
 )
 
-# A version's id is that of its manifest.
+# `id` is that of the manifest, and changes when the version is re-encrypted.
 versions = Table(
     "versions",
     metadata,
@@ -176,6 +188,8 @@ versions = Table(
     Column("replaced_at", BigInteger, index=True),  # Null while it is the current one.
     Column("keyed_at", BigInteger),  # When it was last written anew under another file key.
     Column("fails_crc", Boolean),  # Then its tags prove nothing, and no range of it is served.
+    Column("first_id", LargeBinary),  # The id that users know it by, if that is not `id`.
+    Column("sealed_checksums", LargeBinary),  # Null until they have been read from its manifest.
 )
 
 trash = Table(
@@ -185,7 +199,19 @@ trash = Table(
     Column("space_id", LargeBinary, ForeignKey("spaces.id"), nullable=False),
     Column("sealed_path", LargeBinary, nullable=False),
     Column("deleted_at", BigInteger, nullable=False, index=True),
+    Column("folder_id", LargeBinary),  # The folder that it was deleted from.
+    Column("state", String, index=True),  # "copying" or "purging" hides it from users.
     Index(None, "space_id", "deleted_at"),
+)
+
+# The change log. A row holds the changes of one transaction.
+changes = Table(
+    "changes",
+    metadata,
+    Column("space_id", LargeBinary, ForeignKey("spaces.id"), primary_key=True),
+    Column("made_at", BigInteger, primary_key=True),
+    Column("only_adds", Boolean, nullable=False),  # Whether all its changes are new items.
+    Column("sealed_changes", LargeBinary, nullable=False),
 )
 
 # Resumable uploads. The sender is an account or a drop link, and `reserved` counts as used.

@@ -12,7 +12,7 @@ from sqlalchemy import bindparam, select
 
 from app.db.schema import nodes
 from app.fs import name_index
-from app.fs.name_index import Roster, Rosters, name_key
+from app.fs.name_index import NameIndex, NameIndexCache, name_key
 from app.fs.paths import TreePath
 from app.fs.rows import Numbers, Rows, query
 from app.fs.tree import Node, Tree
@@ -56,7 +56,12 @@ class Page(NamedTuple):
 
 
 def page(
-    tree: Tree, kept: Rosters, path: TreePath, order: Order, after: Position | None, limit: int
+    tree: Tree,
+    kept: NameIndexCache,
+    path: TreePath,
+    order: Order,
+    after: Position | None,
+    limit: int,
 ) -> Page:
     folder_id = tree.folder(path).id
     children = _children(tree, kept, folder_id, with_sizes=order.sort == "size")
@@ -76,7 +81,7 @@ def page(
     return Page(items, position(chosen[-1]) if len(rows) > limit else None, folder_id)
 
 
-def _children(tree: Tree, kept: Rosters, folder_id: bytes, *, with_sizes: bool) -> Roster:
+def _children(tree: Tree, kept: NameIndexCache, folder_id: bytes, *, with_sizes: bool) -> NameIndex:
     revision = tree.db.execute(_REVISION, {"folder": folder_id}).scalar()
     children = kept.get(folder_id)
     if children is None or children.revision != revision or (with_sizes and children.sizes is None):
@@ -88,7 +93,7 @@ def _children(tree: Tree, kept: Rosters, folder_id: bytes, *, with_sizes: bool) 
     return children
 
 
-def _ascending(children: Roster, values: Numbers | None, order: Order) -> Numbers:
+def _ascending(children: NameIndex, values: Numbers | None, order: Order) -> Numbers:
     """The rows as `Order.key` sorts them. They begin in the order of the names."""
     same = order._replace(descending=order.descending and order.folders_first)
     if same not in children.orders:

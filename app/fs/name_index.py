@@ -34,7 +34,7 @@ _ROW_BYTES = 180
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Roster:
+class NameIndex:
     """Its columns are in the order of `name_key`, and then of the ids."""
 
     revision: int | None
@@ -60,20 +60,20 @@ class Roster:
         return [Node.from_row(found[node_id]) for node_id in ids]
 
 
-class Rosters:
+class NameIndexCache:
     """The rosters that were used last. The very last is kept whatever it weighs."""
 
     def __init__(self) -> None:
-        self._kept: OrderedDict[Hashable, Roster] = OrderedDict()
+        self._kept: OrderedDict[Hashable, NameIndex] = OrderedDict()
         self._lock = threading.Lock()
 
-    def get(self, key: Hashable) -> Roster | None:
+    def get(self, key: Hashable) -> NameIndex | None:
         with self._lock:
             if key in self._kept:
                 self._kept.move_to_end(key)
             return self._kept.get(key)
 
-    def keep(self, key: Hashable, roster: Roster) -> None:
+    def keep(self, key: Hashable, roster: NameIndex) -> None:
         with self._lock:
             self._kept[key] = roster
             self._kept.move_to_end(key)
@@ -88,7 +88,9 @@ def name_key(name: str) -> tuple[str, str]:
     return name.casefold(), name
 
 
-def load(ring: KeyRing, rows: Rows, earlier: Roster | None, revision: int | None = None) -> Roster:
+def load(
+    ring: KeyRing, rows: Rows, earlier: NameIndex | None, revision: int | None = None
+) -> NameIndex:
     """Names that `earlier` has are not opened again."""
     ends = rows.lengths.cumsum()
     padded = np.frombuffer(bytes(_MARK_SIZE) + rows.sealed, np.uint8)
@@ -100,7 +102,7 @@ def load(ring: KeyRing, rows: Rows, earlier: Roster | None, revision: int | None
     opened[new] = names.unseal_many(ring, Packed(rows.ids[new].tobytes(), rows.sealed, spans[new]))
     text = "\0".join([*opened.tolist(), ""])
     order = _by_name(text, rows.ids)
-    return Roster(
+    return NameIndex(
         revision,
         rows.ids[order],
         opened[order],
@@ -113,7 +115,7 @@ def load(ring: KeyRing, rows: Rows, earlier: Roster | None, revision: int | None
 
 
 def _known_names(
-    ids: NDArray[np.void], marks: Numbers, earlier: Roster | None
+    ids: NDArray[np.void], marks: Numbers, earlier: NameIndex | None
 ) -> tuple[NDArray[np.object_], NDArray[np.bool_]]:
     """A name for each row, and the rows where that is yet to be filled in."""
     if not earlier:

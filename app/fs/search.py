@@ -15,7 +15,7 @@ from sqlalchemy import Integer, bindparam, literal_column, select
 
 from app.db.schema import nodes
 from app.fs import name_index
-from app.fs.name_index import Roster, Rosters, name_key
+from app.fs.name_index import NameIndex, NameIndexCache, name_key
 from app.fs.paths import TreePath
 from app.fs.rows import Rows, query
 from app.fs.tree import Node, Tree
@@ -51,7 +51,7 @@ class Matches(NamedTuple):
 
 
 def page(
-    tree: Tree, kept: Rosters, path: TreePath, text: str, after: Position | None, limit: int
+    tree: Tree, kept: NameIndexCache, path: TreePath, text: str, after: Position | None, limit: int
 ) -> Matches:
     top = tree.folder(path).id
     below = name_index.load(
@@ -96,7 +96,7 @@ def _fold(text: str) -> str:
     return unicodedata.normalize("NFC", unicodedata.normalize("NFC", text).casefold())
 
 
-def _matching(below: Roster, text: str, start: int) -> Iterator[int]:
+def _matching(below: NameIndex, text: str, start: int) -> Iterator[int]:
     wanted = _fold(text)
     for first in range(start, len(below), _NAMES_A_STEP):
         folded = _fold("\0".join(below.names[first : first + _NAMES_A_STEP]))
@@ -104,7 +104,7 @@ def _matching(below: Roster, text: str, start: int) -> Iterator[int]:
             yield from (row for row, name in enumerate(folded.split("\0"), first) if wanted in name)
 
 
-def _places(tree: Tree, below: Roster, top: bytes, found: list[Node]) -> _Places:
+def _places(tree: Tree, below: NameIndex, top: bytes, found: list[Node]) -> _Places:
     """The folders between `top` and the nodes, with one query for each level."""
     rows = np.flatnonzero(below.is_folder)
     names = dict(zip(below.ids[rows].tolist(), below.names[rows], strict=True))

@@ -30,7 +30,7 @@ class Sender:
         if (found := members.standing(tree.db, tree.ring, self.id, self.space_id)) is None:
             raise NotFoundError("There is no such space.")
         role, usage = found
-        if role != "write":
+        if role not in ("write", "manage"):
             raise ForbiddenError("You may only read this team's folder.")
         return [usage]
 

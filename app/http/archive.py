@@ -17,7 +17,7 @@ from app.fs.tree import Version
 from app.fs.walk import Entry, Guard, walk
 from app.http import zip_records
 from app.http.download import disposition, send_body
-from app.http.edge import HEAD_ONLY
+from app.http.middleware import HEAD_ONLY
 from app.http.zip_records import Member
 from app.runtime.errors import TooLargeError
 from app.store.store import Store

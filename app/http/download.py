@@ -19,7 +19,7 @@ from app.content.version_reader import Chunk
 from app.fs import versions
 from app.fs.tree import Version
 from app.http import conditions
-from app.http.edge import HEAD_ONLY
+from app.http.middleware import HEAD_ONLY
 from app.http.ranges import parse as parse_ranges
 from app.runtime.clock import SECOND
 from app.runtime.errors import StrongroomError

@@ -14,7 +14,7 @@ from fastapi.routing import APIRoute
 from starlette.routing import BaseRoute
 from starlette.types import Receive, Scope, Send
 
-from app.http import edge, problems
+from app.http import middleware, problems
 from app.runtime.errors import StrongroomError
 
 _Call = Callable[[Request], Awaitable[Any]]
@@ -44,7 +44,7 @@ class Shortcut:
                     reply = await call(Request(scope, receive, send))
                     await reply(scope, receive, send)
                 except StrongroomError as error:
-                    if edge.current.get().status:
+                    if middleware.current.get().status:
                         raise
                     await problems.logged(error)(scope, receive, send)
                 return

@@ -71,7 +71,10 @@ _SHARES = (
 
 def create(tree: Tree, path: TreePath, owner_id: bytes, kind: Kind, **terms: Any) -> Share:
     node = tree.find(path)
-    if node is None or members.role(tree.db, tree.ring, owner_id, tree.space_id) != "write":
+    if node is None or members.role(tree.db, tree.ring, owner_id, tree.space_id) not in (
+        "write",
+        "manage",
+    ):
         raise NotFoundError("There is no file or folder at this path.")
     if kind == "drop" and node.version is not None:
         raise InvalidRequestError("A drop link needs a folder.")
@@ -107,7 +110,7 @@ def revoke(
     """Whoever may write in a space could delete the item, and so may end its links."""
     if not any(
         share.owner_id == account_id
-        or members.role(db, ring, account_id, share.space_id) == "write"
+        or members.role(db, ring, account_id, share.space_id) in ("write", "manage")
         for share in _where(db, ring, shares.c.id == share_id)
         if within in (None, share.space_id)
     ):
@@ -127,7 +130,10 @@ def live(db: Connection, ring: KeyRing, share_id: bytes) -> tuple[Share, TreePat
 def _live(db: Connection, ring: KeyRing, which: ColumnElement[bool]) -> tuple[Share, TreePath]:
     for share in _where(db, ring, which):
         path = share.path(db, ring)
-        if path is not None and members.role(db, ring, share.owner_id, share.space_id) == "write":
+        if path is not None and members.role(db, ring, share.owner_id, share.space_id) in (
+            "write",
+            "manage",
+        ):
             if share.expires_at is not None and share.expires_at <= now():
                 raise LinkExpiredError("This link has expired.")
             return share, path

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from typing import NamedTuple, get_args
 
 from app.audit.recorder import Recorder
-from app.http.edge import Exchange
+from app.http.middleware import Exchange
 from app.monitoring.tally import Key, Tally
 from app.runtime import logs
 from app.store.store import Store

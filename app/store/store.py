@@ -15,7 +15,7 @@ from app.db.reserve import Reserve
 from app.db.schema import stores
 from app.fs import listing, search
 from app.fs.listing import BY_NAME, Order, Page, Position
-from app.fs.name_index import Rosters
+from app.fs.name_index import NameIndexCache
 from app.fs.paths import TreePath
 from app.fs.tree import Tree
 from app.runtime import cores
@@ -53,7 +53,7 @@ class Store:
         self.memory = Pool()
         self.garbage_waiting = asyncio.Event()
         self._is_local = settings.store_url is None
-        self._rosters = Rosters()
+        self._rosters = NameIndexCache()
         self._disk_threads = Threads(_DISK_THREADS, "disk")
         self._brief_threads = BriefThreads(_DISK_THREADS, "brief")
         self._sync_threads = Threads(_DISK_THREADS, "sync", cores.stay)

@@ -13,13 +13,14 @@ import pytest
 from fastapi.routing import iter_route_contexts
 from sqlalchemy import select, update
 
+from app.api import audit_rules, audit_trail
 from app.api.admin import audit_routes
 from app.application import ROUTERS
-from app.audit import rate_limit, recorder, rows, rules
+from app.audit import rate_limit, recorder, rows
 from app.audit.events import Event
 from app.audit.rows import Batch
 from app.audit.table import audit
-from app.http.edge import Exchange
+from app.http.middleware import Exchange
 from app.runtime.clock import SECOND, as_datetime, now
 from app.runtime.errors import UnavailableError
 from tests.service.signing_in import session_of, sign_in
@@ -79,9 +80,9 @@ def test_every_route_has_a_rule_and_every_rule_a_route():
         for method in route.methods or ()
         if method != "HEAD"
     }
-    assert served | {("GET", "/openapi.json")} == set(rules.ACTIONS)
-    changing = {rules.ACTIONS[key] for key in served if key[0] not in ("GET", "OPTIONS")}
-    assert rules.REFUSALS_ONLY not in changing
+    assert served | {("GET", "/openapi.json")} == set(audit_rules.ACTIONS)
+    changing = {audit_rules.ACTIONS[key] for key in served if key[0] not in ("GET", "OPTIONS")}
+    assert audit_rules.REFUSALS_ONLY not in changing
 
 
 def test_every_way_in_and_out_is_recorded_with_its_path(api, admin):
@@ -344,7 +345,7 @@ def test_events_wait_for_the_catalogue_up_to_a_bound(api, shared_site, monkeypat
         with monkeypatch.context() as patch:
             patch.setattr(store.catalogue, "write", with_its_reply_lost)
             for _ in range(15):
-                log.watch(request(account=api.name))
+                audit_trail.record(log, request(account=api.name))
                 await log.write(store)
             assert (log.written, log.waiting, log.dropped["backlog"]) == (0, 11, 4)
         await log.close(store)
@@ -361,7 +362,7 @@ def test_events_wait_for_the_catalogue_up_to_a_bound(api, shared_site, monkeypat
 @pytest.mark.sqlite
 def test_the_log_leaves_the_last_of_the_disk_alone(shared_site, monkeypatch):
     log = recorder.Recorder()
-    log.watch(request(account="ann"))
+    audit_trail.record(log, request(account="ann"))
 
     async def filling(store):
         with monkeypatch.context() as patch:
@@ -378,13 +379,13 @@ def test_the_log_leaves_the_last_of_the_disk_alone(shared_site, monkeypatch):
 @pytest.mark.once
 def test_a_flood_from_strangers_is_rationed_and_hides_nothing_else(monkeypatch):
     monkeypatch.setattr(rate_limit, "time", SimpleNamespace(monotonic=lambda: 0))
-    monkeypatch.setattr(rate_limit, "_LINK", rate_limit.Ration(5, 1))
+    monkeypatch.setattr(rate_limit, "_LINK", rate_limit.Bucket(5, 1))
     log, link = recorder.Recorder(), "/api/v1/links/{secret}"
     for _ in range(2500):
-        log.watch(request(status=401, path="x" * 60_000))
-        log.watch(request(link, link_id=b"flooded"))
+        audit_trail.record(log, request(status=401, path="x" * 60_000))
+        audit_trail.record(log, request(link, link_id=b"flooded"))
     assert (log.waiting, log.dropped["ration"]) == (2005, 2995)
-    log.watch(request("/api/v1/session", "POST", 401, typed_name="ann"))
-    log.watch(request(link, link_id=b"another"))
-    log.watch(request(account="ann"))
+    audit_trail.record(log, request("/api/v1/session", "POST", 401, typed_name="ann"))
+    audit_trail.record(log, request(link, link_id=b"another"))
+    audit_trail.record(log, request(account="ann"))
     assert log.waiting == 2008

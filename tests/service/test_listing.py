@@ -175,7 +175,7 @@ def opened(monkeypatch):
 
 def test_only_new_names_are_opened(api, names_in, opened):
     api.post("folders/d", files=[("f", (name, b"")) for name in "abcde"])
-    kept = name_index.Rosters()
+    kept = name_index.NameIndexCache()
     assert names_in(kept, "d") == names_in(kept, "d") == list("abcde")
     api.store("d/f")
     api.move("d/a", "d/g")
@@ -187,7 +187,7 @@ def test_only_new_names_are_opened(api, names_in, opened):
 @pytest.mark.parametrize(("limit", "value"), [("_MOST_KEPT", 2), ("_MOST_KEPT_BYTES", 600)])
 def test_the_folder_used_longest_ago_is_let_go(api, names_in, opened, monkeypatch, limit, value):
     monkeypatch.setattr(name_index, limit, value)
-    kept = name_index.Rosters()
+    kept = name_index.NameIndexCache()
     for folder in "abc":
         api.store(f"{folder}/file")
     loads = [names_in(kept, folder) and len(opened) for folder in "abacab"]
@@ -198,7 +198,7 @@ def test_the_order_is_the_same_without_the_extension(api, names_in, monkeypatch)
     api.post("folders/d", files=[("f", (name, b"")) for name in FILES])
     monkeypatch.setattr(envelope, "_open_natively", None)
     monkeypatch.setattr(name_index, "_sort_natively", None)
-    assert names_in(name_index.Rosters(), "d") == api.names("d")
+    assert names_in(name_index.NameIndexCache(), "d") == api.names("d")
 
 
 def test_native_code_opens_just_what_python_opens():

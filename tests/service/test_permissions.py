@@ -15,6 +15,7 @@ import pyotp
 import pytest
 from argon2 import PasswordHasher
 
+from app.access.rights import Scope
 from app.accounts import credentials, teams
 from app.accounts import records as accounts
 from app.api import auth
@@ -384,7 +385,7 @@ CALLERS = {
     "metrics token": lambda s: bearer(METRICS_SECRET),
     "session as a token": lambda s: bearer(s.issue("session")[1]),
     "token as a session": lambda s: browser(s.issue("token")[1]),
-    "read-only token": lambda s: bearer(s.issue("token", read_only=True)[1]),
+    "read-only token": lambda s: bearer(s.issue("token", scope=Scope("read"))[1]),
     "session without its CSRF token": lambda s: browser(s.issue("session")[1], csrf=False),
     "token with a wrong password": lambda s: replace(s.token, password="a wrong guess"),
     "token": lambda s: s.token,

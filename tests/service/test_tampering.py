@@ -39,14 +39,14 @@ def scene(site):
 
 
 def test_a_forged_or_changed_token_opens_nothing(scene):
-    columns = "id, account_id, kind, label, secret_hash, created_at, read_only, seal"
+    columns = "id, account_id, kind, label, secret_hash, created_at, rights, seal"
     scene.sql(
-        f"INSERT INTO credentials ({columns}) SELECT ?, account_id, kind, label, ?, 1, read_only, "
+        f"INSERT INTO credentials ({columns}) SELECT ?, account_id, kind, label, ?, 1, rights, "
         "seal FROM credentials WHERE account_id = ?",
         *(os.urandom(16), digest("sr_mine"), scene.victim_id),
     )
     reader = scene.victim.post("tokens", json={"read_only": True}).json()["token"]
-    scene.sql("UPDATE credentials SET read_only = ?", False)
+    scene.sql("UPDATE credentials SET rights = ?", "full")
     scene.sql("UPDATE credentials SET account_id = ?", scene.victim_id)
     for token in ("sr_mine", reader, scene.intruder.token):
         with scene.site.client(token) as forged:

@@ -5,6 +5,7 @@ from sqlalchemy import Connection
 
 from app.access import revocations
 from app.access.changes import EndCredential
+from app.access.rights import Scope
 from app.accounts import credentials, login, passwords, records, second_factor, setup
 from app.accounts.known_clients import Client
 from app.accounts.records import Account
@@ -21,8 +22,8 @@ from app.api.accounts.schemas import (
     TokenInfo,
     TokenList,
 )
+from app.api.audit_trail import note
 from app.api.auth import Caller, SignedIn
-from app.audit.events import note
 from app.db import spaces
 from app.http.context import OpenStore
 from app.http.ids import parse_id
@@ -124,7 +125,7 @@ async def create_token(
             "token",
             terms.label,
             expires_at=maker.expiry_of_new_token(wanted),
-            read_only=terms.read_only,
+            scope=Scope("read" if terms.read_only else "full"),
             parent_id=maker.id if maker.kind == "token" else None,
         )
         return IssuedToken.of(made, caller.credential_id, token=secret)

@@ -4,10 +4,11 @@ import json
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, StrictBool
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool
 
 from app.accounts import passwords
 from app.accounts.credentials import Credential
+from app.http.times import Timestamp
 from app.runtime.clock import as_datetime
 
 Password = Annotated[str, Field(max_length=4096, repr=False)]
@@ -21,7 +22,7 @@ def _in_the_future(when: datetime) -> datetime:
     return when
 
 
-Expiry = Annotated[AwareDatetime, AfterValidator(_in_the_future)]
+Expiry = Annotated[Timestamp, AfterValidator(_in_the_future)]
 
 
 class Form(BaseModel):
@@ -154,7 +155,7 @@ class TokenInfo(_CredentialInfo):
     @classmethod
     def of(cls, credential: Credential, current_id: bytes, **more: Any) -> Self:
         parent_id = credential.parent_id.hex() if credential.parent_id else None
-        more |= {"read_only": credential.read_only, "parent_id": parent_id}
+        more |= {"read_only": credential.rights == "read", "parent_id": parent_id}
         return super().of(credential, current_id, **more)
 
 

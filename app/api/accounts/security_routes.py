@@ -14,8 +14,8 @@ from app.api.accounts.schemas import (
     Revoked,
     TotpSecret,
 )
+from app.api.audit_trail import note
 from app.api.auth import SignedIn
-from app.audit.events import note
 from app.http.context import OpenStore
 
 router = APIRouter(prefix="/api/v1/account", tags=["accounts"])

@@ -8,8 +8,8 @@ from sqlalchemy import Connection
 from app.accounts import administration, passwords, records, revocation
 from app.api.accounts.schemas import Revocation, Revoked
 from app.api.admin.account_schemas import AccountChange, AccountList, ManagedAccount, NewAccount
+from app.api.audit_trail import note
 from app.api.auth import ADMINISTRATORS_ONLY, Administrator
-from app.audit.events import note
 from app.http.context import OpenStore
 
 router = APIRouter(

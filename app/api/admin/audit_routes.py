@@ -8,17 +8,18 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import AwareDatetime
 
 from app.accounts.records import canonical_name
 from app.api.admin.audit_schemas import CSV_HEAD, EventInfo, EventList, as_csv, as_json_lines, shown
+from app.api.audit_trail import note
 from app.api.auth import ADMINISTRATORS_ONLY
 from app.api.rest.schemas import PageSize
 from app.audit import search
-from app.audit.events import Outcome, note
+from app.audit.events import Outcome
 from app.audit.search import Filter, Position
 from app.http.context import OpenStore, store_of
-from app.http.edge import HEAD_ONLY
+from app.http.middleware import HEAD_ONLY
+from app.http.times import Timestamp
 from app.runtime.clock import as_moment
 from app.store.store import Store
 
@@ -41,8 +42,8 @@ class _Search(NamedTuple):
 
 async def _search(
     request: Request,
-    since: AwareDatetime | None = None,
-    until: Annotated[AwareDatetime | None, Query(description="Not included.")] = None,
+    since: Timestamp | None = None,
+    until: Annotated[Timestamp | None, Query(description="Not included.")] = None,
     account: str | None = None,
     action: Annotated[str | None, Query(description="Such as file.read, or file.")] = None,
     outcome: Outcome | None = None,

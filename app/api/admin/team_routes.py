@@ -5,12 +5,12 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query
 from sqlalchemy import Connection
 
-from app.access.members import Role
+from app.access.rights import Role
 from app.accounts import records as accounts
 from app.accounts import teams as records
 from app.api.admin.team_schemas import HEIR, Membership, NewTeam, Team, TeamChange, TeamList
+from app.api.audit_trail import note
 from app.api.auth import ADMINISTRATORS_ONLY, Administrator
-from app.audit.events import note
 from app.db import spaces
 from app.http.context import OpenStore
 from app.vault.keyring import KeyRing

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from app.access.members import Role
+from app.access.rights import Role
 from app.api.accounts.schemas import Form, Quota
 
 HEIR = "Another writer, who takes over the member's links in the team. Otherwise they end."

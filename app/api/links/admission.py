@@ -6,8 +6,8 @@ from typing import Annotated
 from fastapi import Depends, Request, Response
 from sqlalchemy import Connection
 
+from app.api.audit_trail import note
 from app.api.links import passwords
-from app.audit.events import note
 from app.fs.paths import TreePath
 from app.http import rechecks
 from app.http.context import is_encrypted, store_of

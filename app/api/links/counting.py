@@ -9,7 +9,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from app.access import revocations
 from app.api.links.admission import Visit
-from app.http.edge import HEAD_ONLY
+from app.http.middleware import HEAD_ONLY
 from app.links import records, visits
 from app.links.visits import Grant
 from app.runtime.errors import DiskFullError, StrongroomError

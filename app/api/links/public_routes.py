@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Request, Response
 from sqlalchemy import Connection, func, select
 
+from app.api.audit_trail import note
 from app.api.links.admission import Admitted, AtTheDoor, Browsing, Downloading, Dropping, Visit
 from app.api.links.counting import CountedReply
 from app.api.links.schemas import Dropped, LinkInfo, Unlock, expiry_of
@@ -16,7 +17,6 @@ from app.api.rest.preconditions import UNCONDITIONAL, refuse_tus_headers
 from app.api.rest.schemas import Listing, PageSize
 from app.api.tus import headers as tus
 from app.api.tus.routes import tus_router
-from app.audit.events import note
 from app.content import ciphers
 from app.db.schema import nodes, versions
 from app.fs.paths import TreePath

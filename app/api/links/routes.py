@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from sqlalchemy import Connection
 
+from app.api.audit_trail import note
 from app.api.auth import SignedIn
 from app.api.links import passwords
 from app.api.links.schemas import DEFAULT_DROP_BYTES, NewShare, ShareInfo, ShareList
 from app.api.rest.access import ReadableSpace, WritableSpace, open_space
-from app.audit.events import note
 from app.fs import paths
 from app.fs.tree import Tree
 from app.http.context import OpenStore, root_url
@@ -69,7 +69,9 @@ async def list_shares(
             raise NotFoundError("There is no file or folder at this path.")
         found = records.of_node(db, ring, node.id)
         return [
-            each for each in found if space.role == "write" or each.owner_id == space.account_id
+            each
+            for each in found
+            if space.role in ("write", "manage") or each.owner_id == space.account_id
         ]
 
     def describe(db: Connection, share: Share) -> ShareInfo:

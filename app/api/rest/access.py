@@ -10,10 +10,10 @@ from sqlalchemy import Connection
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from app.access import members
-from app.access.members import Role
+from app.access.rights import Role
 from app.accounts.records import Account
+from app.api.audit_trail import note
 from app.api.auth import SignedIn
-from app.audit.events import note
 from app.fs import paths
 from app.fs.paths import TreePath
 from app.fs.sender import Sender
@@ -64,7 +64,7 @@ async def open_space(store: Store, account: Account, name: str | None) -> Space:
 
 
 def require_writing(space: Space) -> Space:
-    if space.role != "write":
+    if space.role not in ("write", "manage"):
         raise ForbiddenError("You may only read this team's folder.")
     return space
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 
 from app.access import members
+from app.api.audit_trail import note
 from app.api.rest.access import FolderPath, ReadableSpace
-from app.audit.events import note
 from app.fs import paths
 from app.fs.tree import Tree
 from app.http.archive import ZipReply

@@ -4,10 +4,10 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
+from app.api.audit_trail import note
 from app.api.rest.access import FilePath, ReadableSpace, WritableSpace
 from app.api.rest.preconditions import AskedPrecondition
 from app.api.rest.schemas import FileChange, FileTime, PlacedItem, StoredFile
-from app.audit.events import note
 from app.content import ciphers
 from app.fs import trash, versions
 from app.fs.tree import Tree

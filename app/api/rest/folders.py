@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from fastapi import APIRouter, Request, Response
 
+from app.api.audit_trail import note
 from app.api.auth import SignedIn
 from app.api.rest.access import FolderPath, WritableSpace, open_space
 from app.api.rest.preconditions import AskedPrecondition, ItemId, Precondition, check_id
 from app.api.rest.schemas import Copy, Move, PlacedItem, StoredFile, StoredFiles
-from app.audit.events import note
 from app.content import ciphers
 from app.fs import moving, paths, trash
 from app.fs.copy import Copying

@@ -18,7 +18,7 @@ router = APIRouter(prefix="/api/v1", tags=["files"])
 async def get_item(space: ReadableSpace, target: FilePath, item_id: ItemId = None) -> ItemDetails:
     """A file or folder as a listing gives it. A team's reader is told only of their own links."""
     known = [shares.c.space_id == space.id]
-    if space.role != "write":
+    if space.role not in ("write", "manage"):
         known.append(shares.c.owner_id == space.account_id)
 
     def look(db: Connection) -> ItemDetails:

@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Query
 from pydantic import BaseModel
 
+from app.api.audit_trail import note
 from app.api.rest.access import FolderPath, ReadableSpace
 from app.api.rest.schemas import FolderListing, Item, PageSize, PlacedItem
-from app.audit.events import note
 from app.fs import paths, search
 from app.fs.listing import BY_NAME, Order, Position, Sort
 from app.fs.paths import TreePath

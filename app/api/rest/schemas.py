@@ -4,14 +4,15 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
 from fastapi import Query
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from app.access.members import Role
+from app.access.rights import Role
 from app.fs import paths
 from app.fs.paths import TreePath
 from app.fs.trash import Trashed
 from app.fs.tree import Node, Version
 from app.http.conditions import etag
+from app.http.times import Timestamp
 from app.runtime.clock import as_datetime
 from offload.suites import SUITES
 
@@ -26,7 +27,7 @@ def _in_range(when: datetime) -> datetime:
     return when
 
 
-FileTime = Annotated[AwareDatetime, AfterValidator(_in_range)]
+FileTime = Annotated[Timestamp, AfterValidator(_in_range)]
 
 
 class StoredFile(BaseModel):

@@ -4,7 +4,7 @@ from fastapi import APIRouter
 from sqlalchemy import Connection
 
 from app.access import members
-from app.access.members import Role
+from app.access.rights import Role
 from app.api.auth import SignedIn
 from app.api.rest.access import ReadableSpace
 from app.api.rest.schemas import SpaceInfo, SpaceList, UsageInfo

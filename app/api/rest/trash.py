@@ -5,10 +5,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
+from app.api.audit_trail import note
 from app.api.rest.access import ReadableSpace, WritableSpace
 from app.api.rest.preconditions import UNCONDITIONAL
 from app.api.rest.schemas import FileTime, PageSize, PlacedItem, Restore, TrashItem, TrashListing
-from app.audit.events import note
 from app.fs import paths, trash
 from app.fs.tree import Tree
 from app.http.ids import parse_id

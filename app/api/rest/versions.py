@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter
 
+from app.api.audit_trail import note
 from app.api.rest.access import FilePath, ReadableSpace, WritableSpace
 from app.api.rest.preconditions import AskedPrecondition, ItemId, check_id
 from app.api.rest.schemas import ChosenVersion, StoredFile, VersionInfo, VersionList
-from app.audit.events import note
 from app.fs import versions
 from app.fs.tree import Tree
 from app.http.ids import parse_id

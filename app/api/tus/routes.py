@@ -10,18 +10,18 @@ from weakref import WeakValueDictionary
 
 from fastapi import APIRouter, Depends, Request, Response
 
+from app.api.audit_trail import note
 from app.api.auth import SignedIn
 from app.api.rest.access import SpaceName, open_as_asked, require_writing
 from app.api.tus import headers as tus
-from app.audit.events import note
 from app.fs import paths, resumable
 from app.fs.resumable import State
 from app.fs.resuming import Resumable
 from app.fs.sender import Sender
 from app.http.body import SCOPE_KEY, StreamedBody
 from app.http.context import OpenStore, store_of
-from app.http.edge import MORE_HEADERS
 from app.http.ids import parse_id
+from app.http.middleware import MORE_HEADERS
 from app.runtime.errors import (
     DamagedError,
     ForbiddenError,

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import typer
 
-from app.cli import piping
 from app.cli.progress import Shown
 from app.cli.report import advice, page
+from app.client import streams
 from app.runtime.errors import AlreadyExistsError, InvalidRequestError
 from offload.devices.contract import Absent, Device
 from offload.suites import Suite
@@ -36,7 +36,7 @@ def write_report(
     )
     boards = {f"fpga{number}": port for number, port in enumerate(dict.fromkeys(ports))}
     boards = {each.name: boards[each.name] for each in devices if each.kind == "fpga"}
-    with piping.explaining_failures(), piping.writing(target, replace=True) as file:
+    with streams.explaining_failures(), streams.writing(target, replace=True) as file:
         with Shown() as shown:
             shown.tell("Testing the devices, and then measuring. This takes up to five minutes.")
             begin = partial(shown.begin, "Curves")

@@ -21,7 +21,7 @@ _NO_SUCH_PATH = (
 """A name is taken, is a link, or is one that this file system can't hold."""
 
 
-class Landing:
+class OutputFolder:
     def __init__(self, root: Path, scratch: Path) -> None:
         """`scratch` is a folder on the same file system."""
         self._root = root

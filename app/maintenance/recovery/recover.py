@@ -15,7 +15,7 @@ from app.maintenance import inventory, startup, verification
 from app.maintenance.inventory import Place
 from app.maintenance.progress import Progress
 from app.maintenance.recovery import rebuild
-from app.maintenance.recovery.output_folder import Landing
+from app.maintenance.recovery.output_folder import OutputFolder
 from app.runtime.errors import DamagedError, StartError
 from app.runtime.settings import Settings
 from app.store import backends, places
@@ -50,13 +50,13 @@ def recover(settings: Settings, out: Path, progress: Progress) -> Summary:
     durable.make_folder(out)
     with rebuild.in_scratch(vault, out, progress) as scratch, verification.cpu_alone() as cpu:
         catalogue, summary = scratch.catalogue, Summary(scratch.snapshot, scratch.outcome.damaged)
-        landing = Landing(out, scratch.folder)
+        output = OutputFolder(out, scratch.folder)
         for path in catalogue.read_now(partial(_folders, vault.ring)):
-            landing.make_folder(path)
+            output.make_folder(path)
         progress.begin("Writing files", inventory.count(catalogue))
         for version in inventory.each(catalogue):
             place = catalogue.read_now(partial(inventory.place_of, vault.ring, version.id))
-            if place and (problem := _write(vault, cpu, landing, version, place, progress)):
+            if place and (problem := _write(vault, cpu, output, version, place, progress)):
                 progress.found(f"damaged: {place}: {problem}")
                 summary.damaged += 1
             else:
@@ -81,7 +81,7 @@ def _folders(ring: KeyRing, db: Connection) -> list[tuple[str, ...]]:
 def _write(
     vault: Vault,
     cpu: Scheduler,
-    landing: Landing,
+    output: OutputFolder,
     version: Version,
     place: Place,
     progress: Progress,
@@ -95,7 +95,7 @@ def _write(
         return error.detail
     reader = BlobReader.of(vault.objects, cpu, manifest, "cpu")
     blobs = manifest.contents.blobs
-    landing.write(
+    output.write(
         (c for blob in blobs for c in _salvage(reader, blob, problems)), version.shown_time
     )
 
@@ -109,7 +109,7 @@ def _write(
         top = () if place.trashed_as is None else ("trash", place.trashed_as.hex())
         usual = (*top, place.kind, place.owner, *place.path)
         choices = [usual, ("clashes", *ids, name), ("clashes", *ids, "file")]
-    if (path := landing.name(choices)) is None:
+    if (path := output.name(choices)) is None:
         return f"Other files stand in all its places, such as {'/'.join(choices[-1])}."
     if problems:
         return f"{problems[0].detail} The rest is in {'/'.join(path)}, with zeros for the gaps."

@@ -69,7 +69,7 @@ Watcher = Callable[[Exchange], None]
 """Called on the event loop as each request ends, so it must be quick."""
 
 
-class Edge:
+class RequestMiddleware:
     def __init__(self, app: ASGIApp, settings: Settings, watchers: Sequence[Watcher] = ()) -> None:
         self._app = app
         self._settings = settings

@@ -14,7 +14,7 @@ from typing import Any, Protocol
 
 import uvloop
 
-from app.http.protocol import BoundedProtocol
+from app.http.server.protocol import BoundedProtocol
 
 log = logging.getLogger(__name__)
 
@@ -40,11 +40,11 @@ class SharingLoop(uvloop.Loop):
 
     async def create_server(  # type: ignore[override]
         self, make_protocol: Callable[[], BoundedProtocol], *, sock: socket.socket, **_: Any
-    ) -> "Door":
-        return Door(sock, make_protocol, self._loads)
+    ) -> "ConnectionBalancer":
+        return ConnectionBalancer(sock, make_protocol, self._loads)
 
 
-class Door:
+class ConnectionBalancer:
     def __init__(
         self, listener: socket.socket, make_protocol: Callable[[], BoundedProtocol], loads: Loads
     ) -> None:

@@ -15,8 +15,8 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResp
 
 from app.http import problems
 from app.http.body import HAS_ARRIVED
-from app.http.bulk import WORTH_IT_FROM, BulkBody, leftover
-from app.http.sending import Outlet
+from app.http.server.bulk_body import WORTH_IT_FROM, BulkBody, leftover
+from app.http.server.reply_writer import ReplyWriter
 from app.runtime.errors import InvalidRequestError
 
 ON_SHUTDOWN = "on_shutdown"
@@ -73,7 +73,7 @@ class BoundedProtocol(HttpToolsProtocol):
                 raise httptools.HttpParserError
             self._head_bytes = self._quiet_checks = 0
             super().on_headers_complete()
-            outlet = Outlet(self.transport, has_body=self.scope["method"] != "HEAD")
+            outlet = ReplyWriter(self.transport, has_body=self.scope["method"] != "HEAD")
             self.cycle.transport = outlet  # type: ignore[assignment]
             self.scope[HAS_ARRIVED] = self.cycle.message_event.is_set  # type: ignore[literal-required]
             size = int(dict(self.headers).get(b"content-length", b"").lstrip(b"0") or 0)

@@ -11,7 +11,7 @@ import os
 _LARGE = 128 << 10
 
 
-class Outlet:
+class ReplyWriter:
     """What one request's cycle uses of its transport."""
 
     def __init__(self, transport: asyncio.Transport, *, has_body: bool) -> None:

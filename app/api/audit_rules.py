@@ -107,17 +107,3 @@ ACTIONS = {
     for route, action in routes.items()
     for method, _, rest in [route.partition(" ")]
 }
-
-WHOLE_FOLDERS = frozenset(
-    {
-        "folder.read",
-        "folder.delete",
-        "item.move",
-        "item.copy",
-        "trash.restore",
-        "trash.purge",
-        "share.create",
-        "link.read",
-    }
-)
-"""What is done to all that a folder holds, and so belongs to the history of each path below it."""

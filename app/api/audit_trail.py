@@ -1,8 +1,12 @@
 """Turns a finished request into its events."""
 
-from app.audit import rules
+from collections.abc import Sequence
+from typing import TypedDict, Unpack
+
+from app.api import audit_rules
 from app.audit.events import Event, Outcome
-from app.http.edge import Exchange
+from app.audit.recorder import Recorder
+from app.http.middleware import Exchange, current
 from app.runtime.clock import now
 
 _REFUSALS = (401, 403, 429)
@@ -11,14 +15,44 @@ _LONGEST_IF_REFUSED = 256
 """Characters. What a stranger is refused costs them nothing to send."""
 
 
+class Notes(TypedDict, total=False):
+    was_finished: bool
+    finished: bool
+    """A resumable upload, before the request and after it."""
+    account: str
+    typed_name: str
+    """Who a stranger says they are."""
+    credential_id: bytes
+    link_id: bytes
+    space: str | None
+    under: Sequence[str]
+    """The link's own path, which the others are relative to."""
+    path: str | None
+    """Instead of the one in the URL."""
+    paths: Sequence[str]
+    """One event for each."""
+    to: str | None
+    detail: str | None
+
+
+def note(**notes: Unpack[Notes]) -> None:
+    """Describe the current request. Call it from the route's task, not from a transaction."""
+    current.get().notes.update(notes)
+
+
+def record(recorder: Recorder, exchange: Exchange) -> None:
+    for event in events_of(exchange):
+        recorder.add(event, is_anonymous="account" not in exchange.notes)
+
+
 def events_of(exchange: Exchange) -> list[Event]:
     scope, notes, status = exchange.scope, exchange.notes, exchange.status
-    action = rules.ACTIONS.get((scope["method"], exchange.route))
+    action = audit_rules.ACTIONS.get((scope["method"], exchange.route))
     detail = notes.get("detail")
-    if action in (None, rules.REFUSALS_ONLY):
+    if action in (None, audit_rules.REFUSALS_ONLY):
         if status not in _REFUSALS and (action or status == 405 or not _is_ours(exchange)):
             return []
-        action, detail = action or rules.UNKNOWN, exchange.route
+        action, detail = action or audit_rules.UNKNOWN, exchange.route
     through_link = action.startswith("link.")
     if notes.get("finished") and not notes.get("was_finished"):
         action = "link.write" if through_link else "file.write"

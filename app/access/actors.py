@@ -1,0 +1,57 @@
+"""Who acts on files, and the part of a space that they are given."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple, Protocol
+
+from sqlalchemy import Connection
+
+from app.access.rights import Right
+from app.db.spaces import Usage
+from app.runtime.errors import ForbiddenError
+from app.vault.keyring import KeyRing
+
+
+class Mount(NamedTuple):
+    """A space, a root in it, and rights. Nothing above the root can be named or seen."""
+
+    space_id: bytes
+    root_id: bytes
+    rights: Right
+
+
+class Allowance(Protocol):
+    def check_room(self, size: int) -> None:
+        """Raise unless this many more bytes may be stored."""
+
+
+class Actor(ABC):
+    """An account by some credential, or a link.
+
+    The file system calls these methods inside its transactions, so that access which has just
+    ended stops the very next step.
+    """
+
+    id: bytes
+    """The owner of its unfinished uploads, and the author of its versions."""
+    credential_id: bytes | None = None
+    default_space_id: bytes
+    sees_checksums = True
+    renames_on_clash = False
+    """Whether a file sent to a name that is taken gets another name."""
+
+    @abstractmethod
+    def mount(self, db: Connection, ring: KeyRing, space_id: bytes) -> Mount:
+        """Raises if the actor has no access to that space, or none at all any more."""
+
+    def space_ids(self, db: Connection, ring: KeyRing) -> list[bytes]:
+        """All that it may mount, the default one first."""
+        return [self.default_space_id]
+
+    def refusal(self, missing: Right) -> Exception:
+        return ForbiddenError("That is not allowed here.")
+
+    def allowance(self, db: Connection, ring: KeyRing, usage: Usage) -> Allowance:
+        return usage
+
+    def count_stored(self, db: Connection, ring: KeyRing, size: int) -> None:  # noqa: B027
+        """Called in the transaction that adds a file."""

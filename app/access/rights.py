@@ -1,0 +1,46 @@
+"""What an actor may do in a mount, and what each role and each kind of token allows."""
+
+from enum import Flag, auto
+from typing import Literal, NamedTuple
+
+
+class Right(Flag):
+    READ = auto()
+    ADD = auto()
+    """Make files and folders where there are none."""
+    WRITE = auto()
+    """Replace, move, delete to the trash, restore, and make links."""
+    MOVE_OUT = auto()
+    """Move items to another space. There the mover could delete them for good."""
+    PURGE = auto()
+    """Delete for good."""
+
+
+Role = Literal["read", "write", "manage"]
+TokenRights = Literal["read", "add", "write", "full"]
+
+_EDIT = Right.READ | Right.ADD | Right.WRITE
+ALL = _EDIT | Right.MOVE_OUT | Right.PURGE
+OF_ROLE: dict[Role, Right] = {"read": Right.READ, "write": _EDIT, "manage": ALL}
+OF_TOKEN: dict[TokenRights, Right] = {
+    "read": Right.READ,
+    "add": Right.ADD,
+    "write": _EDIT | Right.MOVE_OUT,
+    "full": ALL,
+}
+
+
+def may_write(role: Role | None) -> bool:
+    return role in ("write", "manage")
+
+
+class Scope(NamedTuple):
+    """The limits of a token. A session has none."""
+
+    rights: TokenRights = "full"
+    space_id: bytes | None = None
+    folder_id: bytes | None = None
+    """Given together with the space. A space's top folder has the space's id."""
+
+
+UNLIMITED = Scope()
