@@ -15,7 +15,7 @@ SIDE_BY_SIDE := --numprocesses 2 --dist loadgroup
 
 export PATH := $(PATH):$(HOME)/.cargo/bin
 
-.PHONY: run test test-long crash test-install lint bench gpu-check pin clean
+.PHONY: run test test-long crash test-install lint docs bench gpu-check pin clean
 
 run: $(VENV)/.package
 	@$(BIN)/strongroom serve $(ARGS)
@@ -47,10 +47,14 @@ lint: $(VENV)/.package $(VENV)/.dev lint-hdl
 	cargo fmt --check --manifest-path offload/native/Cargo.toml
 	cargo clippy --quiet --all-targets $(CRATE) -- -D warnings
 
+# Rewrites the manual's tables of settings and commands from the code.
+docs: $(VENV)/.run
+	$(BIN)/python -m tools.docs
+
 bench: $(VENV)/.package $(VENV)/.dev
 	$(BIN)/python -m bench $(ARGS)
 
-# Needs a GPU, and the cuda12 or cuda13 extra in .venv: see docs/cuda.md.
+# Needs a GPU, and the cuda12 or cuda13 extra in .venv: see docs/operating/gpu.md.
 gpu-check: $(VENV)/.package
 	$(BIN)/python -m offload.devices.gpu.check $(ARGS)
 

@@ -1,4 +1,4 @@
-# Strongroom with PostgreSQL: `docker compose up -d`. docs/deployment.md has the rest.
+# Strongroom with PostgreSQL: `docker compose up -d`. docs/operating/compose.md has the rest.
 # Settings go into a file named .env beside this one.
 
 # Volumes are named after the project. Without this, renaming the folder would leave them behind.

@@ -1,1 +1,1 @@
-"""Benchmarks: each figure beside its peer, in one run. docs/performance.md has the method."""
+"""Benchmarks: each figure beside its peer. docs/reference/performance.md has the method."""

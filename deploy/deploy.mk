@@ -1,4 +1,4 @@
-# The container image, where there is no Docker engine: see docs/deployment.md. Needs root.
+# The container image, where there is no Docker engine: see docs/internals/testing.md. Needs root.
 
 .PHONY: image image-check pin-cuda
 

@@ -90,7 +90,7 @@ def open_texts(
     data: bytes,
     spans: bytes,
 ) -> bytes:
-    """Open many envelopes (docs/format.md), each of a text padded with zeros.
+    """Open many envelopes (docs/reference/format.md), each of a text padded with zeros.
 
     `keys` are the root keys by generation, and `info` is HKDF's. Each envelope has 16 bytes in
     `record_ids`, and two native 64-bit integers in `spans`: its start and end in `data`. Returns

@@ -1,4 +1,4 @@
-"""The blob format of docs/format.md: its header, its keys and the arithmetic of its frames."""
+"""The blob format of docs/reference/format.md: header, keys and the arithmetic of frames."""
 
 import hmac
 import os

@@ -1,4 +1,4 @@
-"""A reader of stored format 1, written from docs/format.md and the SEAL 3.0 specification alone.
+"""A reader of stored format 1, written only from docs/reference/format.md and SEAL 3.0's paper.
 
 It shares no code with the service, so whatever it reads shows that the page is right and complete.
 Keep it so: change it only to follow the page.

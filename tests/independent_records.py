@@ -1,4 +1,4 @@
-"""The sealed records of docs/format.md that no file needs. It shares no code with the service."""
+"""Reads the records of docs/reference/format.md that no file needs, without the service's code."""
 
 import hashlib
 import hmac

@@ -25,7 +25,7 @@ _running = contextlib.ExitStack()
 _numbers = itertools.count()
 stop_all = _running.close
 _NO_SWEEP = {"Seaweed-X-Amz-Allow-Empty-Folders": "true"}
-"""SeaweedFS's sweep of empty folders can delete an object: see docs/deployment.md."""
+"""SeaweedFS's sweep of empty folders can delete an object: see docs/operating/compose.md."""
 
 
 def free_ports(count):

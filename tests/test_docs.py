@@ -3,20 +3,23 @@
 import re
 from pathlib import Path
 
+import pytest
+
 import offload
 from app.runtime import errors
-from app.runtime.settings import Settings
+from tools import docs
 
 DOCS = Path(__file__).parent.parent / "docs"
 
 
-def test_every_setting_is_listed_and_no_other():
-    listed = re.findall(r"^\| `([A-Z0-9_]+)` \|", (DOCS / "running.md").read_text(), re.MULTILINE)
-    assert sorted(listed) == sorted(name.upper() for name in Settings.model_fields)
+@pytest.mark.parametrize("page", docs.PAGES, ids=lambda page: page.name)
+def test_the_generated_pages_are_up_to_date(page):
+    assert page.read_text() == docs.render(page), "Run `make docs`."
 
 
 def test_every_error_code_is_listed_under_its_status():
-    rows = dict(re.findall(r"^\| (\d{3}) \|(.*)", (DOCS / "api.md").read_text(), re.MULTILINE))
+    text = (DOCS / "reference/api.md").read_text()
+    rows = dict(re.findall(r"^\| (\d{3}) \|(.*)", text, re.MULTILINE))
     kinds = [each for each in vars(errors).values() if hasattr(each, "code")]
     assert len(kinds) > 20
     for kind in kinds:
@@ -24,7 +27,7 @@ def test_every_error_code_is_listed_under_its_status():
 
 
 def test_the_library_page_names_all_that_is_public_and_its_examples_run(tmp_path, monkeypatch):
-    text = (DOCS / "offload.md").read_text()
+    text = (DOCS / "reference/library.md").read_text()
     assert [name for name in offload.__all__ if f"`{name}" not in text] == []
     monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
@@ -39,7 +42,7 @@ def test_every_link_between_pages_leads_somewhere():
 
     links = [
         (page.name, page.parent / target if target else page, anchor)
-        for page in [*DOCS.glob("*.md"), *DOCS.parent.glob("*.md")]
+        for page in [*DOCS.rglob("*.md"), *DOCS.parent.glob("*.md")]
         for target, anchor in re.findall(r"\]\(([\w./-]*\.md|(?=#))#?([\w-]*)\)", page.read_text())
     ]
     assert len(links) > 100

@@ -1,4 +1,4 @@
-"""The sums as Prometheus reads them. docs/monitoring.md says what each means."""
+"""The sums as Prometheus reads them. docs/reference/metrics.md says what each means."""
 
 from collections.abc import Iterator, Mapping
 from itertools import accumulate

@@ -1,4 +1,7 @@
-"""Every setting. Each is read from `STRONGROOM_<NAME>`, and a flag wins over its variable."""
+"""Every setting. Each is read from `STRONGROOM_<NAME>`, and a flag wins over its variable.
+
+A field's docstring is its description in the manual: run `make docs` after changing one.
+"""
 
 import os
 import re
@@ -76,69 +79,137 @@ def _xdg_folder(variable: str, default: str) -> Path:
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="STRONGROOM_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+        env_prefix="STRONGROOM_",
+        env_ignore_empty=True,
+        frozen=True,
+        hide_input_in_errors=True,
+        use_attribute_docstrings=True,
     )
 
     data: Location = Field(default_factory=lambda: _xdg_folder("XDG_DATA_HOME", "~/.local/share"))
+    """The data folder. The default follows `XDG_DATA_HOME`."""
     master_key_file: Location = Field(
         default_factory=lambda: _xdg_folder("XDG_CONFIG_HOME", "~/.config") / "master.key"
     )
+    """The file that holds the master key. It must lie outside the data folder. The default follows
+    `XDG_CONFIG_HOME`."""
     master_key: SecretStr | None = None
+    """The master key itself, in place of a key file."""
     master_passphrase: SecretStr | None = None
+    """A passphrase from which the master key is derived, in place of a key file."""
     master_passphrase_file: SecretFile | None = None
+    """A file that holds the passphrase."""
     vault_url: str | None = None
+    """A Vault server whose transit engine wraps the master key, in place of a key file."""
     vault_token: SecretStr | None = None
+    """The token with which Strongroom signs in to Vault."""
     vault_token_file: SecretFile | None = None
+    """A file that holds the Vault token."""
     vault_key: str = "transit/strongroom"
+    """The transit engine's mount and the key's name, with a slash between them."""
 
     database_url: SecretStr | None = None
+    """A PostgreSQL database for the catalogue, such as `postgresql://user@host/database`. Without
+    this setting, the catalogue is an SQLite file in the data folder."""
     database_password_file: SecretFile | None = None
+    """A file that holds the database's password, for a URL that has none."""
     store_url: str | None = None
+    """A bucket for the store: `s3://bucket` or `s3://bucket/prefix`. Without this setting, the
+    store is `store/` in the data folder."""
     s3_endpoint: str | None = None
+    """The S3 service's address, such as `http://host:8333`. Without this setting, Amazon's is
+    used."""
     s3_region: str | None = None
+    """The bucket's region. Without this setting, `us-east-1` is used."""
     s3_access_key: str | None = None
+    """The id of the S3 access key."""
     s3_secret_key: SecretStr | None = None
+    """The secret of the S3 access key."""
     s3_secret_key_file: SecretFile | None = None
+    """A file that holds the S3 secret."""
     backend_timeout: Span = 20
+    """Seconds to wait for PostgreSQL, S3 or Vault. A 16 MiB part of an upload must reach S3 within
+    this time."""
 
     host: str = "127.0.0.1"
+    """The address to listen on. `0.0.0.0` serves other machines too."""
     port: int = Field(default=8000, ge=0, le=65535)
+    """The port to listen on. `0` picks a free port."""
     workers: PositiveInt = 1
+    """How many processes serve requests."""
     pin_workers: bool = True
+    """On Linux, keep each worker's Python threads on one core, which makes small requests cheaper.
+    Turn this off where servers in several containers share few cores."""
     public_url: str | None = None
+    """The address that users see when the server is behind a proxy, with any sub-path."""
     trusted_proxies: str = ""
+    """The proxies whose `X-Forwarded-For` and `X-Forwarded-Proto` headers are believed: addresses
+    or networks, with commas between them."""
     drain_seconds: PositiveInt = 30
+    """Seconds that transfers may go on after SIGTERM."""
 
     log_format: Literal["json", "text"] | None = None
+    """`text` or `json`. Without this setting, the log is text on a terminal and JSON elsewhere."""
     metrics_token: SecretStr | None = None
+    """A bearer token that opens `/metrics` and nothing else."""
     metrics_token_file: SecretFile | None = None
+    """A file that holds the metrics token."""
     audit_days: Span = 365
+    """Days that the audit log keeps an event."""
     snapshot_hours: Interval = 6
+    """Hours between snapshots of the catalogue. `0` turns scheduled snapshots off."""
     snapshots_kept: PositiveInt = 8
+    """How many snapshots of the catalogue the store keeps."""
     scrub_days: Interval = 30
+    """Days between scrubs. `0` turns scheduled scrubs off."""
 
     allow_legacy_ciphers: bool = True
+    """`false` refuses new uploads in `3des` and `seal`. Files already stored in them still open."""
     cipher: str = DEFAULT_CIPHER
+    """The cipher suite for uploads that name none."""
     policy: Policy = "fastest"
+    """How the scheduler chooses a device: `fastest` or `spare-cpu`."""
     verify: Annotated[Verify, BeforeValidator(verify_named)] = "all"
+    """How much of an accelerator's work the CPU checks. `all` is the only value."""
     spill_delay: PositiveFloat = 0.1
+    """Seconds that the `spare-cpu` policy lets a batch lose by waiting for an accelerator."""
     fpga: str = ""
+    """The serial ports or pyserial URLs of FPGA boards, with commas between them."""
     fpga_baud: PositiveInt = DEFAULT_BAUD
+    """The baud rate that the boards' bitstreams were built for."""
 
     trash_days: Span | None = None
+    """Days after which an item in the trash is deleted for good. Without this setting, items stay
+    until a user deletes them."""
     version_days: Span | None = None
+    """Days after its replacement that an old version is deleted for good. Without this setting, age
+    deletes no version."""
     max_old_versions: int | None = Field(default=None, ge=0, lt=2**31)
+    """How many old versions a file keeps. Those replaced last are kept. Without this setting, there
+    is no limit."""
     upload_hours: Span = 168
+    """Hours that an unfinished resumable upload may rest before it expires."""
 
     max_name_size: Size = 255
+    """The longest new name, in bytes of UTF-8."""
     max_path_size: Size = 4096
+    """The longest new path, in bytes of UTF-8."""
     max_file_size: Size = 2**40
+    """The largest file."""
     max_json_size: Size = 2**20
+    """The largest request body that is not a file."""
     max_connections: PositiveInt = 2048
+    """How many connections each worker takes. Further requests get a plain 503."""
     body_timeout: PositiveFloat = 60
+    """Seconds that a request may be silent. A client that reads nothing of a download gets ten
+    times as long."""
     login_failures_per_account: PositiveInt = 10
+    """How many failed sign-ins an account or a link may have within the login window."""
     login_failures_per_address: PositiveInt = 30
+    """How many failed sign-ins an address may have within the login window. An IPv6 /64 counts as
+    one address."""
     login_window: PositiveInt = 900
+    """Seconds for which a failed sign-in counts."""
 
     @field_validator("master_key_file", mode="before")
     @classmethod

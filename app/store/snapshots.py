@@ -1,4 +1,4 @@
-"""Sealed copies of the catalogue, in the store. docs/format.md gives the layout."""
+"""Sealed copies of the catalogue, in the store. docs/reference/format.md gives the layout."""
 
 import base64
 import json

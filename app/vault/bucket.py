@@ -135,7 +135,7 @@ class BucketStore:
             self._versions.require_rights()
 
     def remove_dead_drafts(self) -> None:
-        """That is for the bucket's own rule on incomplete uploads: see docs/operations.md."""
+        """The bucket's lifecycle rule removes them: see docs/operating/postgresql-and-s3.md."""
 
     @cached_property
     def _versions(self) -> "BucketVersions":

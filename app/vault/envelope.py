@@ -1,4 +1,4 @@
-"""The one way that small records are sealed. docs/format.md gives the layout."""
+"""The one way that small records are sealed. docs/reference/format.md gives the layout."""
 
 import os
 import struct

@@ -1,4 +1,4 @@
-// Turns a stream of jobs into a stream of results, as docs/fpga.md specifies them.
+// Turns a stream of jobs into a stream of results, as docs/reference/fpga-protocol.md specifies.
 //
 // It holds one 16-byte block and talks to one unit of the cipher bank at a time. That takes about
 // 10 clocks a byte with the slowest cipher, and the line brings a byte every 167.

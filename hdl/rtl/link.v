@@ -1,6 +1,6 @@
-// The board's end of the protocol in docs/fpga.md: checked bytes in order, in both directions,
-// for as long as a session lasts. It has no timer. Any fault ends the session, and the host
-// begins another.
+// The board's end of the protocol in docs/reference/fpga-protocol.md: checked bytes in order, in
+// both directions, for as long as a session lasts. It has no timer. Any fault ends the session,
+// and the host begins another.
 `default_nettype none
 
 module link #(

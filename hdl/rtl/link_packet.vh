@@ -1,4 +1,4 @@
-// What both directions of the link share. docs/fpga.md specifies it.
+// What both directions of the link share. docs/reference/fpga-protocol.md specifies it.
 
 localparam [7:0] SYNC = 8'ha5;
 localparam [15:0] MOST_PAYLOAD = 16'd1024;

@@ -64,7 +64,7 @@ def test_every_override_is_tried():
 
 
 def test_every_variable_that_is_named_is_a_setting():
-    files = [ROOT / "Dockerfile", ROOT / "docker-compose.yml", ROOT / "docs/deployment.md"]
+    files = [ROOT / "Dockerfile", ROOT / "docker-compose.yml", ROOT / "docs/operating/compose.md"]
     files += [path for path in ROOT.glob("deploy/**/*") if path.is_file()]
     named = {name for path in files for name in re.findall(r"STRONGROOM_(\w+)", path.read_text())}
     assert "DATABASE_URL" in named

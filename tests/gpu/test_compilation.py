@@ -33,7 +33,7 @@ def test_the_host_launches_as_many_threads_as_each_kernel_declares():
 
 
 def test_the_docs_give_what_the_compiler_reports():
-    page = (Path(__file__).parents[2] / "docs" / "cuda.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/internals/cuda.md").read_text()
     for name, _, _ in KERNELS:
         registers = " / ".join(str(usage(each)[name].registers) for each in ARCHITECTURES)
         assert f"| `{name}` | {registers} | {usage('sm_90')[name].shared:,} |" in page

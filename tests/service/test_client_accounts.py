@@ -219,5 +219,5 @@ def test_the_help_loads_neither_the_client_nor_the_server():
 
 
 def test_the_manual_lists_every_exit_code():
-    listed = re.findall(r"^\| (\d+) \|", (ROOT / "docs" / "client.md").read_text(), re.MULTILINE)
+    listed = re.findall(r"^\| (\d+) \|", (ROOT / "docs/using/client.md").read_text(), re.MULTILINE)
     assert list(map(int, listed)) == [0, *Exit, 130]

@@ -147,7 +147,9 @@ def test_the_jobs_are_reported_and_the_docs_list_every_metric():
         family.name.removeprefix("strongroom_") + "_total" * (family.type == "counter")
         for family in shown.families
     }
-    section = (DOCS / "monitoring.md").read_text().split("## Metrics")[1].split("\n## ")[0]
+    section = (
+        (DOCS / "operating/monitoring.md").read_text().split("## Metrics")[1].split("\n## ")[0]
+    )
     listed = " ".join(re.findall(r"^\| (`.*?) \|", section, re.MULTILINE))
     assert names == set(re.findall(r"`(\w+)`", listed))
 

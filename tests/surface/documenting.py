@@ -6,7 +6,8 @@ from pathlib import Path
 from tests.surface.comparing import PART
 
 _ROOT = Path(__file__).parents[2]
-_FOR_CONTRIBUTORS = {"architecture.md", "kernels.md", "papers.md"}
+_USER_FOLDERS = ("using", "operating", "reference")
+"""Under docs/. What only docs/internals shows is no promise to users."""
 _UNNAMED = re.compile(
     r"body|credentials|each|settings|\d..|\w+/[\w+*.-]+|\*/\*|(path|exit) .*|__.*"
 )
@@ -14,7 +15,7 @@ _UNNAMED = re.compile(
 
 
 def user_docs():
-    pages = [page for page in _ROOT.glob("docs/*.md") if page.name not in _FOR_CONTRIBUTORS]
+    pages = [page for folder in _USER_FOLDERS for page in _ROOT.glob(f"docs/{folder}/*.md")]
     return "\n".join(page.read_text() for page in [_ROOT / "README.md", *sorted(pages)])
 
 

@@ -1,4 +1,4 @@
-"""Runs the commands of docs/operations.md, each section after the disaster that it is for."""
+"""Runs the manual's commands, each section after the disaster that it is for."""
 
 import re
 import shlex
@@ -13,7 +13,7 @@ from tests.site import PASSWORD, flip_byte
 from tests.support import F, noise
 from tests.upkeep.support import files_in, files_of, lose_catalogue, lose_everything
 
-PAGE = Path(__file__).parents[2] / "docs" / "operations.md"
+PAGE = Path(__file__).parents[2] / "docs/operating/recovery.md"
 
 
 @pytest.mark.once

@@ -81,7 +81,7 @@ def _check(project: Project) -> None:
 
 
 def _check_upkeep(server: Container) -> None:
-    """The recipes of docs/deployment.md, and the places that it says are refused."""
+    """The recipes of docs/operating/compose.md, and the places that it says are refused."""
     for words, reason in (
         ("backup /tmp/b", "in memory"),
         ("key export /tmp/k", "in memory"),

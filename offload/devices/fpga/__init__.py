@@ -1,4 +1,4 @@
-"""FPGA boards on serial lines, as devices. docs/fpga.md specifies the protocol."""
+"""FPGA boards on serial lines, as devices. docs/reference/fpga-protocol.md has the protocol."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-//! One stored frame: `length header | ciphertext | tag`, as `docs/format.md` specifies it.
+//! One stored frame: `length header | ciphertext | tag`. See `docs/reference/format.md`.
 
 use std::mem::MaybeUninit;
 

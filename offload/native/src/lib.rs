@@ -1,8 +1,8 @@
 //! Strongroom's CPU ciphers: one call seals or opens a batch of frames.
 //!
 //! Each layer uses only those after it: `python`; `batch` and `bare`; `frame`; `cipher` and
-//! `gmac`; `des` and `seal`. `docs/kernels.md` explains the design. Beside them, `records` seals
-//! small records, and `texts` opens and sorts many of them at once.
+//! `gmac`; `des` and `seal`. `docs/internals/cpu-kernels.md` explains the design. Beside them,
+//! `records` seals small records, and `texts` opens and sorts many of them at once.
 
 pub mod bare;
 pub mod batch;

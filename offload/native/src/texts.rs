@@ -1,4 +1,4 @@
-//! Many short texts in one call: opening their envelopes (`docs/format.md`), and sorting them.
+//! Opens the envelopes (`docs/reference/format.md`) of many short texts in one call, or sorts them.
 //!
 //! Texts travel end to end in one buffer, each followed by a zero byte.
 
