@@ -56,7 +56,7 @@ def encrypt(
 ) -> None:
     """Encrypt a file or a pipe."""
     warn_if_legacy(suite_named(cipher))
-    if target == streams.STANDARD and sys.stdout and sys.stdout.isatty():
+    if streams.is_standard_output(target) and sys.stdout and sys.stdout.isatty():
         raise InvalidRequestError("The output is binary: name a target file, or redirect it.")
     with (
         _guarded(key, target),

@@ -3,7 +3,9 @@
 Commands import the service inside their functions, so that `--help` and `bench` start at once.
 """
 
+import re
 import sys
+from itertools import pairwise
 
 import typer
 
@@ -36,6 +38,7 @@ for client_command in COMMANDS:
 
 def main() -> None:
     try:
+        _refuse_empty_arguments(sys.argv[1:])
         cli(prog_name="strongroom")
     except (StrongroomError, OffloadError) as error:
         sys.exit(f"strongroom: {error}")
@@ -47,3 +50,24 @@ def main() -> None:
     except Exception:
         where = logs.DiscreetFormatter().formatException(sys.exc_info())
         sys.exit(f"strongroom: This is a bug. Traceback:\n{where}")
+
+
+def _refuse_empty_arguments(arguments: list[str]) -> None:
+    """An empty argument is most likely an unset shell variable, not a request for the default.
+
+    This comes before parsing, which turns an empty path into the current folder.
+    """
+    are_options = True
+    for index, (before, argument) in enumerate(pairwise(["strongroom", *arguments])):
+        if argument == "--":
+            if "--from-command" in arguments[:index]:
+                return  # The rest is another program's command line.
+            are_options = False
+        elif not argument or (are_options and re.fullmatch(r"--[\w-]+=", argument)):
+            # Only an option is quoted: any other argument may be a token.
+            option = argument or before
+            where = f"after {option}" if re.fullmatch(r"-[\w-]+=?", option) else f"no. {index + 1}"
+            raise ClientError(
+                "usage",
+                f"The argument {where} is empty. Leave it out, or write . or / for a top folder.",
+            )

@@ -89,8 +89,8 @@ def _key(text: str, suite: Suite) -> bytes:
 
 def _check_target(target: str, size: int) -> None:
     path = Path(target).resolve()
-    if target == streams.STANDARD:
-        if sys.stdout.isatty():
+    if streams.is_stream(target):
+        if streams.is_standard_output(target) and sys.stdout.isatty():
             raise InvalidRequestError("The output is binary: name a target file, or redirect it.")
         return
     is_plain_file = path.is_file() or (path.parent.is_dir() and not path.exists())

@@ -7,9 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from app.cli.options import flag
-from app.client import screen
+from app.client import screen, streams
 from app.client.errors import ClientError
-from app.client.names import STANDARD
 from offload.devices.contract import Kind
 
 _RETRY_SECONDS = 60
@@ -89,6 +88,9 @@ def put(
     force: Annotated[
         bool, _short("f", "force", "Send every file, whatever the server holds.")
     ] = False,
+    recheck: Annotated[
+        bool, flag("recheck", "Read unchanged files back, and send those that are damaged again.")
+    ] = False,
     # No variable: one left in the environment would have paths taken for a command.
     from_command: Annotated[
         bool,
@@ -128,6 +130,7 @@ def put(
                 baselines,
                 sealing,
                 force=force,
+                recheck=recheck,
                 allow_empty=allow_empty,
                 allow_skips=allow_skips,
             )
@@ -160,10 +163,11 @@ def get(
     from app.client.get import Get
 
     sources, destination = _split(paths)
-    if destination == STANDARD and as_json:
+    to_output = streams.is_standard_output(destination)
+    if to_output and as_json:
         raise ClientError("usage", "Standard output can take the file or --json, not both.")
     with logins.connect(url, token, space, retry_for) as remote:
-        batch = Batch(remote, jobs=jobs, as_json=as_json, quiet=quiet or destination == STANDARD)
+        batch = Batch(remote, jobs=jobs, as_json=as_json, quiet=quiet or to_output)
         with closing(Baselines(remote, batch.tell)) as baselines:
             batch.run(lambda: Get(batch, baselines, force=force).plan(sources, destination))
 
@@ -181,7 +185,6 @@ def mv(
     from app.client import browsing, logins
     from app.client.batch import Batch
 
-    sources, destination = _split([*sources, destination])
     with logins.connect(url, token, space, _RETRY_SECONDS) as remote:
         batch = Batch(remote, as_json=as_json, quiet=True)
         batch.run(lambda: browsing.move(batch, sources, destination, force=force))
@@ -258,9 +261,7 @@ def _command(paths: list[str]) -> list[str]:
 
 
 def _split(paths: list[str]) -> tuple[list[str], str]:
-    """An empty one is most likely a variable that wasn't set, not a wish for everything."""
-    if "" in paths:
-        raise ClientError("usage", "A path is empty. Write . or / for a top folder.")
+    """The sources and the destination."""
     return (paths, ".") if len(paths) == 1 else (paths[:-1], paths[-1])
 
 

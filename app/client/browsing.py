@@ -39,7 +39,7 @@ def move(batch: Batch, sources: list[str], destination: str, *, force: bool) -> 
     for source in sources:
         subject = {"from": source, "to": destination}
         with batch.attempt(subject):
-            path = _below_top(source)
+            path = _source_path(batch.remote, source)
             target = (*base, path[-1]) if inside else base
             subject |= {"from": names.as_text(path), "to": names.as_text(target)}
             order = subject | {"overwrite": force and target not in taken}
@@ -58,12 +58,10 @@ def remove(batch: Batch, sources: list[str], *, recursive: bool, force: bool) ->
     remote = batch.remote
     for source in sources:
         with batch.attempt({"path": source}):
-            path = _below_top(source)
+            path = _source_path(remote, source)
             is_folder = remote.is_folder(path)
             if is_folder and not recursive:
                 raise ClientError("conflict", "It is a folder. Add -r to remove all that it holds.")
-            if not is_folder and source.endswith("/") and remote.file(path):
-                raise ClientError("conflict", "It is a file, not a folder.")
             try:
                 remote.once("DELETE", names.route("folders" if is_folder else "files", path))
             except ClientError as error:
@@ -94,7 +92,9 @@ def _details(item: Item) -> str:
     return f"{size:>17}  {screen.local_time(item.modified_at)}  {cipher:<17}"
 
 
-def _below_top(text: str) -> RemotePath:
+def _source_path(remote: Remote, text: str) -> RemotePath:
     if not (path := names.parse(text)):
         raise ClientError("usage", "The top folder can't be moved or removed.")
+    if names.names_a_folder(text) and remote.file(path):
+        names.refuse_if_written_as_folder(text)
     return path

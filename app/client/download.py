@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import httpx
+
 from app.client import drafts, names, source
 from app.client.bars import Position
 from app.client.baselines import Baseline
@@ -95,6 +97,26 @@ def fetch(
             raise PassingError("transfer_failed", "The download ended early.")
 
     remote.persist(attempt, lambda: written.size)
+
+
+def is_readable(remote: Remote, path: RemotePath) -> bool:
+    """Fetch the file and drop its bytes. The server breaks off a reply where it finds damage."""
+
+    def attempt() -> bool:
+        with remote.stream("GET", names.route("files", path)) as reply:
+            try:
+                for _ in reply.iter_raw():
+                    remote.check_running()
+            except httpx.RequestError:
+                return False
+        return True
+
+    try:
+        return remote.persist(attempt)
+    except ClientError as error:
+        if error.code != "data_damaged":
+            raise
+        return False
 
 
 def _check_whole(written: Checksums, expected: int | None, *, is_resumed: bool) -> None:

@@ -12,7 +12,7 @@ from app.client.batch import Batch, Subject
 from app.client.checksums import Checksums
 from app.client.comparing import Comparison
 from app.client.errors import ClientError
-from app.client.names import STANDARD, RemotePath
+from app.client.names import RemotePath
 from app.client.replies import Content
 
 
@@ -28,7 +28,8 @@ class Get:
         state.drop_old_notes()
         base, inside = Path(destination), names.names_a_folder(destination)
         is_folder = inside or os.path.isdir(base)  # noqa: PTH112 (It raises for no name.)
-        if len(sources) > 1 and not is_folder and destination != STANDARD:
+        is_stream = streams.is_stream(destination)
+        if len(sources) > 1 and not is_folder and not is_stream:
             raise ClientError("usage", "Several sources go into a folder: end its name with /.")
         for source in sources:
             with self._batch.attempt({"path": source, "local": None}):
@@ -36,8 +37,10 @@ class Get:
                 content = self._remote.file(path)
                 if content is None and not self._remote.is_folder(path):
                     raise ClientError("not_found", "There is no such file or folder.")
-                if destination == STANDARD:
-                    self._standard_output(path, content)
+                if content is not None:
+                    names.refuse_if_written_as_folder(source)
+                if is_stream:
+                    self._to_stream(path, content, destination)
                     continue
                 # A lone folder becomes the destination, so that a second run finds its own copy.
                 lone_folder = content is None and len(sources) == 1
@@ -47,16 +50,16 @@ class Get:
                     is_link = base.is_symlink()
                     self._named(path, content, Path(os.path.realpath(base)) if is_link else base)
 
-    def _standard_output(self, path: RemotePath, content: Content | None) -> None:
+    def _to_stream(self, path: RemotePath, content: Content | None, name: str) -> None:
         if content is None:
             raise ClientError("usage", "A folder can't go to standard output.")
 
         def fetch(position: Position) -> int:
-            with streams.writing(STANDARD, replace=True) as output:
+            with streams.writing(name, replace=True) as output:
                 download.fetch(self._remote, path, content, output.write, position, Checksums())
             return content.size
 
-        self._batch.transfer_now(_subject(path, STANDARD), "fetched", content.size, fetch)
+        self._batch.transfer_now(_subject(path, name), "fetched", content.size, fetch)
 
     def _named(self, path: RemotePath, content: Content | None, target: Path) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -31,9 +31,6 @@ class Login(BaseModel):
 def connect(
     url: str | None, token: str | None, space: str | None, retry_for: float = 0
 ) -> Iterator[Remote]:
-    for name, value in (("url", url), ("token", token), ("space", space)):
-        if value == "":  # Most likely a variable that wasn't set, and no wish for the default.
-            raise ClientError("usage", f"--{name} is empty.")
     url = addresses.normal(url) if url else None
     if not (url and token):
         saved = _saved()

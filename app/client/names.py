@@ -25,6 +25,12 @@ def names_a_folder(text: str) -> bool:
     return text.rpartition("/")[2] in ("", ".", "..")
 
 
+def refuse_if_written_as_folder(file: str) -> None:
+    """For a path that is known to lead to a file."""
+    if names_a_folder(file):
+        raise ClientError("conflict", "It is a file, not a folder.")
+
+
 def means_contents(source: str) -> bool:
     """`.`, `a/.`, `..` and `/` have no name to keep."""
     return names_a_folder(source.rstrip("/"))

@@ -2,12 +2,13 @@
 
 import os
 import stat
+import unicodedata
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
 
-from app.client import drafts, names, producers, screen, state, upload
+from app.client import download, drafts, names, producers, screen, state, upload
 from app.client.bars import Position
 from app.client.baselines import Baselines
 from app.client.batch import Batch, Subject
@@ -25,6 +26,7 @@ class Put:
         sealing: dict[str, str],
         *,
         force: bool,
+        recheck: bool,
         allow_empty: bool,
         allow_skips: bool,
     ) -> None:
@@ -35,6 +37,7 @@ class Put:
         self._remote = batch.remote
         self._sealing = sealing
         self._force = force
+        self._recheck = recheck
         self._taken: set[RemotePath] = set()
 
     def plan(self, sources: list[str], destination: str) -> None:
@@ -48,12 +51,18 @@ class Put:
             return
         if len(sources) > 1 and not is_folder:
             raise ClientError("usage", "Several sources go into a folder: end its name with /.")
-        if not is_folder:
-            self._refuse_second_source(sources[0], destination, base)
+        if self._is_last_source(sources, destination, is_folder=is_folder):
+            meant = ("" if Path(destination).is_absolute() else "/") + names.as_text(base)
+            raise ClientError(
+                "usage",
+                f"{destination} is here too. To send it as well, add a folder after it, such as /. "
+                f"If it is the place on the server, write it as {meant}{'/' * inside}",
+            )
         for source in sources:
             subject = {"local": source, "path": None}
             with self._batch.attempt(subject):
-                local, status = Path(source), Path(source).stat()
+                # `Path` would drop the end of `file/.`, which the system refuses.
+                local, status = Path(source), os.stat(source)  # noqa: PTH116
                 # A lone folder becomes the destination, so that a second run finds its own copy.
                 lone_folder = stat.S_ISDIR(status.st_mode) and len(sources) == 1
                 path = base
@@ -69,22 +78,48 @@ class Put:
         # Only the program is named in messages, since its arguments may hold a password.
         self._stream(command[0], partial(producers.output_of, command), path)
 
-    def _refuse_second_source(self, source: str, destination: str, path: RemotePath) -> None:
-        """A pattern that matches two names makes the second look like REMOTE."""
-        local, other = Path(source), Path(destination)
-        try:
-            if local.is_absolute() != other.is_absolute() or local.samefile(other):
-                return
-        except OSError:
-            return
+    def _is_last_source(self, sources: list[str], destination: str, *, is_folder: bool) -> bool:
+        """Whether REMOTE looks like the last match of a shell pattern, as in `put *`."""
+        path, last = names.parse(destination), Path(destination)
+        others = [Path(source) for source in sources]
+        inside = names.names_a_folder(destination)
+        # `put */` ends every match with a slash. A slash after REMOTE alone was typed on purpose.
+        if not path or (inside and not sources[-1].endswith("/")):
+            return False
+        if others[-1].is_absolute() != last.is_absolute() or not os.path.exists(last):  # noqa: PTH110
+            return False
+        with suppress(OSError):
+            if any(map(last.samefile, others)):
+                return False
+        if is_folder and all(other.is_relative_to(last) for other in others):
+            return False  # As in `put work/* work`.
+        if self._remote.is_folder(path):
+            return last.is_dir() and self._is_copy_of_folder(path, last)
         find = partial(self._baselines.find, path)
-        if self._remote.file(path) is None or (find(other) and not find(local)):
-            meant = ("" if other.is_absolute() else "/") + names.as_text(path)
-            raise ClientError(
-                "usage",
-                f"{destination} is here too. To send both, add a folder after them, such as /. "
-                f"To store {source} under that name, write it as {meant}",
-            )
+        return self._remote.file(path) is None or bool(find(last) and not find(others[-1]))
+
+    def _is_copy_of_folder(self, top: RemotePath, local_top: Path) -> bool:
+        """Whether a file in the server's folder was last put from, or got into, the local one.
+
+        A folder with no files has no baselines, so it counts as a copy.
+        """
+        folders, may_hold_files = [(top, local_top)], False
+        while folders:
+            path, local = folders.pop()
+            try:
+                spellings = {unicodedata.normalize("NFC", c.name): c.name for c in local.iterdir()}
+            except OSError:
+                spellings = {}
+            for item in self._remote.children(path):
+                name = names.checked(item.name)
+                child = (*path, name), local / spellings.get(name, name)
+                if item.type == "file" and self._baselines.find(*child):
+                    return True
+                if item.type == "folder" and name in spellings:
+                    folders.append(child)
+                else:
+                    may_hold_files = True
+        return not may_hold_files
 
     def _stream(
         self,
@@ -161,9 +196,11 @@ class Put:
                 not is_baseline and compared.has_bytes_of(there)
             )
             if is_same and there.is_sealed_as(self._sealing):
-                compared.agree_on(there)
-                self._batch.record(_subject(local, path), "unchanged", size=there.size)
-                return
+                if not self._recheck or download.is_readable(self._remote, path):
+                    compared.agree_on(there)
+                    self._batch.record(_subject(local, path), "unchanged", size=there.size)
+                    return
+                notice = f"{local}: The server's copy could not be read, and was replaced."
             precondition = upload.still(there)
             if not (is_baseline or is_same):
                 self._require_newer(compared, there)

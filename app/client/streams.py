@@ -19,6 +19,9 @@ from app.vault import durable
 
 STANDARD = "-"
 
+_MOST_LINKS = 40
+"""As many symbolic links as Linux follows in one path."""
+
 
 class _Input:
     """Read as a pipe is, with each read reported. Only the true end gives no bytes."""
@@ -43,8 +46,8 @@ class _Input:
 @contextlib.contextmanager
 def reading(name: str, description: str, *, quiet: bool) -> Iterator[BinaryIO]:
     """Open a file or standard input, with a progress bar if standard error is a terminal."""
-    standard = name == STANDARD
-    with io.FileIO(_descriptor(sys.stdin) if standard else name, closefd=not standard) as file:
+    inherited = _descriptor(sys.stdin) if name == STANDARD else descriptor_named(name)
+    with io.FileIO(name if inherited is None else inherited, closefd=inherited is None) as file:
         source = _Input(file)
         if quiet or not sys.stderr.isatty():
             yield cast("BinaryIO", source)
@@ -71,9 +74,10 @@ def reading(name: str, description: str, *, quiet: bool) -> Iterator[BinaryIO]:
 @contextlib.contextmanager
 def writing(name: str, *, replace: bool) -> Iterator[BinaryIO]:
     """A file appears whole and synced or not at all. A pipe or device is written as it is."""
-    if name == STANDARD:
+    inherited = _descriptor(sys.stdout) if name == STANDARD else descriptor_named(name)
+    if inherited is not None:
         # Not sys.stdout.buffer, which under PYTHONUNBUFFERED may take only part of a write.
-        with os.fdopen(_descriptor(sys.stdout), "wb", closefd=False) as file:
+        with os.fdopen(inherited, "wb", closefd=False) as file:
             yield file
         return
     require_file_name(name)
@@ -111,6 +115,29 @@ def printing() -> Iterator[Callable[[str], object]]:
     """For lines that are a command's result. Fails at once if standard output is closed."""
     with explaining_failures(), writing(STANDARD, replace=True) as output:
         yield lambda line: output.write(f"{line}\n".encode(sys.stdout.encoding, "backslashreplace"))
+
+
+def descriptor_named(name: str) -> int | None:
+    """The number of the open descriptor that a path such as /dev/stdout or /dev/fd/3 stands for.
+
+    Following such a path leads to the file behind the descriptor. Replacing or reopening that file
+    would lose what others write through the descriptor, and the `>>` that it was opened with.
+    """
+    path, descriptors = Path(name), os.path.realpath("/dev/fd")
+    with contextlib.suppress(OSError):
+        for _ in range(_MOST_LINKS):
+            if os.path.realpath(path.parent) == descriptors and path.exists():
+                return int(path.name) if path.name.isdecimal() else None
+            path = path.parent / path.readlink()
+    return None
+
+
+def is_stream(name: str) -> bool:
+    return name == STANDARD or descriptor_named(name) is not None
+
+
+def is_standard_output(name: str) -> bool:
+    return name == STANDARD or descriptor_named(name) == 1
 
 
 def require_output() -> None:

@@ -11,6 +11,7 @@ import pytest
 from app.client import source, upload
 from tests.service import client_support
 from tests.service.client_support import MIB, Relay, write_tree
+from tests.site import flip_byte
 from tests.support import noise
 
 pytestmark = pytest.mark.once  # The client can't tell one backend from another.
@@ -254,3 +255,77 @@ def test_the_second_match_of_a_pattern_is_not_taken_for_the_target(run, api):
     edit("a", b"newest")
     run("put", "a", "b")
     assert api.fetch("b") == b"newest"
+
+
+@pytest.mark.parametrize("held", ["work/f", "work/de\u0301ep/er/f", None])
+def test_the_last_folder_of_a_pattern_is_not_taken_for_the_target(run, held):
+    write_tree({"a.txt": b"a", "docs/d": b"d"} | ({held: b"w"} if held else {}))
+    Path("work").mkdir(exist_ok=True)
+    run("put", "docs/", "work/", code=2)
+    run("put", "work")
+    write_tree({"work/new": b"new"})
+    before = run("ls", "-r").lines
+    for words in ("docs work", "a.txt work", "a.txt docs work", "./docs ./work", "docs/ work/"):
+        assert "write it as /work" in run("put", *words.split(), code=2).err
+    assert run("ls", "-r").lines == before
+    for words in ("work/new work", "a.txt work/", "docs /work", "work work"):
+        run("put", *words.split())
+    assert {"a.txt", "d", "new"} <= set(run("ls", "work").lines)
+
+
+def test_a_folder_from_elsewhere_is_a_target_though_a_local_one_has_its_name(run, api):
+    write_tree({"a": b"a", "work/f": b"local"})
+    api.store("work/f", b"theirs")
+    run("put", "a", "work")
+    assert api.names("work") == ["a", "f"]
+
+
+def test_a_damaged_copy_on_the_server_can_be_sent_again(run, api, shared_site):
+    files = {"d/lost": b"lost", "d/flipped": noise(MIB), "d/sound": b"sound"}
+    write_tree(files)
+    run("put", "d")
+    for flag, sound in (("--recheck", "unchanged"), ("--force", "sent")):
+        shared_site.manifest_of(api.head("files/d/lost").headers).unlink()
+        flip_byte(shared_site.blob_of(api.head("files/d/flipped").headers), -99)
+        statuses = run("put", "d", flag, "--json").statuses()
+        assert statuses == {"d/lost": "sent", "d/flipped": "sent", "d/sound": sound}
+        assert {path: api.fetch(path) for path in files} == files
+
+
+def test_a_file_that_is_written_as_a_folder_is_refused(run):
+    write_tree({"f": b"f"})
+    run("put", "f")
+    for name in ("f/.", "f/"):
+        for words in (["put", name, "d/"], ["get", name, "o/"], ["mv", name, "g"]):
+            run(*words, code=1)
+        run("rm", name, code=1)
+    assert (run("ls").lines, list(Path().iterdir())) == (["f"], [Path("f")])
+
+
+def test_no_command_takes_an_empty_argument(run):
+    for words in (
+        ["reencrypt", "--cipher", ""],
+        ["recover", ""],
+        ["scrub", "--data", ""],
+        ["scrub", "--repair-from="],
+        ["user", "list", "--master-key-file", ""],
+        ["rm", "--", ""],
+        ["ls", ""],
+    ):
+        assert "is empty" in run(*words, code=2).err
+    run("put", "--from-command", "out", "--", "printf", "[%s]", "")
+    assert run("get", "out", "-").out == b"[]"
+
+
+def test_a_descriptor_is_written_to_and_its_file_is_not_replaced(run, api):
+    api.store("f", b"fetched ")
+    write_tree({"plain": b"decrypted ", "log": b"before "})
+    run("encrypt", "--key-file", "key", "plain", "blob")
+    decrypt = ["decrypt", "--key-file", "key", "blob"]
+    with Path("log").open("ab", buffering=0) as log:
+        Path("link").symlink_to(name := f"/dev/fd/{log.fileno()}")
+        run(*decrypt, name, "--force")
+        run("get", "f", "link", "--force")
+        log.write(b"after")
+    assert Path("log").read_bytes() == b"before decrypted fetched after"
+    assert run(*decrypt, "/dev/stdout", "--force").out == b"decrypted "

@@ -210,3 +210,27 @@ def test_recover_reads_the_backup_that_it_is_given_whatever_the_store_setting(si
     filled.store("later")
     site.succeed("recover", out := site.folder / "out", "--data", backup)
     assert files_in(out / "homes" / filled.name) == FILES
+
+
+@pytest.mark.once
+def test_a_recheck_covers_what_only_earlier_runs_hold(site, filled, backup):
+    site.succeed("backup", backup)
+    [first] = (backup / "store" / "snapshots").iterdir()
+    [blob] = (path for path in (backup / "store" / "blobs").rglob("*") if path.is_file())
+    filled.delete("folders/notes")
+    filled.delete("trash")
+    eventually(lambda: len(site.objects("manifests")) == 2)
+    site.succeed("backup", backup, "--recheck")
+    small = filled.stored["notes/ä.txt"]
+    for damaged, named in (
+        (blob, f"notes/deep/frames (last in the run {first.name})"),
+        (in_backup(backup, small), version_id(small).hex()),
+        (first, f"The snapshot {first.name} is damaged"),
+    ):
+        flip_byte(damaged, -1)
+        result = site.run("backup", backup, "--recheck", "--prune")
+        assert (result.returncode, named in result.stdout, first.exists()) == (1, True, True)
+        flip_byte(damaged, -1)
+    blob.unlink()
+    site.succeed("backup", backup, "--prune")
+    site.succeed("backup", backup, "--recheck")

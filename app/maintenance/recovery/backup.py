@@ -91,8 +91,11 @@ def back_up(
             rings.drop_older(objects)
         except UndeletableError as error:
             raise StartError(f"The backup is made, but its old key ring stays. {error}") from None
+        damaged_earlier = _recheck(store, backup, cpu, earlier, ids, progress) if recheck else 0
         if prune and damaged:
             progress.tell("Nothing is pruned while anything is damaged.")
+        elif prune and damaged_earlier:
+            progress.tell("Nothing is pruned. To drop the damaged runs, leave out --recheck.")
         elif prune:
             _prune(store, backup, name, set(ids), abandon)
         elif lineage.foreign(store.catalogue, backup, earlier[:1]):
@@ -100,7 +103,7 @@ def back_up(
                 f"This catalogue doesn't descend from the run before, {earlier[0]}. A restore "
                 "will take this run, which may lack files of that one."
             )
-    return Summary(name, len(ids), copied, damaged)
+    return Summary(name, len(ids), copied, damaged + damaged_earlier)
 
 
 def take_lease(store: Store, progress: Progress) -> locks.Lock:
@@ -185,6 +188,44 @@ def _copy_versions(
         copied += outcome is True
         progress.advance()
     return copied, damaged
+
+
+def _recheck(
+    store: Store,
+    backup: Vault,
+    cpu: Scheduler,
+    runs: list[str],
+    checked: list[bytes],
+    progress: Progress,
+) -> int:
+    """Check the earlier runs' snapshots, and the versions that only they list. Count the damage."""
+    damaged, last_run_of = 0, dict[bytes, str]()
+    for run in reversed(runs):
+        try:
+            last_run_of |= dict.fromkeys(snapshots.version_ids(backup, run), run)
+        except DamagedError as error:
+            progress.found(f"damaged: {error.detail}")
+            damaged += 1
+    for version_id in checked:
+        last_run_of.pop(version_id, None)
+
+    def check_and_mend(version_id: bytes) -> DamagedError | None:
+        damage = verification.damage_in(backup, cpu, version_id)
+        if damage and verification.is_sound(store.vault, cpu, version_id):
+            return verification.copy(store.vault, backup, cpu, version_id)
+        return damage
+
+    progress.begin("Checking earlier runs", len(last_run_of))
+    for version_id, damage in side_by_side(check_and_mend, last_run_of):
+        if damage is not None:
+            name = f"version {version_id.hex()}"
+            with contextlib.suppress(DamagedError, OSError):
+                name = backup.manifest(version_id).contents.path
+            run = last_run_of[version_id]
+            progress.found(f"damaged: {name} (last in the run {run}): {damage.detail}")
+            damaged += 1
+        progress.advance()
+    return damaged
 
 
 def _incomplete(source: ObjectStore, target: ObjectStore, large: set[bytes]) -> set[bytes]:
