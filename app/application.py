@@ -29,9 +29,9 @@ from app.http.server.protocol import ON_SHUTDOWN
 from app.http.shortcut import Shortcut
 from app.maintenance import janitor, schedule
 from app.maintenance.startup import open_store
-from app.monitoring.figures import Figures
-from app.monitoring.monitor import Monitor
-from app.monitoring.tally import Memory
+from app.monitoring.collector import MetricsCollector
+from app.monitoring.service import MonitoringService
+from app.monitoring.shared_metrics import MetricsMemory
 from app.runtime import cores, logs, process
 from app.runtime.settings import Settings
 from app.vault.keyring import KeyRing
@@ -65,13 +65,13 @@ _UNCONDITIONAL = [
 ]
 
 
-def create_app(settings: Settings, memory: Memory, ring: KeyRing | None = None) -> ASGIApp:
+def create_app(settings: Settings, memory: MetricsMemory, ring: KeyRing | None = None) -> ASGIApp:
     """Serve a store that exists already. `memory` is shared by the server's workers.
 
     With `ring`, no master key is needed.
     """
     recorder = Recorder()
-    figures = Figures(memory.tally, recorder)
+    collector = MetricsCollector(memory.metrics, recorder)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, object]]:
@@ -82,11 +82,11 @@ def create_app(settings: Settings, memory: Memory, ring: KeyRing | None = None) 
             cores.stay()
             app.state.store = store
             app.state.recorder = recorder
-            app.state.monitor = Monitor(store, figures)
+            app.state.monitoring = MonitoringService(store, collector)
             chores = [
                 janitor.keep_tidy(store),
                 recorder.keep_writing(store),
-                figures.keep_posting(store),
+                collector.keep_publishing(store),
                 *schedule.tasks(store),
             ]
             tasks = [asyncio.create_task(chore) for chore in chores]
@@ -95,7 +95,7 @@ def create_app(settings: Settings, memory: Memory, ring: KeyRing | None = None) 
                 task.cancel()
             await asyncio.wait(tasks)
             await recorder.close(store)
-            figures.post(store)
+            collector.publish(store)
         logs.flush()  # uvicorn ends by raising its signal again, which skips `atexit`.
 
     app = FastAPI(
@@ -117,11 +117,11 @@ def create_app(settings: Settings, memory: Memory, ring: KeyRing | None = None) 
     return RequestMiddleware(
         Shortcut(app, files.busiest.routes),
         settings,
-        [partial(audit_trail.record, recorder), figures.watch],
+        [partial(audit_trail.record, recorder), collector.count_request],
     )
 
 
-def create_worker(memory: Memory, ring: KeyRing | None = None) -> ASGIApp:
+def create_worker(memory: MetricsMemory, ring: KeyRing | None = None) -> ASGIApp:
     """What each of uvicorn's worker processes calls."""
     settings = Settings()
     logs.configure(settings.log_format)

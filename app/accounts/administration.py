@@ -1,47 +1,133 @@
 """What an administrator, or the operator at the command line, does to an account."""
 
+from typing import NamedTuple
+
 from sqlalchemy import Connection, delete, insert, select
 
 from app.access import revocations
 from app.access.changes import CloseAccount
-from app.accounts import attempts, credentials, login, records, second_factor
+from app.accounts import attempts, credentials, login, passwords, records, revocation, second_factor
+from app.accounts.callers import Caller
 from app.accounts.records import Account
-from app.api.admin.account_schemas import AccountChange, ManagedAccount
+from app.accounts.revocation import RevokedCounts
 from app.db.access_rows import ACCOUNTS, AnyRow
 from app.db.schema import accounts, former_accounts, recovery_codes, spaces, teams
 from app.db.spaces import set_quota
 from app.fs import removal
-from app.runtime.clock import as_datetime, now
+from app.runtime.clock import now
 from app.runtime.errors import ConflictError, DamagedError
+from app.store.store import Store
 from app.vault.keyring import KeyRing
 
 _MANAGED = select(accounts, spaces.c.used, spaces.c.quota).join_from(accounts, spaces)
 
 
-def describe(db: Connection, only: Account | None = None) -> list[ManagedAccount]:
+class AccountSummary(NamedTuple):
+    id: bytes
+    name: str
+    is_admin: bool
+    disabled: bool
+    totp: bool
+    used: int
+    quota: int | None
+    created_at: int
+
+
+class AccountUpdate(NamedTuple):
+    """A field that has its default leaves the account as it is."""
+
+    is_admin: bool | None = None
+    disabled: bool | None = None
+    sets_quota: bool = False
+    quota: int | None = None
+    turns_totp_off: bool = False
+    keep_tokens: bool = False
+
+
+async def list_all(store: Store) -> list[AccountSummary]:
+    return await store.catalogue.read(describe)
+
+
+async def add(
+    store: Store, caller: Caller, name: str, password: str, *, is_admin: bool, quota: int | None
+) -> AccountSummary:
+    name = records.check_name(name)
+    hashed = await passwords.hash_new_on_thread(password)
+
+    def create(db: Connection) -> AccountSummary:
+        account = records.create(db, store.vault.ring, name, hashed, is_admin=is_admin, quota=quota)
+        return describe(db, account)[0]
+
+    return await caller.change(store, create)
+
+
+async def change(
+    store: Store, caller: Caller, name: str, wanted: AccountUpdate, password: str | None
+) -> AccountSummary:
+    hashed = None if password is None else await passwords.hash_new_on_thread(password)
+
+    def update(db: Connection) -> AccountSummary:
+        account = records.named(db, store.vault.ring, name)
+        _update(db, store.vault.ring, account, wanted, hashed)
+        return describe(db, account)[0]
+
+    return await caller.change(store, update)
+
+
+async def revoke_access(store: Store, caller: Caller, name: str, *, links: bool) -> RevokedCounts:
+    def revoke(db: Connection) -> RevokedCounts:
+        ring, spared = store.vault.ring, caller.session_id
+        account = records.named(db, ring, name)
+        return revocation.revoke_all(db, ring, account.id, links=links, session_id=spared)
+
+    revoked = await caller.change(store, revoke)
+    store.garbage_waiting.set()
+    return revoked
+
+
+async def remove(store: Store, caller: Caller, name: str, *, delete_files: bool) -> None:
+    await caller.change(
+        store, lambda db: _remove(db, store.vault.ring, name, delete_files=delete_files)
+    )
+    store.garbage_waiting.set()
+
+
+def describe(db: Connection, only: Account | None = None) -> list[AccountSummary]:
     query = _MANAGED if only is None else _MANAGED.where(accounts.c.id == only.id)
     return [
-        ManagedAccount(
-            id=row.id.hex(),
+        AccountSummary(
+            id=row.id,
             name=row.name,
             is_admin=row.is_admin,
             disabled=row.disabled_at is not None,
             totp=row.totp_step is not None,
             used=row.used,
             quota=row.quota,
-            created_at=as_datetime(row.created_at),
+            created_at=row.created_at,
         )
         for row in db.execute(query.order_by(accounts.c.name))
     ]
 
 
-def change(
-    db: Connection, ring: KeyRing, account: Account, wanted: AccountChange, hashed: str | None
+def rescue(
+    db: Connection, ring: KeyRing, name: str, hashed: str, *, promote: bool, keep_tokens: bool
 ) -> None:
-    """A new password must be hashed before the transaction."""
+    """Let a locked-out account in again, even one whose row fails its seal."""
+    if (row := records.row_named(db, name)) is not None and not ACCOUNTS.holds(ring, row):
+        _renew_seal(db, ring, row)
+    wanted = AccountUpdate(
+        disabled=False, turns_totp_off=True, is_admin=promote or None, keep_tokens=keep_tokens
+    )
+    _update(db, ring, records.named(db, ring, name), wanted, hashed)
+    attempts.clear_all(db)  # Any address may be the one that the account's owner signs in from.
+
+
+def _update(
+    db: Connection, ring: KeyRing, account: Account, wanted: AccountUpdate, hashed: str | None
+) -> None:
     if wanted.is_admin is False or wanted.disabled:
         _spare_last_administrator(db, account)
-    if "quota" in wanted.model_fields_set:
+    if wanted.sets_quota:
         set_quota(db, account.home_id, wanted.quota)
     is_enabling = wanted.disabled is False and records.is_disabled(db, account.id)
     columns: dict[str, object] = {} if hashed is None else {"password_hash": hashed}
@@ -51,29 +137,18 @@ def change(
         columns["disabled_at"] = now() if wanted.disabled else None
     if columns:
         records.change(db, ring, account.id, **columns)
-        records.keep_sign_in(db, ring, account.id)
-    if wanted.totp is False:
+        records.persist_sign_in(db, ring, account.id)
+    if wanted.turns_totp_off:
         second_factor.turn_off(db, ring, account.id)
     if hashed is not None or is_enabling:
         credentials.end_all(db, ring, account.id, keep_tokens=wanted.keep_tokens)
-    if hashed is not None or is_enabling or wanted.totp is False:
+    if hashed is not None or is_enabling or wanted.turns_totp_off:
         login.clear_failures(db, ring, account)
 
 
-def rescue(
-    db: Connection, ring: KeyRing, name: str, hashed: str, *, promote: bool, keep_tokens: bool
-) -> None:
-    if (row := records.row_named(db, name)) is not None and not ACCOUNTS.holds(ring, row):
-        _renew_seal(db, ring, row)
-    wanted = AccountChange(
-        disabled=False, totp=False, is_admin=promote or None, keep_tokens=keep_tokens
-    )
-    change(db, ring, records.named(db, ring, name), wanted, hashed)
-    attempts.clear_all(db)  # Any address may be the one that its owner signs in from.
-
-
-def remove(db: Connection, ring: KeyRing, account: Account, *, delete_files: bool) -> None:
-    """What it wrote in teams stays, under its name."""
+def _remove(db: Connection, ring: KeyRing, name: str, *, delete_files: bool) -> None:
+    """The account's name is kept, since it is the author of versions that stay in teams."""
+    account = records.named(db, ring, name)
     _spare_last_administrator(db, account)
     if not delete_files and removal.holds_anything(db, account.home_id):
         raise ConflictError("The account's home is not empty. Send delete_files=true to lose it.")
@@ -85,7 +160,7 @@ def remove(db: Connection, ring: KeyRing, account: Account, *, delete_files: boo
 
 
 def _renew_seal(db: Connection, ring: KeyRing, row: AnyRow) -> None:
-    """Nothing in the row can be believed. So it is demoted, and its home must be nobody else's."""
+    """The row may be forged, so the account is demoted, and its home must be nobody else's."""
     others = select(accounts.c.id).where(accounts.c.home_id == row.home_id, accounts.c.id != row.id)
     if db.scalar(others.union(select(teams.c.id).where(teams.c.id == row.home_id))):
         raise DamagedError(

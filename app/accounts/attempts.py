@@ -6,16 +6,15 @@ count too. Commit `forgive` or `withdraw` after a right guess, and do nothing af
 
 from typing import NamedTuple
 
-from fastapi import Request
 from sqlalchemy import Connection, delete, insert, select
 
 from app.accounts import known_clients
 from app.accounts.known_clients import Client
 from app.db.schema import login_attempts
-from app.http.context import store_of
 from app.runtime.clock import SECOND, now
 from app.runtime.errors import TooManyLoginsError
 from app.runtime.ids import new_id
+from app.store.store import Store
 
 _ADDRESS_SCOPE = b"login by address"
 
@@ -25,11 +24,14 @@ class Attempt(NamedTuple):
     subject: bytes
 
     def withdraw(self, db: Connection) -> None:
-        """This one was no failure. Earlier ones stand."""
+        """Stop counting this attempt as a failure. Earlier failures still count."""
         db.execute(delete(login_attempts).where(login_attempts.c.id == self.id))
 
     def forgive(self, db: Connection) -> None:
-        """The address's other failures stand, or any account could launder guesses at the rest."""
+        """Clear all failures of this subject, but not the address's failures at other subjects.
+
+        Otherwise a guesser could reset the address's count by signing in to an account of theirs.
+        """
         self.withdraw(db)
         db.execute(delete(login_attempts).where(login_attempts.c.subject == self.subject))
 
@@ -40,12 +42,11 @@ class _Limit(NamedTuple):
     setting: str
 
 
-async def begin(request: Request, subject: bytes, name: str | None = None) -> Attempt:
+async def begin(store: Store, client: Client, subject: bytes, name: str | None = None) -> Attempt:
     """Count a guess at `subject`, an id or a keyed hash, or raise if it is one too many.
 
     A browser or an address that is known to the account `name` is counted by itself instead.
     """
-    store, client = store_of(request), Client.of(request)
     settings, ring = store.settings, store.vault.ring
     by_address = _Limit(
         ring.index(_ADDRESS_SCOPE, client.network),
@@ -60,7 +61,7 @@ async def begin(request: Request, subject: bytes, name: str | None = None) -> At
         limits = [
             _Limit(counted, settings.login_failures_per_account, "LOGIN_FAILURES_PER_ACCOUNT")
         ]
-        if counted != browser:  # Others may share its address.
+        if counted != browser:  # A known browser is not blamed for others at its address.
             limits.append(by_address)
         return Attempt(_count(limits, settings.login_window * SECOND, db), counted)
 
@@ -68,7 +69,7 @@ async def begin(request: Request, subject: bytes, name: str | None = None) -> At
 
 
 def clear(db: Connection, subjects: list[bytes]) -> None:
-    """Take back these guesses, from their addresses' counts too."""
+    """Clear the failures of these subjects, from the counts of the guessing addresses too."""
     theirs = select(login_attempts.c.id).where(login_attempts.c.subject.in_(subjects))
     db.execute(delete(login_attempts).where(login_attempts.c.id.in_(theirs)))
 

@@ -1,8 +1,8 @@
-"""Names a session after its browser and system, in our own words rather than the client's."""
+"""Labels a session with its browser and system. No text of the User-Agent header is stored."""
 
 # The first match wins, since every browser also claims to be its ancestors.
 _BROWSERS = {
-    "Edg": "RequestMiddleware",
+    "Edg": "Edge",
     "OPR/": "Opera",
     "SamsungBrowser/": "Samsung Internet",
     "Firefox/": "Firefox",

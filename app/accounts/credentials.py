@@ -99,12 +99,12 @@ def issue(
 def holder(
     db: Connection, ring: KeyRing, kind: Kind, secret: str
 ) -> tuple[Credential, Account] | None:
-    """The live credential, and whose it is."""
+    """The live credential that has this secret, and its account."""
     return _if_genuine(ring, _BY_SECRET.run(db, hash=digest(secret), wanted=kind, now=now()))
 
 
 def require_live(db: Connection, ring: KeyRing, credential_id: bytes) -> tuple[Credential, Account]:
-    """For work that must not go on for a caller who has been shut out since it began."""
+    """Raises if the credential has ended, so that work which began earlier stops too."""
     if (found := _if_genuine(ring, _BY_ID.run(db, credential=credential_id, now=now()))) is None:
         raise UnauthenticatedError("The session or token has just ended.")
     return found
@@ -131,7 +131,7 @@ def revoke(
 
 
 def is_suspended(db: Connection, credential_id: bytes, secret: str) -> bool:
-    """Whether it has this secret, and is waiting for its account to be enabled."""
+    """Whether the credential has this secret, and would work again if its account were enabled."""
     this = (credentials.c.id == credential_id) & (credentials.c.secret_hash == digest(secret))
     query = select(accounts.c.disabled_at).join_from(credentials, accounts).where(this)
     return db.scalar(query) is not None
@@ -152,7 +152,8 @@ def end_all(
 def _if_genuine(ring: KeyRing, row: Values | None) -> tuple[Credential, Account] | None:
     if row is None:
         return None
-    one, two = len(Credential._fields), -len(ACCOUNTS.columns)
-    if CREDENTIALS.is_genuine(ring, row[one:two]) and ACCOUNTS.is_genuine(ring, row[two:]):
-        return Credential(*row[:one]), Account(*row[two:][: len(Account._fields)])
+    start, end = len(Credential._fields), -len(ACCOUNTS.columns)
+    credential, sealed, account = row[:start], row[start:end], row[end:]
+    if CREDENTIALS.is_genuine(ring, sealed) and ACCOUNTS.is_genuine(ring, account):
+        return Credential(*credential), Account(*account[: len(Account._fields)])
     return None

@@ -7,50 +7,35 @@ import ipaddress
 import secrets
 from typing import NamedTuple, Self
 
-from fastapi import Request, Response
 from sqlalchemy import Connection, delete, insert, select
 
 from app.db.schema import known_clients
-from app.http.context import is_encrypted, store_of
 from app.runtime.clock import now
 from app.vault.keyring import KeyRing
 
-_COOKIE = "strongroom_browser"
-_COOKIE_SECONDS = 400 * 24 * 3600
-"""The longest that browsers allow."""
 _SCOPE = b"a known client: "
 _MOST_KEPT = 40
 
 
 class Client(NamedTuple):
-    """One browser keeps one secret, whichever accounts it signs in to."""
+    """The browser or program that a request comes from."""
 
     secret: str
+    """A browser keeps one secret in a cookie, whichever accounts it signs in to."""
     network: str
+    user_agent: str
 
     @classmethod
-    def of(cls, request: Request) -> Self:
-        secret = request.cookies.get(_COOKIE, "")
+    def of(cls, secret: str, address: str, user_agent: str) -> Self:
+        """A client that sent no well-formed secret is given a new one."""
         is_ours = len(secret) == 32 and secret.isalnum()
-        address = request.client.host if request.client else ""
-        return cls(secret if is_ours else secrets.token_hex(16), _network(address))
+        return cls(secret if is_ours else secrets.token_hex(16), _network(address), user_agent)
 
     def marks(self, ring: KeyRing, name: str) -> tuple[bytes, bytes]:
-        """Its browser's and its address's, for the account of this name."""
+        """The keyed hashes by which the account `name` knows this browser and this address."""
         return (
             ring.index(_SCOPE, f"{name} browser {self.secret}"),
             ring.index(_SCOPE, f"{name} address {self.network}"),
-        )
-
-    def set_cookie(self, request: Request, response: Response) -> None:
-        response.set_cookie(
-            _COOKIE,
-            self.secret,
-            max_age=_COOKIE_SECONDS,
-            path=f"{store_of(request).settings.base_path}/api/v1",
-            secure=is_encrypted(request),
-            httponly=True,
-            samesite="strict",
         )
 
 
@@ -59,7 +44,7 @@ def among(db: Connection, marks: tuple[bytes, ...]) -> set[bytes]:
 
 
 def of_account(db: Connection, account_id: bytes) -> list[bytes]:
-    """The latest first."""
+    """The marks of the account's known clients, the most recently seen first."""
     query = select(known_clients.c.mark).where(known_clients.c.account_id == account_id)
     return list(db.scalars(query.order_by(known_clients.c.seen_at.desc())))
 

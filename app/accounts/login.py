@@ -8,7 +8,6 @@ those that do.
 from collections.abc import Callable
 from typing import TypeVar
 
-from fastapi import Request
 from sqlalchemy import Connection
 
 from app.access import revocations
@@ -21,10 +20,9 @@ from app.accounts import (
     records,
     second_factor,
 )
+from app.accounts.callers import Caller
 from app.accounts.known_clients import Client
 from app.accounts.records import Account
-from app.api.auth import Caller
-from app.http.context import store_of
 from app.runtime.errors import (
     AccountDisabledError,
     CodeRequiredError,
@@ -41,31 +39,30 @@ T = TypeVar("T")
 _ACCOUNT_SCOPE = b"login by account"
 
 
-async def begin_attempt(request: Request, name: str) -> attempts.Attempt:
+async def begin_attempt(store: Store, client: Client, name: str) -> attempts.Attempt:
     name = records.canonical_name(name)
-    subject = store_of(request).vault.ring.index(_ACCOUNT_SCOPE, name)
-    return await attempts.begin(request, subject, name)
+    subject = store.vault.ring.index(_ACCOUNT_SCOPE, name)
+    return await attempts.begin(store, client, subject, name)
 
 
 def clear_failures(db: Connection, ring: KeyRing, account: Account) -> None:
-    of_strangers = ring.index(_ACCOUNT_SCOPE, account.name)
-    attempts.clear(db, [of_strangers, *known_clients.of_account(db, account.id)])
+    of_unknown_clients = ring.index(_ACCOUNT_SCOPE, account.name)
+    attempts.clear(db, [of_unknown_clients, *known_clients.of_account(db, account.id)])
 
 
 async def sign_in(
-    request: Request, client: Client, name: str, password: str, code: str | None
+    store: Store, client: Client, name: str, password: str, code: str | None
 ) -> tuple[Account, str]:
-    """The account, and its new session's secret."""
-    store = store_of(request)
+    """Gives the account, and its new session's secret."""
     ring, wrong = store.vault.ring, WrongPasswordError("The name or the password is wrong.")
-    attempt = await begin_attempt(request, name)
+    attempt = await begin_attempt(store, client, name)
     if (hashed := await _matching_hash(store, name, password)) is None:
         raise wrong
 
     def admit(db: Connection) -> tuple[Account, str] | StrongroomError:
         """A refusal that is no failed guess is returned, since raising would undo `withdraw`."""
         found = records.find(db, store.vault.ring, name)
-        if found is None or found[1] != hashed:  # It changed while the hash was checked.
+        if found is None or found[1] != hashed:  # The password changed while it was checked.
             raise wrong
         account = found[0]
         if records.is_disabled(db, account.id):
@@ -78,7 +75,7 @@ async def sign_in(
             if not second_factor.spend(db, ring, account.id, code):
                 raise WrongCodeError("The code is wrong, or was used already.")
         attempt.forgive(db)
-        return account, begin_session(db, request, client, account)
+        return account, begin_session(db, ring, client, account)
 
     outcome = await revocations.commit(store, admit, must_store=False)
     if isinstance(outcome, StrongroomError):
@@ -86,25 +83,26 @@ async def sign_in(
     return outcome
 
 
-def begin_session(db: Connection, request: Request, client: Client, account: Account) -> str:
-    ring = store_of(request).vault.ring
+def begin_session(db: Connection, ring: KeyRing, client: Client, account: Account) -> str:
+    """Gives the new session's secret."""
     known_clients.remember(db, account.id, client.marks(ring, account.name))
-    label = browsers.describe(request.headers.get("user-agent", ""))
+    label = browsers.describe(client.user_agent)
     return credentials.issue(db, ring, account.id, "session", label)[1]
 
 
 async def with_password(
-    request: Request,
+    store: Store,
     caller: Caller,
+    client: Client,
     password: str,
     change: Callable[[Connection], T],
     *,
     must_store: bool = True,
 ) -> T:
     """Make a change that a session or token alone is not enough for."""
-    store, name = store_of(request), caller.account.name
+    name = caller.account.name
     wrong = ConfirmationError("The password is wrong.")
-    attempt = await begin_attempt(request, name)
+    attempt = await begin_attempt(store, client, name)
     if (hashed := await _matching_hash(store, name, password)) is None:
         raise wrong
     await store.catalogue.write(attempt.withdraw)

@@ -12,6 +12,8 @@ from app.runtime import cores
 from app.runtime.errors import InvalidRequestError
 
 SHORTEST, LONGEST = 8, 1024
+LONGEST_TYPED = 4 * LONGEST
+"""A character decomposes into at most four, so no longer text can be a right password."""
 
 _hasher = PasswordHasher()
 # A hash takes 64 MiB. One thread keeps a flood of logins from taking that many times over.
@@ -29,12 +31,13 @@ async def hash_new_on_thread(password: str) -> str:
 
 
 async def verify(stored: str | None, password: str) -> bool:
-    """With no stored hash it takes as long, so that the time tells nobody which accounts exist."""
+    """Takes as long with no stored hash, so that the time tells nobody which accounts exist."""
     return await asyncio.get_running_loop().run_in_executor(_thread, _verify, stored, password)
 
 
 def _verify(stored: str | None, password: str) -> bool:
-    if stored is None:
+    # Normalising takes quadratic time, so the length is checked first.
+    if stored is None or len(password) > LONGEST_TYPED:
         _hasher.hash(secrets.token_bytes(16))
         return False
     try:

@@ -16,6 +16,9 @@ from app.runtime.errors import AlreadyExistsError, DamagedError, InvalidRequestE
 from app.runtime.ids import new_id
 from app.vault.keyring import KeyRing
 
+LONGEST_TYPED_NAME = 256
+"""A name has 64 characters at most, and a character decomposes into at most four."""
+
 
 class Account(NamedTuple):
     id: bytes
@@ -26,7 +29,8 @@ class Account(NamedTuple):
 
 def canonical_name(name: str) -> str:
     """Account names ignore case, and the space that a phone's keyboard adds."""
-    return unicodedata.normalize("NFC", name.strip().lower())
+    # Normalising takes quadratic time. A name that is cut here is still too long to match any.
+    return unicodedata.normalize("NFC", name.strip()[: LONGEST_TYPED_NAME + 1].lower())
 
 
 def check_name(name: str) -> str:
@@ -56,7 +60,7 @@ def create(
 
 
 def row_named(db: Connection, name: str) -> AnyRow | None:
-    """Its seal is not checked."""
+    """The account's row, with its seal unchecked. Use `find` or `named` to grant anything."""
     return db.execute(select(accounts).where(accounts.c.name == canonical_name(name))).first()
 
 
@@ -80,17 +84,17 @@ def is_disabled(db: Connection, account_id: bytes) -> bool:
 
 
 def change(db: Connection, ring: KeyRing, account_id: bytes, **values: object) -> None:
-    """Follow it with `keep_sign_in`, unless an older catalogue may undo it."""
+    """Update the row. Call `persist_sign_in` next if restoring a backup must not undo this."""
     ACCOUNTS.update(db, ring, accounts.c.id == account_id, **values)
 
 
 def set_password(db: Connection, ring: KeyRing, account_id: bytes, password_hash: str) -> None:
     change(db, ring, account_id, password_hash=password_hash)
-    keep_sign_in(db, ring, account_id)
+    persist_sign_in(db, ring, account_id)
 
 
-def keep_sign_in(db: Connection, ring: KeyRing, account_id: bytes) -> None:
-    """Record its password, second factor and flags as they now are."""
+def persist_sign_in(db: Connection, ring: KeyRing, account_id: bytes) -> None:
+    """Record the password, second factor and flags as a revocation, which outlasts a restore."""
     codes = select(recovery_codes.c.code_hash).where(recovery_codes.c.account_id == account_id)
     for row in ACCOUNTS.rows(db, ring, accounts.c.id == account_id):
         fields = row._asdict() | {"account_id": account_id, "code_hashes": db.scalars(codes).all()}

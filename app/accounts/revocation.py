@@ -1,13 +1,23 @@
 """Ends all of an account's access in one step."""
 
+from typing import NamedTuple
+
 from sqlalchemy import Connection, func, select
 
 from app.access import revocations
 from app.access.changes import EndLinks
 from app.accounts import credentials, known_clients
-from app.api.accounts.schemas import Revoked
 from app.db.schema import shares
 from app.vault.keyring import KeyRing
+
+
+class RevokedCounts(NamedTuple):
+    sessions: int
+    tokens: int
+    links: int
+
+    def __str__(self) -> str:
+        return f"sessions: {self.sessions}, tokens: {self.tokens}, links: {self.links}"
 
 
 def revoke_all(
@@ -18,18 +28,17 @@ def revoke_all(
     links: bool,
     session_id: bytes = b"",
     client_marks: tuple[bytes, ...] = (),
-) -> Revoked:
-    """All but the session and the client that ask for it, if they are given."""
-    sessions = credentials.live(db, account_id, "session")
-    revoked = Revoked(
-        sessions=sum(each.id != session_id for each in sessions),
-        tokens=len(credentials.live(db, account_id, "token")),
-        links=0,
-    )
+) -> RevokedCounts:
+    """End the account's sessions and tokens and, with `links`, the links that it owns.
+
+    The session and the client that ask are spared, so that the owner is not shut out too.
+    """
+    sessions = sum(each.id != session_id for each in credentials.live(db, account_id, "session"))
+    tokens, owned_links = len(credentials.live(db, account_id, "token")), 0
     credentials.end_all(db, ring, account_id, sparing=session_id)
     known_clients.forget(db, account_id, sparing=client_marks)
     if links:
         owned = select(func.count()).where(shares.c.owner_id == account_id)
-        revoked.links = db.execute(owned).scalar_one()
+        owned_links = db.execute(owned).scalar_one()
         revocations.enact(db, ring, EndLinks(account_id=account_id))
-    return revoked
+    return RevokedCounts(sessions, tokens, owned_links)

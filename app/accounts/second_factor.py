@@ -38,7 +38,7 @@ def begin(db: Connection, ring: KeyRing, account_id: bytes) -> str:
     return secret
 
 
-def for_an_app(secret: str, name: str) -> tuple[str, str]:
+def provisioning(secret: str, name: str) -> tuple[str, str]:
     """The URI that authenticator apps read, and its QR code as a data: URI."""
     uri = pyotp.TOTP(secret).provisioning_uri(name, issuer_name="Strongroom")
     return uri, segno.make_qr(uri).svg_data_uri(scale=4, light="#fff")
@@ -61,11 +61,11 @@ def confirm(db: Connection, ring: KeyRing, account_id: bytes, code: str) -> list
 def turn_off(db: Connection, ring: KeyRing, account_id: bytes) -> None:
     records.change(db, ring, account_id, sealed_totp=None, totp_step=None)
     _drop_recovery_codes(db, account_id)
-    records.keep_sign_in(db, ring, account_id)
+    records.persist_sign_in(db, ring, account_id)
 
 
 def spend(db: Connection, ring: KeyRing, account_id: bytes, code: str) -> bool:
-    """Whether it is a good code of either kind."""
+    """Use up a TOTP code or a recovery code. Gives False if the code is neither."""
     code = _plain(code)
     query = delete(recovery_codes).where(
         recovery_codes.c.account_id == account_id,
@@ -73,7 +73,7 @@ def spend(db: Connection, ring: KeyRing, account_id: bytes, code: str) -> bool:
     )
     if not db.execute(query).rowcount:
         return _spend_totp(db, ring, account_id, code)
-    records.keep_sign_in(db, ring, account_id)
+    records.persist_sign_in(db, ring, account_id)
     return True
 
 
@@ -84,7 +84,7 @@ def new_recovery_codes(db: Connection, ring: KeyRing, account_id: bytes) -> list
     hashes = [_recovery_hash(ring, account_id, _plain(code)) for code in codes]
     _drop_recovery_codes(db, account_id)
     db.execute(insert(recovery_codes), [{"account_id": account_id, "code_hash": h} for h in hashes])
-    records.keep_sign_in(db, ring, account_id)
+    records.persist_sign_in(db, ring, account_id)
     return codes
 
 
@@ -116,7 +116,7 @@ def _drop_recovery_codes(db: Connection, account_id: bytes) -> None:
 
 
 def _recovery_hash(ring: KeyRing, account_id: bytes, code: str) -> bytes:
-    """Keyed, so that the catalogue alone allows no guessing."""
+    """The hash is keyed, so that a stolen catalogue allows no guessing at the codes."""
     return ring.index(_RECOVERY_SCOPE + account_id, code)
 
 

@@ -2,15 +2,16 @@
 
 import re
 from collections import defaultdict
+from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from app.access import revocations
 from app.access.changes import CloseTeam, SetRole
 from app.access.members import role as role_in
-from app.access.members import space_named, team_name_hash
+from app.access.members import space_named as _space_named
+from app.access.members import team_name_hash
 from app.access.rights import Role, may_write
-from app.api.admin.team_schemas import Member, Team
 from app.db import names, schema, spaces
 from app.db.schema import accounts, members, shares, teams
 from app.fs import paths, removal
@@ -25,8 +26,27 @@ from app.runtime.errors import (
 from app.runtime.settings import Settings
 from app.vault.keyring import KeyRing
 
+LONGEST_TYPED_NAME = 4096
+"""In characters. Normalising takes quadratic time, so a name is measured first."""
+
+
+class MemberSummary(NamedTuple):
+    name: str
+    role: Role
+    links: int
+
+
+class TeamSummary(NamedTuple):
+    id: bytes
+    name: str
+    used: int
+    quota: int | None
+    members: list[MemberSummary]
+
 
 def check_name(name: str, settings: Settings) -> str:
+    if len(name) > LONGEST_TYPED_NAME:
+        raise InvalidNameError(f"A team's name has at most {LONGEST_TYPED_NAME} characters.")
     [as_given] = paths.from_names([name])
     path = paths.from_names([as_given.strip()])
     paths.check_limits(path, settings)
@@ -35,8 +55,13 @@ def check_name(name: str, settings: Settings) -> str:
     return path[0]
 
 
+def space_named(db: Connection, ring: KeyRing, name_or_id: str) -> bytes | None:
+    """The id of the team that has this name, or the id that the text spells."""
+    return _space_named(db, ring, name_or_id) if len(name_or_id) <= LONGEST_TYPED_NAME else None
+
+
 def find(db: Connection, ring: KeyRing, name_or_id: str) -> bytes:
-    """Never a home, whose id `space_named` would let through."""
+    """The id of a team. A home's id, which `space_named` lets through, is not found."""
     space_id = space_named(db, ring, name_or_id)
     team_id: bytes | None = db.scalar(select(teams.c.id).where(teams.c.id == space_id))
     if team_id is None:
@@ -44,7 +69,7 @@ def find(db: Connection, ring: KeyRing, name_or_id: str) -> bytes:
     return team_id
 
 
-def describe(db: Connection, ring: KeyRing, only: bytes | None = None) -> list[Team]:
+def describe(db: Connection, ring: KeyRing, only: bytes | None = None) -> list[TeamSummary]:
     theirs = (shares.c.owner_id == members.c.account_id) & (shares.c.space_id == members.c.team_id)
     links = select(func.count()).where(theirs).correlate(members).scalar_subquery().label("links")
     people = select(members, accounts.c.name, links).join_from(members, accounts)
@@ -54,11 +79,11 @@ def describe(db: Connection, ring: KeyRing, only: bytes | None = None) -> list[T
     members_of = defaultdict(list)
     for person in db.execute(people.order_by(accounts.c.name)):
         members_of[person.team_id].append(
-            Member(name=person.name, role=person.role, links=person.links)
+            MemberSummary(name=person.name, role=person.role, links=person.links)
         )
     found = [
-        Team(
-            id=row.id.hex(),
+        TeamSummary(
+            id=row.id,
             name=names.unseal(ring, "name", row.id, row.sealed_name),
             used=row.used,
             quota=row.quota,
@@ -71,13 +96,15 @@ def describe(db: Connection, ring: KeyRing, only: bytes | None = None) -> list[T
 
 def create(db: Connection, ring: KeyRing, name: str, quota: int | None) -> bytes:
     team_id = spaces.create(db, quota)
-    naming = _naming(db, ring, team_id, name)
-    db.execute(insert(teams).values(id=team_id, created_at=now(), **naming))
+    columns = _name_columns(db, ring, team_id, name)
+    db.execute(insert(teams).values(id=team_id, created_at=now(), **columns))
     return team_id
 
 
 def rename(db: Connection, ring: KeyRing, team_id: bytes, name: str) -> None:
-    db.execute(update(teams).where(teams.c.id == team_id).values(_naming(db, ring, team_id, name)))
+    db.execute(
+        update(teams).where(teams.c.id == team_id).values(_name_columns(db, ring, team_id, name))
+    )
 
 
 def remove(db: Connection, ring: KeyRing, team_id: bytes, *, delete_files: bool) -> None:
@@ -96,21 +123,21 @@ def set_member(
     role: Role | None,
     links_to: bytes | None,
 ) -> None:
-    """With no role, the member is removed."""
+    """With no role, the member is removed. `links_to` takes over the links that would end."""
     this = (members.c.team_id == team_id) & (members.c.account_id == account_id)
     if role is None and db.scalar(select(members.c.role).where(this)) is None:
         raise NotFoundError("That account is not a member.")
     if links_to is not None and may_write(role):
-        raise InvalidRequestError("A writer keeps their links. Leave out links_to.")
+        raise InvalidRequestError("A writer or manager keeps their links. Leave out links_to.")
     if links_to is not None and (
         links_to == account_id or not may_write(role_in(db, ring, links_to, team_id))
     ):
-        raise ConflictError("Links can go only to another writer of the team, who is enabled.")
+        raise ConflictError("Links can go only to another enabled writer or manager of the team.")
     change = SetRole(team_id=team_id, account_id=account_id, role=role, links_to=links_to)
     revocations.enact(db, ring, change)
 
 
-def _naming(db: Connection, ring: KeyRing, team_id: bytes, name: str) -> dict[str, bytes]:
+def _name_columns(db: Connection, ring: KeyRing, team_id: bytes, name: str) -> dict[str, bytes]:
     if space_named(db, ring, name) not in (None, team_id):
         raise AlreadyExistsError("A team has that name already.")
     sealed = names.seal(ring, "name", team_id, name)

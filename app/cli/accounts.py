@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
+from app.access.rights import TokenRights
 from app.cli.options import Data, MasterKeyFile, announce_new_store, flag, load_settings
 from app.client import streams
-from app.runtime.errors import ConflictError, InvalidRequestError, NotFoundError
+from app.runtime.errors import InvalidRequestError, NotFoundError
 from app.runtime.sizes import parse_size
 
 user = typer.Typer(help="Manage accounts.", no_args_is_help=True)
@@ -96,7 +97,7 @@ def rescue_user(
 @user.command("revoke")
 def revoke_user(
     name: str,
-    links: Annotated[bool, flag("links", "Also end every link that it has made.")] = False,
+    links: Annotated[bool, flag("links", "Also end every link that it owns.")] = False,
     data: Data = None,
     master_key_file: MasterKeyFile = None,
 ) -> None:
@@ -117,24 +118,25 @@ def revoke_user(
 
 
 @token.command("create")
-def create_token(name: str, data: Data = None, master_key_file: MasterKeyFile = None) -> None:
+def create_token(
+    name: str,
+    # These read no variable: STRONGROOM_SPACE is the client's, and an empty one counts as unset.
+    rights: Annotated[TokenRights, typer.Option(help="What the token may do.")] = "full",
+    space: Annotated[str | None, typer.Option(help="Limit it to a team, by name or id.")] = None,
+    path: Annotated[str | None, typer.Option(help="Limit it to an existing folder.")] = None,
+    data: Data = None,
+    master_key_file: MasterKeyFile = None,
+) -> None:
     """Make an API token for the account NAME, and print nothing else."""
-    from app.accounts import credentials, records
+    from app.accounts import tokens
     from app.audit.rows import record_command
     from app.maintenance.startup import open_store
 
     settings = load_settings(data=data, master_key_file=master_key_file)
+    wanted = tokens.TokenRequest("command line", rights, space, path)
     with streams.printing() as show, open_store(settings) as store:
-        if store.catalogue.read_now(lambda db: records.row_named(db, name)) is None:
-            raise NotFoundError(f"There is no account {name}. Add it with `strongroom user add`.")
-        ring = store.vault.ring
-        account = store.catalogue.read_now(lambda db: records.named(db, ring, name))
-        if store.catalogue.read_now(lambda db: records.is_disabled(db, account.id)):
-            raise ConflictError(f"The account {name} is disabled, so no token of its would work.")
-        _, secret = store.catalogue.write_now(
-            lambda db: credentials.issue(db, ring, account.id, "token", "command line")
-        )
-        record_command(store, "token.create", name)
+        made, secret = tokens.create_as_operator(store, name, wanted)
+        record_command(store, "token.create", f"{name}: {made.summary()}")
         show(secret)
 
 

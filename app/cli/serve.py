@@ -128,7 +128,7 @@ def _create_loop(memory: Any) -> Any:
     gc.disable()
     from app.http.server.balancer import SharingLoop
 
-    return SharingLoop(memory.tally)
+    return SharingLoop(memory.metrics)
 
 
 def _serve_alone(settings: Settings, listener: socket.socket) -> None:
@@ -155,9 +155,9 @@ def _supervise(store: "Store", listener: socket.socket) -> None:
 def _config(settings: Settings, ring: Any) -> "uvicorn.Config":
     import uvicorn
 
-    from app.monitoring.tally import Memory
+    from app.monitoring.shared_metrics import MetricsMemory
 
-    memory = Memory.for_workers(settings.workers)
+    memory = MetricsMemory.for_workers(settings.workers)
     loop: Any = partial(_create_loop, memory) if settings.workers > 1 else "uvloop"
     return uvicorn.Config(
         partial(_create_worker, memory, ring),

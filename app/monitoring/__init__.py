@@ -1,1 +1,1 @@
-"""What an operator sees: health, devices, metrics and the audit log's routes."""
+"""Readiness checks, and metrics that add up over a server's workers."""

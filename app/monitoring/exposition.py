@@ -1,4 +1,4 @@
-"""The sums as Prometheus reads them. docs/reference/metrics.md says what each means."""
+"""Renders the metrics in Prometheus's text format."""
 
 from collections.abc import Iterator, Mapping
 from itertools import accumulate
@@ -12,7 +12,7 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
-from app.monitoring.figures import BOUNDS, BUCKETS, MICROSECONDS, RECEIVED, SENT, Sums
+from app.monitoring.collector import BUCKETS, LATENCY_BOUNDS, MICROSECONDS, RECEIVED, SENT, Totals
 from app.runtime.clock import SECOND
 from app.store.jobs import Run
 
@@ -42,11 +42,13 @@ _SCRUB = {
 }
 
 
-def render(sums: Sums, runs: Mapping[str, Run | None]) -> bytes:
-    return generate_latest(_Fixed([*_requests(sums), *_plain(sums), *_jobs(runs)]))
+def render(totals: Totals, runs: Mapping[str, Run | None]) -> bytes:
+    return generate_latest(
+        _Snapshot([*_requests(totals), *_counters_and_gauges(totals), *_jobs(runs)])
+    )
 
 
-class _Fixed(Collector):
+class _Snapshot(Collector):
     def __init__(self, families: list[Metric]) -> None:
         self._families = families
 
@@ -54,7 +56,7 @@ class _Fixed(Collector):
         return self._families
 
 
-def _requests(sums: Sums) -> list[Metric]:
+def _requests(totals: Totals) -> list[Metric]:
     def counter(name: str, about: str) -> CounterMetricFamily:
         return CounterMetricFamily(f"strongroom_http_{name}", about, labels=_REQUEST)
 
@@ -64,8 +66,8 @@ def _requests(sums: Sums) -> list[Metric]:
     latency = HistogramMetricFamily(
         "strongroom_http_request_duration_seconds", "To a reply's last byte.", labels=_REQUEST
     )
-    bounds = [*(str(float(bound)) for bound in BOUNDS), "+Inf"]
-    for (kind, *labels), cells in sorted(sums.counters.items()):
+    bounds = [*(str(float(bound)) for bound in LATENCY_BOUNDS), "+Inf"]
+    for (kind, *labels), cells in sorted(totals.counters.items()):
         if kind == "request":
             buckets = list(zip(bounds, accumulate(cells[BUCKETS:]), strict=False))
             count.add_metric(labels, buckets[-1][1])
@@ -75,11 +77,11 @@ def _requests(sums: Sums) -> list[Metric]:
     return [count, latency, received, sent]
 
 
-def _plain(sums: Sums) -> Iterator[Metric]:
-    counts = {key: cells[0] for key, cells in sums.counters.items()}
+def _counters_and_gauges(totals: Totals) -> Iterator[Metric]:
+    counts = {key: cells[0] for key, cells in totals.counters.items()}
     for make, kinds, values in (
         (CounterMetricFamily, _COUNTERS, counts),
-        (GaugeMetricFamily, _GAUGES, sums.gauges),
+        (GaugeMetricFamily, _GAUGES, totals.gauges),
     ):
         for kind, (name, labels, about) in kinds.items():
             family = make(f"strongroom_{name}", about, labels=labels)
@@ -94,6 +96,6 @@ def _jobs(runs: Mapping[str, Run | None]) -> Iterator[Metric]:
         name, about = f"strongroom_{job}_finished_timestamp_seconds", f"The last {job}'s end, or 0."
         yield GaugeMetricFamily(name, about, run.finished_at / SECOND if run else 0)
     if scrub := runs.get("scrub"):
-        for figure, about in _SCRUB.items():
-            if figure in scrub.result:
-                yield GaugeMetricFamily(f"strongroom_scrub_{figure}", about, scrub.result[figure])
+        for field, about in _SCRUB.items():
+            if field in scrub.result:
+                yield GaugeMetricFamily(f"strongroom_scrub_{field}", about, scrub.result[field])

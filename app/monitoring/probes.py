@@ -1,4 +1,4 @@
-"""Asks what may hang, and answers in time all the same."""
+"""Runs a check that may hang, and gives up on it after a timeout."""
 
 import asyncio
 import contextlib
@@ -16,7 +16,8 @@ T = TypeVar("T")
 class Probe(Generic[T]):
     """Callers share the call that is under way, so a hang costs one thread however many ask.
 
-    That thread is its own: the store's may all be stuck, and the exit would wait for a pool's.
+    The thread is a daemon of its own: the store's threads may all be stuck, and the process
+    could not exit while a pool's thread hangs.
     """
 
     def __init__(self, call: Callable[[], T], seconds: float, what: str) -> None:
@@ -33,7 +34,7 @@ class Probe(Generic[T]):
             work = (self._run, outcome)
             threading.Thread(target=contextvars.copy_context().run, args=work, daemon=True).start()
             self._running = asyncio.wrap_future(outcome)
-            self._running.add_done_callback(_heed)
+            self._running.add_done_callback(_retrieve_error)
             self._deadline = loop.time() + self._seconds
         running = self._running
         await asyncio.wait([running], timeout=max(self._deadline - loop.time(), 0))
@@ -48,7 +49,7 @@ class Probe(Generic[T]):
             outcome.set_exception(error)
 
 
-def _heed(future: asyncio.Future[T]) -> None:
-    """Else asyncio logs an error that came too late for any caller, with its message."""
+def _retrieve_error(future: asyncio.Future[T]) -> None:
+    """Keeps asyncio from logging an error, with its message, that came after all callers left."""
     with contextlib.suppress(asyncio.CancelledError):
         future.exception()

@@ -1,4 +1,4 @@
-"""Fills in a page's template, and gives it the policy that every page is held to."""
+"""Fills in a page's template, and sets the Content-Security-Policy that every page has."""
 
 import ipaddress
 from pathlib import Path

@@ -17,15 +17,19 @@ _BOUNDS = {
 }
 _STOCK_DESCRIPTION = "Successful Response"
 _PROBLEM = Problem.model_json_schema()
-"""The document spells it out in every route, and the page only once."""
+"""The schema of an error. The document repeats it in every route; the page shows it once."""
 
 
 class Word(NamedTuple):
+    """A piece of a type's description. One that names a shape is shown as a link."""
+
     text: str
     is_shape: bool = False
 
 
 class Line(NamedTuple):
+    """A row of a table: a parameter, a field, a body or a reply."""
+
     name: str
     type: list[Word]
     about: str = ""
@@ -46,6 +50,8 @@ class Route(NamedTuple):
 
 
 class Shape(NamedTuple):
+    """A named JSON schema."""
+
     name: str
     about: str
     fields: list[Line]

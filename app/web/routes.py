@@ -7,7 +7,7 @@ from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.types import Scope
 
-from app.accounts import passwords, records, setup
+from app.accounts import passwords, setup
 from app.api import auth
 from app.content import ciphers
 from app.http.context import OpenStore
@@ -18,7 +18,7 @@ from app.web.pages import page
 
 class _Assets(StaticFiles):
     async def get_response(self, path: str, scope: Scope) -> Response:
-        """A browser may keep these but must ask each time, so an upgrade never mixes versions."""
+        """A browser must revalidate each asset, so an upgrade never mixes versions."""
         response = await super().get_response(path, scope)
         response.headers["cache-control"] = "no-cache"
         return response
@@ -36,11 +36,12 @@ async def home(request: Request, store: OpenStore) -> HTMLResponse:
             request,
             "app.html",
             caller=caller,
+            csrf_token=auth.csrf_token(auth.session_secret(request)),
             suites=ciphers.allowed(store.settings),
             default_cipher=store.settings.cipher,
             slow=store.scheduler.why_slow(),
         )
-    if await store.catalogue.read(records.any_exist):
+    if await setup.is_done(store):
         return page(request, "sign_in.html")
     message = "There is no account yet. Open the set-up link that the server printed at its start."
     return page(request, "notice.html", message=message)
@@ -49,7 +50,7 @@ async def home(request: Request, store: OpenStore) -> HTMLResponse:
 @router.get("/setup")
 async def set_up(request: Request, store: OpenStore, token: str = "") -> HTMLResponse:
     try:
-        await store.catalogue.read(lambda db: setup.check(db, store.vault.ring, token))
+        await setup.require_link(store, token)
     except SetupLinkError as error:
         return page(request, "notice.html", error.status, message=error.detail)
     return page(request, "setup.html", token=token, shortest=passwords.SHORTEST)

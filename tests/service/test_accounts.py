@@ -118,7 +118,7 @@ def test_sessions_are_listed_and_ended_by_their_owner(api, shared_site):
 @pytest.mark.parametrize(
     ("user_agent", "label"),
     [
-        ("(Windows NT 10.0) Chrome/140.0 Safari/537.36 Edg/140.0", "RequestMiddleware on Windows"),
+        ("(Windows NT 10.0) Chrome/140.0 Safari/537.36 Edg/140.0", "Edge on Windows"),
         ("(Linux; Android 10; K) Chrome/140.0 Mobile Safari/537.36", "Chrome on Android"),
         ("(iPhone; CPU iPhone OS 18_0 like Mac OS X) Version/18.0 Safari/604.1", "Safari on iOS"),
         ("curl/8.14.1", "curl"),

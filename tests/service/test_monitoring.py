@@ -14,7 +14,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from app.monitoring import exposition
-from app.monitoring.figures import Sums
+from app.monitoring.collector import Totals
 from app.monitoring.probes import Probe
 from app.runtime.errors import UnavailableError
 from app.store.jobs import Run
@@ -140,7 +140,7 @@ def test_figures_add_up_over_workers_and_outlive_them(crew):
 def test_the_jobs_are_reported_and_the_docs_list_every_metric():
     result = {"versions": 7, "bytes": 900, "damaged": 2, "unknown": 1}
     scrub = Run(**dict.fromkeys(Run._fields) | {"finished_at": 5_000_000, "result": result})
-    shown = Scrape(exposition.render(Sums({}, {}), {"scrub": scrub, "snapshot": None}).decode())
+    shown = Scrape(exposition.render(Totals({}, {}), {"scrub": scrub, "snapshot": None}).decode())
     assert {figure: shown(f"scrub_{figure}") for figure in result} == result
     assert shown("scrub_finished_timestamp_seconds") == 5
     names = {

@@ -19,8 +19,8 @@ from app.access.rights import Scope
 from app.accounts import credentials, teams
 from app.accounts import records as accounts
 from app.api import auth
-from app.api.links import passwords
 from app.fs.tree import Tree
+from app.links import passwords
 from app.links import records as links
 from tests.service.signing_in import NEW_PASSWORD
 from tests.site import PASSWORD, Site

@@ -194,6 +194,24 @@ def test_links_and_uploads_end_with_the_right_to_write(api, colleague, team, sha
     assert team.listed()["used"] == 2
 
 
+def test_a_manager_who_becomes_a_writer_keeps_links_and_uploads(admin, api, colleague, team):
+    assert team.admit(api, "manage")["members"][0]["role"] == "manage"
+    api.store("f", **team.space)
+    link = api.post("shares", json={"path": "f"}, params=team.space).json()["download_url"]
+    upload = begin_upload(api, 100, **team.space)
+    assert team.admit(api, "write")["members"] == [{"name": api.name, "role": "write", "links": 1}]
+    assert (api.get(link).status_code, api.head(upload, headers=TUS).is_success) == (200, True)
+
+    team.admit(colleague, "manage")
+    route, hand_over = f"{team.route}/members/{api.name}", {"links_to": colleague.name}
+    assert problem(admin.put(route, json={"role": "manage"} | hand_over)) == (
+        400,
+        "invalid_request",
+    )
+    members = admin.put(route, json={"role": "read"} | hand_over).json()["members"]
+    assert {each["role"]: each["links"] for each in members} == {"read": 0, "manage": 1}
+
+
 def test_a_team_with_files_is_deleted_only_on_purpose(admin, api, team, shared_site):
     assert admin.delete(Team(admin).route).status_code == 204
     team.admit(api)

@@ -14,7 +14,7 @@ import offload
 from app.application import create_app
 from app.cli.main import cli
 from app.client.errors import Exit
-from app.monitoring.tally import Memory
+from app.monitoring.shared_metrics import MetricsMemory
 from app.runtime import errors
 from app.runtime.settings import Settings
 from tests.surface.comparing import PART
@@ -37,7 +37,7 @@ _PUBLIC_METHODS = {"Scheduler": ("close",)}
 @functools.cache
 def application():
     """The service's own FastAPI, from inside its wrappers. It is never started."""
-    app = create_app(Settings.model_construct(), Memory.for_workers(1))
+    app = create_app(Settings.model_construct(), MetricsMemory.for_workers(1))
     while not isinstance(app, FastAPI):
         app = app._app
     return app

@@ -4,14 +4,17 @@ import json
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, model_validator
 
-from app.accounts import passwords
+from app.access.rights import TokenRights
+from app.accounts import passwords, records
 from app.accounts.credentials import Credential
+from app.accounts.tokens import Token, TokenRequest
 from app.http.times import Timestamp
-from app.runtime.clock import as_datetime
+from app.runtime.clock import as_datetime, as_moment
 
-Password = Annotated[str, Field(max_length=4096, repr=False)]
+AccountName = Annotated[str, Field(max_length=records.LONGEST_TYPED_NAME)]
+Password = Annotated[str, Field(max_length=passwords.LONGEST_TYPED, repr=False)]
 NewPassword = Annotated[str, Field(min_length=passwords.SHORTEST, max_length=passwords.LONGEST)]
 Quota = Annotated[int, Field(ge=0, lt=2**63, strict=True, description="In bytes.")]
 
@@ -26,7 +29,7 @@ Expiry = Annotated[Timestamp, AfterValidator(_in_the_future)]
 
 
 class Form(BaseModel):
-    """A misspelt field must not pass for a change that was made."""
+    """Refuses unknown fields, so that a misspelt one can't pass for a change that was made."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -39,7 +42,7 @@ class Form(BaseModel):
 
 
 class _Login(Form):
-    name: str = Field(max_length=256)
+    name: AccountName
     password: Password
 
 
@@ -62,8 +65,11 @@ class AccountInfo(BaseModel):
     id: str
     name: str
     is_admin: bool
-    used: int = Field(description="Bytes stored, with old versions and the trash.")
-    quota: int | None
+    used: int | None = Field(
+        description="Bytes stored, with old versions and the trash. "
+        "Null for a token that may not read the whole home."
+    )
+    quota: int | None = Field(description="Null if there is none, or if `used` is null.")
     totp: bool
     recovery_codes_left: int
 
@@ -75,7 +81,9 @@ class PasswordChange(Form):
 
 
 class Revocation(Form):
-    links: StrictBool = Field(default=False, description="Also end every link that it has made.")
+    links: StrictBool = Field(
+        default=False, description="Also end every link that the account owns."
+    )
 
 
 class OwnRevocation(Revocation):
@@ -89,9 +97,6 @@ class Revoked(BaseModel):
     sessions: int
     tokens: int
     links: int
-
-    def __str__(self) -> str:
-        return f"sessions: {self.sessions}, tokens: {self.tokens}, links: {self.links}"
 
 
 class PasswordConfirmation(Form):
@@ -115,7 +120,30 @@ class RecoveryCodes(BaseModel):
 class NewToken(Form):
     label: str = Field(default="", max_length=100, pattern=r"^[^\x00-\x1f]*$")
     expires_at: Expiry | None = None
-    read_only: StrictBool = Field(default=False, description="Allow only GET and HEAD.")
+    rights: TokenRights = Field(
+        default="full",
+        description="`read` lists and downloads. `add` makes new files and folders, and reads "
+        "nothing. `write` works with files and links, but deletes nothing for good.",
+    )
+    space: str | None = Field(
+        default=None, description="Limit it to this space: a team's name or id, or the home's id."
+    )
+    path: str | None = Field(
+        default=None, description="Limit it to this existing folder, in `space` or in the home."
+    )
+    read_only: StrictBool = Field(default=False, description="The same as `rights: read`.")
+
+    @model_validator(mode="after")
+    def _rights_agree(self) -> Self:
+        both_given = {"rights", "read_only"} <= self.model_fields_set
+        if both_given and self.read_only != (self.rights == "read"):
+            raise ValueError("read_only contradicts rights. Give only one of them.")
+        return self
+
+    def as_request(self) -> TokenRequest:
+        rights = "read" if self.read_only else self.rights
+        expires_at = None if self.expires_at is None else as_moment(self.expires_at)
+        return TokenRequest(self.label, rights, self.space, self.path, expires_at)
 
 
 class _CredentialInfo(BaseModel):
@@ -149,14 +177,28 @@ class SessionList(BaseModel):
 
 
 class TokenInfo(_CredentialInfo):
-    read_only: bool
+    rights: TokenRights
+    read_only: bool = Field(description="Whether `rights` is `read`.")
+    space: str | None = Field(description="The id of the space that it is limited to.")
+    path: str | None = Field(
+        description='Where its folder is now; "/" is the top. Null if it is not limited to one, '
+        'or the folder is gone. A token sees its own folder as "/".'
+    )
     parent_id: str | None = Field(description="The token that made it, and with which it ends.")
 
     @classmethod
-    def of(cls, credential: Credential, current_id: bytes, **more: Any) -> Self:
-        parent_id = credential.parent_id.hex() if credential.parent_id else None
-        more |= {"read_only": credential.rights == "read", "parent_id": parent_id}
-        return super().of(credential, current_id, **more)
+    def of_token(cls, listed: Token, current_id: bytes, **more: Any) -> Self:
+        credential = listed.credential
+        return cls.of(
+            credential,
+            current_id,
+            rights=credential.rights,
+            read_only=credential.rights == "read",
+            space=credential.space_id.hex() if credential.space_id else None,
+            path=listed.path,
+            parent_id=credential.parent_id.hex() if credential.parent_id else None,
+            **more,
+        )
 
 
 class IssuedToken(TokenInfo):

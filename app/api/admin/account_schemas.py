@@ -5,11 +5,13 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, StrictBool, model_validator
 
-from app.api.accounts.schemas import Form, NewPassword, Quota
+from app.accounts.administration import AccountSummary, AccountUpdate
+from app.api.accounts.schemas import AccountName, Form, NewPassword, Quota
+from app.runtime.clock import as_datetime
 
 
 class NewAccount(Form):
-    name: str = Field(max_length=256)
+    name: AccountName
     password: NewPassword = Field(repr=False)
     is_admin: StrictBool = False
     quota: Quota | None = None
@@ -28,10 +30,20 @@ class AccountChange(Form):
     )
 
     @model_validator(mode="after")
-    def _keeps_from_something(self) -> Self:
+    def _keep_tokens_applies(self) -> Self:
         if self.keep_tokens and self.password is None and self.disabled is not False:
             raise ValueError("keep_tokens goes with a password, or with disabled: false.")
         return self
+
+    def as_update(self) -> AccountUpdate:
+        return AccountUpdate(
+            is_admin=self.is_admin,
+            disabled=self.disabled,
+            sets_quota="quota" in self.model_fields_set,
+            quota=self.quota,
+            turns_totp_off=self.totp is False,
+            keep_tokens=self.keep_tokens,
+        )
 
 
 class ManagedAccount(BaseModel):
@@ -43,6 +55,11 @@ class ManagedAccount(BaseModel):
     used: int
     quota: int | None
     created_at: datetime
+
+    @classmethod
+    def of(cls, account: AccountSummary) -> Self:
+        shown = {"id": account.id.hex(), "created_at": as_datetime(account.created_at)}
+        return cls.model_validate(account._asdict() | shown)
 
 
 class AccountList(BaseModel):

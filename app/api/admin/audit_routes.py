@@ -29,8 +29,11 @@ router = APIRouter(
 
 _MOST_EXAMINED = 200_000
 _MOST_STEPS = 500
-"""For one page, which then comes back short. Either is about a second's work."""
+"""Limits on one page's search, each about a second's work. At either, the page comes short."""
+_LONGEST_PATH = 4096
+"""The log keeps no more of a path, and normalising a longer one would take quadratic time."""
 _CATCH_UP_SECONDS = 1
+"""How long a search waits for this worker's queued events to reach the log."""
 _TYPES = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
 _EXPORTED: dict[str, Any] = {"content": {media_type: {} for media_type in _TYPES.values()}}
 
@@ -60,25 +63,25 @@ async def _search(
         account=canonical_name(account) if account else None,
         action=action or None,
         outcome=outcome,
-        path=unicodedata.normalize("NFC", path.strip("/")) if path else None,
+        path=unicodedata.normalize("NFC", path[:_LONGEST_PATH].strip("/")) if path else None,
     )
     return _Search(wanted, Position(as_moment(until) if until else search.END_OF_TIME))
 
 
-Asked = Annotated[_Search, Depends(_search)]
+SearchTerms = Annotated[_Search, Depends(_search)]
 Cursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,18}-([0-9a-f]{32})?-[0-9]{1,6}$")]
 
 
 @router.get("")
 async def list_events(
-    asked: Asked, store: OpenStore, cursor: Cursor = None, limit: PageSize = 100
+    terms: SearchTerms, store: OpenStore, cursor: Cursor = None, limit: PageSize = 100
 ) -> EventList:
-    """The latest first. A page may be short, even empty, while `next_cursor` says there is more."""
-    before = asked.before
+    """Events, the latest first. A page may be short or empty while `next_cursor` is set."""
+    before = terms.before
     if cursor:
         time, row_id, place = cursor.split("-")
         before = min(before, Position(int(time), bytes.fromhex(row_id), int(place)))
-    return await store.on_thread(_page, store, asked.wanted, before, limit)
+    return await store.on_thread(_page, store, terms.wanted, before, limit)
 
 
 def _page(store: Store, wanted: Filter, before: Position, limit: int) -> EventList:
@@ -99,13 +102,13 @@ def _page(store: Store, wanted: Filter, before: Position, limit: int) -> EventLi
 
 @router.get("/export", response_class=Response, responses={200: _EXPORTED})
 async def export_events(
-    asked: Asked,
+    terms: SearchTerms,
     store: OpenStore,
     request: Request,
     form: Annotated[Literal["csv", "jsonl"], Query(alias="format")] = "csv",
 ) -> Response:
-    """All that match, the latest first. In CSV, every text begins with an apostrophe."""
-    steps, encode = search.steps(store, *asked), as_csv if form == "csv" else as_json_lines
+    """All matching events, the latest first. In CSV, every text begins with an apostrophe."""
+    steps, encode = search.steps(store, *terms), as_csv if form == "csv" else as_json_lines
 
     def next_piece() -> bytes | None:
         step = next(steps, None)
@@ -116,7 +119,7 @@ async def export_events(
             yield piece
             piece = await store.on_thread(next_piece)
 
-    # Before the status line, so that a catalogue that is gone gives an error and not an empty file.
+    # The first piece is read before the reply begins, so that an outage gives an error status.
     found = await store.on_thread(next_piece)
     first = (CSV_HEAD if form == "csv" else b"") + (found or b"")
     headers = {

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from app.audit.events import Event, Outcome
 from app.runtime.clock import as_datetime
 
-_OUR_WORDS = {"time", "action", "outcome", "method"}
+_TRUSTED_COLUMNS = {"time", "action", "outcome", "method"}
 _SPLIT_FORMULA = re.compile(r"""([;\t\r\n])(?=[ "]*[=+\-@])""")
 
 
@@ -50,7 +50,8 @@ def as_json_lines(events: Iterable[Event]) -> bytes:
     return "".join(json.dumps(shown(event)) + "\n" for event in events).encode()
 
 
-CSV_HEAD = (",".join(Event._fields) + "\r\n").encode("utf-8-sig")  # Else Excel guesses a code page.
+CSV_HEAD = (",".join(Event._fields) + "\r\n").encode("utf-8-sig")
+"""Begins with a byte order mark, without which Excel guesses a code page."""
 
 
 def as_csv(events: Iterable[Event]) -> bytes:
@@ -65,6 +66,6 @@ def _cell(column: str, value: object) -> object:
 
     Some locales split cells at semicolons, quoted or not, so a formula there gets one too.
     """
-    if column in _OUR_WORDS or not isinstance(value, str) or not value:
+    if column in _TRUSTED_COLUMNS or not isinstance(value, str) or not value:
         return value
     return "'" + _SPLIT_FORMULA.sub(r"\1'", value)

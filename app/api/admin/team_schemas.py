@@ -1,15 +1,18 @@
 """The shapes of the team routes' requests and replies."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import BaseModel, Field
 
 from app.access.rights import Role
-from app.api.accounts.schemas import Form, Quota
+from app.accounts.teams import LONGEST_TYPED_NAME, TeamSummary
+from app.api.accounts.schemas import AccountName, Form, Quota
 
-HEIR = "Another writer, who takes over the member's links in the team. Otherwise they end."
+LINKS_TO_HELP = "A writer or manager who takes over the member's links. Otherwise the links end."
 
-TeamName = Annotated[str, Field(max_length=4096, description="As for a folder, but ignoring case.")]
+TeamName = Annotated[
+    str, Field(max_length=LONGEST_TYPED_NAME, description="As for a folder, but ignoring case.")
+]
 
 
 class NewTeam(Form):
@@ -25,14 +28,14 @@ class TeamChange(Form):
 
 
 class Membership(Form):
-    role: Role
-    links_to: str | None = Field(None, max_length=256, description=HEIR)
+    role: Role = Field(description="`manage` is `write`, and may also delete for good.")
+    links_to: AccountName | None = Field(None, description=LINKS_TO_HELP)
 
 
 class Member(BaseModel):
     name: str
     role: Role
-    links: int = Field(description="How many links they have made in the team.")
+    links: int = Field(description="How many links they own in the team.")
 
 
 class Team(BaseModel):
@@ -41,6 +44,11 @@ class Team(BaseModel):
     used: int
     quota: int | None
     members: list[Member]
+
+    @classmethod
+    def of(cls, team: TeamSummary) -> Self:
+        members = [Member(**each._asdict()) for each in team.members]
+        return cls.model_validate(team._asdict() | {"id": team.id.hex(), "members": members})
 
 
 class TeamList(BaseModel):

@@ -1,49 +1,21 @@
-"""A link's password, within the limits on guesses.
+"""Reads a link's password from a request, and checks it."""
 
-A guess counts as a failure until it is checked, so a script's parallel requests with the right
-password would lock each other out. A worker therefore checks one guess at a time for each link.
-"""
-
-import asyncio
 import base64
-import hmac
-import os
-from weakref import WeakValueDictionary
 
 from fastapi import Request
 
-from app.accounts import attempts, passwords
+from app.api.clients import client_of
 from app.http.context import store_of
+from app.links import passwords
+from app.links.passwords import LONGEST, hash_new
 
-LONGEST = 512
-
-_PREFIX = "link password: "
-"""It also lifts accounts' shortest length: guesses here need the link's own secret first."""
-_MOST_REMEMBERED = 1000
-
-_turns: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
-_key = os.urandom(32)
-_proven: dict[str, bytes] = {}
-"""Keyed hashes of right passwords, by their stored hash. They spare each request an Argon2."""
-
-
-async def hash_new(password: str) -> str:
-    return await passwords.hash_new_on_thread(_PREFIX + password)
+__all__ = ["LONGEST", "from_basic", "hash_new", "is_right"]
 
 
 async def is_right(request: Request, share_id: bytes, stored: str, password: str) -> bool:
-    proof = hmac.digest(_key, password.encode(errors="surrogatepass"), "sha256")
-    async with _turns.setdefault(share_id, asyncio.Lock()):
-        attempt = await attempts.begin(request, share_id)
-        if not hmac.compare_digest(_proven.get(stored, b""), proof):
-            if not await passwords.verify(stored, _PREFIX + password):
-                return False
-            if len(_proven) >= _MOST_REMEMBERED:
-                _proven.clear()
-            _proven[stored] = proof
-        # Earlier failures stand, or each rightful visitor would give a guesser new tries.
-        await store_of(request).catalogue.write(attempt.withdraw)
-    return True
+    return await passwords.is_right(
+        store_of(request), client_of(request), share_id, stored, password
+    )
 
 
 def from_basic(request: Request) -> str | None:
@@ -58,4 +30,4 @@ def from_basic(request: Request) -> str | None:
     try:
         return password.decode()
     except UnicodeDecodeError:
-        return password.decode("latin-1")  # As Python's requests sends it.
+        return password.decode("latin-1")  # Python's requests library sends Latin-1.
