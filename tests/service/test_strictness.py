@@ -19,7 +19,7 @@ INVALID = (400, "invalid_request")
     "sent",
     [
         {"json": {"readonly": True}},
-        {"json": {"path": "a"}},
+        {"json": {"folder": "a"}},
         {"params": {"read_only": "true"}},
         {"params": {"space": "crew"}},
         {"content": '{"\\ud800": 1}', "headers": {"content-type": "application/json"}},
