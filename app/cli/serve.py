@@ -2,7 +2,6 @@
 
 import gc
 import ipaddress
-import math
 import os
 import socket
 from functools import partial
@@ -26,11 +25,8 @@ from offload.devices.fpga.builds import DEFAULT_BAUD
 from offload.scheduler.policy import Policy
 
 if TYPE_CHECKING:
-    import uvicorn
-
+    from app.monitoring.shared_metrics import MetricsMemory
     from app.store.store import Store
-
-_BACKLOG = 2048
 
 
 def serve(
@@ -57,7 +53,9 @@ def serve(
     """Serve the store. An empty data folder becomes a new one."""
     gc.disable()  # Imports make no garbage, and collecting during them takes a fifth of the start.
     from app.accounts import setup
+    from app.http.server import runner
     from app.maintenance.startup import open_store
+    from app.monitoring.shared_metrics import MetricsMemory
     from app.runtime import logs, process
 
     settings = load_settings(
@@ -77,20 +75,21 @@ def serve(
     process.forbid_core_dumps()
     secret_from(settings.metrics_token, settings.metrics_token_file)  # Fail before any worker does.
     os.environ.update(settings.as_environment())  # How the settings reach each worker.
-    with _listen(settings) as listener:
+    memory = MetricsMemory.for_workers(settings.workers)
+    with _listen(settings, runner.BACKLOG) as listener:
         with open_store(settings, announce_new_store) as store:
             secret = store.catalogue.write_now(lambda db: setup.new_secret(db, store.vault.ring))
             _announce(settings, listener, secret)
             if settings.workers > 1:
-                _supervise(store, listener)
+                _supervise(store, listener, memory)
                 return
-        _serve_alone(settings, listener)
+        runner.run_alone(settings, listener, partial(_create_worker, memory, None))
 
 
-def _listen(settings: Settings) -> socket.socket:
+def _listen(settings: Settings, backlog: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
-        return socket.create_server((settings.host, settings.port), family=family, backlog=_BACKLOG)
+        return socket.create_server((settings.host, settings.port), family=family, backlog=backlog)
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
         raise StartError(
@@ -123,57 +122,14 @@ def _create_worker(memory: Any, ring: Any) -> Any:
     return create_worker(memory, ring)
 
 
-def _create_loop(memory: Any) -> Any:
-    """The first thing that each of several workers does."""
-    gc.disable()
-    from app.http.server.balancer import SharingLoop
-
-    return SharingLoop(memory.metrics)
-
-
-def _serve_alone(settings: Settings, listener: socket.socket) -> None:
-    import uvicorn
-
-    server = uvicorn.Server(_config(settings, None))
-    server.run(sockets=[listener])
-    if not server.started:
-        raise StartError("The server did not start. The log above says why.")
-
-
-def _supervise(store: "Store", listener: socket.socket) -> None:
+def _supervise(store: "Store", listener: socket.socket, memory: "MetricsMemory") -> None:
     """The store stays open here, so that its keys follow a rotation and can be handed on."""
-    from app.http.server.supervisor import CurrentRing, Supervisor
+    from app.http.server import runner
+    from app.http.server.supervisor import CurrentRing
     from offload.devices.fpga.sharing import lending
 
     settings = store.settings
-    config = _config(settings, CurrentRing(store.vault))
+    create_app = partial(_create_worker, memory, CurrentRing(store.vault))
     gc.enable()
     with lending(split_ports(settings.fpga), settings.fpga_baud):
-        Supervisor(config, sockets=[listener]).run()
-
-
-def _config(settings: Settings, ring: Any) -> "uvicorn.Config":
-    import uvicorn
-
-    from app.monitoring.shared_metrics import MetricsMemory
-
-    memory = MetricsMemory.for_workers(settings.workers)
-    loop: Any = partial(_create_loop, memory) if settings.workers > 1 else "uvloop"
-    return uvicorn.Config(
-        partial(_create_worker, memory, ring),
-        factory=True,
-        workers=settings.workers,
-        loop=loop,
-        http="app.http.server.protocol:BoundedProtocol",
-        ws="none",
-        lifespan="on",
-        log_config=None,
-        access_log=False,  # It would log paths.
-        server_header=False,
-        date_header=False,  # Its clock lags, and a Last-Modified must not be later than the Date.
-        proxy_headers=False,  # The edge reads them.
-        limit_concurrency=settings.max_connections + 1,  # uvicorn counts the newcomer too.
-        backlog=_BACKLOG,
-        timeout_keep_alive=math.ceil(settings.body_timeout),
-        timeout_graceful_shutdown=settings.drain_seconds,
-    )
+        runner.run_workers(settings, listener, create_app, partial(getattr, memory, "metrics"))

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import binascii
 import hashlib
+import json
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
@@ -20,6 +21,8 @@ from app.runtime.errors import (
     LimitError,
     MediaTypeError,
     SilentBodyError,
+    TooLargeError,
+    UnavailableError,
 )
 from app.runtime.settings import Settings
 from offload.format import Buffer
@@ -31,12 +34,29 @@ _DIGEST_FIELDS = (b"content-digest", b"repr-digest", b"digest", b"content-md5")
 _ABOUT_THE_BODY = {b"content-encoding", b"transfer-encoding", b"content-range", *_DIGEST_FIELDS}
 _FRAMING = {b"content-length", b"transfer-encoding"}
 _DIGESTS = {"sha-256": "sha256", "sha-512": "sha512"}
+_BUDGET_BYTES = 8 << 20
+_ORDINARY_BYTES = 16 << 10
+_MOST_JSON_VALUES = 4096
+"""Each value becomes an object, and each unknown key a validation error of over a kilobyte."""
+
+
+class BodyBudget:
+    """Bounds the memory that a worker holds for bodies that are read whole, such as JSON.
+
+    They are read before the caller is known, so anyone can send many and stall each. A body of
+    ordinary size needs no share of the budget, so that such callers can't keep others out.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self.free = max(_BUDGET_BYTES, 2 * settings.max_json_size)
 
 
 class BodyGuard:
     """Stands between the server and every route. A body is small unless a route streams it."""
 
-    def __init__(self, receive: Receive, scope: Scope, settings: Settings) -> None:
+    def __init__(
+        self, receive: Receive, scope: Scope, settings: Settings, budget: BodyBudget
+    ) -> None:
         fields: list[tuple[bytes, bytes]] = scope["headers"]
         self.headers = headers = dict(reversed(fields))
         """The first of each name. Asking here is far quicker than asking Starlette."""
@@ -55,6 +75,8 @@ class BodyGuard:
         self._receive = receive
         self.has_arrived: Callable[[], bool] = scope.get(HAS_ARRIVED, bool)
         self._settings = settings
+        self._budget = budget
+        self._reserved = 0
         self._ended = False
         self._stuck = headers.get(b"expect", b"").lower() == b"100-continue"
 
@@ -71,16 +93,33 @@ class BodyGuard:
         return name in dict(self._fields[self._head_size :])
 
     async def receive(self) -> Message:
+        """Gives a streamed body piece by piece, and any other in one message."""
         if self._ended:
             return await self._receive()
-        self._check(self.declared_size)
+        if self.streamed:
+            return await self._next_piece()
+        self._reserve(self.declared_size)
+        whole = bytearray()
+        while not self._ended:
+            message = await self._next_piece()
+            if message["type"] != "http.request":
+                return message
+            self._reserve(self.size)
+            whole += message.get("body", b"")
+        _limit_json_values(whole)
+        return {"type": "http.request", "body": bytes(whole), "more_body": False}
+
+    def close(self) -> None:
+        self._budget.free += self._reserved
+        self._reserved = 0
+
+    async def _next_piece(self) -> Message:
         if self._is_unframed and self._names_a_body:
             self.require_length()
         self._stuck = False
         message = await (self._receive() if self.has_arrived() else self._wait())
         self._ended = not message.get("more_body", False)
         self.size += len(message.get("body", b""))
-        self._check(self.size)
         return message
 
     async def _wait(self) -> Message:
@@ -94,9 +133,28 @@ class BodyGuard:
                 f"No data came for {timeout:g} seconds (STRONGROOM_BODY_TIMEOUT)."
             ) from None
 
-    def _check(self, size: int) -> None:
-        if not self.streamed and size > self._settings.max_json_size:
+    def _reserve(self, size: int) -> None:
+        if size > self._settings.max_json_size:
             raise LimitError("The body", self._settings.max_json_size, "MAX_JSON_SIZE")
+        if size > max(_ORDINARY_BYTES, self._reserved):
+            if size - self._reserved > self._budget.free:
+                raise UnavailableError("Too many large requests are under way. Try again.")
+            self._budget.free -= size - self._reserved
+            self._reserved = size
+
+
+def _limit_json_values(body: bytearray) -> None:
+    """Count the commas and opening brackets outside strings, without parsing anything."""
+    if len(body) <= _MOST_JSON_VALUES:
+        return
+    text = body.decode(json.detect_encoding(body), "replace")
+    if not text.lstrip().startswith(("{", "[")):
+        return
+    most_quotes = 4 * _MOST_JSON_VALUES  # Two for a key, and two for its value.
+    pieces = text.replace("\\\\", "").replace('\\"', "").split('"', most_quotes + 1)
+    structure = "".join(pieces[::2])
+    if len(pieces) > most_quotes + 1 or sum(map(structure.count, ",[{")) > _MOST_JSON_VALUES:
+        raise TooLargeError(f"The body holds more than {_MOST_JSON_VALUES} JSON values.")
 
 
 class StreamedBody:

@@ -7,12 +7,12 @@ import time
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from app.http import body, conditions, problems, rechecks
+from app.http.server.proxies import TrustedProxies
 from app.runtime import logs
 from app.runtime.settings import Settings
 
@@ -75,26 +75,24 @@ class RequestMiddleware:
         self._settings = settings
         self._base_path = settings.base_path
         self._watchers = watchers
-        # Here and not in uvicorn, which would hide from us whether the peer is a proxy.
-        self._proxied: Any = ProxyHeadersMiddleware(
-            cast("Any", self._serve_proxied), settings.trusted_proxies
+        self._proxies = TrustedProxies(
+            settings.trusted_proxies, direct=self._serve, proxied=self._serve_proxied
         )
-        self._proxies = self._proxied.trusted_hosts if settings.trusted_proxies else ()
+        self._body_budget = body.BodyBudget(settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await self._app(scope, receive, send)
-        elif scope["client"] and scope["client"][0] in self._proxies:
-            await self._proxied(scope, receive, send)
-        else:
-            await self._serve(scope, receive, send, _new_id())
+        app = self._proxies.app_for(scope) if scope["type"] == "http" else self._app
+        await app(scope, receive, send)
 
     async def _serve_proxied(self, scope: Scope, receive: Receive, send: Send) -> None:
         given = dict(scope["headers"]).get(b"x-request-id", b"")
-        request_id = given.decode() if _HARMLESS_ID.fullmatch(given) else _new_id()
+        request_id = given.decode() if _HARMLESS_ID.fullmatch(given) else ""
         await self._serve(scope, receive, send, request_id)
 
-    async def _serve(self, scope: Scope, receive: Receive, send: Send, request_id: str) -> None:
+    async def _serve(
+        self, scope: Scope, receive: Receive, send: Send, request_id: str = ""
+    ) -> None:
+        request_id = request_id or _new_id()
         method, began, length = scope["method"], time.monotonic(), None
 
         async def send_with_headers(message: Message) -> None:
@@ -112,7 +110,8 @@ class RequestMiddleware:
                 exchange.whole = not message.get("more_body")
             await send(message)
 
-        guard, rights = body.BodyGuard(receive, scope, self._settings), rechecks.Rechecks()
+        guard = body.BodyGuard(receive, scope, self._settings, self._body_budget)
+        rights = rechecks.Rechecks()
         path = self._without_base(scope["path"])
         scope = {
             **scope,
@@ -134,6 +133,7 @@ class RequestMiddleware:
                 await problems.for_a_failure()(scope, guard.receive, send_with_headers)
         finally:
             current.reset(entered)
+            guard.close()
             # A client may hang up on its last byte, before the reply's empty last piece.
             exchange.whole = exchange.whole or length == b"%d" % exchange.sent
             exchange.received = guard.size

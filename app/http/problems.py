@@ -52,7 +52,7 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(Exception)
     async def unexpected(_: Request, __: Exception) -> JSONResponse:
-        return for_a_failure()  # The edge logs it.
+        return for_a_failure()  # `RequestMiddleware` logs the exception.
 
     @app.exception_handler(HTTPException)
     async def from_routing(_: Request, error: HTTPException) -> JSONResponse:

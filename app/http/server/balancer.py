@@ -18,92 +18,95 @@ from app.http.server.protocol import BoundedProtocol
 
 log = logging.getLogger(__name__)
 
-_STEP_SECONDS = 0.001
-_PATIENCE_STEPS = 20
+_RETRY_SECONDS = 0.001
+_MOST_RETRIES = 20
 """The other worker may be busy or stuck. A client waits no longer than this for it."""
-_REST_SECONDS = 1
+_SECONDS_AFTER_ERROR = 1
 
 
-class Loads(Protocol):
+class ConnectionCounts(Protocol):
     def post_connections(self, count: int | None) -> None:
         """How many this worker has. None when it takes no more."""
 
     def others_connections(self) -> list[int]: ...
 
 
-class SharingLoop(uvloop.Loop):
+class BalancingLoop(uvloop.Loop):
     """uvicorn lets us choose the loop, but not how it listens."""
 
-    def __init__(self, loads: Loads) -> None:
+    def __init__(self, counts: ConnectionCounts) -> None:
         super().__init__()
-        self._loads = loads
+        self._counts = counts
 
     async def create_server(  # type: ignore[override]
         self, make_protocol: Callable[[], BoundedProtocol], *, sock: socket.socket, **_: Any
     ) -> "ConnectionBalancer":
-        return ConnectionBalancer(sock, make_protocol, self._loads)
+        return ConnectionBalancer(sock, make_protocol, self._counts)
 
 
 class ConnectionBalancer:
     def __init__(
-        self, listener: socket.socket, make_protocol: Callable[[], BoundedProtocol], loads: Loads
+        self,
+        listener: socket.socket,
+        make_protocol: Callable[[], BoundedProtocol],
+        counts: ConnectionCounts,
     ) -> None:
         self._loop = asyncio.get_running_loop()
         self._listener = listener
         self._make_protocol = make_protocol
-        self._loads = loads
-        self._inside: set[BoundedProtocol] = set()
-        self._entering: set[asyncio.Task[None]] = set()
+        self._counts = counts
+        self._connections: set[BoundedProtocol] = set()
+        self._connecting: set[asyncio.Task[None]] = set()
         self._timer: asyncio.TimerHandle | None = None
         self._is_closed = False
-        self._knocking = select.poll()
-        self._knocking.register(listener, select.POLLIN)
+        self._backlog = select.poll()
+        self._backlog.register(listener, select.POLLIN)
         listener.setblocking(False)
-        self._post()
-        self._open()
+        self._publish_count()
+        self._resume()
 
     def close(self) -> None:
         self._is_closed = True
         self._loop.remove_reader(self._listener.fileno())
         if self._timer is not None:
             self._timer.cancel()
-        for task in self._entering:
+        for task in self._connecting:
             task.cancel()
-        self._post()
+        self._publish_count()
 
     async def wait_closed(self) -> None:
         pass
 
-    def _open(self) -> None:
+    def _resume(self) -> None:
         self._timer = None
-        self._loop.add_reader(self._listener.fileno(), self._answer)
+        self._loop.add_reader(self._listener.fileno(), self._on_readable)
 
-    def _answer(self) -> None:
-        while self._is_our_turn():
-            if not self._admit():
+    def _on_readable(self) -> None:
+        while self._is_least_loaded():
+            if not self._accept():
                 return
-        self._pause(_STEP_SECONDS, partial(self._look_again, _PATIENCE_STEPS))
+        self._pause(_RETRY_SECONDS, partial(self._retry, _MOST_RETRIES))
 
-    def _is_our_turn(self) -> bool:
+    def _is_least_loaded(self) -> bool:
         """With some slack, so that a crowd is not let in one at a time."""
-        ours = len(self._inside)
-        return all(ours <= theirs + theirs // 8 for theirs in self._loads.others_connections())
+        ours = len(self._connections)
+        return all(ours <= theirs + theirs // 8 for theirs in self._counts.others_connections())
 
-    def _look_again(self, patience: int) -> None:
-        if self._is_our_turn() or not self._knocking.poll(0):
-            self._open()
-        elif patience:
-            self._pause(_STEP_SECONDS, partial(self._look_again, patience - 1))
+    def _retry(self, retries: int) -> None:
+        if self._is_least_loaded() or not self._backlog.poll(0):
+            self._resume()
+        elif retries:
+            self._pause(_RETRY_SECONDS, partial(self._retry, retries - 1))
         else:
-            self._open()
-            while self._admit():
+            self._resume()
+            while self._accept():
                 pass
 
     def _pause(self, seconds: float, then: Callable[[], None]) -> None:
         self._loop.remove_reader(self._listener.fileno())
         self._timer = self._loop.call_later(seconds, then)
 
-    def _admit(self) -> bool:
+    def _accept(self) -> bool:
         """Returns whether more may be waiting."""
         try:
             connection, _ = self._listener.accept()
@@ -111,15 +114,15 @@ class ConnectionBalancer:
             return False
         except OSError as error:
             log.warning("No connection can be taken for now: %s.", error.strerror)
-            self._pause(_REST_SECONDS, self._open)
+            self._pause(_SECONDS_AFTER_ERROR, self._resume)
             return False
         protocol = self._make_protocol()
-        protocol.when_lost = self._leave
-        self._inside.add(protocol)
-        self._post()
+        protocol.when_lost = self._forget
+        self._connections.add(protocol)
+        self._publish_count()
         task = self._loop.create_task(self._connect(connection, protocol))
-        self._entering.add(task)
-        task.add_done_callback(self._entering.discard)
+        self._connecting.add(task)
+        task.add_done_callback(self._connecting.discard)
         return True
 
     async def _connect(self, connection: socket.socket, protocol: BoundedProtocol) -> None:
@@ -127,11 +130,11 @@ class ConnectionBalancer:
             await self._loop.connect_accepted_socket(lambda: protocol, connection)
         except OSError:
             connection.close()
-            self._leave(protocol)
+            self._forget(protocol)
 
-    def _leave(self, protocol: BoundedProtocol) -> None:
-        self._inside.discard(protocol)
-        self._post()
+    def _forget(self, protocol: BoundedProtocol) -> None:
+        self._connections.discard(protocol)
+        self._publish_count()
 
-    def _post(self) -> None:
-        self._loads.post_connections(None if self._is_closed else len(self._inside))
+    def _publish_count(self) -> None:
+        self._counts.post_connections(None if self._is_closed else len(self._connections))
