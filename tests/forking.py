@@ -161,7 +161,7 @@ def _die_at(step):
 
     watch(durable, "_sync", before=False)  # One comes before each rename, and one after.
     watch(Catalogue, "_commit", before=True)
-    for name in ("put", "put_if_absent", "delete"):
+    for name in ("put", "put_if_absent", "put_marker", "delete_many", "delete_marker"):
         watch(BucketStore, name, before=False)
 
 

@@ -1,6 +1,7 @@
 """Writes one blob from a body. Every byte that is stored passes through here."""
 
 import asyncio
+import contextlib
 import threading
 from collections.abc import AsyncIterable, Callable, Sequence
 from functools import partial
@@ -9,9 +10,11 @@ from typing import get_args
 from pydantic import BaseModel, ConfigDict
 
 from app.content.ciphers import reporting_device_faults
+from app.runtime.errors import StrongroomError
 from app.runtime.ids import new_id
 from app.store.pacing import Pace
 from app.store.store import Store
+from app.vault import intents
 from app.vault.manifest import BlobEntry
 from app.vault.objects import Draft
 from app.vault.vault import blob_key
@@ -55,8 +58,36 @@ class _Output:
         self.draft.write(data)
 
 
+class _HeldIntent:
+    """Lets the clean-up free a blob whose writer dies before the manifest: see `vault.intents`."""
+
+    def __init__(self, store: Store, version_id: bytes) -> None:
+        self._vault = store.vault
+        self._intent = intents.new(version_id)
+        self._lock = store.locks.take(self._intent.lock_name)
+        self._vault.after_manifest[version_id] = self._fulfil
+
+    def record(self) -> None:
+        self._vault.objects.put_marker(self._intent.key)
+
+    def release(self) -> None:
+        """The marker stays, so the clean-up removes any blob that the writer could not."""
+        self._vault.after_manifest.pop(self._intent.version_id, None)
+        self._lock.close()
+
+    def _fulfil(self) -> None:
+        with self._lock:
+            self._lock.check()  # If the lock was lost, the blob may have been freed meanwhile.
+        with contextlib.suppress(OSError, StrongroomError):  # Then the clean-up removes the marker.
+            self._vault.objects.delete_marker(self._intent.key)
+
+
 class BlobWriter:
-    """All but `pump` wait for the disk, so they run on threads, and they take turns."""
+    """All but `pump` wait for the disk, so they run on threads, and they take turns.
+
+    With `may_embed` the blob is a whole version, and `finish` must be followed by
+    `Vault.put_manifest` or `discard`. Without, it is a piece that an upload's row accounts for.
+    """
 
     def __init__(
         self,
@@ -82,6 +113,8 @@ class BlobWriter:
         )
         self._sealer = Sealer(key, suite, output.take, store.scheduler, kind=kind, checksum=True)
         self._discarded = False
+        self._is_whole_version = may_embed
+        self._intent: _HeldIntent | None = None
 
     async def pump(
         self, body: AsyncIterable[Buffer], check_size: Callable[[int], None]
@@ -119,6 +152,9 @@ class BlobWriter:
         with self.turn:
             self.write(pieces, last=True)
             if output.draft is not None:
+                if self._is_whole_version:
+                    self._intent = _HeldIntent(self._store, self._manifest_id)
+                    self._intent.record()
                 output.draft.commit()
                 output.draft = None
         blob = BlobEntry(
@@ -141,6 +177,8 @@ class BlobWriter:
         """Remove all that was written. Only for a blob that surely nothing points at."""
         with self.turn:
             self._discarded = True
+            if self._intent is not None:
+                self._intent.release()
             self._sealer.abandon()
             if self._output.draft is not None:
                 self._output.draft.abandon()

@@ -21,12 +21,12 @@ from app.runtime.errors import DamagedError
 from app.store import deletions, revocation_records, snapshots
 from app.store.jobs import Result
 from app.store.store import Store
-from app.vault import rings
+from app.vault import intents, rings
 from app.vault.keyring import Header
 from app.vault.objects import exists
 from app.vault.vault import Vault, damaged, manifest_key, version_of
 
-_OTHER_OBJECTS = (rings, snapshots, revocation_records, deletions)
+_OTHER_OBJECTS = (rings, intents, snapshots, revocation_records, deletions)
 
 
 @dataclass

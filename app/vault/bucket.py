@@ -4,10 +4,13 @@ import contextlib
 import os
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from obstore import exceptions
 from obstore.store import S3Store
@@ -22,7 +25,13 @@ if TYPE_CHECKING:
 
     from app.vault.bucket_versions import BucketVersions
 
+T = TypeVar("T")
+R = TypeVar("R")
+
 _RETRIES = 4
+_REQUESTS_AT_ONCE = 16
+_KEYS_WORTH_A_REQUEST = 200
+"""Listing this many more keys takes about as long as one more request."""
 _PIECE = 64 << 10
 _hiding = threading.Lock()
 
@@ -112,17 +121,44 @@ class BucketStore:
                     yield found["path"]
 
     def delete(self, key: str) -> None:
-        if self._keeps_versions(lambda: [key]):
-            self._versions.erase(key, lambda found, _: found == key)
-        else:
-            self._delete_only_version(key)
+        self.delete_many([key])
 
-    def delete_under(self, prefix: str) -> None:
-        if self._keeps_versions(lambda: self.keys(prefix)):
-            self._versions.erase(f"{prefix}/", lambda *_: True)
+    def delete_many(self, keys: Collection[str]) -> None:
+        if keys and self._keeps_versions(lambda: keys):
+            _in_parallel(self._erase, keys)
         else:
-            for key in list(self.keys(prefix)):
-                self._delete_only_version(key)
+            self._delete_only_versions(list(keys))
+
+    def delete_under(self, *prefixes: str) -> None:
+        if prefixes and self._keeps_versions(lambda: chain(*map(self.keys, prefixes))):
+            _in_parallel(
+                lambda prefix: self._versions.erase(f"{prefix}/", lambda *_: True), prefixes
+            )
+        else:
+            listings = _in_parallel(lambda prefix: list(self.keys(prefix)), prefixes)
+            self._delete_only_versions(list(chain(*listings)))
+
+    def occupied(self, prefixes: Collection[str]) -> set[str]:
+        if not prefixes or self._keeps_versions(lambda: self.keys("rings")):
+            return set(prefixes)  # A plain listing doesn't show hidden versions.
+        by_parent = defaultdict[str, set[str]](set)
+        for prefix in prefixes:
+            by_parent[prefix.rpartition("/")[0]].add(prefix)
+        return set[str]().union(
+            *_in_parallel(lambda each: self._occupied(*each), by_parent.items())
+        )
+
+    def put_marker(self, key: str) -> None:
+        with _reporting(missing_is_fault=True):
+            if self._s3.put(key, b"", use_multipart=False)["version"]:
+                self._is_versioned = True
+
+    def delete_marker(self, key: str) -> None:
+        """`put_marker` has shown whether the bucket keeps versions, which saves asking."""
+        if self._is_versioned:
+            self._erase(key)
+        else:
+            self._delete_only_versions([key])
 
     def drop_history(self, prefix: str, *, of_deleted: bool) -> None:
         if self._keeps_versions(lambda: self.keys("rings")):
@@ -151,7 +187,7 @@ class BucketStore:
         """
         if not self._is_versioned:
             answer = self._versions.are_kept()
-            if answer or (answer is None and any(map(self._has_version, samples()))):
+            if answer or (answer is None and any(_in_parallel(self._has_version, [*samples()]))):
                 self._is_versioned = True
         return self._is_versioned
 
@@ -160,9 +196,39 @@ class BucketStore:
             return bool(self._s3.head(key)["version"])
         return False
 
-    def _delete_only_version(self, key: str) -> None:
-        with contextlib.suppress(FileNotFoundError), _reporting():
-            self._s3.delete(key)
+    def _erase(self, key: str) -> None:
+        self._versions.erase(key, lambda found, _: found == key)
+
+    def _delete_only_versions(self, keys: list[str]) -> None:
+        """One request deletes up to a thousand keys."""
+        if not keys:
+            return
+        try:
+            with _reporting():
+                self._s3.delete(keys)
+        except FileNotFoundError:  # Some services stop at a key that is gone already.
+            if len(keys) > 1:
+                _in_parallel(lambda key: self._delete_only_versions([key]), keys)
+
+    def _occupied(self, parent: str, folders: set[str]) -> set[str]:
+        """List the parent once, unless it holds so much that listing each folder is quicker."""
+        if len(folders) > 1:
+            most = len(folders) * _KEYS_WORTH_A_REQUEST
+            keys = list(islice(self.keys(parent), most))
+            if len(keys) < most:
+                depth = parent.count("/") + 2
+                return folders & {"/".join(key.split("/")[:depth]) for key in keys}
+        return {folder for folder in folders if any(self.keys(folder))}
+
+
+def _in_parallel(request: Callable[[T], R], items: Collection[T]) -> list[R]:
+    if len(items) < 2:
+        return list(map(request, items))
+    pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+    try:
+        return list(pool.map(request, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 class _RangedReader:

@@ -9,7 +9,7 @@ import fcntl
 import io
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from app.runtime.errors import UnavailableError
@@ -45,7 +45,7 @@ class _OpenFile:
         self._file.close()
 
 
-class _Writing:
+class _ReportingWriteErrors:
     """A write that the disk refuses says nothing of any stored object."""
 
     def __enter__(self) -> None:
@@ -62,7 +62,7 @@ class _Draft:
         self._store = store
         self._key = key
         self._size = self._flushed = 0
-        with _Writing():
+        with _ReportingWriteErrors():
             self._path = store.prepare(f"{_DRAFTS}/{os.urandom(16).hex()}")
             descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         self._file = io.FileIO(descriptor, "w")
@@ -71,7 +71,7 @@ class _Draft:
     def write(self, data: bytes | memoryview) -> None:
         view = memoryview(data)
         self._size += len(view)
-        with _Writing():
+        with _ReportingWriteErrors():
             while view:
                 view = view[self._file.write(view) :]
         if self._size - self._flushed >= _WRITEBACK_STEP and hasattr(os, "posix_fadvise"):
@@ -81,7 +81,7 @@ class _Draft:
             self._flushed = self._size
 
     def commit(self) -> None:
-        with _Writing():
+        with _ReportingWriteErrors():
             durable.sync(self._file.fileno())
             target = self._store.prepare(self._key)
             os.rename(self._path, target)
@@ -98,8 +98,8 @@ class _Draft:
 class FolderStore:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._lasting: set[str] = set()
-        self.guard = MountGuard(root, self._lasting.clear)
+        self._synced_folders: set[str] = set()
+        self.guard = MountGuard(root, self._synced_folders.clear)
 
     @property
     def where(self) -> str:
@@ -169,11 +169,41 @@ class FolderStore:
             path.unlink()
             durable.sync_folder(path.parent)
 
-    def delete_under(self, prefix: str) -> None:
-        for key in list(self.keys(prefix)):
-            self.delete(key)
+    def delete_many(self, keys: Collection[str]) -> None:
+        with self.guard:
+            for key in keys:
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(f"{self.root}/{key}")
+            self._sync_parents(keys)
+
+    def delete_under(self, *prefixes: str) -> None:
+        present = self.occupied(prefixes)
+        with self.guard:
+            for prefix in present:
+                for key in list(self.keys(prefix)):
+                    (self.root / key).unlink(missing_ok=True)
+                with contextlib.suppress(FileNotFoundError):
+                    (self.root / prefix).rmdir()
+                self._synced_folders.discard(f"{self.root}/{prefix}")
+            self._sync_parents(present)
+
+    def occupied(self, prefixes: Collection[str]) -> set[str]:
+        found = set(prefixes)
+        with self.guard:
+            for prefix in prefixes:
+                try:
+                    os.stat(f"{self.root}/{prefix}")
+                except FileNotFoundError:
+                    found.discard(prefix)
+        return found
+
+    def put_marker(self, key: str) -> None:
+        with _ReportingWriteErrors():
+            os.close(os.open(self.prepare(key), os.O_WRONLY | os.O_CREAT, 0o600))
+
+    def delete_marker(self, key: str) -> None:
         with contextlib.suppress(FileNotFoundError):
-            (self.root / prefix).rmdir()
+            os.unlink(f"{self.root}/{key}")
 
     def drop_history(self, prefix: str, *, of_deleted: bool) -> None:
         """A folder keeps none."""
@@ -199,12 +229,18 @@ class FolderStore:
         folder = str(self.root)
         for depth, name in enumerate(key.split("/")[:-1]):
             parent, folder = folder, f"{folder}/{name}"
-            if folder not in self._lasting:
+            if folder not in self._synced_folders:
                 Path(folder).mkdir(mode=0o700, exist_ok=True)
                 durable.sync_folder(parent)
                 if depth < 2:  # The shards. Deeper folders come and go with their files.
-                    self._lasting.add(folder)
+                    self._synced_folders.add(folder)
         return f"{self.root}/{key}"
+
+    def _sync_parents(self, keys: Collection[str]) -> None:
+        """Also of keys that were gone already: a killed process may have left that unsynced."""
+        for folder in {key.rpartition("/")[0] for key in keys}:
+            with contextlib.suppress(FileNotFoundError):
+                durable.sync_folder(f"{self.root}/{folder}")
 
     def _raise_unless_missing(self, error: OSError) -> None:
         self.guard.check()

@@ -5,7 +5,7 @@ A missing object is `FileNotFoundError`. `UnavailableError` comes after the retr
 a write that ends in it may or may not have happened.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from typing import Protocol
 
@@ -52,7 +52,19 @@ class ObjectStore(Protocol):
     def delete(self, key: str) -> None:
         """If it is there, and with every earlier version. Or raise `UndeletableError`."""
 
-    def delete_under(self, prefix: str) -> None: ...
+    def delete_many(self, keys: Collection[str]) -> None:
+        """As `delete` for each key, with far fewer syncs or requests. In no order."""
+
+    def delete_under(self, *prefixes: str) -> None: ...
+
+    def occupied(self, prefixes: Collection[str]) -> set[str]:
+        """The folders in which `delete_under` may find something. The rest are surely empty."""
+
+    def put_marker(self, key: str) -> None:
+        """Make an empty object cheaply. It outlasts the process, but perhaps not a power cut."""
+
+    def delete_marker(self, key: str) -> None:
+        """The marker may be back after a power cut."""
 
     def drop_history(self, prefix: str, *, of_deleted: bool) -> None:
         """Delete what a versioned bucket keeps of overwritten objects under that folder.

@@ -1,7 +1,7 @@
 """Where manifests and blobs lie in the object store."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from app.runtime.errors import DamagedError
 from app.vault.envelope import EnvelopeError, generation_of
@@ -25,10 +25,14 @@ class Vault:
         self.objects = objects
         self.ring = ring
         """Replaced when the root key changes, so don't keep it."""
+        self.after_manifest: dict[bytes, Callable[[], None]] = {}
+        """By version: what to call once its manifest is durable. An error there fails the write."""
 
     def put_manifest(self, manifest: Manifest) -> None:
         sealed = self.ring.envelopes.seal("manifest", manifest.id, manifest.encode())
         self.objects.put(manifest_key(manifest.id), sealed)
+        if then := self.after_manifest.pop(manifest.id, None):
+            then()
 
     def manifest(self, manifest_id: bytes) -> Manifest:
         return self.decode(manifest_id, self.sealed_manifest(manifest_id))
@@ -80,6 +84,17 @@ class Vault:
         """Delete a version, in the opposite order of its writing."""
         self.delete_manifest(manifest_id)
         self.delete_blobs(manifest_id)
+
+    def with_blobs(self, manifest_ids: Collection[bytes]) -> set[bytes]:
+        """The versions that may have separate blobs. A small file has only its manifest."""
+        ids = {_blob_folder(each): each for each in manifest_ids}
+        return {ids[folder] for folder in self.objects.occupied(ids)}
+
+    def delete_many(self, manifest_ids: Collection[bytes], *, have_blobs: bool) -> None:
+        """As `delete`: every manifest is durably gone before any blob goes."""
+        self.objects.delete_many([manifest_key(each) for each in manifest_ids])
+        if have_blobs:
+            self.objects.delete_under(*map(_blob_folder, manifest_ids))
 
     def _open(self, manifest_id: bytes, sealed: bytes) -> bytes:
         try:

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from app.db import locks
-from app.maintenance import janitor
+from app.maintenance import garbage
 from app.runtime.errors import DiskFullError
 from tests import parts
 from tests.service.signing_in import sql
@@ -120,7 +120,7 @@ def test_a_full_disk_does_not_stop_a_purge(site, filled, monkeypatch):
 
         monkeypatch.setattr(store.vault.objects, "put", put_if_there_is_room)
         doomed = {version_id(stored): False}
-        assert janitor._delete_objects(store, doomed, lease) == list(doomed)
+        assert garbage.record_and_delete(store, doomed, lease) == list(doomed)
     assert len(site.objects("deletions")) == 1
 
 
