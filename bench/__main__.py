@@ -57,7 +57,10 @@ def main() -> int:
             print(f"Not run: {name}. {error}", file=sys.stderr)
             all_ran = False
     options.plot.write_text(plot.draw(rows))
-    return 0 if all_ran and all(row.met for row in rows) else 1
+    missed = [row for row in rows if not row.met]
+    for row in missed:
+        print(row.describe_miss(), file=sys.stderr)
+    return 0 if all_ran and not missed else 1
 
 
 sys.exit(main())

@@ -1,4 +1,4 @@
-"""Draws the rows that have a ratio and a target, as SVG."""
+"""Draws the rows that have a ratio, as SVG."""
 
 import math
 from collections.abc import Iterable
@@ -8,6 +8,7 @@ from bench.report import Row
 
 _LEFT, _WIDTH, _TOP, _STEP = 400, 440, 46, 22
 _LEAST, _MOST = 0.25, 32
+_INK = "#1a6fb5"
 
 
 def draw(rows: Iterable[Row]) -> str:
@@ -16,22 +17,20 @@ def draw(rows: Iterable[Row]) -> str:
     bottom = _TOP + _STEP * len(shown)
     parts = [
         '<rect width="100%" height="100%" fill="#fff"/>',
-        f'<text x="{_LEFT}" y="16">Times better: median, range and target (black)</text>',
+        f'<text x="{_LEFT}" y="16">Times better: median and range</text>',
     ]
     for tick in (0.25, 0.5, 1, 2, 4, 8, 16, 32):
         colour = "#888" if tick == 1 else "#e2e2e2"
         parts.append(f'<path d="M{_x(tick)} {_TOP - 16}V{bottom - 6}" stroke="{colour}"/>')
         parts.append(f'<text x="{_x(tick)}" y="{bottom + 10}" text-anchor="middle">{tick:g}</text>')
-    for number, (row, (low, middle, high, target)) in enumerate(shown):
-        y, colour = _TOP + _STEP * number, "#1a6fb5" if row.met else "#c4431d"
+    for number, (row, (low, middle, high)) in enumerate(shown):
+        y = _TOP + _STEP * number
         label = escape(f"{row.work} ({row.peer.partition(':')[0]})".replace("`", ""))
         parts += [
             f'<text x="{_LEFT - 12}" y="{y + 4}" text-anchor="end">{label}</text>',
-            f'<path d="M{_x(low)} {y}H{_x(high)}" stroke="{colour}" stroke-width="2"/>',
-            f'<circle cx="{_x(middle)}" cy="{y}" r="4.5" fill="{colour}"/>',
+            f'<path d="M{_x(low)} {y}H{_x(high)}" stroke="{_INK}" stroke-width="2"/>',
+            f'<circle cx="{_x(middle)}" cy="{y}" r="4.5" fill="{_INK}"/>',
         ]
-        if target:
-            parts.append(f'<path d="M{_x(target)} {y - 7}v14" stroke="#000" stroke-width="2"/>')
     size = f'width="{_LEFT + _WIDTH + 24}" height="{bottom + 22}"'
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">'

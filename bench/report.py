@@ -1,4 +1,4 @@
-"""Takes measurements in turns, and prints them beside their targets."""
+"""Takes measurements in turns, and prints them as rows of the manual's tables."""
 
 import statistics
 from collections.abc import Callable, Mapping, Sequence
@@ -20,19 +20,23 @@ class Row:
     result: str
     target: str
     met: bool
-    standing: tuple[float, float, float, float] | None = None
-    """For the plot, as times better than the peer: worst, median, best, and the target or 0."""
+    standing: tuple[float, float, float] | None = None
+    """For the plot, as times better than the peer: worst, median and best."""
 
     def __str__(self) -> str:
-        verdict = f"{self.target}, {'met' if self.met else 'MISSED'}" if self.target else ""
-        return f"| {self.work} | {self.ours} | {self.peer} | {self.result} | {verdict} |"
+        return f"| {self.work} | {self.ours} | {self.peer} | {self.result} |"
+
+    def describe_miss(self) -> str:
+        ratio = self.result.partition("<br>")[0]
+        measured = f"{self.ours}, a ratio of {ratio}" if ratio else self.ours
+        return f"Missed: {self.work}. Measured: {measured}. Target: {self.target}."
 
 
-HEADING = "| Work | Strongroom | Peer | Ratio (range) | Target |\n|---|---|---|---|---|"
+HEADING = "| Work | Strongroom | Peer | Ratio (range) |\n|---|---|---|---|"
 
 
 def in_turns(runs: Mapping[str, Callable[[], T]], rounds: int) -> dict[str, list[T]]:
-    """Run each in every round, so that a change in the machine's mood hits all alike."""
+    """Run each in every round, so that a drift in the machine's speed affects all alike."""
     results: dict[str, list[T]] = {name: [] for name in runs}
     for _ in range(rounds):
         for name, run in runs.items():
@@ -53,16 +57,15 @@ def compare(
     """The ratio is the median of the rounds' own ratios."""
     ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
     low, ratio, high = min(ratios), statistics.median(ratios), max(ratios)
-    standing = (low, ratio, high, target or 0)
-    if at_most:
-        standing = (1 / high, 1 / ratio, 1 / low, 1 / target if target else 0)
+    standing = (1 / high, 1 / ratio, 1 / low) if at_most else (low, ratio, high)
+    met = not target or (ratio <= target if at_most else ratio >= target)
     return Row(
         work,
         _figure(statistics.median(ours), unit),
         f"{peer}: {_figure(statistics.median(theirs), unit)}",
         f"{ratio:.2f} ({low:.2f} to {high:.2f})",
         f"{'At most ' * at_most}{target:g}" if target else "",
-        standing[1] >= standing[3],
+        met,
         standing,
     )
 

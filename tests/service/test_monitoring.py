@@ -148,7 +148,7 @@ def test_the_jobs_are_reported_and_the_docs_list_every_metric():
         for family in shown.families
     }
     section = (
-        (DOCS / "operating/monitoring.md").read_text().split("## Metrics")[1].split("\n## ")[0]
+        (DOCS / "reference/metrics.md").read_text().split("## Metrics")[1].split("\n## ")[0]
     )
     listed = " ".join(re.findall(r"^\| (`.*?) \|", section, re.MULTILINE))
     assert names == set(re.findall(r"`(\w+)`", listed))

@@ -1,9 +1,12 @@
-"""Runs the manual's commands, each section after the disaster that it is for."""
+"""Runs the manual's commands: the tutorial, and each recovery after the disaster that it mends."""
 
+import os
 import re
 import shlex
 import shutil
+import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,16 +16,48 @@ from tests.site import PASSWORD, flip_byte
 from tests.support import F, noise
 from tests.upkeep.support import files_in, files_of, lose_catalogue, lose_everything
 
-PAGE = Path(__file__).parents[2] / "docs/operating/recovery.md"
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def commands_by_section(*pages):
+    text = "".join((DOCS / "operating" / page).read_text() for page in pages).replace("\\\n", "")
+    sections = re.split(r"^#+ (.*)\n", text, flags=re.MULTILINE)[1:]
+    return {
+        title: "".join(re.findall(r"```sh\n(.*?)```", body, re.DOTALL)).splitlines()
+        for title, body in zip(sections[::2], sections[1::2], strict=True)
+    }
 
 
 @pytest.mark.once
-def test_the_manuals_commands_work(site):
-    sections = re.split(r"^#+ (.*)\n", PAGE.read_text(), flags=re.MULTILINE)[1:]
-    waiting = {
-        title: "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines()
-        for title, text in zip(sections[::2], sections[1::2], strict=True)
-    }
+def test_the_tutorial_runs_as_typed_and_prints_what_it_shows(tmp_path):
+    text = (DOCS / "using" / "tutorial.md").read_text()
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        text = text.replace("8123", str(free.getsockname()[1]))
+    script = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL))
+    shown = re.findall(r"```text\n(.*?)```", text, re.DOTALL)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+    result = subprocess.run(
+        ["bash", "-e", "-o", "pipefail", "-c", f"trap 'kill $(jobs -p) || :' EXIT\n{script}"],
+        cwd=tmp_path,
+        env={"PATH": path, "HOME": str(tmp_path)},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+    assert result.returncode == 0, result.stdout
+    assert shown
+    assert re.search(".*".join(map(re.escape, shown)), result.stdout, re.DOTALL), result.stdout
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.once
+def test_the_operators_commands_work(site):
+    first_steps = "Make the store and save its key"
+    waiting = commands_by_section("backups.md", "scrub.md", "recovery.md", "postgresql-and-s3.md")
+    waiting[first_steps] = commands_by_section("install.md")[first_steps]
     site.data = site.folder / "var/lib/strongroom"
     catalogue, old_copy = site.data / "catalogue.sqlite3", site.folder / "old catalogue"
 
@@ -40,7 +75,7 @@ def test_the_manuals_commands_work(site):
         site.stop()
 
     (site.folder / "mnt").mkdir()
-    follow("Install")
+    follow(first_steps)
     api = site.start().client(site.succeed("token", "create", "ann").stdout.strip())
     files = {"d/large": noise(3 * F), "later": b"later"}
     large = api.store("d/large", files["d/large"])
@@ -49,7 +84,8 @@ def test_the_manuals_commands_work(site):
     site.start()
     api.store("later", files["later"])
     follow("Back up")
-    follow("Scrub and snapshots")
+    follow("Check and prune old runs")
+    follow("Check the store for damage")
     flip_byte(site.blob_of(large), 999)
     follow("Some files are damaged")
     lose_catalogue(site)
@@ -70,7 +106,7 @@ def test_the_manuals_commands_work(site):
     follow("Only the files are wanted")
     assert files_in(site.folder / "srv/out/homes/ann") == files
     site.settings |= parts.postgres().settings() | parts.s3().settings()
-    follow("More than one machine")
+    follow("Move an existing installation")
     shutil.rmtree(site.data)
     check()
     assert not any(waiting.values())
