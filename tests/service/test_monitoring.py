@@ -147,9 +147,7 @@ def test_the_jobs_are_reported_and_the_docs_list_every_metric():
         family.name.removeprefix("strongroom_") + "_total" * (family.type == "counter")
         for family in shown.families
     }
-    section = (
-        (DOCS / "reference/metrics.md").read_text().split("## Metrics")[1].split("\n## ")[0]
-    )
+    section = (DOCS / "reference/metrics.md").read_text().split("## Metrics")[1].split("\n## ")[0]
     listed = " ".join(re.findall(r"^\| (`.*?) \|", section, re.MULTILINE))
     assert names == set(re.findall(r"`(\w+)`", listed))
 
