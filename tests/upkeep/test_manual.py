@@ -32,7 +32,7 @@ def commands_by_section(*pages):
 def test_the_tutorial_runs_as_typed_and_prints_what_it_shows(tmp_path):
     text = (DOCS / "using" / "tutorial.md").read_text()
     with socket.create_server(("127.0.0.1", 0)) as free:
-        text = text.replace("8123", str(free.getsockname()[1]))
+        text = text.replace("8417", str(free.getsockname()[1]))
     script = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL))
     shown = re.findall(r"```text\n(.*?)```", text, re.DOTALL)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
