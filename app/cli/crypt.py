@@ -36,7 +36,7 @@ VerifyHow = Annotated[
     Verify,
     flag("verify", "The CPU checks all an accelerator's work.", parser=_verify, metavar="all"),
 ]
-# No variable: one left in the environment would overwrite files unasked.
+# --force has no variable: one left in the environment would overwrite files unasked.
 Force = Annotated[bool, typer.Option("--force", help="Replace the target if it exists.")]
 Quiet = Annotated[bool, flag("quiet", "Show no progress bar.")]
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from app.cli.options import Data, MasterKeyFile, flag, load_settings
-from app.cli.progress import Shown
+from app.cli.progress import ProgressDisplay
 from app.client import streams
 from app.runtime.errors import StartError
 from app.runtime.settings import secret_from
@@ -82,8 +82,8 @@ def rotate(
         raise StartError(
             "Give one of --in-place, --new-key-file, --new-passphrase-file and --new-vault."
         )
-    with Shown() as shown:
-        outcome = rotate(settings, choices[0] if choices else None, shown, deep=deep)
+    with ProgressDisplay() as display:
+        outcome = rotate(settings, choices[0] if choices else None, display, deep=deep)
     if deep:
         typer.echo("The root key is new. The next backup takes it up.", err=True)
     if outcome.has_new_master:
@@ -133,9 +133,9 @@ def reencrypt(
     settings = load_settings(data=data, master_key_file=master_key_file)
     only = suite_named(from_cipher) if from_cipher else None
     to = ciphers.choose(settings, cipher) if cipher else None
-    with open_store(settings) as store, Shown() as shown:
+    with open_store(settings) as store, ProgressDisplay() as display:
         store.vault.objects.require_deletable()
-        summary = reencrypt(store, only, to, shown, resume=resume, cancel_uploads=cancel_uploads)
+        summary = reencrypt(store, only, to, display, resume=resume, cancel_uploads=cancel_uploads)
     typer.echo(f"Rewrote {summary.rewritten} versions.", err=True)
     problems = []
     if summary.failed:

@@ -11,7 +11,7 @@ import typer
 
 from app.cli import accounts, bench, crypt, devices, keys, pairs, recovery, serve, virtual_board
 from app.cli.remote import COMMANDS
-from app.client import screen
+from app.client import console
 from app.client.errors import ClientError
 from app.runtime import logs
 from app.runtime.errors import StrongroomError
@@ -21,7 +21,7 @@ cli = typer.Typer(
     help="A self-hosted file store that encrypts every file and name at rest.",
     no_args_is_help=True,
     add_completion=False,
-    pretty_exceptions_enable=False,  # They can print local variables, keys among them.
+    pretty_exceptions_enable=False,  # Rich's tracebacks can print keys in local variables.
 )
 cli.command()(serve.serve)
 cli.add_typer(accounts.user, name="user")
@@ -45,7 +45,7 @@ def main() -> None:
     except OSError as error:
         sys.exit(f"strongroom: Can't use {error.filename or 'a file'}: {error.strerror}.")
     except ClientError as error:
-        screen.tell(f"strongroom: {error.detail}")
+        console.tell(f"strongroom: {error.detail}")
         sys.exit(error.exit_code.value)
     except Exception:
         where = logs.DiscreetFormatter().formatException(sys.exc_info())

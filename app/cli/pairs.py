@@ -12,7 +12,7 @@ import typer
 from app.cli import units
 from app.cli.crypt import DeviceKind, Force, PolicyName, Quiet, Target, VerifyHow, warn_if_legacy
 from app.cli.options import Fpga, FpgaBaud, flag, ports_of
-from app.cli.progress import Shown
+from app.cli.progress import ProgressDisplay
 from app.client import streams
 from app.runtime.errors import InvalidRequestError
 from offload import Scheduler
@@ -58,9 +58,9 @@ def pairs(
         if quiet:
             make()
             return
-        with Shown() as shown:
-            shown.begin("Pairs", count)
-            made = make(shown.advance)
+        with ProgressDisplay() as display:
+            display.begin("Pairs", count)
+            made = make(display.advance)
     rate = recipe.size / (time.perf_counter() - began)
     shares = ", ".join(f"{kind} {n / recipe.size:.0%}" for kind, n in made.bytes_by_kind.items())
     oracle = "NumPy's SEAL" if cipher == "seal" else "pycryptodome"

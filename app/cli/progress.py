@@ -7,7 +7,7 @@ from typing import Self
 _LINE_SECONDS = 5
 
 
-class Shown:
+class ProgressDisplay:
     """Findings go to standard output, and all else to standard error."""
 
     def __init__(self) -> None:
@@ -49,6 +49,6 @@ class Shown:
         print(text, file=sys.stderr, flush=True)
 
     def found(self, text: str) -> None:
-        """A stray object's name could hold a terminal's control codes."""
+        """Print a finding, escaped: a stray object's name could hold a terminal's control codes."""
         text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
         print(text, flush=True)

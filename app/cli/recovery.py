@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from app.cli.options import Data, MasterKeyFile, flag, load_settings
-from app.cli.progress import Shown
+from app.cli.progress import ProgressDisplay
 from app.client import streams
 from app.runtime.errors import DamagedError
 
@@ -38,9 +38,9 @@ def scrub(
     from app.store import jobs
 
     settings = load_settings(data=data, master_key_file=master_key_file)
-    with open_store(settings) as store, Shown() as shown:
+    with open_store(settings) as store, ProgressDisplay() as display:
         source = open_backup(repair_from, settings, store.vault.ring)[0] if repair_from else None
-        result = Scrub(store, shown, source, discreet=False).run()
+        result = Scrub(store, display, source, discreet=False).run()
         with suppress(DiskFullError):
             store.catalogue.write_now(lambda db: jobs.record(db, "scrub", result))
     _end(
@@ -57,8 +57,8 @@ def snapshot(data: Data = None, master_key_file: MasterKeyFile = None) -> None:
     from app.store import jobs
 
     settings = load_settings(data=data, master_key_file=master_key_file)
-    with open_store(settings) as store, Shown() as shown:
-        result = take_snapshot(store, shown)
+    with open_store(settings) as store, ProgressDisplay() as display:
+        result = take_snapshot(store, display)
         store.catalogue.write_now(lambda db: jobs.record(db, "snapshot", result))
     _end(f"Took the snapshot {result['name']}.", result["damaged"])
 
@@ -81,8 +81,8 @@ def backup(
     from app.maintenance.startup import open_store
 
     settings = load_settings(data=data, master_key_file=master_key_file)
-    with open_store(settings) as store, Shown() as shown:
-        done = back_up(store, dest, shown, recheck=recheck, prune=prune, abandon=abandon)
+    with open_store(settings) as store, ProgressDisplay() as display:
+        done = back_up(store, dest, display, recheck=recheck, prune=prune, abandon=abandon)
     text = f"Backup {done.snapshot} holds {done.versions} versions, of which {done.copied} are new."
     _end(text, done.damaged)
 
@@ -115,8 +115,8 @@ def restore(
         if damaged:
             raise DamagedError(f"{damaged} of the runs are damaged.")
         return
-    with Shown() as shown:
-        done = restore(settings, source, snapshot, shown)
+    with ProgressDisplay() as display:
+        done = restore(settings, source, snapshot, display)
     text = f"Restored {done.versions} versions, as of {_time(done.snapshot)}."
     text += _revoked(done.revocations) + ("" if done.had_store else f" {_ONLY_THE_BACKUP}")
     _end(text, done.damaged)
@@ -127,8 +127,8 @@ def recover(out_dir: Path, data: Data = None, master_key_file: MasterKeyFile = N
     from app.maintenance.recovery.recover import recover
 
     settings = load_settings(data=data, master_key_file=master_key_file)
-    with Shown() as shown:
-        done = recover(settings, out_dir, shown)
+    with ProgressDisplay() as display:
+        done = recover(settings, out_dir, display)
     _end(f"Wrote {done.files} files into {out_dir}. {_basis(done.snapshot)}", done.damaged)
 
 
@@ -143,12 +143,12 @@ def rebuild(
     from app.maintenance.recovery.rebuild import catch_up, rebuild
 
     settings = load_settings(data=data, master_key_file=master_key_file)
-    with Shown() as shown:
+    with ProgressDisplay() as display:
         if keep:
-            outcome = catch_up(settings, shown)
+            outcome = catch_up(settings, display)
             text = f"Added {outcome.adopted} versions to the catalogue."
         else:
-            head, outcome = rebuild(settings, shown)
+            head, outcome = rebuild(settings, display)
             text = f"The catalogue is rebuilt. {_basis(head)}"
     text += _revoked(outcome.revocations)
     if outcome.lost:
@@ -162,8 +162,8 @@ def transfer(data: Data = None, master_key_file: MasterKeyFile = None) -> None:
     """Move from the data folder to STRONGROOM_DATABASE_URL and STRONGROOM_STORE_URL."""
     from app.maintenance.recovery.transfer import transfer
 
-    with Shown() as shown:
-        places = transfer(load_settings(data=data, master_key_file=master_key_file), shown)
+    with ProgressDisplay() as display:
+        places = transfer(load_settings(data=data, master_key_file=master_key_file), display)
     _end(f"Moved to {' and '.join(places)}. Serve with these same settings.", 0)
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from app.cli.options import flag
-from app.client import screen, streams
+from app.client import console, streams
 from app.client.errors import ClientError
 from offload.devices.contract import Kind
 
@@ -29,7 +29,9 @@ Jobs = Annotated[int, _short("j", "jobs", "How many files at once.", min=1, max=
 RetryFor = Annotated[
     int, flag("retry-for", "Seconds to keep trying without progress.", min=0, max=10**6)
 ]
-Habit = Annotated[bool, _short("rR", "recursive", "Does nothing: folders always go whole.")]
+IgnoredRecursive = Annotated[
+    bool, _short("rR", "recursive", "Does nothing: folders always go whole.")
+]
 PasswordStdin = Annotated[bool, flag("password-stdin", "Read the password from standard input.")]
 
 
@@ -50,9 +52,9 @@ def login(
 
     made = logins.log_in(server or url, name, code, password_stdin=password_stdin)
     if as_json:
-        screen.show_json({"url": made.url, "name": made.name})
+        console.show_json({"url": made.url, "name": made.name})
     else:
-        screen.tell(f"Logged in to {made.url} as {made.name}.")
+        console.tell(f"Logged in to {made.url} as {made.name}.")
 
 
 def logout() -> None:
@@ -60,7 +62,7 @@ def logout() -> None:
     from app.client import logins
 
     ended = logins.log_out()
-    screen.tell(f"Logged out of {ended.url}." if ended else "You weren't logged in.")
+    console.tell(f"Logged out of {ended.url}." if ended else "You weren't logged in.")
 
 
 def ls(
@@ -73,10 +75,10 @@ def ls(
     token: Token = None,
 ) -> None:
     """List a folder on the server, or one file."""
-    from app.client import browsing, logins
+    from app.client import logins, path_commands
 
     with logins.connect(url, token, space, _RETRY_SECONDS) as remote:
-        browsing.list_path(remote, path, long=long, recursive=recursive, as_json=as_json)
+        path_commands.list_path(remote, path, long=long, recursive=recursive, as_json=as_json)
 
 
 def put(
@@ -105,7 +107,7 @@ def put(
     allow_skips: Annotated[
         bool, flag("allow-skips", "Exit with 0 although links or special files were left out.")
     ] = False,
-    recursive: Habit = False,
+    recursive: IgnoredRecursive = False,
     jobs: Jobs = 4,
     retry_for: RetryFor = _RETRY_SECONDS,
     quiet: Quiet = False,
@@ -147,7 +149,7 @@ def get(
     force: Annotated[
         bool, _short("f", "force", "Replace local files, whatever they hold.")
     ] = False,
-    recursive: Habit = False,
+    recursive: IgnoredRecursive = False,
     jobs: Jobs = 4,
     retry_for: RetryFor = _RETRY_SECONDS,
     quiet: Quiet = False,
@@ -182,12 +184,12 @@ def mv(
     token: Token = None,
 ) -> None:
     """Move or rename files and folders on the server."""
-    from app.client import browsing, logins
+    from app.client import logins, path_commands
     from app.client.batch import Batch
 
     with logins.connect(url, token, space, _RETRY_SECONDS) as remote:
         batch = Batch(remote, as_json=as_json, quiet=True)
-        batch.run(lambda: browsing.move(batch, sources, destination, force=force))
+        batch.run(lambda: path_commands.move(batch, sources, destination, force=force))
 
 
 def rm(
@@ -200,12 +202,12 @@ def rm(
     token: Token = None,
 ) -> None:
     """Move files and folders on the server to its trash."""
-    from app.client import browsing, logins
+    from app.client import logins, path_commands
     from app.client.batch import Batch
 
     with logins.connect(url, token, space, _RETRY_SECONDS) as remote:
         batch = Batch(remote, as_json=as_json, quiet=True)
-        batch.run(lambda: browsing.remove(batch, paths, recursive=recursive, force=force))
+        batch.run(lambda: path_commands.remove(batch, paths, recursive=recursive, force=force))
 
 
 def share(
@@ -224,7 +226,7 @@ def share(
     token: Token = None,
 ) -> None:
     """Make a link to a file or folder and print it, or list or revoke links."""
-    from app.client import logins, sharing
+    from app.client import logins, share_links
 
     has_terms = any((expires, ask_password, password_stdin, max_downloads, drop, max_bytes))
     if revoke is not None:
@@ -237,19 +239,19 @@ def share(
         raise ClientError("usage", "--max-bytes goes with --drop, and --max-downloads without.")
     terms: dict[str, object] = {
         "kind": "drop" if drop else "download",
-        "expires_at": None if expires is None else sharing.expiry(expires),
+        "expires_at": None if expires is None else share_links.expiry(expires),
         "max_downloads": max_downloads,
-        "max_bytes": None if max_bytes is None else sharing.size(max_bytes),
+        "max_bytes": None if max_bytes is None else share_links.size(max_bytes),
     }
     with logins.connect(url, token, space) as remote:
         if revoke is not None:
-            sharing.revoke(remote, revoke, as_json=as_json)
+            share_links.revoke(remote, revoke, as_json=as_json)
         elif listing or path is None:
-            sharing.list_links(remote, path, as_json=as_json)
+            share_links.list_links(remote, path, as_json=as_json)
         else:
             if ask_password or password_stdin:
                 terms["password"] = logins.read_password(from_stdin=password_stdin, confirm=True)
-            sharing.create(remote, path, terms, as_json=as_json)
+            share_links.create(remote, path, terms, as_json=as_json)
 
 
 def _command(paths: list[str]) -> list[str]:

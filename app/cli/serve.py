@@ -101,8 +101,8 @@ def _listen(settings: Settings, backlog: int) -> socket.socket:
 def _announce(settings: Settings, listener: socket.socket, setup_secret: str | None) -> None:
     host, port = listener.getsockname()[:2]
     address = ipaddress.ip_address(host)
-    shown = "localhost" if address.is_unspecified else f"[{host}]" if ":" in host else host
-    url = settings.public_url or f"http://{shown}:{port}"
+    shown_host = "localhost" if address.is_unspecified else f"[{host}]" if ":" in host else host
+    url = settings.public_url or f"http://{shown_host}:{port}"
     typer.echo(f"Strongroom is serving {settings.data} at {url}/")
     if not address.is_loopback and not url.startswith("https://"):
         typer.echo(

@@ -4,8 +4,8 @@ import ipaddress
 
 import httpx
 
+from app.client.console import tell
 from app.client.errors import ClientError
-from app.client.screen import tell
 
 
 def normal(text: str) -> str:

@@ -15,7 +15,7 @@ from typing import Self
 
 from pydantic import BaseModel, ValidationError
 
-from app.client import source, state
+from app.client import local_file, state
 from app.client.checksums import Checksums
 from app.client.names import RemotePath
 from app.client.remote import Remote
@@ -35,7 +35,7 @@ class Baseline(BaseModel):
     remote_mtime_ns: int
     local_mtime_ns: int
     stamp: tuple[int, ...] | None
-    """While the local file has this one, it needn't be read."""
+    """While the local file has this stamp, it is unchanged and needn't be read."""
 
     @classmethod
     def of(cls, version: Content, sums: Checksums, status: os.stat_result, seen_ns: int) -> Self:
@@ -49,12 +49,12 @@ class Baseline(BaseModel):
             etag=version.etag,
             remote_mtime_ns=nanoseconds_of(version.modified_at),
             local_mtime_ns=status.st_mtime_ns,
-            stamp=None if is_racy else source.stamp(status),
+            stamp=None if is_racy else local_file.stamp(status),
         )
 
 
 class Baselines:
-    """For any number of threads. If they can't be kept, the command goes on without them."""
+    """The database of baselines. It is thread-safe, and a command goes on if it is unusable."""
 
     def __init__(self, remote: Remote, tell: Callable[[str], None]) -> None:
         self._remote = remote
@@ -89,8 +89,8 @@ class Baselines:
                 self._db.close()
 
     def _key(self, path: RemotePath, local: Path) -> str:
-        """The space's id is random, so it names the server too, by whichever URL that is met."""
-        return state.digest(self._remote.space_id, path, str(_one_spelling(local)))
+        """The space's id is random, so it identifies the server too, under any of its URLs."""
+        return state.digest(self._remote.space_id, path, str(_canonical_path(local)))
 
     def _save(self) -> None:
         with self._warning(), self._connection() as db:
@@ -122,7 +122,7 @@ class Baselines:
             self._has_warned = True
 
 
-def _one_spelling(local: Path) -> Path:
+def _canonical_path(local: Path) -> Path:
     """Without links, and in lower case and NFC wherever the file system takes that as the same."""
     root, *steps = local.resolve().parts
     path = Path(root)

@@ -11,15 +11,15 @@ from typing import Any
 import typer
 from rich.filesize import decimal
 
-from app.client import screen
-from app.client.bars import Bars, Position
+from app.client import console
 from app.client.errors import ClientError, Exit, StoppedError
+from app.client.progress_bars import OnProgress, ProgressBars
 from app.client.remote import Remote
 
 Subject = dict[str, Any]
 """Says which file an outcome is about. Its first value names it in messages."""
-Transfer = Callable[[Position], int]
-"""Gives the file's size."""
+Transfer = Callable[[OnProgress], int]
+"""Moves one file, and gives its size."""
 
 _SECONDS_TO_UNWIND = 3
 
@@ -30,7 +30,7 @@ class Batch:
         self._jobs = jobs
         self._as_json = as_json
         self._quiet = quiet
-        self._bars = Bars(quiet=quiet)
+        self._bars = ProgressBars(quiet=quiet)
         self._queue: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._workers: list[threading.Thread] = []
         self._lock = threading.Lock()
@@ -39,12 +39,12 @@ class Batch:
         self._ending: BaseException | None = None
 
     def run(self, plan: Callable[[], None]) -> None:
-        """Carry out the plan and all that it adds, then report. Raises unless all went well."""
+        """Run `plan` and the transfers that it adds, then report. Raises if anything failed."""
         try:
             with self._bars:
                 self._work(plan)
         except KeyboardInterrupt:
-            screen.tell("Interrupted.")
+            console.tell("Interrupted.")
             raise
         finally:
             self._report()
@@ -67,12 +67,12 @@ class Batch:
         self, subject: Subject, status: str, size: int | None, transfer: Transfer
     ) -> None:
         name = _name(subject).rpartition("/")[2]
-        with self.attempt(subject), self._bars.bar(name, size) as position:
-            self.record(subject, status, size=transfer(position))
+        with self.attempt(subject), self._bars.bar(name, size) as on_progress:
+            self.record(subject, status, size=transfer(on_progress))
 
     @contextmanager
     def attempt(self, subject: Subject) -> Iterator[None]:
-        """A failure in here is the subject's own, unless every other would meet it too."""
+        """Record a failure against this file and go on, unless every file would fail alike."""
         self.remote.check_running()
         try:
             yield
@@ -140,9 +140,9 @@ class Batch:
         with self._lock:
             outcomes = sorted(self._outcomes, key=_name)
         if self._as_json:
-            screen.show_json(outcomes)
+            console.show_json(outcomes)
         elif outcomes and not self._quiet:
-            screen.tell(_summary(outcomes))
+            console.tell(_summary(outcomes))
 
 
 def _name(subject: Subject) -> str:

@@ -5,7 +5,7 @@ import zlib
 
 
 class Checksums:
-    """Of all the bytes added so far.
+    """The size, CRC-32 and SHA-256 of all the bytes added so far.
 
     The CRC-32 is what the server knows. The SHA-256 finds local changes, since a CRC misses all
     those inside a block that ends in its own CRC, as a PNG's chunks do.

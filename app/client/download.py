@@ -8,18 +8,18 @@ from pathlib import Path
 
 import httpx
 
-from app.client import drafts, names, source
-from app.client.bars import Position
+from app.client import local_file, names, partial_files
 from app.client.baselines import Baseline
 from app.client.checksums import Checksums
-from app.client.errors import ClientError, PassingError
+from app.client.errors import ClientError, TransientError
 from app.client.names import RemotePath
+from app.client.progress_bars import OnProgress
 from app.client.remote import Remote, crc32_of
 from app.client.replies import Content, nanoseconds_of
 
 SMALL = 8 << 20
 """Up to here a broken download starts again, and leaves nothing for a later run."""
-_MOST_VERSIONS = 3
+_MOST_TRIES_IF_CHANGED = 3
 
 
 def fetch_file(
@@ -28,30 +28,30 @@ def fetch_file(
     content: Content,
     target: Path,
     replaced: os.stat_result | None,
-    position: Position,
+    on_progress: OnProgress,
 ) -> Baseline:
     """`replaced` is the local file that may go. Any other that turns up in the meantime stays."""
     is_file = replaced is not None and stat.S_ISREG(replaced.st_mode)
     mode = replaced.st_mode & 0o777 if replaced and is_file else None
-    with drafts.draft_for(target, mode) as draft:
-        for tries_left in reversed(range(_MOST_VERSIONS)):
-            draft.begin(content.etag, resumable=content.size > SMALL)
+    with partial_files.open_for(target, mode) as partial_file:
+        for tries_left in reversed(range(_MOST_TRIES_IF_CHANGED)):
+            partial_file.begin(content.etag, resumable=content.size > SMALL)
             checksums = Checksums()
-            for chunk in draft.kept():
+            for chunk in partial_file.kept():
                 remote.check_running()
                 checksums.add(chunk)
             try:
-                fetch(remote, path, content, draft.write, position, checksums)
+                fetch(remote, path, content, partial_file.write, on_progress, checksums)
                 break
             except ClientError as error:
                 newer = error.code == "file_changed" and tries_left and remote.file(path)
                 if not newer:
                     raise
                 content = newer
-        draft.seal(nanoseconds_of(content.modified_at))
-        if _stamp(look(target)) != _stamp(replaced):
+        partial_file.finish(nanoseconds_of(content.modified_at))
+        if _stamp(lstat_if_exists(target)) != _stamp(replaced):
             raise ClientError("already_exists", "It changed here during the download, and is kept.")
-        status = draft.become(target, mode)
+        status = partial_file.rename_to(target, mode)
     return Baseline.of(content, checksums, status, time.time_ns())
 
 
@@ -60,7 +60,7 @@ def fetch(
     path: RemotePath,
     content: Content,
     write: Callable[[bytes], object],
-    position: Position,
+    on_progress: OnProgress,
     written: Checksums,
 ) -> None:
     """Write each byte of one version that is not in `written`, once, however often it breaks off.
@@ -81,7 +81,7 @@ def fetch(
                 offset = 0
             elif reply.headers.get("content-range") != whole_rest:
                 raise ClientError("transfer_failed", "The server sent the wrong range.")
-            position(written.size)
+            on_progress(written.size)
             for chunk in reply.iter_bytes():
                 remote.check_running()
                 fresh = chunk[written.size - offset :]
@@ -92,11 +92,11 @@ def fetch(
                 if offset == content.size:
                     _check_whole(written, crc32_of(reply), is_resumed=is_resumed)
                 write(fresh)
-                position(written.size)
+                on_progress(written.size)
         if offset != content.size:
-            raise PassingError("transfer_failed", "The download ended early.")
+            raise TransientError("transfer_failed", "The download ended early.")
 
-    remote.persist(attempt, lambda: written.size)
+    remote.retry(attempt, lambda: written.size)
 
 
 def is_readable(remote: Remote, path: RemotePath) -> bool:
@@ -112,7 +112,7 @@ def is_readable(remote: Remote, path: RemotePath) -> bool:
         return True
 
     try:
-        return remote.persist(attempt)
+        return remote.retry(attempt)
     except ClientError as error:
         if error.code != "data_damaged":
             raise
@@ -120,7 +120,7 @@ def is_readable(remote: Remote, path: RemotePath) -> bool:
 
 
 def _check_whole(written: Checksums, expected: int | None, *, is_resumed: bool) -> None:
-    """The server itself checks a file that it sends in one piece."""
+    """Only a resumed download needs the header: the server checks what it sends whole."""
     if expected is None and is_resumed:
         raise ClientError(
             "transfer_failed",
@@ -131,7 +131,7 @@ def _check_whole(written: Checksums, expected: int | None, *, is_resumed: bool) 
         raise ClientError("data_damaged", "It doesn't match the CRC-32 of what was uploaded.")
 
 
-def look(path: Path) -> os.stat_result | None:
+def lstat_if_exists(path: Path) -> os.stat_result | None:
     try:
         return path.lstat()
     except FileNotFoundError:
@@ -139,4 +139,4 @@ def look(path: Path) -> os.stat_result | None:
 
 
 def _stamp(status: os.stat_result | None) -> tuple[int, ...] | None:
-    return status and source.stamp(status)
+    return status and local_file.stamp(status)

@@ -23,7 +23,7 @@ _EXITS = {
     "not_found": Exit.NOT_FOUND,
     "unreachable": Exit.UNREACHABLE,
 }
-_HOPELESS = {"unknown_cipher", "cipher_forbidden", "device_unavailable"}
+_SAME_FOR_EVERY_FILE = {"unknown_cipher", "cipher_forbidden", "device_unavailable"}
 
 
 class ClientError(Exception):
@@ -40,8 +40,11 @@ class ClientError(Exception):
 
     @property
     def stops_all(self) -> bool:
-        """Whether every other file would meet the same end."""
-        return self.code in _HOPELESS or self.exit_code in (Exit.DENIED, Exit.UNREACHABLE)
+        """Whether every other file would fail in the same way."""
+        return self.code in _SAME_FOR_EVERY_FILE or self.exit_code in (
+            Exit.DENIED,
+            Exit.UNREACHABLE,
+        )
 
     @classmethod
     def of_local(cls, error: OSError | UnicodeError) -> "ClientError":
@@ -51,8 +54,8 @@ class ClientError(Exception):
         return cls(code, f"{error.strerror or error}.")
 
 
-class PassingError(ClientError):
-    """A failure that another try may not meet."""
+class TransientError(ClientError):
+    """A failure that is worth retrying."""
 
 
 class StoppedError(Exception):

@@ -5,14 +5,14 @@ import stat
 import unicodedata
 from pathlib import Path
 
-from app.client import download, drafts, names, state, streams
-from app.client.bars import Position
+from app.client import download, names, partial_files, state, streams
 from app.client.baselines import Baselines
 from app.client.batch import Batch, Subject
 from app.client.checksums import Checksums
-from app.client.comparing import Comparison
+from app.client.comparison import Comparison
 from app.client.errors import ClientError
 from app.client.names import RemotePath
+from app.client.progress_bars import OnProgress
 from app.client.replies import Content
 
 
@@ -27,7 +27,7 @@ class Get:
     def plan(self, sources: list[str], destination: str) -> None:
         state.drop_old_notes()
         base, inside = Path(destination), names.names_a_folder(destination)
-        is_folder = inside or os.path.isdir(base)  # noqa: PTH112 (It raises for no name.)
+        is_folder = inside or os.path.isdir(base)  # noqa: PTH112 (Path.is_dir can raise.)
         is_stream = streams.is_stream(destination)
         if len(sources) > 1 and not is_folder and not is_stream:
             raise ClientError("usage", "Several sources go into a folder: end its name with /.")
@@ -45,23 +45,25 @@ class Get:
                 # A lone folder becomes the destination, so that a second run finds its own copy.
                 lone_folder = content is None and len(sources) == 1
                 if (inside if lone_folder else is_folder) and not names.means_contents(source):
-                    self._named(path, content, base / _local_name(path[-1]))
+                    self._plan_argument(path, content, base / _local_name(path[-1]))
                 else:  # A link that the user named is followed. No other is.
                     is_link = base.is_symlink()
-                    self._named(path, content, Path(os.path.realpath(base)) if is_link else base)
+                    self._plan_argument(
+                        path, content, Path(os.path.realpath(base)) if is_link else base
+                    )
 
     def _to_stream(self, path: RemotePath, content: Content | None, name: str) -> None:
         if content is None:
             raise ClientError("usage", "A folder can't go to standard output.")
 
-        def fetch(position: Position) -> int:
+        def fetch(on_progress: OnProgress) -> int:
             with streams.writing(name, replace=True) as output:
-                download.fetch(self._remote, path, content, output.write, position, Checksums())
+                download.fetch(self._remote, path, content, output.write, on_progress, Checksums())
             return content.size
 
         self._batch.transfer_now(_subject(path, name), "fetched", content.size, fetch)
 
-    def _named(self, path: RemotePath, content: Content | None, target: Path) -> None:
+    def _plan_argument(self, path: RemotePath, content: Content | None, target: Path) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         if content is not None:
             with self._batch.attempt(_subject(path, target)):
@@ -74,8 +76,8 @@ class Get:
                 folders += reversed(self._folder(path, target))
 
     def _folder(self, path: RemotePath, target: Path) -> list[tuple[RemotePath, Path]]:
-        """Plan its files, and give its folders."""
-        found = download.look(target)
+        """Queue the folder's files, and give its subfolders."""
+        found = download.lstat_if_exists(target)
         if found is None:
             target.mkdir()
         elif not stat.S_ISDIR(found.st_mode):
@@ -105,13 +107,13 @@ class Get:
         if target in self._taken:
             raise ClientError("conflict", "Another file being fetched has the same name here.")
         self._taken.add(target)
-        found = download.look(target)
+        found = download.lstat_if_exists(target)
         if found is not None and not self._may_replace(path, content, target, found):
             self._batch.record(_subject(path, target), "unchanged", size=content.size)
             return
 
-        def fetch(position: Position) -> int:
-            baseline = download.fetch_file(self._remote, path, content, target, found, position)
+        def fetch(on_progress: OnProgress) -> int:
+            baseline = download.fetch_file(self._remote, path, content, target, found, on_progress)
             self._baselines.keep(path, target, baseline)
             return baseline.size
 
@@ -120,14 +122,14 @@ class Get:
     def _may_replace(
         self, path: RemotePath, content: Content, target: Path, found: os.stat_result
     ) -> bool:
-        """False if there is no need to, and an error if something could be lost."""
+        """False if the local file is up to date. Raises if replacing it could lose an edit."""
         if self._force and (stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode)):
             return True
         if not stat.S_ISREG(found.st_mode):
             raise _in_the_way(found)
         local = Comparison(self._remote, self._baselines, path, target, found)
         if local.is_copy_of(content):
-            local.agree_on(content)
+            local.save_as_baseline(content)
             return False
         # Going back to an old version is a change too.
         is_edited = local.baseline is not None and not local.is_unedited
@@ -139,7 +141,7 @@ class Get:
 
 
 def _local_name(name: str) -> str:
-    if drafts.is_draft(name):
+    if partial_files.is_partial_file(name):
         raise ClientError("invalid_name", "Such names are kept for unfinished downloads.")
     return names.checked(name)
 

@@ -14,10 +14,10 @@ import typer
 from pydantic import BaseModel, Field, ValidationError
 
 from app.client import addresses, names, state
+from app.client.console import tell
 from app.client.errors import ClientError
 from app.client.remote import Remote
 from app.client.replies import Session, Token
-from app.client.screen import tell
 
 
 class Login(BaseModel):
@@ -49,7 +49,7 @@ def connect(
             remote.is_folder(())
         except ClientError as error:
             if error.code == "not_found" and not space:
-                raise remote.strange_reply() from None
+                raise remote.unexpected_reply() from None
             raise
         yield remote
 
@@ -73,16 +73,16 @@ def log_in(url: str | None, name: str | None, code: str | None, *, password_stdi
             label = names.printable(f"Command line on {socket.gethostname()}")[:100]
             reply = remote.once("POST", "tokens", json={"label": label}, headers=headers)
         finally:
-            remote.tidy("DELETE", "session", headers=headers)
+            remote.best_effort("DELETE", "session", headers=headers)
         token = remote.parse(Token, reply)
     login = Login(url=url, name=session.name, token_id=token.id, token=token.token)
     try:
         state.write_private(_path(), login.model_dump_json(indent=2) + "\n")
     except OSError as error:
-        _retire(login)
+        _revoke_or_warn(login)
         raise ClientError("local_error", f"Can't write {_path()}: {error.strerror}.") from None
     if earlier is not None:
-        _retire(earlier)
+        _revoke_or_warn(earlier)
     return login
 
 
@@ -121,7 +121,7 @@ def _begin_session(remote: Remote, form: dict[str, str]) -> httpx.Response:
         raise ClientError("usage", "The name, password and code must be UTF-8 text.") from None
     except ClientError as error:
         if error.code == "not_found":
-            raise remote.strange_reply() from None
+            raise remote.unexpected_reply() from None
         if error.code != "code_required" or "code" in form:
             raise
         if not sys.stdin.isatty():
@@ -136,7 +136,7 @@ def _ask(question: str, instead: str, **how: Any) -> str:
     return str(typer.prompt(question, err=True, **how))
 
 
-def _retire(login: Login) -> None:
+def _revoke_or_warn(login: Login) -> None:
     try:
         _revoke(login)
     except ClientError as error:
@@ -147,7 +147,7 @@ def _revoke(login: Login) -> None:
     try:
         with Remote(login.url, login.token) as remote:
             if remote.once("DELETE", names.route("tokens", (login.token_id,))).status_code != 204:
-                raise remote.strange_reply()
+                raise remote.unexpected_reply()
     except ClientError as error:
         if error.code != "unauthenticated":
             advice = "The old token is forgotten here, but not revoked: do that in the browser."

@@ -1,4 +1,4 @@
-"""Names on their way between the command line, the server, the disk and the screen."""
+"""Parses, checks and escapes the names of files, for URLs, the disk and the terminal."""
 
 import re
 import unicodedata
@@ -12,7 +12,7 @@ STANDARD = "-"
 
 _REFUSED = re.compile(r"[/\x00-\x1f\x7f-\x9f]")
 _UNDECODED = re.compile(r"[\ud800-\udfff]")
-# Those that steer a terminal, reorder a line or can't be encoded.
+# Characters that steer a terminal, reorder a line or can't be encoded.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -41,7 +41,7 @@ def for_server(name: str) -> str:
 
 
 def checked(name: str) -> str:
-    """Pass only what is one step down from a folder, whoever sent it."""
+    """Refuse a name that could lead out of its folder, whether a user or a server gave it."""
     if _UNDECODED.search(name):
         raise ClientError("invalid_name", "The name isn't UTF-8 text. Rename it.")
     if name in ("", ".", "..") or _REFUSED.search(name):

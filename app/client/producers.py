@@ -23,7 +23,7 @@ def standard_input() -> Iterator[Read]:
 
 @contextmanager
 def output_of(command: list[str]) -> Iterator[Read]:
-    """Run it, with no shell. Its output ends only once it has exited with status 0."""
+    """Run the command, with no shell. Its output ends only once it has exited with status 0."""
     try:
         process = subprocess.Popen(command, stdout=subprocess.PIPE, bufsize=0)
     except OSError as error:

@@ -8,13 +8,13 @@ from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
 
-from app.client import download, drafts, names, producers, screen, state, upload
-from app.client.bars import Position
+from app.client import console, download, names, partial_files, producers, state, upload
 from app.client.baselines import Baselines
 from app.client.batch import Batch, Subject
-from app.client.comparing import Comparison
+from app.client.comparison import Comparison
 from app.client.errors import ClientError
 from app.client.names import STANDARD, RemotePath
+from app.client.progress_bars import OnProgress
 from app.client.replies import Content, Item
 
 
@@ -69,7 +69,7 @@ class Put:
                 if (inside if lone_folder else is_folder) and not names.means_contents(source):
                     path = (*base, names.for_server(local.name))
                 subject["path"] = names.as_text(path)
-                self._named(local, status, path)
+                self._plan_argument(local, status, path)
 
     def plan_command(self, command: list[str], destination: str) -> None:
         path = names.parse(destination)
@@ -127,17 +127,22 @@ class Put:
         producer: Callable[[], AbstractContextManager[producers.Read]],
         path: RemotePath,
     ) -> None:
-        def send(position: Position) -> int:
+        def send(on_progress: OnProgress) -> int:
             with producer() as read:
                 return upload.send_stream(
-                    self._remote, read, path, self._sealing, position, allow_empty=self._allow_empty
+                    self._remote,
+                    read,
+                    path,
+                    self._sealing,
+                    on_progress,
+                    allow_empty=self._allow_empty,
                 )
 
         # On this thread: Ctrl-C also ends the program that feeds the pipe, and here the interrupt
         # comes first, so what it had written is not taken for a whole file.
         self._batch.transfer_now(_subject(name, path), "sent", None, send)
 
-    def _named(self, local: Path, status: os.stat_result, path: RemotePath) -> None:
+    def _plan_argument(self, local: Path, status: os.stat_result, path: RemotePath) -> None:
         if stat.S_ISREG(status.st_mode):
             self._file(local, status, path, self._remote.file(path))
         elif not stat.S_ISDIR(status.st_mode):
@@ -154,8 +159,10 @@ class Put:
     def _folder(
         self, local: Path, path: RemotePath, *, exists: bool
     ) -> list[tuple[Path, RemotePath, bool]]:
-        """Plan its files, and give its folders."""
-        children = sorted(child for child in local.iterdir() if not drafts.is_draft(child.name))
+        """Queue the folder's files, and give its subfolders."""
+        children = sorted(
+            child for child in local.iterdir() if not partial_files.is_partial_file(child.name)
+        )
         there = {item.name: item for item in self._remote.children(path)} if exists else {}
         folders = []
         is_empty = True
@@ -197,21 +204,21 @@ class Put:
             )
             if is_same and there.is_sealed_as(self._sealing):
                 if not self._recheck or download.is_readable(self._remote, path):
-                    compared.agree_on(there)
+                    compared.save_as_baseline(there)
                     self._batch.record(_subject(local, path), "unchanged", size=there.size)
                     return
                 notice = f"{local}: The server's copy could not be read, and was replaced."
-            precondition = upload.still(there)
+            precondition = upload.if_unchanged(there)
             if not (is_baseline or is_same):
                 self._require_newer(compared, there)
                 notice = (
                     f"{local}: It replaced a different file of "
-                    f"{screen.local_time(there.modified_at)}, which is an old version now."
+                    f"{console.local_time(there.modified_at)}, which is an old version now."
                 )
 
-        def send(position: Position) -> int:
+        def send(on_progress: OnProgress) -> int:
             remote, sealing = self._remote, self._sealing
-            baseline = upload.send_file(remote, local, path, sealing, precondition, position)
+            baseline = upload.send_file(remote, local, path, sealing, precondition, on_progress)
             self._baselines.keep(path, local, baseline)
             if notice:
                 self._batch.tell(notice)
@@ -220,10 +227,10 @@ class Put:
         self._batch.add(_subject(local, path), "sent", status.st_size, send)
 
     def _require_newer(self, local: Comparison, there: Content) -> None:
-        """For a file on the server that the local one is not known to stem from."""
+        """Refuse to replace a file on the server that may hold someone's later work."""
         if local.baseline is not None:
             reason = "It has changed on the server since this copy was last put or got"
-        elif local.lead_over(there) < 0:
+        elif local.compare_time_with(there) < 0:
             reason = "The server has a different, newer file"
         elif any(v.author != self._remote.account.name for v in local.versions[:1]):
             reason = "The server has a different file, from someone else"

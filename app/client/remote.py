@@ -13,7 +13,7 @@ import httpx
 from pydantic import ValidationError
 
 from app.client import addresses, names
-from app.client.errors import ClientError, PassingError, StoppedError
+from app.client.errors import ClientError, StoppedError, TransientError
 from app.client.names import RemotePath
 from app.client.replies import (
     Account,
@@ -28,12 +28,12 @@ from app.client.replies import (
 )
 
 T = TypeVar("T")
-Shape = TypeVar("Shape", bound=Reply)
+Model = TypeVar("Model", bound=Reply)
 
 # Twice the server's own wait for a silent body: a board on a serial line is slow to answer.
 _TIMEOUT = httpx.Timeout(120, connect=15)
-_PASSING = {408, 502, 503, 504}
-_BARE_CODES = {
+_TRANSIENT_STATUSES = {408, 502, 503, 504}
+_CODES_BY_STATUS = {
     401: "unauthenticated",
     403: "forbidden",
     404: "not_found",
@@ -81,12 +81,12 @@ class Remote:
             with self._http.stream(method, route, **more) as reply:
                 if not reply.is_success:
                     reply.read()
-                    raise self._refusal(reply)
+                    raise self._error_of(reply)
                 self._has_answered = True
                 yield reply
         except httpx.RequestError as error:
             reason = str(error).rstrip(".") or type(error).__name__
-            raise PassingError("unreachable", f"No reply from {self.url}: {reason}.") from None
+            raise TransientError("unreachable", f"No reply from {self.url}: {reason}.") from None
         except httpx.InvalidURL:
             raise ClientError("invalid_name", "The path is too long.") from None
 
@@ -97,14 +97,14 @@ class Remote:
 
     def repeatable(self, method: str, route: str, **more: Any) -> httpx.Response:
         """For a request that does no harm if it arrives twice."""
-        return self.persist(lambda: self.once(method, route, **more))
+        return self.retry(lambda: self.once(method, route, **more))
 
-    def tidy(self, method: str, route: str, **more: Any) -> None:
-        """A quick try whose failure doesn't matter, made even while the command is ending."""
-        with suppress(httpx.RequestError, RuntimeError):  # The latter if the client is closed.
+    def best_effort(self, method: str, route: str, **more: Any) -> None:
+        """One quick request whose failure is ignored, sent even while the command is ending."""
+        with suppress(httpx.RequestError, RuntimeError):  # A closed client: RuntimeError.
             self._http.request(method, route, timeout=5, **more)
 
-    def persist(self, attempt: Callable[[], T], progress: Callable[[], int] = lambda: 0) -> T:
+    def retry(self, attempt: Callable[[], T], progress: Callable[[], int] = lambda: 0) -> T:
         """Try until `retry_for` seconds have gone by without `progress` rising.
 
         A server that has never answered gets one try: its URL may just be wrong.
@@ -113,13 +113,13 @@ class Remote:
         while True:
             try:
                 return attempt()
-            except PassingError as error:
+            except TransientError as error:
                 if progress() > best:
                     best, deadline, pause = progress(), time.monotonic() + self.retry_for, 0.05
                 if not self._has_answered:
                     raise
                 if time.monotonic() >= deadline:
-                    raise self._blame(error) from None
+                    raise self._give_up(error) from None
             self.stopping.wait(pause)
             pause = min(2 * pause, 3)
 
@@ -127,13 +127,13 @@ class Remote:
         if self.stopping.is_set():
             raise StoppedError
 
-    def parse(self, shape: type[Shape], reply: httpx.Response) -> Shape:
+    def parse(self, shape: type[Model], reply: httpx.Response) -> Model:
         try:
             return shape.model_validate_json(reply.content)
         except ValidationError:
-            raise self.strange_reply() from None
+            raise self.unexpected_reply() from None
 
-    def strange_reply(self) -> ClientError:
+    def unexpected_reply(self) -> ClientError:
         return ClientError("unreachable", f"{self.url} doesn't answer as Strongroom does.")
 
     @cached_property
@@ -160,7 +160,7 @@ class Remote:
             params = {"cursor": page.next_cursor}
 
     def is_folder(self, path: RemotePath) -> bool:
-        """The top folder is asked for too, which finds out a wrong URL, token or space."""
+        """Even the top folder costs a request, which reveals a wrong URL, token or space."""
         try:
             reply = self.repeatable("GET", names.route("folders", path), params={"limit": 1})
         except ClientError as error:
@@ -171,7 +171,7 @@ class Remote:
         return True
 
     def versions(self, path: RemotePath) -> list[Version]:
-        """The current one first. There are none unless a file is at the path."""
+        """The file's versions, the current one first. Empty if no file is at the path."""
         try:
             return self.parse(Versions, self.repeatable("GET", names.route("versions", path))).items
         except ClientError as error:
@@ -183,7 +183,7 @@ class Remote:
         return next(iter(self.versions(path)), None) if path else None
 
     def crc32(self, path: RemotePath, version: Content) -> int | None:
-        """Of a whole version. None if it has gone, or is too damaged to tell."""
+        """The version's CRC-32. None if the version has gone, or is too damaged to tell."""
         params = {"version": str(version.etag).strip('"')}
         try:
             return crc32_of(self.repeatable("HEAD", names.route("files", path), params=params))
@@ -192,7 +192,7 @@ class Remote:
                 raise
             return None
 
-    def _blame(self, error: PassingError) -> ClientError:
+    def _give_up(self, error: TransientError) -> ClientError:
         """Give up on the one file if the server still answers, else on everything."""
         try:
             self.once("GET", "account")
@@ -200,28 +200,30 @@ class Remote:
             return ClientError("unreachable", error.detail)
         return ClientError("transfer_failed", error.detail)
 
-    def _refusal(self, reply: httpx.Response) -> ClientError:
+    def _error_of(self, reply: httpx.Response) -> ClientError:
         status = reply.status_code
         try:
             problem = Problem.model_validate_json(reply.content)
             code, detail = problem.code, problem.detail
         except ValidationError:
-            code = _BARE_CODES.get(status, "http_error") if self._has_answered else "unreachable"
+            code = (
+                _CODES_BY_STATUS.get(status, "http_error") if self._has_answered else "unreachable"
+            )
             detail = f"{self.url} answered {status} {reply.reason_phrase}."
         if reply.is_redirect:
             code = "unreachable"
             detail = f"{self.url} redirects to {reply.headers.get('location')}. Check the URL."
         if code == "unauthenticated":
             detail += " Run `strongroom login`."
-        return (PassingError if status in _PASSING else ClientError)(code, detail)
+        return (TransientError if status in _TRANSIENT_STATUSES else ClientError)(code, detail)
 
 
 def _team_key(name: str) -> str:
-    """As the server compares teams' names."""
+    """Normalise a team's name as the server does."""
     return unicodedata.normalize("NFC", name.strip().lower())
 
 
 def crc32_of(reply: httpx.Response) -> int | None:
-    """Of the whole file, whichever part of it the reply holds."""
+    """The whole file's CRC-32, even if the reply holds only a range."""
     text = reply.headers.get("x-file-crc32", "")
     return int(text, 16) if re.fullmatch(r"[0-9a-f]{8}", text) else None

@@ -37,8 +37,8 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
 
-class Note:
-    """What a later run needs to resume one transfer. It holds no name.
+class ResumeNote:
+    """What a later run needs to resume one transfer. It holds no file's name.
 
     Losing it costs only time, so a transfer goes on where it can't be read or written.
     """

@@ -24,7 +24,7 @@ _MOST_LINKS = 40
 
 
 class _Input:
-    """Read as a pipe is, with each read reported. Only the true end gives no bytes."""
+    """An unseekable input that reports its progress. A read is empty only at the end."""
 
     def __init__(self, file: io.FileIO) -> None:
         self._file = file

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 
 import httpx
 
-from app.client.bars import Position
-from app.client.errors import ClientError, PassingError
+from app.client.errors import ClientError, TransientError
+from app.client.progress_bars import OnProgress
 from app.client.remote import Remote
 
 Read = Callable[[int, int], bytes | memoryview]
@@ -24,10 +24,10 @@ class TusUpload:
         self.id = upload_id
         self.offset = 0
         self.etag: str | None = None
-        """The version's, once the file is listed."""
+        """The new version's ETag, once the upload has finished."""
         self._remote = remote
         self._route = f"uploads/{upload_id}"
-        self._in_step = True
+        self._offset_is_known = True
         self._length_is_known = True
 
     @classmethod
@@ -47,46 +47,46 @@ class TusUpload:
         # Only the id is taken, so that no Location can lead the token to another place.
         found = re.search(r"/uploads/([0-9a-f]{32})$", reply.headers.get("location", ""))
         if found is None:
-            raise remote.strange_reply()
+            raise remote.unexpected_reply()
         upload = cls(remote, found[1])
         upload._length_is_known = size is not None
         return upload
 
     def find(self) -> bool:
-        """Learn its offset, if the server still has it."""
+        """Ask for the upload's offset. False if the server no longer has the upload."""
         try:
-            self._remote.persist(self._ask_offset)
+            self._remote.retry(self._ask_offset)
         except ClientError as error:
             if error.code != "not_found":
                 raise
             return False
         return True
 
-    def send(self, read: Read, stop: int, position: Position, *, last: bool) -> None:
+    def send(self, read: Read, stop: int, on_progress: OnProgress, *, last: bool) -> None:
         """Send all up to `stop`. If that is the `last` byte, the file is then listed."""
 
         def attempt() -> None:
-            if not self._in_step:
+            if not self._offset_is_known:
                 self._ask_offset()
             while self.offset < stop or (last and not self._length_is_known):
-                position(self.offset)
+                on_progress(self.offset)
                 end = min(self.offset + PIECE, stop)
-                self._patch(read, end, position, last=last and end == stop)
+                self._patch(read, end, on_progress, last=last and end == stop)
             if self.offset != stop:
-                raise self._remote.strange_reply()
+                raise self._remote.unexpected_reply()
 
         try:
-            self._remote.persist(attempt, lambda: self.offset)
+            self._remote.retry(attempt, lambda: self.offset)
         except ClientError as error:
             if error.code == "not_found":
                 raise ClientError("upload_lost", "The server dropped the upload.") from None
             raise
 
     def abandon(self) -> None:
-        """Give back its share of the quota now. Failing that, it expires."""
-        self._remote.tidy("DELETE", self._route, headers=_VERSION)
+        """Cancel the upload to free its quota now. If this fails, the upload expires later."""
+        self._remote.best_effort("DELETE", self._route, headers=_VERSION)
 
-    def _patch(self, read: Read, end: int, position: Position, *, last: bool) -> None:
+    def _patch(self, read: Read, end: int, on_progress: OnProgress, *, last: bool) -> None:
         start = self.offset
 
         def chunks() -> Iterator[bytes | memoryview]:
@@ -94,7 +94,7 @@ class TusUpload:
                 self._remote.check_running()
                 size = min(_CHUNK, end - offset)
                 yield read(offset, size)
-                position(offset + size)
+                on_progress(offset + size)
 
         headers = _VERSION | {
             "content-type": "application/offset+octet-stream",
@@ -103,18 +103,18 @@ class TusUpload:
         }
         if last and not self._length_is_known:
             headers["upload-length"] = str(end)
-        self._in_step = False
+        self._offset_is_known = False
         try:
             reply = self._remote.once("PATCH", self._route, headers=headers, content=chunks())
         except ClientError as error:
             if error.code == "offset_mismatch":
-                raise PassingError(error.code, error.detail) from None
+                raise TransientError(error.code, error.detail) from None
             raise
         self._take_offset(reply)
         self._length_is_known |= last
         if self.offset != end:
-            self._in_step = False
-            raise PassingError("offset_mismatch", "The server kept only part of a piece.")
+            self._offset_is_known = False
+            raise TransientError("offset_mismatch", "The server kept only part of a piece.")
 
     def _ask_offset(self) -> None:
         reply = self._remote.once("HEAD", self._route, headers=_VERSION)
@@ -124,6 +124,6 @@ class TusUpload:
     def _take_offset(self, reply: httpx.Response) -> None:
         offset = reply.headers.get("upload-offset", "")
         if not re.fullmatch(r"[0-9]{1,19}", offset):
-            raise self._remote.strange_reply()
-        self.offset, self._in_step = int(offset), True
+            raise self._remote.unexpected_reply()
+        self.offset, self._offset_is_known = int(offset), True
         self.etag = reply.headers.get("etag")

@@ -5,19 +5,19 @@ import hashlib
 from functools import partial
 from pathlib import Path
 
-from app.client import names, source, state, tus
-from app.client.bars import Position
+from app.client import local_file, names, state, tus
 from app.client.baselines import Baseline
 from app.client.errors import ClientError
+from app.client.local_file import LocalFile
 from app.client.names import RemotePath
 from app.client.producers import Read
+from app.client.progress_bars import OnProgress
 from app.client.remote import Remote
 from app.client.replies import Content, Stored, moment_of
-from app.client.source import Source
 from app.client.tus import TusUpload
 
 SMALL = 8 << 20
-"""Up to here, starting again costs less than the requests and syncs that resuming takes."""
+"""Up to this size, starting again costs less than the requests and syncs that resuming takes."""
 
 
 Precondition = dict[str, str]
@@ -26,7 +26,7 @@ ANYTHING: Precondition = {}
 ABSENT: Precondition = {"if-none-match": "*"}
 
 
-def still(version: Content) -> Precondition:
+def if_unchanged(version: Content) -> Precondition:
     return {"if-match": str(version.etag)}
 
 
@@ -36,9 +36,9 @@ def send_file(
     path: RemotePath,
     sealing: dict[str, str],
     precondition: Precondition,
-    position: Position,
+    on_progress: OnProgress,
 ) -> Baseline:
-    with source.opened(local) as file:
+    with local_file.opened(local) as file:
         try:
             modified_at = moment_of(file.status.st_mtime_ns)
         except OverflowError:
@@ -49,9 +49,9 @@ def send_file(
             if file.size <= SMALL:
                 etag = _put(remote, path, options, precondition, file.read(0, file.size))
             else:
-                note = state.Note("put", remote.url, remote.space, path, str(local.resolve()))
+                note = state.ResumeNote("put", remote.url, remote.space, path, str(local.resolve()))
                 metadata = options | {"path": names.as_text(path)}
-                etag = _resume(remote, file, metadata, precondition, note, position)
+                etag = _resume(remote, file, metadata, precondition, note, on_progress)
             stored = Content(size=file.size, modified_at=modified_at, etag=etag)
         except ClientError as error:
             if error.code != "precondition_failed":
@@ -66,7 +66,7 @@ def send_stream(
     read: Read,
     path: RemotePath,
     sealing: dict[str, str],
-    position: Position,
+    on_progress: OnProgress,
     *,
     allow_empty: bool,
 ) -> int:
@@ -83,7 +83,9 @@ def send_stream(
     try:
         while True:
             start = upload.offset
-            upload.send(partial(_slice, piece, start), start + len(piece), position, last=not piece)
+            upload.send(
+                partial(_slice, piece, start), start + len(piece), on_progress, last=not piece
+            )
             if not piece:
                 return start
             piece = _fill(read, tus.PIECE)
@@ -105,12 +107,12 @@ def _put(
         "PUT", names.route("files", path), params=options, headers=headers, content=data
     )
     if (stored := remote.parse(Stored, reply)).size != len(data):
-        raise remote.strange_reply()
+        raise remote.unexpected_reply()
     return stored.etag
 
 
 def _stored_already(
-    remote: Remote, path: RemotePath, file: Source, sealing: dict[str, str]
+    remote: Remote, path: RemotePath, file: LocalFile, sealing: dict[str, str]
 ) -> Content:
     """A request whose reply was lost fails its precondition when it is repeated."""
     there = remote.file(path)
@@ -127,18 +129,18 @@ def _stored_already(
 
 def _resume(
     remote: Remote,
-    file: Source,
+    file: LocalFile,
     metadata: dict[str, str],
     precondition: Precondition,
-    note: state.Note,
-    position: Position,
+    note: state.ResumeNote,
+    on_progress: OnProgress,
 ) -> str | None:
-    stamp = state.digest(source.stamp(file.status), metadata, precondition)
+    stamp = state.digest(local_file.stamp(file.status), metadata, precondition)
     noted = note.read()
     upload = TusUpload(remote, str(noted["id"])) if "id" in noted else None
     try:
-        # Another content's upload is not even asked about, since HEAD may finish it. One that
-        # had finished proves nothing: its file may have been replaced or deleted since.
+        # An upload of other content is cancelled unasked, since a HEAD could finish it. A finished
+        # upload is sent again, since its file may have been replaced or deleted afterwards.
         if upload and not (
             noted.get("stamp") == stamp and upload.find() and upload.offset < file.size
         ):
@@ -148,7 +150,7 @@ def _resume(
             upload = TusUpload.create(remote, metadata, file.size, precondition)
             note.write(id=upload.id, stamp=stamp)
         file.checksum_up_to(upload.offset, remote.check_running)
-        upload.send(file.read, file.size, position, last=True)
+        upload.send(file.read, file.size, on_progress, last=True)
     except ClientError as error:
         if upload and error.code in ("file_changed", "precondition_failed"):
             upload.abandon()

@@ -59,7 +59,7 @@ class BodyGuard:
     ) -> None:
         fields: list[tuple[bytes, bytes]] = scope["headers"]
         self.headers = headers = dict(reversed(fields))
-        """The first of each name. Asking here is far quicker than asking Starlette."""
+        """The first header of each name. This dict is far quicker than Starlette's class."""
         self._fields, self._head_size = fields, len(fields)  # The server appends any trailers.
         self.declared_size = int(headers.get(b"content-length", b"").lstrip(b"0") or 0)
         self.streamed = False
@@ -71,7 +71,7 @@ class BodyGuard:
             "PATCH",
         )
         self.size = 0
-        """Of what has been received."""
+        """The bytes received so far."""
         self._receive = receive
         self.has_arrived: Callable[[], bool] = scope.get(HAS_ARRIVED, bool)
         self._settings = settings
@@ -198,7 +198,7 @@ class StreamedBody:
 
 
 def check_digests(headers: Headers, body: bytes) -> None:
-    """Of a small body that has been read whole."""
+    """Check the digests in the headers against a body that has been read whole."""
     digests = _all_digests(headers)
     for running, _ in digests:
         running.update(body)

@@ -27,7 +27,7 @@ MORE_HEADERS = "strongroom.more_headers"
 
 _METHODS = frozenset(("GET", "HEAD", "PUT", "POST", "PATCH", "DELETE", "OPTIONS"))
 _HARMLESS_ID = re.compile(rb"[0-9A-Za-z][0-9A-Za-z-]{0,63}")
-"""A proxy may pass on what its client sent. No token fits, since each has an underscore."""
+"""A request id that is safe to log. No token matches, since each has an underscore."""
 _TUS_UPLOAD = re.compile(r"/api/v1(/links/[^/]+)?/uploads/[^/]+")
 _DEFAULT_HEADERS = {
     b"cache-control": b"no-store",
@@ -40,11 +40,11 @@ _DEFAULT_HEADERS = {
 
 @dataclass(slots=True)
 class Exchange:
-    """A request and its reply, as those who keep count see them."""
+    """A request and its reply, as the access log, the metrics and the audit log see them."""
 
     id: str
     method: str
-    """As it was sent, or "OTHER"."""
+    """The method as it was sent, or "OTHER" for an unknown one."""
     scope: Scope
     route: str = "-"
     """The route's pattern, never the path or the query: they hold names and secrets."""
@@ -151,7 +151,7 @@ class RequestMiddleware:
 
 
 def _new_id() -> str:
-    """It is no secret, and so is not worth a system call."""
+    """A request's id is no secret, so it isn't worth a system call for strong randomness."""
     return random.randbytes(16).hex()
 
 

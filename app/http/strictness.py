@@ -16,9 +16,9 @@ from app.http.body import check_digests
 from app.runtime.errors import InvalidRequestError
 
 _API, _LINKS = "/api/v1/", "/api/v1/links/"
-_SAYS_NOTHING = (b"", b"{}", b"null")
+_EMPTY_BODIES = (b"", b"{}", b"null")
 
-_taken: dict[str, dict[str, bool]] = {}
+_parameters_by_route: dict[str, dict[str, bool]] = {}
 """Each route's query parameters, and whether each may be repeated."""
 
 
@@ -33,15 +33,15 @@ async def refuse_what_is_ignored(request: Request) -> None:
         return  # Such a route streams its body.
     body = await request.body()
     check_digests(request.headers, body)
-    if route.body_field is None and body.strip() not in _SAYS_NOTHING:
+    if route.body_field is None and body.strip() not in _EMPTY_BODIES:
         raise InvalidRequestError("This route takes no body.")
     with contextlib.suppress(ValueError, RecursionError):  # FastAPI refuses what isn't JSON.
         json.loads(body, object_pairs_hook=_refuse_repeats)
 
 
 def _check_query(request: Request, route: APIRoute) -> None:
-    if (taken := _taken.get(route.unique_id)) is None:
-        taken = _taken[route.unique_id] = dict(_parameters(route.dependant))
+    if (taken := _parameters_by_route.get(route.unique_id)) is None:
+        taken = _parameters_by_route[route.unique_id] = dict(_parameters(route.dependant))
     seen = set()
     for name, _ in request.query_params.multi_items():
         if name not in taken:

@@ -11,11 +11,11 @@ from app.runtime import locations
 from app.runtime.errors import StartError
 from app.runtime.settings import Settings
 from app.vault import durable, mounts
-from app.vault.mount_guard import LANDMARK
+from app.vault.mount_guard import RINGS_FOLDER
 from app.vault.mounts import Lifetime
 
 CATALOGUE = "catalogue.sqlite3"
-_RINGS = Path("store", LANDMARK)
+_RINGS = Path("store", RINGS_FOLDER)
 _FLEETING = {
     Lifetime.MEMORY: "in memory (a {kind} at {point}), and be lost at the next restart",
     Lifetime.CONTAINER: "in the container's own layer, and be lost with the container",

@@ -18,7 +18,7 @@ from obstore.store import S3Store
 from app.runtime.errors import StartError, UnavailableError
 from app.runtime.settings import Settings, secret_from
 from app.vault import network
-from app.vault.parts import PartedDraft
+from app.vault.multipart_draft import MultipartDraft
 
 if TYPE_CHECKING:
     from obstore.store import ClientConfig
@@ -33,7 +33,7 @@ _REQUESTS_AT_ONCE = 16
 _KEYS_WORTH_A_REQUEST = 200
 """Listing this many more keys takes about as long as one more request."""
 _PIECE = 64 << 10
-_hiding = threading.Lock()
+_environment_lock = threading.Lock()
 
 
 class BucketStore:
@@ -41,14 +41,14 @@ class BucketStore:
         secret = secret_from(settings.s3_secret_key, settings.s3_secret_key_file)
         if not settings.s3_access_key or not secret:
             raise StartError(f"{url} needs STRONGROOM_S3_ACCESS_KEY and STRONGROOM_S3_SECRET_KEY.")
-        patience = timedelta(seconds=settings.backend_timeout)
+        timeout = timedelta(seconds=settings.backend_timeout)
         bucket, _, prefix = url.removeprefix("s3://").partition("/")
         region = settings.s3_region or "us-east-1"
         endpoint = settings.s3_endpoint or f"https://s3.{region}.amazonaws.com"
         client: ClientConfig = {
             "allow_http": endpoint.startswith("http://"),
-            "connect_timeout": patience,
-            "read_timeout": patience,
+            "connect_timeout": timeout,
+            "read_timeout": timeout,
             "timeout": timedelta(days=30),  # A download goes at its client's pace.
         }
         if proxy := network.proxy_for(endpoint):
@@ -57,7 +57,7 @@ class BucketStore:
         self._spool = settings.data
         self._versions_arguments = (url, endpoint, region, secret, settings)
         self._is_versioned = False
-        """Once known. A bucket never becomes unversioned again."""
+        """True once versioning has been seen. A bucket never becomes unversioned again."""
         with _ambient_settings_hidden(), _reporting():
             self._s3 = S3Store(
                 bucket,
@@ -67,15 +67,15 @@ class BucketStore:
                 access_key_id=settings.s3_access_key,
                 secret_access_key=secret,
                 client_options=client,
-                retry_config={"max_retries": _RETRIES, "retry_timeout": 1.5 * patience},
+                retry_config={"max_retries": _RETRIES, "retry_timeout": 1.5 * timeout},
             )
 
-    def draft(self, key: str, expected_size: int = 0) -> PartedDraft:
+    def draft(self, key: str, expected_size: int = 0) -> MultipartDraft:
         def send(parts: Iterator[bytes], part_size: int) -> None:
             with _reporting(missing_is_fault=True):
                 self._s3.put(key, parts, chunk_size=part_size, max_concurrency=1)
 
-        return PartedDraft(self._spool, expected_size, lambda data: self.put(key, data), send)
+        return MultipartDraft(self._spool, expected_size, lambda data: self.put(key, data), send)
 
     def put(self, key: str, data: bytes) -> None:
         with _reporting(missing_is_fault=True):
@@ -175,15 +175,15 @@ class BucketStore:
 
     @cached_property
     def _versions(self) -> "BucketVersions":
-        """Its library takes a fifth of a second to load, and only deletions need it."""
+        """The minio library takes a fifth of a second to load, and only deletions need it."""
         from app.vault.bucket_versions import BucketVersions
 
         return BucketVersions(*self._versions_arguments)
 
     def _keeps_versions(self, samples: Callable[[], Iterable[str]]) -> bool:
-        """Asked each time, since versioning can be turned on at any time.
+        """Whether versioning is on. It is asked each time, since it can be turned on at any time.
 
-        If the bucket won't say, these objects show it.
+        If the bucket won't say, the version ids of the objects in `samples` show it.
         """
         if not self._is_versioned:
             answer = self._versions.are_kept()
@@ -281,8 +281,8 @@ class _RangedReader:
 
 @contextlib.contextmanager
 def _ambient_settings_hidden() -> Iterator[None]:
-    """obstore reads these as a store is made, and some win over its arguments."""
-    with _hiding:
+    """Hide the AWS_* and proxy variables, some of which obstore prefers to its arguments."""
+    with _environment_lock:
         names = [name for name in os.environ if re.match(r"AWS_|\w+_PROXY$", name, re.IGNORECASE)]
         hidden = {name: os.environ.pop(name) for name in names}
         try:

@@ -20,7 +20,7 @@ from app.vault import network
 _RETRIES = urllib3.Retry(2, backoff_factor=0.1, status_forcelist=(500, 502, 503, 504))
 _CONNECTIONS = 16
 
-Choice = Callable[[str, bool], bool]
+KeyFilter = Callable[[str, bool], bool]
 """Whether a key's versions go, given the key and whether it is hidden."""
 
 
@@ -32,7 +32,7 @@ class BucketVersions:
         self._bucket, _, prefix = url.removeprefix("s3://").partition("/")
         self._prefix = prefix and f"{prefix}/"
         self._client: Minio | None = None
-        with contextlib.suppress(ValueError):  # It takes no endpoint that has a path.
+        with contextlib.suppress(ValueError):  # minio refuses an endpoint that has a path.
             self._client = Minio(
                 endpoint.partition("://")[2],
                 settings.s3_access_key,
@@ -43,23 +43,28 @@ class BucketVersions:
             )
 
     def are_kept(self) -> bool | None:
-        """None if the service won't say. Versioning that is suspended keeps what it has."""
-        with contextlib.suppress(UndeletableError), self._asking() as client:
+        """Whether versions are kept, or None if the service won't say.
+
+        Versioning that is suspended keeps what it has."""
+        with contextlib.suppress(UndeletableError), self._request() as client:
             return client.get_bucket_versioning(self._bucket).status is not None
         return None
 
     def require_rights(self) -> None:
-        """By deleting a version that is not there."""
+        """Test the access key's rights by listing and deleting a version that doesn't exist."""
         self._list("tmp/none")
-        with self._asking() as client:
+        with self._request() as client:
             try:
                 client.remove_object(self._bucket, f"{self._prefix}tmp/none", "null")
             except S3Error as error:
                 if error.response.status != 404:
                     raise
 
-    def erase(self, start: str, chosen: Choice, *, keep_current: bool = False) -> None:
-        """Of the keys that begin so. The newest goes last, or a kill would bring back an older."""
+    def erase(self, start: str, chosen: KeyFilter, *, keep_current: bool = False) -> None:
+        """Delete the versions of the `chosen` keys that begin with `start`.
+
+        The newest goes last, or a kill would bring back an older one.
+        """
         listed, doomed = self._list(start), []
         current = {each.object_name: each for each in listed if each.is_latest == "true"}
         for version in sorted(listed, key=lambda each: each.is_latest == "true"):
@@ -67,7 +72,7 @@ class BucketVersions:
             is_kept = keep_current and version is newest and not newest.is_delete_marker
             if not is_kept and chosen(name.removeprefix(self._prefix), newest.is_delete_marker):
                 doomed.append((name, version.version_id))
-        with self._asking() as client:
+        with self._request() as client:
             for name, version_id in doomed:
                 client.remove_object(self._bucket, name, version_id)
         if doomed and {*doomed} & {
@@ -76,19 +81,19 @@ class BucketVersions:
             raise UndeletableError(f"{self._where} still lists versions that it has deleted.")
 
     def _list(self, start: str) -> list[Object]:
-        with self._asking() as client:
+        with self._request() as client:
             start = self._prefix + start
             return list(client.list_objects(self._bucket, start, True, include_version=True))
 
     @contextlib.contextmanager
-    def _asking(self) -> Iterator[Minio]:
+    def _request(self) -> Iterator[Minio]:
         if self._client is None:
             raise UndeletableError("Versions can't be deleted at an endpoint that has a path.")
         try:
             yield self._client
         except urllib3.exceptions.HTTPError as error:
             raise UnavailableError("The object store can't be used.", str(error)) from None
-        except (MinioException, ValueError, SyntaxError) as error:  # The last: it is not XML.
+        except (MinioException, ValueError, SyntaxError) as error:  # SyntaxError: not XML.
             answer = f"{error.code}: {error.message}" if isinstance(error, S3Error) else str(error)
             raise UndeletableError(
                 f"{self._where} says {answer[:300]}. Its key needs s3:ListBucketVersions and "

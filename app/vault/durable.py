@@ -17,7 +17,7 @@ _latest_syncs: deque[float] = deque(maxlen=32)
 
 
 def syncs_are_quick() -> bool:
-    """As in memory, or behind a battery. The best time is taken, since others include the GIL."""
+    """True on tmpfs or a battery-backed cache. The best time counts: others include the GIL."""
     return min(_latest_syncs.copy(), default=1) < _QUICK_SECONDS
 
 
@@ -73,7 +73,7 @@ def raise_if_full(error: OSError) -> None:
 
 
 def identity(path: Path | str) -> tuple[int, int] | None:
-    """It changes when the path comes to lead elsewhere. None if it leads nowhere."""
+    """The device and inode that the path leads to, or None if nothing is there."""
     try:
         found = os.stat(path)  # noqa: PTH116
     except OSError:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from app.runtime.errors import UnavailableError
 from app.vault import durable
-from app.vault.mount_guard import LANDMARK, MountGuard
+from app.vault.mount_guard import RINGS_FOLDER, MountGuard
 
 _DRAFTS = "tmp"
 _DRAFT_GRACE_SECONDS = 5
@@ -46,7 +46,7 @@ class _OpenFile:
 
 
 class _ReportingWriteErrors:
-    """A write that the disk refuses says nothing of any stored object."""
+    """Reports a failed write as a full or unavailable store, never as a damaged object."""
 
     def __enter__(self) -> None:
         pass
@@ -90,7 +90,7 @@ class _Draft:
         self._store.guard.check()
 
     def abandon(self) -> None:
-        with contextlib.suppress(OSError):  # Then it goes with the dead drafts.
+        with contextlib.suppress(OSError):  # `remove_dead_drafts` will try again.
             os.unlink(self._path)
         self._file.close()
 
@@ -106,9 +106,9 @@ class FolderStore:
         return str(self.root)
 
     def make(self) -> None:
-        """Only on purpose: a folder that has gone missing must not be made again by a write."""
+        """Make the store's folder. No write does, since a missing one may be a lost volume."""
         with self.guard:
-            durable.make_folder(self.root / LANDMARK)
+            durable.make_folder(self.root / RINGS_FOLDER)
 
     def draft(self, key: str, expected_size: int = 0) -> _Draft:
         return _Draft(self, key)
@@ -130,7 +130,7 @@ class FolderStore:
             self.put(key, data)
 
     def get(self, key: str) -> bytes:
-        """With no file object, which would make twice the calls into the kernel."""
+        """Uses a bare descriptor, since a file object would double the system calls."""
         try:
             descriptor = os.open(f"{self.root}/{key}", os.O_RDONLY)
             try:
@@ -206,10 +206,10 @@ class FolderStore:
             os.unlink(f"{self.root}/{key}")
 
     def drop_history(self, prefix: str, *, of_deleted: bool) -> None:
-        """A folder keeps none."""
+        """A folder keeps no earlier versions."""
 
     def require_deletable(self) -> None:
-        """Whoever can write it can."""
+        """Whoever can write to a folder can delete from it."""
 
     def remove_dead_drafts(self) -> None:
         for key in list(self.keys(_DRAFTS)):

@@ -38,7 +38,7 @@ def parse(text: str, origin: str) -> bytes:
 
 
 def create_if_absent(path: Path, key: bytes | None = None, *, like: Path | None = None) -> bool:
-    """Save `key`, or a new one, for its owner's eyes. Returns False if the file exists.
+    """Save `key`, or a new one, with mode 0600. Returns False if the file exists.
 
     With `like`, it gets that file's owner and mode, so that the same server can read it.
     """
@@ -63,7 +63,7 @@ def pending(path: Path) -> Path:
 
 
 def keep_copy(path: Path, key: bytes | None = None) -> Path:
-    """Save its key, or `key`, beside it under the next free number, unless an earlier try has."""
+    """Save the file's key, or `key`, as PATH.old-N, unless such a file holds it already."""
     path, key = path.resolve(), key or read(path)
     copies = (Path(f"{path}.old-{number}") for number in itertools.count(1))
     return next(
@@ -79,7 +79,7 @@ def replace(path: Path, key: bytes) -> None:
 
 
 def make_lasting(path: Path) -> None:
-    """For a key that another program has just written, before anything comes to depend on it."""
+    """Sync a key file that another program has written, before anything depends on it."""
     try:
         with path.open("rb") as file:
             durable.sync(file.fileno())

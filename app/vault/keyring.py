@@ -27,7 +27,7 @@ class Header(NamedTuple):
 
     store_id: bytes
     master: dict[str, Any]
-    """How the master key is had."""
+    """The master key's source, with what that needs to give the key again."""
     generation: int
     check: str | None
     """Tells the newest root key from another of the same generation. Early rings have none."""
@@ -48,7 +48,7 @@ class Header(NamedTuple):
 
     @classmethod
     def of_each(cls, copies: list[bytes]) -> Iterator[Self]:
-        """Less those that can't be read."""
+        """The headers of the copies, leaving out those that can't be read."""
         for stored in copies:
             with contextlib.suppress(RingFormatError, NewerRingError):
                 yield cls.of(stored)
@@ -60,7 +60,7 @@ class KeyRing:
     roots: dict[int, bytes] = field(repr=False)
     name_index_key: bytes = field(repr=False)
     generation: int = 1
-    """That of the root key which seals. A higher one has been handed over, and is not yet used."""
+    """The generation of the root key that seals. A higher one in `roots` only opens, as yet."""
     requires_seals: bool = True
     """False until the catalogue has been upgraded to one whose access rows are sealed."""
 
@@ -101,11 +101,11 @@ class KeyRing:
         return json.dumps(keys | {"requires_seals": self.requires_seals}).encode()
 
     def with_root(self, generation: int, key: bytes) -> Self:
-        """It opens what that key has sealed, and seals as before."""
+        """A ring that also opens what `key` has sealed, and still seals under its present key."""
         return replace(self, roots=self.roots | {generation: key})
 
     def covers(self, header: Header) -> bool:
-        """Whether this is that store's, and has that ring's newest root key."""
+        """Whether this ring is of the header's store, and has the header's newest root key."""
         return (
             header.store_id == self.store_id
             and header.generation in self.roots

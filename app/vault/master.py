@@ -1,4 +1,4 @@
-"""The ways to come by the master key. A ring's header says which its own is."""
+"""The master key's sources: a file, a passphrase or Vault. A ring's header names its source."""
 
 import base64
 import contextlib
@@ -16,12 +16,12 @@ from app.vault.envelope import EnvelopeError
 from app.vault.keyring import Header, KeyRing, NewerRingError, RingFormatError
 from app.vault.objects import ObjectStore
 
-How = dict[str, Any]
+KeyParameters = dict[str, Any]
 
 _ARGON2_COSTS = {"time_cost": 3, "memory_cost": 64 << 10, "parallelism": 4}
 """RFC 9106's second choice. The memory is in KiB."""
 _ARGON2_MOST = {"time_cost": 100, "memory_cost": 4 << 20, "parallelism": 64}
-"""The header is read before it can be authenticated."""
+"""Upper bounds, since the costs are read from a header that is not yet authenticated."""
 _SHORTEST_PASSPHRASE = 12
 _WHAT_TO_SET = {
     "passphrase": "Its key comes from a passphrase: set STRONGROOM_MASTER_PASSPHRASE.",
@@ -36,30 +36,30 @@ class WrongKeyError(StartError):
 class Source(Protocol):
     @property
     def name(self) -> str:
-        """For messages."""
+        """Names the source in messages."""
 
-    def fresh(self) -> tuple[bytes, How]:
+    def fresh(self) -> tuple[bytes, KeyParameters]:
         """A key for a new ring, and what its header must say to get it again."""
 
-    def recall(self, how: How) -> bytes: ...
+    def recall(self, how: KeyParameters) -> bytes: ...
 
 
 @dataclass(frozen=True)
-class Plain:
+class RawKey:
     """The key itself. It opens a ring of any source, which is what makes an export useful."""
 
     name: str
     read: Callable[[], bytes] = field(repr=False)
 
-    def fresh(self) -> tuple[bytes, How]:
+    def fresh(self) -> tuple[bytes, KeyParameters]:
         return self.read(), {"source": "file"}
 
-    def recall(self, how: How) -> bytes:
+    def recall(self, how: KeyParameters) -> bytes:
         return self.read()
 
 
-def in_file(path: Path) -> Plain:
-    return Plain(f"The master key in {path}", lambda: key_file.read(path))
+def in_file(path: Path) -> RawKey:
+    return RawKey(f"The master key in {path}", lambda: key_file.read(path))
 
 
 @dataclass(frozen=True)
@@ -67,13 +67,13 @@ class Passphrase:
     text: str = field(repr=False)
     name: str = "The passphrase"
 
-    def fresh(self) -> tuple[bytes, How]:
+    def fresh(self) -> tuple[bytes, KeyParameters]:
         if len(self.text) < _SHORTEST_PASSPHRASE:
             raise StartError(f"A passphrase needs at least {_SHORTEST_PASSPHRASE} characters.")
         how = {"source": "passphrase", "salt": os.urandom(16).hex(), **_ARGON2_COSTS}
         return self.recall(how), how
 
-    def recall(self, how: How) -> bytes:
+    def recall(self, how: KeyParameters) -> bytes:
         from argon2.exceptions import HashingError
         from argon2.low_level import Type, hash_secret_raw
 
@@ -95,12 +95,12 @@ class Transit:
     settings: Settings = field(repr=False)
     name: str = "The key from Vault"
 
-    def fresh(self) -> tuple[bytes, How]:
+    def fresh(self) -> tuple[bytes, KeyParameters]:
         key = os.urandom(32)
         wrapped = self._ask("encrypt", "plaintext", base64.b64encode(key).decode(), "ciphertext")
         return key, {"source": "vault", "wrapped": wrapped}
 
-    def recall(self, how: How) -> bytes:
+    def recall(self, how: KeyParameters) -> bytes:
         if how.get("source") != "vault":
             raise EnvelopeError
         return base64.b64decode(self._ask("decrypt", "ciphertext", how.get("wrapped"), "plaintext"))
@@ -143,7 +143,7 @@ def _given(settings: Settings) -> dict[str, Source]:
     sources: dict[str, Source] = {}
     if (key := settings.master_key) is not None:
         name = "STRONGROOM_MASTER_KEY"
-        sources["file"] = Plain(name, lambda: key_file.parse(key.get_secret_value(), name))
+        sources["file"] = RawKey(name, lambda: key_file.parse(key.get_secret_value(), name))
     passphrase = secret_from(settings.master_passphrase, settings.master_passphrase_file)
     if passphrase is not None:
         sources["passphrase"] = Passphrase(passphrase)
@@ -219,7 +219,7 @@ def unlock(
 def unlock_newest(
     objects: ObjectStore, settings: Settings, source: Source | None = None
 ) -> Unlocked:
-    """Whichever of its copies opens."""
+    """Open the newest ring, from whichever of its two copies is sound."""
     refusals = []
     for sealed in dict.fromkeys(rings.copies(objects)):
         try:

@@ -13,7 +13,7 @@ from app.runtime.errors import UnavailableError
 from app.vault import mounts
 from app.vault.keyring import Header
 
-LANDMARK = "rings"
+RINGS_FOLDER = "rings"
 """The folder that every store has."""
 
 
@@ -22,7 +22,7 @@ class MountGuard:
 
     def __init__(self, root: Path, on_change: Callable[[], None]) -> None:
         self._root = root
-        self._landmark = f"{root}/{LANDMARK}"
+        self._rings_folder = f"{root}/{RINGS_FOLDER}"
         self._on_change = on_change
         self._seen: tuple[int, int, int] | None = None
         self._mount_point: Path | None = None
@@ -38,27 +38,29 @@ class MountGuard:
     def check(self, *, writing: bool = False) -> None:
         """Raises `UnavailableError`. A place that never held a store may be read, and is empty."""
         try:
-            found = os.stat(self._landmark)  # noqa: PTH116
+            found = os.stat(self._rings_folder)  # noqa: PTH116
         except OSError as error:
             if self._seen is None and not writing:
                 return
-            raise self._gone(f"{self._landmark}: {error.strerror}") from None
+            raise self._unavailable(f"{self._rings_folder}: {error.strerror}") from None
         if (seen := (found.st_dev, found.st_ino, found.st_mtime_ns)) != self._seen:
-            self._recognise()
+            self._require_same_store()
             self._on_change()
             self._seen = seen
 
-    def _recognise(self) -> None:
+    def _require_same_store(self) -> None:
         mount_point, rings = mounts.of(self._root).point, []
         if self._mount_point not in (None, mount_point):
-            raise self._gone(f"{self._root} was on {self._mount_point}, and is on {mount_point}")
-        for ring in Path(self._landmark).glob("[0-9]*"):
+            raise self._unavailable(
+                f"{self._root} was on {self._mount_point}, and is on {mount_point}"
+            )
+        for ring in Path(self._rings_folder).glob("[0-9]*"):
             with contextlib.suppress(OSError):
                 rings.append(ring.read_bytes())
         store_ids = {header.store_id for header in Header.of_each(rings)}
         if store_ids and self._store_ids and not store_ids & self._store_ids:
-            raise self._gone(f"{self._root} holds another store")
+            raise self._unavailable(f"{self._root} holds another store")
         self._mount_point, self._store_ids = mount_point, self._store_ids or store_ids
 
-    def _gone(self, reason: str) -> UnavailableError:
+    def _unavailable(self, reason: str) -> UnavailableError:
         return UnavailableError("The object store can't be used.", f"{reason}. Is it mounted?")

@@ -21,9 +21,9 @@ class Lifetime(enum.IntEnum):
 class Mount(NamedTuple):
     point: Path
     kind: str
-    """Such as ext4. Only Linux says."""
+    """The file system's type, such as ext4. It is empty except on Linux."""
     is_subtree: bool = False
-    """It shows one folder of its file system, as a layer does under Docker's btrfs and vfs."""
+    """The mount shows one folder of its file system, like a layer under Docker's btrfs or vfs."""
 
     @property
     def lifetime(self) -> Lifetime:
@@ -38,7 +38,7 @@ class Mount(NamedTuple):
 
 
 def of(path: Path) -> Mount:
-    """The path need not exist."""
+    """The mount that the path lies on. The path need not exist."""
     path = path.resolve()
     if not _MOUNTED.exists():
         return Mount(next(filter(os.path.ismount, (path, *path.parents))), "")

@@ -30,14 +30,14 @@ class Draft(Protocol):
 class ObjectStore(Protocol):
     @property
     def where(self) -> str:
-        """For messages."""
+        """The folder's path or the bucket's URL, for messages."""
 
     def draft(self, key: str, expected_size: int = 0) -> Draft: ...
 
     def put(self, key: str, data: bytes) -> None: ...
 
     def put_if_absent(self, key: str, data: bytes) -> None:
-        """Or raise `FileExistsError`."""
+        """Raises `FileExistsError` if the key is taken."""
 
     def get(self, key: str) -> bytes: ...
 
@@ -47,10 +47,10 @@ class ObjectStore(Protocol):
         """`span` is the part that will be read in order. A miss may show only at the first read."""
 
     def keys(self, prefix: str) -> Iterator[str]:
-        """All under that folder, at any depth, in no order."""
+        """Every key under that folder, at any depth, in no order."""
 
     def delete(self, key: str) -> None:
-        """If it is there, and with every earlier version. Or raise `UndeletableError`."""
+        """Delete the object, if any, with its earlier versions. May raise `UndeletableError`."""
 
     def delete_many(self, keys: Collection[str]) -> None:
         """As `delete` for each key, with far fewer syncs or requests. In no order."""

@@ -21,7 +21,7 @@ def newest(objects: ObjectStore) -> bytes | None:
 
 
 def copies(objects: ObjectStore) -> list[bytes]:
-    """Those of the newest ring that can be read."""
+    """The copies of the newest ring that can be read."""
     number = _newest_number(objects)
     while number:
         if found := [data for key in _keys_of(number) if (data := _read(objects, key)) is not None]:
@@ -32,7 +32,7 @@ def copies(objects: ObjectStore) -> list[bytes]:
 
 
 def add(objects: ObjectStore, sealed: bytes) -> None:
-    """Make it the newest ring, and read it back."""
+    """Store `sealed` as the newest ring, and read it back."""
     key, spare = _keys_of(_newest_number(objects) + 1)
     objects.put_if_absent(key, sealed)
     if objects.get(key) != sealed:

@@ -24,7 +24,7 @@ class Vault:
     def __init__(self, objects: ObjectStore, ring: KeyRing) -> None:
         self.objects = objects
         self.ring = ring
-        """Replaced when the root key changes, so don't keep it."""
+        """The ring is replaced when the root key changes, so keep no reference to it."""
         self.after_manifest: dict[bytes, Callable[[], None]] = {}
         """By version: what to call once its manifest is durable. An error there fails the write."""
 
@@ -47,7 +47,7 @@ class Vault:
         return Manifest.decode(manifest_id, self._open(manifest_id, sealed))
 
     def reseal_manifest(self, manifest_id: bytes) -> None:
-        """Under the newest root key. Nothing else may write or delete it meanwhile."""
+        """Seal a manifest under the newest root key. Nobody may write or delete it meanwhile."""
         sealed = self.sealed_manifest(manifest_id)
         if generation_of(sealed) != self.ring.generation:
             plaintext = self._open(manifest_id, sealed)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from app.client import source, upload
+from app.client import local_file, upload
 from tests.service import client_support
 from tests.service.client_support import MIB, Relay, write_tree
 from tests.site import flip_byte
@@ -125,7 +125,7 @@ def test_what_lands_after_the_comparison_is_kept(run, api, monkeypatch, size, mo
     if not is_new:
         run("put", "f")
     edit("f", noise(size))
-    owner, name = (upload, "send_file") if moment == "before" else (source.Source, "read")
+    owner, name = (upload, "send_file") if moment == "before" else (local_file.LocalFile, "read")
     real = getattr(owner, name)
 
     def overtaken(*arguments):
@@ -174,8 +174,8 @@ def test_a_change_that_keeps_the_crc_is_seen(run, api):
 def test_a_file_is_read_only_once_its_inode_has_changed(run, monkeypatch, command):
     write_tree({"f": b"one"})
     run("put", "f")
-    real, reads = source.opened, []
-    monkeypatch.setattr(source, "opened", lambda path: reads.append(path) or real(path))
+    real, reads = local_file.opened, []
+    monkeypatch.setattr(local_file, "opened", lambda path: reads.append(path) or real(path))
     for mode, expected in ((None, 0), (0o600, 1), (None, 1)):
         if mode:
             Path("f").chmod(mode)

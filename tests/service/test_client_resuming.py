@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from app.client import source
+from app.client import local_file
 from tests.service import client_support
 from tests.service.client_support import MIB, Relay, made_up_server, read_tree
 from tests.site import PASSWORD, flip_byte
@@ -48,7 +48,7 @@ def test_put_goes_on_after_broken_connections(run, api, relay, source):
 @pytest.mark.parametrize("length", [5, len(DATA)])
 def test_put_stores_once_when_the_last_reply_is_lost(run, api, relay, length):
     Path("big").write_bytes(DATA[:length])
-    read = source.Source.read
+    read = local_file.LocalFile.read
 
     def read_then_lose_the_reply(self, offset, size):
         if offset + size == length:
@@ -56,7 +56,7 @@ def test_put_stores_once_when_the_last_reply_is_lost(run, api, relay, length):
         return read(self, offset, size)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(source.Source, "read", read_then_lose_the_reply)
+        patch.setattr(local_file.LocalFile, "read", read_then_lose_the_reply)
         run("put", "big")
     assert relay.is_spent
     assert [each["size"] for each in api.get("versions/big").json()["items"]] == [length]

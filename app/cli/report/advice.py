@@ -1,4 +1,4 @@
-"""The settings that a survey speaks for."""
+"""Recommends settings for `serve` from a survey of this machine's devices."""
 
 from typing import NamedTuple
 

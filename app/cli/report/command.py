@@ -9,7 +9,7 @@ from pathlib import Path
 
 import typer
 
-from app.cli.progress import Shown
+from app.cli.progress import ProgressDisplay
 from app.cli.report import advice, page
 from app.client import streams
 from app.runtime.errors import AlreadyExistsError, InvalidRequestError
@@ -37,10 +37,10 @@ def write_report(
     boards = {f"fpga{number}": port for number, port in enumerate(dict.fromkeys(ports))}
     boards = {each.name: boards[each.name] for each in devices if each.kind == "fpga"}
     with streams.explaining_failures(), streams.writing(target, replace=True) as file:
-        with Shown() as shown:
-            shown.tell("Testing the devices, and then measuring. This takes up to five minutes.")
-            begin = partial(shown.begin, "Curves")
-            survey = plan.take(devices, suites, 10 * seconds, begin, shown.advance)
+        with ProgressDisplay() as display:
+            display.tell("Testing the devices, and then measuring. This takes up to five minutes.")
+            begin = partial(display.begin, "Curves")
+            survey = plan.take(devices, suites, 10 * seconds, begin, display.advance)
         settings = advice.advise(survey, cores, boards)
         file.write(page.render(survey, by_device, cores, settings).encode())
     for name, reason in survey.left_out.items():

@@ -26,7 +26,7 @@ _SECONDS_AFTER_ERROR = 1
 
 class ConnectionCounts(Protocol):
     def post_connections(self, count: int | None) -> None:
-        """How many this worker has. None when it takes no more."""
+        """Tell the others how many connections this worker has, or None if it takes no more."""
 
     def others_connections(self) -> list[int]: ...
 
@@ -88,7 +88,7 @@ class ConnectionBalancer:
         self._pause(_RETRY_SECONDS, partial(self._retry, _MOST_RETRIES))
 
     def _is_least_loaded(self) -> bool:
-        """With some slack, so that a crowd is not let in one at a time."""
+        """Allows an eighth more than the others, so that a burst isn't accepted one by one."""
         ours = len(self._connections)
         return all(ours <= theirs + theirs // 8 for theirs in self._counts.others_connections())
 
@@ -107,7 +107,7 @@ class ConnectionBalancer:
         self._timer = self._loop.call_later(seconds, then)
 
     def _accept(self) -> bool:
-        """Returns whether more may be waiting."""
+        """Accept one connection. Returns whether more may be waiting."""
         try:
             connection, _ = self._listener.accept()
         except (BlockingIOError, ConnectionAbortedError):

@@ -12,11 +12,11 @@ from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-WORTH_IT_FROM = 1 << 20
+SMALLEST_BULK_BODY = 1 << 20
 
 _SMALLEST, _LARGEST = 64 << 10, 1 << 20
 _ALL_BUFFERS = 16 << 20
-"""Shared among the connections, down to the smallest buffer each."""
+"""Bytes of buffer that the connections share. Each gets at least the smallest size."""
 _LINGER_SECONDS = 0.02
 """How long a part-filled buffer waits for more."""
 
@@ -32,7 +32,7 @@ def _unfilled(size: int) -> memoryview:
 
 
 def leftover(piece: bytes | bytearray | memoryview) -> Any:
-    """What came before a connection was lost. A resumable upload keeps it."""
+    """A message with what came before the connection was lost, for a resumable upload to keep."""
     return {"type": "http.request", "body": piece, "more_body": True}
 
 

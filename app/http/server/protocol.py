@@ -15,7 +15,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResp
 
 from app.http import problems
 from app.http.body import HAS_ARRIVED
-from app.http.server.bulk_body import WORTH_IT_FROM, BulkBody, leftover
+from app.http.server.bulk_body import SMALLEST_BULK_BODY, BulkBody, leftover
 from app.http.server.reply_writer import ReplyWriter
 from app.runtime.errors import InvalidRequestError
 
@@ -35,7 +35,7 @@ class BoundedProtocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._head_bytes = 0
-        """Since the last piece of a body: heads, chunk sizes and trailers."""
+        """Bytes of heads, chunk sizes and trailers since the last piece of a body."""
         self._quiet_checks = 0
         self._unsent = 0
         transport.set_write_buffer_limits(0)  # A slow reader then holds one piece, not two.
@@ -73,15 +73,15 @@ class BoundedProtocol(HttpToolsProtocol):
                 raise httptools.HttpParserError
             self._head_bytes = self._quiet_checks = 0
             super().on_headers_complete()
-            outlet = ReplyWriter(self.transport, has_body=self.scope["method"] != "HEAD")
-            self.cycle.transport = outlet  # type: ignore[assignment]
+            writer = ReplyWriter(self.transport, has_body=self.scope["method"] != "HEAD")
+            self.cycle.transport = writer  # type: ignore[assignment]
             self.scope[HAS_ARRIVED] = self.cycle.message_event.is_set  # type: ignore[literal-required]
             size = int(dict(self.headers).get(b"content-length", b"").lstrip(b"0") or 0)
-            if size >= WORTH_IT_FROM and not self.pipeline:
+            if size >= SMALLEST_BULK_BODY and not self.pipeline:
                 self._bulk = BulkBody(self, size, self._end_bulk)
                 self._receive_by(self._bulk.receive)
             elif self.scope["method"] == "PATCH":
-                self._receive_by(partial(_to_the_last_byte, self.cycle, self.cycle.receive))
+                self._receive_by(partial(_receive_after_disconnect, self.cycle, self.cycle.receive))
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if len(self.headers) >= _MOST_HEADERS:
@@ -113,7 +113,7 @@ class BoundedProtocol(HttpToolsProtocol):
         if self.pipeline or (
             self.cycle and self.cycle.response_started and not self.cycle.response_complete
         ):
-            self.transport.abort()  # Written now, it could pass for the end of a download.
+            self.transport.abort()  # A reply now could pass for the end of a download.
         else:
             reply = problems.response_for(InvalidRequestError(msg))
             lines = [b"HTTP/1.1 400 Bad Request", *map(b": ".join, reply.raw_headers)]
@@ -125,9 +125,9 @@ class BoundedProtocol(HttpToolsProtocol):
         super().resume_writing()
 
     def _receive_by(self, receive: Callable[[], Awaitable[Any]]) -> None:
-        """The request's task takes it at its first step.
+        """Give the request's task another `receive`, which it picks up at its first step.
 
-        Left in place after that, it would keep the body's buffer until the next garbage collection.
+        Left in place, the function would keep the body's buffer until the next garbage collection.
         """
         self.cycle.receive = receive  # type: ignore[method-assign, assignment]
         if not self.pipeline:
@@ -171,7 +171,7 @@ class BoundedProtocol(HttpToolsProtocol):
             self._watch_later()
 
 
-async def _to_the_last_byte(
+async def _receive_after_disconnect(
     cycle: RequestResponseCycle, receive: Callable[[], Awaitable[Any]]
 ) -> Any:
     """uvicorn drops what it holds of a body when the connection is lost."""

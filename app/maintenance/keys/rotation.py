@@ -26,7 +26,7 @@ from app.store.store import Store
 from app.vault import durable, key_file, master, rings
 from app.vault.envelope import EnvelopeError
 from app.vault.keyring import KeyRing
-from app.vault.master import How, Source, Unlocked, WrongKeyError
+from app.vault.master import KeyParameters, Source, Unlocked, WrongKeyError
 from app.vault.objects import ObjectStore
 
 _PATIENCE_SECONDS = 60
@@ -120,7 +120,7 @@ def _unlock(
 
 def _fresh(
     new: NewMaster, old: Unlocked, objects: ObjectStore, settings: Settings, progress: Progress
-) -> tuple[bytes, How]:
+) -> tuple[bytes, KeyParameters]:
     if new.replaces is not None and key_file.pending(new.replaces).exists():
         _retire_pending(new.replaces, old, settings, progress)
     if new.file is not None:
@@ -187,7 +187,7 @@ def _replace_key(path: Path, key: bytes) -> None:
 
 
 def _install(
-    store: Store, ring: KeyRing, key: bytes, how: How, lease: Lock, *, resealing: bool
+    store: Store, ring: KeyRing, key: bytes, how: KeyParameters, lease: Lock, *, resealing: bool
 ) -> None:
     sealed = ring.seal(key, how, resealing=resealing)
     if KeyRing.unseal(sealed, key) != ring:
@@ -208,7 +208,7 @@ def _drop_old_rings(objects: ObjectStore) -> None:
 
 
 def _add_root(
-    store: Store, ring: KeyRing, key: bytes, how: How, lease: Lock, progress: Progress
+    store: Store, ring: KeyRing, key: bytes, how: KeyParameters, lease: Lock, progress: Progress
 ) -> KeyRing:
     candidates = range(1, ring.generation + _MOST_ABANDONED)
     loaded = [number for number in candidates if not store.locks.is_free(key_watch.loaded(number))]

@@ -73,10 +73,10 @@ def back_up(
         ids, large, name, draft = store.catalogue.read_now(snapshot)
         try:
             damaged = catalogue_check.report(store.catalogue, store.vault, progress)
-            doubtful = _incomplete(store.vault.objects, objects, large)
+            to_check = _incomplete(store.vault.objects, objects, large)
             if recheck:
-                doubtful.update(ids)
-            copied, bad_files = _copy_versions(store, backup, cpu, ids, doubtful, progress)
+                to_check.update(ids)
+            copied, bad_files = _copy_versions(store, backup, cpu, ids, to_check, progress)
             damaged += bad_files
             revocation_records.copy_to(store.catalogue, backup, recheck=recheck)
             with contextlib.suppress(DiskFullError):  # A full disk must not stop a backup.
@@ -153,18 +153,18 @@ def _copy_versions(
     backup: Vault,
     cpu: Scheduler,
     ids: list[bytes],
-    doubtful: set[bytes],
+    to_check: set[bytes],
     progress: Progress,
 ) -> tuple[int, int]:
-    """What the backup has already is checked only if it is `doubtful`, or marked."""
+    """A version that the backup has is checked only if it is in `to_check` or is suspect."""
     suspect = set(backup.objects.keys(_SUSPECT))
     present = set(backup.manifest_ids())
 
-    def bring(version_id: bytes) -> DamagedError | bool:
-        """Whether it was copied."""
+    def copy_if_needed(version_id: bytes) -> DamagedError | bool:
+        """Give whether the version was copied, or else its damage."""
         marker = f"{_SUSPECT}/{version_id.hex()}"
         if version_id in present:
-            is_trusted = version_id not in doubtful
+            is_trusted = version_id not in to_check
             if marker not in suspect and (
                 is_trusted or verification.is_sound(backup, cpu, version_id)
             ):
@@ -180,7 +180,7 @@ def _copy_versions(
 
     copied = damaged = 0
     progress.begin("Copying files", len(ids))
-    for version_id, outcome in side_by_side(bring, ids):
+    for version_id, outcome in side_by_side(copy_if_needed, ids):
         if isinstance(outcome, DamagedError):
             name = inventory.label(store.catalogue, store.vault.ring, version_id)
             progress.found(f"damaged: {name}: {outcome.detail}")
@@ -233,13 +233,13 @@ def _incomplete(source: ObjectStore, target: ObjectStore, large: set[bytes]) -> 
 
     It lacks one if the store has it, or if a `large` version has none at all.
     """
-    found, bare = set[bytes](), set(large)
+    found, without_blobs = set[bytes](), set(large)
     for shard in {key.split("/")[1] for key in target.keys("manifests")}:
         with contextlib.suppress(OSError):  # Scrub and --recheck name what can't be read.
             theirs = {*target.keys(f"blobs/{shard}")}
-            bare.difference_update(map(version_of, theirs))
+            without_blobs.difference_update(map(version_of, theirs))
             found.update(filter(None, map(version_of, {*source.keys(f"blobs/{shard}")} - theirs)))
-    return found | bare
+    return found | without_blobs
 
 
 def _prune(store: Store, backup: Vault, run: str, needed: set[bytes], abandon: str | None) -> None:

@@ -10,7 +10,7 @@ from app.vault.objects import ObjectStore
 
 
 def checked(place: str, settings: Settings) -> ObjectStore:
-    """The backup's objects. Nothing is written there yet."""
+    """Give the backup's object store, or refuse an unsafe place. No object is written."""
     found = places.of_backup(place)
     if isinstance(found, Path):
         _require_apart_from_data(found.resolve(), settings)

@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, date, datetime, timedelta
 
-from app.client import names, screen
+from app.client import console, names
 from app.client.errors import ClientError
 from app.client.remote import Remote
 from app.client.replies import Share, Shares
@@ -42,20 +42,20 @@ def create(remote: Remote, path: str, terms: dict[str, object], *, as_json: bool
     order["path"] = names.as_text(names.parse(path))
     share = remote.parse(Share, remote.once("POST", "shares", json=order))
     if as_json:
-        screen.show_json(share.model_dump(mode="json"))
+        console.show_json(share.model_dump(mode="json"))
     else:
-        screen.show(share.url or "")
+        console.show(share.url or "")
 
 
 def list_links(remote: Remote, path: str | None, *, as_json: bool) -> None:
     params = {} if path is None else {"path": names.as_text(names.parse(path))}
     shares = remote.parse(Shares, remote.once("GET", "shares", params=params)).items
     if as_json:
-        screen.show_json([share.model_dump(mode="json") for share in shares])
+        console.show_json([share.model_dump(mode="json") for share in shares])
         return
     for share in shares:
         where = "(in the trash)" if share.path is None else share.path or "/"
-        screen.show(f"{share.id}  {share.url or '-'}  {where}  ({', '.join(_terms(share))})")
+        console.show(f"{share.id}  {share.url or '-'}  {where}  ({', '.join(_terms(share))})")
 
 
 def revoke(remote: Remote, link: str, *, as_json: bool) -> None:
@@ -69,7 +69,7 @@ def revoke(remote: Remote, link: str, *, as_json: bool) -> None:
         link = ids[0]
     remote.once("DELETE", names.route("shares", (link,)))
     if as_json:
-        screen.show_json({"id": link, "status": "revoked"})
+        console.show_json({"id": link, "status": "revoked"})
 
 
 def _terms(share: Share) -> list[str]:
@@ -78,5 +78,5 @@ def _terms(share: Share) -> list[str]:
     if share.has_password:
         terms.append("password")
     if share.expires_at is not None:
-        terms.append(f"until {screen.local_time(share.expires_at)}")
+        terms.append(f"until {console.local_time(share.expires_at)}")
     return terms

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from app.client import names, screen
+from app.client import console, names
 from app.client.batch import Batch
 from app.client.errors import ClientError
 from app.client.names import RemotePath
@@ -21,13 +21,13 @@ def list_path(remote: Remote, text: str, *, long: bool, recursive: bool, as_json
     else:
         raise ClientError("not_found", f"{text}: There is no such file or folder.")
     if as_json:
-        screen.show_json(
+        console.show_json(
             [item.model_dump(mode="json") | {"path": names.as_text(path)} for path, item in found]
         )
         return
     for path, item in found:
         name = names.as_text(path[len(top) :]) + "/" * (item.type == "folder")
-        screen.show(f"{_details(item)}  {name}" if long else name)
+        console.show(f"{_details(item)}  {name}" if long else name)
 
 
 def move(batch: Batch, sources: list[str], destination: str, *, force: bool) -> None:
@@ -89,7 +89,7 @@ def _walk(remote: Remote, top: RemotePath, *, recursive: bool) -> Iterator[tuple
 def _details(item: Item) -> str:
     size = "-" if item.type == "folder" else f"{item.size:,}"
     cipher = f"{item.cipher} (legacy)" if item.legacy else item.cipher or "-"
-    return f"{size:>17}  {screen.local_time(item.modified_at)}  {cipher:<17}"
+    return f"{size:>17}  {console.local_time(item.modified_at)}  {cipher:<17}"
 
 
 def _source_path(remote: Remote, text: str) -> RemotePath:

@@ -24,7 +24,7 @@ class _AbandonedError(Exception):
     pass
 
 
-class PartedDraft:
+class MultipartDraft:
     def __init__(
         self,
         folder: Path,
@@ -77,7 +77,7 @@ class PartedDraft:
             raise UnavailableError("The data folder can't be used.", str(error)) from error
 
     def _hand_over(self) -> None:
-        """Waits until the part before has gone."""
+        """Queue the full part for the sending thread, once the part before it has been sent."""
         self._parts += 1
         if self._parts > _MOST_PARTS:
             raise TooLargeError("An upload this large must declare its length, or use tus.")

@@ -1,10 +1,10 @@
-"""How a local file stands to the versions at a path on the server."""
+"""Compares a local file with the versions at a path on the server."""
 
 import os
 from functools import cached_property
 from pathlib import Path
 
-from app.client import download, source
+from app.client import download, local_file
 from app.client.baselines import Baseline, Baselines
 from app.client.checksums import Checksums
 from app.client.names import RemotePath
@@ -13,7 +13,7 @@ from app.client.replies import SECOND, Content, Version, nanoseconds_of
 
 
 class Comparison:
-    """It reads the file, and asks the server, only where sizes and times leave a doubt."""
+    """The file is read, and the server asked, only where sizes and times leave a doubt."""
 
     def __init__(
         self,
@@ -29,7 +29,7 @@ class Comparison:
         self._path = path
         self._local = local
         self._status = status
-        self._source: source.Source | None = None
+        self._file_read: local_file.LocalFile | None = None
         self._crcs: dict[str | None, int | None] = {}
 
     @cached_property
@@ -43,11 +43,12 @@ class Comparison:
         if base is None or (base.size, base.local_mtime_ns) != (status.st_size, status.st_mtime_ns):
             return False
         return (
-            base.stamp == source.stamp(status) or base.sha256 == self._read().checksums.sha256.hex()
+            base.stamp == local_file.stamp(status)
+            or base.sha256 == self._read().checksums.sha256.hex()
         )
 
     def is_baseline(self, version: Content) -> bool:
-        """`reencrypt` gives a version another ETag, so the rest may have to tell."""
+        """By its ETag, or else by size, time and CRC-32, since a rewrite may change the ETag."""
         if (base := self.baseline) is None:
             return False
         return base.etag == version.etag or (
@@ -61,10 +62,10 @@ class Comparison:
             return False
         if self.is_baseline(version):
             return self.is_unedited
-        return self.lead_over(version) == 0 and self.has_crc_of(version)
+        return self.compare_time_with(version) == 0 and self.has_crc_of(version)
 
     def has_bytes_of(self, current: Content) -> bool:
-        """Whatever the times say. A CRC is too weak for that, so a likely match is fetched."""
+        """Whether the bytes match, at any time. A CRC is too weak, so a likely match is fetched."""
         if not self.has_crc_of(current):
             return False
         theirs = Checksums()
@@ -78,16 +79,16 @@ class Comparison:
         ours = base.crc32 if base and self.is_unedited else self._read().checksums.crc32
         return ours == self._crc32(version)
 
-    def lead_over(self, version: Content) -> int:
+    def compare_time_with(self, version: Content) -> int:
         """Positive if the local file was modified later than the version, negative if earlier."""
         # Some file systems and archives keep only whole seconds.
         unit = 1000 if self._status.st_mtime_ns % SECOND else SECOND
         return self._status.st_mtime_ns // unit - nanoseconds_of(version.modified_at) // unit
 
-    def agree_on(self, version: Content) -> None:
+    def save_as_baseline(self, version: Content) -> None:
         """Make a version that the local file is a copy of the baseline."""
-        base, read = self.baseline, self._source
-        if read is not None and source.stamp(read.status) == source.stamp(self._status):
+        base, read = self.baseline, self._file_read
+        if read is not None and local_file.stamp(read.status) == local_file.stamp(self._status):
             base = Baseline.of(version, read.checksums, read.status, read.opened_ns)
         elif base is not None:
             theirs = {"etag": version.etag, "remote_mtime_ns": nanoseconds_of(version.modified_at)}
@@ -95,12 +96,12 @@ class Comparison:
         if base is not None and base != self.baseline:
             self._baselines.keep(self._path, self._local, base)
 
-    def _read(self) -> source.Source:
-        if self._source is None:
-            with source.opened(self._local) as file:
+    def _read(self) -> local_file.LocalFile:
+        if self._file_read is None:
+            with local_file.opened(self._local) as file:
                 file.checksum_up_to(file.size, self._remote.check_running)
-            self._source = file
-        return self._source
+            self._file_read = file
+        return self._file_read
 
     def _crc32(self, version: Content) -> int | None:
         if version.etag not in self._crcs:

@@ -30,7 +30,7 @@ def local_time(moment: datetime) -> str:
 
 
 def _write(line: str) -> None:
-    """At once, so that a failure is the command's and not the interpreter's on its way out."""
+    """Unbuffered, so that a failed write fails the command and not the interpreter's exit."""
     try:
         with streams.writing(streams.STANDARD, replace=True) as output:
             output.write(f"{line}\n".encode(sys.stdout.encoding, "backslashreplace"))

@@ -10,17 +10,17 @@ from rich import progress
 from rich.console import Console
 from rich.table import Column
 
+from app.client.console import tell
 from app.client.names import printable
-from app.client.screen import tell
 
-Position = Callable[[int], None]
-"""Told how far a transfer is, which may be less far than before."""
+OnProgress = Callable[[int], None]
+"""Is told a transfer's position in bytes. After a retry that may go back."""
 
-_WORTH_A_BAR = 256 << 10
+_SMALLEST_WITH_BAR = 256 << 10
 """Adding a bar redraws the screen, which takes longer than sending a smaller file."""
 
 
-class Bars:
+class ProgressBars:
     def __init__(self, *, quiet: bool) -> None:
         self._lock = threading.Lock()
         self._files = self._files_done = self._bytes = 0
@@ -66,7 +66,7 @@ class Bars:
             self._count()
 
     @contextmanager
-    def bar(self, name: str, size: int | None) -> Iterator[Position]:
+    def bar(self, name: str, size: int | None) -> Iterator[OnProgress]:
         task: progress.TaskID | None = None
         reached = 0
 
@@ -76,7 +76,7 @@ class Bars:
             reached = position
             if task is not None:
                 self._progress.update(task, completed=position)
-            elif self._shown and (size is None or size >= _WORTH_A_BAR):
+            elif self._shown and (size is None or size >= _SMALLEST_WITH_BAR):
                 task = self._progress.add_task(printable(name), total=size, completed=position)
 
         try:

@@ -1,4 +1,4 @@
-"""The hidden file that a download fills, beside the place where it will end."""
+"""The hidden file that a download writes beside its target, and renames when it is whole."""
 
 import fcntl
 import os
@@ -17,19 +17,19 @@ _SECONDS_BETWEEN_SYNCS = 1
 _CHUNK = 1 << 20
 
 
-def is_draft(name: str) -> bool:
+def is_partial_file(name: str) -> bool:
     return re.fullmatch(r"\.strongroom-[0-9a-f]{32}\.part", name, re.IGNORECASE) is not None
 
 
-class Draft:
-    """Its note vouches only for bytes that were synced, so not even a power cut leaves a hole."""
+class PartialFile:
+    """Its resume note counts only synced bytes, so not even a power cut leaves a hole."""
 
     def __init__(self, path: Path, file: BufferedRandom) -> None:
         self.size = 0
         self.is_worth_keeping = False
         self._path = path
         self._file = file
-        self._note = state.Note("get", str(path.resolve()))
+        self._note = state.ResumeNote("get", str(path.resolve()))
         self._stamp: str | None = None
         self._saved_at = time.monotonic()
 
@@ -66,12 +66,12 @@ class Draft:
             self.is_worth_keeping = True
         self._saved_at = time.monotonic()
 
-    def seal(self, modified_ns: int) -> None:
+    def finish(self, modified_ns: int) -> None:
         self._file.flush()
         os.utime(self._file.fileno(), ns=(time.time_ns(), modified_ns))
         self._sync()
 
-    def become(self, target: Path, mode: int | None) -> os.stat_result:
+    def rename_to(self, target: Path, mode: int | None) -> os.stat_result:
         if mode is not None:
             os.fchmod(self._file.fileno(), mode)
         self._path.replace(target)
@@ -89,24 +89,24 @@ class Draft:
 
 
 @contextmanager
-def draft_for(target: Path, mode: int | None) -> Iterator[Draft]:
-    """After a failure it stays only if a later run can go on with it."""
+def open_for(target: Path, mode: int | None) -> Iterator[PartialFile]:
+    """After a failure the partial file stays only if a later run can resume it."""
     path = target.with_name(f".strongroom-{state.digest(target.name)}.part")
     flags = os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW
     with os.fdopen(os.open(path, flags, 0o666 if mode is None else 0o600), "r+b") as file:
         _lock(path, file.fileno())
-        draft = Draft(path, file)
+        partial_file = PartialFile(path, file)
         try:
-            yield draft
+            yield partial_file
         except BaseException as error:
             with suppress(OSError):
-                draft.save()
+                partial_file.save()
             is_final = isinstance(error, ClientError) and error.code in (
                 "not_found",
                 "data_damaged",
             )
-            if is_final or not draft.is_worth_keeping:
-                draft.discard()
+            if is_final or not partial_file.is_worth_keeping:
+                partial_file.discard()
             raise
 
 

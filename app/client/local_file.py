@@ -14,7 +14,7 @@ _CLOCK_TICK_NS = 20_000_000
 _CHUNK = 1 << 20
 
 
-class Source:
+class LocalFile:
     """An open file that gives bytes only while it is as it was when opened."""
 
     def __init__(self, descriptor: int) -> None:
@@ -25,7 +25,7 @@ class Source:
             raise _changed()
         self.size = self.status.st_size
         self.checksums = Checksums()
-        """From the start, as far as it has been read without a gap."""
+        """Cover the file from its start, as far as it has been read without a gap."""
         # A write within the same tick of the kernel's clock would leave the stamp as it is.
         if 0 <= (age := self.opened_ns - self.status.st_ctime_ns) < _CLOCK_TICK_NS:
             time.sleep((_CLOCK_TICK_NS - age) / 1e9)
@@ -46,17 +46,17 @@ class Source:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Source]:
+def opened(path: Path) -> Iterator[LocalFile]:
     # Non-blocking, in case a pipe has taken the file's place since it was looked at.
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     try:
-        yield Source(descriptor)
+        yield LocalFile(descriptor)
     finally:
         os.close(descriptor)
 
 
 def stamp(status: os.stat_result) -> tuple[int, ...]:
-    """With the time of the last change of any kind, which no program can set back."""
+    """Changes whenever the file does: it includes the ctime, which no program can set back."""
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
