@@ -18,15 +18,15 @@ from app.api.admin import team_routes as teams
 from app.api.links import public_routes
 from app.api.links import routes as shares
 from app.api.monitoring import routes as monitoring
-from app.api.rest import archives, files, folders, items, listings, spaces, trash, versions
+from app.api.preconditions import UNCONDITIONAL
+from app.api.rest import archives, changes, files, folders, items, listings, spaces, trash, versions
 from app.api.rest import uploads as unfinished_routes
-from app.api.rest.preconditions import UNCONDITIONAL
 from app.api.tus import routes as uploads
 from app.audit.recorder import Recorder
+from app.fs.mounting import FileSystems
 from app.http import problems, strictness
 from app.http.middleware import RequestMiddleware
 from app.http.server.protocol import ON_SHUTDOWN
-from app.http.shortcut import Shortcut
 from app.maintenance import janitor, schedule
 from app.maintenance.startup import open_store
 from app.monitoring.collector import MetricsCollector
@@ -44,6 +44,7 @@ _FEATURES = (
     folders,
     uploads,
     unfinished_routes,
+    changes,
     items,
     versions,
     trash,
@@ -59,7 +60,7 @@ _FEATURES = (
     monitoring,
     web,
 )
-ROUTERS = (files.busiest, *(feature.router for feature in _FEATURES))
+ROUTERS = tuple(feature.router for feature in _FEATURES)
 _UNCONDITIONAL = [
     each.router for each in (shares, accounts, security_routes, teams, account_routes)
 ]
@@ -81,6 +82,9 @@ def create_app(settings: Settings, memory: MetricsMemory, ring: KeyRing | None =
             store.scheduler.devices()  # Start the devices before the first request needs one.
             cores.stay()
             app.state.store = store
+            mounts = app.state.file_systems = FileSystems(
+                store, partial(audit_trail.report, recorder)
+            )
             app.state.recorder = recorder
             app.state.monitoring = MonitoringService(store, collector)
             chores = [
@@ -90,7 +94,12 @@ def create_app(settings: Settings, memory: MetricsMemory, ring: KeyRing | None =
                 *schedule.tasks(store),
             ]
             tasks = [asyncio.create_task(chore) for chore in chores]
-            yield {ON_SHUTDOWN: store.scheduler.dismiss_slow_devices}
+
+            def end_long_waits() -> None:
+                store.scheduler.dismiss_slow_devices()
+                mounts.watcher.close()
+
+            yield {ON_SHUTDOWN: end_long_waits}
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
@@ -115,7 +124,7 @@ def create_app(settings: Settings, memory: MetricsMemory, ring: KeyRing | None =
     app.mount("/static", web.static_files)
     problems.install(app)
     return RequestMiddleware(
-        Shortcut(app, files.busiest.routes),
+        app,
         settings,
         [partial(audit_trail.record, recorder), collector.count_request],
     )

@@ -10,12 +10,15 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, insert, select
 
-from app.db import names, placement, spaces
+from app.content.checksums import Checksums
+from app.db import names, placement, spaces, totals
 from app.db.schema import accounts, nodes, versions
+from app.db.totals import Difference
 from app.fs import paths
-from app.fs.tree import Tree
+from app.fs.edit import Edit
+from app.fs.tree import whole_space
 from app.runtime.clock import SECOND, as_datetime, now
 from app.runtime.ids import new_id
 from app.store.store import Store
@@ -91,15 +94,18 @@ class _Filler:
                 db.exec_driver_sql("PRAGMA cache_size = -100000")
             db.execute(insert(nodes), node_rows)
             db.execute(insert(versions), version_rows)
-            spaces.charge(db, self._space_id, sum(row["size"] for row in version_rows))
-            changed = nodes.c.id.in_([self._folders[folder] for folder in folders])
-            db.execute(update(nodes).where(changed).values(revision=nodes.c.revision + 1))
+            size, clock = sum(row["size"] for row in version_rows), now()
+            spaces.add(db, self._space_id, size, len(version_rows), clock=clock)
+            for node, version in zip(node_rows, version_rows, strict=True):
+                totals.note(db, node["parent_id"], Difference(version["size"], 1, clock))
 
         self._store.catalogue.write_now(record)
 
     def _make_folders(self, folders: set[str], db: Connection) -> dict[str, bytes]:
-        tree = Tree(db, self._ring, self._space_id)
-        return {folder: tree.make_folders(paths.parse(folder)) for folder in folders}
+        edit = Edit(db, self._ring, whole_space(self._space_id))
+        made = {each: edit.make_folders(edit.root, paths.parse(each)).id for each in folders}
+        edit.finish()
+        return made
 
     def _write(self, path: str) -> tuple[dict[str, Any], dict[str, Any]]:
         folder, _, name = path.rpartition("/")
@@ -135,6 +141,7 @@ class _Filler:
             "cipher": _SUITE.name,
             "devices": {"cpu": blob.length, "gpu": 0, "fpga": 0},
             "created_at": moment,
+            "sealed_checksums": Checksums(blob.crc32, {}).seal(self._ring, file_id, version_id),
         }
         return node, version
 

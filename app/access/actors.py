@@ -35,6 +35,7 @@ class Actor(ABC):
     """The owner of its unfinished uploads, and the author of its versions."""
     credential_id: bytes | None = None
     default_space_id: bytes
+    home_id: bytes | None = None
     sees_checksums = True
     renames_on_clash = False
     """Whether a file sent to a name that is taken gets another name."""
@@ -53,5 +54,6 @@ class Actor(ABC):
     def allowance(self, db: Connection, ring: KeyRing, usage: Usage) -> Allowance:
         return usage
 
-    def count_stored(self, db: Connection, ring: KeyRing, size: int) -> None:  # noqa: B027
-        """Called in the transaction that adds a file."""
+    def count_stored(self, db: Connection, ring: KeyRing, size: int, usage: Usage) -> bool:
+        """Called just before a file is added. Gives whether that recorded a revocation."""
+        return False

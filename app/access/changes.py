@@ -10,9 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import ColumnElement, Connection, delete, insert, select
 
 from app.access.rights import Role, may_write
+from app.db import upload_rows
 from app.db.access_rows import ACCOUNTS, MEMBERS, SHARES
 from app.db.schema import accounts, credentials, members, recovery_codes, shares, teams, uploads
-from app.fs import resumable
 from app.vault.keyring import KeyRing
 
 
@@ -110,8 +110,10 @@ class CountDropped(_Change):
     received_files: int
 
     def apply(self, db: Connection, ring: KeyRing) -> None:
-        behind = (shares.c.id == self.id) & (shares.c.received_files < self.received_files)
-        SHARES.update(db, ring, behind, **self.model_dump(exclude={"change", "id"}))
+        for row in SHARES.rows(db, ring, shares.c.id == self.id):
+            size = max(row.received_bytes, self.received_bytes)
+            files = max(row.received_files, self.received_files)
+            SHARES.vouch_for(db, ring, row, received_bytes=size, received_files=files)
 
 
 class MoveLinkedItem(_Change):
@@ -133,6 +135,32 @@ class MoveLinkedItem(_Change):
         moves_again = (isinstance(each, MoveLinkedItem) and each.id == self.id for each in later)
         if self.shows_a_folder or (self.to_trash and not any(moves_again)):
             _end_links(db, shares.c.id == self.id)
+
+
+class LeaveLinkedFolder(_Change):
+    """An older catalogue has the item in the folder still, so the folder's link must end there."""
+
+    change: Literal["leave linked folder"] = "leave linked folder"
+    id: bytes
+
+    def apply(self, db: Connection, ring: KeyRing) -> None:
+        """The link shows only what the folder holds."""
+
+    def apply_again(self, db: Connection, ring: KeyRing, later: Iterable[_Change]) -> None:
+        _end_links(db, shares.c.id == self.id)
+
+
+class MoveTokenFolder(_Change):
+    """As for a link to a folder: at its old path, the folder would take in others' uploads."""
+
+    change: Literal["move token folder"] = "move token folder"
+    id: bytes
+
+    def apply(self, db: Connection, ring: KeyRing) -> None:
+        """The token follows its folder by itself."""
+
+    def apply_again(self, db: Connection, ring: KeyRing, later: Iterable[_Change]) -> None:
+        EndCredential(id=self.id).apply(db, ring)
 
 
 class SetRole(_Change):
@@ -158,7 +186,7 @@ class SetRole(_Change):
             if self.links_to is not None:
                 SHARES.update(db, ring, theirs, _exists(self.links_to), owner_id=self.links_to)
             _end_links(db, theirs)
-            resumable.drop(db, uploads.c.sender_id == account_id, uploads.c.space_id == team_id)
+            upload_rows.drop(db, uploads.c.sender_id == account_id, uploads.c.space_id == team_id)
 
 
 class CloseAccount(_Change):
@@ -171,7 +199,7 @@ class CloseAccount(_Change):
     def apply(self, db: Connection, ring: KeyRing) -> None:
         ACCOUNTS.update(db, ring, accounts.c.id == self.account_id, disabled_at=self.at)
         _end_links(db, shares.c.owner_id == self.account_id)
-        resumable.drop(db, uploads.c.sender_id == self.account_id)
+        upload_rows.drop(db, uploads.c.sender_id == self.account_id)
         for table in (members, credentials):
             db.execute(delete(table).where(table.c.account_id == self.account_id))
 
@@ -196,6 +224,8 @@ AccessChange = Annotated[
     | CountDownloads
     | CountDropped
     | MoveLinkedItem
+    | LeaveLinkedFolder
+    | MoveTokenFolder
     | SetRole
     | CloseAccount
     | CloseTeam,
@@ -209,5 +239,5 @@ def _exists(account_id: bytes) -> ColumnElement[bool]:
 
 def _end_links(db: Connection, which: ColumnElement[bool]) -> None:
     """What strangers were sending to them goes too."""
-    resumable.drop(db, uploads.c.sender_id.in_(select(shares.c.id).where(which)))
+    upload_rows.drop(db, uploads.c.sender_id.in_(select(shares.c.id).where(which)))
     db.execute(delete(shares).where(which))

@@ -1,63 +1,52 @@
 """Who may use which space."""
 
 import re
-import unicodedata
+from typing import cast
 
 from sqlalchemy import Connection, bindparam, select
 
 from app.access.rights import Role
 from app.db import names
 from app.db.access_rows import ACCOUNTS, MEMBERS
-from app.db.schema import accounts, members, spaces, teams
-from app.db.spaces import Usage
+from app.db.schema import accounts, members, teams
 from app.db.statements import Statement
-from app.runtime.errors import NotFoundError
+from app.runtime.text import normalize
 from app.vault.keyring import KeyRing
 
 _TEAM_SCOPE = b"teams, by a name"
+_NAME = Statement(select(teams.c.sealed_name).where(teams.c.id == bindparam("space")))
 _ROLE = Statement(
-    select(spaces.c.used, spaces.c.quota, *ACCOUNTS.columns, *MEMBERS.columns)
+    select(*ACCOUNTS.columns, *MEMBERS.columns)
     .outerjoin_from(
         accounts,
         members,
         (members.c.account_id == accounts.c.id) & (members.c.team_id == bindparam("space")),
     )
-    .join(spaces, spaces.c.id == bindparam("space"))
     .where(accounts.c.id == bindparam("account"), accounts.c.disabled_at.is_(None))
 )
 
 
 def role(db: Connection, ring: KeyRing, account_id: bytes, space_id: bytes) -> Role | None:
     """None for a stranger, and for an account that is disabled or gone."""
-    found = standing(db, ring, account_id, space_id)
-    return found[0] if found else None
-
-
-def standing(
-    db: Connection, ring: KeyRing, account_id: bytes, space_id: bytes
-) -> tuple[Role, Usage] | None:
-    """Its role, and the space's use of its quota, in the one query that every upload makes."""
     if (row := _ROLE.run(db, account=account_id, space=space_id)) is None:
         return None
-    split = -len(MEMBERS.columns)
-    usage, account, member = Usage(*row[:2]), row[2:split], row[split:]
+    account, member = row[: -len(MEMBERS.columns)], row[-len(MEMBERS.columns) :]
     (_, _, _, home_id, *_), (_, _, in_team, _) = account, member
     if not ACCOUNTS.is_genuine(ring, account):
         return None
     if home_id == space_id:
-        return "manage", usage
-    return (in_team, usage) if in_team and MEMBERS.is_genuine(ring, member) else None
+        return "manage"
+    return cast("Role", in_team) if in_team and MEMBERS.is_genuine(ring, member) else None
 
 
-def require(db: Connection, ring: KeyRing, account_id: bytes, space_id: bytes) -> Role:
-    if (found := role(db, ring, account_id, space_id)) is None:
-        raise NotFoundError("There is no such space.")
-    return found
+def team_name(db: Connection, ring: KeyRing, space_id: bytes) -> str | None:
+    row = _NAME.run(db, space=space_id)
+    return None if row is None else names.unseal(ring, "name", space_id, row[0])
 
 
 def team_name_hash(ring: KeyRing, name: str) -> bytes:
     """Teams' names ignore case."""
-    return ring.index(_TEAM_SCOPE, unicodedata.normalize("NFC", name.strip().lower()))
+    return ring.index(_TEAM_SCOPE, normalize(name.strip().lower()))
 
 
 def teams_of(db: Connection, ring: KeyRing, account_id: bytes) -> list[tuple[str, bytes, Role]]:

@@ -15,7 +15,6 @@ from sqlalchemy import Connection
 
 from app.access.changes import AccessChange
 from app.db.catalogue import Catalogue
-from app.fs.tree import Tree
 from app.runtime.errors import UnavailableError
 from app.runtime.ids import new_id
 from app.store import revocation_records as records
@@ -40,12 +39,6 @@ def enact(db: Connection, ring: KeyRing, change: AccessChange) -> None:
     name = Name(records.last_number(db) + 1, new_id())
     sealed = ring.envelopes.seal("revocation", name.record_id, _CHANGE.dump_json(change))
     records.add_row(db, name, sealed, is_stored=False)
-
-
-def enact_in(tree: Tree, change: AccessChange) -> None:
-    """`enact`, in a transaction of `Store.write`, which then stores it."""
-    enact(tree.db, tree.ring, change)
-    tree.has_revoked = True
 
 
 async def commit(

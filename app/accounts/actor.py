@@ -22,13 +22,12 @@ class AccountActor(Actor):
     def __init__(self, account: Account, credential: Credential) -> None:
         self.id = account.id
         self.credential_id = self._credential_id = credential.id
-        self.home_id = account.home_id
+        self.home_id: bytes = account.home_id
         self.default_space_id = credential.space_id or account.home_id
         self._scope = credential.scope
 
     def mount(self, db: Connection, ring: KeyRing, space_id: bytes) -> Mount:
-        credentials.require_live(db, ring, self._credential_id)
-        scope = self._scope
+        scope = credentials.require_live(db, ring, self._credential_id)[0].scope
         if scope.space_id not in (None, space_id) or not (role := self.role(db, ring, space_id)):
             raise NotFoundError("There is no such space.")
         return Mount(space_id, scope.folder_id or space_id, OF_ROLE[role] & OF_TOKEN[scope.rights])

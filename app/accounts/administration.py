@@ -13,7 +13,7 @@ from app.accounts.revocation import RevokedCounts
 from app.db.access_rows import ACCOUNTS, AnyRow
 from app.db.schema import accounts, former_accounts, recovery_codes, spaces, teams
 from app.db.spaces import set_quota
-from app.fs import removal
+from app.fs import purging
 from app.runtime.clock import now
 from app.runtime.errors import ConflictError, DamagedError
 from app.store.store import Store
@@ -150,13 +150,13 @@ def _remove(db: Connection, ring: KeyRing, name: str, *, delete_files: bool) -> 
     """The account's name is kept, since it is the author of versions that stay in teams."""
     account = records.named(db, ring, name)
     _spare_last_administrator(db, account)
-    if not delete_files and removal.holds_anything(db, account.home_id):
+    if not delete_files and purging.holds_anything(db, account.home_id):
         raise ConflictError("The account's home is not empty. Send delete_files=true to lose it.")
     revocations.enact(db, ring, CloseAccount(account_id=account.id, at=now()))
     db.execute(delete(recovery_codes).where(recovery_codes.c.account_id == account.id))
     db.execute(delete(accounts).where(accounts.c.id == account.id))
     db.execute(insert(former_accounts).values(id=account.id, name=account.name))
-    removal.remove_space(db, account.home_id)
+    purging.remove_space(db, account.home_id)
 
 
 def _renew_seal(db: Connection, ring: KeyRing, row: AnyRow) -> None:

@@ -14,7 +14,7 @@ from app.access.members import team_name_hash
 from app.access.rights import Role, may_write
 from app.db import names, schema, spaces
 from app.db.schema import accounts, members, shares, teams
-from app.fs import paths, removal
+from app.fs import paths, purging
 from app.runtime.clock import now
 from app.runtime.errors import (
     AlreadyExistsError,
@@ -108,11 +108,11 @@ def rename(db: Connection, ring: KeyRing, team_id: bytes, name: str) -> None:
 
 
 def remove(db: Connection, ring: KeyRing, team_id: bytes, *, delete_files: bool) -> None:
-    if not delete_files and removal.holds_anything(db, team_id):
+    if not delete_files and purging.holds_anything(db, team_id):
         raise ConflictError("The team's folder is not empty. Send delete_files=true to lose it.")
     revocations.enact(db, ring, CloseTeam(team_id=team_id))
     db.execute(delete(teams).where(teams.c.id == team_id))
-    removal.remove_space(db, team_id)
+    purging.remove_space(db, team_id)
 
 
 def set_member(

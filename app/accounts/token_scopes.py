@@ -7,7 +7,7 @@ from app.access.rights import Scope, TokenRights
 from app.accounts import teams
 from app.accounts.records import Account
 from app.fs import paths
-from app.fs.tree import Tree
+from app.fs.tree import Tree, whole_space
 from app.runtime.errors import InvalidRequestError, NotFoundError
 from app.vault.keyring import KeyRing
 
@@ -34,7 +34,7 @@ def resolve(
     space_id = account.home_id if space is None else teams.space_named(db, ring, space)
     if space_id is None or members.role(db, ring, account.id, space_id) is None:
         raise NotFoundError("There is no such space.")
-    return Scope(rights, space_id, Tree(db, ring, space_id).folder(names).id)
+    return Scope(rights, space_id, Tree(db, ring, whole_space(space_id)).folder(names).id)
 
 
 def present_path(db: Connection, ring: KeyRing, account: Account, scope: Scope) -> str | None:
@@ -42,7 +42,7 @@ def present_path(db: Connection, ring: KeyRing, account: Account, scope: Scope) 
     _, space_id, folder_id = scope
     if space_id is None or folder_id is None or not members.role(db, ring, account.id, space_id):
         return None
-    path = Tree(db, ring, space_id).path_of(folder_id)
+    path = Tree(db, ring, whole_space(space_id)).path_of(folder_id)
     return None if path is None else paths.as_text(path) or TOP
 
 

@@ -1,4 +1,8 @@
-"""The action that each route is recorded as. A test holds this table to the server's routes."""
+"""The action under which each route's requests are recorded. A test holds it to the routes.
+
+The file system reports its own operations. For its routes, these actions count only where a request
+ends before it gets that far.
+"""
 
 _API = "/api/v1"
 _LINK = f"{_API}/links/{{secret}}"
@@ -28,6 +32,7 @@ _ROUTES = {
         "GET /versions/{path}": "version.list",
         "POST /versions/{path}": "version.restore",
         "DELETE /versions/{path}": "version.delete",
+        "GET /changes": "change.list",
         "GET /trash": "trash.list",
         "POST /trash/{item_id}/restore": "trash.restore",
         "DELETE /trash/{item_id}": "trash.purge",

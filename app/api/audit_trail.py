@@ -1,4 +1,4 @@
-"""Turns a finished request into its events."""
+"""Turns what a request did into events of the audit log, with who made it and how it ended."""
 
 from collections.abc import Sequence
 from typing import TypedDict, Unpack
@@ -6,6 +6,7 @@ from typing import TypedDict, Unpack
 from app.api import audit_rules
 from app.audit.events import Event, Outcome
 from app.audit.recorder import Recorder
+from app.fs.context import Activity
 from app.http.middleware import Exchange, current
 from app.runtime.clock import now
 
@@ -13,12 +14,18 @@ _REFUSALS = (401, 403, 429)
 _LONGEST = 4096
 _LONGEST_IF_REFUSED = 256
 """Characters. What a stranger is refused costs them nothing to send."""
+_THROUGH_LINK = {
+    "file.read": "link.read",
+    "file.check": "link.check",
+    "file.write": "link.write",
+    "folder.read": "link.read",
+    "folder.check": "link.check",
+    "folder.list": "link.list",
+}
+_ACTIVITIES = "activities"
 
 
 class Notes(TypedDict, total=False):
-    was_finished: bool
-    finished: bool
-    """A resumable upload, before the request and after it."""
     account: str
     typed_name: str
     """Who a stranger says they are."""
@@ -29,9 +36,7 @@ class Notes(TypedDict, total=False):
     """The link's own path, which the others are relative to."""
     path: str | None
     """Instead of the one in the URL."""
-    paths: Sequence[str]
-    """One event for each."""
-    to: str | None
+    space_name: str | None
     detail: str | None
 
 
@@ -40,58 +45,89 @@ def note(**notes: Unpack[Notes]) -> None:
     current.get().notes.update(notes)
 
 
+def report(recorder: Recorder, activity: Activity) -> None:
+    """Take an operation of the file system's. Its event waits for the end of the request.
+
+    A part's does not, since one request may have any number of parts.
+    """
+    exchange = current.get()
+    if not activity.is_part:
+        exchange.notes.setdefault(_ACTIVITIES, []).append(activity)
+    elif exchange.method != "HEAD":
+        event = _event(exchange, _route_action(exchange) or "", activity, "ok")
+        event = event._replace(status=None, received=None, sent=None)
+        recorder.add(event, is_anonymous="account" not in exchange.notes, is_part=True)
+
+
 def record(recorder: Recorder, exchange: Exchange) -> None:
     for event in events_of(exchange):
         recorder.add(event, is_anonymous="account" not in exchange.notes)
 
 
 def events_of(exchange: Exchange) -> list[Event]:
-    scope, notes, status = exchange.scope, exchange.notes, exchange.status
-    action = audit_rules.ACTIONS.get((scope["method"], exchange.route))
+    notes, status, action = exchange.notes, exchange.status, _route_action(exchange)
     detail = notes.get("detail")
     if action in (None, audit_rules.REFUSALS_ONLY):
         if status not in _REFUSALS and (action or status == 405 or not _is_ours(exchange)):
             return []
         action, detail = action or audit_rules.UNKNOWN, exchange.route
-    through_link = action.startswith("link.")
-    if notes.get("finished") and not notes.get("was_finished"):
-        action = "link.write" if through_link else "file.write"
 
     dead_link = status == 410 or (status == 404 and "link_id" not in notes)
     outcome: Outcome = "ok" if exchange.whole else "broken"
-    if status in _REFUSALS or (through_link and dead_link):
+    if status in _REFUSALS or (action.startswith("link.") and dead_link):
         outcome = "denied"
     elif status >= 400:
         outcome = "failed"
 
+    activities: list[Activity] = notes.get(_ACTIVITIES, [])
+    if len(activities) > 1:  # One request may begin an upload, append to it and finish it.
+        others = [each for each in activities if not each.action.startswith("upload.")]
+        activities = others or activities[:1]
+    if not activities:
+        if action == "change.list" and status < 400:
+            return []
+        path = notes.get("path", exchange.scope["path_params"].get("path"))
+        if "under" in notes:
+            path = "/".join((*notes["under"], path or ""))
+        activities = [Activity(action, None, notes.get("space_name"), path, detail=detail)]
+    return [_event(exchange, action, activity, outcome) for activity in activities]
+
+
+def _route_action(exchange: Exchange) -> str | None:
+    return audit_rules.ACTIONS.get((exchange.scope["method"], exchange.route))
+
+
+def _event(exchange: Exchange, route_action: str, activity: Activity, outcome: Outcome) -> Event:
+    notes, status, action = exchange.notes, exchange.status, activity.action
+    is_check = exchange.method == "HEAD" or status == 304
+    if is_check and action in ("file.read", "folder.read", "link.read"):
+        action = action.replace("read", "check")
+    if route_action.startswith("link.") and not action.startswith("link."):
+        action = _THROUGH_LINK.get(action, route_action)
     most = _LONGEST if status < 400 or "account" in notes else _LONGEST_IF_REFUSED
-    paths = notes.get("paths") or [notes.get("path", scope["path_params"].get("path"))]
-    if "under" in notes:
-        paths = ["/".join((*notes["under"], path or "")) for path in paths]
     link_id, credential_id = notes.get("link_id"), notes.get("credential_id")
-    account, space, to = notes.get("account"), notes.get("space"), notes.get("to")
-    moment = now()
-    return [
-        Event(
-            moment,
-            action,
-            outcome,
-            account or notes.get("typed_name"),
-            space and space[:_LONGEST_IF_REFUSED],
-            path and path[:most].strip("/"),
-            to and to[:most].strip("/"),
-            detail and detail[:most],
-            link_id and link_id.hex(),
-            credential_id and credential_id.hex(),
-            exchange.address,
-            exchange.id,
-            exchange.method,
-            status,
-            exchange.received,
-            exchange.sent,
-        )
-        for path in paths
-    ]
+    space = activity.space_id.hex() if activity.space_id else notes.get("space")
+    detail = ", ".join(dict.fromkeys(filter(None, (activity.detail, notes.get("detail")))))
+    return Event(
+        now(),
+        action,
+        outcome,
+        notes.get("account") or notes.get("typed_name"),
+        space and space[:_LONGEST_IF_REFUSED],
+        activity.path and activity.path[:most].strip("/"),
+        activity.to and activity.to[:most].strip("/"),
+        detail[:most] or None,
+        link_id and link_id.hex(),
+        credential_id and credential_id.hex(),
+        exchange.address,
+        exchange.id,
+        exchange.method,
+        status,
+        exchange.received,
+        exchange.sent,
+        activity.item_id.hex() if activity.item_id else None,
+        activity.space_name,
+    )
 
 
 def _is_ours(exchange: Exchange) -> bool:

@@ -24,8 +24,11 @@ class Event(NamedTuple):
     status: int | None = None
     received: int | None = None
     sent: int | None = None
+    item_id: str | None = None
+    space_name: str | None = None
+    """A team's, as it then was."""
 
     @property
     def weight(self) -> int:
         """About its size in a row, if its names are ASCII."""
-        return 300 + len(self.path or "") + len(self.to or "") + len(self.detail or "")
+        return 350 + len(self.path or "") + len(self.to or "") + len(self.detail or "")

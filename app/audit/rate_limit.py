@@ -18,7 +18,7 @@ class Bucket(NamedTuple):
 _LINK = Bucket(30_000, 0.2)
 """At once: a drop link's 10,000 files, by tus."""
 _OTHER = Bucket(2000, 0.1)
-_UNIT = 600
+_UNIT = 650
 """An event that weighs more counts for several."""
 
 
@@ -26,9 +26,11 @@ class AuditRateLimit:
     def __init__(self) -> None:
         self._full_at: dict[str, float] = {}
 
-    def allow(self, event: Event) -> bool:
+    def allow(self, event: Event, *, is_part: bool = False) -> bool:
+        """The files of a link's zips are counted apart, so that they can't hide its requests."""
         guess = event.account is not None and event.status == 401
         key = event.link_id or ("guesses" if guess else "the rest")
+        key += " parts" * is_part
         ration, moment = _LINK if event.link_id else _OTHER, time.monotonic()
         cost = (1 + event.weight // _UNIT) / ration.per_second
         full_at = max(self._full_at.get(key, moment), moment) + cost

@@ -55,10 +55,10 @@ class Recorder:
     def waiting(self) -> int:
         return len(self._waiting) + self._batched
 
-    def add(self, event: Event, *, is_anonymous: bool) -> None:
+    def add(self, event: Event, *, is_anonymous: bool, is_part: bool = False) -> None:
         if self._weight >= (_MOST_WEIGHT // 2 if is_anonymous else _MOST_WEIGHT):
             self._drop("backlog", event)
-        elif is_anonymous and not self._rate_limit.allow(event):
+        elif is_anonymous and not self._rate_limit.allow(event, is_part=is_part):
             self._drop("ration", event)
         else:
             self._keep(event)

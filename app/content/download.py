@@ -7,8 +7,9 @@ from functools import partial
 from typing import Self
 
 from app.content import ciphers
+from app.content.checksums import Checksums
 from app.content.version_reader import Chunk, VersionReader
-from app.fs.tree import Version
+from app.db.versions import Version
 from app.store.pacing import Pace
 from app.store.store import Store
 from offload.devices.contract import Kind
@@ -25,7 +26,7 @@ class Download:
         self._kind = kind
         self._reader: VersionReader | None = None
         self._steps: Generator[list[Chunk], None, None] | None = None
-        self.crc32 = 0
+        self.checksums = Checksums(0, {})
         """Of the whole content, once a read has given its first chunk."""
         self._closed = False
         self._is_at_rest = True
@@ -67,7 +68,7 @@ class Download:
             if not self._closed:
                 if self._reader is None:
                     self._reader = VersionReader(self._store, self._version, self._kind)
-                    self.crc32 = self._reader.manifest.crc32
+                    self.checksums = Checksums.of(self._reader.manifest)
                 self._steps = self._reader.steps(start, stop, lambda: pace.frames)
         return self._next()
 

@@ -4,10 +4,9 @@ import contextlib
 from collections.abc import Callable, Generator
 
 from app.content.blob_reader import BlobReader, Chunk, CrcError
-from app.db import locks
+from app.db import locks, versions
 from app.db.locks import InUseError, Lock
-from app.fs import versions
-from app.fs.tree import Version
+from app.db.versions import Version
 from app.runtime.errors import NotFoundError, StrongroomError
 from app.store.store import Store
 from app.vault.vault import MissingError, damaged

@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 
 from sqlalchemy import Connection, exc
 
+from app.db import totals
 from app.db.database import Database
 from app.db.statements import on_driver
 from app.runtime import cores
@@ -93,14 +94,17 @@ class Catalogue:
         """Savepoints are dear, so a group gets them only when it is run again after a failure."""
         outcomes: list[_Outcome] = []
         with self.database.writers_turn(), self._begun(self.database.begin_write) as db:
+            totals.discard(db)
             for transaction in transactions:
                 outcomes.append(_attempt(transaction, db))
                 if outcomes[-1][1] is not None:
+                    totals.discard(db)
                     on_driver(db, "ROLLBACK")
                     on_driver(db, "BEGIN" if len(transactions) == 1 else self.database.begin_write)
                     if len(transactions) > 1:
                         outcomes = [_attempt_apart(each, db) for each in transactions]
                     break
+            totals.flush(db)
         return outcomes
 
     @contextlib.contextmanager
@@ -225,7 +229,10 @@ def _attempt(transaction: Transaction[Any], db: Connection) -> _Outcome:
 def _attempt_apart(transaction: Transaction[Any], db: Connection) -> _Outcome:
     on_driver(db, "SAVEPOINT one")
     outcome = _attempt(transaction, db)
-    if outcome[1] is not None:
+    if outcome[1] is None:
+        totals.flush(db)
+    else:
+        totals.discard(db)
         on_driver(db, "ROLLBACK TO one")
     on_driver(db, "RELEASE one")
     return outcome

@@ -29,6 +29,11 @@ def making(version_id: bytes) -> str:
     return f"making {version_id.hex()}"
 
 
+def copying(folder_id: bytes) -> str:
+    """Held while a copy fills this hidden folder."""
+    return f"copying {folder_id.hex()}"
+
+
 def rewriting(version_id: bytes) -> str:
     """Held between reading a manifest and writing it back."""
     return f"rewriting {version_id.hex()}"

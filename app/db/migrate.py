@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, String, column, inspect, select, table
 
-from app.db import access_rows, placement
+from app.db import access_rows, placement, spaces, totals
 from app.runtime.errors import StartError
 from app.vault.keyring import KeyRing
 
@@ -32,12 +32,15 @@ def has_seals(db: Connection) -> bool:
 
 
 def migrate(db: Connection, ring: KeyRing) -> None:
-    """The rows of a catalogue from before there were seals are taken on trust."""
+    """The rows of a catalogue from before there were seals are taken on trust, and counted."""
     had_seals = has_seals(db)
     make_tables(db)
     if not had_seals:
         access_rows.seal_all(db, ring)
         placement.vouch_for_all(db, ring)
+        totals.recount(db)
+        spaces.recount(db)
+        spaces.restart_logs(db)
 
 
 def make_tables(db: Connection, to: str | None = None) -> None:

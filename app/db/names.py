@@ -33,6 +33,10 @@ def unseal_many(ring: KeyRing, packed: Packed) -> list[str]:
     return opened
 
 
+def is_damaged(name: str, node_id: bytes) -> bool:
+    return name.startswith("damaged-name-") and name.endswith(node_id.hex())
+
+
 def _damaged(purpose: str, node_id: bytes) -> str:
     log.error("The sealed %s of node %s is damaged.", purpose, node_id.hex())
     return f"damaged-name-{node_id.hex()}"

@@ -24,7 +24,8 @@ _PLACES = (
     select(
         nodes.c.id,
         func.coalesce(nodes.c.parent_id, trash.c.space_id).label("holder_id"),
-        *nodes.c["name_hash", "place_mac"],
+        func.coalesce(nodes.c.name_hash, trash.c.folder_id),
+        nodes.c.place_mac,
     )
     .outerjoin_from(nodes, trash)
     .order_by(nodes.c.id)
@@ -41,7 +42,11 @@ class MisplacedError(DamagedError):
 
 
 def mac_of(ring: KeyRing, node_id: bytes, holder_id: bytes, name_hash: bytes | None) -> bytes:
-    """The holder is its folder. An item in the trash has no name, and is held by its space."""
+    """The holder is its folder.
+
+    An item in the trash is held by its space. It has the id of the folder that it was deleted from
+    in place of a name's hash.
+    """
     return mac(ring.place_key, node_id + holder_id + (name_hash or b""))[:MAC_SIZE]
 
 

@@ -58,6 +58,7 @@ spaces = Table(
     _count("clock"),  # The time of its latest change. It never goes back, and so gives the order.
     _count("vacated_at"),  # When an item last left a path, by a move or a deletion.
     _count("log_start"),  # The change log has every change that came after this time.
+    Column("is_removed", Boolean),  # Its account or team was deleted, and the janitor purges it.
 )
 
 accounts = Table(

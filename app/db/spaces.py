@@ -1,22 +1,27 @@
-"""Spaces, and how much of its quota each has used."""
+"""Spaces: how much of its quota each has used, and its clock."""
 
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, case, func, insert, select, update
+from sqlalchemy import CTE, Connection, Select, bindparam, delete, func, insert, select, update
 
-from app.db.schema import nodes, spaces, trash, uploads, versions
-from app.db.statements import Statement, Values
+from app.db.schema import changes, nodes, spaces, trash, uploads, versions
+from app.db.statements import Statement
 from app.runtime.clock import now
-from app.runtime.errors import NotFoundError, QuotaError
+from app.runtime.errors import NotFoundError, QuotaError, TooManyItemsError
 from app.runtime.ids import new_id
 
-_USAGE = Statement(select(spaces.c.used, spaces.c.quota).where(spaces.c.id == bindparam("space")))
-_CHARGE = Statement(
+_ITEMS_WITH_ANY_QUOTA = 5000
+_BYTES_AN_ITEM = 4096
+"""About what an empty file takes on a disk."""
+
+_THIS = spaces.c.id == bindparam("space")
+_STATE = Statement(select(*spaces.c["used", "quota", "items", "clock", "vacated_at"]).where(_THIS))
+_ADD = Statement(
     update(spaces)
-    .where(spaces.c.id == bindparam("space"))
-    .values(used=spaces.c.used + bindparam("size"))
-    .returning(spaces.c.used, spaces.c.quota)
+    .where(_THIS)
+    .values(used=spaces.c.used + bindparam("size"), items=spaces.c["items"] + bindparam("count"))
 )
 
 
@@ -29,10 +34,31 @@ class Usage(NamedTuple):
             raise QuotaError(self.quota)
 
 
+class State(NamedTuple):
+    used: int
+    quota: int | None
+    items: int
+    clock: int
+    vacated_at: int
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(self.used, self.quota)
+
+    def check_items(self, count: int) -> None:
+        """Folders and empty files take no bytes of a quota, so it also limits their number."""
+        if self.quota is not None:
+            most = _ITEMS_WITH_ANY_QUOTA + self.quota // _BYTES_AN_ITEM
+            if self.items + count > most:
+                raise TooManyItemsError(most)
+
+
 def create(db: Connection, quota: int | None, space_id: bytes | None = None) -> bytes:
-    space_id = space_id or new_id()
-    db.execute(insert(spaces).values(id=space_id, quota=quota, used=0))
-    db.execute(insert(nodes).values(id=space_id, space_id=space_id, revision=0, modified_at=now()))
+    space_id, moment = space_id or new_id(), now()
+    times = {"clock": moment, "log_start": moment}
+    db.execute(insert(spaces).values(id=space_id, quota=quota, used=0, **times))
+    root = {"id": space_id, "space_id": space_id, "revision": moment, "modified_at": moment}
+    db.execute(insert(nodes).values(root))
     return space_id
 
 
@@ -40,52 +66,83 @@ def set_quota(db: Connection, space_id: bytes, quota: int | None) -> None:
     db.execute(update(spaces).where(spaces.c.id == space_id).values(quota=quota))
 
 
-def usage(db: Connection, space_id: bytes) -> Usage:
-    return _found(_USAGE.run(db, space=space_id))
-
-
-def _found(row: Values | None) -> Usage:
-    if row is None:
+def state(db: Connection, space_id: bytes) -> State:
+    if (row := _STATE.run(db, space=space_id)) is None:
         raise NotFoundError("There is no such space.")
-    return Usage(*row)
+    return State(*row)
 
 
-def breakdown(db: Connection, space_id: bytes) -> dict[str, int]:
-    """What the used bytes are. It reads the whole space."""
-    top = select(trash.c.node_id).where(trash.c.space_id == space_id).cte(recursive=True)
-    binned = top.union_all(select(nodes.c.id).where(nodes.c.parent_id == top.c.node_id))
-    part = case(
-        (nodes.c.id.in_(select(binned.c.node_id)), "trash"),
-        (nodes.c.version_id == versions.c.id, "files"),
-        else_="versions",
-    ).label("part")
-    sums = select(part, func.sum(versions.c.size)).join_from(nodes, versions)
-    found = dict.fromkeys(("files", "versions", "trash"), 0)
-    for name, size in db.execute(sums.where(nodes.c.space_id == space_id).group_by(part)):
-        found[name] = size
-    reserved = select(func.sum(uploads.c.reserved)).where(uploads.c.space_id == space_id)
-    return found | {"uploads": db.scalar(reserved) or 0}
+def usage(db: Connection, space_id: bytes) -> Usage:
+    return state(db, space_id).usage
 
 
-def miscounted(db: Connection) -> list[tuple[bytes, int, int]]:
-    """Each space whose count is wrong, that count, and the true one. It reads every version."""
-    stored = select(nodes.c.space_id, func.sum(versions.c.size)).join_from(nodes, versions)
-    reserved = select(uploads.c.space_id, func.sum(uploads.c.reserved))
-    true = Counter[bytes]()
-    for sums in (stored.group_by(nodes.c.space_id), reserved.group_by(uploads.c.space_id)):
-        true.update({space_id: size for space_id, size in db.execute(sums)})  # noqa: C416
-    counts = db.execute(select(spaces.c.id, spaces.c.used))
-    return [(space_id, used, true[space_id]) for space_id, used in counts if used != true[space_id]]
+def add(db: Connection, space_id: bytes, size: int, items: int, **times: int) -> None:
+    _ADD.run(db, space=space_id, size=size, count=items, **times)
+
+
+def refund(db: Connection, space_id: bytes, size: int, items: int = 0) -> None:
+    add(db, space_id, -size, -items)
+
+
+def subtrees(top_ids: Collection[bytes]) -> CTE:
+    """The ids of these nodes, and of all that is under them."""
+    tops = select(nodes.c.id).where(nodes.c.id.in_(top_ids)).cte(recursive=True, nesting=True)
+    return tops.union_all(select(nodes.c.id).where(nodes.c.parent_id == tops.c.id))
+
+
+def held_by(db: Connection, top_ids: Collection[bytes]) -> tuple[int, int]:
+    """The bytes and the items that these nodes count for, with all their contents and versions."""
+    below = subtrees(top_ids)
+    query = select(func.sum(versions.c.size), func.count()).outerjoin_from(
+        below, versions, versions.c.node_id == below.c.id
+    )
+    size, items = db.execute(query).one()
+    return size or 0, items
+
+
+def miscounted(db: Connection) -> list[tuple[bytes, tuple[int, int], tuple[int, int]]]:
+    """Each space whose bytes or items are miscounted, its counts, and the true ones."""
+    sizes, items = Counter[bytes](), Counter[bytes]()
+    stored = select(nodes.c.space_id, func.sum(versions.c.size), func.count())
+    for space_id, size, count in _by_space(db, stored.join_from(nodes, versions)):
+        sizes[space_id], items[space_id] = size, count
+    is_folder = nodes.c.version_id.is_(None) & (nodes.c.id != nodes.c.space_id)
+    for space_id, count in _by_space(db, select(nodes.c.space_id, func.count()).where(is_folder)):
+        items[space_id] += count
+    for space_id, size in _by_space(db, select(uploads.c.space_id, func.sum(uploads.c.reserved))):
+        sizes[space_id] += size
+    return [
+        (space_id, (used, count), true)
+        for space_id, used, count in db.execute(select(*spaces.c["id", "used", "items"]))
+        if (used, count) != (true := (sizes[space_id], items[space_id]))
+    ]
 
 
 def recount(db: Connection) -> None:
-    for space_id, _, true in miscounted(db):
-        db.execute(update(spaces).where(spaces.c.id == space_id).values(used=true))
+    for space_id, _, (used, items) in miscounted(db):
+        db.execute(update(spaces).where(spaces.c.id == space_id).values(used=used, items=items))
 
 
-def charge(db: Connection, space_id: bytes, size: int) -> None:
-    _found(_CHARGE.run(db, space=space_id, size=size)).check_room(0)
+def restart_logs(db: Connection) -> None:
+    """For a catalogue that has changed in ways that the change log doesn't tell.
+
+    Every cursor and every folder's ETag lapses, so that clients list their folders again.
+    """
+    latest = Counter({row.id: max(row.clock, now()) for row in db.execute(select(spaces))})
+    for times in (
+        select(nodes.c.space_id, func.max(versions.c.created_at)).join_from(nodes, versions),
+        select(nodes.c.space_id, func.max(nodes.c.moved_at)),
+        select(trash.c.space_id, func.max(trash.c.deleted_at)),
+    ):
+        latest |= Counter({space_id: moment or 0 for space_id, moment in _by_space(db, times)})
+    db.execute(delete(changes))
+    for space_id, moment in latest.items():
+        start = {"clock": moment + 1, "log_start": moment + 1}
+        db.execute(update(spaces).where(spaces.c.id == space_id).values(start))
+    clock = select(spaces.c.clock).where(spaces.c.id == nodes.c.space_id).scalar_subquery()
+    db.execute(update(nodes).where(nodes.c.version_id.is_(None)).values(revision=clock))
 
 
-def refund(db: Connection, space_id: bytes, size: int) -> None:
-    _found(_CHARGE.run(db, space=space_id, size=-size))
+def _by_space(db: Connection, query: Select[*tuple[Any, ...]]) -> list[Any]:
+    """Group a query by its first column."""
+    return list(db.execute(query.group_by(query.selected_columns[0])))

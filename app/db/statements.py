@@ -3,7 +3,9 @@
 SQLAlchemy's own execution takes ten times as long as SQLite takes over such a statement.
 """
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
+from itertools import chain
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -11,6 +13,7 @@ from sqlalchemy import ClauseElement, Connection, Dialect, LargeBinary, exc
 from sqlalchemy.sql.compiler import SQLCompiler
 
 Values = tuple[Any, ...]
+_ROWS_AN_INSERT = 250
 _Convert = Callable[[Any], Any]
 
 
@@ -22,6 +25,12 @@ class _Compiled(NamedTuple):
     """The parameters, as the driver wants them."""
     coming_out: list[tuple[int, _Convert]]
 
+    def bind(self, parameters: dict[str, Any]) -> Any:
+        parameters.update(self.constants)
+        for name, convert in self.going_in:
+            parameters[name] = convert(parameters[name])
+        return self.in_order(parameters)
+
 
 class Statement:
     """It takes its parameters by name. An insert or an update sets those that name columns."""
@@ -32,20 +41,44 @@ class Statement:
 
     def run(self, db: Connection, **parameters: Any) -> Values | None:
         """Gives the first row, if there is one."""
-        key = (db.dialect.name, *parameters)
-        if (compiled := self._compiled.get(key)) is None:
-            compiled = self._compiled[key] = self._compile(db.dialect, list(parameters))
-        text, constants, going_in, in_order, coming_out = compiled
-        parameters.update(constants)
-        for name, convert in going_in:
-            parameters[name] = convert(parameters[name])
-        rows = on_driver(db, text, in_order(parameters))
+        compiled = self._compiled_for(db, parameters)
+        rows, coming_out = (
+            on_driver(db, compiled.text, compiled.bind(parameters)),
+            compiled.coming_out,
+        )
         if not rows or not coming_out:
             return rows[0] if rows else None
         row = list(rows[0])
         for at, convert in coming_out:
             row[at] = convert(row[at])
         return tuple(row)
+
+    def insert_all(self, db: Connection, rows: Sequence[dict[str, Any]]) -> None:
+        """For an insert. The rows must name the same columns, and are changed.
+
+        A call into the driver for each row would give up the interpreter's lock each time, while
+        all other writers wait.
+        """
+        if not rows:
+            return
+        compiled = self._compiled_for(db, rows[0])
+        head, _, marks = compiled.text.partition(" VALUES ")
+        if db.dialect.name == "postgresql":  # There `bind` gives the values by name.
+            names = re.findall(r"%\((\w+)\)s", marks)
+            marks = re.sub(r"%\(\w+\)s", "%s", marks)
+            values = [[bound[name] for name in names] for bound in map(compiled.bind, rows)]
+        else:
+            values = list(map(compiled.bind, rows))
+        for start in range(0, len(values), _ROWS_AN_INSERT):
+            some = values[start : start + _ROWS_AN_INSERT]
+            text = f"{head} VALUES {','.join([marks] * len(some))}"
+            on_driver(db, text, list(chain.from_iterable(some)))
+
+    def _compiled_for(self, db: Connection, parameters: dict[str, Any]) -> _Compiled:
+        key = (db.dialect.name, *parameters)
+        if (compiled := self._compiled.get(key)) is None:
+            compiled = self._compiled[key] = self._compile(db.dialect, list(parameters))
+        return compiled
 
     def _compile(self, dialect: Dialect, given: list[str]) -> _Compiled:
         compiled = self._query.compile(dialect=dialect, column_keys=given)

@@ -1,216 +1,265 @@
 """Copies: out through the read path and in through the write path, under new keys.
 
-The source is listed in one query, so the copy is of one moment. Files are sealed first, and then
-listed together, so a copy that fails leaves nothing. A folder that is too large for one
-transaction is built in steps under a temporary name, and takes its own in the last.
+The source is listed in one transaction, so the copy is of one moment. A new folder is filled out of
+sight, a few files to a commit, and takes its place in the last, so it appears whole or not at all.
 """
 
 import asyncio
 import contextlib
-from collections import defaultdict
-from collections.abc import AsyncGenerator, Callable, Iterator
+import pickle
+from collections.abc import AsyncIterator, Callable, Iterator
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from tempfile import SpooledTemporaryFile
+from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import delete, select
 
-from app.access import members
+from app.access.rights import Right
 from app.content import ciphers
 from app.content.download import Download
-from app.db import names, placement
+from app.db import locks, names, spaces
 from app.db.schema import nodes
-from app.fs import moving, paths, trash
+from app.db.schema import trash as trash_rows
+from app.fs import paths, purging, staging, trash_records
+from app.fs.context import Context
+from app.fs.edit import Edit
+from app.fs.item import ITEMS, PLACE, Item
+from app.fs.moving import Transfer, require_same_type
 from app.fs.paths import TreePath
-from app.fs.sender import Sender
-from app.fs.tree import NODES, Node, Tree, Version
-from app.fs.writing import MOST_NAMES, Upload
-from app.runtime.errors import AlreadyExistsError, ConflictError, NotFoundError, StrongroomError
+from app.fs.preconditions import Precondition, check_id
+from app.fs.staging import Destination, Preflight, Staged, Target
+from app.fs.tree import Tree
+from app.fs.writing import Content, Stage
+from app.runtime.errors import ConflictError, StrongroomError
 from app.runtime.ids import new_id
-from app.store.store import Store
-from offload.format import Buffer
+from app.vault.keyring import KeyRing
 from offload.suites import SUITES
 
-
-class _Entry(NamedTuple):
-    path: TreePath
-    """Relative to the source, whose own is empty."""
-    version: Version | None
-    modified_at: int
+ITEMS_A_COMMIT = 200
+_FOLDERS_A_QUERY = 500
 
 
-class Copying:
-    def __init__(
-        self,
-        store: Store,
-        sender: Sender,
-        target: TreePath,
-        *,
-        overwrite: bool,
-        check_target: Callable[[Tree], None],
-    ) -> None:
-        """`check_target` raises to refuse the copy: before it begins, and at each commit."""
-        self._store = store
-        self._sender = sender
-        self._target = target
-        self._overwrite = overwrite
-        self._check_target = check_target
-        self._top = target
-        """Where the files go: the target, or the temporary folder."""
-        self._top_id: bytes | None = None
-        """Known once a step has been committed."""
+class _Listing:
+    """The rows of all that a folder holds, each folder ahead of its contents.
 
-    async def run(
-        self, origin_id: bytes, source: TreePath, check_source: Callable[[Tree, TreePath], None]
-    ) -> Node:
-        store, target = self._store, self._target
-        paths.check_limits(target, store.settings)
+    Many wait in a temporary file, with their names still sealed.
+    """
 
-        def look(db: Connection) -> list[_Entry]:
-            tree = Tree(db, store.vault.ring, origin_id)
-            check_source(tree, source)
-            if (node := tree.find(source)) is None:
-                raise NotFoundError("There is no file or folder to copy at that path.")
-            common = min(len(source), len(target))
-            if origin_id == self._sender.space_id and source[:common] == target[:common]:
+    def __init__(self) -> None:
+        self.count = 0
+        self._file = SpooledTemporaryFile(max_size=1 << 20)  # noqa: SIM115
+        self._pages = 0
+
+    def close(self) -> None:
+        self._file.close()
+
+    def fill(self, tree: Tree, folder: Item) -> None:
+        waiting = [folder.id]
+        while level := waiting[:_FOLDERS_A_QUERY]:
+            del waiting[:_FOLDERS_A_QUERY]
+            found = tree.db.execute(ITEMS.where(nodes.c.parent_id.in_(level)))
+            for rows in found.partitions(ITEMS_A_COMMIT):
+                waiting += [row.id for row in rows if row.version_id is None]
+                pickle.dump([tuple(tree.require_placed(row)) for row in rows], self._file)
+                self._pages += 1
+                self.count += len(rows)
+
+    def steps(self, ring: KeyRing, source: Item) -> Iterator[list[Item]]:
+        """Items whose paths start at the source, as many at a time as one commit takes."""
+        folders, step = {source.id: replace(source, is_root=True)}, []
+        self._file.seek(0)
+        for _ in range(self._pages):
+            for row in pickle.load(self._file):
+                name = names.unseal(ring, "name", row[0], row[PLACE][3])
+                step.append(item := Item.from_row(row, name, folders[row[PLACE][0]]))
+                if item.is_folder:
+                    folders[item.id] = item
+                if len(step) == ITEMS_A_COMMIT:
+                    yield step
+                    step = []
+        if step:
+            yield step
+
+
+class Copy:
+    def __init__(self, origin: Context, context: Context, transfer: Transfer) -> None:
+        self._origin = origin
+        self._context = context
+        self._store = context.store
+        self._transfer = transfer
+        self._listing = _Listing()
+
+    async def run(self) -> tuple[Item, Item]:
+        """Gives the source and its copy."""
+        paths.check_limits(self._transfer.target, self._store.settings)
+        await self._context.read(lambda _: None, Right.ADD)
+        with contextlib.closing(self._listing):
+            self._source = source = await self._origin.read_long(self._list_source)
+            existing = await self._context.read_long(self._check, Right.ADD)
+            if not source.is_folder:
+                return source, await self._copy_file()
+            return source, await (self._merge(existing) if existing else self._copy_folder())
+
+    def _list_source(self, tree: Tree) -> Item:
+        source = self._transfer.precondition.require(tree.find(self._transfer.source))
+        if self._origin.space_id == self._context.space_id:
+            reached, missing = tree.descend(tree.root, self._transfer.target)
+            if reached.is_within(source) or (not missing and source.is_within(reached)):
                 raise ConflictError(
                     "Nothing can be copied into itself, or over a folder that it is in."
                 )
-            return _entries(tree, node)
+        if source.is_folder:
+            self._listing.fill(tree, source)
+        return source
 
-        entries = await store.on_thread(store.catalogue.read_now, look)
-        steps = await store.on_thread(store.catalogue.read_now, partial(self._plan, entries))
-        copied = 0
-        try:
-            for step in steps:
-                made = await self._copy(origin_id, step)
-                self._top_id = made.id
-                copied += len(step)
-            if self._top != target:
-                made = await store.write(self._sender.space_id, self._rename)
-        except BaseException as error:
-            if self._top != target:
-                await asyncio.shield(self._abandon())
-            elif copied and isinstance(error, StrongroomError):
-                error.detail += f" Before that, {copied} of {len(entries)} items were merged."
-            raise
-        return made
+    def _check(self, tree: Tree) -> Item | None:
+        """Refuse what can be refused before any byte is copied. Gives what is at the target."""
+        transfer, space = self._transfer, spaces.state(tree.db, tree.space_id)
+        if (existing := transfer.check_target(tree)) is not None:
+            transfer.require_overwrite()
+            require_same_type(self._source.is_folder, existing)
+        space.usage.check_room(self._source.size)
+        space.check_items(self._source.files if existing else self._listing.count + 1)
+        for step in self._steps():
+            for item in step:
+                paths.check_limits(transfer.target + item.path, self._store.settings)
+                if existing and not (found := tree.descend(existing, item.path))[1]:
+                    require_same_type(item.is_folder, found[0])
+        self._space, self._path_in_space = space, tree.root.path_in_space + transfer.target
+        start, missing = tree.descend(tree.root, transfer.target[:-1])
+        depth = len(transfer.target) - 1 - len(missing)
+        only_if = Precondition(transfer.target_id, overwrite=transfer.overwrite)
+        self._target = Target(transfer.target, only_if, start.id, depth)
+        return existing
 
-    def _plan(self, entries: list[_Entry], db: Connection) -> list[list[_Entry]]:
-        """Refuse what can be refused before any byte is copied."""
-        tree = Tree(db, self._store.vault.ring, self._sender.space_id)
-        self._check(tree)
-        for limit in self._sender.limits(tree):
-            limit.check_room(sum(entry.version.size for entry in entries if entry.version))
-        steps = list(_steps(entries, len(self._target)))
-        merges = tree.find(self._target) is not None
-        if len(steps) > 1 and not merges:
-            self._top = (*self._target[:-1], f"Unfinished copy {new_id().hex()[:8]}")
-        for entry in entries:
-            for top in {self._target, self._top}:
-                paths.check_limits(top + entry.path, self._store.settings)
-            if merges and (taken := tree.find(self._target + entry.path)) is not None:
-                _check_same_type(entry, taken)
-        return steps
+    def _steps(self) -> Iterator[list[Item]]:
+        return self._listing.steps(self._store.vault.ring, self._source)
 
-    def _check(self, tree: Tree) -> None:
-        self._sender.limits(tree)
-        self._check_target(tree)
-        if not self._overwrite and tree.find(self._target) is not None:
-            raise AlreadyExistsError('That path is taken. Send "overwrite": true to copy over it.')
-        if self._top_id is not None and self._top_id != ((top := tree.find(self._top)) and top.id):
-            raise ConflictError("The copy was moved or deleted as it was being made.")
-
-    async def _copy(self, origin_id: bytes, step: list[_Entry]) -> Node:
-        store, settings = self._store, self._store.settings
-        may_read = partial(
-            members.require, ring=store.vault.ring, account_id=self._sender.id, space_id=origin_id
-        )
-
-        def make_folders(tree: Tree) -> None:
-            may_read(tree.db)
-            self._check(tree)
-            for entry in step:
-                if entry.version is None:
-                    tree.make_folders(self._top + entry.path)
-
-        async with Upload(store, self._sender) as upload:
-            for path, version, modified_at in step:
-                if version is None:
-                    continue
-                await store.catalogue.read(may_read)
-                suite = SUITES[version.cipher]
-                if suite not in ciphers.allowed(settings):
-                    suite = ciphers.choose(settings, None)
-                async with contextlib.aclosing(self._content(version)) as body:
-                    await upload.add(
-                        self._top + path,
-                        body,
-                        suite,
-                        declared_size=version.size,
-                        modified_at=modified_at,
-                    )
-            await upload.publish(make_folders)
-        made = await store.read(self._sender.space_id, lambda tree: tree.find(self._top))
-        if made is None:
-            raise ConflictError("The copy was moved or deleted as it was being made.")
-        return made
-
-    def _rename(self, tree: Tree) -> Node:
-        self._check(tree)
-        return moving.move(tree, self._top, self._target, overwrite=False)
-
-    async def _abandon(self) -> None:
-        """Not purged: it was in sight, so someone may have put a file in it, or relied on it."""
-
-        def change(tree: Tree) -> None:
-            trash.put(tree, self._top, tree.folder(self._top))
-
-        with contextlib.suppress(StrongroomError):
-            await self._store.write(self._sender.space_id, change)
-
-    async def _content(self, version: Version) -> AsyncGenerator[Buffer, None]:
-        async with (
-            Download(self._store, version) as download,
-            contextlib.aclosing(download.read(0, version.size)) as chunks,
-        ):
-            async for chunk in chunks:
-                yield chunk
-
-
-def _check_same_type(entry: _Entry, taken: Node) -> None:
-    if (entry.version is None) != (taken.version is None):
-        raise ConflictError("A file and a folder can't replace each other.")
-
-
-def _entries(tree: Tree, source: Node) -> list[_Entry]:
-    """The source and all that it holds, each folder ahead of its contents."""
-    top = select(nodes.c.id).where(nodes.c.parent_id == source.id).cte(recursive=True)
-    below = top.union_all(select(nodes.c.id).where(nodes.c.parent_id == top.c.id))
-    query = NODES.add_columns(*nodes.c["sealed_name", "name_hash", "place_mac"])
-    children = defaultdict[bytes | None, list[tuple[str, Node]]](list)
-    for row in tree.db.execute(query.where(nodes.c.id.in_(select(below.c.id)))):
-        if row.place_mac != placement.mac_of(tree.ring, row.id, row.parent_id, row.name_hash):
-            raise placement.MisplacedError(row.id)
-        name = names.unseal(tree.ring, "name", row.id, row.sealed_name)
-        children[row.parent_id].append((name, Node.from_row(row)))
-    entries = []
-    waiting: list[tuple[TreePath, Node]] = [((), source)]
-    while waiting:
-        path, node = waiting.pop()
-        entries.append(_Entry(path, node.version, node.modified_at))
-        inside = sorted(children.pop(node.id, ()), key=lambda child: child[0], reverse=True)
-        waiting += [((*path, name), child) for name, child in inside]
-    return entries
-
-
-def _steps(entries: list[_Entry], depth: int) -> Iterator[list[_Entry]]:
-    """As many entries at a time as one commit takes, when they go `depth` names down."""
-    step: list[_Entry] = []
-    count = 0
-    for entry in entries:
-        if step and count + depth + len(entry.path) > MOST_NAMES:
+    async def _each_step(self) -> AsyncIterator[list[Item]]:
+        steps = self._steps()
+        while step := await self._store.on_thread(next, steps, None):
             yield step
-            step, count = [], 0
-        step.append(entry)
-        count += depth + len(entry.path)
-    yield step
+
+    def _confirm(self, edit: Edit) -> None:
+        """In each commit: the actor may still read the source, and the target's folder is right."""
+        self._origin.tree(edit.db, Right.READ)
+        if (parent_id := self._transfer.parent_id) is not None:
+            check_id("parent_id", parent_id, edit.locate(parent_id))
+
+    async def _copy_file(self) -> Item:
+        async with Stage(self._context) as stage:
+            await self._stage(partial(stage.add, self._target), self._source)
+            commit = partial(staging.commit, self._context, stage.staged, self._confirm)
+            return (await stage.commit(commit))[0].item
+
+    async def _stage(self, add: Callable[[Content], Any], file: Item) -> None:
+        assert file.version is not None
+        cipher: str | None = file.version.cipher
+        if SUITES[file.version.cipher] not in ciphers.allowed(self._store.settings):
+            cipher = None
+        async with (
+            Download(self._store, file.version) as download,
+            contextlib.aclosing(download.read(0, file.size)) as chunks,
+        ):
+            first = await anext(chunks)  # Now its digests are known.
+
+            async def content() -> AsyncIterator[Any]:
+                yield first
+                async for chunk in chunks:
+                    yield chunk
+
+            digests = download.checksums.digests
+            await add(Content(content(), file.size, digests, cipher, None, file.modified_at))
+
+    async def _merge(self, top: Item) -> Item:
+        context, path, done = self._context, self._transfer.target, 0
+
+        def held(tree: Tree) -> Item:
+            if (folder := tree.locate(top.id)) is None:
+                raise ConflictError("The folder was deleted while files were copied into it.")
+            return folder
+
+        def make_folders(step: list[Item], edit: Edit) -> None:
+            self._confirm(edit)
+            folder = held(edit)
+            for item in step:
+                if item.is_folder:
+                    edit.make_folders(folder, item.path)
+
+        try:
+            async for step in self._each_step():
+                async with Stage(context) as stage:
+                    for file in (item for item in step if not item.is_folder):
+                        target = Target(path + file.path, folder_id=top.id, depth=len(path))
+                        await self._stage(partial(stage.add, target), file)
+                    first = partial(make_folders, step)
+                    await stage.commit(partial(staging.commit, context, stage.staged, first))
+                done += len(step)
+        except StrongroomError as error:
+            if done:
+                error.detail += f" Before that, {done} of {self._listing.count} items were merged."
+            raise
+        return await context.read(held, Right.ADD)
+
+    async def _copy_folder(self) -> Item:
+        context, top = self._context, Item(new_id(), "", None)
+        is_ours = (trash_rows.c.node_id == top.id) & (trash_rows.c.state == "copying")
+        copies = {self._source.id: top}
+
+        def begin(edit: Edit) -> None:
+            edit.add_hidden_folder(top.id)
+            trash_records.add_row(edit, top.id, self._path_in_space, None, "copying")
+
+        def require_hidden(edit: Edit) -> None:
+            self._confirm(edit)
+            if edit.db.scalar(select(trash_rows.c.node_id).where(is_ours)) is None:
+                raise ConflictError("The copy was interrupted. What it had made is in the trash.")
+
+        def fill(step: list[Item], staged: list[Staged], edit: Edit) -> None:
+            require_hidden(edit)
+            edit.log.is_on, files = False, iter(staged)
+            for item in step:
+                assert item.parent is not None
+                parent = copies[item.parent.id]
+                if item.is_folder:
+                    copies[item.id] = edit.add_folder(parent, item.name)
+                else:
+                    next(files).add_to(edit, Destination(parent, (item.name,), None), author_id)
+
+        def reveal(edit: Edit) -> Item:
+            require_hidden(edit)
+            edit.db.execute(delete(trash_rows).where(is_ours))
+            start, path = self._target.start(edit)
+            parent = edit.make_folders(start, path[:-1])
+            edit.log.created(copy := edit.attach(edit.reread(top), parent, path[-1]))
+            return copy
+
+        author_id = context.actor.id
+        async with self._store.holding(locks.copying(top.id)):
+            try:
+                await context.write(begin, Right.ADD)
+                async for step in self._each_step():
+                    async with Stage(context) as stage:
+                        for file in (item for item in step if not item.is_folder):
+                            await self._stage(self._adder(stage, file.path), file)
+                        change = partial(fill, step, stage.staged)
+                        await stage.commit(partial(context.write, change, Right.ADD))
+                return await context.write(reveal, Right.ADD)
+            except BaseException:
+                with contextlib.suppress(StrongroomError):
+                    await asyncio.shield(self._discard(is_ours))
+                raise
+
+    def _adder(self, stage: Stage, path: TreePath) -> Callable[[Content], Any]:
+        """A hidden folder holds nothing else, so its files need no preflight of their own."""
+        space = self._space
+        preflight = Preflight(
+            Target(path), self._path_in_space + path, None, space.usage, space.clock
+        )
+        return partial(stage.add_checked, preflight)
+
+    async def _discard(self, which: Any) -> None:
+        store = self._store
+        marked = await store.catalogue.write(lambda db: purging.mark(db, which))
+        await purging.purge(store, self._context.space_id, marked, purging.Steps(store))

@@ -1,33 +1,76 @@
-"""What moving or deleting an item means for the links to it, and to what is under it."""
+"""What moving or deleting an item means for the links and tokens that are tied to folders."""
 
-from sqlalchemy import Row, select
+from collections.abc import Collection
 
-from app.access import revocations
-from app.access.changes import EndLink, MoveLinkedItem
-from app.db.schema import nodes, shares
-from app.fs.tree import Node, Tree
+from sqlalchemy import Select, select
 
-
-def note_move(tree: Tree, node: Node, *, to_trash: bool = False) -> None:
-    for link_id, shows_a_folder in _links(tree, node):
-        change = MoveLinkedItem(id=link_id, to_trash=to_trash, shows_a_folder=shows_a_folder)
-        revocations.enact_in(tree, change)
-
-
-def end_links(tree: Tree, node: Node) -> None:
-    for link_id, _ in _links(tree, node):
-        revocations.enact_in(tree, EndLink(id=link_id))
+from app.access import members
+from app.access.changes import EndLink, LeaveLinkedFolder, MoveLinkedItem, MoveTokenFolder
+from app.access.rights import may_write
+from app.db import upload_rows
+from app.db.access_rows import CREDENTIALS, SHARES, UPLOADS
+from app.db.schema import credentials, nodes, shares, uploads
+from app.fs.edit import Edit
+from app.fs.item import Item
 
 
-def _links(tree: Tree, node: Node) -> list[Row[bytes, bool]]:
-    """Found by climbing from the space's links, which are fewer than a large folder's items."""
+def note_move(edit: Edit, item: Item, new_parent: Item | None) -> None:
+    """Record what an older catalogue must not undo. With no new parent, it goes to the trash."""
+    for link_id, shows_a_folder in _links_within(edit, item).items():
+        to_trash = new_parent is None
+        edit.revoke(MoveLinkedItem(id=link_id, to_trash=to_trash, shows_a_folder=shows_a_folder))
+    left = {each.id for each in item.lineage() if each is not item}
+    left -= {each.id for each in new_parent.lineage()} if new_parent else set()
+    above = select(shares.c.id).where(shares.c.node_id.in_(left), shares.c.kind == "download")
+    for link_id in edit.db.scalars(above).all():
+        edit.revoke(LeaveLinkedFolder(id=link_id))
+    if item.is_folder:
+        tokens = select(credentials.c.id, credentials.c.folder_id.label("node_id"))
+        for token_id in _within(edit, item, tokens.where(credentials.c.space_id == edit.space_id)):
+            edit.revoke(MoveTokenFolder(id=token_id))
+
+
+def follow_to_space(source: Edit, target: Edit, item: Item, mover_id: bytes) -> None:
+    """Call it before the move. A link whose owner can't write there passes to the mover."""
+    db, ring = source.db, source.ring
+    for link in SHARES.rows(db, ring, shares.c.id.in_(_links_within(source, item))):
+        keeps = may_write(members.role(db, ring, link.owner_id, target.space_id))
+        owner_id = link.owner_id if keeps else mover_id
+        SHARES.vouch_for(db, ring, link, space_id=target.space_id, owner_id=owner_id)
+        if reserved := upload_rows.reserved(db, uploads.c.sender_id == link.id):
+            source.charge(-reserved)
+            target.charge(reserved)
+        UPLOADS.update(db, ring, uploads.c.sender_id == link.id, space_id=target.space_id)
+
+
+def follow_to_folder(edit: Edit, old: Item, new: Item) -> None:
+    """For a folder that is merged into another."""
+    SHARES.update(edit.db, edit.ring, shares.c.node_id == old.id, node_id=new.id)
+    CREDENTIALS.update(edit.db, edit.ring, credentials.c.folder_id == old.id, folder_id=new.id)
+
+
+def end_links(edit: Edit, node_ids: Collection[bytes]) -> None:
+    for link_id in edit.db.scalars(select(shares.c.id).where(shares.c.node_id.in_(node_ids))).all():
+        edit.revoke(EndLink(id=link_id))
+
+
+def _links_within(edit: Edit, item: Item) -> dict[bytes, bool]:
+    """The links to the item or to anything in it, and whether each shows a folder's contents."""
+    if not item.is_folder:
+        own = select(shares.c.id).where(shares.c.node_id == item.id)
+        return dict.fromkeys(edit.db.scalars(own), False)
+    links = select(shares.c.id, shares.c.node_id).where(shares.c.space_id == edit.space_id)
     shows_a_folder = (shares.c.kind == "download") & nodes.c.version_id.is_(None)
-    links = select(shares.c.id, shows_a_folder.label("shows_a_folder")).join_from(shares, nodes)
-    if node.version is not None:
-        return list(tree.db.execute(links.where(shares.c.node_id == node.id)))
-    first = links.add_columns(shares.c.node_id).where(shares.c.space_id == tree.space_id)
-    start = first.cte(recursive=True)
-    step = select(start.c.id, start.c.shows_a_folder, nodes.c.parent_id)
-    above = start.union(step.where(nodes.c.id == start.c.node_id))
-    query = select(above.c.id, above.c.shows_a_folder).where(above.c.node_id == node.id)
-    return list(tree.db.execute(query))
+    query = select(shares.c.id, shows_a_folder).join_from(shares, nodes)
+    found = edit.db.execute(query.where(shares.c.id.in_(_within(edit, item, links))))
+    return {link_id: bool(shows) for link_id, shows in found}
+
+
+def _within(edit: Edit, folder: Item, holders: Select[bytes, bytes]) -> list[bytes]:
+    """Those holders whose `node_id` is in the folder.
+
+    It climbs from each, since a space has far fewer links and tokens than a folder may have files.
+    """
+    start = holders.cte(recursive=True)
+    above = start.union(select(start.c.id, nodes.c.parent_id).where(nodes.c.id == start.c.node_id))
+    return list(edit.db.scalars(select(above.c.id).where(above.c.node_id == folder.id)))

@@ -1,25 +1,25 @@
 """Pages of a folder, in any order.
 
-A folder's roster is kept until the folder changes, so a further page costs one query. A page begins
-after a position in the order, not after a count of items, so changes elsewhere don't shift it.
+A folder's index of names is kept until the folder changes, so a further page costs one query. A
+page begins after a position in the order, not after a count of items, so changes don't shift it.
 """
 
 from bisect import bisect_left, bisect_right
 from typing import Literal, NamedTuple
 
 import numpy as np
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam
 
 from app.db.schema import nodes
 from app.fs import name_index
+from app.fs.item import Item
 from app.fs.name_index import NameIndex, NameIndexCache, name_key
 from app.fs.paths import TreePath
 from app.fs.rows import Numbers, Rows, query
-from app.fs.tree import Node, Tree
+from app.fs.tree import Tree
 
 Sort = Literal["name", "size", "modified"]
 
-_REVISION = select(nodes.c.revision).where(nodes.c.id == bindparam("folder"))
 _CHILDREN = {
     with_sizes: query(nodes.c.parent_id == bindparam("folder"), with_sizes=with_sizes)
     for with_sizes in (False, True)
@@ -49,10 +49,10 @@ BY_NAME = Order()
 
 
 class Page(NamedTuple):
-    items: list[tuple[str, Node]]
+    items: list[Item]
     end: Position | None
     """Where the next page begins, if there is one."""
-    folder_id: bytes
+    folder: Item
 
 
 def page(
@@ -63,8 +63,8 @@ def page(
     after: Position | None,
     limit: int,
 ) -> Page:
-    folder_id = tree.folder(path).id
-    children = _children(tree, kept, folder_id, with_sizes=order.sort == "size")
+    folder = tree.folder(path)
+    children = _children(tree, kept, folder, with_sizes=order.sort == "size")
     values = {"name": None, "size": children.sizes, "modified": children.modified}[order.sort]
 
     def position(row: int) -> Position:
@@ -77,12 +77,13 @@ def page(
         cut = find(rows, order.key(after), key=lambda row: order.key(position(row)))
         rows = rows[:cut] if order.descending else rows[cut:]
     chosen = (rows[::-1] if order.descending else rows)[:limit].tolist()
-    items = list(zip(children.names[chosen], children.nodes_at(tree, chosen), strict=True))
-    return Page(items, position(chosen[-1]) if len(rows) > limit else None, folder_id)
+    found = zip(children.rows_at(tree, chosen), children.names[chosen], strict=True)
+    items = [Item.from_row(row, name, folder) for row, name in found]
+    return Page(items, position(chosen[-1]) if len(rows) > limit else None, folder)
 
 
-def _children(tree: Tree, kept: NameIndexCache, folder_id: bytes, *, with_sizes: bool) -> NameIndex:
-    revision = tree.db.execute(_REVISION, {"folder": folder_id}).scalar()
+def _children(tree: Tree, kept: NameIndexCache, folder: Item, *, with_sizes: bool) -> NameIndex:
+    folder_id, revision = folder.id, folder.revision
     children = kept.get(folder_id)
     if children is None or children.revision != revision or (with_sizes and children.sizes is None):
         rows = Rows.read(

@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 
 from app.db import names
 from app.db.schema import nodes
+from app.fs.item import ITEMS
 from app.fs.rows import Numbers, Rows
-from app.fs.tree import NODES, Node, Tree
+from app.fs.tree import Row, Tree
 from app.vault.envelope import Packed
 from app.vault.keyring import KeyRing
 
@@ -54,14 +55,15 @@ class NameIndex:
     def id_at(self, row: int) -> bytes:
         return self.ids[row : row + 1].tobytes()
 
-    def nodes_at(self, tree: Tree, rows: list[int]) -> list[Node]:
+    def rows_at(self, tree: Tree, rows: list[int]) -> list[Row]:
+        """Their rows of `ITEMS`."""
         ids = self.ids[rows].tolist()
-        found = {row.id: row for row in tree.db.execute(NODES.where(nodes.c.id.in_(ids))).all()}
-        return [Node.from_row(found[node_id]) for node_id in ids]
+        found = {row.id: row for row in tree.db.execute(ITEMS.where(nodes.c.id.in_(ids))).all()}
+        return [found[node_id] for node_id in ids]
 
 
 class NameIndexCache:
-    """The rosters that were used last. The very last is kept whatever it weighs."""
+    """The indexes that were used last. The very last is kept whatever it weighs."""
 
     def __init__(self) -> None:
         self._kept: OrderedDict[Hashable, NameIndex] = OrderedDict()
@@ -73,9 +75,9 @@ class NameIndexCache:
                 self._kept.move_to_end(key)
             return self._kept.get(key)
 
-    def keep(self, key: Hashable, roster: NameIndex) -> None:
+    def keep(self, key: Hashable, index: NameIndex) -> None:
         with self._lock:
-            self._kept[key] = roster
+            self._kept[key] = index
             self._kept.move_to_end(key)
             total = sum(kept.weight for kept in self._kept.values())
             while len(self._kept) > 1 and (

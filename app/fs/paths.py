@@ -1,11 +1,11 @@
 """The rules for names. A path is a tuple of checked NFC names; the root is the empty one."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 
 from app.runtime.errors import InvalidNameError, LimitError
 from app.runtime.settings import Settings
+from app.runtime.text import normalize
 
 TreePath = tuple[str, ...]
 
@@ -27,7 +27,7 @@ def from_names(names: Iterable[str]) -> TreePath:
             raise InvalidNameError(
                 'A name must be UTF-8 text with no "/" and no control characters.'
             )
-    return tuple(unicodedata.normalize("NFC", name) for name in path)
+    return tuple(normalize("/".join(path)).split("/")) if path else ()
 
 
 def as_text(path: TreePath) -> str:

@@ -1,4 +1,4 @@
-"""Cuts a request's body into the pieces of a resumable upload."""
+"""Splits a request's body into the pieces of a resumable upload."""
 
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Sequence
 
@@ -9,7 +9,7 @@ PIECE_SIZE = 32 << 20
 """What a killed server loses of a request, with what was still on its way to the disk."""
 
 
-class Cutter:
+class PieceSplitter:
     """It looks a chunk ahead, so that a body that is too long fails before its piece ends."""
 
     def __init__(

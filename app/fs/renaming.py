@@ -1,10 +1,15 @@
 """Other names for an item whose own name won't do."""
 
+import itertools
 import re
+import secrets
 from pathlib import PurePosixPath
 
-from app.fs.tree import Node, Tree
+from app.fs.item import Item
+from app.fs.tree import Tree
 
+_COUNTED_CLASHES = 100
+"""Each is a query while others wait to write, so later numbers are drawn at random."""
 _LONGEST_ON_DISKS = 255
 _TRAPS_ON_WINDOWS = re.compile(
     r"""
@@ -28,12 +33,21 @@ def tagged(name: str, tag: str, most_bytes: int) -> str:
     return stem + tag + extension
 
 
-def harmless_on_windows(tree: Tree, node: Node, name: str) -> str:
+def free_name(tree: Tree, folder: Item, name: str, most_bytes: int) -> str:
+    """The name itself if the folder lacks it, or else the name with a number."""
+    chosen, numbers = name, itertools.count(2)
+    while tree.child(folder, chosen):
+        number = next(numbers)
+        number += secrets.randbelow(10**9) if number > _COUNTED_CLASHES else 0
+        chosen = tagged(name, f" ({number})", most_bytes)
+    return chosen
+
+
+def harmless_on_windows(tree: Tree, item: Item) -> str:
     """The name as it is, or else percent-encoded, so that no two in a folder become the same."""
-    if not _TRAPS_ON_WINDOWS.search(name):
-        return name
-    name = _TRAPS_ON_WINDOWS.sub(lambda trap: f"%{ord(trap[0]):02X}", name.replace("%", "%25"))
-    siblings = Tree(tree.db, tree.ring, node.parent_id or tree.space_id)
-    if len(name.encode()) > _LONGEST_ON_DISKS or siblings.find((name,)):
-        return tagged(name, f"~{node.id.hex()}", _LONGEST_ON_DISKS)
+    if not _TRAPS_ON_WINDOWS.search(item.name):
+        return item.name
+    name = _TRAPS_ON_WINDOWS.sub(lambda trap: f"%{ord(trap[0]):02X}", item.name.replace("%", "%25"))
+    if len(name.encode()) > _LONGEST_ON_DISKS or tree.child(item.parent or tree.root, name):
+        return tagged(name, f"~{item.id.hex()}", _LONGEST_ON_DISKS)
     return name

@@ -1,20 +1,20 @@
-"""Records for deletion what has outlived the settings: trash, old versions, unfinished uploads."""
+"""The janitor's work on the trees: it drops what has outlived the settings, and what was left."""
 
 import contextlib
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, func, or_, select, update
 
-from app.db.schema import nodes, uploads
-from app.db.schema import trash as trash_rows
+from app.db import locks, upload_rows, versions
+from app.db.locks import InUseError
+from app.db.schema import changes, nodes, spaces, trash, uploads
 from app.db.schema import versions as version_rows
-from app.fs import resumable, trash, versions
-from app.fs.tree import Tree
+from app.fs import change_log, purging
 from app.runtime.clock import SECOND, now
-from app.runtime.errors import NotFoundError
 from app.store.store import Store
 
 _AT_ONCE = 200
@@ -32,31 +32,50 @@ class Retention:
         self._due = 0.0
 
     async def apply(self) -> None:
+        await self._finish_interrupted()
         if time.monotonic() < self._due:
             return
         began = time.monotonic()
-        more = [await self._uploads(), await self._trash(), await self._versions()]
-        if any(more):
+        chores = (self._uploads, self._trash, self._versions, self._changes)
+        if any([await chore() for chore in chores]):
             self._store.garbage_waiting.set()
         else:
             self._due = began + _REST_FACTOR * (time.monotonic() - began)
+
+    async def _finish_interrupted(self) -> None:
+        """An unfinished copy is shown in the trash, not purged.
+
+        This catalogue may be an old one, and the copy may have been finished and relied on since.
+        """
+        store = self._store
+        for (space_id,) in await self._find(select(spaces.c.id).where(spaces.c.is_removed)):
+            await purging.purge_space(store, space_id)
+        hidden = select(trash.c.space_id, trash.c.node_id)
+        for space_id, ids in _by_space(await self._find(hidden.where(trash.c.state == "purging"))):
+            await purging.purge(store, space_id, ids, purging.Steps(store))
+        for _, node_id in await self._find(hidden.where(trash.c.state == "copying")):
+            this = (trash.c.node_id == node_id) & (trash.c.state == "copying")
+            with contextlib.suppress(InUseError):
+                async with store.holding(locks.copying(node_id)):
+                    await store.catalogue.write(partial(_show, this))
 
     async def _uploads(self) -> bool:
         expired = uploads.c.expires_at <= now()
         ids = [row.id for row in await self._find(select(uploads.c.id).where(expired))]
         if ids:
             chosen = uploads.c.id.in_(ids)
-            await self._store.catalogue.write(lambda db: resumable.drop(db, chosen, expired))
+            await self._store.catalogue.write(lambda db: upload_rows.drop(db, chosen, expired))
         return bool(ids)
 
     async def _trash(self) -> bool:
         if (days := self._store.settings.trash_days) is None:
             return False
-        before = _days_ago(days)
-        old = select(trash_rows.c.space_id, trash_rows.c.node_id)
-        rows = await self._find(old.where(trash_rows.c.deleted_at < before))
-        for space_id, node_id in rows:
-            await self._store.write(space_id, partial(_purge, node_id, before))
+        is_old = (trash.c.deleted_at < _days_ago(days)) & trash.c.state.is_(None)
+        rows = await self._find(select(trash.c.space_id, trash.c.node_id).where(is_old))
+        for space_id, ids in _by_space(rows):
+            chosen = is_old & trash.c.node_id.in_(ids)
+            marked = await self._store.catalogue.write(partial(_mark, chosen))
+            await purging.purge(self._store, space_id, marked, purging.Steps(self._store))
         return bool(rows)
 
     async def _versions(self) -> bool:
@@ -67,11 +86,25 @@ class Retention:
 
         def forget(db: Connection) -> None:
             again = self._outlived(version_rows.c.node_id.in_([row.node_id for row in rows]))
+            sizes = defaultdict[bytes, dict[bytes, int]](dict)
             for row in db.execute(again.limit(_AT_ONCE)).all():
-                versions.forget(db, row.space_id, row.id, row.size)
+                sizes[row.space_id][row.id] = row.size
+            for space_id, chosen in sizes.items():
+                versions.forget(db, space_id, chosen)
 
         if rows:
             await self._store.catalogue.write(forget)
+        return bool(rows)
+
+    async def _changes(self) -> bool:
+        before = _days_ago(self._store.settings.change_days)
+        old = select(changes.c.made_at).where(
+            changes.c.space_id == spaces.c.id, changes.c.made_at < before
+        )
+        rows = await self._find(select(spaces.c.id).where(old.exists()))
+        for (space_id,) in rows:
+            prune = partial(change_log.prune, space_id=space_id, before=before, most=5 * _AT_ONCE)
+            await self._store.catalogue.write(prune)
         return bool(rows)
 
     def _outlived(self, *within: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
@@ -103,7 +136,7 @@ class Retention:
 
 def start_afresh(db: Connection) -> None:
     """For an old catalogue: what it shows as deleted or replaced may have been restored since."""
-    db.execute(update(trash_rows).values(deleted_at=now()))
+    db.execute(update(trash).values(deleted_at=now()))
     is_old = version_rows.c.replaced_at.is_not(None)
     db.execute(update(version_rows).where(is_old).values(replaced_at=now()))
 
@@ -112,7 +145,16 @@ def _days_ago(days: float) -> int:
     return now() - int(days * 24 * 3600 * SECOND)
 
 
-def _purge(node_id: bytes, before: int, tree: Tree) -> None:
-    with contextlib.suppress(NotFoundError):  # It was restored or purged meanwhile.
-        if (item := trash.find(tree, node_id)).deleted_at < before:
-            trash.purge(tree, item)
+def _by_space(rows: Rows) -> list[tuple[bytes, list[bytes]]]:
+    found = defaultdict[bytes, list[bytes]](list)
+    for space_id, node_id in rows:
+        found[space_id].append(node_id)
+    return list(found.items())
+
+
+def _mark(which: ColumnElement[bool], db: Connection) -> list[bytes]:
+    return purging.mark(db, which)
+
+
+def _show(which: ColumnElement[bool], db: Connection) -> None:
+    db.execute(update(trash).where(which).values(state=None))

@@ -44,7 +44,7 @@ def query(which: ColumnElement[bool], *, with_sizes: bool = False) -> Select[*tu
         _numbers(func.coalesce(func.length(cast(nodes.c.sealed_name, LargeBinary)), 0)),
         _numbers(case((nodes.c.version_id.is_(None), 1), else_=0)),
         _numbers(nodes.c.modified_at),
-        _numbers(func.coalesce(size, 0)) if with_sizes else null(),
+        _numbers(func.coalesce(size, nodes.c.size)) if with_sizes else null(),
     ).where(which)
 
 

@@ -1,7 +1,7 @@
 """Finding names anywhere under a folder. Matches come in the order of their names.
 
-Nothing records that something deep in a tree has changed, so each search reads the sealed names
-anew. It opens only those that the last search of that folder didn't see.
+The names are kept until the folder's revision changes. Then the sealed names are read anew, and
+only those that the last search of that folder didn't see are opened.
 """
 
 import unicodedata
@@ -10,26 +10,21 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-import numpy as np
 from sqlalchemy import Integer, bindparam, literal_column, select
 
 from app.db.schema import nodes
 from app.fs import name_index
+from app.fs.item import PLACE, Item
 from app.fs.name_index import NameIndex, NameIndexCache, name_key
 from app.fs.paths import TreePath
 from app.fs.rows import Rows, query
-from app.fs.tree import Node, Tree
+from app.fs.tree import Tree
+from app.runtime.text import normalize
 
 _FOLDERS_A_QUERY = 5000
 _NAMES_A_STEP = 2000
 """Folding holds the GIL, so other threads get a turn after this many."""
 
-_Places = dict[bytes | None, tuple[bytes | None, str]]
-"""Each node's parent and name."""
-
-_PARENTS = select(nodes.c.id, nodes.c.parent_id).where(
-    nodes.c.id.in_(bindparam("ids", expanding=True))
-)
 # The detour has SQLite read the rows in the order of its pages, and so each page once.
 _ROW = literal_column("rowid", Integer)
 _IN_FOLDERS = nodes.c.parent_id.in_(bindparam("ids", expanding=True))
@@ -45,7 +40,7 @@ class Position(NamedTuple):
 
 
 class Matches(NamedTuple):
-    items: list[tuple[TreePath, Node]]
+    items: list[Item]
     end: Position | None
     """Where the next page begins, if there is one."""
 
@@ -53,11 +48,12 @@ class Matches(NamedTuple):
 def page(
     tree: Tree, kept: NameIndexCache, path: TreePath, text: str, after: Position | None, limit: int
 ) -> Matches:
-    top = tree.folder(path).id
-    below = name_index.load(
-        tree.ring, _rows_below(tree, top), kept.get(("below", top)) or kept.get(top)
-    )
-    kept.keep(("below", top), below)
+    top = tree.folder(path)
+    below = kept.get(("below", top.id))
+    if below is None or below.revision != top.revision:
+        rows_below = _rows_below(tree, top.id)
+        below = name_index.load(tree.ring, rows_below, below or kept.get(top.id), top.revision)
+        kept.keep(("below", top.id), below)
 
     def position(row: int) -> Position:
         return Position(below.names[row], below.id_at(row))
@@ -67,11 +63,12 @@ def page(
         start = bisect_right(range(len(below)), _key(after), key=lambda row: _key(position(row)))
     rows = list(islice(_matching(below, text, start), limit + 1))
     chosen = rows[:limit]
-    found = below.nodes_at(tree, chosen)
-    places = _places(tree, below, top, found) | {
-        node.id: (node.parent_id, below.names[row]) for row, node in zip(chosen, found, strict=True)
-    }
-    items = [((*path, *_names_down_to(node.id, places)), node) for node in found]
+    found = below.rows_at(tree, chosen)
+    tree.preload_places({row[PLACE][0] for row in found})
+    items = [
+        Item.from_row(row, name, tree.locate(row[PLACE][0]))
+        for row, name in zip(found, below.names[chosen], strict=True)
+    ]
     return Matches(items, position(chosen[-1]) if len(rows) > limit else None)
 
 
@@ -97,29 +94,8 @@ def _fold(text: str) -> str:
 
 
 def _matching(below: NameIndex, text: str, start: int) -> Iterator[int]:
-    wanted = _fold(text)
+    wanted = _fold(normalize(text))
     for first in range(start, len(below), _NAMES_A_STEP):
         folded = _fold("\0".join(below.names[first : first + _NAMES_A_STEP]))
         if wanted in folded:
             yield from (row for row, name in enumerate(folded.split("\0"), first) if wanted in name)
-
-
-def _places(tree: Tree, below: NameIndex, top: bytes, found: list[Node]) -> _Places:
-    """The folders between `top` and the nodes, with one query for each level."""
-    rows = np.flatnonzero(below.is_folder)
-    names = dict(zip(below.ids[rows].tolist(), below.names[rows], strict=True))
-    places: _Places = {}
-    level = {node.parent_id for node in found}
-    while level := {key for key in level if key != top and key not in places}:
-        parents = tree.db.execute(_PARENTS, {"ids": list(level)}).all()
-        places |= {key: (parent_id, names[key]) for key, parent_id in parents}
-        level = {parent_id for _, parent_id in parents}
-    return places
-
-
-def _names_down_to(node_id: bytes | None, places: _Places) -> list[str]:
-    names = []
-    while node_id in places:
-        node_id, name = places[node_id]
-        names.append(name)
-    return names[::-1]

@@ -1,83 +1,84 @@
-"""The trash. Only emptying it gives up any bytes, and even that is first just recorded."""
+"""The trash of a mount, as its actor uses it."""
 
-from typing import NamedTuple
+from functools import partial
 
-from sqlalchemy import ColumnElement, delete, func, insert, select, tuple_
-
-from app.db import names, placement, spaces
-from app.db.schema import garbage, nodes, trash, versions
-from app.fs import linked_items, paths
+from app.access.rights import Right
+from app.db.schema import trash as rows
+from app.fs import paths, purging, trash_records
+from app.fs.context import Audited, Context
+from app.fs.edit import Edit
+from app.fs.item import Item
 from app.fs.paths import TreePath
-from app.fs.tree import NODES, Node, Tree
-from app.runtime.clock import now
-from app.runtime.errors import NotFoundError
+from app.fs.purging import Steps
+from app.fs.trash_records import Position, Trashed
 
 
-class Trashed(NamedTuple):
-    node: Node
-    path: str
-    deleted_at: int
-    is_misplaced: bool
+class Trash:
+    def __init__(self, context: Context) -> None:
+        self._context = context
 
+    async def page(self, before: Position | None = None, limit: int = 1000) -> list[Trashed]:
+        """The latest deletions first."""
+        with self._context.auditing("trash.list"):
+            return await self._context.read_long(
+                partial(trash_records.page, before=before, limit=limit)
+            )
 
-def put(tree: Tree, path: TreePath, node: Node) -> None:
-    tree.detach(node)
-    linked_items.note_move(tree, node, to_trash=True)
-    sealed = names.seal(tree.ring, "path", node.id, paths.as_text(path))
-    row = {"node_id": node.id, "space_id": tree.space_id, "sealed_path": sealed}
-    tree.db.execute(insert(trash).values(deleted_at=now(), **row))
+    async def restore(self, item_id: bytes, to: TreePath | None = None) -> Item:
+        """Put an item back, with its versions. It replaces nothing."""
 
+        def change(edit: Edit) -> Item:
+            trashed = trash_records.find(edit, item_id)
+            operation.path = trashed.path
+            return trash_records.restore(edit, trashed, to)
 
-def page(tree: Tree, before: tuple[int, bytes] | None, limit: int) -> list[Trashed]:
-    """Up to `limit` items, the latest first, that come after (time of deletion, id) `before`."""
-    if before is None:
-        return _items(tree, limit)
-    return _items(tree, limit, tuple_(trash.c.deleted_at, trash.c.node_id) < before)
+        with self._context.auditing("trash.restore") as operation:
+            operation.item_id = item_id
+            if to is not None:
+                paths.check_limits(to, self._context.store.settings)
+            restored = await self._context.write(change, Right.WRITE)
+            operation.to = restored.path
+            return restored
 
+    async def purge(self, item_id: bytes) -> None:
+        """Delete one item for good."""
 
-def find(tree: Tree, node_id: bytes) -> Trashed:
-    found = _items(tree, 1, trash.c.node_id == node_id)
-    if not found:
-        raise NotFoundError("That is not in the trash.")
-    return found[0]
+        def mark(edit: Edit) -> None:
+            operation.path = trash_records.find(edit, item_id).path
+            purging.mark(edit.db, rows.c.node_id == item_id)
 
+        context, steps = self._context, Steps(self._context.store)
+        with context.auditing("trash.purge") as operation:
+            operation.item_id = item_id
+            await context.require_purging()
+            await steps.run(partial(context.write, mark, Right.PURGE))
+            await purging.purge(context.store, context.space_id, [item_id], steps)
 
-def restore(tree: Tree, item: Trashed, path: TreePath) -> None:
-    if item.is_misplaced:
-        raise placement.MisplacedError(item.node.id)
-    tree.db.execute(delete(trash).where(trash.c.node_id == item.node.id))
-    tree.attach(item.node.id, path)
-    linked_items.note_move(tree, item.node)
+    async def empty(self, until: int | None = None) -> None:
+        """Delete for good all that is in the trash now, or all that was deleted up to `until`."""
+        context, steps = self._context, Steps(self._context.store)
+        with context.auditing("trash.empty"):
+            clock = await context.require_purging()
+            before = (clock if until is None else min(until, clock)) + 1, b""
+            while some := await steps.run(partial(self._mark_some, before, steps)):
+                for trashed in some:
+                    item_id = trashed.item.id
+                    part = Audited(context, "trash.purge", trashed.path, item_id, is_part=True)
+                    context.report(part)
+                marked = [trashed.item.id for trashed in some]
+                await purging.purge(context.store, context.space_id, marked, steps)
 
+    async def _mark_some(self, before: Position, steps: Steps) -> list[Trashed]:
+        def mark(found: list[Trashed], edit: Edit) -> list[Trashed]:
+            unchanged = rows.c.state.is_(None), rows.c.deleted_at < before[0]
+            chosen = rows.c.node_id.in_([trashed.item.id for trashed in found])
+            marked = set(
+                purging.mark(edit.db, chosen, rows.c.space_id == edit.space_id, *unchanged)
+            )
+            return [trashed for trashed in found if trashed.item.id in marked]
 
-def purge(tree: Tree, item: Trashed) -> None:
-    """Forget the item with all its versions, and record their objects for deletion."""
-    top = select(nodes.c.id).where(nodes.c.id == item.node.id).cte(recursive=True, nesting=True)
-    below = top.union_all(select(nodes.c.id).where(nodes.c.parent_id == top.c.id))
-    doomed = versions.c.node_id.in_(select(below.c.id))
-
-    db = tree.db
-    linked_items.end_links(tree, item.node)
-    spaces.refund(
-        db, tree.space_id, db.scalar(select(func.sum(versions.c.size)).where(doomed)) or 0
-    )
-    db.execute(insert(garbage).from_select(["version_id"], select(versions.c.id).where(doomed)))
-    db.execute(delete(versions).where(doomed))
-    db.execute(delete(trash).where(trash.c.node_id == item.node.id))
-    db.execute(delete(nodes).where(nodes.c.id.in_(select(below.c.id))))
-
-
-def _items(tree: Tree, limit: int, *conditions: ColumnElement[bool]) -> list[Trashed]:
-    query = (
-        NODES.add_columns(trash.c.sealed_path, trash.c.deleted_at, nodes.c.place_mac)
-        .join(trash, trash.c.node_id == nodes.c.id)
-        .where(trash.c.space_id == tree.space_id, *conditions)
-        .order_by(trash.c.deleted_at.desc(), trash.c.node_id.desc())
-        .limit(limit)
-    )
-    items = []
-    for row in tree.db.execute(query):
-        is_misplaced = row.place_mac != placement.mac_of(tree.ring, row.id, tree.space_id, None)
-        path = names.unseal(tree.ring, "path", row.id, b"" if is_misplaced else row.sealed_path)
-        items.append(Trashed(Node.from_row(row), path, row.deleted_at, is_misplaced))
-    return items
+        context, page = self._context, partial(trash_records.page, before=before, limit=steps.size)
+        while found := await context.read_long(page, Right.PURGE):
+            if marked := await context.write(partial(mark, found), Right.PURGE):
+                return marked
+        return []

@@ -9,44 +9,40 @@ import struct
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import takewhile
 from tempfile import SpooledTemporaryFile
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import select
 
-from app.db import names, placement
+from app.db import versions
 from app.db.schema import nodes
-from app.fs import versions
+from app.fs.context import Context
+from app.fs.item import PLACE, Item
 from app.fs.paths import TreePath
 from app.fs.renaming import tagged
-from app.fs.tree import NODES, Node, Tree
-from app.runtime.clock import SECOND, now
-from app.store.store import Store
+from app.fs.tree import Tree
+from app.runtime.errors import NotFoundError
 
 _IDS_AT_ONCE = 20_000
 """The database goes through the whole folder to find the next ids, so they come in larger lots."""
 _PAGE = 500
-_NAMED = NODES.add_columns(*nodes.c["sealed_name", "name_hash", "place_mac"])
-_CLOCKS_APART = 600 * SECOND
-"""A move may be timed by another server."""
 _GIVEN = struct.Struct("16sq")
 _LONGEST_NAME = 255
 
-Rename = Callable[[Tree, Node, str], str]
-Guard = Callable[[Connection], object]
-"""Raises once the right to read has ended."""
+Rename = Callable[[Tree, Item], str]
 
 
 class Entry(NamedTuple):
     path: TreePath
-    node: Node
+    item: Item
 
 
 @dataclass(slots=True)
 class _Folder:
-    id: bytes
+    item: Item
     path: TreePath
     ids: list[bytes] = field(default_factory=list)
     """Not yet read, the highest first."""
@@ -55,12 +51,10 @@ class _Folder:
 
 
 async def walk(
-    store: Store,
-    space_id: bytes,
-    folder_id: bytes,
+    context: Context,
+    folder: Item,
     only: Sequence[bytes] | None,
     rename: Rename,
-    guard: Guard,
     as_of: int | None = None,
 ) -> AsyncGenerator[Entry, None]:
     """Yield the folder's children, or `only` those, each folder ahead of what it holds.
@@ -68,30 +62,22 @@ async def walk(
     Paths are relative to the folder, and made of the names that `rename` gives. With `as_of`, a
     file that is newer comes in the version that it then had, or not at all.
     """
-
-    def step(work: Callable[[Tree], None], db: Connection) -> None:
-        guard(db)
-        work(Tree(db, store.vault.ring, space_id))
-
-    async def read(work: Callable[[Tree], None]) -> None:
-        await store.on_thread(store.catalogue.read_now, partial(step, work))
-
-    top = _Folder(folder_id, ()) if only is None else _Folder(folder_id, (), list(only), None)
-    with closing(_Reader(folder_id, only, rename, as_of)) as reader:
+    top = _Folder(folder, ()) if only is None else _Folder(folder, (), list(only), None)
+    with closing(_Reader(folder, only, rename, as_of)) as reader:
         branch = [top]
         while branch:
-            folder = branch[-1]
-            if folder.page:
-                entry = folder.page.popleft()
+            current = branch[-1]
+            if current.page:
+                entry = current.page.popleft()
                 yield entry
-                if entry.node.version is None:
-                    branch.append(_Folder(entry.node.id, entry.path))
-            elif folder.ids or folder.more_after is not None:
-                await read(partial(reader.turn_page, folder))
+                if entry.item.is_folder:
+                    branch.append(_Folder(entry.item, entry.path))
+            elif current.ids or current.more_after is not None:
+                await context.read_long(partial(reader.turn_page, current))
             else:
-                if folder is top:
-                    await read(partial(reader.add_moved, top))
-                if not folder.page:
+                if current is top:
+                    await context.read_long(partial(reader.add_moved, top))
+                if not current.page:
                     branch.pop()
 
 
@@ -99,50 +85,51 @@ class _Reader:
     """Notes the id of each item that it gives, and a hash of its path. Many wait on disk."""
 
     def __init__(
-        self, top_id: bytes, only: Sequence[bytes] | None, rename: Rename, as_of: int | None
+        self, top: Item, only: Sequence[bytes] | None, rename: Rename, as_of: int | None
     ) -> None:
-        self._top_id = top_id
+        self._top = top
         self._only = only
         self._rename = rename
         self._as_of = as_of
-        self._since = now() - _CLOCKS_APART
         self._given = SpooledTemporaryFile(max_size=1 << 20)  # noqa: SIM115
 
     def close(self) -> None:
         self._given.close()
 
     def turn_page(self, folder: _Folder, tree: Tree) -> None:
-        if Tree(tree.db, tree.ring, self._top_id).path_of(folder.id) is None:
+        folder_id = folder.item.id
+        self._require_top(tree)
+        if (found := tree.locate(folder_id)) is None or not found.is_within(self._top):
             folder.ids, folder.more_after = [], None  # It has been moved out, or deleted.
             return
         if not folder.ids:
-            later = (nodes.c.parent_id == folder.id) & (nodes.c.id > folder.more_after)
+            later = (nodes.c.parent_id == folder_id) & (nodes.c.id > folder.more_after)
             query = select(nodes.c.id).where(later).order_by(nodes.c.id).limit(_IDS_AT_ONCE)
             folder.ids = list(tree.db.scalars(query))[::-1]
             folder.more_after = folder.ids[0] if len(folder.ids) == _IDS_AT_ONCE else None
-        chosen = nodes.c.id.in_(folder.ids[-_PAGE:])
+        rows = tree.named_rows(nodes.c.id.in_(folder.ids[-_PAGE:]))
         del folder.ids[-_PAGE:]
-        page = [
-            Entry((*folder.path, name), node)
-            for name, node in self._named(tree, chosen)
-            if node.parent_id == folder.id
+        items = [
+            Item.from_row(row, name, found) for name, row in rows if row[PLACE][0] == folder_id
         ]
+        page = [Entry((*folder.path, self._rename(tree, item)), item) for item in items]
         self._give(tree, folder, sorted(page, key=lambda entry: entry.path[-1]))
 
     def add_moved(self, top: _Folder, tree: Tree) -> None:
         """Put on the top folder's page what has been moved, and not given, at its present path."""
+        since = self._top.revision
+        if tree.reread(self._require_top(tree)).revision == since:
+            return
         columns = nodes.c["id", "moved_at"]
-        first = select(*columns).where(nodes.c.parent_id == self._top_id)
+        first = select(*columns).where(nodes.c.parent_id == self._top.id)
         if self._only is not None:
             first = first.where(nodes.c.id.in_(self._only))
         start = first.cte(recursive=True)
         below = start.union(select(*columns).where(nodes.c.parent_id == start.c.id))
-        missed = set(tree.db.scalars(select(below.c.id).where(below.c.moved_at >= self._since)))
+        missed = set(tree.db.scalars(select(below.c.id).where(below.c.moved_at > since)))
         if missed:
             missed.difference_update(node_id for node_id, _ in self._read_given())
-        if not missed:
-            return
-        entries = [self._entry(tree, node_id) for node_id in missed]
+        entries = [self._entry(tree, item) for each in missed if (item := tree.locate(each))]
         # What lies in another of them comes with that.
         paths = {entry.path for entry in entries}
         outermost = [
@@ -153,25 +140,17 @@ class _Reader:
         taken = set(map(hash, paths)).intersection(path for _, path in self._read_given())
         self._give(tree, top, [_set_apart(e) if hash(e.path) in taken else e for e in outermost])
 
-    def _entry(self, tree: Tree, node_id: bytes | None) -> Entry:
-        chain: list[tuple[str, Node]] = []
-        while node_id != self._top_id:
-            chain += self._named(tree, nodes.c.id == node_id)
-            node_id = chain[-1][1].parent_id
-        return Entry(tuple(name for name, _ in reversed(chain)), chain[0][1])
+    def _require_top(self, tree: Tree) -> Item:
+        if (top := tree.locate(self._top.id)) is None:
+            raise NotFoundError("The folder was deleted or moved away while it was being read.")
+        return top
 
-    def _named(self, tree: Tree, which: ColumnElement[bool]) -> Iterator[tuple[str, Node]]:
-        for row in tree.db.execute(_NAMED.where(which, nodes.c.parent_id.is_not(None))).all():
-            if row.place_mac != placement.mac_of(tree.ring, row.id, row.parent_id, row.name_hash):
-                raise placement.MisplacedError(row.id)
-            node, name = (
-                Node.from_row(row),
-                names.unseal(tree.ring, "name", row.id, row.sealed_name),
-            )
-            yield self._rename(tree, node, name), node
+    def _entry(self, tree: Tree, item: Item) -> Entry:
+        below = takewhile(lambda each: each.id != self._top.id, item.lineage())
+        return Entry(tuple(reversed([self._rename(tree, each) for each in below])), item)
 
     def _give(self, tree: Tree, folder: _Folder, entries: list[Entry]) -> None:
-        self._given.write(b"".join(_GIVEN.pack(each.node.id, hash(each.path)) for each in entries))
+        self._given.write(b"".join(_GIVEN.pack(each.item.id, hash(each.path)) for each in entries))
         as_of = self._as_of
         folder.page.extend(entries if as_of is None else _as_they_were(tree, entries, as_of))
 
@@ -182,14 +161,14 @@ class _Reader:
 
 
 def _as_they_were(tree: Tree, entries: list[Entry], moment: int) -> Iterator[Entry]:
-    for path, node in entries:
-        if node.version is None or node.version.created_at <= moment:
-            yield Entry(path, node)
-        elif then := versions.current_at(tree.db, node.id, moment):
-            yield Entry(path, replace(node, version=then, modified_at=then.shown_time))
+    for path, item in entries:
+        if item.version is None or item.version.created_at <= moment:
+            yield Entry(path, item)
+        elif then := versions.current_at(tree.db, item.id, moment):
+            yield Entry(path, item.in_version(then))
 
 
 def _set_apart(entry: Entry) -> Entry:
-    """From the item that had its path."""
-    name = tagged(entry.path[-1], f"~{entry.node.id.hex()}", _LONGEST_NAME)
-    return Entry((*entry.path[:-1], name), entry.node)
+    """Give it a name that differs from that of the item which had its path."""
+    name = tagged(entry.path[-1], f"~{entry.item.id.hex()}", _LONGEST_NAME)
+    return Entry((*entry.path[:-1], name), entry.item)

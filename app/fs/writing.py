@@ -1,43 +1,58 @@
-"""Uploads that come in one go: body -> blob -> manifest -> row."""
+"""Writes whole files from streams: one, or many that appear together."""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterable, Callable
-from typing import Self
+from collections.abc import AsyncIterable, Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Self, TypeVar
 
+from app.access.rights import Right
 from app.content import ciphers
 from app.content.blob_writer import BlobWriter
 from app.db.catalogue import was_refused
-from app.fs import paths, publishing
+from app.fs import paths, staging
+from app.fs.context import Context
 from app.fs.paths import TreePath
-from app.fs.publishing import NewVersion, Outlook, Published, Staged
-from app.fs.sender import Sender
+from app.fs.preconditions import NONE, Precondition, check_id
+from app.fs.staging import NewVersion, Preflight, Staged, Stored, Target
 from app.fs.tree import Tree
-from app.fs.versions import Condition, unconditional
 from app.runtime.errors import InvalidRequestError, StrongroomError, UnavailableError
 from app.runtime.ids import new_id
-from app.store.store import Store
 from offload import new_key
 from offload.devices.contract import Kind
 from offload.format import Buffer
-from offload.suites import Suite
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 MOST_NAMES = 5000
-"""In all the paths of one upload. Each is a query or a row in the commit, which others wait for."""
+"""In all the paths of one batch. Each may be a row in the commit, which others wait for."""
 
 
-class Upload:
-    """One or more files that appear together, at `publish`, or not at all."""
+@dataclass(frozen=True, slots=True)
+class Content:
+    """The bytes of a new version, and how they are to be stored."""
 
-    def __init__(self, store: Store, sender: Sender) -> None:
-        self._store = store
-        self._sender = sender
-        self._staged: list[Staged] = []
-        self._staged_size = self._staged_names = 0
+    chunks: AsyncIterable[Buffer]
+    declared_size: int = 0
+    digests: dict[str, str] = field(default_factory=dict)
+    """Those that `chunks` checks. Its iteration must raise unless all of them match."""
+    cipher: str | None = None
+    device: Kind | None = None
+    modified_at: int | None = None
+
+
+class Stage:
+    """Holds staged versions, and deletes their objects at its end unless they may have rows."""
+
+    def __init__(self, context: Context) -> None:
+        self.staged: list[Staged] = []
+        self._context = context
+        self._size = 0
         self._writers: dict[bytes, BlobWriter] = {}
-        self._kind: Kind | None = None
+        self._device: Kind | None = None
         self._may_have_rows = False
 
     async def __aenter__(self) -> Self:
@@ -45,67 +60,91 @@ class Upload:
 
     async def __aexit__(self, *_: object) -> None:
         if self._writers and not self._may_have_rows:
-            await asyncio.shield(self._store.step(self._kind, self._size(), self._discard))
+            size = sum(writer.size for writer in self._writers.values())
+            await asyncio.shield(self._context.store.step(self._device, size, self._discard))
 
-    async def add(
-        self,
-        path: TreePath,
-        body: AsyncIterable[Buffer],
-        suite: Suite,
-        *,
-        kind: Kind | None = None,
-        declared_size: int = 0,
-        condition: Condition = unconditional,
-        modified_at: int | None = None,
-    ) -> None:
-        """Store one file's objects. What can be refused early is, before the body is read."""
-        store, sender, self._kind = self._store, self._sender, kind
-        paths.check_limits(path, store.settings)
-        if self._staged and self._staged_names + len(path) > MOST_NAMES:
-            raise InvalidRequestError(f"The paths have over {MOST_NAMES} names. Send fewer files.")
-        if not self._staged:  # Once begun, an upload falls back to the CPU.
-            ciphers.require_device(store, suite, kind)
-        outlook = await store.read(
-            sender.space_id, lambda tree: Outlook.of(tree, sender, path, condition)
-        )
+    async def add(self, target: Target, content: Content) -> None:
+        """What can be refused early is, before the content is read."""
+        context = self._context
+        preflight = await context.read(partial(staging.preflight, context, target), Right.ADD)
+        await self.add_checked(preflight, content)
+
+    async def add_checked(self, preflight: Preflight, content: Content) -> None:
+        context, store, device = self._context, self._context.store, content.device
+        suite, self._device = ciphers.choose(store.settings, content.cipher), device
+        if not self.staged:  # Once begun, an upload falls back to the CPU.
+            ciphers.require_device(store, suite, device)
 
         def check_size(size: int) -> None:
-            publishing.check_size(store.settings, outlook.limits, size, self._staged_size + size)
+            staging.check_size(store.settings, preflight.allowance, size, self._size + size)
 
-        check_size(declared_size)
-        new = NewVersion(new_id(), new_key(), suite.name, path, condition, modified_at)
-        writer = BlobWriter(
-            store, new.id, new.file_key, suite, kind, may_embed=True, expected_size=declared_size
+        check_size(size := content.declared_size)
+        new = NewVersion(new_id(), new_key(), suite.name, content.modified_at, content.digests)
+        writer = self._writers[new.id] = BlobWriter(
+            store, new.id, new.file_key, suite, device, may_embed=True, expected_size=size
         )
-        self._writers[new.id] = writer
-        rest = await writer.pump(body, check_size)
+        rest = await writer.pump(content.chunks, check_size)
 
         def finish() -> Staged:
             with writer.turn:  # A discard must not come between the blob and its manifest.
                 written = writer.finish(rest)
-                return Staged(store, sender, new, outlook, [written], writer.take_embedded())
+                return Staged(context, new, preflight, [written], writer.take_embedded())
 
-        self._staged.append(await store.step(kind, writer.size, finish))
-        self._staged_size += self._staged[-1].version.size
-        self._staged_names += len(path)
+        self.staged.append(await store.step(device, writer.size, finish))
+        self._size += writer.size
 
-    async def publish(self, first: Callable[[Tree], None] = lambda _: None) -> list[Published]:
-        """`first` begins the transaction that lists the files."""
+    async def commit(self, transaction: Callable[[], Awaitable[T]]) -> T:
+        """Run the transaction that gives the staged versions their rows."""
         self._may_have_rows = True
         try:
-            return await publishing.publish(self._store, self._sender, self._staged, first)
+            return await transaction()
         except StrongroomError as error:
             self._may_have_rows = not was_refused(error)
             raise
-
-    def _size(self) -> int:
-        return sum(writer.size for writer in self._writers.values())
 
     def _discard(self) -> None:
         for version_id, writer in self._writers.items():
             try:
                 with writer.turn:
                     writer.discard()
-                    self._store.vault.delete(version_id)
+                    self._context.store.vault.delete(version_id)
             except (OSError, UnavailableError) as error:
                 log.warning("Unfinished version %s stays in the store: %s", version_id.hex(), error)
+
+
+async def write(context: Context, target: Target, content: Content) -> Stored:
+    paths.check_limits(target.path, context.store.settings)
+    async with Stage(context) as stage:
+        await stage.add(target, content)
+        [stored] = await stage.commit(partial(staging.commit, context, stage.staged))
+    return stored
+
+
+async def write_many(
+    context: Context,
+    folder: TreePath,
+    files: AsyncIterable[tuple[TreePath, Content]],
+    precondition: Precondition = NONE,
+    folder_id: bytes | None = None,
+) -> list[Stored]:
+    """All appear together, or none does. The precondition is about each of the files."""
+
+    def hold_folder(tree: Tree) -> tuple[bytes, int]:
+        found, missing = tree.descend(tree.root, folder)
+        check_id("item_id", folder_id, None if missing else found)
+        return found.id, len(folder) - len(missing)
+
+    def require_folder(tree: Tree) -> None:
+        check_id("item_id", folder_id, tree.locate(held[0]))
+
+    held, names = await context.read(hold_folder, Right.ADD), 0
+    async with Stage(context) as stage:
+        async for path, content in files:
+            paths.check_limits(folder + path, context.store.settings)
+            names += len(folder + path)
+            if stage.staged and names > MOST_NAMES:
+                raise InvalidRequestError(
+                    f"The paths have over {MOST_NAMES} names. Send fewer files."
+                )
+            await stage.add(Target(folder + path, precondition, *held), content)
+        return await stage.commit(partial(staging.commit, context, stage.staged, require_folder))

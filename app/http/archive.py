@@ -1,20 +1,18 @@
 """Sends a folder as a zip, made while it is sent."""
 
 import os
-import zlib
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, closing
 from tempfile import SpooledTemporaryFile
 
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from app.content.download import Download
-from app.content.version_reader import Chunk, VersionReader
+from app.content.version_reader import Chunk
 from app.fs import paths
+from app.fs.reading import OpenFolder
 from app.fs.renaming import harmless_on_windows
-from app.fs.tree import Version
-from app.fs.walk import Entry, Guard, walk
+from app.fs.walk import Entry
 from app.http import zip_records
 from app.http.download import disposition, send_body
 from app.http.middleware import HEAD_ONLY
@@ -24,28 +22,20 @@ from app.store.store import Store
 from app.vault.envelope import Envelopes
 from offload.format import FRAME_SIZE
 
+TOP_FOLDER_NAME = "files"
 _DIRECTORY_BLOCK = 256 * 1024
 
 
 class ZipReply(Response):
     """Its length isn't known ahead. Damage breaks the connection before the last chunk."""
 
-    def __init__(
-        self,
-        store: Store,
-        space_id: bytes,
-        folder_id: bytes,
-        name: str,
-        guard: Guard,
-        only: Sequence[bytes] | None = None,
-        as_of: int | None = None,
-    ) -> None:
-        self._store = store
-        self._entries = walk(store, space_id, folder_id, only, harmless_on_windows, guard, as_of)
+    def __init__(self, folder: OpenFolder, name: str, as_of: int | None = None) -> None:
+        self._folder = folder
+        self._entries = folder.walk(harmless_on_windows, as_of)
         super().__init__(
             headers={
                 "accept-ranges": "none",
-                "content-disposition": disposition(f"{name}.zip", inline=False),
+                "content-disposition": disposition(f"{name or TOP_FOLDER_NAME}.zip", inline=False),
                 "content-type": "application/zip",
                 "x-accel-buffering": "no",  # Else nginx spools the plaintext to its disk.
             }
@@ -55,7 +45,7 @@ class ZipReply(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with (
             aclosing(self._entries) as entries,
-            aclosing(_gathered(_zip(self._store, entries))) as chunks,
+            aclosing(_gathered(_zip(self._folder, entries))) as chunks,
         ):
             first = await anext(chunks)
             await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
@@ -102,23 +92,25 @@ class _Directory:
         return self._envelopes.open("path", b"", self._file.read(size))
 
 
-async def _zip(store: Store, entries: AsyncIterator[Entry]) -> AsyncGenerator[Chunk, None]:
+async def _zip(folder: OpenFolder, entries: AsyncIterator[Entry]) -> AsyncGenerator[Chunk, None]:
     offset = 0
-    with closing(_Directory(store)) as directory:
-        async for path, node in entries:
-            version = node.version
-            name = (paths.as_text(path) + ("" if version else "/")).encode()
+    with closing(_Directory(folder.store)) as directory:
+        async for path, item in entries:
+            name = (paths.as_text(path) + ("/" if item.is_folder else "")).encode()
             if len(name) > zip_records.LONGEST_NAME:
                 raise TooLargeError("A path is too long for a zip.")
-            crc32, content = await _crc_and_small_content(store, version) if version else (0, b"")
-            member = Member(name, node.modified_at, version.size if version else 0, crc32)
-            header = zip_records.local_header(member)
-            yield header + content
-            if version and len(content) < version.size:
+            member = Member(name, item.modified_at, 0, 0)
+            if item.is_folder:
+                yield (header := zip_records.local_header(member))
+            else:
                 async with (
-                    Download(store, version) as download,
-                    aclosing(download.read(0, version.size)) as chunks,
+                    folder.open(item) as download,
+                    aclosing(download.read(0, item.size)) as chunks,
                 ):
+                    first = await anext(chunks)  # Now the CRC that its manifest records is known.
+                    member = Member(name, item.modified_at, item.size, download.checksums.crc32)
+                    yield (header := zip_records.local_header(member))
+                    yield first
                     async for chunk in chunks:
                         yield chunk
             await directory.add(zip_records.directory_entry(member, offset))
@@ -126,21 +118,6 @@ async def _zip(store: Store, entries: AsyncIterator[Entry]) -> AsyncGenerator[Ch
         async for block in directory.blocks():
             yield block
         yield zip_records.ending(directory.count, offset, offset + directory.size)
-
-
-async def _crc_and_small_content(store: Store, version: Version) -> tuple[int, bytes]:
-    """A small file lies in its manifest, which would otherwise be read twice."""
-    if version.size > FRAME_SIZE:
-        return await store.on_thread(_recorded_crc, store, version), b""
-    async with Download(store, version) as download:
-        content = b"".join([chunk async for chunk in download.read(0, version.size)])
-    return zlib.crc32(content), content
-
-
-def _recorded_crc(store: Store, version: Version) -> int:
-    """`Download` checks each blob against its part of this."""
-    with closing(VersionReader(store, version, None)) as reader:
-        return reader.manifest.crc32
 
 
 async def _gathered(chunks: AsyncGenerator[Chunk, None]) -> AsyncGenerator[Chunk, None]:

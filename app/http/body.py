@@ -175,19 +175,19 @@ class StreamedBody:
         self.declared_size = self._guard.declared_size
 
     @property
-    def has_digest(self) -> bool:
-        return bool(self._digests)
+    def digests(self) -> dict[str, str]:
+        """Those that it is checked against, as `digest_field` gives them."""
+        return dict(digest_field(running.name, expected) for running, expected in self._digests)
 
     async def __aiter__(self) -> AsyncIterator[Buffer]:
-        more, came_at_once = True, self._guard.has_arrived()
+        more = True
         while more:
             message = await self._guard.receive()
             if message["type"] != "http.request":
                 raise BrokenUploadError("The connection closed before the whole body came.")
             piece, more = message.get("body", b""), message.get("more_body", False)
-            came_at_once = came_at_once and not more
-            if self._rechecks.are_due or not (more or came_at_once):
-                await self._rechecks.run(strictly=not more)
+            if self._rechecks.are_due:
+                await self._rechecks.run()
             for running, _ in self._digests:
                 running.update(piece)
             if piece:
@@ -195,6 +195,12 @@ class StreamedBody:
         if any(map(self._guard.has_trailer, _DIGEST_FIELDS)):
             raise InvalidRequestError("Send Content-Digest as a header, not as a trailer.")
         _require_matches(self._digests)
+
+
+def digest_field(algorithm: str, digest: bytes) -> tuple[str, str]:
+    """The name that RFC 9530 has for this algorithm of hashlib's, and the digest in base64."""
+    name = {"sha1": "sha", "sha256": "sha-256", "sha512": "sha-512"}.get(algorithm, algorithm)
+    return name, base64.b64encode(digest).decode()
 
 
 def check_digests(headers: Headers, body: bytes) -> None:

@@ -1,22 +1,31 @@
-"""Conditional requests, in the order of RFC 9110, section 13.2.2."""
+"""Conditional requests, as in section 13 of RFC 9110."""
 
+import re
 from datetime import UTC
 from email.utils import formatdate, parsedate_to_datetime
 from functools import lru_cache
 
 from starlette.datastructures import Headers
 
-from app.fs.tree import Version
+from app.fs.item import Item
+from app.fs.preconditions import NONE, Precondition
+from app.fs.reading import OpenFile
 from app.runtime.clock import SECOND
-from app.runtime.errors import PreconditionError
+from app.runtime.errors import InvalidRequestError
+
+_FOR_CHANGES = {"if-match", "if-none-match", "if-unmodified-since"}
+_TAG = re.compile(r'\*|(W/)?"[^"]*"|[0-9A-Za-z-]+')
+"""A shell easily eats the quotes, and a tag is no less exact without them."""
+_ENDS_IN_ZONE = re.compile(r" (GMT|UTC?|[+-]\d{4})\Z")
+_ASCTIME = re.compile(r"\w{3} \w{3} [ \d]\d [\d:]{8} \d{4}")
 
 
-def etag(version: Version) -> str:
-    return f'"{version.id.hex()}"'
+def etag(item: Item) -> str:
+    return f'"{item.etag}"'
 
 
-def last_modified(version: Version) -> str:
-    return http_date(version.at_path_since // SECOND)
+def last_modified(item: Item) -> str:
+    return http_date(item.changed_at // SECOND)
 
 
 @lru_cache(maxsize=64)
@@ -24,29 +33,54 @@ def http_date(second: int) -> str:
     return formatdate(second, usegmt=True)
 
 
-def check_change(headers: Headers, current: Version | None) -> None:
-    """Raise unless a PUT or DELETE may go ahead."""
-    if not _has_any(headers):
-        return
-    _check_unchanged(headers, current)
-    if _matches(headers, "if-none-match", current, weak=True):
-        raise PreconditionError("If-None-Match failed: the file is already there.")
+def names_in(headers: Headers) -> set[str]:
+    """The request's conditional headers, whether or not they are known."""
+    return {name.decode("latin-1") for name, _ in headers.raw if name[:3] in (b"if-", b"if")}
 
 
-def is_fresh(headers: Headers, current: Version) -> bool:
+def for_change(headers: Headers, item_id: bytes | None = None) -> Precondition:
+    """A condition that can't be checked is refused, or the change would lack its safeguard."""
+    if not (names := names_in(headers)):
+        return NONE if item_id is None else Precondition(item_id)
+    if unknown := names - _FOR_CHANGES:
+        raise InvalidRequestError(
+            f"A change can't depend on the header {min(unknown)[:40]}. "
+            "Send If-Match, If-None-Match or If-Unmodified-Since."
+        )
+    dates = [seconds(date) for date in headers.getlist("if-unmodified-since")]
+    if None in dates or len(dates) > 1:
+        raise InvalidRequestError("Send one If-Unmodified-Since, as Sun, 06 Nov 1994 08:49:37 GMT.")
+    excluded = _members(headers, "if-none-match")
+    if not all(map(_TAG.fullmatch, excluded)):
+        raise InvalidRequestError('Write If-None-Match as *, or as ETags such as "48b0".')
+    return _precondition(headers, item_id)
+
+
+async def is_fresh(headers: Headers, file: OpenFile) -> bool:
     """Whether the reply to a GET is 304. Raises if it is 412."""
-    if not _has_any(headers):
+    if not names_in(headers):
         return False
-    _check_unchanged(headers, current)
-    if "if-none-match" in headers:
-        return _matches(headers, "if-none-match", current, weak=True)
-    since = seconds(headers.get("if-modified-since"))
-    return since is not None and current.at_path_since // SECOND <= since
+    precondition = _precondition(headers, None)
+    precondition.check_unchanged(file.item)
+    if precondition.if_none_match is not None:
+        return precondition.excludes(file.item)
+    since, second = seconds(headers.get("if-modified-since")), file.item.changed_at // SECOND
+    return since is not None and (
+        since > second or (since == second and await file.has_its_second())
+    )
+
+
+async def may_send_part(headers: Headers, file: OpenFile) -> bool:
+    """If-Range."""
+    validator = headers.get("if-range")
+    if validator is None or validator == etag(file.item):
+        return True
+    return seconds(validator) == file.item.changed_at // SECOND and await file.has_its_second()
 
 
 def seconds(date: str | None) -> int | None:
-    """Read an HTTP date. One that can't be read counts as absent."""
-    if not date:
+    """Read an HTTP date. One that can't be read, or whose zone is unknown, gives None."""
+    if not date or not (_ENDS_IN_ZONE.search(date) or _ASCTIME.fullmatch(date)):
         return None
     try:
         moment = parsedate_to_datetime(date)
@@ -55,24 +89,13 @@ def seconds(date: str | None) -> int | None:
         return None
 
 
-def _has_any(headers: Headers) -> bool:
-    return b"if-" in [name[:3] for name, _ in headers.raw]
-
-
-def _check_unchanged(headers: Headers, current: Version | None) -> None:
-    if "if-match" in headers:
-        if not _matches(headers, "if-match", current, weak=False):
-            raise PreconditionError("If-Match failed: the file has changed, or is not there.")
-        return
+def _precondition(headers: Headers, item_id: bytes | None) -> Precondition:
+    """A weak tag matches only in If-None-Match."""
+    if_match = tuple(tag.strip('"') for tag in _members(headers, "if-match"))
+    excluded = (tag.removeprefix("W/").strip('"') for tag in _members(headers, "if-none-match"))
     since = seconds(headers.get("if-unmodified-since"))
-    if since is not None and current is not None and current.at_path_since // SECOND > since:
-        raise PreconditionError("If-Unmodified-Since failed: the file has changed.")
+    return Precondition(item_id, if_match or None, tuple(excluded) or None, since)
 
 
-def _matches(headers: Headers, name: str, current: Version | None, *, weak: bool) -> bool:
-    if current is None:
-        return False
-    tags = (tag.strip() for field in headers.getlist(name) for tag in field.split(","))
-    # A shell easily eats the quotes, and the tag is no less exact without them.
-    accepted = {"*", etag(current), current.id.hex()} | ({f"W/{etag(current)}"} if weak else set())
-    return not accepted.isdisjoint(tags)
+def _members(headers: Headers, name: str) -> list[str]:
+    return [tag.strip() for field in headers.getlist(name) for tag in field.split(",")]

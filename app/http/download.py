@@ -14,17 +14,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from app.content.download import Download
+from app.content.checksums import Checksums
 from app.content.version_reader import Chunk
-from app.fs import versions
-from app.fs.tree import Version
+from app.fs.item import Item
+from app.fs.reading import OpenFile
 from app.http import conditions
 from app.http.middleware import HEAD_ONLY
 from app.http.ranges import parse as parse_ranges
-from app.runtime.clock import SECOND
 from app.runtime.errors import StrongroomError
-from app.store.store import Store
-from offload.devices.contract import Kind
 
 log = logging.getLogger(__name__)
 
@@ -52,44 +49,20 @@ FILE_RESPONSES: dict[int | str, dict[str, Any]] = {
 }
 
 
-async def reply_for(
-    request: Request,
-    store: Store,
-    version: Version,
-    name: str,
-    *,
-    inline: bool = False,
-    kind: Kind | None = None,
-    with_crc: bool = False,
-) -> Response:
-    """Answer a GET for a version, with its conditions and ranges.
-
-    A CRC can give away a short secret, so it is not for links, where HEAD counts as no download.
-    """
-    download = Download(store, version, kind)
-    if conditions.is_fresh(request.headers, version):
-        return Response(status_code=304, headers=validators(version))
-    parts = None
-    if "range" in request.headers and await _may_send_part(request, store, version):
-        parts = parse_ranges(request.headers["range"], version.size)
-    return FileReply(download, version, name, parts, inline=inline, with_crc=with_crc)
+async def reply_for(request: Request, file: OpenFile, *, inline: bool = False) -> Response:
+    """Answer a GET for a file, with its conditions and ranges."""
+    headers, parts = request.headers, None
+    if await conditions.is_fresh(headers, file):
+        return Response(status_code=304, headers=validators(file.item))
+    if "range" in headers and await conditions.may_send_part(headers, file):
+        parts = parse_ranges(headers["range"], file.item.size)
+    return FileReply(file, parts, inline=inline)
 
 
-async def _may_send_part(request: Request, store: Store, version: Version) -> bool:
-    """If-Range. A date will do only for an unmoved version that has its second to itself."""
-    validator = request.headers.get("if-range")
-    if validator is None or validator == conditions.etag(version):
-        return True
-    second = conditions.seconds(validator)
-    if second != version.created_at // SECOND or version.moved_at > version.created_at:
-        return False
-    return await store.catalogue.read(lambda db: versions.has_its_second(db, version))
-
-
-def validators(version: Version) -> dict[str, str]:
+def validators(item: Item) -> dict[str, str]:
     return {
-        "etag": conditions.etag(version),
-        "last-modified": conditions.last_modified(version),
+        "etag": conditions.etag(item),
+        "last-modified": conditions.last_modified(item),
         "cache-control": "private, no-cache",
     }
 
@@ -101,21 +74,15 @@ class FileReply(Response):
     """
 
     def __init__(
-        self,
-        download: Download,
-        version: Version,
-        name: str,
-        ranges: list[tuple[int, int]] | None,
-        *,
-        inline: bool = False,
-        with_crc: bool = False,
+        self, file: OpenFile, ranges: list[tuple[int, int]] | None, *, inline: bool = False
     ) -> None:
-        self._download = download
-        self._with_crc = with_crc
-        self._parts = [(b"", start, stop) for start, stop in ranges or [(0, version.size)]]
+        item, name = file.item, file.item.name
+        self._download = file.content
+        self._shows_checksums = file.shows_checksums
+        self._parts = [(b"", start, stop) for start, stop in ranges or [(0, item.size)]]
         self._closing = b""
         content_type = _content_type(name)
-        headers = validators(version) | {
+        headers = validators(item) | {
             "accept-ranges": "bytes",
             "content-disposition": disposition(name, inline=inline and content_type != _OPAQUE),
             "content-type": content_type,
@@ -124,9 +91,9 @@ class FileReply(Response):
         if inline and content_type == "application/pdf":
             headers["content-security-policy"] = _PDF_POLICY
         if ranges and len(ranges) == 1:
-            headers["content-range"] = _content_range(*ranges[0], version.size)
+            headers["content-range"] = _content_range(*ranges[0], item.size)
         elif ranges:
-            headers["content-type"] = self._make_multipart(content_type, version.size)
+            headers["content-type"] = self._make_multipart(content_type, item.size)
         length = sum(len(head) + stop - start for head, start, stop in self._parts)
         self._length = length + len(self._closing)
         headers["content-length"] = str(self._length)
@@ -135,8 +102,8 @@ class FileReply(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with self._download, aclosing(self._chunks()) as chunks:
             first = [await anext(chunks)]
-            if self._with_crc:
-                self.raw_headers.append((b"x-file-crc32", b"%08x" % self._download.crc32))
+            if self._shows_checksums:
+                self.raw_headers += _checksum_headers(self._download.checksums)
             await send(
                 {
                     "type": "http.response.start",
@@ -192,6 +159,14 @@ async def _disconnection(receive: Receive) -> None:
             pass
     except StrongroomError:
         return  # The GET came with a body, and that broke a limit.
+
+
+def _checksum_headers(checksums: Checksums) -> list[tuple[bytes, bytes]]:
+    """They are of the whole file, also in a reply with a part of it."""
+    headers = [(b"x-file-crc32", b"%08x" % checksums.crc32)]
+    if digests := ", ".join(f"{name}=:{value}:" for name, value in checksums.digests.items()):
+        headers.append((b"repr-digest", digests.encode()))
+    return headers
 
 
 def _content_range(start: int, stop: int, size: int) -> str:

@@ -35,13 +35,13 @@ class Rechecks:
     def are_due(self) -> bool:
         return monotonic() - self._tried_at >= _EVERY_SECONDS
 
-    async def run(self, *, strictly: bool = False) -> None:
+    async def run(self) -> None:
         self._tried_at = monotonic()
         try:
             for check in self.checks:
                 await check()
         except UnavailableError:
-            if strictly or monotonic() - self._passed_at > _OUTAGE_SECONDS:
+            if monotonic() - self._passed_at > _OUTAGE_SECONDS:
                 raise
         else:
             self._passed_at = monotonic()

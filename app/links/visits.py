@@ -1,104 +1,69 @@
-"""What a link's cookie stands for: its password was given and, if counted, a download was spent.
+"""A request that comes with a link's secret, and what it spends of the link."""
 
-A grant lapses soon after its last use, so a download can take hours and still be resumed.
-"""
+from dataclasses import dataclass
 
-import secrets
-from typing import NamedTuple
-
-from sqlalchemy import ColumnElement, Connection, delete
+from sqlalchemy import Connection
 
 from app.access import revocations
-from app.access.changes import CountDownloads
-from app.accounts.credentials import digest
-from app.db.access_rows import SHARE_GRANTS
-from app.db.schema import share_grants
+from app.fs.paths import TreePath
+from app.links import actors, records, visit_grants
 from app.links.records import Share
-from app.runtime.clock import SECOND, now
-from app.runtime.errors import LinkUsedUpError
-from app.vault.keyring import KeyRing
-
-RENEWAL_SECONDS = 600
-
-_HOUR = 3600 * SECOND
-_IDLE_LIFE = {True: _HOUR, False: 12 * _HOUR}
-"""By whether it is counted."""
-_LONGEST_LIFE = 7 * 24 * _HOUR
-"""Else one download would last for ever, for whoever keeps asking."""
+from app.links.visit_grants import Grant
+from app.runtime.errors import DiskFullError
+from app.store.store import Store
 
 
-class Grant(NamedTuple):
-    secret: str
-    as_of: int | None
-    """What its download paid for: the file's version of this time, or the folder as it then was."""
-    expires_at: int
+@dataclass(frozen=True, slots=True)
+class Visit:
+    store: Store
+    share: Share
+    path: TreePath
+    """Where the link's item is in its space. It is for the audit log, not for the visitor."""
+    grant: Grant | None
 
     @property
-    def counted(self) -> bool:
-        return self.as_of is not None
+    def is_used_up(self) -> bool:
+        return self.share.downloads_left == 0 and not (self.grant and self.grant.counted)
 
-    @property
-    def due_for_renewal(self) -> bool:
-        return now() + _IDLE_LIFE[self.counted] - self.expires_at > RENEWAL_SECONDS * SECOND
+    async def bytes_left(self) -> int:
+        return await self.store.catalogue.read(lambda db: actors.bytes_left(db, self.share))
 
-    def covers(self, share: Share, there_since: int) -> bool:
-        if self.as_of is None or share.type == "file":
-            return there_since == self.as_of
-        return there_since <= self.as_of
+    async def unlock(self) -> Grant:
+        """Call it once the link's password has been checked."""
+        vault = self.store.vault
+        return await self.store.catalogue.write(
+            lambda db: visit_grants.issue(db, vault.ring, self.share.id)
+        )
 
+    async def renew(self, grant: Grant) -> None:
+        vault = self.store.vault
+        await self.store.catalogue.write(lambda db: visit_grants.renew(db, vault.ring, grant))
 
-def find(db: Connection, ring: KeyRing, share_id: bytes, secret: str) -> Grant | None:
-    live = (share_grants.c.share_id == share_id) & (share_grants.c.expires_at > now())
-    for row in SHARE_GRANTS.rows(db, ring, _is(secret), live):
-        if int(secret.partition(".")[0], 16) + _LONGEST_LIFE >= now():
-            return Grant(secret, row.as_of, row.expires_at)
-    return None
+    async def spend_download(self, there_since: int) -> Grant | None:
+        """Unless its grant covers content of that time. None if the count could not be kept."""
+        if self.grant and self.grant.covers(self.share, there_since):
+            return self.grant
 
+        def spend(db: Connection) -> Grant:
+            ring = self.store.vault.ring
+            share, _ = records.live(db, ring, self.share.id)
+            return visit_grants.spend(db, ring, share, self.grant, there_since)
 
-def issue(db: Connection, ring: KeyRing, share_id: bytes, as_of: int | None = None) -> Grant:
-    """The secret begins with the time, which its hash then vouches for."""
-    moment = now()
-    secret = f"{moment:x}.{secrets.token_urlsafe(32)}"
-    expires_at = moment + _IDLE_LIFE[as_of is not None]
-    lapsed = (share_grants.c.share_id == share_id) & (share_grants.c.expires_at <= moment)
-    db.execute(delete(share_grants).where(lapsed))
-    SHARE_GRANTS.insert(
-        db, ring, share_id=share_id, secret_hash=digest(secret), as_of=as_of, expires_at=expires_at
-    )
-    return Grant(secret, as_of, expires_at)
-
-
-def renew(db: Connection, ring: KeyRing, grant: Grant) -> None:
-    """Unless a parallel request has counted it since, which gave it another life."""
-    unchanged = _is(grant.secret) & (share_grants.c.as_of == grant.as_of)
-    SHARE_GRANTS.update(db, ring, unchanged, expires_at=now() + _IDLE_LIFE[grant.counted])
+        try:
+            return await revocations.commit(self.store, spend, must_store=False)
+        except DiskFullError:
+            if self.share.max_downloads is not None:
+                raise
+            return None  # With no limit the count is only a figure, and reads must go on.
 
 
-def spend(
-    db: Connection, ring: KeyRing, share: Share, held: Grant | None, there_since: int
-) -> Grant:
-    """Count one download. Requests that race with the same grant count once between them."""
-    held = held and find(db, ring, share.id, held.secret)
-    if held and held.covers(share, there_since):
-        return held
-    if share.downloads_left == 0:
-        raise used_up()
-    count = CountDownloads(id=share.id, downloads=share.downloads + 1)
-    if share.max_downloads is None:
-        count.apply(db, ring)
-    else:
-        revocations.enact(db, ring, count)
-    as_of = there_since if share.type == "file" else max(now(), there_since)
-    if held is None:
-        return issue(db, ring, share.id, as_of)
-    paid = Grant(held.secret, as_of, now() + _IDLE_LIFE[True])
-    SHARE_GRANTS.update(db, ring, _is(held.secret), as_of=as_of, expires_at=paid.expires_at)
-    return paid
+async def begin(store: Store, secret: str, cookie: str | None = None) -> Visit:
+    """Raises unless the link works. Its password is not checked here."""
 
+    def look(db: Connection) -> Visit:
+        ring = store.vault.ring
+        share, path = records.live_by_secret(db, ring, secret)
+        grant = visit_grants.find(db, ring, share.id, cookie) if cookie else None
+        return Visit(store, share, path, grant)
 
-def used_up() -> LinkUsedUpError:
-    return LinkUsedUpError("This link has been downloaded as many times as it allows.")
-
-
-def _is(secret: str) -> ColumnElement[bool]:
-    return share_grants.c.secret_hash == digest(secret)
+    return await store.catalogue.read(look)

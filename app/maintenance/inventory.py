@@ -6,13 +6,12 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
-from app.db import names
+from app.db import names, versions
 from app.db.catalogue import Catalogue
 from app.db.schema import accounts, nodes, teams, trash
 from app.db.schema import versions as rows
-from app.fs import versions
+from app.db.versions import Version
 from app.fs.paths import TreePath
-from app.fs.tree import Version
 from app.vault.keyring import KeyRing
 
 _PAGE = 1000

@@ -9,12 +9,11 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from app.content.blob_reader import CrcError
-from app.db import locks, spaces
+from app.db import locks, spaces, totals, versions
 from app.db.locks import InUseError
 from app.db.schema import garbage, uploads
 from app.db.schema import versions as version_rows
-from app.fs import versions
-from app.fs.tree import Version
+from app.db.versions import Version
 from app.maintenance import catalogue_check, inventory, verification
 from app.maintenance.progress import Progress, side_by_side
 from app.runtime.errors import DamagedError
@@ -180,8 +179,10 @@ class Scrub:
         store = self._store
         for problem in catalogue_check.problems(store.catalogue, store.vault):
             self._damage(problem)
-        for space_id, used, true in store.catalogue.read_now(spaces.miscounted):
-            self._damage(f"Space {space_id.hex()} counts {used} bytes, and holds {true}.")
+        for space_id, counted, true in store.catalogue.read_now(spaces.miscounted):
+            self._damage(f"Space {space_id.hex()} {_miscount(counted, true, 'items')}")
+        for folder_id, counted, true in store.catalogue.read_now(totals.miscounted):
+            self._damage(f"Folder {folder_id.hex()} {_miscount(counted, true, 'files')}")
 
     def _check_revocations(self) -> None:
         """The catalogue has a copy of each, from which a lost or damaged object is made again."""
@@ -205,3 +206,10 @@ class Scrub:
     def _unknown(self, text: str) -> None:
         self._summary.unknown += 1
         self._progress.found(f"unknown: {text}")
+
+
+def _miscount(counted: tuple[int, int], true: tuple[int, int], things: str) -> str:
+    return (
+        f"counts {counted[0]} bytes in {counted[1]} {things}, and holds {true[0]} in {true[1]}. "
+        "`strongroom rebuild --keep` counts again."
+    )

@@ -10,6 +10,7 @@ from app.audit.table import audit
 from app.db import access_rows, schema
 from app.db.access_rows import AnyRow
 from app.db.catalogue import Catalogue
+from app.fs import change_log
 from app.store.revocation_records import Name
 from app.vault.envelope import Purpose
 
@@ -51,6 +52,16 @@ SEALED = (
     Sealed(schema.nodes.c.sealed_name, "name"),
     Sealed(schema.teams.c.sealed_name, "name"),
     Sealed(schema.trash.c.sealed_path, "path", lambda row: row.node_id),
+    Sealed(
+        schema.versions.c.sealed_checksums,
+        "checksums",
+        lambda row: row.node_id + (row.first_id or row.id),
+    ),
+    Sealed(
+        schema.changes.c.sealed_changes,
+        "change",
+        lambda row: change_log.record_id(row.space_id, row.made_at),
+    ),
     Sealed(schema.accounts.c.sealed_totp, "totp"),
     Sealed(schema.shares.c.sealed_secret, "link"),
     Sealed(schema.uploads.c.sealed_plan, "upload", lambda row: row.id + row.version_id),

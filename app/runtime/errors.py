@@ -121,6 +121,10 @@ class LinkUsedUpError(StrongroomError):
     status, code = 410, "link_used_up"
 
 
+class CursorExpiredError(StrongroomError):
+    status, code = 410, "cursor_expired"
+
+
 class TusVersionError(StrongroomError):
     status, code = 412, "unsupported_tus_version"
 
@@ -206,4 +210,14 @@ class QuotaError(StrongroomError):
     def __init__(self, quota: int) -> None:
         super().__init__(
             f"This would pass the quota of {quota} bytes. Old versions and the trash count too."
+        )
+
+
+class TooManyItemsError(StrongroomError):
+    status, code = 507, "quota_exceeded"
+
+    def __init__(self, most: int) -> None:
+        super().__init__(
+            f"This would pass the limit of {most} items that goes with the quota. Folders, old "
+            "versions and the trash count too."
         )

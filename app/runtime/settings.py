@@ -181,6 +181,9 @@ class Settings(BaseSettings):
     trash_days: Span | None = None
     """Days after which an item in the trash is deleted for good. Without this setting, items stay
     until a user deletes them."""
+    change_days: Span = 90
+    """Days for which the change log is kept. A client whose cursor is older must list its folders
+    again."""
     version_days: Span | None = None
     """Days after its replacement that an old version is deleted for good. Without this setting, age
     deletes no version."""

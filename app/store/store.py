@@ -13,11 +13,6 @@ from app.db.catalogue import Catalogue
 from app.db.locks import Lock
 from app.db.reserve import Reserve
 from app.db.schema import stores
-from app.fs import listing, search
-from app.fs.listing import BY_NAME, Order, Page, Position
-from app.fs.name_index import NameIndexCache
-from app.fs.paths import TreePath
-from app.fs.tree import Tree
 from app.runtime import cores
 from app.runtime.errors import UnavailableError
 from app.runtime.settings import Settings, split_ports
@@ -53,12 +48,11 @@ class Store:
         self.memory = Pool()
         self.garbage_waiting = asyncio.Event()
         self._is_local = settings.store_url is None
-        self._rosters = NameIndexCache()
         self._disk_threads = Threads(_DISK_THREADS, "disk")
         self._brief_threads = BriefThreads(_DISK_THREADS, "brief")
         self._sync_threads = Threads(_DISK_THREADS, "sync", cores.stay)
         self._board_threads = Threads(_BOARD_THREADS, "board")
-        self._listing_threads = Threads(2, "listing")
+        self._listing_threads = Threads(4, "listing")
 
     def __enter__(self) -> Self:
         return self
@@ -129,47 +123,9 @@ class Store:
         waits = syncs and not durable.syncs_are_quick()
         return (self._sync_threads if waits else self._brief_threads).start(work)
 
-    async def read(self, space_id: bytes, query: Callable[[Tree], T]) -> T:
-        return await self.catalogue.read(partial(self._in_tree, space_id, query))
-
-    async def write(self, space_id: bytes, change: Callable[[Tree], T]) -> T:
-        def in_tree(db: Connection) -> tuple[T, bool]:
-            tree = Tree(db, self.vault.ring, space_id)
-            return change(tree), tree.has_revoked
-
-        result, has_revoked = await self.catalogue.write(in_tree)
-        if has_revoked:
-            await self.on_thread(self.store_revocations)
-        return result
-
     def store_revocations(self) -> None:
         revocation_records.store_or_explain(self.catalogue, self.vault, self.reserve)
 
-    async def list(
-        self,
-        space_id: bytes,
-        path: TreePath,
-        after: Position | str | None,
-        limit: int,
-        order: Order = BY_NAME,
-    ) -> Page:
-        """In the order of the names, a name will do for a position."""
-        start = Position(after) if isinstance(after, str) else after
-        return await self._read_long(
-            space_id, lambda tree: listing.page(tree, self._rosters, path, order, start, limit)
-        )
-
-    async def search(
-        self, space_id: bytes, path: TreePath, text: str, after: search.Position | None, limit: int
-    ) -> search.Matches:
-        return await self._read_long(
-            space_id, lambda tree: search.page(tree, self._rosters, path, text, after, limit)
-        )
-
-    async def _read_long(self, space_id: bytes, query: Callable[[Tree], T]) -> T:
-        """A large folder takes long, so listings stay out of the queue of short queries."""
-        work = partial(self.catalogue.read_now, partial(self._in_tree, space_id, query))
-        return await self._listing_threads.start(work)
-
-    def _in_tree(self, space_id: bytes, function: Callable[[Tree], T], db: Connection) -> T:
-        return function(Tree(db, self.vault.ring, space_id))
+    async def read_long(self, query: Callable[[Connection], T]) -> T:
+        """A query that may take long stays out of the queue of short ones."""
+        return await self._listing_threads.start(partial(self.catalogue.read_now, query))

@@ -29,6 +29,8 @@ Purpose = Literal[
     "access",
     "revocation",
     "deletion",
+    "change",
+    "checksums",
 ]
 
 _VERSION = 1

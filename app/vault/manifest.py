@@ -36,6 +36,10 @@ class Contents(_Record):
     modified_at: datetime | None = None
     file_key: bytes = Field(repr=False)
     blobs: tuple[BlobEntry, ...]
+    digests: dict[str, str] = Field(default={}, repr=False)
+    """Those that the sender gave and that were verified."""
+    first_id: bytes | None = None
+    """In a re-encrypted version, the id that users know it by."""
 
 
 class Manifest:
@@ -65,5 +69,5 @@ class Manifest:
         text = self.contents.model_dump_json(exclude_defaults=True).encode()
         return b"".join([len(text).to_bytes(4), text, self.tail])
 
-    def for_file(self, file_id: bytes) -> Self:
-        return type(self)(self.id, self.contents.model_copy(update={"file_id": file_id}), self.tail)
+    def changed(self, **fields: object) -> Self:
+        return type(self)(self.id, self.contents.model_copy(update=fields), self.tail)

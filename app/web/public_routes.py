@@ -6,7 +6,7 @@ from fastapi import APIRouter, FastAPI, Request
 from fastapi.responses import HTMLResponse
 
 from app.http.context import OpenStore, root_url
-from app.links import records
+from app.links import visits
 from app.runtime.errors import LinkExpiredError, NotFoundError
 from app.web import reference
 from app.web.pages import page
@@ -22,7 +22,7 @@ async def link_page(secret: str, request: Request, store: OpenStore) -> HTMLResp
     """
     status = 200
     try:
-        await store.catalogue.read(lambda db: records.live_by_secret(db, store.vault.ring, secret))
+        await visits.begin(store, secret)
     except (NotFoundError, LinkExpiredError) as error:
         status = error.status
     reply = page(request, "public_link.html", status)

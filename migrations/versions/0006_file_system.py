@@ -14,6 +14,7 @@ down_revision = "0005"
 def upgrade() -> None:
     for name in ("items", "clock", "vacated_at", "log_start"):
         op.add_column("spaces", sa.Column(name, BigInteger, nullable=False, server_default="0"))
+    op.add_column("spaces", sa.Column("is_removed", Boolean))
     for name in ("size", "files"):
         op.add_column("nodes", sa.Column(name, BigInteger, nullable=False, server_default="0"))
     op.add_column("versions", sa.Column("first_id", LargeBinary))

@@ -12,7 +12,9 @@ class Link:
 
     def __init__(self, api, path, space=None, **terms):
         self._api = api
-        made = api.post("shares", params={"space": space or ""}, json={"path": path, **terms})
+        made = api.post(
+            "shares", params={"space": space} if space else {}, json={"path": path, **terms}
+        )
         assert made.status_code == 201, made.text
         self.made, self.id = made.json(), made.json()["id"]
         self.secret = self.made["url"].rpartition("/")[2]

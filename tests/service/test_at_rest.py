@@ -225,6 +225,8 @@ def test_a_rewritten_manifest_keeps_unknown_fields():
         b'"file_key":"02","later":{"a":[1,null]},'
         b'"blobs":[{"id":"03","header":"04","length":0,"crc32":0,"newer":"x"}]}'
     )
-    rewritten = Manifest.decode(b"", len(text).to_bytes(4) + text + b"tail").for_file(b"\xff")
+    rewritten = Manifest.decode(b"", len(text).to_bytes(4) + text + b"tail").changed(
+        file_id=b"\xff"
+    )
     for kept in (b'"later":{"a":[1,null]}', b'"newer":"x"', b'"file_id":"ff"', b"}tail"):
         assert kept in rewritten.encode()

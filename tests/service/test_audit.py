@@ -105,6 +105,9 @@ def test_every_way_in_and_out_is_recorded_with_its_path(api, admin):
     api.get("accounts")
 
     found = events(admin, account=api.name)
+    zipped = sorted(event["path"] for event in found if event["detail"] == "in a zip")
+    assert zipped == ["d/big", "d/one", "d/one", "d/sub/two", "d/sub/two", "d/я"]
+    found = [event for event in found if event["detail"] != "in a zip"]
     assert columns(found, "action", "outcome", "path", "to") == [
         ("file.write", "ok", "d/я", None),
         ("file.write", "ok", "d/one", None),
@@ -142,7 +145,7 @@ def test_every_way_in_and_out_is_recorded_with_its_path(api, admin):
     def actions(**terms):
         return [event["action"] for event in events(admin, account=api.name.upper(), **terms)]
 
-    assert actions(path="/d/sub/two") == ["file.write", "folder.read", "folder.read"]
+    assert actions(path="/d/sub/two") == ["file.write", *["file.read", "folder.read"] * 2]
     assert actions(path="d/su") == ["folder.read"]  # The zip of everything.
     assert actions(path="back", action="trash") == ["trash.restore"]
     assert actions(action="file.read", outcome="failed") == ["file.read"]

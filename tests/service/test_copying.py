@@ -6,14 +6,12 @@ import pytest
 from sqlalchemy import update
 
 from app.db.schema import nodes
-from app.fs.writing import MOST_NAMES
+from app.fs.copy import ITEMS_A_COMMIT
 from tests import crowd
 from tests.site import flip_byte, problem
 from tests.support import F, eventually, noise
 
-DEEP = "/".join(["x"] * 199)
-COUNT = MOST_NAMES // 200 + 5
-"""So many files do not fit one commit, if they go into `DEEP`."""
+COUNT = ITEMS_A_COMMIT + 5
 
 
 def copy(api, source, target, **more):
@@ -58,18 +56,17 @@ def test_a_copy_is_whole_though_its_source_is_renamed_meanwhile(site):
 
 def test_a_copy_of_several_commits_has_its_name_only_when_whole(shared_site, api):
     made = crowd.fill(shared_site, api, "d", COUNT)
-    assert copy(api, "d", f"{DEEP}/whole").json()["name"] == "whole"
-    assert [api.fetch(f"{DEEP}/whole/{path[2:]}") for path in made] == [*map(crowd.content, made)]
+    assert copy(api, "d", "x/whole").json()["name"] == "whole"
+    assert [api.fetch(f"x/whole/{path[2:]}") for path in made] == [*map(crowd.content, made)]
 
     add_damaged(shared_site, api, "d/z")
-    assert problem(copy(api, "d", f"{DEEP}/broken")) == (500, "data_damaged")
-    assert api.names(DEEP) == ["whole"]
-    [part] = api.get("trash").json()["items"]
-    assert part["name"].startswith("Unfinished copy")
+    assert problem(copy(api, "d", "x/broken")) == (500, "data_damaged")
+    assert api.names("x") == ["whole"]
+    assert api.get("trash").json()["items"] == []
 
-    merge = copy(api, "d", f"{DEEP}/whole", overwrite=True)
+    merge = copy(api, "d", "x/whole", overwrite=True)
     assert problem(merge) == (500, "data_damaged")
-    assert f"of {COUNT + 2} items were merged" in merge.json()["detail"]
+    assert f"of {COUNT + 1} items were merged" in merge.json()["detail"]
 
 
 def test_a_copy_ends_with_its_token(site):

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import update
 
 from app.db.schema import shares
-from app.links.drops import MOST_FILES
+from app.links.actors import MOST_FILES
 from tests.service.links import GONE, LOCKED, Link, change, in_parallel, visitor
 from tests.site import problem
 from tests.support import F, noise

@@ -9,14 +9,12 @@ from functools import partial
 
 import pytest
 from alembic.script import ScriptDirectory
-from fastapi import APIRouter, FastAPI, Header
 from sqlalchemy import bindparam, exc, insert, select
 
 from app.content.blob_writer import BlobWriter
 from app.db import migrate, schema
 from app.db.statements import Statement
-from app.fs.tree import NODES
-from app.http.shortcut import Shortcut
+from app.fs.item import ITEMS
 from app.runtime.threads import BriefThreads, Threads
 from offload.suites import SUITES
 from tests.site import problem
@@ -24,62 +22,16 @@ from tests.support import F, noise
 
 pytestmark = pytest.mark.timeout(60)
 
-VARYING = ("date", "x-request-id", "etag", "last-modified")
-
 
 def run(coroutine):
     with ThreadPoolExecutor(1) as pool:  # The browser tests keep a loop on the main thread.
         return pool.submit(asyncio.run, coroutine).result()
 
 
-@pytest.mark.parametrize(
-    ("method", "path", "headers"),
-    [
-        ("PUT", "f.txt", {}),
-        ("PUT", "f.txt", {"If-None-Match": "*"}),
-        ("PUT", "f.txt/under", {}),
-        ("PUT", "a%2Fb", {}),
-        ("PUT", "", {}),
-        ("PUT", "f.txt", {"Authorization": "Bearer wrong"}),
-        ("GET", "f.txt", {}),
-        ("GET", "f.txt", {"Range": "bytes=1-2"}),
-        ("GET", "f.txt", {"Range": "bytes=99-"}),
-        ("GET", "f.txt", {"If-None-Match": "*"}),
-        ("GET", "f.txt", {"Authorization": "Bearer wrong"}),
-        ("GET", "f.txt%0A", {}),
-        ("GET", "none", {}),
-        ("HEAD", "f.txt", {}),
-    ],
-)
-def test_the_shortcut_answers_as_fastapi_does(api, method, path, headers):
-    api.store("f.txt", b"hello")
-
-    def answer(query):
-        content = b"hello" if method == "PUT" else None
-        reply = api.request(method, f"files/{path}{query}", headers=headers, content=content)
-        body = reply.content.replace(reply.headers.get("etag", "?").strip('"').encode(), b"")
-        fields = {name: name in VARYING or value for name, value in reply.headers.items()}
-        return reply.status_code, fields, body
-
-    assert answer("") == answer("?space=")
-
-
-@pytest.mark.once
-def test_a_route_that_needs_more_cannot_take_the_shortcut():
-    router = APIRouter()
-
-    @router.get("/")
-    async def route(tag: str = Header("")):
-        pass
-
-    with pytest.raises(TypeError):
-        Shortcut(FastAPI(), router.routes)
-
-
 def test_a_compiled_statement_reads_and_fails_as_sqlalchemy_does(api, shared_site):
     node = bytes.fromhex(api.store("f", noise(F))["id"])
     queries = [
-        NODES.where(schema.nodes.c.id == bindparam("node")),
+        ITEMS.where(schema.nodes.c.id == bindparam("node")),
         select(schema.accounts.c.is_admin, schema.accounts.c.name)
         .join_from(
             schema.accounts, schema.nodes, schema.nodes.c.space_id == schema.accounts.c.home_id

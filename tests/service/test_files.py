@@ -71,7 +71,7 @@ def test_names_are_stored_as_nfc_and_found_in_either_form(api):
 
 @pytest.mark.parametrize(
     "path",
-    ["", "a/", "a//b", "/a", ".", "..", "a/../b", "%2e%2e/b", "a%2Fb", "a%00", "a%0A", "a%0Ab"]
+    ["", "a/", "a//b", "/a", ".", "..", "a/../b", "%2e%2e/b", "..%2Fb", "a%00", "a%0A", "a%0Ab"]
     + ["a%7F", "a%C2%85", "%FF", "%ED%A0%80"],
 )
 def test_bad_names_are_refused(api, path):

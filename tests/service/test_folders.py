@@ -1,6 +1,7 @@
 """Folders, forms, moves and the trash."""
 
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -21,7 +22,8 @@ def trash(api, **params):
 
 def test_making_and_listing_folders(api):
     home = api.get("spaces").json()["items"][0]["id"]
-    assert api.get("folders").json() == {"id": home, "items": [], "next_cursor": None}
+    empty = {"id": home, "etag": ANY, "items": [], "next_cursor": None}
+    assert api.get("folders").json() == empty
     assert [api.put("folders/a/b/").status_code for _ in range(2)] == [201, 200]
     api.store("a/f", b"12345")
     items = api.get("folders/a").json()["items"]

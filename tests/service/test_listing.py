@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from app.db.schema import accounts
 from app.fs import listing, name_index
-from app.fs.tree import Tree
+from app.fs.tree import Tree, whole_space
 from app.vault import envelope
 from app.vault.envelope import Envelopes, Packed
 from tests import crowd
@@ -152,10 +152,10 @@ def names_in(shared_site, api):
         def read(kept, folder):
             def query(db):
                 home = db.scalar(select(accounts.c.home_id).where(accounts.c.name == api.name))
-                tree = Tree(db, store.vault.ring, home)
+                tree = Tree(db, store.vault.ring, whole_space(home))
                 return listing.page(tree, kept, (folder,), listing.BY_NAME, None, 1000)
 
-            return [name for name, _ in store.catalogue.read_now(query).items]
+            return [item.name for item in store.catalogue.read_now(query).items]
 
         yield read
 

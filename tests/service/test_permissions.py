@@ -19,7 +19,7 @@ from app.access.rights import Scope
 from app.accounts import credentials, teams
 from app.accounts import records as accounts
 from app.api import auth
-from app.fs.tree import Tree
+from app.fs.tree import Tree, whole_space
 from app.links import passwords
 from app.links import records as links
 from tests.service.signing_in import NEW_PASSWORD
@@ -284,7 +284,12 @@ class Scene:
         kind = kind or self.rule.link or "download"
         terms |= {"max_bytes": 100} if kind == "drop" else {}
         made = self.write(
-            lambda db: links.create(Tree(db, ring, space), (), owner.id, kind, **terms)
+            lambda db: links.create(
+                tree := Tree(db, ring, whole_space(space)),
+                tree.root,
+                owner.id,
+                links.Terms(kind, **terms),
+            )
         )
         return made.id.hex(), made.secret(ring)
 

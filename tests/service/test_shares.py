@@ -11,7 +11,7 @@ from sqlalchemy import select, update
 
 from app.db.access_rows import SHARE_GRANTS, SHARES
 from app.db.schema import share_grants, shares
-from app.links import visits
+from app.links import visit_grants
 from app.runtime.clock import SECOND, now
 from tests.service.links import (
     GONE,
@@ -293,13 +293,13 @@ def test_no_grant_outlives_a_week(api, shared_site, monkeypatch):
     link = Link(api, "a", password="secret")
 
     def status_with_a_busy_grant(days_old):
-        monkeypatch.setattr(visits, "now", lambda: now() - days_old * 86400 * SECOND)
+        monkeypatch.setattr(visit_grants, "now", lambda: now() - days_old * 86400 * SECOND)
         with shared_site.open_store() as store:
             grant = store.catalogue.write_now(
-                lambda db: visits.issue(db, store.vault.ring, bytes.fromhex(link.id), now())
+                lambda db: visit_grants.issue(db, store.vault.ring, bytes.fromhex(link.id), now())
             )
             monkeypatch.undo()
-            store.catalogue.write_now(lambda db: visits.renew(db, store.vault.ring, grant))
+            store.catalogue.write_now(lambda db: visit_grants.renew(db, store.vault.ring, grant))
         return link.get(headers={"cookie": f"strongroom_link={grant.secret}"}).status_code
 
     assert [status_with_a_busy_grant(days) for days in (6, 8)] == [200, 401]
@@ -314,7 +314,7 @@ def test_a_damaged_link_hides_no_other(api, shared_site):
 
 
 def test_a_grant_is_renewed_during_one_long_reply(site):
-    hurry = "from app.links import visits; visits.RENEWAL_SECONDS = 0.05"
+    hurry = "from app.links import visit_grants; visit_grants.RENEWAL_SECONDS = 0.05"
     site.launcher = [site.launcher[0], "-c", f"{hurry}; from app.cli.main import main; main()"]
     with site.start().new_client() as api, site.open_store() as store:
         api.store("a", bytes(6 * EPOCH))

@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 
 from app.content.version_reader import VersionReader
-from app.fs.tree import Tree
+from app.fs.tree import Tree, whole_space
 from app.maintenance.keys import reencrypt
 from app.vault.vault import Vault
 from offload.sealing import Sealer
@@ -112,7 +112,9 @@ def test_a_reader_that_found_the_old_row_still_gets_the_file(site, filled):
     path, stored = ("notes", "deep", "frames"), filled.stored["notes/deep/frames"]
     with site.open_store() as store:
         home = bytes.fromhex(filled.get("spaces").json()["items"][0]["id"])
-        _, old = store.catalogue.read_now(lambda db: Tree(db, store.vault.ring, home).file(path))
+        old = store.catalogue.read_now(
+            lambda db: Tree(db, store.vault.ring, whole_space(home)).file(path)
+        ).version
         assert old.id == version_id(stored)
         site.succeed("reencrypt")
         wake_clean_up(filled)

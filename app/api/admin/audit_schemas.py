@@ -34,6 +34,8 @@ class EventInfo(BaseModel):
     status: int | None
     received: int | None = Field(description="Bytes of the request's body.")
     sent: int | None = Field(description="Bytes of the reply's body.")
+    item_id: str | None = Field(description="The file's or folder's, which outlives its names.")
+    space_name: str | None = Field(description="A team's, as it then was.")
 
 
 class EventList(BaseModel):

@@ -3,16 +3,16 @@
 import asyncio
 import logging
 
-from sqlalchemy import Connection
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
-from app.access import revocations
-from app.api.links.admission import Visit
+from app.api.links.admission import set_cookie
 from app.http.middleware import HEAD_ONLY
-from app.links import records, visits
-from app.links.visits import Grant
-from app.runtime.errors import DiskFullError, StrongroomError
+from app.links import visit_grants
+from app.links.visit_grants import Grant
+from app.links.visits import Visit
+from app.runtime.errors import StrongroomError
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +30,10 @@ class CountedReply(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def count_and_send(message: Message) -> None:
-            if message["type"] == "http.response.start" and (grant := await self._grant()):
-                self._visit.set_cookie(self._reply, grant)
+            if message["type"] == "http.response.start" and (
+                grant := await self._visit.spend_download(self._there_since)
+            ):
+                set_cookie(Request(scope), self._reply, grant)
                 message["headers"] = self._reply.raw_headers
                 self._renewing = asyncio.create_task(self._keep_alive(grant))
             await send(message)
@@ -43,27 +45,10 @@ class CountedReply(Response):
             if self._renewing is not None:
                 self._renewing.cancel()
 
-    async def _grant(self) -> Grant | None:
-        visit = self._visit
-        if visit.grant and visit.grant.covers(visit.share, self._there_since):
-            return visit.grant
-
-        def spend(db: Connection) -> Grant:
-            share, _ = records.live(db, visit.store.vault.ring, visit.share.id)
-            return visits.spend(db, visit.store.vault.ring, share, visit.grant, self._there_since)
-
-        try:
-            return await revocations.commit(visit.store, spend, must_store=False)
-        except DiskFullError:
-            if visit.share.max_downloads is not None:
-                raise
-            return None  # With no limit the count is only a figure, and reads must go on.
-
     async def _keep_alive(self, grant: Grant) -> None:
-        store = self._visit.store
         while True:
-            await asyncio.sleep(visits.RENEWAL_SECONDS)
+            await asyncio.sleep(visit_grants.RENEWAL_SECONDS)
             try:
-                await store.catalogue.write(lambda db: visits.renew(db, store.vault.ring, grant))
+                await self._visit.renew(grant)
             except StrongroomError as error:
                 log.warning("A download's grant was not renewed. %s", error.detail)

@@ -6,10 +6,10 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from app.api.accounts.schemas import Expiry, Form
-from app.api.links import passwords
 from app.fs import paths
-from app.fs.paths import TreePath
+from app.links import passwords
 from app.links.records import Kind, Share
+from app.links.service import Link
 from app.runtime.clock import as_datetime
 
 DEFAULT_DROP_BYTES = 2**30
@@ -38,7 +38,7 @@ class NewShare(Form):
 
 class ShareInfo(BaseModel):
     id: str
-    url: str | None = Field(description="A page. Null where a read-only token lists a drop link.")
+    url: str | None = Field(description="A page. Null where the caller may not see it.")
     download_url: str | None = Field(description="The bytes themselves. Null for a drop link.")
     kind: Kind
     path: str | None = Field(description="Null while the item is in the trash.")
@@ -55,7 +55,8 @@ class ShareInfo(BaseModel):
     created_at: datetime
 
     @classmethod
-    def of(cls, share: Share, path: TreePath | None, root_url: str, secret: str | None) -> Self:
+    def of(cls, link: Link, root_url: str) -> Self:
+        share, path, secret = link
         downloadable = secret and share.kind == "download"
         return cls(
             id=share.id.hex(),

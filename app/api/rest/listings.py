@@ -4,17 +4,17 @@ import base64
 import re
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Query
+from fastapi import APIRouter, Depends, Query, Request
 from pydantic import BaseModel
 
-from app.api.audit_trail import note
-from app.api.rest.access import FolderPath, ReadableSpace
+from app.api.mounts import Files, folder_path
 from app.api.rest.schemas import FolderListing, Item, PageSize, PlacedItem
 from app.fs import paths, search
+from app.fs.filesystem import FileSystem
 from app.fs.listing import BY_NAME, Order, Position, Sort
 from app.fs.paths import TreePath
+from app.http.conditions import etag
 from app.runtime.errors import InvalidRequestError
-from app.store.store import Store
 
 router = APIRouter(prefix="/api/v1", tags=["folders"])
 
@@ -25,7 +25,7 @@ class SearchResults(BaseModel):
 
 
 async def _order(
-    sort: Annotated[Sort, Query(description="Names settle ties. A folder's size is 0.")] = "name",
+    sort: Annotated[Sort, Query(description="Names settle ties.")] = "name",
     order: Literal["asc", "desc"] = "asc",
     folders_first: Annotated[bool, Query(description="In either order.")] = False,
 ) -> Order:
@@ -37,8 +37,9 @@ AskedOrder = Annotated[Order, Depends(_order)]
 
 @router.get("/folders/{path:text}")
 async def list_folder(
-    space: ReadableSpace,
-    target: FolderPath,
+    fs: Files,
+    request: Request,
+    path: str,
     order: AskedOrder,
     cursor: str | None = None,
     limit: PageSize = 1000,
@@ -47,52 +48,50 @@ async def list_folder(
 
     Send a cursor with the same order as the request that gave it.
     """
-    return await page_of(space.store, space.id, target, cursor, limit, order)
+    return await page_of(fs, folder_path(request, path), cursor, limit, order)
 
 
 @router.get("/folders", include_in_schema=False)
 async def list_top_folder(
-    space: ReadableSpace, order: AskedOrder, cursor: str | None = None, limit: PageSize = 1000
+    fs: Files, order: AskedOrder, cursor: str | None = None, limit: PageSize = 1000
 ) -> FolderListing:
-    note(path="")
-    return await page_of(space.store, space.id, (), cursor, limit, order)
+    return await page_of(fs, (), cursor, limit, order)
 
 
 @router.get("/search")
 async def search_names(
-    space: ReadableSpace,
+    fs: Files,
     q: Annotated[str, Query(min_length=1, description="Case and normal form are ignored.")],
     path: Annotated[str, Query(description="The folder to look under.")] = "",
     cursor: str | None = None,
     limit: PageSize = 1000,
 ) -> SearchResults:
     """The files and folders whose names contain `q`, by name. The trash is left out."""
-    note(path=path, detail=q)
     after = None
     if cursor:
         node_id, name = _read_cursor(cursor, "([0-9a-f]{32})/(.*)")
         after = search.Position(name, bytes.fromhex(node_id))
     top = paths.parse(path.removesuffix("/"))
-    items, end = await space.store.search(space.id, top, q, after, limit)
+    items, end = await fs.search(top, q, after, limit)
     return SearchResults(
-        items=[PlacedItem.at(place, node) for place, node in items],
+        items=[PlacedItem.of(item) for item in items],
         next_cursor=_cursor(f"{end.node_id.hex()}/{end.name}") if end else None,
     )
 
 
 async def page_of(
-    store: Store,
-    space_id: bytes,
+    fs: FileSystem,
     path: TreePath,
     cursor: str | None,
     limit: int,
     order: Order = BY_NAME,
 ) -> FolderListing:
     after = _position(cursor, order) if cursor else None
-    items, end, folder_id = await store.list(space_id, path, after, limit, order)
+    items, end, folder = await fs.list(path, order, after, limit)
     return FolderListing(
-        id=folder_id.hex(),
-        items=[Item.of(name, node) for name, node in items],
+        id=folder.id.hex(),
+        etag=etag(folder),
+        items=[Item.of(item) for item in items],
         next_cursor=_listing_cursor(end, order) if end else None,
     )
 

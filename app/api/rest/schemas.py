@@ -6,18 +6,18 @@ from typing import Annotated, Any, Literal, Self
 from fastapi import Query
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from app.access.rights import Role
-from app.fs import paths
-from app.fs.paths import TreePath
-from app.fs.trash import Trashed
-from app.fs.tree import Node, Version
+from app.access.rights import Right, Role, TokenRights
+from app.api.preconditions import ID_PATTERN
+from app.fs import mounting, paths
+from app.fs.item import Item as TreeItem
+from app.fs.item import Version
+from app.fs.trash_records import Trashed
 from app.http.conditions import etag
 from app.http.times import Timestamp
 from app.runtime.clock import as_datetime
 from offload.suites import SUITES
 
 PageSize = Annotated[int, Query(ge=1, le=1000)]
-ID_PATTERN = "^[0-9a-f]{32}$"
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
 
 
@@ -40,12 +40,13 @@ class StoredFile(BaseModel):
     devices: dict[str, int] = Field(description="The bytes that each kind of device sealed.")
 
     @classmethod
-    def of(cls, path: TreePath, version: Version) -> Self:
+    def of(cls, file: TreeItem) -> Self:
+        assert file.version is not None
         return cls(
-            id=version.file_id.hex(),
-            path=paths.as_text(path),
-            devices=version.devices,
-            **_content(version),
+            id=file.id.hex(),
+            path=paths.as_text(file.path),
+            devices=file.version.devices,
+            **_content(file.version),
         )
 
 
@@ -67,7 +68,7 @@ class VersionInfo(BaseModel):
     @classmethod
     def of(cls, version: Version, author: str | None) -> Self:
         return cls(
-            version=version.id.hex(),
+            version=version.public_id.hex(),
             created_at=as_datetime(version.created_at),
             modified_at=as_datetime(version.shown_time),
             author=author,
@@ -84,20 +85,30 @@ class Item(BaseModel):
     id: str
     name: str
     type: Literal["file", "folder"]
-    size: int = Field(0, description="0 for a folder.")
+    size: int = Field(description="For a folder, that of all the files under it.")
+    files: int | None = Field(None, description="How many files are under a folder.")
     modified_at: datetime
-    etag: str | None = None
+    etag: str = Field(description="A folder's changes when anything under it does.")
     cipher: str | None = None
     legacy: bool = False
+    crc32: str | None = Field(None, description="Of a file, in 8 hex digits. Not through a link.")
+    digests: dict[str, str] | None = Field(
+        None, description="Those that a file's sender gave and that were verified, in base64."
+    )
 
     @classmethod
-    def of(cls, name: str, node: Node, **more: Any) -> Self:
+    def of(cls, item: TreeItem, **more: Any) -> Self:
+        if item.version is None:
+            more |= {"size": item.size, "files": item.files, "etag": etag(item)}
+        else:
+            more |= _content(item.version)
+        if item.checksums is not None:
+            more |= {"crc32": f"{item.checksums.crc32:08x}", "digests": item.checksums.digests}
         return cls(
-            id=node.id.hex(),
-            name=name,
-            type="file" if node.version else "folder",
-            modified_at=as_datetime(node.modified_at),
-            **(_content(node.version) if node.version else {}),
+            id=item.id.hex(),
+            name=item.name,
+            type="folder" if item.is_folder else "file",
+            modified_at=as_datetime(item.modified_at),
             **more,
         )
 
@@ -106,8 +117,8 @@ class PlacedItem(Item):
     path: str
 
     @classmethod
-    def at(cls, path: TreePath, node: Node) -> Self:
-        return cls.of(path[-1], node, path=paths.as_text(path))
+    def of(cls, item: TreeItem, **more: Any) -> Self:
+        return super().of(item, **{"path": paths.as_text(item.path)} | more)
 
 
 class ItemDetails(PlacedItem):
@@ -119,9 +130,9 @@ class TrashItem(PlacedItem):
     deleted_at: datetime
 
     @classmethod
-    def of_trashed(cls, item: Trashed) -> Self:
-        name, deleted_at = item.path.rpartition("/")[2], as_datetime(item.deleted_at)
-        return cls.of(name, item.node, path=item.path, deleted_at=deleted_at)
+    def of_trashed(cls, trashed: Trashed) -> Self:
+        path, deleted_at = paths.as_text(trashed.path), as_datetime(trashed.deleted_at)
+        return cls.of(trashed.item, path=path, deleted_at=deleted_at)
 
 
 class Listing(BaseModel):
@@ -131,6 +142,7 @@ class Listing(BaseModel):
 
 class FolderListing(Listing):
     id: str = Field(description="The folder's own.")
+    etag: str = Field(description="The folder's own.")
 
 
 class TrashListing(BaseModel):
@@ -147,9 +159,6 @@ class Move(BaseModel):
     item_id: Id | None = Field(None, description="412 unless `from` names this item.")
     to_id: Id | None = Field(None, description="412 unless `to` names this item.")
     parent_id: Id | None = Field(None, description="412 unless `to` is in this folder.")
-
-
-class Copy(Move):
     from_space: str | None = Field(None, description="A name or id. The default is the target's.")
 
 
@@ -167,11 +176,29 @@ class ChosenVersion(BaseModel):
 
 class SpaceInfo(BaseModel):
     id: str
-    name: str | None = Field(description="Null for the home.")
+    name: str | None = Field(description="Null for the home, and for a token limited to a folder.")
     kind: Literal["home", "team"]
-    role: Role
-    used: int
+    role: Role = Field(description="The account's in a team, and `write` in the home.")
+    rights: TokenRights = Field(description="What this session or token may do there.")
+    used: int | None = Field(description="Null for a token that may not read the whole space.")
     quota: int | None
+
+    @classmethod
+    def of(cls, space: mounting.SpaceInfo) -> Self:
+        named: dict[Right, TokenRights] = {
+            Right.PURGE: "full",
+            Right.WRITE: "write",
+            Right.ADD: "add",
+        }
+        return cls(
+            id=space.id.hex(),
+            name=space.name,
+            kind="home" if space.is_home else "team",
+            role="write" if space.is_home else space.role or "read",
+            rights=next((name for right, name in named.items() if right in space.rights), "read"),
+            used=space.used,
+            quota=space.quota,
+        )
 
 
 class SpaceList(BaseModel):
@@ -198,7 +225,7 @@ class Restore(BaseModel):
 def _content(version: Version) -> dict[str, Any]:
     return {
         "size": version.size,
-        "etag": etag(version),
+        "etag": f'"{version.public_id.hex()}"',
         "cipher": version.cipher,
         "legacy": SUITES[version.cipher].legacy,
     }

@@ -1,48 +1,22 @@
 """The caller's spaces, and what fills them."""
 
-from fastapi import APIRouter
-from sqlalchemy import Connection
+from fastapi import APIRouter, Request
 
-from app.access import members
-from app.access.rights import Role
-from app.api.auth import SignedIn
-from app.api.rest.access import ReadableSpace
+from app.api.auth import Authenticated
+from app.api.mounts import Files, file_systems
 from app.api.rest.schemas import SpaceInfo, SpaceList, UsageInfo
-from app.db import spaces
-from app.http.context import OpenStore
 
 router = APIRouter(prefix="/api/v1", tags=["spaces"])
 
 
 @router.get("/spaces")
-async def list_spaces(caller: SignedIn, store: OpenStore) -> SpaceList:
+async def list_spaces(caller: Authenticated, request: Request) -> SpaceList:
     """The home, then the caller's teams by name."""
-
-    def describe(db: Connection, name: str | None, space_id: bytes, role: Role) -> SpaceInfo:
-        used, quota = spaces.usage(db, space_id)
-        return SpaceInfo(
-            id=space_id.hex(),
-            name=name,
-            kind="home" if name is None else "team",
-            role=role,
-            used=used,
-            quota=quota,
-        )
-
-    def look(db: Connection) -> SpaceList:
-        teams = members.teams_of(db, store.vault.ring, caller.account.id)
-        home = describe(db, None, caller.account.home_id, "write")
-        return SpaceList(items=[home, *(describe(db, *team) for team in teams)])
-
-    return await store.catalogue.read(look)
+    found = await file_systems(request).describe(caller.actor)
+    return SpaceList(items=[SpaceInfo.of(space) for space in found])
 
 
 @router.get("/usage")
-async def get_usage(space: ReadableSpace) -> UsageInfo:
+async def get_usage(fs: Files) -> UsageInfo:
     """What counts towards the space's quota."""
-
-    def look(db: Connection) -> UsageInfo:
-        used, quota = spaces.usage(db, space.id)
-        return UsageInfo(used=used, quota=quota, **spaces.breakdown(db, space.id))
-
-    return await space.store.on_thread(space.store.catalogue.read_now, look)
+    return UsageInfo(**(await fs.usage())._asdict())

@@ -3,16 +3,13 @@
 from datetime import datetime
 from typing import Self
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection
 
-from app.access import members
-from app.api.auth import SignedIn
-from app.fs import paths, resumable
-from app.fs.resumable import State
-from app.fs.tree import Tree
-from app.http.context import OpenStore
+from app.api.auth import Authenticated
+from app.api.mounts import file_systems
+from app.fs import paths
+from app.fs.uploads import Unfinished
 from app.runtime.clock import as_datetime
 from offload.devices.contract import Kind
 
@@ -34,15 +31,15 @@ class UnfinishedUpload(BaseModel):
     expires_at: datetime
 
     @classmethod
-    def of(cls, tree: Tree, state: State, *, with_checksum: bool) -> Self:
-        plan = state.plan
+    def of(cls, space_id: bytes, upload: Unfinished) -> Self:
+        state, plan = upload.state, upload.state.plan
         return cls(
             id=state.id.hex(),
-            space=tree.space_id.hex(),
-            path=paths.as_text(plan.path),
+            space=space_id.hex(),
+            path=paths.as_text(upload.path),
             size=state.length,
             offset=state.received,
-            crc32=resumable.crc32(tree, state) if with_checksum else None,
+            crc32=upload.crc32,
             cipher=plan.cipher,
             device=plan.device,
             modified_at=None if plan.modified_at is None else as_datetime(plan.modified_at),
@@ -57,18 +54,14 @@ class UploadList(BaseModel):
 
 
 @router.get("/uploads")
-async def list_uploads(caller: SignedIn, store: OpenStore, checksums: bool = False) -> UploadList:
+async def list_uploads(
+    caller: Authenticated, request: Request, checksums: bool = False
+) -> UploadList:
     """The caller's unfinished uploads: the home's, then each team's, the latest first."""
-    account, ring = caller.account, store.vault.ring
-
-    def look(db: Connection) -> UploadList:
-        teams = [space_id for _, space_id, _ in members.teams_of(db, ring, account.id)]
-        return UploadList(
-            items=[
-                UnfinishedUpload.of(tree, state, with_checksum=checksums)
-                for tree in (Tree(db, ring, each) for each in (account.home_id, *teams))
-                for state in resumable.unfinished(tree, account.id)
-            ]
-        )
-
-    return await store.on_thread(store.catalogue.read_now, look)
+    return UploadList(
+        items=[
+            UnfinishedUpload.of(fs.context.space_id, upload)
+            for fs in await file_systems(request).all(caller.actor)
+            for upload in await fs.uploads.unfinished(with_checksums=checksums)
+        ]
+    )

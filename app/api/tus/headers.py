@@ -12,7 +12,9 @@ from starlette.datastructures import Headers
 from app.api.rest.schemas import FileTime, Id
 from app.content import ciphers
 from app.fs import paths
-from app.fs.resumable import Plan, State
+from app.fs.upload_records import Plan, State
+from app.http import conditions
+from app.http.body import digest_field
 from app.runtime.clock import SECOND, as_moment
 from app.runtime.errors import ChecksumError, InvalidNameError, InvalidRequestError, TusVersionError
 from app.runtime.settings import Settings
@@ -74,16 +76,21 @@ def check_understood(headers: Headers) -> None:
         )
     for name in headers:
         unknown = name.startswith("upload-") and name not in _HEADERS
-        if unknown or name in ("if", "if-unmodified-since"):
+        if unknown or name == "if-unmodified-since":
             raise InvalidRequestError(f"Resumable uploads don't support the header {name[:40]}.")
+    conditions.for_change(headers)
     if "upload-checksum" in headers.get("trailer", "").lower():
         raise InvalidRequestError(TRAILER_REFUSAL)
 
 
 def check_as_created(headers: Headers, plan: Plan) -> None:
     """Clients repeat their headers on every request, but can't change an upload's terms."""
-    for name, planned in (("If-Match", plan.if_match), ("If-None-Match", plan.if_none_match)):
-        if _tags(headers, name) not in (None, planned):
+    asked = conditions.for_change(headers)
+    for name, tags, planned in (
+        ("If-Match", asked.if_match, plan.if_match),
+        ("If-None-Match", asked.if_none_match, plan.if_none_match),
+    ):
+        if tags not in (None, planned):
             raise InvalidRequestError(f"Send {name} when the upload is created. It can't change.")
     if headers.get("upload-metadata", plan.metadata) != plan.metadata:
         raise InvalidRequestError("Send Upload-Metadata at creation. It can't change.")
@@ -114,6 +121,7 @@ def plan(headers: Headers, settings: Settings) -> Plan:
     except ValidationError as error:
         fault = error.errors()[0]
         raise InvalidRequestError(f"Upload-Metadata: {fault['loc'][0]}: {fault['msg']}") from None
+    precondition = conditions.for_change(headers)
     return Plan(
         path=paths.parse(asked.path),
         cipher=ciphers.choose(settings, asked.cipher).name,
@@ -123,23 +131,17 @@ def plan(headers: Headers, settings: Settings) -> Plan:
         metadata=metadata,
         file_key=new_key(),
         item_id=None if asked.item_id is None else bytes.fromhex(asked.item_id),
-        if_match=_tags(headers, "If-Match"),
-        if_none_match=_tags(headers, "If-None-Match"),
+        if_match=precondition.if_match,
+        if_none_match=precondition.if_none_match,
     )
 
 
-def _tags(headers: Headers, name: str) -> tuple[str, ...] | None:
-    """Without their quotes. A weak tag matches only in If-None-Match."""
-    if not (fields := headers.getlist(name)):
-        return None
-    weak = "W/" if name == "If-None-Match" else ""
-    return tuple(tag.strip().removeprefix(weak).strip('"') for tag in ",".join(fields).split(","))
-
-
-def checked(headers: Headers, body: AsyncIterable[Buffer]) -> AsyncIterable[Buffer]:
-    """The body. If it has a checksum, it ends without an error only if that is right."""
+def checked(
+    headers: Headers, body: AsyncIterable[Buffer]
+) -> tuple[AsyncIterable[Buffer], dict[str, str]]:
+    """The body, which ends without an error only if its checksum is right, and that checksum."""
     if "upload-checksum" not in headers:
-        return body
+        return body, {}
     algorithm, _, encoded = headers["upload-checksum"].partition(" ")
     if algorithm.lower() not in _ALGORITHMS:
         raise InvalidRequestError(f"Upload-Checksum must use one of: {', '.join(_ALGORITHMS)}.")
@@ -152,7 +154,7 @@ def checked(headers: Headers, body: AsyncIterable[Buffer]) -> AsyncIterable[Buff
         if running.digest() != expected:
             raise ChecksumError("The body doesn't match its Upload-Checksum. None of it was kept.")
 
-    return chunks()
+    return chunks(), dict([digest_field(running.name, expected)])
 
 
 def _pairs(metadata: str) -> dict[str, str]:

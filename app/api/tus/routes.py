@@ -1,34 +1,26 @@
-"""The routes of tus 1.0, for accounts and for any other kind of sender."""
+"""The routes of tus 1.0, for accounts and for drop links."""
 
 import asyncio
 import contextlib
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
-from functools import partial
 from typing import Annotated, Any
 from urllib.parse import quote
 from weakref import WeakValueDictionary
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from app.api.audit_trail import note
-from app.api.auth import SignedIn
-from app.api.rest.access import SpaceName, open_as_asked, require_writing
+from app.access.rights import Right
+from app.api.auth import Authenticated
+from app.api.mounts import SpaceName, file_systems, open_space, watched
 from app.api.tus import headers as tus
-from app.fs import paths, resumable
-from app.fs.resumable import State
-from app.fs.resuming import Resumable
-from app.fs.sender import Sender
+from app.fs.filesystem import FileSystem
+from app.fs.upload_records import State
+from app.fs.writing import Content
 from app.http.body import SCOPE_KEY, StreamedBody
 from app.http.context import OpenStore, store_of
 from app.http.ids import parse_id
 from app.http.middleware import MORE_HEADERS
-from app.runtime.errors import (
-    DamagedError,
-    ForbiddenError,
-    InvalidRequestError,
-    MediaTypeError,
-    NotFoundError,
-)
+from app.runtime.errors import DamagedError, InvalidRequestError, MediaTypeError, NotFoundError
 from offload.format import Buffer
 
 _SETTLING_SECONDS = 1
@@ -50,21 +42,18 @@ async def _speak_tus(request: Request) -> None:
         tus.check_understood(request.headers)
 
 
-def tus_router(prefix: str, sender_dependency: Callable[..., Awaitable[Sender]]) -> APIRouter:
-    """Uploads are made at `prefix`, and live below it."""
+def tus_router(prefix: str, opening: Callable[..., Awaitable[FileSystem]]) -> APIRouter:
+    """Uploads are made at `prefix`, and live below it. `opening` is a dependency."""
     router = APIRouter(prefix=prefix, tags=["uploads"], dependencies=[Depends(_speak_tus)])
-    from_whom = Depends(sender_dependency)
+    opened = Depends(opening)
 
     async def existing(
-        request: Request, upload_id: str, store: OpenStore, sender: Annotated[Sender, from_whom]
-    ) -> Resumable:
-        upload = Resumable(store, sender, parse_id(upload_id, "upload"))
-        load = partial(resumable.load, upload_id=upload.id, sender_id=sender.id)
-        with contextlib.suppress(NotFoundError, DamagedError):  # The route says so, if it minds.
-            state = await store.read(sender.space_id, load)
-            note(path=paths.as_text(state.plan.path), was_finished=state.finished)
-            tus.check_as_created(request.headers, state.plan)
-        return upload
+        request: Request, upload_id: str, fs: Annotated[FileSystem, opened]
+    ) -> bytes:
+        chosen = parse_id(upload_id, "upload")
+        with contextlib.suppress(DamagedError):  # Such an upload can still be cancelled.
+            tus.check_as_created(request.headers, (await fs.uploads.get(chosen)).plan)
+        return chosen
 
     @router.options("", status_code=204, include_in_schema="{" not in prefix)
     async def describe_uploads(store: OpenStore) -> Response:
@@ -80,81 +69,78 @@ def tus_router(prefix: str, sender_dependency: Callable[..., Awaitable[Sender]])
         response_class=Response,
         openapi_extra=_documented(*creation, body=True),
     )
-    async def create_upload(request: Request, sender: Annotated[Sender, from_whom]) -> Response:
+    async def create_upload(request: Request, fs: Annotated[FileSystem, opened]) -> Response:
         """Begin an upload. `path` in Upload-Metadata says where the file goes."""
-        return await _create(request, sender)
+        return await _create(request, fs)
 
     @router.get("/{upload_id}", response_class=Response, openapi_extra=_documented())
-    async def get_upload(upload: Annotated[Resumable, Depends(existing)]) -> Response:
+    async def get_upload(
+        fs: Annotated[FileSystem, opened], upload: Annotated[bytes, Depends(existing)]
+    ) -> Response:
         """By HEAD too. Upload-Offset says where to go on."""
         # A client that lost its connection is quick to ask, while we are still saving what came.
-        if (ended := _appending.get(upload.id)) is not None:
+        if (ended := _appending.get(upload)) is not None:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(ended.wait(), _SETTLING_SECONDS)
-        state = await upload.state()
-        note(finished=state.finished)
+        state = await fs.uploads.complete(upload)
         return Response(headers=tus.description(state))
 
     appending = _documented("Upload-Offset", "Upload-Length", "Upload-Checksum", body=True)
 
     @router.patch("/{upload_id}", status_code=204, openapi_extra=appending)
     async def append_to_upload(
-        request: Request, upload: Annotated[Resumable, Depends(existing)]
+        request: Request,
+        fs: Annotated[FileSystem, opened],
+        upload: Annotated[bytes, Depends(existing)],
     ) -> Response:
         """Add bytes. The reply to the last of them comes once the file is listed."""
         if not tus.carries_bytes(request.headers):
             raise MediaTypeError(f"Send Content-Type: {tus.BODY_TYPE}.")
         if (offset := tus.number(request.headers, "Upload-Offset")) is None:
             raise InvalidRequestError("Send Upload-Offset.")
-        state = await _append(request, upload, offset)
-        note(finished=state.finished)
+        state = await _append(request, fs, upload, offset)
         return Response(status_code=204, headers=tus.progress(state))
 
     @router.delete("/{upload_id}", status_code=204, openapi_extra=_documented())
-    async def cancel_upload(upload: Annotated[Resumable, Depends(existing)]) -> None:
+    async def cancel_upload(
+        fs: Annotated[FileSystem, opened], upload: Annotated[bytes, Depends(existing)]
+    ) -> None:
         """Give up what has come. A file that was finished stays."""
-        await upload.cancel()
+        await fs.uploads.abort(upload)
 
     return router
 
 
-async def _create(request: Request, sender: Sender) -> Response:
+async def _create(request: Request, fs: FileSystem) -> Response:
+    await fs.confirm(Right.ADD)  # Whoever may not upload is told that, not what else is wrong.
     store, headers = store_of(request), request.headers
     length, plan = tus.length_at_creation(headers), tus.plan(headers, store.settings)
-    note(path=paths.as_text(plan.path))
     has_body = "transfer-encoding" in headers or headers.get("content-length", "0").strip("0")
     if has_body and not tus.carries_bytes(headers):
         raise MediaTypeError(f"Send the first bytes as Content-Type: {tus.BODY_TYPE}.")
     if tus.number(headers, "Upload-Offset"):
         raise InvalidRequestError("An upload begins at offset 0. Send the rest of one by PATCH.")
-    upload, state = await Resumable.begin(store, sender, plan, length)
+    state = await fs.uploads.begin(plan, length)
     try:
         if has_body:
-            state = await _append(request, upload, 0)
+            state = await _append(request, fs, state.id, 0)
         elif length == 0:
-            state = await upload.state()
+            state = await fs.uploads.complete(state.id)
     except Exception:
         with contextlib.suppress(NotFoundError):
-            await upload.cancel()  # Its client will never learn where it is.
+            await fs.uploads.abort(state.id)  # Its client will never learn where it is.
         raise
-    note(finished=state.finished)
-    place = (
-        f"{store.settings.base_path}{quote(request.scope['path'].rstrip('/'))}/{upload.id.hex()}"
-    )
+    place = f"{store.settings.base_path}{quote(request.scope['path'].rstrip('/'))}/{state.id.hex()}"
     return Response(status_code=201, headers=tus.progress(state) | {"location": place})
 
 
-async def _append(request: Request, upload: Resumable, offset: int) -> State:
-    body = StreamedBody(request)
-    ended = _appending[upload.id] = asyncio.Event()
+async def _append(request: Request, fs: FileSystem, upload_id: bytes, offset: int) -> State:
+    body, length = StreamedBody(request), tus.number(request.headers, "Upload-Length")
+    chunks, digests = tus.checked(request.headers, _without_trailer(request, body))
+    content = Content(chunks, body.declared_size, body.digests | digests)
+    ended = _appending[upload_id] = asyncio.Event()
     try:
-        return await upload.append(
-            offset,
-            tus.checked(request.headers, _without_trailer(request, body)),
-            declared_size=body.declared_size,
-            length=tus.number(request.headers, "Upload-Length"),
-            all_or_nothing=body.has_digest or "upload-checksum" in request.headers,
-        )
+        return await fs.uploads.append(upload_id, offset, content, length)
     finally:
         ended.set()
 
@@ -166,17 +152,16 @@ async def _without_trailer(request: Request, body: AsyncIterable[Buffer]) -> Asy
         raise InvalidRequestError(tus.TRAILER_REFUSAL)
 
 
-async def _account(request: Request, caller: SignedIn, space: SpaceName = None) -> Sender:
-    store, account = store_of(request), caller.account
-    if caller.read_only:  # Even HEAD may finish an upload.
-        raise ForbiddenError("This token may only read.")
-    if "upload_id" in request.path_params:
-        upload_id = parse_id(request.path_params["upload_id"], "upload")
-        found = await store.catalogue.read(lambda db: resumable.space_of(db, upload_id, account.id))
-        if space and (await open_as_asked(store, account, space)).id != found:
+async def _account(request: Request, caller: Authenticated, space: SpaceName = None) -> FileSystem:
+    if "upload_id" not in request.path_params:
+        return await open_space(request, caller.actor, space)
+    upload_id, mounts = parse_id(request.path_params["upload_id"], "upload"), file_systems(request)
+    fs = await mounts.of_upload(caller.actor, upload_id)
+    if space:
+        named = await mounts.open(caller.actor, space)
+        if named.context.space_id != fs.context.space_id:
             raise NotFoundError("There is no such upload in that space.")
-        space = found.hex()
-    return require_writing(await open_as_asked(store, account, space)).sender
+    return watched(request, fs)
 
 
 router = tus_router("/api/v1/uploads", _account)

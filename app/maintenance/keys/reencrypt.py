@@ -1,20 +1,19 @@
 """Rewrites versions under new file keys. Each is checked before it takes the old one's place."""
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, true
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select
 
 from app.content import ciphers
 from app.content.blob_writer import BlobWriter
 from app.content.version_reader import VersionReader
-from app.db import locks
+from app.db import locks, versions
 from app.db.locks import InUseError
 from app.db.schema import garbage
 from app.db.schema import versions as rows
-from app.fs import versions
-from app.fs.tree import Version
+from app.db.versions import Version
 from app.maintenance import inventory, verification
 from app.maintenance.keys import unfinished_uploads
 from app.maintenance.progress import Progress, side_by_side
@@ -66,7 +65,8 @@ def reencrypt(
         catalogue, summary = store.catalogue, Summary()
         chosen = [rows.c.cipher == only.name] if only else []
         is_leaving = only is not None and _target(store, to, only.name) != only
-        undone = _begin(store, only, to, progress, resume=resume)
+        began = _begin(store, only, to, progress, resume=resume)
+        undone = rows.c.keyed_at.is_distinct_from(began)
 
         def ids(*which: ColumnElement[bool]) -> set[bytes]:
             query = select(rows.c.id).where(*chosen, *which)
@@ -75,7 +75,7 @@ def reencrypt(
         def rewrite(title: str, wanted: set[bytes]) -> None:
             progress.begin(title, len(wanted))
             found = (each for each in inventory.each(catalogue, *chosen) if each.id in wanted)
-            for version, outcome in side_by_side(partial(_attempt, store, to), found):
+            for version, outcome in side_by_side(partial(_attempt, store, to, began), found):
                 if isinstance(outcome, str):
                     name = inventory.label(catalogue, store.vault.ring, version.id)
                     progress.found(f"unchanged: {name}: {outcome}")
@@ -89,11 +89,12 @@ def reencrypt(
         store.scheduler.devices()  # Started here, not by several threads at once.
         rewrite("Rewriting files", listed)
         for upload in unfinished_uploads.each(store, only):
-            if not (is_leaving or upload.version_id in begun):
+            stays_behind = _target(store, to, upload.cipher).name != upload.cipher
+            if not (stays_behind or upload.version_id in begun):
                 continue
             if not cancel_uploads:
                 progress.found(f"unfinished upload: {upload.label}")
-                summary.unfinished += is_leaving or upload.is_exposed
+                summary.unfinished += stays_behind or upload.is_exposed
             elif unfinished_uploads.cancel(store, upload):
                 progress.found(f"cancelled upload: {upload.label}")
         if late := (ids() if is_leaving else ids() & begun) - listed:
@@ -107,20 +108,22 @@ def reencrypt(
 
 def _begin(
     store: Store, only: Suite | None, to: Suite | None, progress: Progress, *, resume: bool
-) -> ColumnElement[bool]:
-    """Record the run, and tell which versions it has yet to rewrite."""
+) -> int:
+    """Record the run, and give the time with which it marks the versions that it rewrites."""
     asked = [suite.name if suite else None for suite in (only, to)]
     asked.append(str(store.vault.ring.generation))  # After a leak, nothing counts as done.
     earlier = store.catalogue.read_now(lambda db: jobs.last(db, _JOB))
     if resume and earlier is not None and earlier.result.get("asked") == asked:
         began = int(earlier.result["began"])
         progress.tell(f"Going on with the run of {as_datetime(began):%Y-%m-%d %H:%M} UTC.")
-        # Not by the time of creation: an upload's key is older than its version.
-        return ~func.coalesce(rows.c.keyed_at, 0).between(began, now())
+        return began
     if resume:
         progress.tell("No such run was left under this root key. Starting from the beginning.")
-    store.catalogue.write_now(lambda db: jobs.record(db, _JOB, {"asked": asked, "began": now()}))
-    return true()
+    # The clock may have stepped back, and an earlier run's mark must not pass for this one's.
+    latest = store.catalogue.read_now(lambda db: db.scalar(select(func.max(rows.c.keyed_at))))
+    began = max(now(), (latest or 0) + 1)
+    store.catalogue.write_now(lambda db: jobs.record(db, _JOB, {"asked": asked, "began": began}))
+    return began
 
 
 def _target(store: Store, to: Suite | None, cipher: str) -> Suite:
@@ -129,12 +132,12 @@ def _target(store: Store, to: Suite | None, cipher: str) -> Suite:
     return suite if is_allowed else ciphers.choose(store.settings, None)
 
 
-def _attempt(store: Store, to: Suite | None, version: Version) -> bool | str:
+def _attempt(store: Store, to: Suite | None, began: int, version: Version) -> bool | str:
     """Whether it was swapped in, or else what went wrong."""
     suite = _target(store, to, version.cipher)
     try:
         with verification.bad_sectors_as_damage(version.id):
-            return _rewrite(store, version, suite)
+            return _rewrite(store, version, suite, began)
     except NotFoundError:
         return False
     except (DamagedError, DeviceFaultError) as error:
@@ -142,13 +145,14 @@ def _attempt(store: Store, to: Suite | None, version: Version) -> bool | str:
         return error.detail if is_listed else False
 
 
-def _rewrite(store: Store, old: Version, suite: Suite) -> bool:
+def _rewrite(store: Store, old: Version, suite: Suite, began: int) -> bool:
     vault, version_id, key = store.vault, new_id(), new_key()
     is_mine = garbage.c.version_id == version_id
 
     def swap(db: Connection) -> bool:
         db.execute(delete(garbage).where(is_mine))
-        swapped = versions.swap(db, old, version_id, suite.name, written.devices)
+        new = replace(old, id=version_id, cipher=suite.name, devices=written.devices)
+        swapped = versions.swap(db, old, new, began)
         db.execute(insert(garbage).values(version_id=old.id if swapped else version_id))
         return swapped
 
@@ -166,7 +170,7 @@ def _rewrite(store: Store, old: Version, suite: Suite) -> bool:
             for chunks in reader.steps(0, old.size, lambda: BATCH_FRAMES):
                 writer.write(chunks)
             written = writer.finish([])
-            fresh = {"file_key": key, "blobs": (written.blob,)}
+            fresh = {"file_key": key, "blobs": (written.blob,), "first_id": old.public_id}
             contents = reader.manifest.contents.model_copy(update=fresh)
             manifest = Manifest(version_id, contents, writer.take_embedded())
             _check(store, reader.manifest, manifest)

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
+from app.db import upload_rows
 from app.db.schema import uploads
-from app.fs import resumable
-from app.fs.tree import Tree
+from app.fs import upload_records
+from app.fs.tree import Tree, whole_space
 from app.maintenance import inventory
 from app.runtime.errors import DamagedError, NotFoundError
 from app.store import jobs
@@ -21,6 +22,7 @@ class Upload(NamedTuple):
     id: bytes
     version_id: bytes
     label: str
+    cipher: str
     is_exposed: bool
     """Its file key was once sealed under a root key that has been replaced."""
 
@@ -35,7 +37,9 @@ def each(store: Store, only: Suite | None) -> list[Upload]:
         exposed = marked.result["ids"] if (marked := jobs.last(db, _EXPOSED)) else []
         for upload_id, space_id, sender_id in db.execute(query).all():
             with contextlib.suppress(DamagedError, NotFoundError):
-                state = resumable.load(Tree(db, ring, space_id), upload_id, sender_id)
+                state = upload_records.load(
+                    Tree(db, ring, whole_space(space_id)), upload_id, sender_id
+                )
                 if only is None or state.plan.cipher == only.name:
                     found.append((space_id, state))
         return [
@@ -43,6 +47,7 @@ def each(store: Store, only: Suite | None) -> list[Upload]:
                 state.id,
                 state.version_id,
                 "/".join([*inventory.owner_of(db, ring, space_id), *state.plan.path]),
+                state.plan.cipher,
                 state.id.hex() in exposed,
             )
             for space_id, state in found
@@ -65,7 +70,7 @@ def cancel(store: Store, upload: Upload) -> bool:
 
     def drop(db: Connection) -> bool:
         is_there = db.scalar(select(uploads.c.id).where(which)) is not None
-        resumable.drop(db, which)
+        upload_rows.drop(db, which)
         return is_there
 
     return store.catalogue.write_now(drop)

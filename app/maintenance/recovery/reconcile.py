@@ -11,16 +11,19 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from app.db import spaces
+from app.db import spaces, totals, upload_rows, versions
 from app.db.access_rows import ACCOUNTS
 from app.db.catalogue import Catalogue
 from app.db.placement import MisplacedError
 from app.db.schema import garbage, nodes, trash, uploads
 from app.db.schema import spaces as space_rows
 from app.db.schema import versions as version_rows
-from app.fs import paths, resumable, retention, versions
+from app.db.versions import Version
+from app.fs import paths, retention
+from app.fs.edit import Edit
+from app.fs.item import ITEMS, Item
 from app.fs.paths import TreePath
-from app.fs.tree import NODES, Node, Tree, Version
+from app.fs.tree import whole_space
 from app.maintenance import inventory, verification
 from app.maintenance.progress import Progress, side_by_side
 from app.maintenance.recovery import lineage
@@ -79,6 +82,13 @@ def adopt(catalogue: Catalogue, vault: Vault, progress: Progress, basis: Basis) 
     (listed, deleted), stored = catalogue.read_now(look), versions_under("manifests")
     found, damaged = _read(vault, stored - listed - deleted, progress)
     absent, with_blobs = listed - stored, versions_under("blobs")
+    keyless = with_blobs - stored - listed - catalogue.read_now(_being_made_or_deleted)
+    if keyless := keyless - deletions.among(vault, keyless):
+        progress.found(
+            f"unreadable: {len(keyless)} versions have blobs and no manifest, such as "
+            f"{min(keyless).hex()}. They are unfinished uploads, or files that are lost."
+        )
+        damaged += 0 if stored else len(keyless)
     purged = set() if basis in (Basis.RUN, Basis.OLDER_RUN) else deletions.among(vault, absent)
     presumed: set[bytes] = set()
     if basis is Basis.UNRECORDED and stored:
@@ -96,14 +106,20 @@ def adopt(catalogue: Catalogue, vault: Vault, progress: Progress, basis: Basis) 
         changes.note_displaced()
         if presumed:
             lineage.disown_all(db)
+        totals.recount(db)
         spaces.recount(db)
         retention.start_afresh(db)
+        spaces.restart_logs(db)
         lost = (look(db)[0] - stored) | (verification.of_several_frames(db) - with_blobs)
         changes.outcome.lost = sorted(lost)
         changes.outcome.damaged = damaged + len(unseen)
         return changes.outcome
 
     return catalogue.write_now(change)
+
+
+def _being_made_or_deleted(db: Connection) -> set[bytes]:
+    return set(db.scalars(select(garbage.c.version_id).union(select(uploads.c.version_id))))
 
 
 def _read(vault: Vault, ids: set[bytes], progress: Progress) -> tuple[list[_Upload], int]:
@@ -128,6 +144,7 @@ def _read(vault: Vault, ids: set[bytes], progress: Progress) -> tuple[list[_Uplo
             {"cpu": 0, "gpu": 0, "fpga": 0},
             as_moment(contents.created_at),
             modified_at=as_moment(contents.modified_at) if contents.modified_at else None,
+            first_id=contents.first_id,
         )
         return _Upload(version, contents.space_id, path or (contents.file_id.hex(),))
 
@@ -157,7 +174,7 @@ class _Changes:
         """Whether it is a listed version under a new file key. It stands in if that one is lost."""
         twin = versions.with_same_content(self._db, version)
         if twin is not None and twin.id in lost:
-            versions.swap(self._db, twin, version.id, version.cipher, version.devices)
+            versions.swap(self._db, twin, version, None)
             if twin.id in self._standing:
                 self._standing.add(version.id)
         return twin is not None
@@ -167,28 +184,30 @@ class _Changes:
         if self.is_rewritten(version, lost):
             return
         self._require_space(upload.space_id)
-        resumable.drop(db, uploads.c.version_id == version.id)
+        upload_rows.drop(db, uploads.c.version_id == version.id)
         db.execute(delete(garbage).where(garbage.c.version_id == version.id))
-        tree, node = Tree(db, self._ring, upload.space_id), self._node(version.file_id)
+        node = self._node(version.file_id)
         if node is None:
             unplaced = {"id": version.file_id, "space_id": upload.space_id, "revision": 0}
             db.execute(insert(nodes).values(modified_at=0, **unplaced))
-        versions.insert_row(db, version, author_id=upload.space_id)
+        versions.ADD.run(db, **version.row(author_id=upload.space_id))
         self.outcome.adopted += 1
-        current = node and node.version
-        if current and (version.created_at < current.at_path_since or current.id in self._standing):
-            versions.retire(db, version.id)
-            if version.created_at >= current.at_path_since:
-                self._older[version.file_id] = "the last run doesn't list its latest version"
-            return
-        if current:
-            versions.retire(db, current.id)
-        tree.set_version(version)
-        if tree.path_of(version.file_id) != upload.path:
-            if node is not None and node.parent_id is not None:
-                tree.detach(node)
+        if node and node.version:
+            is_older = version.created_at < node.changed_at
+            if is_older or node.version.id in self._standing:
+                versions.CHANGE.run(db, version=version.id, replaced_at=now())
+                if not is_older:
+                    self._older[version.file_id] = "the last run doesn't list its latest version"
+                return
+            versions.CHANGE.run(db, version=node.version.id, replaced_at=now())
+        fields = {"version_id": version.id, "modified_at": version.shown_time}
+        self._change(version.file_id, space_id=upload.space_id, **fields)
+        edit = Edit(db, self._ring, whole_space(upload.space_id))
+        edit.space = edit.space._replace(quota=None)
+        if edit.path_of(version.file_id) != upload.path:
+            self._change(version.file_id, parent_id=None, name_hash=None, sealed_name=None)
             db.execute(delete(trash).where(trash.c.node_id == version.file_id))
-            self._place(tree, version, upload.path)
+            self._place(edit, version, upload.path)
 
     def forget(self, gone: dict[bytes, str], but_of: set[bytes]) -> None:
         db = self._db
@@ -226,34 +245,38 @@ class _Changes:
             return None
         return inventory.place_of(self._ring, node.version.id, self._db)
 
-    def _node(self, node_id: bytes) -> Node | None:
-        row = self._db.execute(NODES.where(nodes.c.id == node_id)).first()
-        return None if row is None else Node.from_row(row)
+    def _node(self, node_id: bytes) -> Item | None:
+        row = self._db.execute(ITEMS.where(nodes.c.id == node_id)).first()
+        return None if row is None else Item.from_row(row, "", None)
 
-    def _place(self, tree: Tree, version: Version, path: TreePath) -> None:
+    def _change(self, node_id: bytes, **fields: object) -> None:
+        self._db.execute(update(nodes).where(nodes.c.id == node_id).values(fields))
+
+    def _place(self, edit: Edit, version: Version, path: TreePath) -> None:
+        """The edit is never finished, since totals and logs are made anew at the end."""
         self._set_aside_from.pop(version.file_id, None)
         try:
-            for depth in range(1, len(path) + 1):
-                other = tree.find(path[:depth])
-                if other and other.version and self._gives_way(other.version, version):
-                    tree.detach(other)
-                    self._set_aside(tree, other.id, path[:depth])
-                    # It went before this upload, so its own later uploads still count.
-                    tree.change_file(other.id, moved_at=other.moved_at or None)
-            tree.attach(version.file_id, path)
+            other, missing = edit.descend(edit.root, path)
+            if other.version and self._gives_way(other, version):
+                edit.detach(other)
+                self._set_aside(edit, other.id, path[: len(path) - len(missing)])
+                # It went before this upload, so its own later uploads still count.
+                self._change(other.id, moved_at=other.moved_at or None)
+            _attach(edit, version.file_id, path)
         except (ConflictError, MisplacedError):
-            self._set_aside(tree, version.file_id, path)
-        tree.change_file(version.file_id, moved_at=None)
+            self._set_aside(edit, version.file_id, path)
+        self._change(version.file_id, moved_at=None)
 
-    def _gives_way(self, other: Version, upload: Version) -> bool:
-        return other.id not in self._standing and other.at_path_since <= upload.created_at
+    def _gives_way(self, other: Item, upload: Version) -> bool:
+        is_standing = other.version is not None and other.version.id in self._standing
+        return not is_standing and other.changed_at <= upload.created_at
 
-    def _set_aside(self, tree: Tree, file_id: bytes, path: TreePath) -> None:
+    def _set_aside(self, edit: Edit, file_id: bytes, path: TreePath) -> None:
         self._set_aside_from[file_id] = path
         try:
-            tree.attach(file_id, (_LOST_AND_FOUND, file_id.hex(), path[-1]))
+            _attach(edit, file_id, (_LOST_AND_FOUND, file_id.hex(), path[-1]))
         except (ConflictError, MisplacedError):
-            tree.attach(file_id, (f"{_LOST_AND_FOUND} {file_id.hex()} {now()}", path[-1]))
+            _attach(edit, file_id, (f"{_LOST_AND_FOUND} {file_id.hex()} {now()}", path[-1]))
 
     def _require_space(self, space_id: bytes) -> None:
         """Nothing says whose it was, so it gets an account that has no password yet."""
@@ -264,3 +287,7 @@ class _Changes:
             row = {"id": space_id, "home_id": space_id, "name": name, "password_hash": "!"}
             ACCOUNTS.insert(db, self._ring, is_admin=False, created_at=now(), **row)
             self.outcome.new_accounts.append(name)
+
+
+def _attach(edit: Edit, file_id: bytes, path: TreePath) -> None:
+    edit.attach(Item(file_id, "", None), edit.make_folders(edit.root, path[:-1]), path[-1])

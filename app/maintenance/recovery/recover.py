@@ -10,7 +10,8 @@ from sqlalchemy import Connection, select
 
 from app.content.blob_reader import BlobReader, Chunk
 from app.db.schema import nodes, spaces
-from app.fs.tree import Tree, Version
+from app.db.versions import Version
+from app.fs.tree import Tree, whole_space
 from app.maintenance import inventory, startup, verification
 from app.maintenance.inventory import Place
 from app.maintenance.progress import Progress
@@ -70,7 +71,7 @@ def _folders(ring: KeyRing, db: Connection) -> list[tuple[str, ...]]:
     """So that the empty ones come back too."""
     found = []
     for space_id in db.scalars(select(spaces.c.id)).all():
-        tree, top = Tree(db, ring, space_id), inventory.owner_of(db, ring, space_id)
+        tree, top = Tree(db, ring, whole_space(space_id)), inventory.owner_of(db, ring, space_id)
         folders = select(nodes.c.id).where(
             nodes.c.space_id == space_id, nodes.c.version_id.is_(None)
         )

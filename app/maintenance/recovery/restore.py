@@ -8,10 +8,10 @@ from sqlalchemy import Connection
 
 from app.access import revocations
 from app.access.revocations import Replayed
-from app.db import dump
+from app.db import dump, spaces, upload_rows
 from app.db.catalogue import Catalogue
 from app.db.schema import uploads
-from app.fs import resumable, retention
+from app.fs import retention
 from app.maintenance import catalogue_check, inventory, startup, verification
 from app.maintenance.progress import Progress, side_by_side
 from app.maintenance.recovery import lineage
@@ -119,8 +119,9 @@ def newest_sound(vault: Vault, progress: Progress) -> tuple[Head | None, int]:
 def load(db: Connection, vault: Vault, head: Head) -> None:
     """Unfinished uploads are dropped, since their pieces have changed since, or were not copied."""
     dump.load(db, vault.ring, head.revision, snapshots.parts(vault, head.name))
-    resumable.drop(db, ~uploads.c.finished)
+    upload_rows.drop(db, ~uploads.c.finished)
     retention.start_afresh(db)
+    spaces.restart_logs(db)
     lineage.begin_at(db, head)
 
 

@@ -8,13 +8,13 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
 
 from app.content.blob_writer import Written
-from app.db import spaces
 from app.db.access_rows import UPLOADS
-from app.db.schema import garbage, upload_pieces, uploads
-from app.fs import versions
-from app.fs.tree import Tree, Version
+from app.db.schema import upload_pieces, uploads
+from app.fs.edit import Edit
+from app.fs.preconditions import Precondition
+from app.fs.tree import Tree
 from app.runtime.clock import now
-from app.runtime.errors import DamagedError, NotFoundError, PreconditionError, TooLargeError
+from app.runtime.errors import DamagedError, NotFoundError, TooLargeError
 from app.runtime.ids import new_id
 from app.vault.envelope import EnvelopeError, Purpose
 from offload import crc
@@ -46,17 +46,16 @@ class Plan(BaseModel):
     """Ids of versions in hex, or `*`. So is `if_none_match`."""
     if_none_match: tuple[str, ...] | None = None
 
-    def check(self, current: Version | None) -> None:
-        """Raise unless the upload may follow this version. It is a `versions.Condition`."""
-        if self.item_id is not None and self.item_id != (current and current.file_id):
-            raise PreconditionError("item_id failed: another item is at the path, or none.")
-        tags = {"*", current.id.hex()} if current else set()
-        if self.if_match is not None and tags.isdisjoint(self.if_match):
-            raise PreconditionError("If-Match failed: the file has changed, or is not there.")
-        if not tags.isdisjoint(self.if_none_match or ()):
-            raise PreconditionError("If-None-Match failed: the file is already there.")
-        if not self.overwrite:
-            versions.only_if_absent(current)
+    root_id: bytes | None = None
+    """The root of the mount in which it was begun, where `path` starts."""
+    folder_id: bytes | None = None
+    depth: int = 0
+    """With `folder_id`, as in `staging.Target`."""
+    credential_id: bytes | None = None
+
+    @property
+    def precondition(self) -> Precondition:
+        return Precondition(self.item_id, self.if_match, self.if_none_match, None, self.overwrite)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,14 +95,14 @@ def create(tree: Tree, sender_id: bytes, plan: Plan, expires_at: int) -> State:
 def space_of(db: Connection, upload_id: bytes, sender_id: bytes) -> bytes:
     found: bytes | None = db.scalar(select(uploads.c.space_id).where(*_live(upload_id, sender_id)))
     if found is None:
-        raise _no_such_upload()
+        raise no_such_upload()
     return found
 
 
 def load(tree: Tree, upload_id: bytes, sender_id: bytes) -> State:
     query = select(uploads).where(uploads.c.space_id == tree.space_id, *_live(upload_id, sender_id))
     if (row := tree.db.execute(query).first()) is None:
-        raise _no_such_upload()
+        raise no_such_upload()
     return _state(tree, row)
 
 
@@ -141,13 +140,10 @@ def _state(tree: Tree, row: Row[*tuple[Any, ...]]) -> State:
     )
 
 
-def change(tree: Tree, state: State, **fields: Any) -> State:
+def change(tree: Edit, state: State, **fields: Any) -> State:
     """What is reserved counts as used, so that unfinished uploads can't outrun a quota together."""
-    more = fields.get("reserved", state.reserved) - state.reserved
-    if more > 0:
-        spaces.charge(tree.db, tree.space_id, more)
-    elif more:
-        spaces.refund(tree.db, tree.space_id, -more)
+    if more := fields.get("reserved", state.reserved) - state.reserved:
+        tree.charge(more)
     tree.db.execute(update(uploads).where(uploads.c.id == state.id).values(fields))
     return replace(state, **fields)
 
@@ -184,29 +180,13 @@ def crc32(tree: Tree, state: State) -> int | None:
     return whole
 
 
-def mark_finished(tree: Tree, state: State) -> None:
+def mark_finished(tree: Edit, state: State) -> None:
     """The row stays until it expires, for a client that missed the last reply. The key goes."""
     change(tree, state, reserved=0, finished=True, writer=None)
     plan = state.plan.model_copy(update={"file_key": b""})
     sealed = _seal(tree, "upload", state.id + state.version_id, plan)
     tree.db.execute(update(uploads).where(uploads.c.id == state.id).values(sealed_plan=sealed))
     tree.db.execute(delete(upload_pieces).where(upload_pieces.c.upload_id == state.id))
-
-
-def reserved_by(db: Connection, sender_id: bytes) -> int:
-    return (
-        db.scalar(select(func.sum(uploads.c.reserved)).where(uploads.c.sender_id == sender_id)) or 0
-    )
-
-
-def drop(db: Connection, *conditions: ColumnElement[bool]) -> None:
-    """Forget uploads, and record the objects of the unfinished ones for deletion."""
-    for row in db.execute(select(uploads).where(*conditions)).all():
-        db.execute(delete(upload_pieces).where(upload_pieces.c.upload_id == row.id))
-        db.execute(delete(uploads).where(uploads.c.id == row.id))
-        spaces.refund(db, row.space_id, row.reserved)
-        if not row.finished:
-            db.execute(insert(garbage).values(version_id=row.version_id, unless_finished=True))
 
 
 def _live(upload_id: bytes, sender_id: bytes) -> list[ColumnElement[bool]]:
@@ -217,7 +197,7 @@ def _live(upload_id: bytes, sender_id: bytes) -> list[ColumnElement[bool]]:
     ]
 
 
-def _no_such_upload() -> NotFoundError:
+def no_such_upload() -> NotFoundError:
     return NotFoundError("There is no such upload. It may have expired, or been cancelled.")
 
 

@@ -1,0 +1,77 @@
+"""A version's checksums. They tell of its content, so the catalogue holds them sealed."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple, Self
+
+from sqlalchemy import Connection
+
+from app.db import versions
+from app.db.versions import Version
+from app.runtime.errors import StrongroomError, UnavailableError
+from app.store.store import Store
+from app.vault.envelope import EnvelopeError
+from app.vault.keyring import KeyRing
+from app.vault.manifest import Manifest
+
+_READERS = 8
+
+
+class Checksums(NamedTuple):
+    crc32: int
+    digests: dict[str, str]
+    """Those that the sender gave and that were verified, in base64, by their names in RFC 9530."""
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> Self:
+        return cls(manifest.crc32, manifest.contents.digests)
+
+    def seal(self, ring: KeyRing, file_id: bytes, public_id: bytes) -> bytes:
+        text = json.dumps([f"{self.crc32:08x}", self.digests]).encode()
+        return ring.envelopes.seal("checksums", file_id + public_id, text)
+
+
+def unseal(ring: KeyRing, version: Version) -> Checksums | None:
+    try:
+        record_id = version.file_id + version.public_id
+        text = ring.envelopes.open("checksums", record_id, version.sealed_checksums or b"")
+    except EnvelopeError:
+        return None
+    crc32, digests = json.loads(text)[:2]
+    return Checksums(int(crc32, 16), digests)
+
+
+async def from_manifests(store: Store, wanted: Sequence[Version]) -> dict[bytes, Checksums]:
+    """For versions whose rows lack them. Those rows get them. Damaged versions are left out."""
+    readers = (
+        store.on_thread(_read, store, wanted[first::_READERS])
+        for first in range(min(_READERS, len(wanted)))
+    )
+    found = [each for part in await asyncio.gather(*readers) for each in part]
+    with contextlib.suppress(StrongroomError):  # A listing must work on a full disk too.
+        for start in range(0, len(found), 100):
+            await store.catalogue.write(partial(_keep, store, found[start : start + 100]))
+    return {version.id: checksums for version, checksums in found}
+
+
+def _read(store: Store, wanted: Sequence[Version]) -> list[tuple[Version, Checksums]]:
+    found = []
+    for version in wanted:
+        try:
+            manifest = store.vault.manifest(version.id)
+        except UnavailableError:
+            break
+        except (OSError, StrongroomError):
+            continue
+        if manifest.contents.file_id == version.file_id:
+            found.append((version, Checksums.of(manifest)))
+    return found
+
+
+def _keep(store: Store, found: list[tuple[Version, Checksums]], db: Connection) -> None:
+    for version, checksums in found:
+        sealed = checksums.seal(store.vault.ring, version.file_id, version.public_id)
+        versions.CHANGE.run(db, version=version.id, sealed_checksums=sealed)

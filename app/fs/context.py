@@ -1,0 +1,156 @@
+"""Runs the transactions of one actor in one space, and reports what it did."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Self, TypeVar
+
+from sqlalchemy import Connection
+
+from app.access.actors import Actor
+from app.access.rights import Right
+from app.db import spaces, totals
+from app.fs import paths
+from app.fs.edit import Edit
+from app.fs.item import Item
+from app.fs.paths import TreePath
+from app.fs.tree import Tree
+from app.store.store import Store
+
+T = TypeVar("T")
+AnyTree = TypeVar("AnyTree", bound=Tree)
+
+
+@dataclass(slots=True)
+class Activity:
+    """One operation, for the audit log. Its paths start at the top of the space."""
+
+    action: str
+    space_id: bytes | None
+    """None for the actor's own home."""
+    space_name: str | None
+    path: str | None = field(repr=False)
+    to: str | None = field(default=None, repr=False)
+    item_id: bytes | None = None
+    detail: str | None = field(default=None, repr=False)
+    has_failed: bool = False
+    is_part: bool = False
+    """Whether it is one of the many items of an operation that is reported as well."""
+
+
+Report = Callable[[Activity], None]
+
+
+class Context:
+    """Every transaction asks the actor for its mount afresh, and checks the right that it needs."""
+
+    def __init__(
+        self, store: Store, actor: Actor, space_id: bytes, space_name: str | None, report: Report
+    ) -> None:
+        self.store = store
+        self.actor = actor
+        self.space_id = space_id
+        self.space_name = space_name
+        self.root_path: TreePath = ()
+        """Where the mount's root was at the last transaction."""
+        self._report = report
+
+    def tree(self, db: Connection, need: Right) -> Tree:
+        return self._open(Tree, db, need)
+
+    def edit(self, db: Connection, need: Right) -> Edit:
+        return self._open(Edit, db, need)
+
+    def require(self, tree: Tree, need: Right) -> None:
+        if need not in tree.rights:
+            raise self.actor.refusal(need & ~tree.rights)
+
+    async def read(self, query: Callable[[Tree], T], need: Right = Right.READ) -> T:
+        return await self.store.catalogue.read(lambda db: query(self.tree(db, need)))
+
+    async def read_long(self, query: Callable[[Tree], T], need: Right = Right.READ) -> T:
+        """For a query that would hold up the queue of short ones."""
+        return await self.store.read_long(lambda db: query(self.tree(db, need)))
+
+    async def write(
+        self, change: Callable[[Edit], T], need: Right, *, reads_totals: bool = True
+    ) -> T:
+        """Return once the change is durable.
+
+        After `UnavailableError` or a cancellation it may or may not be there. After any other error
+        it is not. Changes that don't read folders' totals share one update of those.
+        """
+        transaction = partial(self._apply, change, need, reads_totals)
+        result, has_revoked = await self.store.catalogue.write(transaction)
+        if has_revoked:
+            await self.store.on_thread(self.store.store_revocations)
+        return result
+
+    async def require_purging(self) -> int:
+        """Raise unless the actor may delete for good, and the store can. Gives the clock."""
+        space = await self.read(lambda tree: spaces.state(tree.db, tree.space_id), Right.PURGE)
+        await self.store.on_thread(self.store.vault.objects.require_deletable)
+        return space.clock
+
+    def auditing(self, action: str, path: TreePath | None = None) -> "Audited":
+        return Audited(self, action, path)
+
+    def report(self, operation: "Audited", *, has_failed: bool = False) -> None:
+        space_id = None if self.space_id == self.actor.home_id else self.space_id
+        above, to = (operation.origin or self).root_path, operation.to
+        subjects = [(operation.path, operation.item_id)]
+        if operation.items is not None:
+            subjects = [(item.path, item.id) for item in operation.items]
+        for path, item_id in subjects:
+            activity = Activity(
+                operation.action,
+                space_id,
+                self.space_name,
+                None if path is None else paths.as_text(above + path),
+                None if to is None else paths.as_text(self.root_path + to),
+                item_id,
+                operation.detail,
+                has_failed,
+                operation.is_part,
+            )
+            self._report(activity)
+
+    def _open(self, kind: type[AnyTree], db: Connection, need: Right) -> AnyTree:
+        ring = self.store.vault.ring
+        tree = kind(db, ring, self.actor.mount(db, ring, self.space_id))
+        self.root_path = tree.root.path_in_space
+        self.require(tree, need)
+        return tree
+
+    def _apply(
+        self, change: Callable[[Edit], T], need: Right, reads_totals: bool, db: Connection
+    ) -> tuple[T, bool]:
+        if reads_totals:
+            totals.flush(db)
+        edit = self.edit(db, need)
+        result = change(edit)
+        edit.finish()
+        return result, edit.has_revoked
+
+
+@dataclass(slots=True)
+class Audited:
+    """An operation under way. It is reported once, when its block ends, well or badly."""
+
+    context: Context
+    action: str
+    path: TreePath | None
+    item_id: bytes | None = None
+    detail: str | None = None
+    is_part: bool = False
+    to: TreePath | None = None
+    items: Sequence[Item] | None = None
+    """If set, each of these gets an event, in place of the one for `path`."""
+    origin: Context | None = None
+    """The mount that `path` is in, if that is another."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        self.context.report(self, has_failed=kind is not None)

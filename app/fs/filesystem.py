@@ -1,0 +1,273 @@
+"""An actor's view of one mount. Every entrance reads and changes files through this.
+
+Each method checks rights, limits and its precondition in the transaction that does the work, and
+reports one event for the audit log. Each change also appends to the space's change log. Paths start
+at the mount's root, and so does `Item.path` of what is returned.
+"""
+
+import time
+from collections.abc import AsyncIterable, Collection, Sequence
+from functools import partial
+
+from app.access.rights import Right
+from app.content import checksums
+from app.db import names
+from app.fs import feed, listing, moving, paths, search, trash_records, usage, versions, writing
+from app.fs.context import Audited, Context
+from app.fs.copy import Copy
+from app.fs.edit import Edit
+from app.fs.feed import Watcher
+from app.fs.item import Item
+from app.fs.listing import BY_NAME, Order, Page, Position
+from app.fs.moving import Transfer
+from app.fs.name_index import NameIndexCache
+from app.fs.paths import TreePath
+from app.fs.preconditions import NONE, Precondition
+from app.fs.reading import OpenFile, OpenFolder
+from app.fs.staging import Stored, Target
+from app.fs.trash import Trash
+from app.fs.tree import Tree, require_file, require_folder
+from app.fs.uploads import Uploads
+from app.fs.versions import Versions
+from app.fs.writing import Content
+from app.runtime.errors import NotFoundError
+from offload.devices.contract import Kind
+
+Items = Sequence[Item]
+
+LONGEST_WAIT_SECONDS = 60
+
+
+class FileSystem:
+    def __init__(self, context: Context, name_indexes: NameIndexCache, watcher: Watcher) -> None:
+        self.context = context
+        self._name_indexes = name_indexes
+        self._watcher = watcher
+
+    @property
+    def versions(self) -> Versions:
+        return Versions(self.context)
+
+    @property
+    def trash(self) -> Trash:
+        return Trash(self.context)
+
+    @property
+    def uploads(self) -> Uploads:
+        return Uploads(self.context)
+
+    async def confirm(self, need: Right = Right(0)) -> None:  # noqa: B008
+        """Raise if the actor has lost the mount. For a transfer that goes on for long."""
+        await self.context.read(lambda _: None, need)
+
+    async def stat(self, path: TreePath, item_id: bytes | None = None) -> Item:
+        def look(tree: Tree) -> Item:
+            return Precondition(item_id).require(tree.find(path))
+
+        await self._add_checksums([item := await self.context.read(look)])
+        return item
+
+    async def list(
+        self,
+        path: TreePath = (),
+        order: Order = BY_NAME,
+        after: Position | None = None,
+        limit: int = 1000,
+    ) -> Page:
+        def look(tree: Tree) -> Page:
+            page = listing.page(tree, self._name_indexes, path, order, after, limit)
+            self._unseal_checksums(page.items)
+            return page
+
+        with self.context.auditing("folder.list", path) as operation:
+            page = await self.context.read_long(look)
+            operation.item_id = page.folder.id
+            await self._add_checksums(page.items)
+            return page
+
+    async def search(
+        self, path: TreePath, text: str, after: search.Position | None = None, limit: int = 1000
+    ) -> search.Matches:
+        def look(tree: Tree) -> search.Matches:
+            matches = search.page(tree, self._name_indexes, path, text, after, limit)
+            self._unseal_checksums(matches.items)
+            return matches
+
+        with self.context.auditing("folder.search", path) as operation:
+            operation.detail = text
+            matches = await self.context.read_long(look)
+            await self._add_checksums(matches.items)
+            return matches
+
+    async def open(
+        self, path: TreePath, version_id: bytes | None = None, device: Kind | None = None
+    ) -> OpenFile:
+        def look(tree: Tree) -> Item:
+            file = tree.file(path)
+            if version_id is None:
+                return file
+            return file.in_version(versions.find(tree, file, version_id))
+
+        with self.context.auditing("file.read", path) as operation:
+            operation.detail = f"version {version_id.hex()}" if version_id else None
+            file = await self.context.read(look)
+            operation.item_id = file.id
+            return OpenFile(self.context, file, device)
+
+    async def open_folder(self, path: TreePath, only: Collection[str] = ()) -> OpenFolder:
+        """To walk a folder, or those of its items that are named."""
+
+        def look(tree: Tree) -> tuple[Item, Items]:
+            folder = tree.folder(path)
+            tree.preload_children((folder, name) for name in only)
+            chosen = [item for name in sorted(only) if (item := tree.child(folder, name))]
+            if len(chosen) < len(only):
+                raise NotFoundError("The folder holds nothing by one of these names.")
+            return folder, chosen
+
+        with self.context.auditing("folder.read", path) as operation:
+            folder, chosen = await self.context.read_long(look)
+            operation.items = chosen or [folder]
+            return OpenFolder(self.context, folder, [item.id for item in chosen] or None)
+
+    async def write(
+        self, path: TreePath, content: Content, precondition: Precondition = NONE
+    ) -> Stored:
+        """Store a file, making missing folders. It returns once the file is durable."""
+        with self.context.auditing("file.write", path) as operation:
+            stored = await writing.write(self.context, Target(path, precondition), content)
+            operation.items = [stored.item]
+            return stored
+
+    async def write_many(
+        self,
+        folder: TreePath,
+        files: AsyncIterable[tuple[TreePath, Content]],
+        precondition: Precondition = NONE,
+        folder_id: bytes | None = None,
+    ) -> Sequence[Stored]:
+        """Store all of these files in a folder, or none. The precondition is about each file."""
+        with self.context.auditing("file.write", folder) as operation:
+            stored = await writing.write_many(self.context, folder, files, precondition, folder_id)
+            operation.items = [each.item for each in stored]
+            return stored
+
+    async def mkdir(self, path: TreePath, precondition: Precondition = NONE) -> Stored:
+        """Make a folder and its missing parents, unless it is there."""
+
+        def change(edit: Edit) -> Stored:
+            precondition.check(existing := edit.find(path))
+            folder = edit.make_folders(edit.root, path)
+            if Right.READ not in edit.rights:
+                folder = Item(folder.id, folder.name, folder.parent)
+            return Stored(folder, existing is None)
+
+        with self.context.auditing("folder.create", path) as operation:
+            paths.check_limits(path, self.context.store.settings)
+            stored = await self.context.write(change, Right.ADD)
+            operation.item_id = stored.item.id
+            return stored
+
+    async def delete(
+        self, path: TreePath, precondition: Precondition = NONE, *, folder: bool | None = None
+    ) -> None:
+        """Move an item to the trash. With `folder` given, it must be a folder, or a file."""
+
+        def change(edit: Edit) -> Item:
+            item = precondition.require(edit.find(path))
+            if folder is not None:
+                (require_folder if folder else require_file)(item)
+            trash_records.put(edit, item)
+            return item
+
+        with self.context.auditing("folder.delete" if folder else "file.delete", path) as operation:
+            item = await self.context.write(change, Right.WRITE)
+            operation.action = "folder.delete" if item.is_folder else "file.delete"
+            operation.item_id = item.id
+
+    async def set_attributes(
+        self, path: TreePath, precondition: Precondition = NONE, *, modified_at: int
+    ) -> Item:
+        def change(edit: Edit) -> Item:
+            return edit.set_time(require_file(precondition.require(edit.find(path))), modified_at)
+
+        with self.context.auditing("file.change", path) as operation:
+            file = await self.context.write(change, Right.WRITE)
+            operation.item_id = file.id
+        await self._add_checksums([file])
+        return file
+
+    async def move(self, transfer: Transfer, origin: "FileSystem | None" = None) -> Item:
+        """Move an item within this mount, or from `origin`. It keeps its versions and links."""
+        context, source = self.context, (origin or self).context
+
+        def change(edit: Edit) -> Item:
+            if source.space_id == context.space_id:
+                return moving.move(edit, edit, transfer, context.actor.id)
+            other = source.edit(edit.db, Right.WRITE | Right.MOVE_OUT)
+            moved = moving.move(other, edit, transfer, context.actor.id)
+            other.finish()
+            edit.has_revoked |= other.has_revoked
+            return moved
+
+        with self._auditing_transfer("item.move", transfer, source) as operation:
+            paths.check_limits(transfer.target, context.store.settings)
+            moved = await context.write(change, Right.WRITE)
+            operation.item_id = moved.id
+        await self._add_checksums([moved])
+        return moved
+
+    async def copy(self, transfer: Transfer, origin: "FileSystem | None" = None) -> Item:
+        """Copy an item without its old versions. With `overwrite`, folders merge."""
+        source = (origin or self).context
+        with self._auditing_transfer("item.copy", transfer, source) as operation:
+            original, copy = await Copy(source, self.context, transfer).run()
+            operation.item_id = original.id
+            return copy
+
+    async def changes(self, cursor: str | None = None, wait: float = 0) -> feed.Page:
+        """The changes since the cursor. If there are none, it waits so many seconds for one."""
+        deadline = time.monotonic() + min(wait, LONGEST_WAIT_SECONDS)
+        with self.context.auditing("change.list") as operation:
+            while True:
+                page = await self.context.read_long(partial(feed.page, cursor=cursor))
+                left = deadline - time.monotonic()
+                if page.items or cursor is None:
+                    break
+                if not page.has_more:
+                    if left <= 0 or self._watcher.is_closed:
+                        break
+                    await self._watcher.wait(self.context.space_id, page.clock, left)
+                cursor = page.cursor
+            operation.items = None if page.items else []  # A poll that shows nothing is no event.
+            return page
+
+    async def usage(self) -> usage.Breakdown:
+        return await self.context.read_long(usage.breakdown)
+
+    def _auditing_transfer(self, action: str, transfer: Transfer, source: Context) -> Audited:
+        operation = self.context.auditing(action, transfer.source)
+        operation.to = transfer.target
+        if source.space_id != self.context.space_id:
+            operation.origin = source
+            operation.detail = f"from space {source.space_id.hex()}"
+        return operation
+
+    def _unseal_checksums(self, items: Items) -> None:
+        if self.context.actor.sees_checksums:
+            for item in items:
+                if item.version and not item.checksums and not names.is_damaged(item.name, item.id):
+                    item.checksums = checksums.unseal(self.context.store.vault.ring, item.version)
+
+    async def _add_checksums(self, items: Items) -> None:
+        """A file from a release that kept none in the catalogue has them in its manifest."""
+        self._unseal_checksums(items)
+        lacking = [
+            (item, item.version)
+            for item in items
+            if item.version and not item.checksums and not names.is_damaged(item.name, item.id)
+        ]
+        if lacking and self.context.actor.sees_checksums:
+            found = await checksums.from_manifests(self.context.store, [v for _, v in lacking])
+            for item, version in lacking:
+                item.checksums = found.get(version.id)

@@ -1,0 +1,91 @@
+"""Opens file systems: finds the space that an actor names, and lists those that it may use."""
+
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from app.access import members
+from app.access.actors import Actor
+from app.access.rights import Right, Role
+from app.db import spaces
+from app.fs import upload_records
+from app.fs.context import Context, Report
+from app.fs.feed import Watcher
+from app.fs.filesystem import FileSystem
+from app.fs.name_index import NameIndexCache
+from app.runtime.errors import NotFoundError
+from app.store.store import Store
+
+
+class SpaceInfo(NamedTuple):
+    """What lies outside the actor's mount, or needs the right to read, is None."""
+
+    id: bytes
+    name: str | None
+    is_home: bool
+    role: Role | None
+    rights: Right
+    used: int | None
+    quota: int | None
+
+
+class FileSystems:
+    """One for each process. `report` is told of every operation, for the audit log."""
+
+    def __init__(self, store: Store, report: Report) -> None:
+        self.store = store
+        self.watcher = Watcher(store.catalogue)
+        self._report = report
+        self._name_indexes = NameIndexCache()
+
+    async def open(self, actor: Actor, space: str | bytes | None = None) -> FileSystem:
+        """`space` is a team's name, or an id. Without it, the actor's default space is opened."""
+        if space is None and actor.default_space_id == actor.home_id:
+            return self._at(actor, actor.default_space_id, None)
+
+        def look(db: Connection) -> FileSystem:
+            ring = self.store.vault.ring
+            space_id = members.space_named(db, ring, space) if isinstance(space, str) else space
+            if space is not None and space_id is None:
+                raise NotFoundError("There is no such space.")
+            space_id = actor.mount(db, ring, space_id or actor.default_space_id).space_id
+            return self._at(actor, space_id, members.team_name(db, ring, space_id))
+
+        return await self.store.catalogue.read(look)
+
+    async def of_upload(self, actor: Actor, upload_id: bytes) -> FileSystem:
+        """The one in which the actor has begun this upload."""
+        found = await self.store.catalogue.read(
+            lambda db: upload_records.space_of(db, upload_id, actor.id)
+        )
+        return await self.open(actor, found)
+
+    async def all(self, actor: Actor) -> list[FileSystem]:
+        """The home first, then the teams by name."""
+
+        def look(db: Connection) -> list[FileSystem]:
+            ring = self.store.vault.ring
+            return [
+                self._at(actor, space_id, members.team_name(db, ring, space_id))
+                for space_id in actor.space_ids(db, ring)
+            ]
+
+        return await self.store.catalogue.read(look)
+
+    async def describe(self, actor: Actor) -> list[SpaceInfo]:
+        def one(db: Connection, space_id: bytes) -> SpaceInfo:
+            ring = self.store.vault.ring
+            _, root_id, rights = actor.mount(db, ring, space_id)
+            name = members.team_name(db, ring, space_id) if root_id == space_id else None
+            is_shown = root_id == space_id and Right.READ in rights
+            used, quota = spaces.usage(db, space_id) if is_shown else (None, None)
+            role = members.role(db, ring, actor.id, space_id)
+            return SpaceInfo(space_id, name, space_id == actor.home_id, role, rights, used, quota)
+
+        return await self.store.catalogue.read(
+            lambda db: [one(db, each) for each in actor.space_ids(db, self.store.vault.ring)]
+        )
+
+    def _at(self, actor: Actor, space_id: bytes, name: str | None) -> FileSystem:
+        context = Context(self.store, actor, space_id, name, self._report)
+        return FileSystem(context, self._name_indexes, self.watcher)

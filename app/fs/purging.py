@@ -1,0 +1,136 @@
+"""Deletes for good: items in the trash, and whole spaces. Objects are only recorded for deletion.
+
+An item is first marked, which hides it. Its rows then go in small transactions, from the leaves up,
+so that other writers never wait long. The janitor finishes what a crash leaves marked.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+from sqlalchemy import ColumnElement, Connection, delete, select, update
+
+from app.db import upload_rows, versions
+from app.db.schema import changes, nodes, spaces, trash, uploads
+from app.db.schema import versions as version_rows
+from app.fs import change_log, linked_items
+from app.fs.edit import Edit
+from app.fs.tree import whole_space
+from app.runtime.errors import DiskFullError
+from app.store.store import Store
+
+T = TypeVar("T")
+
+_AT_ONCE = 200
+_WAITS_FOR_ROOM = 20
+
+
+class Steps:
+    """Paces the transactions of a long deletion."""
+
+    def __init__(self, store: Store) -> None:
+        self.size = _AT_ONCE
+        """How many rows a step should take. On a full disk it shrinks, to fit what room is left."""
+        self._store = store
+
+    async def run(self, step: Callable[[], Awaitable[T]]) -> T:
+        for _ in range(_WAITS_FOR_ROOM):
+            began = time.monotonic()
+            try:
+                result = await step()
+            except DiskFullError:
+                self.size = max(self.size // 4, 1)
+                self._store.garbage_waiting.set()
+                await asyncio.sleep(0.25)
+                continue
+            # Writers in other processes poll for their turn, and get it only in a pause.
+            await asyncio.sleep(min(time.monotonic() - began, 0.02) / 2)
+            self.size = min(self.size + 1, _AT_ONCE)
+            return result
+        raise DiskFullError
+
+
+def mark(db: Connection, *which: ColumnElement[bool]) -> list[bytes]:
+    """Hide these items of the trash, for `purge`. Gives their ids."""
+    marking = update(trash).where(*which).values(state="purging")
+    return list(db.scalars(marking.returning(trash.c.node_id)))
+
+
+async def purge(store: Store, space_id: bytes, marked: Sequence[bytes], steps: Steps) -> None:
+    def children(level: Sequence[bytes], db: Connection) -> list[bytes]:
+        query = select(nodes.c.id).where(nodes.c.parent_id.in_(level))
+        return list(db.scalars(query.limit(_AT_ONCE)))
+
+    async def delete_some(level: list[bytes]) -> None:
+        some = level[: steps.size]
+        step = partial(_delete_leaves, store, space_id, some, steps.size)
+        is_done, has_revoked = await store.catalogue.write(step)
+        if is_done:
+            del level[: len(some)]
+        if has_revoked:
+            await store.on_thread(store.store_revocations)
+
+    levels = [list(marked)] if marked else []
+    while levels:
+        if below := await store.catalogue.read(partial(children, levels[-1])):
+            levels.append(below)
+            continue
+        leaves = levels.pop()
+        while leaves:
+            await steps.run(partial(delete_some, leaves))
+        store.garbage_waiting.set()
+
+
+def _delete_leaves(
+    store: Store, space_id: bytes, ids: list[bytes], most: int, db: Connection
+) -> tuple[bool, bool]:
+    """Whether they are gone, which for many versions takes several calls, and if links ended."""
+    query = select(*version_rows.c["id", "size"]).where(version_rows.c.node_id.in_(ids))
+    sizes = {row.id: row.size for row in db.execute(query.limit(2 * most))}
+    versions.forget(db, space_id, sizes)
+    if len(sizes) == 2 * most:
+        return False, False
+    edit = Edit(db, store.vault.ring, whole_space(space_id))
+    linked_items.end_links(edit, ids)
+    db.execute(delete(trash).where(trash.c.node_id.in_(ids)))
+    is_counted = nodes.c.version_id.is_(None) & (nodes.c.id != space_id)
+    edit.charge(None, -db.execute(delete(nodes).where(nodes.c.id.in_(ids), is_counted)).rowcount)
+    db.execute(delete(nodes).where(nodes.c.id.in_(ids)))
+    edit.finish()
+    return True, edit.has_revoked
+
+
+def holds_anything(db: Connection, space_id: bytes) -> bool:
+    """Whether it has a file or a folder, in the trash or out of it."""
+    inside = select(nodes.c.id).where(nodes.c.space_id == space_id, nodes.c.id != space_id)
+    return db.scalar(inside.limit(1)) is not None
+
+
+def remove_space(db: Connection, space_id: bytes) -> None:
+    """Mark a space whose account or team has been deleted. The janitor purges it."""
+    upload_rows.drop(db, uploads.c.space_id == space_id)
+    db.execute(update(spaces).where(spaces.c.id == space_id).values(is_removed=True))
+
+
+async def purge_space(store: Store, space_id: bytes) -> None:
+    steps, catalogue = Steps(store), store.catalogue
+
+    def mark_some(db: Connection) -> list[bytes]:
+        some = select(trash.c.node_id).where(trash.c.space_id == space_id).limit(steps.size)
+        return mark(db, trash.c.node_id.in_(some))
+
+    def prune(db: Connection) -> int:
+        return change_log.prune(db, space_id, 2**62, steps.size)
+
+    def drop(db: Connection) -> None:
+        db.execute(delete(changes).where(changes.c.space_id == space_id))
+        db.execute(delete(spaces).where(spaces.c.id == space_id))
+
+    while marked := await steps.run(partial(catalogue.write, mark_some)):
+        await purge(store, space_id, marked, steps)
+    await purge(store, space_id, [space_id], steps)
+    while await steps.run(partial(catalogue.write, prune)):
+        pass
+    await catalogue.write(drop)

@@ -1,0 +1,270 @@
+"""The one way that content enters the tree: blobs, then a manifest, then rows.
+
+Each step is durable before the next begins, so a row never points at what a crash could lose. A
+version whose objects are durable, and which has no row yet, is *staged*.
+"""
+
+import hashlib
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from app.access.actors import Allowance
+from app.access.rights import Right
+from app.content.blob_writer import KINDS, Written
+from app.content.checksums import Checksums
+from app.db import locks, spaces
+from app.db.locks import InUseError
+from app.db.versions import Version
+from app.fs import paths, renaming
+from app.fs.context import Context
+from app.fs.edit import Edit, require_no_file
+from app.fs.item import Item
+from app.fs.paths import TreePath
+from app.fs.preconditions import NONE, Precondition
+from app.fs.tree import Tree
+from app.runtime.clock import as_datetime, now
+from app.runtime.errors import ConflictError, InvalidNameError, LimitError, StrongroomError
+from app.runtime.settings import Settings
+from app.store.store import Store
+from app.vault.manifest import Contents, Manifest
+
+log = logging.getLogger(__name__)
+
+_ATTEMPTS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """Where a file is to go. It holds its folder by id, so it follows a rename of that folder."""
+
+    path: TreePath = field(repr=False)
+    precondition: Precondition = NONE
+    folder_id: bytes | None = None
+    depth: int = 0
+    """How many names of the path lead to that folder."""
+
+    def start(self, tree: Tree) -> tuple[Item, TreePath]:
+        """A folder, and the path from there. If the held folder is gone, the whole path counts."""
+        if self.folder_id is not None and (folder := tree.locate(self.folder_id)):
+            return folder, self.path[self.depth :]
+        return tree.root, self.path
+
+
+class Destination(NamedTuple):
+    folder: Item
+    """The last folder on the way that exists."""
+    names: TreePath
+    """From there to the file."""
+    current: Item | None
+
+    @property
+    def path_in_space(self) -> TreePath:
+        return self.folder.path_in_space + self.names
+
+
+def resolve(context: Context, tree: Tree, target: Target) -> Destination:
+    """Raises unless the actor may put a file there now."""
+    start, names = target.start(tree)
+    if context.actor.renames_on_clash:
+        if len(names) != 1:
+            raise InvalidNameError('A drop link takes a name with no "/".')
+        names = (renaming.free_name(tree, start, names[0], context.store.settings.max_name_size),)
+    folder, missing = tree.descend(start, names[:-1])
+    require_no_file(folder)
+    if (current := None if missing else tree.child(folder, names[-1])) is not None:
+        if current.is_folder:
+            raise ConflictError("A folder has this name.")
+        if target.precondition.overwrite:
+            context.require(tree, Right.WRITE)
+    target.precondition.check(current)
+    return Destination(folder, (*missing, names[-1]), current)
+
+
+class Preflight(NamedTuple):
+    """What a file would meet if it were committed now. The commit checks it all again."""
+
+    target: Target
+    path_in_space: TreePath
+    file_id: bytes | None
+    """That of the file which it would give a new version."""
+    allowance: Allowance
+    clock: int
+
+
+def preflight(context: Context, target: Target, tree: Tree) -> Preflight:
+    destination, space = resolve(context, tree, target), spaces.state(tree.db, tree.space_id)
+    space.check_items(len(destination.names))
+    depth = len(target.path) - len(destination.names)
+    return Preflight(
+        Target(target.path, target.precondition, destination.folder.id, depth),
+        destination.path_in_space,
+        destination.current.id if destination.current else None,
+        context.actor.allowance(tree.db, tree.ring, space.usage),
+        space.clock,
+    )
+
+
+def check_size(settings: Settings, allowance: Allowance | None, size: int, more: int) -> None:
+    """For a file of `size` bytes that needs room for `more`."""
+    if size > settings.max_file_size:
+        raise LimitError("The file", settings.max_file_size, "MAX_FILE_SIZE")
+    if allowance is not None:
+        allowance.check_room(more)
+
+
+@dataclass(frozen=True, slots=True)
+class NewVersion:
+    id: bytes
+    file_key: bytes = field(repr=False)
+    cipher: str
+    modified_at: int | None
+    digests: dict[str, str] = field(repr=False)
+
+    @property
+    def id_of_new_file(self) -> bytes:
+        """The same for every request that finishes one upload, so their manifests agree."""
+        return hashlib.sha256(self.id).digest()[:16]
+
+
+class Staged:
+    """Making one writes its manifest, and so waits for the disk."""
+
+    def __init__(
+        self,
+        context: Context,
+        new: NewVersion,
+        preflight: Preflight,
+        written: Sequence[Written],
+        tail: bytes = b"",
+    ) -> None:
+        self.new = new
+        self.target = preflight.target
+        self.replaces = preflight.file_id
+        self.path_in_space = preflight.path_in_space
+        self._store = store = context.store
+        moment = max(now(), preflight.clock + 1)
+        contents = Contents(
+            file_id=self.replaces or new.id_of_new_file,
+            space_id=context.space_id,
+            path=paths.as_text(self.path_in_space),
+            created_at=as_datetime(moment),
+            modified_at=None if new.modified_at is None else as_datetime(new.modified_at),
+            file_key=new.file_key,
+            blobs=tuple(each.blob for each in written),
+            digests=new.digests,
+        )
+        store.vault.put_manifest(manifest := Manifest(new.id, contents, tail))
+        self.checksums = Checksums.of(manifest)
+        self.version = Version(
+            new.id,
+            contents.file_id,
+            manifest.size,
+            new.cipher,
+            {kind: sum(each.devices[kind] for each in written) for kind in KINDS},
+            moment,
+            new.modified_at,
+        )
+
+    def add_to(self, edit: Edit, destination: Destination, author_id: bytes) -> Item:
+        version = self.version
+        sealed = self.checksums.seal(edit.ring, version.file_id, version.id)
+        parent = edit.make_folders(destination.folder, destination.names[:-1])
+        version = replace(version, sealed_checksums=sealed)
+        item = edit.add_version(
+            parent, destination.names[-1], destination.current, version, author_id
+        )
+        item.checksums = self.checksums
+        return item
+
+    def reassign(self, file_id: bytes | None) -> None:
+        """A manifest names its file, and must be right about that before its row is there."""
+        self.replaces = file_id
+        self.version = replace(self.version, file_id=file_id or self.new.id_of_new_file)
+        _rewrite(self._store, self.new.id, file_id=self.version.file_id)
+
+    def restamp(self, item: Item) -> None:
+        """Give the manifest the time and the path of the commit.
+
+        Without a catalogue, recovery orders versions by their manifests. This one was written
+        before another change that then committed first.
+        """
+        path, moment = paths.as_text(item.path_in_space), as_datetime(item.changed_at)
+        try:
+            with self._store.locks.take(locks.reading(self.new.id), shared=True):
+                _rewrite(self._store, self.new.id, path=path, created_at=moment)
+        except InUseError:
+            pass  # The version is being deleted already.
+        except (OSError, StrongroomError) as error:
+            log.warning("Version %s keeps its early time: %s", self.new.id.hex(), error)
+
+
+def _rewrite(store: Store, version_id: bytes, **fields: object) -> None:
+    with store.locks.wait_for(locks.rewriting(version_id)):
+        store.vault.put_manifest(store.vault.manifest(version_id).changed(**fields))
+
+
+class Stored(NamedTuple):
+    item: Item
+    is_new: bool
+
+
+class _OtherFileError(Exception):
+    """Paths changed hands during the upload. Holds the file that is now at each."""
+
+    def __init__(self, files: dict[Staged, bytes | None]) -> None:
+        self.files = files
+
+
+async def commit(
+    context: Context,
+    staged: Sequence[Staged],
+    first: Callable[[Edit], None] | None = None,
+    *,
+    reads_totals: bool = False,
+) -> list[Stored]:
+    """Add the rows in one transaction, which begins with `first`."""
+    overtaken: dict[Staged, Item] = {}
+
+    def record(edit: Edit) -> list[Stored]:
+        overtaken.clear()
+        if first is not None:
+            first(edit)
+        return _record(context, edit, staged, overtaken)
+
+    for _ in range(_ATTEMPTS):
+        try:
+            stored = await context.write(record, Right.ADD, reads_totals=reads_totals)
+        except _OtherFileError as changed:
+            for each, file_id in changed.files.items():
+                await context.store.on_thread(each.reassign, file_id)
+            continue
+        for each, item in overtaken.items():
+            await context.store.on_thread(each.restamp, item)
+        return stored
+    raise ConflictError("Other requests kept moving or deleting this path. Try again.")
+
+
+def _record(
+    context: Context, edit: Edit, staged: Sequence[Staged], overtaken: dict[Staged, Item]
+) -> list[Stored]:
+    actor, stored = context.actor, []
+    changed: dict[Staged, bytes | None] = {}
+    if len(staged) > 1:
+        edit.preload_places({each.target.folder_id or edit.root.id for each in staged})
+        starts = (each.target.start(edit) for each in staged)
+        edit.preload_children((folder, names[0]) for folder, names in starts)
+    for each in staged:
+        destination = resolve(context, edit, each.target)
+        current, version = destination.current, each.version
+        if (found := current.id if current else None) != each.replaces:
+            changed[each] = found
+            continue
+        edit.has_revoked |= actor.count_stored(edit.db, edit.ring, version.size, edit.usage)
+        stored.append(Stored(each.add_to(edit, destination, actor.id), current is None))
+        if version.created_at <= max(current.changed_at if current else 0, edit.vacated_at):
+            overtaken[each] = stored[-1].item
+    if changed:
+        raise _OtherFileError(changed)
+    return stored

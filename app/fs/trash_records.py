@@ -1,0 +1,213 @@
+"""The trash: putting items in, listing them, and restoring them. `purging` deletes for good.
+
+An item remembers the folder that it was deleted from by id, and so returns to that folder wherever
+it has gone. If the folder is in the trash too, a *stand-in* is made for it, whose id derives from
+the folder's. When the folder itself is restored later, it takes its stand-in's place and contents.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import ColumnElement, Row, delete, insert, select, tuple_
+
+from app.db import names, placement
+from app.db.schema import nodes, trash
+from app.fs import linked_items, paths
+from app.fs.edit import Edit, require_no_file
+from app.fs.item import ITEMS, PLACE, Item
+from app.fs.paths import TreePath
+from app.fs.tree import Tree
+from app.runtime.errors import AlreadyExistsError, NotFoundError
+
+Hidden = Literal["copying", "purging"]
+Position = tuple[int, bytes]
+"""The time of an item's deletion, and its id."""
+
+_ROWS = select(*trash.c["sealed_path", "folder_id", "deleted_at"], *ITEMS.selected_columns)
+_ITEM = slice(3, None)
+
+
+class _Origin(NamedTuple):
+    """The way to where an item belongs."""
+
+    folder: Item
+    """The last folder on the way that is in the tree."""
+    missing: tuple[tuple[str, bytes | None], ...] = ()
+    """The names from there on, each with the id of the trashed folder that had it."""
+
+
+class Trashed(NamedTuple):
+    item: Item
+    deleted_at: int
+    is_misplaced: bool
+    origin: _Origin
+
+    @property
+    def path(self) -> TreePath:
+        """Where a restore would put it."""
+        return self.origin.folder.path + tuple(name for name, _ in self.origin.missing)
+
+    @property
+    def position(self) -> Position:
+        return self.deleted_at, self.item.id
+
+
+def put(edit: Edit, item: Item) -> None:
+    edit.detach(item)
+    linked_items.note_move(edit, item, None)
+    add_row(edit, item.id, item.path_in_space, item.parent.id if item.parent else None)
+    edit.log.deleted(item)
+
+
+def add_row(
+    edit: Edit, node_id: bytes, path: TreePath, folder_id: bytes | None, state: Hidden | None = None
+) -> None:
+    sealed = names.seal(edit.ring, "path", node_id, paths.as_text(path))
+    row = {"node_id": node_id, "space_id": edit.space_id, "sealed_path": sealed, "state": state}
+    edit.db.execute(insert(trash).values(deleted_at=edit.clock, folder_id=folder_id, **row))
+
+
+def page(tree: Tree, before: Position | None, limit: int) -> list[Trashed]:
+    """Up to `limit` items that were deleted from the mount, the latest first."""
+    origins, found = _Origins(tree), list[Trashed]()
+    while len(found) < limit:
+        earlier = [tuple_(trash.c.deleted_at, trash.c.node_id) < before] if before else []
+        rows = _rows(tree, limit, *earlier)
+        found += origins.describe(rows)
+        if len(rows) < limit:
+            break
+        before = rows[-1].deleted_at, rows[-1].id
+    return found[:limit]
+
+
+def find(tree: Tree, node_id: bytes) -> Trashed:
+    for found in _Origins(tree).describe(_rows(tree, 1, trash.c.node_id == node_id)):
+        return found
+    raise NotFoundError("That is not in the trash.")
+
+
+def restore(edit: Edit, trashed: Trashed, to: TreePath | None) -> Item:
+    item, stand_in = trashed.item, None
+    if trashed.is_misplaced:
+        raise placement.MisplacedError(item.id)
+    if to is not None:
+        parent, name = edit.make_folders(edit.root, to[:-1]), to[-1]
+    elif (stand_in := edit.locate(_stand_in_id(item.id))) and stand_in.parent:
+        parent, name = stand_in.parent, stand_in.name
+        edit.detach(stand_in)
+        edit.log.deleted(stand_in)
+    else:
+        parent, name = _make_way(edit, trashed.origin), item.name
+    edit.db.execute(delete(trash).where(trash.c.node_id == item.id))
+    linked_items.note_move(edit, item, parent)
+    restored = edit.attach(item, parent, name)
+    if stand_in is not None:
+        _merge(edit, stand_in, restored)
+        edit.write_totals()
+        restored = edit.reread(restored)
+    edit.log.created(restored)
+    return restored
+
+
+def _make_way(edit: Edit, origin: _Origin) -> Item:
+    folder = origin.folder
+    for name, trashed_id in origin.missing[:-1]:
+        if (child := edit.child(folder, name)) is None:
+            wanted = trashed_id and _stand_in_id(trashed_id)
+            child = edit.add_folder(
+                folder, name, None if not wanted or edit.row(wanted) else wanted
+            )
+        require_no_file(folder := child)
+    return folder
+
+
+def _merge(edit: Edit, stand_in: Item, restored: Item) -> None:
+    """Move the stand-in's contents into the folder, and drop it. No file is replaced."""
+    waiting, emptied = [(stand_in, restored)], []
+    while waiting:
+        source, target = waiting.pop()
+        for child in edit.children(source):
+            if (other := edit.child(target, child.name)) is None:
+                edit.detach(child)
+                edit.attach(child, target, child.name)
+            elif other.is_folder and child.is_folder:
+                waiting.append((child, other))
+            else:
+                raise AlreadyExistsError(
+                    "A name in this folder is taken where it belongs. Restore it to another path."
+                )
+        linked_items.follow_to_folder(edit, source, target)
+        emptied.append(source.id)
+    edit.db.execute(delete(nodes).where(nodes.c.id.in_(emptied)))
+    edit.charge(None, -len(emptied))
+
+
+def _stand_in_id(folder_id: bytes) -> bytes:
+    return hashlib.sha256(b"stand-in" + folder_id).digest()[:16]
+
+
+def _rows(tree: Tree, limit: int, *which: ColumnElement[bool]) -> list[Row[*tuple[Any, ...]]]:
+    query = (
+        _ROWS.select_from(*ITEMS.get_final_froms())
+        .join(trash, trash.c.node_id == nodes.c.id)
+        .where(trash.c.space_id == tree.space_id, trash.c.state.is_(None), *which)
+        .order_by(trash.c.deleted_at.desc(), trash.c.node_id.desc())
+    )
+    return list(tree.db.execute(query.limit(limit)))
+
+
+class _Origins:
+    """Finds where trashed items belong, looking each folder up once."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._of_folder: dict[bytes, _Origin | None] = {}
+
+    def describe(self, rows: list[Row[*tuple[Any, ...]]]) -> Iterator[Trashed]:
+        """Less those that belong outside the mount."""
+        self._tree.preload_places({row.folder_id for row in rows if row.folder_id})
+        for row in rows:
+            is_placed, path, folder_id = self._read(row)
+            origin = self._below(self._of(folder_id) if folder_id else None, path, row.id)
+            if origin is not None:
+                item = Item.from_row(row[_ITEM], path[-1], None)
+                yield Trashed(item, row.deleted_at, not is_placed, origin)
+
+    def _read(self, row: Row[*tuple[Any, ...]]) -> tuple[bool, TreePath, bytes | None]:
+        """Whether the row is genuine, the path that the item had, and its folder."""
+        ring, space_id = self._tree.ring, self._tree.space_id
+        is_placed = row.place_mac == placement.mac_of(ring, row.id, space_id, row.folder_id)
+        path = names.unseal(ring, "path", row.id, row.sealed_path if is_placed else b"")
+        return is_placed, tuple(path.split("/")), row.folder_id if is_placed else None
+
+    def _below(
+        self, above: _Origin | None, path: TreePath, node_id: bytes, *, by_path: bool = True
+    ) -> _Origin | None:
+        """Where the folder above is gone for good, a whole space's mount goes by the old path."""
+        if above is not None:
+            return _Origin(above.folder, (*above.missing, (path[-1], node_id)))
+        if by_path and self._tree.is_whole_space:
+            folders = ((name, None) for name in path[:-1])
+            return _Origin(self._tree.root, (*folders, (path[-1], node_id)))
+        return None
+
+    def _of(self, folder_id: bytes) -> _Origin | None:
+        tree, known = self._tree, self._of_folder
+        climbed: list[tuple[bytes, TreePath, bool]] = []
+        at: bytes | None = folder_id
+        while at is not None and at not in known:
+            known[at] = None
+            if folder := tree.locate(at) or tree.locate(_stand_in_id(at)):
+                known[at] = _Origin(folder)
+            elif (row := tree.row(at)) and tree.is_placed(row):
+                climbed.append((at, (tree.name_in(row),), False))
+                at = row[PLACE][0]
+            elif tops := _rows(tree, 1, trash.c.node_id == at):
+                _, path, above = self._read(tops[0])
+                climbed.append((at, path, True))
+                at = above
+        origin = None if at is None else known[at]
+        for node_id, path, is_top in reversed(climbed):
+            origin = known[node_id] = self._below(origin, path, node_id, by_path=is_top)
+        return origin

@@ -1,0 +1,99 @@
+"""A link's holder, as the file system sees them."""
+
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from app.access import revocations
+from app.access.actors import Actor, Allowance, Mount
+from app.access.changes import CountDropped
+from app.access.rights import Right
+from app.db import upload_rows
+from app.db.schema import uploads
+from app.db.spaces import Usage
+from app.links import records
+from app.links.records import Share
+from app.runtime.errors import NotFoundError, QuotaError, StrongroomError, TooLargeError
+from app.vault.keyring import KeyRing
+
+MOST_FILES = 10_000
+"""Through one drop link, whose limit in bytes doesn't bound the number of empty files."""
+
+
+class LinkActor(Actor):
+    """It may read what a download link leads to."""
+
+    sees_checksums = False
+    """A checksum can give a short secret away, and listing costs no download."""
+    _rights = Right.READ
+
+    def __init__(self, share: Share) -> None:
+        self.id = share.id
+        self.default_space_id = share.space_id
+
+    def mount(self, db: Connection, ring: KeyRing, space_id: bytes) -> Mount:
+        share, _ = records.live(db, ring, self.id)
+        if share.space_id != space_id:
+            raise NotFoundError("The link's item has just been moved. Try again.")
+        return Mount(space_id, share.node_id, self._rights)
+
+
+class DropLinkActor(LinkActor):
+    """It may add files to the link's folder, within the link's own limits."""
+
+    renames_on_clash = True
+    _rights = Right.ADD
+
+    def allowance(self, db: Connection, ring: KeyRing, usage: Usage) -> Allowance:
+        share, _ = records.live(db, ring, self.id)
+        if share.received_files >= MOST_FILES:
+            raise TooLargeError(f"A drop link takes at most {MOST_FILES} files.")
+        return _DropAllowance(bytes_left(db, share), usage)
+
+    def count_stored(self, db: Connection, ring: KeyRing, size: int, usage: Usage) -> bool:
+        """The store gets a record for each tenth of the link's room, not for each file."""
+        self.allowance(db, ring, usage).check_room(size)
+        share, _ = records.live(db, ring, self.id)
+        count = CountDropped(
+            id=self.id,
+            received_bytes=share.received_bytes + size,
+            received_files=share.received_files + 1,
+        )
+        if _tenths(share, count) == _tenths(share, share):
+            count.apply(db, ring)
+            return False
+        revocations.enact(db, ring, count)
+        return True
+
+
+def actor_for(share: Share) -> LinkActor:
+    return DropLinkActor(share) if share.kind == "drop" else LinkActor(share)
+
+
+def bytes_left(db: Connection, share: Share) -> int:
+    reserved = upload_rows.reserved(db, uploads.c.sender_id == share.id)
+    return max((share.max_bytes or 0) - share.received_bytes - reserved, 0)
+
+
+class _NoRoomError(QuotaError):
+    """It leaves out the quota's size, which is no business of the link's holder."""
+
+    def __init__(self) -> None:
+        StrongroomError.__init__(self, "The link's owner has no room for this.")
+
+
+class _DropAllowance(NamedTuple):
+    left: int
+    usage: Usage
+
+    def check_room(self, size: int) -> None:
+        if size > self.left:
+            raise TooLargeError(f"This link takes only {self.left} more bytes.")
+        try:
+            self.usage.check_room(size)
+        except QuotaError:
+            raise _NoRoomError from None
+
+
+def _tenths(share: Share, of: Share | CountDropped) -> tuple[int, int]:
+    return 10 * of.received_bytes // (share.max_bytes or 1), 10 * of.received_files // MOST_FILES
