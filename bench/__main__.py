@@ -12,6 +12,8 @@ from bench import (
     growth,
     latency,
     memory,
+    migration,
+    neighbours,
     pairs,
     plot,
     scheduling,
@@ -26,6 +28,8 @@ _PARTS: dict[str, Callable[[argparse.Namespace], Iterator[Row]]] = {
     "latency": lambda o: latency.run(o.rounds, o.tmpfs),
     "crowds": lambda o: crowds.run(o.tmpfs),
     "growth": lambda o: growth.run(o.rounds, o.tmpfs),
+    "neighbours": lambda o: neighbours.run(o.disk),
+    "migration": lambda o: migration.run(o.disk, o.database_url),
     "memory": lambda o: memory.run(o.disk),
     "ciphers": lambda o: ciphers.run(o.rounds),
     "pairs": lambda o: pairs.run(o.rounds, o.tmpfs),
@@ -40,6 +44,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--tmpfs", type=Path, default=Path("/dev/shm"), help="needs 11 GiB")
     parser.add_argument("--disk", type=Path, default=Path("build").absolute(), help="needs 11 GiB")
+    parser.add_argument("--database-url", help="an empty PostgreSQL database, for `migration`")
     parser.add_argument("--plot", type=Path, default=Path("build/performance.svg"))
     options = parser.parse_args()
     options.disk.mkdir(exist_ok=True)

@@ -24,7 +24,8 @@ class Load(NamedTuple):
 
 def head(server: Server, method: str, name: str, *more: str) -> bytes:
     url = urlsplit(f"{server.files}/{name}")
-    lines = [f"{method} {url.path} HTTP/1.1", f"Host: {url.netloc}", *more]
+    query = server.put_query if method == "PUT" else ""
+    lines = [f"{method} {url.path}{query} HTTP/1.1", f"Host: {url.netloc}", *more]
     return "\r\n".join([*lines, *server.credentials(method, url.path), "", ""]).encode()
 
 

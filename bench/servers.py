@@ -34,6 +34,8 @@ class Server:
     """The header lines for a method and a URL's path."""
     free_space: tuple[str, ...] = ()
     """URLs to DELETE too, where deleting a file is not enough."""
+    put_query: str = ""
+    """What the server's own clients add to the URL of an upload."""
 
     def delete(self, *names: str) -> None:
         urls = [*(f"{self.files}/{name}" for name in names), *self.free_space]
@@ -75,14 +77,15 @@ def strongroom(folder: Path, token: str | None = None, workers: int = 1) -> Iter
     command = _command(folder, "serve", "--port", str(port), "--workers", str(workers))
     with _serving(command, {}, f"{root}/readyz") as pid:
         curl, lines = (*CURL, "--oauth2-bearer", token), [f"Authorization: Bearer {token}"]
-        yield Server(pid, f"{root}/api/v1/files", curl, lambda *_: lines, (f"{root}/api/v1/trash",))
+        trash, query = (f"{root}/api/v1/trash",), "?modified_at=2026-01-31T18%3A00%3A00Z"
+        yield Server(pid, f"{root}/api/v1/files", curl, lambda *_: lines, trash, query)
 
 
-def set_up(folder: Path) -> str:
-    """Make a store with one account, which has a quota, and give its token."""
-    add = _command(folder, "user", "add", ACCOUNT, "--password-stdin", "--quota", "1TiB")
+def set_up(folder: Path, account: str = ACCOUNT) -> str:
+    """Add an account with a quota, to a new store if there is none, and give its token."""
+    add = _command(folder, "user", "add", account, "--password-stdin", "--quota", "1TiB")
     subprocess.run(add, input=secrets.token_hex(), text=True, check=True, capture_output=True)
-    return subprocess.check_output(_command(folder, "token", "create", ACCOUNT), text=True).strip()
+    return subprocess.check_output(_command(folder, "token", "create", account), text=True).strip()
 
 
 def _command(folder: Path, *arguments: str) -> list[str]:

@@ -115,7 +115,7 @@ def test_tokens_and_roles_allow_what_they_did(server):
     assert (team["name"], team["quota"]) == ("Crew", 10**9)
     assert {each["name"]: each["role"] for each in team["members"]} == {
         "ann": "read",
-        "bob": "write",
+        "bob": "manage",
     }
 
 

@@ -3,6 +3,7 @@
 import itertools
 import shutil
 import signal
+import zlib
 from contextlib import closing
 
 import pytest
@@ -68,6 +69,12 @@ def check_access(site):
 def check_whole(site):
     with site.start().client(TOKENS["ann"]) as api:
         assert {name: served(api, space) for name, space in SPACES.items()} == FILES
+        for item in api.get("folders").json()["items"]:
+            if item["type"] == "file":
+                assert item["crc32"] == f"{zlib.crc32(api.fetch(item['name'])):08x}"
+            else:
+                below = [path for path in FILES["home"] if path.startswith(f"{item['name']}/")]
+                assert item["size"] == sum(len(api.fetch(path)) for path in below)
     check_access(site)
 
 

@@ -63,11 +63,16 @@ SIGNED_IN = Rule(
         "session as a token": UNKNOWN,
         "token as a session": UNKNOWN,
         "read-only token": MayOnlyRead(FORBIDDEN),
+        "add token": FORBIDDEN,
+        "write token": FORBIDDEN,
+        "folder token": FORBIDDEN,
         "session without its CSRF token": MayOnlyRead(CROSS_SITE),
         "token": LET_IN,
         "session": LET_IN,
     }
 )
+LIMITED = ("add token", "write token", "folder token")
+ANY_TOKEN = SIGNED_IN.but(dict.fromkeys(LIMITED, LET_IN))
 SESSION = SIGNED_IN.but({"token": NOT_FOUND})
 WITH_PASSWORD = SIGNED_IN.but({"token with a wrong password": "403 confirmation_failed"})
 ADMINISTRATOR = SIGNED_IN.but({"outsider": FORBIDDEN, "team's writer": FORBIDDEN}, by_admin=True)
@@ -75,10 +80,17 @@ METRICS_TOKEN = ADMINISTRATOR.but({"metrics token": LET_IN})
 
 OTHERS = ("team's reader", "team's writer", "outsider", "administrator")
 OWNER = SIGNED_IN.but(dict.fromkeys(OTHERS, NOT_FOUND))
-UPLOADER = OWNER.but({"read-only token": FORBIDDEN})  # Even HEAD may finish an upload.
-READER = OWNER.but({"team's reader": LET_IN, "team's writer": LET_IN}, in_space=True)
+OWNERS_FILES = OWNER.but({"write token": LET_IN, "folder token": LET_IN})
+UPLOADER = OWNERS_FILES.but(
+    {"read-only token": FORBIDDEN, "add token": NOT_FOUND}  # Even HEAD may finish an upload.
+)
+READER = OWNERS_FILES.but({"team's reader": LET_IN, "team's writer": LET_IN}, in_space=True)
 WRITER = READER.but({"team's reader": FORBIDDEN})
-OWNER_OR_WRITER = OWNER.but({"team's writer": LET_IN})
+ADDER = WRITER.but({"add token": LET_IN})
+MANAGER = WRITER.but(
+    {"team's writer": FORBIDDEN, "write token": FORBIDDEN, "team's manager": LET_IN}
+)
+OWNER_OR_WRITER = OWNERS_FILES.but({"team's writer": LET_IN})
 
 LINK_PAGE = Rule(
     {"link without its password": LET_IN, "unknown link": "404 page", "expired link": "410 page"},
@@ -126,7 +138,7 @@ ROUTES = {
     "GET /healthz": ANYONE,
     "GET /readyz": ANYONE,
     "GET /metrics": METRICS_TOKEN,
-    "GET /api/v1/devices": SIGNED_IN,
+    "GET /api/v1/devices": ANY_TOKEN,
     # Accounts
     "GET /setup": SET_UP_LINK,
     "POST /api/v1/setup": SET_UP_LINK,
@@ -134,10 +146,10 @@ ROUTES = {
     "DELETE /api/v1/session": SESSION,
     "GET /api/v1/sessions": SIGNED_IN,
     "DELETE /api/v1/sessions/{session_id}": OWNER,
-    "GET /api/v1/tokens": SIGNED_IN,
+    "GET /api/v1/tokens": ANY_TOKEN,
     "POST /api/v1/tokens": SIGNED_IN,
     "DELETE /api/v1/tokens/{token_id}": OWNER,
-    "GET /api/v1/account": SIGNED_IN,
+    "GET /api/v1/account": ANY_TOKEN,
     "PUT /api/v1/account/password": WITH_PASSWORD,
     "POST /api/v1/account/revoke-access": WITH_PASSWORD,
     "POST /api/v1/account/totp": WITH_PASSWORD,
@@ -145,19 +157,20 @@ ROUTES = {
     "POST /api/v1/account/totp/disable": WITH_PASSWORD,
     "POST /api/v1/account/recovery-codes": WITH_PASSWORD,
     # Files
-    "GET /api/v1/spaces": SIGNED_IN,
+    "GET /api/v1/spaces": ANY_TOKEN,
     "GET /api/v1/usage": READER,
+    "GET /api/v1/changes": READER,
     "GET /api/v1/search": READER,
     "GET /api/v1/items/{path}": READER,
     "GET /api/v1/files/{path}": READER,
-    "PUT /api/v1/files/{path}": WRITER,
+    "PUT /api/v1/files/{path}": WRITER,  # The file is there already.
     "PATCH /api/v1/files/{path}": WRITER,
     "DELETE /api/v1/files/{path}": WRITER,
     "GET /api/v1/folders": READER,
-    "POST /api/v1/folders": WRITER,
+    "POST /api/v1/folders": ADDER,
     "GET /api/v1/folders/{path}": READER,
-    "PUT /api/v1/folders/{path}": WRITER,
-    "POST /api/v1/folders/{path}": WRITER,
+    "PUT /api/v1/folders/{path}": ADDER,
+    "POST /api/v1/folders/{path}": ADDER,
     "DELETE /api/v1/folders/{path}": WRITER,
     "GET /api/v1/archives": READER,
     "GET /api/v1/archives/{path}": READER,
@@ -165,16 +178,16 @@ ROUTES = {
     "POST /api/v1/copy": WRITER,
     "GET /api/v1/versions/{path}": READER,
     "POST /api/v1/versions/{path}": WRITER,
-    "DELETE /api/v1/versions/{path}": WRITER,
+    "DELETE /api/v1/versions/{path}": MANAGER,
     "GET /api/v1/trash": READER,
-    "DELETE /api/v1/trash": WRITER,
+    "DELETE /api/v1/trash": MANAGER,
     "POST /api/v1/trash/{item_id}/restore": WRITER,
-    "DELETE /api/v1/trash/{item_id}": WRITER,
+    "DELETE /api/v1/trash/{item_id}": MANAGER,
     # Resumable uploads
     "OPTIONS /api/v1/uploads": ANYONE,
-    "GET /api/v1/uploads": SIGNED_IN,
-    "POST /api/v1/uploads": WRITER,
-    "POST /api/v1/uploads/": WRITER,
+    "GET /api/v1/uploads": ANY_TOKEN,
+    "POST /api/v1/uploads": ADDER,
+    "POST /api/v1/uploads/": ADDER,
     "GET /api/v1/uploads/{upload_id}": UPLOADER,
     "PATCH /api/v1/uploads/{upload_id}": UPLOADER,
     "DELETE /api/v1/uploads/{upload_id}": UPLOADER,
@@ -321,7 +334,7 @@ class Scene:
     def space(self):
         if not self.in_team:
             return self.owner.home_id
-        self.join(self.owner, "write")
+        self.join(self.owner, "manage")
         return self.team
 
     @cached_property
@@ -396,6 +409,10 @@ CALLERS = {
     "token": lambda s: s.token,
     "session": lambda s: browser(s.issue("session")[1]),
     "team's reader": lambda s: s.other("read"),
+    "add token": lambda s: bearer(s.issue("token", scope=Scope("add"))[1]),
+    "write token": lambda s: bearer(s.issue("token", scope=Scope("write"))[1]),
+    "folder token": lambda s: bearer(s.issue("token", scope=Scope("full", s.space, s.space))[1]),
+    "team's manager": lambda s: s.other("manage"),
     "team's writer": lambda s: s.other("write"),
     "outsider": lambda s: s.other(),
     "administrator": lambda s: s.other(admin=True),
@@ -476,7 +493,6 @@ def request_for(route, scene):
             more["json"] = {
                 k: caller.password if v == PASSWORD else v for k, v in more["json"].items()
             }
-        # A request to the caller's own home has no query, and may take the shortcut.
         if scene.rule.in_space and (scene.in_team or caller.is_other):
             more["params"] = more.get("params", {}) | {"space": scene.space.hex()}
         return outcome(

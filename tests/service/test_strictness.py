@@ -161,3 +161,38 @@ def test_a_space_that_is_named_is_the_one_that_is_used(shared_site):
         assert api.delete(f"shares/{in_home.id}?space={team}").status_code == 404
         upload = begin_upload(api, "f", 1)
         assert append(api, f"{upload}?space={team}", 0, b"x").status_code == 404
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"If-Unmodified-Since": "Tue, 29 Dec 2099 16:02:42 CET"},
+        {"If-Unmodified-Since": "Tue, 29 Dec 2099 16:02:42 +01:00"},
+        {"If-Unmodified-Since": "Tue Dec 29 16:02:42 CET 2099"},
+        [("If-Unmodified-Since", f"Sun, 06 Nov {year} 08:49:37 GMT") for year in (2094, 1994)],
+        {"If-Modified-Since": "Sun, 06 Nov 2094 08:49:37 GMT"},
+        {"If-Range": '"a"'},
+        {"If-Not-Match": "*"},
+        {"If-None-Match": "'*'"},
+        {"If-None-Match": ""},
+    ],
+    ids=str,
+)
+def test_a_condition_that_cannot_be_checked_stops_the_change(api, headers):
+    api.store("f", b"kept")
+    assert problem(api.put_file("f", headers=headers)) == INVALID
+    assert problem(api.delete("files/f", headers=headers)) == INVALID
+    assert problem(api.delete("trash", headers=headers)) == INVALID
+    assert api.fetch("f") == b"kept"
+
+
+@pytest.mark.parametrize("time", ["20990101000000", 20990101000000, 4102444800])
+def test_a_time_in_digits_alone_is_refused(api, time):
+    api.store("f")
+    assert problem(api.post("tokens", json={"expires_at": time})) == INVALID
+    assert problem(api.post("shares", json={"path": "f", "expires_at": time})) == INVALID
+    assert problem(api.delete("trash", params={"until": time})) == INVALID
+
+
+def test_an_empty_space_does_not_publish_the_whole_home(api):
+    assert problem(api.post("shares?space=", json={"path": ""})) == INVALID

@@ -10,7 +10,7 @@ from app.runtime.errors import DiskFullError
 from tests import parts
 from tests.service.signing_in import sql
 from tests.site import flip_byte, version_id
-from tests.support import eventually
+from tests.support import F, eventually, noise
 from tests.test_frozen_full_store import FIXTURE, keyed, thawed
 from tests.upkeep.conftest import FILES
 from tests.upkeep.support import elsewhere, files_in, files_of, lose_catalogue
@@ -263,3 +263,17 @@ def test_a_transfer_spares_a_backup_and_leaves_nothing_stale_to_recover(site, fi
     assert (result.returncode, "has moved" in result.stderr, out.exists()) == (1, True, False)
     site.succeed("recover", out, **empty)
     assert files_in(out / "homes" / filled.name) == FILES
+
+
+@pytest.mark.folder
+def test_a_store_that_has_lost_all_its_manifests_is_not_recovered_as_empty(site):
+    with site.start().new_client() as api:
+        api.store("f", noise(3 * F))
+    site.stop()
+    for manifest in site.objects("manifests"):
+        manifest.unlink()
+    result = site.run("recover", site.folder / "out")
+    assert (result.returncode, "1 versions have blobs and no manifest" in result.stdout) == (
+        1,
+        True,
+    )

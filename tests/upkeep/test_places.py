@@ -61,8 +61,8 @@ def test_an_address_never_becomes_a_local_folder(site, monkeypatch, place):
 def test_a_backups_folder_is_made_but_not_its_parent(site, monkeypatch):
     make_store(site)
     monkeypatch.chdir(site.temp)
-    for place in ("", "-"):
-        assert "a folder on this machine" in refusal(site, "backup", place)
+    assert site.run("backup", "").returncode == 2
+    assert "a folder on this machine" in refusal(site, "backup", "-")
     assert "mount" in refusal(site, "backup", site.temp / "usb" / "backup")
     assert list(site.temp.iterdir()) == []
     site.succeed("backup", site.temp / "10:30")

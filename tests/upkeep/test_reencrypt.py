@@ -3,17 +3,27 @@
 import dataclasses
 
 import pytest
+from sqlalchemy import select
 
 from app.content.version_reader import VersionReader
+from app.db.schema import nodes
 from app.fs.tree import Tree, whole_space
 from app.maintenance.keys import reencrypt
+from app.runtime.clock import SECOND, now
 from app.vault.vault import Vault
 from offload.sealing import Sealer
 from offload.suites import SUITES
 from tests.site import flip_byte, version_id
 from tests.support import F, eventually, noise
 from tests.upkeep.conftest import FILES
-from tests.upkeep.support import Quiet, append, begin_upload, files_of, wake_clean_up
+from tests.upkeep.support import (
+    Quiet,
+    append,
+    begin_upload,
+    files_of,
+    lose_catalogue,
+    wake_clean_up,
+)
 
 
 def history(api, path):
@@ -44,9 +54,7 @@ def test_every_version_gets_a_new_key_and_keeps_all_else(site, filled):
     assert (api.get(link).content, api.used()) == (content, used)
     after = history(api, "exact")
     assert api.fetch("exact", version=after[1]["version"]) == FILES["exact"]
-    for item in before + after:
-        del item["version"], item["etag"]
-    assert after == before
+    assert after == before  # Their ids and ETags too.
     assert "unknown: " not in site.succeed("scrub").stdout
 
 
@@ -142,7 +150,10 @@ def cut_short(site, only=None, to=None):
 
 def key_of(site, api, path):
     with site.open_store() as store:
-        return store.vault.manifest(version_id(history(api, path)[0])).contents.file_key
+        file_id = bytes.fromhex(api.get(f"items/{path}").json()["id"])
+        query = select(nodes.c.version_id).where(nodes.c.id == file_id)
+        manifest = store.vault.manifest(store.catalogue.read_now(lambda db: db.scalar(query)))
+        return manifest.contents.file_key
 
 
 @pytest.mark.once
@@ -212,3 +223,42 @@ def test_what_lands_during_a_run_with_an_old_key_or_suite_is_rewritten(site, lea
         summary = reencrypt.reencrypt(store, SUITES["3des"], to, progress)
         assert dataclasses.astuple(summary) == ((3, 0, 1) if leaves else (2, 0, 0))
         assert files_of(api) == {"f": b"f", "slow": b"ab", "late": b"late"}
+
+
+@pytest.mark.once
+def test_etags_outlive_two_runs_and_a_rebuild(site, filled):
+    def etags():
+        return {
+            item["name"]: item["etag"]
+            for item in filled.get("folders").json()["items"]
+            if item["type"] == "file"
+        }
+
+    before = etags()
+    for _ in range(2):
+        site.succeed("reencrypt")
+    lose_catalogue(site)
+    site.succeed("rebuild")
+    site.start()
+    assert etags() == before != {}
+    assert filled.put_file("exact", headers={"If-Match": before["exact"]}).status_code == 200
+
+
+@pytest.mark.once
+def test_a_clock_that_steps_back_makes_no_run_skip_a_file(site, monkeypatch):
+    with site.start().new_client() as api, site.open_store() as store:
+        api.store("f", b"f")
+        reencrypt.reencrypt(store, None, None, Quiet())
+        first = key_of(site, api, "f")
+        with monkeypatch.context() as earlier:
+            earlier.setattr(reencrypt, "now", lambda: now() - 3600 * SECOND)
+            reencrypt._begin(store, None, None, Quiet(), resume=False)  # This run is killed.
+        assert reencrypt.reencrypt(store, None, None, Quiet(), resume=True).rewritten == 1
+        assert key_of(site, api, "f") != first
+
+
+@pytest.mark.once
+def test_an_upload_in_another_suite_than_the_one_asked_for_fails_the_run(site):
+    with site.start().new_client() as api:
+        begin_upload(api, "slow", 2, cipher="3des")
+        assert site.run("reencrypt", "--cipher", "aes-256-gcm").returncode == 1

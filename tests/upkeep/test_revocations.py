@@ -224,3 +224,22 @@ def test_a_command_on_an_old_catalogue_is_not_undone_by_earlier_records(site, fi
     with site.start().client() as browser:
         tried = (sign_in(browser, filled.name, each) for each in ("the thief's own", NEW_PASSWORD))
         assert [reply.status_code for reply in tried] == [401, 201]
+
+
+def test_a_rebuild_shows_nobody_what_was_taken_out_of_their_folder(site):
+    with site.start().new_client() as api:
+        for path in ("public/oops", "kept/f", "backups/f"):
+            api.store(path)
+        link, other = Link(api, "public"), Link(api, "kept")
+        token = api.post("tokens", json={"path": "backups"}).json()["token"]
+        site.succeed("snapshot")
+        api.delete("files/public/oops")
+        api.move("kept/f", "kept/g")
+        api.move("backups", "old backups")
+        api.store("backups/private")
+        lose_catalogue(site)
+        site.succeed("rebuild")
+        site.start()
+        assert (api.fetch("public/oops"), link.get("/download/oops").status_code) == (b"x", 404)
+        assert other.get("/download/f").status_code == 200
+        assert site.client(token).get_file("private").status_code == 401

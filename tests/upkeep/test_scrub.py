@@ -10,6 +10,7 @@ from app.db import schema
 from app.maintenance import schedule
 from app.store import jobs, snapshots
 from app.vault.manifest import Manifest
+from tests.service.signing_in import sql
 from tests.site import flip_byte, version_id
 from tests.support import F, eventually, noise
 from tests.upkeep.conftest import FILES
@@ -160,3 +161,14 @@ def test_a_scheduled_scrub_goes_on_where_it_was_cut_short(site, filled, monkeypa
         store.catalogue.write_now(lambda db: jobs.record(db, "scrub", resumed))
         assert scrub(store) == resumed
         assert len(checked) == len(FILES)
+
+
+def test_wrong_folder_totals_are_found_and_counted_again(site):
+    api = site.start().new_client()
+    api.store("a/b/f", b"12345")
+    sql(site, "UPDATE nodes SET size = 4 WHERE files = 1 AND parent_id IS NOT NULL")
+    result = site.run("scrub")
+    assert (result.returncode, result.stdout.count("counts 4 bytes in 1 files")) == (1, 2)
+    site.stop()
+    site.succeed("rebuild", "--keep")
+    site.succeed("scrub")
