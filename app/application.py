@@ -60,7 +60,7 @@ _FEATURES = (
     monitoring,
     web,
 )
-ROUTERS = tuple(feature.router for feature in _FEATURES)
+ROUTERS = (files.transfers, *(feature.router for feature in _FEATURES))
 _UNCONDITIONAL = [
     each.router for each in (shares, accounts, security_routes, teams, account_routes)
 ]

@@ -4,12 +4,11 @@ from typing import Annotated
 from urllib.parse import unquote_to_bytes
 
 from fastapi import Depends, Query, Request
-from fastapi.security import HTTPBearer
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from app.access.actors import Actor
 from app.api.audit_trail import note
-from app.api.auth import authenticate
+from app.api.auth import Authenticated
 from app.fs import paths
 from app.fs.filesystem import FileSystem
 from app.fs.mounting import FileSystems
@@ -60,16 +59,11 @@ def watched(request: Request, fs: FileSystem) -> FileSystem:
     return fs
 
 
-class _OpenFiles(HTTPBearer):
-    """A subclass of the scheme, so that the OpenAPI document shows it."""
-
-    async def __call__(  # type: ignore[override]
-        self, request: Request, space: SpaceName = None
-    ) -> FileSystem:
-        return await open_space(request, (await authenticate(request)).actor, space)
+async def _files(request: Request, caller: Authenticated, space: SpaceName = None) -> FileSystem:
+    return await open_space(request, caller.actor, space)
 
 
-Files = Annotated[FileSystem, Depends(_OpenFiles(scheme_name="token"))]
+Files = Annotated[FileSystem, Depends(_files)]
 
 
 def file_path(request: Request, path: str) -> TreePath:

@@ -19,7 +19,6 @@ _API, _LINKS = "/api/v1/", "/api/v1/links/"
 _EMPTY_BODIES = (b"", b"{}", b"null")
 
 _parameters_by_route: dict[str, dict[str, bool]] = {}
-"""Each route's query parameters, and whether each may be repeated."""
 
 
 async def refuse_what_is_ignored(request: Request) -> None:
@@ -28,7 +27,7 @@ async def refuse_what_is_ignored(request: Request) -> None:
     if not path.startswith(_API) or (is_read and path.startswith(_LINKS)):
         return
     if request.scope["query_string"]:
-        _check_query(request, route)
+        check_query(request.query_params.multi_items(), _parameters_of(route))
     if is_read or "requestBody" in (route.openapi_extra or {}):
         return  # Such a route streams its body.
     body = await request.body()
@@ -39,17 +38,22 @@ async def refuse_what_is_ignored(request: Request) -> None:
         json.loads(body, object_pairs_hook=_refuse_repeats)
 
 
-def _check_query(request: Request, route: APIRoute) -> None:
-    if (taken := _parameters_by_route.get(route.unique_id)) is None:
-        taken = _parameters_by_route[route.unique_id] = dict(_parameters(route.dependant))
+def check_query(given: list[tuple[str, str]], taken: dict[str, bool]) -> None:
+    """`taken` has the route's parameters, and whether each may be repeated."""
     seen = set()
-    for name, _ in request.query_params.multi_items():
+    for name, _ in given:
         if name not in taken:
             known = f"It takes {', '.join(sorted(taken))}." if taken else "It takes none."
             raise InvalidRequestError(f"This route has no parameter {name[:40]!r}. {known}")
         if name in seen and not taken[name]:
             raise InvalidRequestError(f"Give the parameter {name} only once.")
         seen.add(name)
+
+
+def _parameters_of(route: APIRoute) -> dict[str, bool]:
+    if route.unique_id not in _parameters_by_route:
+        _parameters_by_route[route.unique_id] = dict(_parameters(route.dependant))
+    return _parameters_by_route[route.unique_id]
 
 
 def _parameters(dependant: Dependant) -> Iterator[tuple[str, bool]]:

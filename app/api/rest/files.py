@@ -1,64 +1,74 @@
 """Storing, fetching, changing and deleting one file."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel
 
-from app.api.mounts import Files, file_path
+from app.api.auth import authenticate
+from app.api.mounts import Files, SpaceName, file_path, open_space
 from app.api.preconditions import ItemId, precondition_of
 from app.api.rest.schemas import FileChange, FileTime, PlacedItem, StoredFile
 from app.fs.writing import Content
 from app.http.body import StreamedBody
 from app.http.download import FILE_RESPONSES, reply_for
 from app.http.ids import parse_id
+from app.http.streaming_route import StreamingRoute
 from app.runtime.clock import as_moment
 from offload.devices.contract import Kind
 
 router = APIRouter(prefix="/api/v1", tags=["files"])
+transfers = APIRouter(prefix="/api/v1", tags=["files"], route_class=StreamingRoute)
 
+_BY_TOKEN: dict[str, Any] = {"security": [{"token": []}]}
 _BYTES: dict[str, Any] = {
     "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 }
 
 
-@router.put(
+class _Download(BaseModel):
+    space: SpaceName = None
+    version: str | None = None
+    device: Kind | None = None
+    inline: bool = False
+
+
+class _Upload(BaseModel):
+    space: SpaceName = None
+    item_id: ItemId = None
+    cipher: str | None = None
+    device: Kind | None = None
+    modified_at: FileTime | None = None
+
+
+@transfers.put(
     "/files/{path:text}",
     status_code=201,
     response_model=StoredFile,
     responses={200: {"model": StoredFile, "description": "A new version of an existing file."}},
-    openapi_extra={"requestBody": _BYTES},
+    openapi_extra={"requestBody": _BYTES, **_BY_TOKEN},
 )
-async def put_file(
-    fs: Files,
-    request: Request,
-    path: str,
-    item_id: ItemId = None,
-    cipher: str | None = None,
-    device: Kind | None = None,
-    modified_at: FileTime | None = None,
-) -> Response:
+async def put_file(request: Request, path: str, query: Annotated[_Upload, Query()]) -> Response:
     """Store the body as a file, making missing folders. The reply comes once it is durable."""
-    target, precondition = file_path(request, path), precondition_of(request, item_id)
-    body, moment = StreamedBody(request), None if modified_at is None else as_moment(modified_at)
-    content = Content(body, body.declared_size, body.digests, cipher, device, moment)
+    fs = await open_space(request, (await authenticate(request)).actor, query.space)
+    target, precondition = file_path(request, path), precondition_of(request, query.item_id)
+    body = StreamedBody(request)
+    moment = as_moment(query.modified_at) if query.modified_at else None
+    content = Content(body, body.declared_size, body.digests, query.cipher, query.device, moment)
     file, is_new = await fs.write(target, content, precondition)
     stored, status = StoredFile.of(file), 201 if is_new else 200
     return Response(stored.model_dump_json(), status, {"etag": stored.etag}, "application/json")
 
 
-@router.get("/files/{path:text}", response_class=Response, responses=FILE_RESPONSES)
-async def get_file(
-    fs: Files,
-    request: Request,
-    path: str,
-    version: str | None = None,
-    device: Kind | None = None,
-    inline: bool = False,
-) -> Response:
+@transfers.get(
+    "/files/{path:text}", response_class=Response, responses=FILE_RESPONSES, openapi_extra=_BY_TOKEN
+)
+async def get_file(request: Request, path: str, query: Annotated[_Download, Query()]) -> Response:
     """Fetch a file or ranges of it. HEAD and conditional requests work as in RFC 9110."""
-    wanted = None if version is None else parse_id(version, "version")
-    file = await fs.open(file_path(request, path), wanted, device)
-    return await reply_for(request, file, inline=inline)
+    fs = await open_space(request, (await authenticate(request)).actor, query.space)
+    wanted = None if query.version is None else parse_id(query.version, "version")
+    file = await fs.open(file_path(request, path), wanted, query.device)
+    return await reply_for(request, file, inline=query.inline)
 
 
 @router.delete("/files/{path:text}", status_code=204)
