@@ -119,7 +119,8 @@ def create_app(settings: Settings, memory: MetricsMemory, ring: KeyRing | None =
         responses=problems.RESPONSES,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # It would record paths.
     )
-    for router in ROUTERS:
+    app.router.routes[:0] = files.transfers.routes  # An included router is matched twice.
+    for router in ROUTERS[1:]:
         app.include_router(router, dependencies=[UNCONDITIONAL] if router in _UNCONDITIONAL else [])
     app.mount("/static", web.static_files)
     problems.install(app)

@@ -11,6 +11,7 @@ from app.access.changes import EndCredential, EndCredentials
 from app.access.rights import UNLIMITED, Scope, TokenRights
 from app.accounts.records import Account
 from app.db.access_rows import ACCOUNTS, CREDENTIALS
+from app.db.catalogue import once_per_snapshot
 from app.db.schema import accounts, credentials
 from app.db.statements import Statement, Values
 from app.runtime.clock import SECOND, now
@@ -100,12 +101,22 @@ def holder(
     db: Connection, ring: KeyRing, kind: Kind, secret: str
 ) -> tuple[Credential, Account] | None:
     """The live credential that has this secret, and its account."""
-    return _if_genuine(ring, _BY_SECRET.run(db, hash=digest(secret), wanted=kind, now=now()))
+    hashed = digest(secret)
+    return once_per_snapshot(
+        db,
+        (kind, hashed),
+        lambda: _if_genuine(ring, _BY_SECRET.run(db, hash=hashed, wanted=kind, now=now())),
+    )
 
 
 def require_live(db: Connection, ring: KeyRing, credential_id: bytes) -> tuple[Credential, Account]:
     """Raises if the credential has ended, so that work which began earlier stops too."""
-    if (found := _if_genuine(ring, _BY_ID.run(db, credential=credential_id, now=now()))) is None:
+    found = once_per_snapshot(
+        db,
+        ("credential", credential_id),
+        lambda: _if_genuine(ring, _BY_ID.run(db, credential=credential_id, now=now())),
+    )
+    if found is None:
         raise UnauthenticatedError("The session or token has just ended.")
     return found
 

@@ -7,7 +7,7 @@ writers share one commit, which is what makes a sync for every change affordable
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextvars import copy_context
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -27,6 +27,7 @@ _Outcome = tuple[Any, Exception | None]
 
 _MOST_SHARING = 64
 _MOST_IDLE = 6
+_SNAPSHOT = "results of this snapshot"
 _DATABASE_FAILED = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.DatabaseError)
 
 
@@ -71,9 +72,11 @@ class Catalogue:
         outcomes = []
         try:
             with self._begun(self.database.begin_read) as db:
+                db.info[_SNAPSHOT] = {}
                 for transaction in transactions:
                     outcomes.append(_attempt(transaction, db))
                     if outcomes[-1][1] is not None:  # PostgreSQL may take no more after an error.
+                        db.info[_SNAPSHOT] = {}
                         on_driver(db, "COMMIT")
                         on_driver(db, self.database.begin_read)
         except exc.DBAPIError as error:
@@ -94,6 +97,7 @@ class Catalogue:
         """Savepoints are dear, so a group gets them only when it is run again after a failure."""
         outcomes: list[_Outcome] = []
         with self.database.writers_turn(), self._begun(self.database.begin_write) as db:
+            db.info.pop(_SNAPSHOT, None)
             totals.discard(db)
             for transaction in transactions:
                 outcomes.append(_attempt(transaction, db))
@@ -154,6 +158,16 @@ class Catalogue:
                     raise
             else:
                 _discard(db)
+
+
+def once_per_snapshot(db: Connection, key: Hashable, query: Callable[[], T]) -> T:
+    """Reads that share a transaction see one moment, so they can share a result. Writes can't."""
+    results: dict[Hashable, T] | None = db.info.get(_SNAPSHOT)
+    if results is None:
+        return query()
+    if key not in results:
+        results[key] = query()
+    return results[key]
 
 
 def was_refused(error: BaseException) -> bool:

@@ -59,7 +59,9 @@ class Statement:
         A call into the driver for each row would give up the interpreter's lock each time, while
         all other writers wait.
         """
-        if not rows:
+        if len(rows) <= 1:
+            for row in rows:
+                self.run(db, **row)
             return
         compiled = self._compiled_for(db, rows[0])
         head, _, marks = compiled.text.partition(" VALUES ")

@@ -96,14 +96,22 @@ class Edit(Tree):
         _ADD.run(self.db, modified_at=now(), place_mac=mac, **row)
 
     def add_version(
-        self, parent: Item, name: str, current: Item | None, version: Version, author_id: bytes
+        self,
+        parent: Item,
+        name: str,
+        current: Item | None,
+        version: Version,
+        author_id: bytes,
+        sealed_checksums: bytes,
     ) -> Item:
         """Give a file a new current version. The file is made if `current` is None."""
         self.charge(version.size, 1)
         stamp, moment = self.tick(version.created_at), version.modified_at
         if moment is None and stamp > now():  # The clock is ahead of the time of day.
             moment = now()
-        version = replace(version, created_at=stamp, modified_at=moment)
+        version = replace(
+            version, created_at=stamp, modified_at=moment, sealed_checksums=sealed_checksums
+        )
         self._new_versions.append(version.row(author_id))
         if current is not None:
             return self._switch(current, version)

@@ -171,9 +171,8 @@ class Staged:
         version = self.version
         sealed = self.checksums.seal(edit.ring, version.file_id, version.id)
         parent = edit.make_folders(destination.folder, destination.names[:-1])
-        version = replace(version, sealed_checksums=sealed)
         item = edit.add_version(
-            parent, destination.names[-1], destination.current, version, author_id
+            parent, destination.names[-1], destination.current, version, author_id, sealed
         )
         item.checksums = self.checksums
         return item

@@ -27,7 +27,8 @@ class StreamingRoute(APIRoute):
         if scope["method"] not in (self.methods or ()):
             await super().handle(scope, receive, send)  # It answers 405.
             return
-        given = parse_qsl(scope["query_string"].decode("latin-1"), keep_blank_values=True)
+        text = scope["query_string"].decode("latin-1")
+        given = parse_qsl(text, keep_blank_values=True) if text else []
         strictness.check_query(given, self._parameters)
         try:
             query = self._model.model_validate(dict(given))

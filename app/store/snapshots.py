@@ -78,9 +78,9 @@ def write(vault: Vault, kind: Kind, revision: str, parts: Iterable[Part]) -> tup
 
 
 def take(vault: Vault, db: Connection) -> str:
-    """The audit log is left to backups: it is large, and no file needs it."""
+    """No file needs the two logs. Backups keep the audit log, and a rebuild begins a change log."""
     name, draft = write(
-        vault, "store", migrate.revision(db) or "", dump.parts(db, without=["audit"])
+        vault, "store", migrate.revision(db) or "", dump.parts(db, without=["audit", "changes"])
     )
     try:
         draft.commit()

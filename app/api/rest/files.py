@@ -10,6 +10,7 @@ from app.api.mounts import Files, SpaceName, file_path, open_space
 from app.api.preconditions import ItemId, precondition_of
 from app.api.rest.schemas import FileChange, FileTime, PlacedItem, StoredFile
 from app.fs.writing import Content
+from app.http import problems
 from app.http.body import StreamedBody
 from app.http.download import FILE_RESPONSES, reply_for
 from app.http.ids import parse_id
@@ -18,7 +19,9 @@ from app.runtime.clock import as_moment
 from offload.devices.contract import Kind
 
 router = APIRouter(prefix="/api/v1", tags=["files"])
-transfers = APIRouter(prefix="/api/v1", tags=["files"], route_class=StreamingRoute)
+transfers = APIRouter(
+    prefix="/api/v1", tags=["files"], route_class=StreamingRoute, responses=problems.RESPONSES
+)
 
 _BY_TOKEN: dict[str, Any] = {"security": [{"token": []}]}
 _BYTES: dict[str, Any] = {

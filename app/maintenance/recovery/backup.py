@@ -68,7 +68,11 @@ def back_up(
         def snapshot(db: Connection) -> tuple[list[bytes], set[bytes], str, Draft]:
             ids, large = list(db.scalars(select(versions.c.id))), verification.of_several_frames(db)
             revision = migrate.revision(db) or ""
-            return ids, large, *snapshots.write(backup, "backup", revision, dump.parts(db))
+            return (
+                ids,
+                large,
+                *snapshots.write(backup, "backup", revision, dump.parts(db, without=["changes"])),
+            )
 
         ids, large, name, draft = store.catalogue.read_now(snapshot)
         try:
