@@ -66,6 +66,8 @@ pin:
 		--group dev -c requirements/run.txt -o requirements/dev.txt
 	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate $(ARGS) \
 		--group hdl -c requirements/dev.txt -c requirements/run.txt -o requirements/hdl.txt
+	uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate $(ARGS) \
+		--group generator --no-deps -o requirements/generator.txt
 	$(MAKE) pin-cuda
 
 clean:
@@ -81,9 +83,10 @@ $(VENV)/.run: requirements/run.txt
 	@$(PIP) -r $<
 	@touch $@
 
-$(VENV)/.dev: requirements/dev.txt $(VENV)/.run
+$(VENV)/.dev: requirements/dev.txt requirements/generator.txt $(VENV)/.run
 	@echo "Installing the test tools ..."
 	@$(PIP) -r $<
+	@$(PIP) --no-deps -r requirements/generator.txt
 	@touch $@
 
 $(VENV)/.node: tests/node/package.json $(VENV)/.run

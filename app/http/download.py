@@ -41,7 +41,9 @@ _OPAQUE = "application/octet-stream"
 _PDF_POLICY = "default-src 'none'; object-src 'self'; frame-ancestors 'self'"
 """Browsers show no PDF in a sandbox. Their viewers have one of their own."""
 
-_ANY_BYTES = {"content": {"*/*": {"schema": {"type": "string", "format": "binary"}}}}
+_BINARY = {"schema": {"type": "string", "format": "binary"}}
+_ANY_BYTES = {"content": {_OPAQUE: _BINARY, "*/*": _BINARY}}
+"""Generators of clients know no `*/*`."""
 FILE_RESPONSES: dict[int | str, dict[str, Any]] = {
     200: _ANY_BYTES,
     206: _ANY_BYTES,

@@ -24,7 +24,7 @@ class Problem(BaseModel):
 
 
 _MEDIA_TYPE = "application/problem+json"
-_DOCUMENTED = {"content": {_MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
+_DOCUMENTED = {"content": {_MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}}
 RESPONSES: dict[int | str, dict[str, Any]] = {
     "4XX": {"description": "The request was refused.", **_DOCUMENTED},
     "5XX": {"description": "The server failed, or is out of room.", **_DOCUMENTED},
@@ -46,6 +46,16 @@ def logged(error: StrongroomError) -> JSONResponse:
 
 
 def install(app: FastAPI) -> None:
+    describe_routes = app.openapi
+
+    def describe() -> dict[str, Any]:
+        """FastAPI names a model as a component only for `application/json`."""
+        document = describe_routes()
+        document["components"]["schemas"]["Problem"] = Problem.model_json_schema()
+        return document
+
+    app.openapi = describe  # type: ignore[method-assign]
+
     @app.exception_handler(StrongroomError)
     async def ours(_: Request, error: StrongroomError) -> JSONResponse:
         return logged(error)

@@ -3,8 +3,6 @@
 import json
 from typing import Any, NamedTuple
 
-from app.http.problems import Problem
-
 Json = dict[str, Any]
 
 _FORMATS = {"date-time": "time (RFC 3339)", "binary": "bytes"}
@@ -16,8 +14,6 @@ _BOUNDS = {
     "maxItems": "at most {} of them",
 }
 _STOCK_DESCRIPTION = "Successful Response"
-_PROBLEM = Problem.model_json_schema()
-"""The schema of an error. The document repeats it in every route; the page shows it once."""
 
 
 class Word(NamedTuple):
@@ -64,7 +60,7 @@ class Outline(NamedTuple):
 
 
 def outline(document: Json) -> Outline:
-    schemas = document["components"]["schemas"] | {_PROBLEM["title"]: _PROBLEM}
+    schemas = document["components"]["schemas"]
     groups: dict[str, list[Route]] = {}
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
@@ -143,8 +139,6 @@ def _type(schema: Json) -> list[Word]:
         return _type(first) + [word for each in others for word in (Word(" or "), *_type(each))]
     if "$ref" in first:
         return [Word(_shape_name(first), is_shape=True)]
-    if first.get("title") == _PROBLEM["title"]:
-        return [Word(first["title"], is_shape=True)]
     if "enum" in first or "const" in first:
         return [Word(" | ".join(map(json.dumps, first.get("enum") or [first["const"]])))]
     if "items" in first:

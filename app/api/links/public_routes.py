@@ -19,14 +19,14 @@ from app.fs.filesystem import FileSystem
 from app.fs.writing import Content
 from app.http.archive import TOP_FOLDER_NAME, ZipReply
 from app.http.body import StreamedBody
-from app.http.download import reply_for
+from app.http.download import FILE_RESPONSES, reply_for
 from app.runtime.errors import InvalidRequestError, NotFoundError
 
 _LINK = "/api/v1/links/{secret}"
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _CONTENT: dict[int | str, dict[str, Any]] = {
-    200: {"content": ZIP["content"] | {"*/*": _BINARY}},
-    206: {"content": {"*/*": _BINARY}},
+    200: {"content": FILE_RESPONSES[200]["content"] | ZIP["content"]},
+    206: FILE_RESPONSES[206],
     304: {"description": "The file is unchanged."},
 }
 
