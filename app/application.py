@@ -23,6 +23,7 @@ from app.api.rest import archives, changes, files, folders, items, listings, spa
 from app.api.rest import uploads as unfinished_routes
 from app.api.tus import routes as uploads
 from app.audit.recorder import Recorder
+from app.audit.search import OpenSearches
 from app.fs.mounting import FileSystems
 from app.http import problems, strictness
 from app.http.middleware import RequestMiddleware
@@ -86,6 +87,7 @@ def create_app(settings: Settings, memory: MetricsMemory, ring: KeyRing | None =
                 store, partial(audit_trail.report, recorder)
             )
             app.state.recorder = recorder
+            app.state.audit_searches = OpenSearches()
             app.state.monitoring = MonitoringService(store, collector)
             chores = [
                 janitor.keep_tidy(store),

@@ -47,13 +47,16 @@ async def change(
     return await caller.change(store, update)
 
 
-async def remove(store: Store, caller: Caller, team: str, *, delete_files: bool) -> None:
-    def delete(db: Connection) -> None:
+async def remove(store: Store, caller: Caller, team: str, *, delete_files: bool) -> TeamSummary:
+    def delete(db: Connection) -> TeamSummary:
         ring = store.vault.ring
-        teams.remove(db, ring, teams.find(db, ring, team), delete_files=delete_files)
+        [found] = teams.describe(db, ring, teams.find(db, ring, team))
+        teams.remove(db, ring, found.id, delete_files=delete_files)
+        return found
 
-    await caller.change(store, delete)
+    removed = await caller.change(store, delete)
     store.garbage_waiting.set()
+    return removed
 
 
 async def set_role(

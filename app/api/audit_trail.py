@@ -13,7 +13,7 @@ from app.runtime.clock import now
 _REFUSALS = (401, 403, 429)
 _LONGEST = 4096
 _LONGEST_IF_REFUSED = 256
-"""Characters. What a stranger is refused costs them nothing to send."""
+"""Characters. A refused request costs an anonymous caller nothing to send."""
 _THROUGH_LINK = {
     "file.read": "link.read",
     "file.check": "link.check",
@@ -28,14 +28,17 @@ _ACTIVITIES = "activities"
 class Notes(TypedDict, total=False):
     account: str
     typed_name: str
-    """Who a stranger says they are."""
+    """The account name that was given at a sign-in."""
     credential_id: bytes
+    credential_name: str | None
     link_id: bytes
+    link_owner: str
     space: str | None
     under: Sequence[str]
     """The link's own path, which the others are relative to."""
     path: str | None
     """Instead of the one in the URL."""
+    to: str
     space_name: str | None
     detail: str | None
 
@@ -54,7 +57,9 @@ def report(recorder: Recorder, activity: Activity) -> None:
     if not activity.is_part:
         exchange.notes.setdefault(_ACTIVITIES, []).append(activity)
     elif exchange.method != "HEAD":
-        event = _event(exchange, _route_action(exchange) or "", activity, "ok")
+        # The exchange learns its route only at the end of the request.
+        route_action = "link.read" if "link_owner" in exchange.notes else activity.action
+        event = _event(exchange, route_action, activity, "ok")
         event = event._replace(status=None, received=None, sent=None)
         recorder.add(event, is_anonymous="account" not in exchange.notes, is_part=True)
 
@@ -89,7 +94,8 @@ def events_of(exchange: Exchange) -> list[Event]:
         path = notes.get("path", exchange.scope["path_params"].get("path"))
         if "under" in notes:
             path = "/".join((*notes["under"], path or ""))
-        activities = [Activity(action, None, notes.get("space_name"), path, detail=detail)]
+        space_name, to = notes.get("space_name"), notes.get("to")
+        activities = [Activity(action, None, space_name, path, to, detail=detail)]
     return [_event(exchange, action, activity, outcome) for activity in activities]
 
 
@@ -127,6 +133,10 @@ def _event(exchange: Exchange, route_action: str, activity: Activity, outcome: O
         exchange.sent,
         activity.item_id.hex() if activity.item_id else None,
         activity.space_name,
+        notes.get("credential_name"),
+        notes.get("link_owner"),
+        activity.from_space_id.hex() if activity.from_space_id else None,
+        activity.from_space_name,
     )
 
 

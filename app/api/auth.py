@@ -75,6 +75,7 @@ async def _identify(request: Request, kind: credentials.Kind, secret: str) -> Ca
     if (caller := await callers.identify(store, kind, secret)) is not None:
         request.scope[ACCOUNT] = caller.account.id
         note(account=caller.account.name, credential_id=caller.credential.id)
+        note(credential_name=caller.credential.label or None if kind == "token" else None)
         rechecks.add(request, partial(caller.recheck, store))
     return caller
 

@@ -27,8 +27,14 @@ class Event(NamedTuple):
     item_id: str | None = None
     space_name: str | None = None
     """A team's, as it then was."""
+    credential_name: str | None = None
+    link_owner: str | None = None
+    from_space: str | None = None
+    """For a move or copy between spaces, the space that `path` is in."""
+    from_space_name: str | None = None
 
     @property
     def weight(self) -> int:
         """About its size in a row, if its names are ASCII."""
-        return 350 + len(self.path or "") + len(self.to or "") + len(self.detail or "")
+        names = self.space_name, self.credential_name, self.from_space_name
+        return 350 + sum(len(text) for text in (self.path, self.to, self.detail, *names) if text)

@@ -29,10 +29,12 @@ _PRUNE_SECONDS = 3600
 _LAST_WAIT_SECONDS = 5
 _ROW_WEIGHT = 128 << 10
 _MOST_WEIGHT = 16 << 20
-"""Some 50,000 events. Strangers get half, so that they can't crowd out the accounts."""
+"""Some 50,000 events. Anonymous callers get half, so that they can't crowd out the accounts."""
 _LEAST_FREE = 2 * reserve.SIZE
 """Below this the log would eat the room that is kept for signing in and deleting."""
-_WHY = {"backlog": "the log could not be written", "ration": "strangers sent too many"}
+_BACKLOG, _RATE_LIMIT = "backlog", "ration"
+"""Why an event is dropped. The values are published, as labels of a metric."""
+_WHY = {_BACKLOG: "the log could not be written", _RATE_LIMIT: "anonymous callers sent too many"}
 
 
 class Recorder:
@@ -57,18 +59,18 @@ class Recorder:
 
     def add(self, event: Event, *, is_anonymous: bool, is_part: bool = False) -> None:
         if self._weight >= (_MOST_WEIGHT // 2 if is_anonymous else _MOST_WEIGHT):
-            self._drop("backlog", event)
+            self._drop(_BACKLOG, event)
         elif is_anonymous and not self._rate_limit.allow(event, is_part=is_part):
-            self._drop("ration", event)
+            self._drop(_RATE_LIMIT, event)
         else:
             self._keep(event)
 
     async def keep_writing(self, store: Store) -> None:
-        """Until it is cancelled. Then call `close`."""
+        """Write and prune until cancelled. Call `close` after that."""
         pruning = min(_PRUNE_SECONDS, max(store.settings.audit_days * 86400, 1))
         async with asyncio.TaskGroup() as group:
             group.create_task(jobs.repeat(store, "audit", pruning, partial(rows.prune, store)))
-            group.create_task(self._keep_reporting())  # Apart, since a write may hang.
+            group.create_task(self._keep_reporting())  # Its own task, since a write may hang.
             while True:
                 await asyncio.sleep(_PAUSE_SECONDS)
                 await self.write(store)
@@ -134,7 +136,7 @@ class Recorder:
         while True:
             await asyncio.sleep(_REPORT_SECONDS)
             self._report()
-            self._rate_limit.forget_the_full()
+            self._rate_limit.drop_full_buckets()
 
     def _report(self, *, last: bool = False) -> None:
         if self._unlogged:

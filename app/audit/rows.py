@@ -31,7 +31,7 @@ class Batch(NamedTuple):
 
     @classmethod
     def of(cls, events: Sequence[Event]) -> Self:
-        """Not compressed: a stranger's text would share its size with others' names."""
+        """Not compressed, or the size would tell whether a sender's text is in others' names."""
         text = json.dumps(events, ensure_ascii=False, separators=(",", ":"))
         data = text.encode(errors="replace")  # A JSON body can hold half a surrogate pair.
         times = [event.time for event in events]
@@ -39,7 +39,7 @@ class Batch(NamedTuple):
 
 
 def add(db: Connection, store: Store, batch: Batch) -> None:
-    """It may be there already, if the reply to an earlier try was lost."""
+    """Skip a batch that is stored already, as it is if the reply to an earlier try was lost."""
     if db.scalar(select(audit.c.id).where(audit.c.id == batch.id)) is None:
         sealed = store.vault.ring.envelopes.seal("audit", batch.id, batch.padded)
         times = {"first_at": batch.first_at, "last_at": batch.last_at}

@@ -1,25 +1,17 @@
-"""Finds events, the latest first.
+"""Finds the events that match a filter, the latest first."""
 
-All but the time is sealed, so every row in the span of time is opened. Each worker writes rows of
-its own, which overlap. Rows are read by their last time, and an event is given out once no unread
-row can hold a later one.
-"""
-
-import unicodedata
+from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, or_, select
-
-from app.audit import rows
+from app.audit import scan
 from app.audit.events import Event, Outcome
-from app.audit.table import audit
+from app.audit.history import History
+from app.audit.path_pattern import PathPattern
+from app.audit.scan import Position, Step
+from app.audit.spaces import Spaces
 from app.store.store import Store
 
-_ROWS_AT_ONCE = 32
-END_OF_TIME = 2**62
 _WHOLE_FOLDERS = frozenset(
     {
         "folder.read",
@@ -33,21 +25,7 @@ _WHOLE_FOLDERS = frozenset(
     }
 )
 """What is done to all that a folder holds, and so belongs to the history of each path below it."""
-
-
-class Position(NamedTuple):
-    """Where an event stands in the order of the whole log."""
-
-    time: int
-    row_id: bytes = b""
-    place: int = 0
-
-
-class Step(NamedTuple):
-    found: list[tuple[Position, Event]]
-    rest: Position | None
-    """All that is still to come is before this. None at the end."""
-    examined: int
+_SEARCHES_KEPT = 8
 
 
 @dataclass(frozen=True)
@@ -57,58 +35,82 @@ class Filter:
     action: str | None = None
     outcome: Outcome | None = None
     path: str | None = None
+    item_id: str | None = None
 
-    def matches(self, event: Event) -> bool:
-        if event.time < self.since:
-            return False
-        if event.action == "audit.damaged":  # It may have held a match.
+
+class Search:
+    def __init__(self, store: Store, wanted: Filter) -> None:
+        self._store = store
+        self._wanted = wanted
+        self._pattern = PathPattern(wanted.path or "")
+        self._history: History | None = None
+        if wanted.path and wanted.path.strip("/"):
+            self._history = History(store, self._pattern, wanted.since)
+
+    @property
+    def is_partial(self) -> bool:
+        return self._history is not None and self._history.is_partial
+
+    def prepare(self) -> bool:
+        """Do a short piece of the work that `steps` needs. Tells whether all of it is done."""
+        return self._history is None or self._history.advance()
+
+    def steps(self, before: Position) -> Iterator[Step]:
+        spaces = Spaces.load(self._store)
+        for step in scan.steps(self._store, self._matches, self._wanted.since, before):
+            yield step._replace(found=[(at, spaces.with_names(event)) for at, event in step.found])
+
+    def _matches(self, at: Position, event: Event) -> bool:
+        wanted = self._wanted
+        if event.action == "audit.damaged":  # The damaged row may have held a match.
             return True
-        return (
-            self.account in (None, event.account)
-            and self.outcome in (None, event.outcome)
-            and self.action in (None, event.action, event.action.partition(".")[0])
-            and (self._covers(event.path, event.action) or self._covers(event.to, event.action))
-        )
+        if not (
+            wanted.account in (None, event.account)
+            and wanted.outcome in (None, event.outcome)
+            and wanted.item_id in (None, event.item_id)
+        ):
+            return False
+        if wanted.action in (None, event.action, event.action.partition(".")[0]):
+            return self._is_about_path(at, event) or self._is_about_folder_above(at, event)
+        if wanted.action != "file.read" or event.action not in ("link.read", "folder.read"):
+            return False
+        # A zip with no `item_id` is from a release that recorded no event for each of its files.
+        if event.item_id is None and event.outcome in ("ok", "broken") and wanted.path:
+            return self._is_about_path(at, event) or self._is_about_folder_above(at, event)
+        return event.action == "link.read" and self._is_about_path(at, event)
 
-    def _covers(self, path: str | None, action: str) -> bool:
-        if self.path is None or path is None:
-            return self.path is None
-        path = unicodedata.normalize("NFC", path)
-        return _within(path, self.path) or (action in _WHOLE_FOLDERS and _within(self.path, path))
+    def _is_about_path(self, at: Position, event: Event) -> bool:
+        if self._wanted.path is None:
+            return True
+        if any(self._pattern.covers(path) for path in (event.path, event.to) if path is not None):
+            return True
+        return self._history is not None and self._history.includes(at, event)
 
-
-def _within(path: str, folder: str) -> bool:
-    return not folder or f"{path}/".startswith(f"{folder}/")
-
-
-def steps(store: Store, wanted: Filter, before: Position) -> Iterator[Step]:
-    """Each step blocks for one short transaction, and holds only a few rows."""
-    held: list[tuple[Position, Event]] = []
-    last = None
-    while True:
-        chunk = store.catalogue.read_now(partial(_next_rows, wanted.since, before.time, last))
-        examined = 0
-        for row in chunk:
-            events = rows.events_in(store.vault.ring, row)
-            examined += len(events)
-            for place, event in enumerate(events):
-                if wanted.matches(event) and (at := Position(event.time, row.id, place)) < before:
-                    held.append((at, event))
-        held.sort(reverse=True)
-        if len(chunk) < _ROWS_AT_ONCE:
-            yield Step(held, None, examined)
-            return
-        last = chunk[-1]
-        rest = min(before, Position(last.last_at + 1))
-        found = [each for each in held if each[0] >= rest]
-        del held[: len(found)]
-        yield Step(found, rest, examined)
+    def _is_about_folder_above(self, at: Position, event: Event) -> bool:
+        if event.action not in _WHOLE_FOLDERS or self._history is None:
+            return False
+        paths = (path for path in (event.path, event.to) if path is not None)
+        return any(map(self._pattern.lies_below, paths)) or self._history.lay_below(at, event)
 
 
-def _next_rows(since: int, until: int, last: Row[Any] | None, db: Connection) -> list[Row[Any]]:
-    at = audit.c.last_at
-    newest = until + rows.LONGEST_SPAN if last is None else last.last_at
-    query = select(audit).where(at >= since, at <= newest, audit.c.first_at <= until)
-    if last is not None:
-        query = query.where(or_(at < last.last_at, audit.c.id < last.id))
-    return list(db.execute(query.order_by(at.desc(), audit.c.id.desc()).limit(_ROWS_AT_ONCE)))
+class OpenSearches:
+    """Keeps a search between its pages, so that a path's history is traced once in each worker.
+
+    Only the event loop touches it. A search that isn't here is simply prepared again.
+    """
+
+    def __init__(self) -> None:
+        self._kept: OrderedDict[tuple[Filter, int], Search] = OrderedDict()
+
+    def get(self, store: Store, wanted: Filter, began: int) -> Search:
+        return self._kept.get((wanted, began)) or Search(store, wanted)
+
+    def keep(self, wanted: Filter, began: int, search: Search) -> None:
+        if wanted.path:
+            self._kept[wanted, began] = search
+            self._kept.move_to_end((wanted, began))
+            if len(self._kept) > _SEARCHES_KEPT:
+                self._kept.popitem(last=False)
+
+    def forget(self, wanted: Filter, began: int) -> None:
+        self._kept.pop((wanted, began), None)

@@ -36,6 +36,9 @@ class Activity:
     has_failed: bool = False
     is_part: bool = False
     """Whether it is one of the many items of an operation that is reported as well."""
+    from_space_id: bytes | None = None
+    """The space that `path` is in, if that is another."""
+    from_space_name: str | None = None
 
 
 Report = Callable[[Activity], None]
@@ -112,6 +115,8 @@ class Context:
                 operation.detail,
                 has_failed,
                 operation.is_part,
+                operation.origin.space_id if operation.origin else None,
+                operation.origin.space_name if operation.origin else None,
             )
             self._report(activity)
 

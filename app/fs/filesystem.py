@@ -250,7 +250,8 @@ class FileSystem:
         operation.to = transfer.target
         if source.space_id != self.context.space_id:
             operation.origin = source
-            operation.detail = f"from space {source.space_id.hex()}"
+            name = source.space_name
+            operation.detail = f"from space {name}" if name else "from the home"
         return operation
 
     def _unseal_checksums(self, items: Items) -> None:

@@ -42,6 +42,34 @@ def test_an_administrator_filters_pages_and_exports_the_log(page, shared_site, a
     expect(page.get_by_role("dialog")).to_contain_text(event["request_id"])
 
 
+def test_a_name_finds_who_fetched_a_file_and_its_id_finds_the_rest(page, shared_site, api):
+    with shared_site.new_client(admin=True) as admin:
+        team = admin.post("teams", json={"name": "Accounting"}).json()["id"]
+        admin.put(f"teams/{team}/members/{api.name}", json={"role": "write"})
+        token = api.post("tokens", json={"label": "laptop"}).json()["token"]
+        api.store("plans/draft.txt", space=team)
+        with shared_site.client(token) as laptop:
+            laptop.fetch("plans/draft.txt", space=team)
+        renaming = {"from": "plans/draft.txt", "to": "plans/Budget.txt"}
+        api.post("move", json=renaming, params={"space": team})
+        api.get("archives/plans", params={"space": team})
+        admin.delete(f"teams/{team}", params={"delete_files": True}).raise_for_status()
+        open_app(page, shared_site, admin)
+    lines = page.locator(".records > li")
+    page.get_by_role("link", name="Audit log").click()
+    page.get_by_label("Action").select_option("file.read")
+    page.get_by_label("Path").fill("budget.txt")
+    page.get_by_label("Path").press("Enter")
+    expect(lines).to_have_count(2)
+    expect(lines).to_contain_text(["in a zip", "token laptop"])
+    expect(lines).to_contain_text(["Accounting", "Accounting"])
+    lines.last.get_by_role("button").click()
+    page.get_by_role("dialog").get_by_role("link").click()
+    expect(lines).to_contain_text(["file.read", "item.move", "file.read", "file.write"])
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    expect(page.get_by_label("Item id")).not_to_be_empty()
+
+
 def test_others_are_not_offered_the_log(visit):
     page = visit("#audit")
     expect(page.get_by_text("Only for administrators")).to_be_visible()

@@ -16,9 +16,11 @@ from sqlalchemy import select, update
 from app.api import audit_rules, audit_trail
 from app.api.admin import audit_routes
 from app.application import ROUTERS
-from app.audit import rate_limit, recorder, rows
+from app.audit import history, rate_limit, recorder, rows
 from app.audit.events import Event
 from app.audit.rows import Batch
+from app.audit.scan import END, Position
+from app.audit.search import Filter, Search
 from app.audit.table import audit
 from app.http.middleware import Exchange
 from app.runtime.clock import SECOND, as_datetime, now
@@ -152,6 +154,264 @@ def test_every_way_in_and_out_is_recorded_with_its_path(api, admin):
     assert actions(since=found[13]["time"], until=found[15]["time"]) == ["item.move", "item.copy"]
 
 
+def story(admin, path, **terms):
+    """What a search by path finds. Small pages and the export must give the same."""
+    terms["path"] = path
+    found = events(admin, **terms)
+    assert events(admin, limit=2, **terms) == found
+    exported = admin.get("audit/export", params={"format": "jsonl", **terms})
+    assert [json.loads(line) for line in exported.text.splitlines()][::-1] == found
+    return [" ".join(filter(None, each)) for each in columns(found, "action", "path", "to")]
+
+
+def new_team(admin, member):
+    team = admin.post("teams", json={"name": f"crew of {member.name}"}).json()
+    role = {"role": "manage"}
+    admin.put(f"teams/{team['id']}/members/{member.name}", json=role).raise_for_status()
+    return team
+
+
+def test_any_name_of_a_file_finds_its_whole_life(api, admin, shared_site):
+    team = new_team(admin, api)
+    there = {"params": {"space": team["name"]}}
+    api.store("in/Entwürfe/draft.txt")
+    api.store("in/Entwürfe/neighbour")
+    api.fetch("in/Entwürfe/draft.txt")
+    api.head("files/in/Entwürfe/draft.txt")
+    api.move("in/Entwürfe/draft.txt", "in/Entwürfe/Maß.txt")
+    api.store("in/Entwürfe/draft.txt", b"unrelated")
+    api.fetch("in/Entwürfe/draft.txt")
+    api.get("archives/in")
+    api.move("in", "mid")
+    api.move("mid", "out")
+    link = api.post("shares", json={"path": "out"}).json()["url"].rpartition("/")[2]
+    with shared_site.client() as visitor:
+        visitor.get(f"links/{link}/download/Entwürfe/Maß.txt").raise_for_status()
+        visitor.get(f"links/{link}/download").raise_for_status()
+    api.post("move", json={"from": "out", "to": "team", "from_space": ""}, **there)
+    api.get_file("team/Entwürfe/Maß.txt", **there).raise_for_status()
+    api.delete("folders/team", **there)
+    api.delete("trash", **there).raise_for_status()
+    api.delete("trash", **there)
+
+    life = [
+        "file.write in/Entwürfe/draft.txt",
+        "file.read in/Entwürfe/draft.txt",
+        "file.check in/Entwürfe/draft.txt",
+        "item.move in/Entwürfe/draft.txt in/Entwürfe/Maß.txt",
+        "file.read in/Entwürfe/Maß.txt",
+        "folder.read in",
+        "item.move in mid",
+        "item.move mid out",
+        "share.create out",
+        "link.read out/Entwürfe/Maß.txt",
+        "link.read out/Entwürfe/Maß.txt",
+        "link.read out",
+        "item.move out team",
+        "file.read team/Entwürfe/Maß.txt",
+        "folder.delete team",
+        "trash.purge team",
+        "trash.empty",
+    ]
+    fetches = [line for line in life if ".read" in line and line.endswith(".txt")]
+    since = events(admin, account=api.name)[0]["time"]
+    names = [f"{top}/Entwürfe/Maß.txt" for top in ("in", "mid", "/out", "team")]
+    for name in [*names, "MASS.TXT", "entwu\u0308rfe/maß.txt"]:
+        assert story(admin, name, since=since) == life, name
+        assert story(admin, name, action="file.read", since=since) == fetches, name
+    assert story(admin, "/Maß.txt", since=since) == story(admin, "aß.txt", since=since) == []
+
+    by_first_name = events(admin, path="draft.txt", action="file.read", since=since)
+    item_id = by_first_name[0]["item_id"]
+    by_id = events(admin, item_id=item_id.upper(), action="file.read")
+    assert [each for each in by_first_name if each["item_id"] == item_id] == by_id
+    assert len(by_id) == len(fetches)
+    assert problem(admin.get("audit", params={"item_id": "x"}))[0] == 400
+
+
+def test_files_that_only_shared_a_name_stay_apart(api, admin, shared_site):
+    api.store("apart/gone")
+    api.delete("files/apart/gone")
+    api.store("apart/a")
+    api.move("apart/a", "apart/first")
+    api.store("apart/a")
+    api.move("apart/a", "apart/second")
+    api.move("apart", "moved")
+    api.store("moved/gone")
+    api.delete("files/moved/second")
+    trashed = api.get("trash").json()["items"][0]
+    api.post(f"trash/{trashed['id']}/restore", json={"to": "restored"})
+    api.move("moved/first", "restored", overwrite=True)
+    api.fetch("restored")
+    with shared_site.new_client() as other:
+        other.store("apart/a")
+
+    assert story(admin, "apart/gone", account=api.name, action="file") == [
+        "file.write apart/gone",
+        "file.delete apart/gone",
+    ]
+    assert story(admin, "moved/gone", account=api.name, action="file") == ["file.write moved/gone"]
+    assert story(admin, "apart/second", account=api.name) == [
+        "file.write apart/a",
+        "item.move apart/a apart/second",
+        "item.move apart moved",
+        "file.delete moved/second",
+        "trash.restore moved/second restored",
+        "item.move moved/first restored",
+    ]
+    assert story(admin, "apart/second", account=other.name) == []
+
+
+def test_events_without_item_ids_are_followed_by_their_paths(api, admin, shared_site):
+    """As the first release wrote them: a zip is one event, and so is emptying the trash."""
+    lines = [
+        "file.write old/cafe\u0301",
+        "folder.read old",
+        "item.move old new",
+        "item.move new/café new/menu",
+        "file.write new/café",
+        "folder.delete new",
+        "trash.restore new back",
+        "file.read back/menu",
+        "folder.delete back",
+        "trash.empty",
+        "trash.empty",
+    ]
+    start = now() - 20 * DAY
+    plant(
+        shared_site,
+        *(
+            [Event(start + number, action, "ok", api.name, None, *paths)]
+            for number, (action, *paths) in enumerate(map(str.split, lines))
+        ),
+    )
+    for name in ("menu", "back/menu", "new/menu", "old/café"):
+        assert story(admin, name, account=api.name) == lines[:4] + lines[5:-1], name
+        assert story(admin, name, account=api.name, action="file.read") == [lines[1], lines[7]]
+    after_the_move = as_datetime(start + 4).isoformat()
+    assert story(admin, "old/café", action="file.read", since=after_the_move) == [lines[7]]
+    assert story(admin, "back/menu", action="file.read", until=after_the_move) == [lines[1]]
+
+
+def test_tracing_is_spread_over_pages_and_says_when_it_met_its_limit(api, shared_site, monkeypatch):
+    start = now() - 30 * DAY
+    moves = [
+        [Event(start + n, "item.move", "ok", api.name, None, f"step {n}", f"step {n + 1}")]
+        for n in range(100)
+    ]
+    marks = Event(start, "file.read", "failed", api.name, None, "a" + "\u0301\u0316" * 2000)
+    plant(shared_site, *moves, [marks])
+    monkeypatch.setattr(audit_routes, "_PAGE_SECONDS", 0)
+
+    wanted = Filter(account=api.name, path="step 100")
+
+    def page_sizes(search):
+        before = END
+        while before:
+            found, before = audit_routes._page(search, before, 1000)
+            yield len(found)
+
+    with shared_site.open_store() as store:
+        sizes = list(page_sizes(search := Search(store, wanted)))
+        assert (sizes[:4], sum(sizes), search.is_partial) == ([0] * 4, 100, False)
+        monkeypatch.setattr(history, "_MOST_KEPT", 20)
+        sizes = list(page_sizes(search := Search(store, wanted)))
+        assert (0 < sum(sizes) < 100, search.is_partial) == (True, True)
+
+
+def test_the_export_names_teams_tokens_and_the_owners_of_links(api, admin, shared_site):
+    team = new_team(admin, api)
+    api.store("named", space=team["id"])
+    link = api.post("shares", json={"path": "named"}, params={"space": team["id"]}).json()
+    with shared_site.client() as visitor:
+        visitor.get(f"links/{link['url'].rpartition('/')[2]}/download").raise_for_status()
+    token = api.post("tokens", json={"label": "laptop"}).json()["token"]
+    with shared_site.client(token) as laptop:
+        laptop.post("copy", json={"from": "named", "to": "mine", "from_space": team["id"]})
+    plant(shared_site, [Event(now(), "item.copy", "ok", "old", team["id"], "a", "b", None)])
+    plant(shared_site, [Event(now(), "item.copy", "ok", "old", detail=f"from space {team['id']}")])
+    assert columns(events(admin, account="old"), "space_name", "detail") == [
+        (team["name"], None),
+        (None, f"from space {team['name']}"),
+    ]
+    admin.delete(f"teams/{team['id']}/members/{api.name}").raise_for_status()
+    admin.delete(f"teams/{team['id']}", params={"delete_files": True}).raise_for_status()
+
+    sheet = admin.get("audit/export").content.decode("utf-8-sig")
+    lines = list(csv.DictReader(io.StringIO(sheet, newline="")))[::-1]
+    name, shown = f"'{team['name']}", ("action", "space_name", "link_owner")
+    ours = [each for each in lines if each["space"] == f"'{team['id']}" and each["method"]]
+    assert columns(ours, *shown) == [
+        ("team.create", name, ""),
+        ("member.set", name, ""),
+        ("file.write", name, ""),
+        ("share.create", name, ""),
+        ("link.read", name, f"'{api.name}"),
+        ("member.remove", name, ""),
+        ("team.delete", name, ""),
+    ]
+    copies = [each for each in lines if each["from_space_name"] == name]
+    assert columns(copies, "credential_name", "detail") == [
+        ("'laptop", f"'from space {team['name']}")
+    ]
+
+
+def test_each_change_is_one_event_and_an_idle_poll_is_none(api, admin):
+    cursor = api.get("changes").json()["cursor"]
+    api.get("changes", params={"cursor": cursor, "wait": 0.3}).raise_for_status()
+    api.put("folders/d")
+    first = api.store("d/f")
+    etag = api.store("d/f", b"new")["etag"]
+    api.get_file("d/f", headers={"If-None-Match": etag})
+    api.head("archives/d")
+    api.patch("files/d/f", json={"modified_at": "2020-01-01T00:00:00Z"})
+    version = {"version": first["etag"].strip('"')}
+    api.post("versions/d/f", json=version).raise_for_status()
+    api.delete("versions/d/f", params={"version": etag.strip('"')}).raise_for_status()
+    api.delete("files/d/f")
+    api.delete("folders/d")
+    api.delete("trash")
+    api.get("changes", params={"cursor": cursor})
+    assert columns(events(admin, account=api.name), "action", "path") == [
+        ("folder.create", "d"),
+        *[("file.write", "d/f")] * 2,
+        ("file.check", "d/f"),
+        ("folder.check", "d"),
+        ("file.change", "d/f"),
+        ("version.restore", "d/f"),
+        ("version.delete", "d/f"),
+        ("file.delete", "d/f"),
+        ("folder.delete", "d"),
+        ("trash.purge", "d"),
+        ("trash.purge", "d/f"),
+        ("trash.empty", None),
+        ("change.list", None),
+    ]
+
+
+def test_a_refused_request_is_recorded_with_its_path(api, admin, shared_site):
+    path = f"refused/{api.name}"
+    token = api.post("tokens", json={"rights": "read"}).raise_for_status().json()["token"]
+    with shared_site.client(token) as reader, shared_site.client() as anonymous:
+        anonymous.get_file(path)
+        reader.put_file(path)
+        reader.delete(f"files/{path}")
+        reader.move("a", path)
+        reader.post("shares", json={"path": path, "password": PASSWORD})
+    api.get_file(path, params={"space": "none"})
+    api.post("copy", json={"from": "a", "to": path, "from_space": "none"})
+    found = [each for each in events(admin, path=path) if path in (each["path"], each["to"])]
+    assert columns(found, "action", "status") == [
+        ("file.read", 401),
+        ("file.write", 403),
+        ("file.delete", 403),
+        ("item.move", 403),
+        ("share.create", 403),
+        ("file.read", 404),
+        ("item.copy", 404),
+    ]
+
+
 def test_a_download_that_is_given_up_shows_how_far_it_came(api, admin):
     api.store("f", bytes(24 << 20))
     with api.raw("GET files/f") as connection:
@@ -274,13 +534,13 @@ def test_overlapping_rows_are_paged_and_exported_in_order(api, admin, shared_sit
     paths = [json.loads(line)["path"] for line in exported.text.splitlines()]
     assert paths[::-1] == [each["path"] for each in found]
 
-    monkeypatch.setattr(audit_routes, "_MOST_STEPS", 1)
-    wanted, before = audit_routes.Filter(account=api.name), audit_routes.Position(start + DAY)
+    monkeypatch.setattr(audit_routes, "_PAGE_SECONDS", 0)
     with shared_site.open_store() as store:
-        short = audit_routes._page(store, wanted, before, 1000)
-    assert 0 < len(short.items) < 400
-    rest = events(admin, account=api.name, cursor=short.next_cursor)[::-1]
-    assert [each.path for each in short.items] + [each["path"] for each in rest] == paths
+        search = Search(store, Filter(account=api.name))
+        short, at = audit_routes._page(search, Position(start + DAY), 1000)
+    assert 0 < len(short) < 400
+    rest = events(admin, account=api.name, cursor=f"{at.time}-{at.row_id.hex()}-{at.place}")[::-1]
+    assert [each.path for each in short] + [each["path"] for each in rest] == paths
 
 
 def test_a_damaged_row_shows_and_hides_no_other(admin, shared_site):
@@ -380,7 +640,7 @@ def test_the_log_leaves_the_last_of_the_disk_alone(shared_site, monkeypatch):
 
 
 @pytest.mark.once
-def test_a_flood_from_strangers_is_rationed_and_hides_nothing_else(monkeypatch):
+def test_a_flood_of_anonymous_requests_is_rate_limited_and_hides_nothing_else(monkeypatch):
     monkeypatch.setattr(rate_limit, "time", SimpleNamespace(monotonic=lambda: 0))
     monkeypatch.setattr(rate_limit, "_LINK", rate_limit.Bucket(5, 1))
     log, link = recorder.Recorder(), "/api/v1/links/{secret}"

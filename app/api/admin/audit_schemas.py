@@ -36,11 +36,18 @@ class EventInfo(BaseModel):
     sent: int | None = Field(description="Bytes of the reply's body.")
     item_id: str | None = Field(description="The file's or folder's, which outlives its names.")
     space_name: str | None = Field(description="A team's, as it then was.")
+    credential_name: str | None = Field(description="The token's label.")
+    link_owner: str | None = Field(description="The account whose link was used.")
+    from_space: str | None = Field(description="The id of the space that `path` is in, if another.")
+    from_space_name: str | None = Field(description="Null if that space is the account's home.")
 
 
 class EventList(BaseModel):
     items: list[EventInfo]
     next_cursor: str | None
+    moves_left_out: bool = Field(
+        description="Whether a search by path met a limit, and may lack events under other names."
+    )
 
 
 def shown(event: Event) -> dict[str, Any]:

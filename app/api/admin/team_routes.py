@@ -31,7 +31,7 @@ async def list_teams(store: OpenStore) -> TeamList:
 async def add_team(form: NewTeam, caller: Administrator, store: OpenStore) -> Team:
     note(detail=form.summary())
     added = await team_administration.add(store, caller, form.name, form.quota)
-    note(space=added.id.hex())
+    note(space=added.id.hex(), space_name=added.name)
     return Team.of(added)
 
 
@@ -44,7 +44,7 @@ async def change_team(
     changed = await team_administration.change(
         store, caller, team, name=form.name, sets_quota=sets_quota, quota=form.quota
     )
-    note(space=changed.id.hex())
+    note(space=changed.id.hex(), space_name=changed.name)
     return Team.of(changed)
 
 
@@ -57,7 +57,8 @@ async def delete_team(
 ) -> None:
     """The team's files and its trash are deleted for good."""
     note(detail=team)
-    await team_administration.remove(store, caller, team, delete_files=delete_files)
+    removed = await team_administration.remove(store, caller, team, delete_files=delete_files)
+    note(space=removed.id.hex(), space_name=removed.name)
 
 
 @router.put("/{team}/members/{name}")
@@ -69,7 +70,7 @@ async def set_member(
     changed = await team_administration.set_role(
         store, caller, team, name, form.role, form.links_to
     )
-    note(space=changed.id.hex())
+    note(space=changed.id.hex(), space_name=changed.name)
     return Team.of(changed)
 
 
@@ -83,4 +84,5 @@ async def remove_member(
 ) -> None:
     """Their links and unfinished uploads in the team end. The files that they wrote stay."""
     note(detail=f"{name} in {team}{f', links to {links_to}' if links_to else ''}")
-    await team_administration.set_role(store, caller, team, name, None, links_to)
+    changed = await team_administration.set_role(store, caller, team, name, None, links_to)
+    note(space=changed.id.hex(), space_name=changed.name)

@@ -56,6 +56,7 @@ async def _begin_visit(request: Request, secret: str) -> Visit:
     share = visit.share
     note(
         link_id=share.id,
+        link_owner=share.owner,
         space=share.space_id.hex(),
         under=visit.path,
         detail=f"link of {share.owner}",

@@ -24,6 +24,7 @@ router = APIRouter(prefix="/api/v1", tags=["links"])
 @router.post("/shares", status_code=201)
 async def create_share(fs: Files, form: NewShare, request: Request) -> ShareInfo:
     """Make a link to a file or folder, or a drop link through which strangers can upload."""
+    note(path=form.path)  # For a request that is refused before the file system sees it.
     path = paths.parse(form.path.removesuffix("/"))
     if not path:
         refuse_empty_space(request)

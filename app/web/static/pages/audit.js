@@ -8,14 +8,16 @@ import { pageHref } from "../router.js";
 import { badge, button, emptyState, facts, field, heading, iconButton, select } from "../widgets.js";
 import { live, record, records } from "./parts.js";
 
-const TERMS = ["since", "until", "account", "action", "outcome", "path"];
+const TERMS = ["since", "until", "account", "action", "outcome", "path", "item_id"];
 const TIME = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "medium" });
 const OUTCOMES = { ok: ["Done", "good"], denied: ["Denied", "bad"], failed: ["Failed", "caution"], broken: ["Broken off", "caution"] };
+const MOVES_LEFT_OUT = "The log is too long to follow every move, so events under other names may be missing. Search by item id too.";
 const ACTIONS = [
   ["", "Any"],
   ["session.begin", "Sign-ins"],
   ["file", "Files: all"],
-  ["file.read", "Files: downloads"],
+  ["file.read", "Files: downloads, also by zip or link"],
+  ["file.check", "Files: checks without a download"],
   ["file.write", "Files: uploads"],
   ["file.delete", "Files: deletions"],
   ["folder", "Folders: all"],
@@ -72,7 +74,8 @@ function filterForm(terms, reload) {
     field("Account", input("account")),
     field("Action", choice("action", ACTIONS)),
     field("Outcome", choice("outcome", [["", "Any"], ...Object.entries(OUTCOMES).map(([value, [label]]) => [value, label])])),
-    field("Path", input("path", { placeholder: "A file or a folder" })),
+    field("Path", input("path", { placeholder: "A name or path, present or past" })),
+    field("Item id", input("item_id", { pattern: "[0-9a-fA-F]{32}", title: "32 hexadecimal digits", spellcheck: false })),
     field("From", input("since", { type: "datetime-local" })),
     field("Before", input("until", { type: "datetime-local" })),
     element(
@@ -85,9 +88,10 @@ function filterForm(terms, reload) {
 }
 
 async function results(query, signal) {
-  const [{ items: teams }, first] = await Promise.all([get(apiUrl("teams"), signal), page(query, null, signal)]);
-  if (!first.items.length) return emptyState("search", "No events match", "The last second's may not be here yet.");
-  const lines = ({ items }) => items.map((event) => line(event, teams.find(({ id }) => id === event.space)));
+  const first = await page(query, null, signal);
+  const caveat = first.moves_left_out && element("p", { role: "note" }, MOVES_LEFT_OUT);
+  if (!first.items.length) return [caveat, emptyState("search", "No events match", "The last second's may not be here yet.")];
+  const lines = ({ items }) => items.map(line);
   const list = records(lines(first));
   let cursor = first.next_cursor;
   const showMore = async () => {
@@ -99,7 +103,7 @@ async function results(query, signal) {
     else more.remove();
   };
   const more = button("Show more", showMore, { className: "more" });
-  return [list, cursor && more];
+  return [caveat, list, cursor && more];
 }
 
 // A search of a long log can give empty pages before its first match.
@@ -108,33 +112,40 @@ async function page(query, cursor, signal) {
   return found.items.length || !found.next_cursor ? found : page(query, found.next_cursor, signal);
 }
 
-function line(event, team) {
+function line(event) {
   const { action, outcome, path, to } = event;
   const time = TIME.format(new Date(event.time));
   const where = [path, to].filter((each) => each !== null).map((each) => each || "/").join(" → ");
   const who = event.account ?? (event.method === "COMMAND" ? "The command line" : event.method && "No account");
+  const token = event.credential_name && `token ${event.credential_name}`;
   return record({
     title: [action, where && element("span", {}, `  ${where}`)],
     badges: outcome !== "ok" && badge(...OUTCOMES[outcome]),
-    details: [who, event.address, team?.name, event.detail],
+    details: [who, token, event.address, event.space_name, event.detail],
     aside: element("time", { dateTime: event.time }, time),
-    actions: iconButton("info", `Details of ${action} at ${time}`, () => tell(action, particulars(event, team))),
+    actions: iconButton("info", `Details of ${action} at ${time}`, () => tell(action, particulars(event))),
   });
 }
 
-const particulars = (event, team) =>
+const closeDialog = ({ target }) => target.closest("dialog").close();
+
+const particulars = (event) =>
   facts(
     [
       ["Time", event.time],
       ["Outcome", OUTCOMES[event.outcome][0]],
       ["Account", event.account],
       ["Address", event.address],
-      ["Space", team?.name ?? event.space],
+      ["Space", event.space_name ?? event.space],
+      ["From space", event.from_space && (event.from_space_name ?? event.from_space)],
       ["Path", event.path],
       ["To", event.to],
+      ["Item id", event.item_id && element("a", { href: pageHref("audit", { item_id: event.item_id }), onclick: closeDialog }, event.item_id)],
       ["Detail", event.detail],
       ["Link", event.link_id],
-      ["Token or session", event.credential_id],
+      ["Link's owner", event.link_owner],
+      ["Token", event.credential_name],
+      ["Credential id", event.credential_id],
       ["Request", event.request_id],
       ["Reply", event.status && `${event.status} to ${event.method}`],
       ["Bytes", event.status && `${event.received.toLocaleString()} in, ${event.sent.toLocaleString()} out`],
