@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 
 class Right(Flag):
     READ = auto()
+    READ_HISTORY = auto()
+    """See what was there before: old versions, the trash, the changes, and the room they take."""
     ADD = auto()
     """Make files and folders where there are none."""
     WRITE = auto()
@@ -19,11 +21,12 @@ class Right(Flag):
 Role = Literal["read", "write", "manage"]
 TokenRights = Literal["read", "add", "write", "full"]
 
-_EDIT = Right.READ | Right.ADD | Right.WRITE
+_VIEW = Right.READ | Right.READ_HISTORY
+_EDIT = _VIEW | Right.ADD | Right.WRITE
 ALL = _EDIT | Right.MOVE_OUT | Right.PURGE
-OF_ROLE: dict[Role, Right] = {"read": Right.READ, "write": _EDIT, "manage": ALL}
+OF_ROLE: dict[Role, Right] = {"read": _VIEW, "write": _EDIT, "manage": ALL}
 OF_TOKEN: dict[TokenRights, Right] = {
-    "read": Right.READ,
+    "read": _VIEW,
     "add": Right.ADD,
     "write": _EDIT | Right.MOVE_OUT,
     "full": ALL,

@@ -61,9 +61,11 @@ def page(tree: Tree, cursor: str | None) -> Page:
 
 
 def _read_cursor(cursor: str, root: Item) -> int:
-    if not (match := re.fullmatch(rf"{root.id[:4].hex()}-([0-9a-f]{{1,15}})", cursor)):
-        raise InvalidRequestError("The cursor is not one that this space's changes gave.")
-    return int(match[1], 16)
+    if not (match := re.fullmatch(r"([0-9a-f]{8})-([0-9a-f]{1,15})", cursor)):
+        raise InvalidRequestError("The cursor is not one that a list of changes gave.")
+    if match[1] != root.id[:4].hex():  # Another mount's. Its holder must start again here.
+        raise change_log.expired()
+    return int(match[2], 16)
 
 
 def has_its_second(tree: Tree, file: Item) -> bool:

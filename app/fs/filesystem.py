@@ -10,9 +10,18 @@ from collections.abc import AsyncIterable, Collection, Sequence
 from functools import partial
 
 from app.access.rights import Right
-from app.content import checksums
-from app.db import names
-from app.fs import feed, listing, moving, paths, search, trash_records, usage, versions, writing
+from app.fs import (
+    feed,
+    item_checksums,
+    listing,
+    moving,
+    paths,
+    search,
+    trash_records,
+    usage,
+    versions,
+    writing,
+)
 from app.fs.context import Audited, Context
 from app.fs.copy import Copy
 from app.fs.edit import Edit
@@ -30,7 +39,7 @@ from app.fs.tree import Tree, require_file, require_folder
 from app.fs.uploads import Uploads
 from app.fs.versions import Versions
 from app.fs.writing import Content
-from app.runtime.errors import NotFoundError
+from app.runtime.errors import ForbiddenError, NotFoundError
 from offload.devices.contract import Kind
 
 Items = Sequence[Item]
@@ -64,7 +73,7 @@ class FileSystem:
         def look(tree: Tree) -> Item:
             return Precondition(item_id).require(tree.find(path))
 
-        await self._add_checksums([item := await self.context.read(look)])
+        await item_checksums.add(self.context, [item := await self.context.read(look)])
         return item
 
     async def list(
@@ -76,13 +85,13 @@ class FileSystem:
     ) -> Page:
         def look(tree: Tree) -> Page:
             page = listing.page(tree, self._name_indexes, path, order, after, limit)
-            self._unseal_checksums(page.items)
+            item_checksums.unseal(self.context, page.items)
             return page
 
         with self.context.auditing("folder.list", path) as operation:
             page = await self.context.read_long(look)
             operation.item_id = page.folder.id
-            await self._add_checksums(page.items)
+            await item_checksums.add(self.context, page.items)
             return page
 
     async def search(
@@ -90,13 +99,13 @@ class FileSystem:
     ) -> search.Matches:
         def look(tree: Tree) -> search.Matches:
             matches = search.page(tree, self._name_indexes, path, text, after, limit)
-            self._unseal_checksums(matches.items)
+            item_checksums.unseal(self.context, matches.items)
             return matches
 
         with self.context.auditing("folder.search", path) as operation:
             operation.detail = text
             matches = await self.context.read_long(look)
-            await self._add_checksums(matches.items)
+            await item_checksums.add(self.context, matches.items)
             return matches
 
     async def open(
@@ -110,7 +119,8 @@ class FileSystem:
 
         with self.context.auditing("file.read", path) as operation:
             operation.detail = f"version {version_id.hex()}" if version_id else None
-            file = await self.context.read(look)
+            need = Right.READ if version_id is None else Right.READ_HISTORY
+            file = await self.context.read(look, need)
             operation.item_id = file.id
             return OpenFile(self.context, file, device)
 
@@ -156,6 +166,8 @@ class FileSystem:
         """Make a folder and its missing parents, unless it is there."""
 
         def change(edit: Edit) -> Stored:
+            if self.context.actor.renames_on_clash:
+                raise ForbiddenError("A drop link takes only files.")
             precondition.check(existing := edit.find(path))
             folder = edit.make_folders(edit.root, path)
             if Right.READ not in edit.rights:
@@ -194,7 +206,7 @@ class FileSystem:
         with self.context.auditing("file.change", path) as operation:
             file = await self.context.write(change, Right.WRITE)
             operation.item_id = file.id
-        await self._add_checksums([file])
+        await item_checksums.add(self.context, [file])
         return file
 
     async def move(self, transfer: Transfer, origin: "FileSystem | None" = None) -> Item:
@@ -214,7 +226,7 @@ class FileSystem:
             paths.check_limits(transfer.target, context.store.settings)
             moved = await context.write(change, Right.WRITE)
             operation.item_id = moved.id
-        await self._add_checksums([moved])
+        await item_checksums.add(self.context, [moved])
         return moved
 
     async def copy(self, transfer: Transfer, origin: "FileSystem | None" = None) -> Item:
@@ -230,7 +242,8 @@ class FileSystem:
         deadline = time.monotonic() + min(wait, LONGEST_WAIT_SECONDS)
         with self.context.auditing("change.list") as operation:
             while True:
-                page = await self.context.read_long(partial(feed.page, cursor=cursor))
+                look = partial(feed.page, cursor=cursor)
+                page = await self.context.read_long(look, Right.READ_HISTORY)
                 left = deadline - time.monotonic()
                 if page.items or cursor is None:
                     break
@@ -243,7 +256,7 @@ class FileSystem:
             return page
 
     async def usage(self) -> usage.Breakdown:
-        return await self.context.read_long(usage.breakdown)
+        return await self.context.read_long(usage.breakdown, Right.READ_HISTORY)
 
     def _auditing_transfer(self, action: str, transfer: Transfer, source: Context) -> Audited:
         operation = self.context.auditing(action, transfer.source)
@@ -253,22 +266,3 @@ class FileSystem:
             name = source.space_name
             operation.detail = f"from space {name}" if name else "from the home"
         return operation
-
-    def _unseal_checksums(self, items: Items) -> None:
-        if self.context.actor.sees_checksums:
-            for item in items:
-                if item.version and not item.checksums and not names.is_damaged(item.name, item.id):
-                    item.checksums = checksums.unseal(self.context.store.vault.ring, item.version)
-
-    async def _add_checksums(self, items: Items) -> None:
-        """A file from a release that kept none in the catalogue has them in its manifest."""
-        self._unseal_checksums(items)
-        lacking = [
-            (item, item.version)
-            for item in items
-            if item.version and not item.checksums and not names.is_damaged(item.name, item.id)
-        ]
-        if lacking and self.context.actor.sees_checksums:
-            found = await checksums.from_manifests(self.context.store, [v for _, v in lacking])
-            for item, version in lacking:
-                item.checksums = found.get(version.id)

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from sqlalchemy import ColumnElement, Connection, delete, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, select, update
 
 from app.db import upload_rows, versions
 from app.db.schema import changes, nodes, spaces, trash, uploads
@@ -63,12 +63,12 @@ async def purge(store: Store, space_id: bytes, marked: Sequence[bytes], steps: S
         query = select(nodes.c.id).where(nodes.c.parent_id.in_(level))
         return list(db.scalars(query.limit(_AT_ONCE)))
 
-    async def delete_some(level: list[bytes]) -> None:
-        some = level[: steps.size]
-        step = partial(_delete_leaves, store, space_id, some, steps.size)
+    async def delete_some(doomed: list[bytes]) -> None:
+        some = doomed[: steps.size]
+        step = partial(_delete_nodes, store, space_id, some, steps.size)
         is_done, has_revoked = await store.catalogue.write(step)
         if is_done:
-            del level[: len(some)]
+            del doomed[: len(some)]
         if has_revoked:
             await store.on_thread(store.store_revocations)
 
@@ -77,16 +77,23 @@ async def purge(store: Store, space_id: bytes, marked: Sequence[bytes], steps: S
         if below := await store.catalogue.read(partial(children, levels[-1])):
             levels.append(below)
             continue
-        leaves = levels.pop()
-        while leaves:
-            await steps.run(partial(delete_some, leaves))
+        # A level that the query didn't cut short is all that its parents hold. They can follow it
+        # in the same transactions, which spares a deep tree one commit for each level.
+        doomed = level = levels.pop()
+        while levels and len(level) < _AT_ONCE:
+            doomed = doomed + (level := levels.pop())
+        while doomed:
+            await steps.run(partial(delete_some, doomed))
         store.garbage_waiting.set()
 
 
-def _delete_leaves(
+def _delete_nodes(
     store: Store, space_id: bytes, ids: list[bytes], most: int, db: Connection
 ) -> tuple[bool, bool]:
-    """Whether they are gone, which for many versions takes several calls, and if links ended."""
+    """Delete nodes whose children are gone, or among them.
+
+    Gives whether they are gone, since many versions take several calls, and whether a link ended.
+    """
     query = select(*version_rows.c["id", "size"]).where(version_rows.c.node_id.in_(ids))
     sizes = {row.id: row.size for row in db.execute(query.limit(2 * most))}
     versions.forget(db, space_id, sizes)
@@ -95,8 +102,10 @@ def _delete_leaves(
     edit = Edit(db, store.vault.ring, whole_space(space_id))
     linked_items.end_links(edit, ids)
     db.execute(delete(trash).where(trash.c.node_id.in_(ids)))
+    # A file counts by its versions, and a space's top folder not at all.
     is_counted = nodes.c.version_id.is_(None) & (nodes.c.id != space_id)
-    edit.charge(None, -db.execute(delete(nodes).where(nodes.c.id.in_(ids), is_counted)).rowcount)
+    folders = db.execute(select(func.count()).where(nodes.c.id.in_(ids), is_counted)).scalar_one()
+    edit.charge(None, -folders)
     db.execute(delete(nodes).where(nodes.c.id.in_(ids)))
     edit.finish()
     return True, edit.has_revoked

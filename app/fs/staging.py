@@ -68,7 +68,7 @@ def resolve(context: Context, tree: Tree, target: Target) -> Destination:
     """Raises unless the actor may put a file there now."""
     start, names = target.start(tree)
     if context.actor.renames_on_clash:
-        if len(names) != 1:
+        if len(target.path) != 1:
             raise InvalidNameError('A drop link takes a name with no "/".')
         names = (renaming.free_name(tree, start, names[0], context.store.settings.max_name_size),)
     folder, missing = tree.descend(start, names[:-1])
@@ -186,8 +186,8 @@ class Staged:
     def restamp(self, item: Item) -> None:
         """Give the manifest the time and the path of the commit.
 
-        Without a catalogue, recovery orders versions by their manifests. This one was written
-        before another change that then committed first.
+        Without a catalogue, recovery orders and places versions by their manifests. This one was
+        written before another change that then committed first, or that moved its folder.
         """
         path, moment = paths.as_text(item.path_in_space), as_datetime(item.changed_at)
         try:
@@ -262,7 +262,8 @@ def _record(
             continue
         edit.has_revoked |= actor.count_stored(edit.db, edit.ring, version.size, edit.usage)
         stored.append(Stored(each.add_to(edit, destination, actor.id), current is None))
-        if version.created_at <= max(current.changed_at if current else 0, edit.vacated_at):
+        latest = max(current.changed_at if current else 0, edit.vacated_at)
+        if version.created_at <= latest or destination.path_in_space != each.path_in_space:
             overtaken[each] = stored[-1].item
     if changed:
         raise _OtherFileError(changed)

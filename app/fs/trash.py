@@ -4,7 +4,7 @@ from functools import partial
 
 from app.access.rights import Right
 from app.db.schema import trash as rows
-from app.fs import paths, purging, trash_records
+from app.fs import item_checksums, paths, purging, trash_records
 from app.fs.context import Audited, Context
 from app.fs.edit import Edit
 from app.fs.item import Item
@@ -21,7 +21,7 @@ class Trash:
         """The latest deletions first."""
         with self._context.auditing("trash.list"):
             return await self._context.read_long(
-                partial(trash_records.page, before=before, limit=limit)
+                partial(trash_records.page, before=before, limit=limit), Right.READ_HISTORY
             )
 
     async def restore(self, item_id: bytes, to: TreePath | None = None) -> Item:
@@ -38,7 +38,8 @@ class Trash:
                 paths.check_limits(to, self._context.store.settings)
             restored = await self._context.write(change, Right.WRITE)
             operation.to = restored.path
-            return restored
+        await item_checksums.add(self._context, [restored])
+        return restored
 
     async def purge(self, item_id: bytes) -> None:
         """Delete one item for good."""

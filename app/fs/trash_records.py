@@ -42,10 +42,13 @@ class Trashed(NamedTuple):
     deleted_at: int
     is_misplaced: bool
     origin: _Origin
+    stand_in: Item | None
 
     @property
     def path(self) -> TreePath:
         """Where a restore would put it."""
+        if self.stand_in is not None:
+            return self.stand_in.path
         return self.origin.folder.path + tuple(name for name, _ in self.origin.missing)
 
     @property
@@ -93,7 +96,7 @@ def restore(edit: Edit, trashed: Trashed, to: TreePath | None) -> Item:
         raise placement.MisplacedError(item.id)
     if to is not None:
         parent, name = edit.make_folders(edit.root, to[:-1]), to[-1]
-    elif (stand_in := edit.locate(_stand_in_id(item.id))) and stand_in.parent:
+    elif (stand_in := trashed.stand_in) and stand_in.parent:
         parent, name = stand_in.parent, stand_in.name
         edit.detach(stand_in)
         edit.log.deleted(stand_in)
@@ -166,13 +169,16 @@ class _Origins:
 
     def describe(self, rows: list[Row[*tuple[Any, ...]]]) -> Iterator[Trashed]:
         """Less those that belong outside the mount."""
-        self._tree.preload_places({row.folder_id for row in rows if row.folder_id})
+        stand_in_ids = {row.id: _stand_in_id(row.id) for row in rows if row.version_id is None}
+        folder_ids = {row.folder_id for row in rows if row.folder_id}
+        self._tree.preload_places({*folder_ids, *stand_in_ids.values()})
         for row in rows:
             is_placed, path, folder_id = self._read(row)
             origin = self._below(self._of(folder_id) if folder_id else None, path, row.id)
             if origin is not None:
                 item = Item.from_row(row[_ITEM], path[-1], None)
-                yield Trashed(item, row.deleted_at, not is_placed, origin)
+                stand_in = self._tree.locate(stand_in_ids[row.id]) if item.is_folder else None
+                yield Trashed(item, row.deleted_at, not is_placed, origin, stand_in)
 
     def _read(self, row: Row[*tuple[Any, ...]]) -> tuple[bool, TreePath, bytes | None]:
         """Whether the row is genuine, the path that the item had, and its folder."""

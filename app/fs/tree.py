@@ -113,7 +113,11 @@ class Tree:
 
     def preload_children(self, wanted: Iterable[tuple[Item, str]]) -> None:
         """Do in one query what a call of `child` for each would do in many."""
-        places = {self.ring.index(folder.id, name): (folder, name) for folder, name in wanted}
+        places = {
+            self.ring.index(folder.id, name): (folder, name)
+            for folder, name in wanted
+            if (folder.id, name) not in self._children  # An edit's new items have no rows yet.
+        }
         found = self.db.execute(ITEMS.where(nodes.c.name_hash.in_(places)))
         rows = {row.name_hash: row for row in found}
         for name_hash, (folder, name) in places.items():
@@ -123,7 +127,7 @@ class Tree:
         """Read what `locate` needs for all these, with one query for each level."""
         while ids := {each for each in ids if each not in self._rows and each not in self._located}:
             rows = self.db.execute(ITEMS.where(nodes.c.id.in_(ids))).all()
-            self._rows |= {row.id: row for row in rows}
+            self._rows |= dict.fromkeys(ids) | {row.id: row for row in rows}
             ids = [row.parent_id for row in rows if row.parent_id is not None]
 
     def reread(self, item: Item) -> Item:

@@ -7,6 +7,7 @@ from app.db import versions
 from app.db.schema import accounts, former_accounts
 from app.db.schema import versions as rows
 from app.db.versions import VERSIONS, Version
+from app.fs import item_checksums
 from app.fs.context import Context
 from app.fs.edit import Edit
 from app.fs.item import Item
@@ -39,7 +40,7 @@ class Versions:
             return [(versions.from_row(row), row[-1]) for row in tree.db.execute(query)]
 
         with self._context.auditing("version.list", path) as operation:
-            return await self._context.read_long(look)
+            return await self._context.read_long(look, Right.READ_HISTORY)
 
     async def restore(
         self, path: TreePath, version_id: bytes, precondition: Precondition = NONE
@@ -55,7 +56,8 @@ class Versions:
             operation.detail = f"version {version_id.hex()}"
             file = await self._context.write(change, Right.WRITE)
             operation.item_id = file.id
-            return file
+        await item_checksums.add(self._context, [file])
+        return file
 
     async def purge(
         self, path: TreePath, version_id: bytes, precondition: Precondition = NONE

@@ -17,7 +17,12 @@ from app.fs.paths import TreePath
 from app.fs.preconditions import NONE, Precondition, check_id
 from app.fs.staging import NewVersion, Preflight, Staged, Stored, Target
 from app.fs.tree import Tree
-from app.runtime.errors import InvalidRequestError, StrongroomError, UnavailableError
+from app.runtime.errors import (
+    InvalidNameError,
+    InvalidRequestError,
+    StrongroomError,
+    UnavailableError,
+)
 from app.runtime.ids import new_id
 from offload import new_key
 from offload.devices.contract import Kind
@@ -140,6 +145,8 @@ async def write_many(
     held, names = await context.read(hold_folder, Right.ADD), 0
     async with Stage(context) as stage:
         async for path, content in files:
+            if not path:
+                raise InvalidNameError("A name is needed.")
             paths.check_limits(folder + path, context.store.settings)
             names += len(folder + path)
             if stage.staged and names > MOST_NAMES:
