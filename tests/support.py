@@ -1,5 +1,6 @@
 """Small helpers that all the tests share."""
 
+import asyncio
 import base64
 import hashlib
 import os
@@ -7,6 +8,7 @@ import random
 import shutil
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -46,6 +48,11 @@ def native_extension():
     except ImportError:
         unavailable("The native extension (install Rust, then run make again)")
     return _native
+
+
+def run(coroutine):
+    with ThreadPoolExecutor(1) as pool:  # The browser tests keep a loop on the main thread.
+        return pool.submit(asyncio.run, coroutine).result()
 
 
 def eventually(condition, seconds=30):

@@ -1,9 +1,5 @@
 """What the tests of listings and of search share."""
 
-from sqlalchemy import select, update
-
-from app.db.schema import nodes
-
 
 def pages(api, route, **params):
     cursor = ""
@@ -12,13 +8,3 @@ def pages(api, route, **params):
         assert page["items"] or not cursor
         yield page["items"]
         cursor = page["next_cursor"]
-
-
-def set_sealed_name(site, node_id, change):
-    def alter(db):
-        which = nodes.c.id == bytes.fromhex(node_id)
-        sealed = db.execute(select(nodes.c.sealed_name).where(which)).scalar_one()
-        db.execute(update(nodes).where(which).values(sealed_name=change(sealed)))
-
-    with site.open_store() as store:
-        store.catalogue.write_now(alter)

@@ -4,7 +4,6 @@ import asyncio
 import gc
 import threading
 import weakref
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
@@ -18,14 +17,9 @@ from app.fs.item import ITEMS
 from app.runtime.threads import BriefThreads, Threads
 from offload.suites import SUITES
 from tests.site import problem
-from tests.support import F, noise
+from tests.support import F, noise, run
 
 pytestmark = pytest.mark.timeout(60)
-
-
-def run(coroutine):
-    with ThreadPoolExecutor(1) as pool:  # The browser tests keep a loop on the main thread.
-        return pool.submit(asyncio.run, coroutine).result()
 
 
 def test_a_compiled_statement_reads_and_fails_as_sqlalchemy_does(api, shared_site):

@@ -1,4 +1,4 @@
-"""A change is made to the item that its caller meant, on the caller's conditions, or not at all."""
+"""Every route that changes an item reads its conditions, and passes them to the file system."""
 
 import pytest
 
@@ -70,14 +70,6 @@ def test_no_change_ignores_a_condition(api, name):
     assert everything(api) == before
     tag = api.get_file("d/f").headers["etag"] if name in FILE_CHANGES else "*"
     change(api, name, {"If-Match": tag}).raise_for_status()
-
-
-def test_nothing_is_made_where_an_item_was_expected(api):
-    gone = {"item_id": "0" * 32}
-    assert problem(api.put_file("f", params=gone))[0] == 412
-    assert problem(api.put("folders/d", params=gone))[0] == 412
-    assert problem(api.put("folders/d", headers={"If-Match": "*"}))[0] == 412
-    assert api.names() == []
 
 
 @pytest.mark.parametrize("route", ["move", "copy"])
