@@ -11,20 +11,25 @@ PYTHON ?= $(shell for name in /usr/bin/python3 python3 python3.14 python3.13 pyt
 
 KILLS := 1000
 CRASHES := tests/upkeep/test_crashes.py
+QUICK_TESTS := tests/fs
 SIDE_BY_SIDE := --numprocesses 2 --dist loadgroup
 
 export PATH := $(PATH):$(HOME)/.cargo/bin
 
-.PHONY: run test test-long crash test-install lint docs bench gpu-check pin clean
+.PHONY: run check test test-long crash test-install lint lint-python docs bench gpu-check pin clean
 
 run: $(VENV)/.package
 	@$(BIN)/strongroom serve $(ARGS)
+
+# The linters for Python, and the quick tests that need no server, browser or simulator.
+check: lint-python
+	$(BIN)/pytest $(SIDE_BY_SIDE) -m 'not (hdl or install or long)' $(QUICK_TESTS) $(ARGS)
 
 test: $(VENV)/.package $(VENV)/.dev $(VENV)/.node $(VENV)/.parts
 	@if $(BIN)/python -c 'import offload._native' 2>/dev/null; then cargo test --quiet --release $(CRATE); \
 	else echo "Skipping the Rust tests: the native extension is not built."; fi
 	$(BIN)/pytest $(SIDE_BY_SIDE) $(ARGS)
-	$(if $(ARGS),,$(BIN)/pytest $(SIDE_BY_SIDE) --shared-backends tests/service tests/upkeep --ignore $(CRASHES))
+	$(if $(ARGS),,$(BIN)/pytest $(SIDE_BY_SIDE) --shared-backends tests/fs tests/service tests/upkeep --ignore $(CRASHES))
 
 # The rest: whole frames and every build on the board, huge zips and folders. Over an hour.
 test-long: $(VENV)/.package $(VENV)/.dev $(VENV)/.node $(VENV)/.parts
@@ -39,13 +44,15 @@ crash: $(VENV)/.package $(VENV)/.dev $(VENV)/.parts
 test-install: $(VENV)/.package $(VENV)/.dev
 	$(BIN)/pytest --numprocesses 2 -m install $(ARGS)
 
-lint: $(VENV)/.package $(VENV)/.dev lint-hdl
+lint: lint-python lint-hdl
+	cargo fmt --check --manifest-path offload/native/Cargo.toml
+	cargo clippy --quiet --all-targets $(CRATE) -- -D warnings
+
+lint-python: $(VENV)/.package $(VENV)/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	cargo fmt --check --manifest-path offload/native/Cargo.toml
-	cargo clippy --quiet --all-targets $(CRATE) -- -D warnings
 
 # Rewrites the manual's tables of settings and commands from the code.
 docs: $(VENV)/.run
