@@ -43,7 +43,7 @@ _FOLDERS_A_QUERY = 500
 class _Listing:
     """The rows of all that a folder holds, each folder ahead of its contents.
 
-    Many wait in a temporary file, with their names still sealed.
+    A large listing spills to a temporary file, so the names in it stay sealed.
     """
 
     def __init__(self) -> None:
@@ -162,7 +162,7 @@ class Copy:
             Download(self._store, file.version) as download,
             contextlib.aclosing(download.read(0, file.size)) as chunks,
         ):
-            first = await anext(chunks)  # Now its digests are known.
+            first = await anext(chunks)  # A download knows its digests after its first chunk.
 
             async def content() -> AsyncIterator[Any]:
                 yield first

@@ -41,8 +41,10 @@ class Edit(Tree):
     def __init__(self, db: Connection, ring: KeyRing, mount: Mount) -> None:
         super().__init__(db, ring, mount)
         self.space = spaces.state(db, self.space_id)
-        """As it was when the edit began."""
-        self.clock, self.vacated_at = self.space.clock, self.space.vacated_at
+        """The space's row, as it was when the edit began."""
+        self.clock = self.space.clock
+        self.vacated_at = self.space.vacated_at
+        """When a path in the space last lost its content to a move, a deletion or a restore."""
         self.log = Entries()
         self.has_revoked = False
         self._size = self._items = 0

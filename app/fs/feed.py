@@ -36,15 +36,16 @@ class Page(NamedTuple):
 
 
 def page(tree: Tree, cursor: str | None) -> Page:
-    """It may be empty and yet have more, when many changes lay outside the mount."""
+    """A page may be empty and yet have more, when many changes lay outside the mount."""
     root, ours = tree.folder(()), changes.c.space_id == tree.space_id
     times = select(spaces.c.clock, spaces.c.log_start).where(spaces.c.id == tree.space_id)
     clock, start = tree.db.execute(times).one()
-    head = start
+    head = start  # The last row that concerns the mount, so that no cursor tells of later ones.
     if root.revision > start:
         first = select(func.min(changes.c.made_at)).where(ours, changes.c.made_at >= root.revision)
         head = tree.db.scalar(first) or start
     after = head if cursor is None else _read_cursor(cursor, root)
+    # A cursor from before the log's start still holds if the mount has not changed since.
     if not (after == start or root.revision <= after < start):
         known = select(changes.c.made_at).where(ours, changes.c.made_at == after)
         if tree.db.scalar(known) is None:
@@ -80,7 +81,7 @@ def has_its_second(tree: Tree, file: Item) -> bool:
     )
     if file.version and tree.db.scalar(older.where(versions.c.id != file.version.id).limit(1)):
         return False
-    if file.moved_at == file.changed_at:  # Then its own move may have displaced something.
+    if file.moved_at == file.changed_at:  # The move may have replaced another item.
         earlier = second, second + SECOND - 1
     ours = (changes.c.space_id == tree.space_id) & changes.c.made_at.between(*earlier)
     rows = tree.db.execute(select(changes).where(ours, ~changes.c.only_adds).limit(_PAGE)).all()
@@ -130,7 +131,7 @@ class Watcher:
     async def _poll(self) -> None:
         while self._waiting:
             await asyncio.sleep(_POLL_SECONDS)
-            with contextlib.suppress(StrongroomError):  # Each request meets it at its own end.
+            with contextlib.suppress(StrongroomError):  # Each request reports it after its wait.
                 space_ids = {space_id for space_id, _ in self._waiting.values()}
                 clocks = await self._catalogue.read(partial(_clocks, space_ids))
                 for changed, (space_id, seen) in self._waiting.items():

@@ -63,7 +63,7 @@ class NameIndex:
 
 
 class NameIndexCache:
-    """The indexes that were used last. The very last is kept whatever it weighs."""
+    """Keeps the most recently used indexes. The latest stays even if it is over the size limit."""
 
     def __init__(self) -> None:
         self._kept: OrderedDict[Hashable, NameIndex] = OrderedDict()

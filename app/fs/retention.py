@@ -1,4 +1,4 @@
-"""The janitor's work on the trees: it drops what has outlived the settings, and what was left."""
+"""The janitor's work on the trees: it drops what has expired, and finishes interrupted work."""
 
 import contextlib
 import time
@@ -19,7 +19,8 @@ from app.store.store import Store
 
 _AT_ONCE = 200
 _REST_FACTOR = 50
-"""Looking reads every old version, so in a large catalogue it is done less often."""
+"""A search that finds nothing is followed by this many times its length in rest, since it reads
+every old version."""
 
 Rows = Sequence[Row[*tuple[Any, ...]]]
 

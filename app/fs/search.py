@@ -25,7 +25,7 @@ _FOLDERS_A_QUERY = 5000
 _NAMES_A_STEP = 2000
 """Folding holds the GIL, so other threads get a turn after this many."""
 
-# The detour has SQLite read the rows in the order of its pages, and so each page once.
+# Selecting by rowid makes SQLite read the rows in the order of its pages, and so each page once.
 _ROW = literal_column("rowid", Integer)
 _IN_FOLDERS = nodes.c.parent_id.in_(bindparam("ids", expanding=True))
 _CHILDREN = {

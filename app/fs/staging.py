@@ -129,7 +129,7 @@ class NewVersion:
 
 
 class Staged:
-    """Making one writes its manifest, and so waits for the disk."""
+    """A staged version. The constructor writes the manifest, and so must run on a thread."""
 
     def __init__(
         self,
@@ -210,7 +210,7 @@ class Stored(NamedTuple):
 
 
 class _OtherFileError(Exception):
-    """Paths changed hands during the upload. Holds the file that is now at each."""
+    """A staged version's path now has another file, or none. `files` gives the present ids."""
 
     def __init__(self, files: dict[Staged, bytes | None]) -> None:
         self.files = files

@@ -36,7 +36,7 @@ class Tree:
         self._rows: dict[bytes, Row | None] = {}
         self._children: dict[tuple[bytes, str], Item | None] = {}
         self.root = Item(self.space_id, "", None, is_root=True)
-        """Of a space's top folder it has only the id. `find(())` gives the rest."""
+        """If this is the space's top folder, only its id is filled in. `find(())` gives all."""
         self._located: dict[bytes, Item | None] = {self.space_id: self.root}
         if root_id != self.space_id:
             self.root.is_root = False

@@ -50,7 +50,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _SHORT_TAIL = 1 << 20
-"""A shorter last piece is written again at the front of the next."""
+"""A last piece under this size is rewritten as the start of the next, so that blobs stay few."""
 
 
 class Unfinished(NamedTuple):
@@ -292,7 +292,9 @@ class Uploads:
             [(file, _)] = await staging.commit(context, [staged], mark_finished)
         except StrongroomError as error:
             if was_refused(error) and not had_manifest:
-                await store.on_thread(claim.check)  # Else another may have listed the file.
+                await store.on_thread(
+                    claim.check
+                )  # Without the lock, the manifest may be another's.
                 await store.on_thread(_tidy, vault.delete_manifest, new.id)
             raise
         operation.action, operation.path, operation.item_id = "file.write", file.path, file.id

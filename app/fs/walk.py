@@ -82,7 +82,7 @@ async def walk(
 
 
 class _Reader:
-    """Notes the id of each item that it gives, and a hash of its path. Many wait on disk."""
+    """Reads pages. It spools each given item's id and path hash, for `add_moved`."""
 
     def __init__(
         self, top: Item, only: Sequence[bytes] | None, rename: Rename, as_of: int | None
@@ -130,7 +130,7 @@ class _Reader:
         if missed:
             missed.difference_update(node_id for node_id, _ in self._read_given())
         entries = [self._entry(tree, item) for each in missed if (item := tree.locate(each))]
-        # What lies in another of them comes with that.
+        # An item inside a missed folder is left out here, since the walk will enter that folder.
         paths = {entry.path for entry in entries}
         outermost = [
             each
