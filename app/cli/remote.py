@@ -120,14 +120,14 @@ def put(
     from app.client import logins
     from app.client.baselines import Baselines
     from app.client.batch import Batch
-    from app.client.put import Put
+    from app.client.put import AddOnlyPut, Put
 
     command = _command(paths) if from_command else None
     sealing = {name: value for name, value in (("cipher", cipher), ("device", device)) if value}
     with logins.connect(url, token, space, retry_for) as remote:
         batch = Batch(remote, jobs=jobs, as_json=as_json, quiet=quiet)
         with closing(Baselines(remote, batch.tell)) as baselines:
-            work = Put(
+            work = (AddOnlyPut if remote.is_add_only else Put)(
                 batch,
                 baselines,
                 sealing,
@@ -178,18 +178,28 @@ def mv(
     sources: Annotated[list[str], _paths("SOURCE...", "Files or folders on the server.")],
     destination: Annotated[str, _paths("TARGET", "The new path, or a folder to move into.")],
     force: Annotated[bool, _short("f", "force", "Move what is in the way to the trash.")] = False,
+    from_space: Annotated[
+        str | None, flag("from-space", "The team that SOURCE is in, instead of --space.")
+    ] = None,
+    to_space: Annotated[
+        str | None, flag("to-space", "The team that TARGET is in, instead of --space.")
+    ] = None,
     as_json: AsJson = False,
     space: Space = None,
     url: Url = None,
     token: Token = None,
 ) -> None:
-    """Move or rename files and folders on the server."""
+    """Move or rename files and folders on the server, also between spaces."""
     from app.client import logins, path_commands
     from app.client.batch import Batch
 
     with logins.connect(url, token, space, _RETRY_SECONDS) as remote:
         batch = Batch(remote, as_json=as_json, quiet=True)
-        batch.run(lambda: path_commands.move(batch, sources, destination, force=force))
+        batch.run(
+            lambda: path_commands.move(
+                batch, sources, destination, from_space=from_space, to_space=to_space, force=force
+            )
+        )
 
 
 def rm(

@@ -19,7 +19,7 @@ from app.client import local_file, state
 from app.client.checksums import Checksums
 from app.client.names import RemotePath
 from app.client.remote import Remote
-from app.client.replies import SECOND, Content, nanoseconds_of
+from app.client.replies import SECOND
 from app.vault import durable
 
 _SECONDS_BETWEEN_SAVES = 1
@@ -32,13 +32,12 @@ class Baseline(BaseModel):
     crc32: int
     sha256: str
     etag: str | None
-    remote_mtime_ns: int
     local_mtime_ns: int
     stamp: tuple[int, ...] | None
     """While the local file has this stamp, it is unchanged and needn't be read."""
 
     @classmethod
-    def of(cls, version: Content, sums: Checksums, status: os.stat_result, seen_ns: int) -> Self:
+    def of(cls, etag: str | None, sums: Checksums, status: os.stat_result, seen_ns: int) -> Self:
         # Where times are whole seconds, a further write might leave a fresh stamp as it is.
         is_coarse = status.st_ctime_ns % SECOND == 0
         is_racy = is_coarse and seen_ns - status.st_ctime_ns < _COARSE_TICK_NS
@@ -46,8 +45,7 @@ class Baseline(BaseModel):
             size=sums.size,
             crc32=sums.crc32,
             sha256=sums.sha256.hex(),
-            etag=version.etag,
-            remote_mtime_ns=nanoseconds_of(version.modified_at),
+            etag=etag,
             local_mtime_ns=status.st_mtime_ns,
             stamp=None if is_racy else local_file.stamp(status),
         )
@@ -78,7 +76,9 @@ class Baselines:
         key = self._key(path, local)
         with self._lock:
             self._unsaved[key] = baseline.model_dump_json()
-            if time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES:
+            is_due = time.monotonic() - self._saved_at > _SECONDS_BETWEEN_SAVES
+            # A token that can't read can't make a lost baseline again.
+            if is_due or self._remote.is_add_only:
                 self._save()
 
     def close(self) -> None:
@@ -89,8 +89,8 @@ class Baselines:
                 self._db.close()
 
     def _key(self, path: RemotePath, local: Path) -> str:
-        """The space's id is random, so it identifies the server too, under any of its URLs."""
-        return state.digest(self._remote.space_id, path, str(_canonical_path(local)))
+        """The root's id is random, so it identifies the server too, under any of its URLs."""
+        return state.digest(self._remote.root_id, path, str(_canonical_path(local)))
 
     def _save(self) -> None:
         with self._warning(), self._connection() as db:

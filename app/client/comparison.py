@@ -38,9 +38,14 @@ class Comparison:
 
     @cached_property
     def is_unedited(self) -> bool:
-        """Whether the local file is as the baseline has it."""
+        """Whether the local file has the baseline's bytes and its time."""
+        base = self.baseline
+        has_its_time = base is not None and base.local_mtime_ns == self._status.st_mtime_ns
+        return has_its_time and self.has_bytes_of_baseline()
+
+    def has_bytes_of_baseline(self) -> bool:
         base, status = self.baseline, self._status
-        if base is None or (base.size, base.local_mtime_ns) != (status.st_size, status.st_mtime_ns):
+        if base is None or base.size != status.st_size:
             return False
         return (
             base.stamp == local_file.stamp(status)
@@ -48,13 +53,7 @@ class Comparison:
         )
 
     def is_baseline(self, version: Content) -> bool:
-        """By its ETag, or else by size, time and CRC-32, since a rewrite may change the ETag."""
-        if (base := self.baseline) is None:
-            return False
-        return base.etag == version.etag or (
-            (base.size, base.remote_mtime_ns) == (version.size, nanoseconds_of(version.modified_at))
-            and base.crc32 == self._crc32(version)
-        )
+        return self.baseline is not None and self.baseline.etag == version.etag
 
     def is_copy_of(self, version: Content) -> bool:
         """Whether the local file has that version's bytes and its time."""
@@ -85,14 +84,13 @@ class Comparison:
         unit = 1000 if self._status.st_mtime_ns % SECOND else SECOND
         return self._status.st_mtime_ns // unit - nanoseconds_of(version.modified_at) // unit
 
-    def save_as_baseline(self, version: Content) -> None:
-        """Make a version that the local file is a copy of the baseline."""
+    def save_as_baseline(self, etag: str | None) -> None:
+        """Record that the local file is a copy of the version with this ETag."""
         base, read = self.baseline, self._file_read
         if read is not None and local_file.stamp(read.status) == local_file.stamp(self._status):
-            base = Baseline.of(version, read.checksums, read.status, read.opened_ns)
+            base = Baseline.of(etag, read.checksums, read.status, read.opened_ns)
         elif base is not None:
-            theirs = {"etag": version.etag, "remote_mtime_ns": nanoseconds_of(version.modified_at)}
-            base = base.model_copy(update=theirs)
+            base = base.model_copy(update={"etag": etag})
         if base is not None and base != self.baseline:
             self._baselines.keep(self._path, self._local, base)
 

@@ -52,7 +52,7 @@ def fetch_file(
         if _stamp(lstat_if_exists(target)) != _stamp(replaced):
             raise ClientError("already_exists", "It changed here during the download, and is kept.")
         status = partial_file.rename_to(target, mode)
-    return Baseline.of(content, checksums, status, time.time_ns())
+    return Baseline.of(content.etag, checksums, status, time.time_ns())
 
 
 def fetch(

@@ -129,7 +129,7 @@ class Get:
             raise _in_the_way(found)
         local = Comparison(self._remote, self._baselines, path, target, found)
         if local.is_copy_of(content):
-            local.save_as_baseline(content)
+            local.save_as_baseline(content.etag)
             return False
         # Going back to an old version is a change too.
         is_edited = local.baseline is not None and not local.is_unedited

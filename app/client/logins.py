@@ -45,12 +45,7 @@ def connect(
         raise ClientError("usage", "The token has characters that no token has.")
     addresses.warn_if_exposed(url)
     with Remote(url, token, space=space and names.checked(space), retry_for=retry_for) as remote:
-        try:
-            remote.is_folder(())
-        except ClientError as error:
-            if error.code == "not_found" and not space:
-                raise remote.unexpected_reply() from None
-            raise
+        remote.check_access()
         yield remote
 
 
@@ -71,7 +66,9 @@ def log_in(url: str | None, name: str | None, code: str | None, *, password_stdi
         headers = {"cookie": cookies, "x-csrf-token": session.csrf_token}
         try:
             label = names.printable(f"Command line on {socket.gethostname()}")[:100]
-            reply = remote.once("POST", "tokens", json={"label": label}, headers=headers)
+            # No command needs more, so a stolen token can't purge files or change the account.
+            wanted = {"label": label, "rights": "write"}
+            reply = remote.once("POST", "tokens", json=wanted, headers=headers)
         finally:
             remote.best_effort("DELETE", "session", headers=headers)
         token = remote.parse(Token, reply)

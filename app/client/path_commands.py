@@ -13,9 +13,8 @@ from app.client.replies import Item
 def list_path(remote: Remote, text: str, *, long: bool, recursive: bool, as_json: bool) -> None:
     top = names.parse(text)
     found: Iterator[tuple[RemotePath, Item]]
-    if content := remote.file(top):
-        fields = content.model_dump(include=set(Item.model_fields))
-        found, top = iter([(top, Item(name=top[-1], type="file", **fields))]), top[:-1]
+    if file := remote.file(top):
+        found, top = iter([(top, file)]), top[:-1]
     elif remote.is_folder(top):
         found = _walk(remote, top, recursive=recursive)
     else:
@@ -30,21 +29,35 @@ def list_path(remote: Remote, text: str, *, long: bool, recursive: bool, as_json
         console.show(f"{_details(item)}  {name}" if long else name)
 
 
-def move(batch: Batch, sources: list[str], destination: str, *, force: bool) -> None:
+def move(
+    batch: Batch,
+    sources: list[str],
+    destination: str,
+    *,
+    from_space: str | None,
+    to_space: str | None,
+    force: bool,
+) -> None:
+    origin, remote = batch.remote.in_space(from_space), batch.remote.in_space(to_space)
+    for end in {origin, remote}:
+        end.check_access()
     base = names.parse(destination)
-    inside = names.names_a_folder(destination) or batch.remote.is_folder(base)
+    inside = names.names_a_folder(destination) or remote.is_folder(base)
     if len(sources) > 1 and not inside:
         raise ClientError("usage", "Several sources go into a folder: end its name with /.")
     taken: set[RemotePath] = set()
     for source in sources:
         subject = {"from": source, "to": destination}
         with batch.attempt(subject):
-            path = _source_path(batch.remote, source)
+            path = _source_path(origin, source)
             target = (*base, path[-1]) if inside else base
             subject |= {"from": names.as_text(path), "to": names.as_text(target)}
-            order = subject | {"overwrite": force and target not in taken}
+            order = subject | {
+                "overwrite": force and target not in taken,
+                "from_space": origin.space,
+            }
             try:
-                batch.remote.once("POST", "move", json=order)
+                remote.once("POST", "move", json=order)
             except ClientError as error:
                 if error.code != "already_exists":
                     raise
@@ -87,9 +100,8 @@ def _walk(remote: Remote, top: RemotePath, *, recursive: bool) -> Iterator[tuple
 
 
 def _details(item: Item) -> str:
-    size = "-" if item.type == "folder" else f"{item.size:,}"
     cipher = f"{item.cipher} (legacy)" if item.legacy else item.cipher or "-"
-    return f"{size:>17}  {console.local_time(item.modified_at)}  {cipher:<17}"
+    return f"{item.size:>17,}  {console.local_time(item.modified_at)}  {cipher:<17}"
 
 
 def _source_path(remote: Remote, text: str) -> RemotePath:

@@ -3,7 +3,7 @@
 import os
 import stat
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
@@ -43,7 +43,7 @@ class Put:
     def plan(self, sources: list[str], destination: str) -> None:
         state.drop_old_notes()
         base, inside = names.parse(destination), names.names_a_folder(destination)
-        is_folder = inside or self._remote.is_folder(base)
+        is_folder = inside or self._is_folder(base)
         if STANDARD in sources:
             if is_folder or len(sources) > 1:
                 raise ClientError("usage", "Give standard input a name: put - NAME.")
@@ -73,10 +73,19 @@ class Put:
 
     def plan_command(self, command: list[str], destination: str) -> None:
         path = names.parse(destination)
-        if names.names_a_folder(destination) or self._remote.is_folder(path):
+        if names.names_a_folder(destination) or self._is_folder(path):
             raise ClientError("usage", "The output of a command needs a file's name.")
         # Only the program is named in messages, since its arguments may hold a password.
         self._stream(command[0], partial(producers.output_of, command), path)
+
+    def _is_folder(self, path: RemotePath) -> bool:
+        return self._remote.is_folder(path)
+
+    def _file_at(self, path: RemotePath) -> Item | None:
+        return self._remote.file(path)
+
+    def _children(self, folder: RemotePath) -> Iterable[Item]:
+        return self._remote.children(folder)
 
     def _is_last_source(self, sources: list[str], destination: str, *, is_folder: bool) -> bool:
         """Whether REMOTE looks like the last match of a shell pattern, as in `put *`."""
@@ -93,10 +102,10 @@ class Put:
                 return False
         if is_folder and all(other.is_relative_to(last) for other in others):
             return False  # As in `put work/* work`.
-        if self._remote.is_folder(path):
+        if self._is_folder(path):
             return last.is_dir() and self._is_copy_of_folder(path, last)
         find = partial(self._baselines.find, path)
-        return self._remote.file(path) is None or bool(find(last) and not find(others[-1]))
+        return self._file_at(path) is None or bool(find(last) and not find(others[-1]))
 
     def _is_copy_of_folder(self, top: RemotePath, local_top: Path) -> bool:
         """Whether a file in the server's folder was last put from, or got into, the local one.
@@ -110,7 +119,7 @@ class Put:
                 spellings = {unicodedata.normalize("NFC", c.name): c.name for c in local.iterdir()}
             except OSError:
                 spellings = {}
-            for item in self._remote.children(path):
+            for item in self._children(path):
                 name = names.checked(item.name)
                 child = (*path, name), local / spellings.get(name, name)
                 if item.type == "file" and self._baselines.find(*child):
@@ -144,13 +153,13 @@ class Put:
 
     def _plan_argument(self, local: Path, status: os.stat_result, path: RemotePath) -> None:
         if stat.S_ISREG(status.st_mode):
-            self._file(local, status, path, self._remote.file(path))
+            self._file(local, status, path, self._file_at(path))
         elif not stat.S_ISDIR(status.st_mode):
             raise ClientError("local_error", "It is no regular file. Pipe it to `put - NAME`.")
-        elif self._remote.file(path):
+        elif self._file_at(path):
             raise _other_kind("file")
         else:
-            folders = [(local, path, self._remote.is_folder(path))]
+            folders = [(local, path, self._is_folder(path))]
             while folders:
                 local, path, exists = folders.pop()
                 with self._batch.attempt(_subject(local, path)):
@@ -163,7 +172,7 @@ class Put:
         children = sorted(
             child for child in local.iterdir() if not partial_files.is_partial_file(child.name)
         )
-        there = {item.name: item for item in self._remote.children(path)} if exists else {}
+        there = {item.name: item for item in self._children(path)} if exists else {}
         folders = []
         is_empty = True
         for child in children:
@@ -183,8 +192,9 @@ class Put:
                     self._file(child, status, (*path, name), item)
                 is_empty = False
         if is_empty and not exists:
-            self._remote.repeatable("PUT", names.route("folders", path))
-            self._batch.record(_subject(local, path), "made")
+            reply = self._remote.repeatable("PUT", names.route("folders", path))
+            if reply.status_code == 201:
+                self._batch.record(_subject(local, path), "made")
         return folders
 
     def _file(
@@ -195,6 +205,11 @@ class Put:
                 "conflict", "Another file being sent has the same name on the server."
             )
         self._taken.add(path)
+        self._send_if_changed(local, status, path, there)
+
+    def _send_if_changed(
+        self, local: Path, status: os.stat_result, path: RemotePath, there: Content | None
+    ) -> None:
         precondition, notice = upload.ANYTHING if self._force else upload.ABSENT, None
         if there is not None and not self._force:
             compared = Comparison(self._remote, self._baselines, path, local, status)
@@ -204,7 +219,7 @@ class Put:
             )
             if is_same and there.is_sealed_as(self._sealing):
                 if not self._recheck or download.is_readable(self._remote, path):
-                    compared.save_as_baseline(there)
+                    compared.save_as_baseline(there.etag)
                     self._batch.record(_subject(local, path), "unchanged", size=there.size)
                     return
                 notice = f"{local}: The server's copy could not be read, and was replaced."
@@ -215,7 +230,16 @@ class Put:
                     f"{local}: It replaced a different file of "
                     f"{console.local_time(there.modified_at)}, which is an old version now."
                 )
+        self._send(local, status, path, precondition, notice)
 
+    def _send(
+        self,
+        local: Path,
+        status: os.stat_result,
+        path: RemotePath,
+        precondition: upload.Precondition,
+        notice: str | None = None,
+    ) -> None:
         def send(on_progress: OnProgress) -> int:
             remote, sealing = self._remote, self._sealing
             baseline = upload.send_file(remote, local, path, sealing, precondition, on_progress)
@@ -241,6 +265,43 @@ class Put:
         raise ClientError(
             "already_exists", f"{reason}, and that is kept. Add --force to replace it."
         )
+
+
+class AddOnlyPut(Put):
+    """For a token that sees no files. Baselines say what was sent, and nothing is replaced."""
+
+    def plan(self, sources: list[str], destination: str) -> None:
+        if self._recheck:
+            raise ClientError("forbidden", "--recheck reads files, and this token may only add.")
+        super().plan(sources, destination)
+
+    def _is_folder(self, path: RemotePath) -> bool:
+        """With `If-Match: *`, the request to make a folder succeeds only if it is there already."""
+        try:
+            if path:
+                route = names.route("folders", path)
+                self._remote.repeatable("PUT", route, headers={"if-match": "*"})
+        except ClientError as error:
+            if error.code not in ("precondition_failed", "conflict"):
+                raise
+            return False
+        return True
+
+    def _file_at(self, path: RemotePath) -> None:
+        return None
+
+    def _children(self, folder: RemotePath) -> Iterable[Item]:
+        return ()
+
+    def _send_if_changed(
+        self, local: Path, status: os.stat_result, path: RemotePath, there: Content | None
+    ) -> None:
+        compared = Comparison(self._remote, self._baselines, path, local, status)
+        if compared.baseline and not self._force and compared.has_bytes_of_baseline():
+            compared.save_as_baseline(compared.baseline.etag)
+            self._batch.record(_subject(local, path), "unchanged", size=status.st_size)
+        else:
+            self._send(local, status, path, upload.ANYTHING)
 
 
 def _of_same_kind(item: Item | None, status: os.stat_result) -> Item | None:

@@ -1,9 +1,9 @@
 """Talking to one server: requests, their failures, and trying again."""
 
+import copy
 import re
 import threading
 import time
-import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -18,6 +18,7 @@ from app.client.names import RemotePath
 from app.client.replies import (
     Account,
     Content,
+    Folder,
     Item,
     Listing,
     Problem,
@@ -41,7 +42,7 @@ _CODES_BY_STATUS = {
     412: "precondition_failed",
 }
 """For replies with no problem document, as those to HEAD are."""
-_IN_A_SPACE = re.compile(r"(files|folders|versions)/.*|move|shares|uploads")
+_IN_A_SPACE = re.compile(r"(files|folders|items|versions)/.*|move|shares|uploads")
 """The routes that take `?space=`. The server refuses it elsewhere."""
 
 
@@ -70,6 +71,15 @@ class Remote:
 
     def __exit__(self, *_: object) -> None:
         self._http.close()
+
+    def in_space(self, space: str | None) -> Self:
+        """The same connection, for another space. None stands for the present one."""
+        if space is None:
+            return self
+        other = copy.copy(self)
+        other.space = names.checked(space)
+        vars(other).pop("root_id", None)
+        return other
 
     @contextmanager
     def stream(self, method: str, route: str, **more: Any) -> Iterator[httpx.Response]:
@@ -141,13 +151,17 @@ class Remote:
         return self.parse(Account, self.repeatable("GET", "account"))
 
     @cached_property
-    def space_id(self) -> str:
+    def is_add_only(self) -> bool:
+        """Whether the token may only make new files and folders, and so can read nothing."""
         spaces = self.parse(Spaces, self.repeatable("GET", "spaces")).items
-        ids = {_team_key(each.name or ""): each.id for each in spaces}
-        ids |= {each.id: each.id for each in spaces}
-        if (found := ids.get(_team_key(self.space))) is None:
-            raise ClientError("not_found", "There is no such space.")
-        return found
+        return any(space.rights == "add" for space in spaces)
+
+    @cached_property
+    def root_id(self) -> str:
+        """The id of the folder where paths start: the space's top folder, or the token's own."""
+        if self.is_add_only:  # Making a folder that exists changes nothing, and gives its id.
+            return self.parse(Folder, self.repeatable("PUT", "folders/")).id
+        return self.parse(Listing, self.repeatable("GET", "folders/", params={"limit": 1})).id
 
     def children(self, folder: RemotePath) -> Iterator[Item]:
         params: dict[str, str] = {}
@@ -160,11 +174,12 @@ class Remote:
             params = {"cursor": page.next_cursor}
 
     def is_folder(self, path: RemotePath) -> bool:
-        """Even the top folder costs a request, which reveals a wrong URL, token or space."""
+        if not path:
+            return True
         try:
             reply = self.repeatable("GET", names.route("folders", path), params={"limit": 1})
         except ClientError as error:
-            if error.code != "not_found" or not path:
+            if error.code != "not_found":
                 raise
             return False
         self.parse(Listing, reply)
@@ -179,11 +194,22 @@ class Remote:
                 raise
             return []
 
-    def file(self, path: RemotePath) -> Content | None:
-        return next(iter(self.versions(path)), None) if path else None
+    def file(self, path: RemotePath) -> Item | None:
+        """None if a folder is at the path, or nothing."""
+        if not path:
+            return None
+        try:
+            item = self.parse(Item, self.repeatable("GET", names.route("items", path)))
+        except ClientError as error:
+            if error.code != "not_found":
+                raise
+            return None
+        return item if item.type == "file" else None
 
     def crc32(self, path: RemotePath, version: Content) -> int | None:
         """The version's CRC-32. None if the version has gone, or is too damaged to tell."""
+        if version.crc32 is not None:
+            return int(version.crc32, 16)
         params = {"version": str(version.etag).strip('"')}
         try:
             return crc32_of(self.repeatable("HEAD", names.route("files", path), params=params))
@@ -191,6 +217,16 @@ class Remote:
             if error.code not in ("not_found", "http_error"):
                 raise
             return None
+
+    def check_access(self) -> None:
+        """Raise now if the URL, the token or the space is wrong, and not once for each file."""
+        try:
+            _ = self.is_add_only
+        except ClientError as error:
+            if error.code == "not_found":
+                raise self.unexpected_reply() from None
+            raise
+        _ = self.root_id
 
     def _give_up(self, error: TransientError) -> ClientError:
         """Give up on the one file if the server still answers, else on everything."""
@@ -216,11 +252,6 @@ class Remote:
         if code == "unauthenticated":
             detail += " Run `strongroom login`."
         return (TransientError if status in _TRANSIENT_STATUSES else ClientError)(code, detail)
-
-
-def _team_key(name: str) -> str:
-    """Normalise a team's name as the server does."""
-    return unicodedata.normalize("NFC", name.strip().lower())
 
 
 def crc32_of(reply: httpx.Response) -> int | None:

@@ -1,9 +1,9 @@
 """The parts of the server's replies that the client relies on. `--json` passes on the rest."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, NonNegativeInt
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, NonNegativeInt
 
 SECOND = 1_000_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -44,9 +44,7 @@ class Account(Reply):
 
 
 class Space(Reply):
-    id: str
-    name: str | None
-    """None for the home."""
+    rights: str
 
 
 class Spaces(Reply):
@@ -64,6 +62,8 @@ class Content(Reply):
     etag: str | None = None
     cipher: str | None = None
     legacy: bool = False
+    crc32: Annotated[str, Field(pattern=r"^[0-9a-f]{8}$")] | None = None
+    """Listings give it, and lists of versions don't."""
 
     def is_sealed_as(self, sealing: dict[str, str]) -> bool:
         return sealing.get("cipher", self.cipher) == self.cipher
@@ -78,7 +78,11 @@ class Item(Content):
     type: Literal["file", "folder"]
 
 
-class Listing(Reply):
+class Folder(Reply):
+    id: str
+
+
+class Listing(Folder):
     items: list[Item]
     next_cursor: str | None
 

@@ -25,6 +25,8 @@ class TusUpload:
         self.offset = 0
         self.etag: str | None = None
         """The new version's ETag, once the upload has finished."""
+        self.digest: dict[str, str] = {}
+        """Headers for the server to check. Only for a file that one request sends whole."""
         self._remote = remote
         self._route = f"uploads/{upload_id}"
         self._offset_is_known = True
@@ -50,6 +52,7 @@ class TusUpload:
             raise remote.unexpected_reply()
         upload = cls(remote, found[1])
         upload._length_is_known = size is not None
+        upload.etag = reply.headers.get("etag")  # An empty file is finished as it is created.
         return upload
 
     def find(self) -> bool:
@@ -100,6 +103,7 @@ class TusUpload:
             "content-type": "application/offset+octet-stream",
             "content-length": str(end - start),
             "upload-offset": str(start),
+            **self.digest,
         }
         if last and not self._length_is_known:
             headers["upload-length"] = str(end)

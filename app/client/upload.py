@@ -1,7 +1,13 @@
-"""Sending one file, or a stream."""
+"""Sending one file, or a stream.
+
+When a reply is lost, the client must learn whether the file was stored. After a PUT it looks at the
+path. An `add` token can't look, but it can ask about its own tus upload, so it always uses tus.
+"""
 
 import base64
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -38,7 +44,7 @@ def send_file(
     precondition: Precondition,
     on_progress: OnProgress,
 ) -> Baseline:
-    with local_file.opened(local) as file:
+    with local_file.opened(local) as file, _explaining_taken_name(remote):
         try:
             modified_at = moment_of(file.status.st_mtime_ns)
         except OverflowError:
@@ -46,19 +52,18 @@ def send_file(
         options = sealing | {"modified_at": modified_at.isoformat()}
         etag: str | None
         try:
-            if file.size <= SMALL:
+            if file.size <= SMALL and not remote.is_add_only:
                 etag = _put(remote, path, options, precondition, file.read(0, file.size))
             else:
-                note = state.ResumeNote("put", remote.url, remote.space, path, str(local.resolve()))
-                metadata = options | {"path": names.as_text(path)}
+                note = state.ResumeNote("put", remote.root_id, path, str(local.resolve()))
+                metadata = _metadata(remote, path, options)
                 etag = _resume(remote, file, metadata, precondition, note, on_progress)
-            stored = Content(size=file.size, modified_at=modified_at, etag=etag)
         except ClientError as error:
             if error.code != "precondition_failed":
                 raise
-            stored = _stored_already(remote, path, file, sealing)
+            etag = _stored_already(remote, path, file, sealing).etag
         file.checksum_up_to(file.size, remote.check_running)
-        return Baseline.of(stored, file.checksums, file.status, file.opened_ns)
+        return Baseline.of(etag, file.checksums, file.status, file.opened_ns)
 
 
 def send_stream(
@@ -76,22 +81,49 @@ def send_stream(
         raise ClientError(
             "empty_input", "No bytes came, so nothing was stored. Add --allow-empty to store that."
         )
-    if len(piece) <= SMALL:
+    if len(piece) <= SMALL and not remote.is_add_only:
         _put(remote, path, sealing, ANYTHING, bytes(piece))
         return len(piece)
-    upload = TusUpload.create(remote, sealing | {"path": names.as_text(path)}, None, ANYTHING)
+    with _explaining_taken_name(remote):
+        upload = TusUpload.create(remote, _metadata(remote, path, sealing), None, ANYTHING)
+        try:
+            if len(piece) <= SMALL:
+                upload.digest = _digest(piece)
+                upload.send(partial(_slice, piece, 0), len(piece), on_progress, last=True)
+                return len(piece)
+            while True:
+                start = upload.offset
+                upload.send(
+                    partial(_slice, piece, start), start + len(piece), on_progress, last=not piece
+                )
+                if not piece:
+                    return start
+                piece = _fill(read, tus.PIECE)
+        except BaseException:
+            upload.abandon()
+            raise
+
+
+def _metadata(remote: Remote, path: RemotePath, options: dict[str, str]) -> dict[str, str]:
+    # Without this key, a taken name would give an `add` token the same 403 as lost access does.
+    only_new = {"overwrite": "false"} if remote.is_add_only else {}
+    return options | {"path": names.as_text(path)} | only_new
+
+
+@contextmanager
+def _explaining_taken_name(remote: Remote) -> Iterator[None]:
     try:
-        while True:
-            start = upload.offset
-            upload.send(
-                partial(_slice, piece, start), start + len(piece), on_progress, last=not piece
-            )
-            if not piece:
-                return start
-            piece = _fill(read, tus.PIECE)
-    except BaseException:
-        upload.abandon()
-        raise
+        yield
+    except ClientError as error:
+        if error.code != "already_exists" or not remote.is_add_only:
+            raise
+        detail = "Not stored: the server has a file of that name, and this token may only add."
+        raise ClientError(error.code, detail) from None
+
+
+def _digest(data: bytes | bytearray) -> dict[str, str]:
+    digest = base64.b64encode(hashlib.sha256(data).digest()).decode()
+    return {"content-digest": f"sha-256=:{digest}:"}
 
 
 def _put(
@@ -101,8 +133,7 @@ def _put(
     precondition: Precondition,
     data: bytes,
 ) -> str:
-    digest = base64.b64encode(hashlib.sha256(data).digest()).decode()
-    headers = precondition | {"content-digest": f"sha-256=:{digest}:"}
+    headers = precondition | _digest(data)
     reply = remote.repeatable(
         "PUT", names.route("files", path), params=options, headers=headers, content=data
     )
@@ -140,9 +171,12 @@ def _resume(
     upload = TusUpload(remote, str(noted["id"])) if "id" in noted else None
     try:
         # An upload of other content is cancelled unasked, since a HEAD could finish it. A finished
-        # upload is sent again, since its file may have been replaced or deleted afterwards.
+        # upload is sent again, since its file may have been replaced or deleted afterwards. For an
+        # `add` token it counts as sent, since its own file would be in the way of a second try.
         if upload and not (
-            noted.get("stamp") == stamp and upload.find() and upload.offset < file.size
+            noted.get("stamp") == stamp
+            and upload.find()
+            and (upload.offset < file.size or remote.is_add_only)
         ):
             upload.abandon()
             upload = None
@@ -150,9 +184,11 @@ def _resume(
             upload = TusUpload.create(remote, metadata, file.size, precondition)
             note.write(id=upload.id, stamp=stamp)
         file.checksum_up_to(upload.offset, remote.check_running)
+        if file.size <= SMALL:
+            upload.digest = _digest(file.read(0, file.size))
         upload.send(file.read, file.size, on_progress, last=True)
     except ClientError as error:
-        if upload and error.code in ("file_changed", "precondition_failed"):
+        if upload and error.code in ("file_changed", "precondition_failed", "already_exists"):
             upload.abandon()
             note.drop()
         raise

@@ -175,7 +175,8 @@ class FileSystem:
             return Stored(folder, existing is None)
 
         with self.context.auditing("folder.create", path) as operation:
-            paths.check_limits(path, self.context.store.settings)
+            if path:  # The root is there already. An actor that can't list learns its id this way.
+                paths.check_limits(path, self.context.store.settings)
             stored = await self.context.write(change, Right.ADD)
             operation.item_id = stored.item.id
             return stored

@@ -148,6 +148,11 @@ def _shut(connection):
         connection.shutdown(socket.SHUT_RDWR)
 
 
+def listing(items):
+    """A folder's only page, for a made-up server."""
+    return {"id": "1", "items": items, "next_cursor": None}
+
+
 @contextlib.contextmanager
 def made_up_server(answer):
     """`answer(method, path)` gives a status, headers and body. Yields the URL and the requests."""

@@ -97,6 +97,26 @@ def test_logout_fails_while_a_token_still_works(bare, log_in, api, tmp_path, mon
     assert "STRONGROOM_TOKEN still works" in bare("logout", code=1).err
 
 
+def test_every_command_works_with_the_write_token_of_login(bare, log_in, api):
+    log_in()
+    [saved] = [token for token in api.get("tokens").json()["items"] if token["label"]]
+    assert saved["rights"] == "write"
+    for content in (b"first", noise(MIB + 1)):
+        write_tree({"d/f": content})
+        bare("put", "d")
+    bare("put", "d", "--recheck")
+    bare("mv", "d", "e")
+    bare("get", "e")
+    assert read_tree("e") == read_tree("d")
+    [link] = bare("share", "e").lines
+    assert link in bare("share", "--list").lines[0]
+    bare("share", "--revoke", link)
+    bare("rm", "-r", "e")
+    assert bare("ls").lines == []
+    bare("logout")
+    assert labels(api) == []
+
+
 def test_login_with_a_code(log_in, api):
     totp, _ = with_totp(api)
     assert "--code" in log_in(code=3).err

@@ -190,7 +190,7 @@ def test_reencrypting_is_no_conflict(bare, site):
         bare("put", "d", *server)
         before = versions(api, "d/left")[0]["etag"]
         assert site.run("reencrypt").returncode == 0
-        assert versions(api, "d/left")[0]["etag"] != before
+        assert versions(api, "d/left")[0]["etag"] == before
         edit("d/edited", b"two")
         assert statuses(bare("put", "d", "--json", *server)) == ["sent", "unchanged"]
 

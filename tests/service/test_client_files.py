@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.service import client_support
-from tests.service.client_support import MIB, made_up_server, read_tree, write_tree
+from tests.service.client_support import MIB, listing, made_up_server, read_tree, write_tree
 from tests.site import flip_byte
 from tests.support import F, noise
 
@@ -247,11 +247,11 @@ def test_no_name_or_length_from_a_server_is_trusted(bare, tmp_path):
 
     def answer(_, path):
         if "/folders/" in path:
-            return 200, {}, {"items": items[:] if path.endswith("/") else [], "next_cursor": None}
+            return 200, {}, listing(items if path.endswith("/") else [])
         if path.endswith("/account"):
             return 200, {}, {"id": "1", "name": "a"}
         if path.endswith("/spaces"):
-            return 200, {}, {"items": [{"id": "1", "name": None}]}
+            return 200, {}, {"items": [{"rights": "full"}]}
         return 200, {"etag": '"e"'}, bodies.get(path.rpartition("/")[2], b"ok")
 
     with made_up_server(answer) as (url, _):
@@ -268,7 +268,12 @@ def test_ls_reads_every_page(run, api):
     api.post("folders/d", files=[("f", (f"{n:04}", b"")) for n in range(2)]).raise_for_status()
     first = api.get("folders/d", params={"limit": 1}).json()
     pages = iter(
-        [first, first, first, api.get("folders/d", params={"cursor": first["next_cursor"]}).json()]
+        [
+            api.get("spaces").json(),
+            first,
+            first,
+            api.get("folders/d", params={"cursor": first["next_cursor"]}).json(),
+        ]
     )
     with made_up_server(lambda *_: (200, {}, next(pages))) as (url, requests):
         assert run("ls", "--url", url).lines == ["0000", "0001"]

@@ -9,7 +9,7 @@ import pytest
 
 from app.client import local_file
 from tests.service import client_support
-from tests.service.client_support import MIB, Relay, made_up_server, read_tree
+from tests.service.client_support import MIB, Relay, listing, made_up_server, read_tree
 from tests.site import PASSWORD, flip_byte
 from tests.support import free_port, noise
 
@@ -160,10 +160,10 @@ def test_a_resumed_get_is_checked_as_a_whole(bare, target, told, said):
     version = {"size": size, "etag": '"e"', "modified_at": "2020-01-01T00:00:00Z"}
 
     def answer(_, path):
-        items = [version] if "/versions/" in path else []
-        return (
-            next(parts) if "/files/" in path else (200, {}, {"items": items, "next_cursor": None})
-        )
+        if "/files/" in path:
+            return next(parts)
+        file = version | {"name": "big", "type": "file"}
+        return 200, {}, file if "/items/" in path else listing([])
 
     with made_up_server(answer) as (url, _):
         result = bare("get", "big", target, "--url", url, "--token", "t", code=1)
