@@ -72,6 +72,7 @@ def test_tokens_are_kept_only_when_asked(shared_site, admin, api, page, deed, ke
 def test_revoking_a_token_says_that_those_it_made_end_too(shared_site, api, visit):
     page = visit("#account")
     press(page, "Create token")
+    page.get_by_label("Full access").check()
     answer(page, "Create token", Label="laptop")
     laptop = shared_site.client(page.get_by_role("textbox", name="Token", exact=True).input_value())
     made = shared_site.client(laptop.post("tokens", json={"label": "script"}).json()["token"])

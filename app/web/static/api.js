@@ -4,7 +4,7 @@ export const HOME = new URL("../", import.meta.url);
 const CSRF_TOKEN = document.querySelector("meta[name=csrf-token]")?.content ?? "";
 const STALE = "The list was out of date: the item, or the folder, has been moved, renamed or replaced. Nothing was done to it.";
 
-// Has the open list and the side bar loaded again.
+// Tells the open list and the side bar to load again.
 export const announceChange = () => dispatchEvent(new Event("strongroom:stored"));
 
 // `status` is 0 where no reply came, and `code` is the problem document's.
@@ -25,7 +25,7 @@ function explain(status, problem) {
 
 // Each of `names` is encoded as one step of the path. Empty values are left out of the query.
 export function apiUrl(route, names = [], query = {}) {
-  // URL would take these as steps, and the call would reach another route.
+  // The URL parser would resolve these names, and the call would reach another route.
   if (names.some((name) => name === "." || name === "..")) throw new Error("A name can't be “.” or “..”.");
   const url = new URL(["api/v1", route, ...names.map(encodeURIComponent)].join("/"), HOME);
   for (const [key, values] of Object.entries(query)) {

@@ -4,7 +4,7 @@ import { element } from "./dom.js";
 import { count, describe } from "./format.js";
 import { report, toast } from "./toasts.js";
 
-const PATIENCE_MS = 600;
+const PROGRESS_DELAY_MS = 600;
 
 // Gives the results that are not null. One item's refusal doesn't stop the others.
 export async function forEach(items, doing, act) {
@@ -12,7 +12,7 @@ export async function forEach(items, doing, act) {
   const progress = element("span", { "aria-live": "off" });
   let [stopped, hide] = [false, null];
   const action = items.length > 1 && { label: "Stop", run: () => (stopped = true) };
-  const timer = setTimeout(() => (hide = toast(progress, { action, seconds: 0 })), PATIENCE_MS);
+  const timer = setTimeout(() => (hide = toast(progress, { action, seconds: 0 })), PROGRESS_DELAY_MS);
   for (const [index, item] of items.entries()) {
     if (stopped) break;
     progress.textContent = `${doing} ${items.length > 1 ? `${index + 1} of ` : ""}${describe(items)}…`;

@@ -58,7 +58,7 @@ export function ask({
   });
 }
 
-// Gives true, or undefined. `submit`, if given, does the deed while the dialog is still open.
+// Gives true, or undefined if cancelled. `submit`, if given, does the work while the dialog is still open.
 export const confirm = ({ text, submit = () => true, ...rest }) =>
   ask({ body: element("p", { className: "wrap" }, text), submit, ...rest });
 

@@ -3,13 +3,13 @@
 export const byId = (id) => document.getElementById(id);
 
 // Lists are flattened, and null, undefined and false are left out.
-const present = (children) =>
+const flatten = (children) =>
   children.flat(Infinity).filter((child) => child != null && child !== false);
 
 // `role` and keys with a dash are attributes. All other keys are properties.
 export function element(tag, properties = {}, ...children) {
   const made = document.createElement(tag);
-  made.append(...present(children));
+  made.append(...flatten(children));
   for (const [key, value] of Object.entries(properties)) {
     if (value == null) continue;
     if (key === "role" || key.includes("-")) made.setAttribute(key, value);
@@ -19,7 +19,7 @@ export function element(tag, properties = {}, ...children) {
 }
 
 export function fill(parent, ...children) {
-  parent.replaceChildren(...present(children));
+  parent.replaceChildren(...flatten(children));
 }
 
 let ids = 0;

@@ -1,4 +1,4 @@
-// Speeds, times and counts as people read them.
+// Speeds, times, counts and places as people read them.
 
 import { formatShare, formatSize } from "./sizes.js";
 
@@ -24,3 +24,11 @@ export const usedOf = ({ used, quota }) =>
   quota === null ? `${formatSize(used)} used` : `${formatShare(used, quota)} used`;
 
 export const spaceName = (space) => space.name ?? "My files";
+
+export const formatPlace = (space, names) => [spaceName(space), ...names].join(" / ");
+
+// Such as "3 files" for a folder, counting those in its subfolders. False for a file.
+export const fileCount = (item) => item.type === "folder" && count(item.files, "file");
+
+// For a session or a token.
+export const lastUse = ({ last_used_at }) => (last_used_at ? `last used ${formatTime(last_used_at)}` : "never used");

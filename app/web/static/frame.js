@@ -1,4 +1,4 @@
-// The side bar: places, the quota, the theme and signing out.
+// The side bar: links to spaces and pages, the quota, the theme and signing out.
 
 import { HOME, apiUrl, call, get } from "./api.js";
 import { tell } from "./dialogs.js";

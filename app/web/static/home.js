@@ -17,7 +17,7 @@ import { currentRoute } from "./router.js";
 import { emptyState, errorState } from "./widgets.js";
 
 const known = { account: null, spaces: null, uploads: [] };
-let leaving = new AbortController();
+let pageLifetime = new AbortController();
 
 const spaceOf = (route) => (route.team ? known.spaces.find(({ id }) => id === route.team) : known.spaces[0]);
 
@@ -33,8 +33,8 @@ async function refresh() {
 }
 
 async function show() {
-  leaving.abort();
-  const { signal } = (leaving = new AbortController());
+  pageLifetime.abort();
+  const { signal } = (pageLifetime = new AbortController());
   const route = currentRoute();
   const container = element("div", { className: "page" });
   try {
@@ -42,7 +42,7 @@ async function show() {
     const page = await load(route);
     signal.throwIfAborted();
     draw();
-    // Never a folder's name, since titles go into the browser's history.
+    // The title never holds a folder's name, since titles go into the browser's history.
     document.title = `${PAGES[route.page]?.title ?? "Files"} · Strongroom`;
     fill(byId("view"), container);
     byId("main").scrollTop = 0;
@@ -66,7 +66,7 @@ remember("uploads", null);
 startFrame();
 addEventListener("hashchange", show);
 addEventListener("strongroom:stored", () => refresh().catch(() => {}));
-// A file dropped beside the list would take the app's place, and end its uploads.
+// The browser would leave the app to open a file dropped beside the list, and so end its uploads.
 for (const type of ["dragover", "drop"]) {
   addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
 }

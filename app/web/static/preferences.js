@@ -1,4 +1,4 @@
-// Small things that the browser remembers. Never a name: this is on its disk in the clear.
+// Small things that the browser remembers. Store no file's name here: localStorage is not encrypted.
 
 export function recall(key, otherwise) {
   try {
@@ -8,12 +8,12 @@ export function recall(key, otherwise) {
   }
 }
 
-// A value of null forgets.
+// A value of null removes the key.
 export function remember(key, value) {
   try {
     if (value === null) localStorage.removeItem(`strongroom.${key}`);
     else localStorage.setItem(`strongroom.${key}`, JSON.stringify(value));
   } catch {
-    // Storage may be blocked or full, and nothing here is needed.
+    // Storage may be blocked or full, and the app works without its preferences.
   }
 }

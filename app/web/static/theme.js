@@ -1,4 +1,4 @@
-// Applies the chosen theme before the first paint, which is why this is no module.
+// Applies the chosen theme before the first paint, so it is a classic script: a module would run too late.
 
 try {
   const theme = localStorage.getItem("strongroom.theme");

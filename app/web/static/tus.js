@@ -23,7 +23,7 @@ export class TusUpload {
     Object.assign(this, { file, endpoint, metadata });
   }
 
-  // onRetry is told of each passing failure. findEarlier(signal) may give {url, fits(offset)} for an
+  // onRetry is told of each transient failure. findEarlier(signal) may give {url, fits(offset)} for an
   // upload that an earlier page began: it goes on if it fits, and is given up if not.
   async send({ signal, onProgress, onRetry, findEarlier } = {}) {
     let failures = 0;
@@ -44,7 +44,7 @@ export class TusUpload {
       } catch (error) {
         signal?.throwIfAborted();
         if (this.#shrinks(error)) continue;
-        if (!mayPass(error) || failures === SECONDS_BETWEEN_TRIES.length) throw error;
+        if (!isTransient(error) || failures === SECONDS_BETWEEN_TRIES.length) throw error;
         await checkReadable(this.file);
         onRetry?.(error);
         await sleep(SECONDS_BETWEEN_TRIES[failures++], signal);
@@ -55,7 +55,7 @@ export class TusUpload {
   async terminate() {
     const url = this.url;
     this.url = null;
-    // If this fails, the upload stays among the unfinished ones until it expires.
+    // If the request fails, the upload stays among the unfinished ones until it expires.
     if (url) await terminate(url).catch(() => {});
   }
 
@@ -113,7 +113,7 @@ async function offsetOf(url, signal) {
   }
 }
 
-const mayPass = (error) =>
+const isTransient = (error) =>
   error instanceof ApiError &&
   ([0, 408, 423, 429, 502, 503, 504].includes(error.status) || error.code === "offset_mismatch");
 

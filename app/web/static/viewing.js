@@ -6,8 +6,8 @@ import { request } from "./api.js";
 export async function textOf(url, most) {
   const reply = await request("GET", url, { headers: { Range: `bytes=0-${most - 1}` } });
   const bytes = new Uint8Array(await reply.arrayBuffer());
-  const marked = { "255,254": "utf-16le", "254,255": "utf-16be" }[bytes.subarray(0, 2).join()];
-  if (marked) return new TextDecoder(marked).decode(bytes);
+  const bomEncoding = { "255,254": "utf-16le", "254,255": "utf-16be" }[bytes.subarray(0, 2).join()];
+  if (bomEncoding) return new TextDecoder(bomEncoding).decode(bytes);
   if (bytes.includes(0)) return null;
   try {
     // As a stream, so that a character cut by the range's end is no error.

@@ -4,6 +4,7 @@ import { announceChange, apiUrl, call } from "../api.js";
 import { describeDone, forEach } from "../batch.js";
 import { element } from "../dom.js";
 import { spaceName } from "../format.js";
+import { mayManage } from "../rights.js";
 import { toast } from "../toasts.js";
 import { Clashes, numbered } from "./clashes.js";
 import { checkInPlace, queryFor } from "./items.js";
@@ -51,28 +52,37 @@ export async function remove(space, chosen) {
   });
 }
 
-// `folder` is {names, id}.
-export async function move(space, chosen, folder) {
-  const url = apiUrl("move", [], { space: space.id });
-  const items = outermost(chosen).filter((item) => folderOf(item) !== folder.names.join("/"));
-  const done = await place(items, { space, ...folder }, "move", (body) => call("POST", url, body));
+// `target` is {space, names, id}.
+export async function move(space, chosen, target) {
+  const send = (from, to, body) => call("POST", apiUrl("move", [], { space: to.id }), { ...body, from_space: from.id });
+  const items = outermost(chosen).filter((item) => !isDirectlyIn(target, space, item));
+  const done = await place(items, target, "move", (body) => send(space, target.space, body));
   if (!done.length) return;
-  const message = `Moved ${describeDone(done, items)} to ${folder.names.at(-1) ?? spaceName(space)}.`;
-  if (done.some(({ replaced }) => replaced)) {
-    // This move can't be undone, and Ctrl+Z must not undo the deed before it instead.
-    undoable = null;
-    toast(`${message} What was replaced is in the trash.`);
-  } else offerUndo(message, done, (item) => call("POST", url, { from: item.to, to: pathOf(item), item_id: item.id }));
+  const message = `Moved ${describeDone(done, items)} to ${describeTarget(space, target)}.`;
+  const hasReplaced = done.some(({ replaced }) => replaced);
+  const mayMoveBack = target.space.id === space.id || mayManage(target.space);
+  if (mayMoveBack && !hasReplaced) {
+    return offerUndo(message, done, (item) => send(target.space, space, { from: item.to, to: pathOf(item), item_id: item.id }));
+  }
+  // This move can't be undone, and Ctrl+Z must not undo the action before it instead.
+  undoable = null;
+  toast(hasReplaced ? `${message} What was replaced is in the trash.` : message);
 }
 
 // `target` is {space, names, id}.
 export async function copy(space, chosen, target) {
   const url = apiUrl("copy", [], { space: target.space.id });
   const send = (body) => call("POST", url, { ...body, from_space: space.id });
-  const isBeside = (item) => space.id === target.space.id && folderOf(item) === target.names.join("/");
   const items = outermost(chosen);
-  const done = await place(items, target, "copy", send, isBeside);
-  if (done.length) toast(`Copied ${describeDone(done, items)} to ${target.names.at(-1) ?? spaceName(target.space)}.`);
+  const done = await place(items, target, "copy", send, (item) => isDirectlyIn(target, space, item));
+  if (done.length) toast(`Copied ${describeDone(done, items)} to ${describeTarget(space, target)}.`);
+}
+
+const isDirectlyIn = (target, space, item) => space.id === target.space.id && folderOf(item) === target.names.join("/");
+
+function describeTarget(from, { space, names }) {
+  if (!names.length) return spaceName(space);
+  return space.id === from.id ? names.at(-1) : `${names.at(-1)} in ${spaceName(space)}`;
 }
 
 function place(items, target, verb, send, keepsBoth = () => false) {
@@ -95,7 +105,7 @@ function place(items, target, verb, send, keepsBoth = () => false) {
 }
 
 // A search can select both a folder and something in it, which goes wherever the folder does.
-function outermost(items) {
+export function outermost(items) {
   const folders = new Set(items.filter(({ type }) => type === "folder").map(pathOf));
   return items.filter(({ names }) => !names.some((_, depth) => folders.has(names.slice(0, depth).join("/"))));
 }

@@ -36,10 +36,10 @@ const OUTCOMES = {
 // What replacing `taken` does, as a sentence for each kind of consequence.
 function consequences(verb, taken) {
   const links = `${count(taken.links, "link")} to it${taken.type === "folder" ? ", or to what it holds," : ""}`;
-  const fate = verb === "move" ? "will stop working" : "will go on working, and give out the new content";
+  const effect = verb === "move" ? "will stop working" : "will go on working, and give out the new content";
   return {
     [taken.type]: OUTCOMES[verb][taken.type],
-    ...(taken.links > 0 && { links: `${links} ${fate}.` }),
+    ...(taken.links > 0 && { links: `${links} ${effect}.` }),
     ...(taken.links_above > 0 && { above: "It is in a shared folder, whose link will give out the new content." }),
   };
 }

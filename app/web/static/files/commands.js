@@ -2,6 +2,7 @@
 // A command is {label, icon, run}, and is absent where it can't be done.
 
 import { describe } from "../format.js";
+import { mayManage, mayWrite } from "../rights.js";
 import { folderHref, itemHref } from "../router.js";
 import { copy, download, move, remove } from "./actions.js";
 import { pick } from "./dropping.js";
@@ -37,12 +38,12 @@ export function selectionCommands(page) {
   if (!items.length) return {};
   const one = items.length === 1 && items[0];
   const isWholeFolder = !one && !source.query && source.complete && items.length === source.items.length;
-  const whither = (verb, spaces) =>
+  const pickTarget = (verb, spaces, noteFor) =>
     pickFolder({
       title: `${verb} ${describe(items)}`,
       action: `${verb} here`,
       barred: new Set(items.map(({ id }) => id)),
-      ...{ spaces, space, names },
+      ...{ spaces, space, names, noteFor },
     });
   return {
     open: one && { label: one.type === "file" ? "Preview" : "Open", icon: "eye", run: () => page.open(one) },
@@ -62,7 +63,7 @@ export function selectionCommands(page) {
       label: "Move",
       icon: "move",
       async run() {
-        const target = await whither("Move", [space]);
+        const target = await pickTarget("Move", mayManage(space) ? context.spaces.filter(mayWrite) : [space], (to) => moveNote(space, to));
         if (target) await move(space, items, target);
       },
     },
@@ -70,7 +71,7 @@ export function selectionCommands(page) {
       label: "Copy",
       icon: "copy",
       async run() {
-        const target = await whither("Copy", context.spaces.filter(({ role }) => role === "write"));
+        const target = await pickTarget("Copy", context.spaces.filter(mayWrite));
         if (target) await copy(space, items, target);
       },
     },
@@ -85,6 +86,17 @@ export function selectionCommands(page) {
       },
     },
   };
+}
+
+function moveNote(from, to) {
+  if (!mayManage(from)) return "Only this team's managers can move items out of it. You can copy them instead.";
+  if (to.id === from.id) return "";
+  const access = [
+    from.kind === "team" && `Members of ${from.name} lose access.`,
+    to.kind === "team" && `Members of ${to.name} get access.`,
+    !mayManage(to) && "You can't undo this move: only that team's managers can move items out of it.",
+  ];
+  return ["Old versions and links move too.", ...access].filter(Boolean).join(" ");
 }
 
 // The open folder's id is known only once its listing has come, so `item` is a function.

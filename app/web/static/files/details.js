@@ -1,20 +1,21 @@
-// The panel beside the list: what an item is, how it is sealed, its links and its versions.
+// The panel beside the list: what an item is, its checksums, its encryption, its links and its versions.
 
 import { announceChange, apiUrl, call, get } from "../api.js";
 import { confirm } from "../dialogs.js";
 import { element, fill } from "../dom.js";
-import { count, formatTime, spaceName } from "../format.js";
+import { count, formatPlace, formatTime } from "../format.js";
 import { icon } from "../icons.js";
 import { iconOf } from "../kinds.js";
+import { mayManage, mayWrite } from "../rights.js";
 import { formatSize } from "../sizes.js";
 import { toast } from "../toasts.js";
 import { badge, emptyState, facts, iconButton, loadInto } from "../widgets.js";
-import { fileUrl } from "./actions.js";
+import { fileUrl, outermost } from "./actions.js";
 import { checkInPlace, queryFor } from "./items.js";
 import { DEVICES } from "./sealing.js";
 import { linksOf } from "./sharing.js";
 
-// Holding an arrow key passes many items, and none of them is worth a request.
+// Requests wait this long, so that holding an arrow key doesn't send some for every row it passes.
 const SETTLE_MS = 120;
 
 export class Details {
@@ -49,12 +50,13 @@ export class Details {
     if (!item.names.length) {
       return fill(this.#body, emptyState("info", "Nothing selected", "Select a file or a folder to see more of it."));
     }
-    fill(this.#body, this.#facts(item), rest);
+    const summary = element("div", {}, this.#facts(item));
+    fill(this.#body, summary, rest);
     const afterChange = () => {
       this.element.focus();
       this.reload();
     };
-    this.#timer = setTimeout(() => (this.#load = loadInto(rest, () => this.#sections(item, afterChange))), SETTLE_MS);
+    this.#timer = setTimeout(() => (this.#load = loadInto(rest, () => this.#sections(item, summary, afterChange))), SETTLE_MS);
   }
 
   reload() {
@@ -69,30 +71,36 @@ export class Details {
       facts([
         ["Folders", (items.length - files.length).toLocaleString()],
         ["Files", files.length.toLocaleString()],
-        ["Size of the files", formatSize(files.reduce((total, { size }) => total + size, 0))],
+        ["Total size", formatSize(outermost(items).reduce((total, { size }) => total + size, 0))],
       ]),
     );
   }
 
   #facts(item) {
     return facts([
-      item.type === "file" && ["Size", element("span", { title: count(item.size, "byte") }, formatSize(item.size))],
+      "size" in item && ["Size", element("span", { title: count(item.size, "byte") }, formatSize(item.size))],
+      item.type === "folder" && "files" in item && ["Holds", count(item.files, "file")],
       item.modified_at && ["Modified", formatTime(item.modified_at)],
-      ["Folder", [spaceName(this.space), ...item.names.slice(0, -1)].join(" / ")],
+      ["Folder", formatPlace(this.space, item.names.slice(0, -1))],
     ]);
   }
 
-  async #sections(item, reload) {
-    const [links, versions] = await Promise.all([
+  async #sections(item, summary, reload) {
+    const [links, versions, folder] = await Promise.all([
       linksOf(this.space, item, reload),
       item.type === "file" && get(apiUrl("versions", item.names, queryFor(this.space, item))),
       item.type === "folder" && checkInPlace(this.space, item),
     ]);
+    // The open folder has no row in the list, so its size is known only now.
+    if (folder) fill(summary, this.#facts({ ...item, ...folder }));
+    const isPurgeWithheld = versions && versions.items.length > 1 && mayWrite(this.space) && !mayManage(this.space);
+    const purgeNote = isPurgeWithheld && element("p", { className: "quiet small" }, "Only this team's managers can delete old versions.");
     const lines = versions && versions.items.map((version, age) => this.#version(item, version, age, reload));
     return [
       versions && section("Encryption", encryption(versions.items[0])),
+      item.crc32 && section("Checksums", checksums(item)),
       links && section("Links", links),
-      versions && section("Versions", element("ul", { className: "entries" }, lines)),
+      versions && section("Versions", [element("ul", { className: "entries" }, lines), purgeNote]),
     ];
   }
 
@@ -127,11 +135,10 @@ export class Details {
         element("div", {}, when, " ", !age && badge("Current", "accent")),
         element("div", { className: "quiet small clip" }, [formatSize(size), author].filter(Boolean).join(" · ")),
       ),
-      age > 0 &&
-        space.role === "write" && [
-          iconButton("restore", "Restore this version", restore),
-          iconButton("trash", "Delete this version", erase),
-        ],
+      age > 0 && [
+        mayWrite(space) && iconButton("restore", "Restore this version", restore),
+        mayManage(space) && iconButton("trash", "Delete this version", erase),
+      ],
       element("a", { ...saving, title: label, "aria-label": label }, icon("download")),
     );
   }
@@ -145,6 +152,13 @@ function encryption({ cipher, legacy, devices, size }) {
   const share = ([kind, name]) =>
     element("div", { title: count(devices[kind], "byte") }, `${name} `, element("span", { className: "quiet" }, percent(devices[kind] / size)));
   return facts([["Cipher", [cipher, " ", legacy && badge("legacy", "caution")]], used.length && ["Sealed by", used.map(share)]]);
+}
+
+// The API gives digests in base64. They are shown in hex, as sha256sum and md5sum print them.
+function checksums({ crc32, digests }) {
+  const hex = (base64) => [...atob(base64)].map((byte) => byte.charCodeAt(0).toString(16).padStart(2, "0")).join("");
+  const verified = Object.entries(digests ?? {}).map(([name, base64]) => [name === "sha" ? "SHA-1" : name.toUpperCase(), hex(base64)]);
+  return facts([["CRC-32", crc32], ...verified].map(([name, value]) => [name, element("code", { className: "checksum" }, value)]));
 }
 
 const percent = (share) => (share < 0.01 ? "under 1%" : `${Math.round(100 * share)}%`);

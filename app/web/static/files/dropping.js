@@ -21,11 +21,11 @@ export function pick({ folder = false } = {}) {
 
 // Call this before any await in the drop's handler: the browser empties `transfer` after it.
 export async function dropped(transfer) {
-  const tops = [...transfer.items]
+  const topItems = [...transfer.items]
     .filter(({ kind }) => kind === "file")
     .map((item) => [item.webkitGetAsEntry(), item.getAsFile()]);
   const found = [];
-  for (const [entry, file] of tops) {
+  for (const [entry, file] of topItems) {
     if (entry?.isDirectory) await walk(entry, [entry.name], found);
     else found.push({ names: [file.name], file });
   }
@@ -54,24 +54,24 @@ async function walk(entry, names, found) {
 // `here()` the same for the open one.
 // `onDrop(transfer, folder, isRows)` gets files from outside, or rows of the list.
 export function acceptDrops(area, { folderAt, here, onDrop }) {
-  let lit = null;
-  const light = (part) => {
-    lit?.classList.remove("target");
-    (lit = part)?.classList.add("target");
+  let highlighted = null;
+  const highlight = (part) => {
+    highlighted?.classList.remove("target");
+    (highlighted = part)?.classList.add("target");
   };
-  const aim = ({ dataTransfer: { types }, target }) => {
+  const dropTarget = ({ dataTransfer: { types }, target }) => {
     if (types.includes(ROWS)) return folderAt(target, true);
     return types.includes("Files") && (folderAt(target, false) ?? here());
   };
   area.ondragover = (event) => {
-    const [, part] = aim(event) || [];
-    light(part);
+    const [, part] = dropTarget(event) || [];
+    highlight(part);
     if (part) event.preventDefault();
   };
-  area.addEventListener("dragleave", (event) => !area.contains(event.relatedTarget) && light(null));
+  area.addEventListener("dragleave", (event) => !area.contains(event.relatedTarget) && highlight(null));
   area.ondrop = (event) => {
-    const [folder] = aim(event) || [];
-    light(null);
+    const [folder] = dropTarget(event) || [];
+    highlight(null);
     if (!folder) return;
     event.preventDefault();
     onDrop(event.dataTransfer, folder, event.dataTransfer.types.includes(ROWS));

@@ -3,7 +3,7 @@
 // The grid itself keeps the focus and names its active row, since that row may not exist.
 
 import { element, fill } from "../dom.js";
-import { formatTime, spaceName } from "../format.js";
+import { fileCount, formatTime, spaceName } from "../format.js";
 import { icon } from "../icons.js";
 import { iconOf } from "../kinds.js";
 import { folderHref, itemHref } from "../router.js";
@@ -67,7 +67,7 @@ export class FileList {
     this.element.focus({ preventScroll: true });
   }
 
-  // How many items must be fetched again for a reload to disturb nothing.
+  // How many items a reload must fetch to keep the scroll position and the selection.
   get reach() {
     const { items, ids, active } = this.selection;
     return 1 + Math.max(this.#inSight()[1], active, items.findLastIndex(({ id }) => ids.has(id)));
@@ -133,7 +133,7 @@ export class FileList {
     return [Math.max(first - SPARE_ROWS, 0), last + SPARE_ROWS];
   }
 
-  // After a failure this stays off until the list is loaded anew, or it would ask without end.
+  // After a failure `#fetching` stays set until the list is reloaded, or each redraw would ask again.
   #fetchAhead(index) {
     const source = this.source;
     if (this.#fetching || source.complete || source.items.length > index) return;
@@ -173,7 +173,7 @@ export class FileList {
     const { space, query } = this.source;
     const cell = (className, ...content) => element("div", { role: "gridcell", className }, content);
     const isFile = item.type === "file";
-    const [size, time] = [isFile ? formatSize(item.size) : "", formatTime(item.modified_at)];
+    const [size, time] = [formatSize(item.size), formatTime(item.modified_at)];
     const link = { tabIndex: -1, draggable: false, className: "clip" };
     const href = isFile ? itemHref(space, item.names.join("/")) : folderHref(space, item.names);
     const folder = item.names.slice(0, -1).join(" / ") || spaceName(space);
@@ -194,8 +194,9 @@ export class FileList {
           "div",
           {},
           element("a", { ...link, href, title: item.name }, item.name),
-          element("span", { className: "brief clip" }, [size, query ? folder : time].filter(Boolean).join(" · ")),
+          element("span", { className: "brief clip" }, [size, fileCount(item), query ? folder : time].filter(Boolean).join(" · ")),
         ),
+        !isFile && element("span", { className: "file-count small" }, fileCount(item)),
         item.legacy && badge("legacy", "caution"),
       ),
       cell("extra", query ? element("a", { ...link, href: itemHref(space, item.path) }, folder) : item.cipher),

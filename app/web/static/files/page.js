@@ -4,6 +4,7 @@ import { element, fill } from "../dom.js";
 import { count, spaceName } from "../format.js";
 import { icon } from "../icons.js";
 import { recall, remember } from "../preferences.js";
+import { mayWrite } from "../rights.js";
 import { folderHref } from "../router.js";
 import { report, reporting, toast } from "../toasts.js";
 import { button, emptyState, errorState, iconButton, spinner } from "../widgets.js";
@@ -23,8 +24,8 @@ import { breadcrumbs, drawToolbar, openSelectionMenu } from "./toolbar.js";
 
 const TYPING_MS = 250;
 // Finding an item by name means fetching all before it, which is not worth it past this many.
-const FURTHEST_FIND = 5000;
-const roomy = matchMedia("(min-width: 64.01rem)");
+const MOST_ITEMS_TO_SCAN = 5000;
+const wideScreen = matchMedia("(min-width: 64.01rem)");
 
 let hasShown = false;
 
@@ -42,7 +43,7 @@ class FilesPage {
 
   constructor(context) {
     const { space, names, signal } = context;
-    Object.assign(this, { context, space, names, signal, writable: space.role === "write" });
+    Object.assign(this, { context, space, names, signal, writable: mayWrite(space) });
     this.folder = { type: "folder", name: names.at(-1) ?? spaceName(space), names };
     this.details = new Details(space, () => this.showDetails(false));
     this.list = new FileList(
@@ -70,14 +71,14 @@ class FilesPage {
     );
     this.#search.placeholder = `Search ${this.folder.name}`;
     this.#search.value = context.params.get("q") ?? "";
-    this.#setDetails(roomy.matches && recall("details", false));
+    this.#setDetails(wideScreen.matches && recall("details", false));
     this.#load();
     this.#listenToSearch();
     this.#listenToKeys();
     if (this.writable) this.#listenToDrops(container, pane);
     addEventListener("strongroom:stored", () => this.reload(), { signal });
     signal.addEventListener("abort", () => this.source.close());
-    // What had the focus went with the last page. A page just loaded leaves it at the top.
+    // Navigating removed the element that had the focus. On the first load, the focus stays at the top.
     if (hasShown && document.activeElement === document.body) this.list.focus();
     hasShown = true;
     await this.#find(context.params.get("select")).catch(() => {});
@@ -111,11 +112,11 @@ class FilesPage {
   }
 
   showDetails(open) {
-    if (roomy.matches) remember("details", open);
+    if (wideScreen.matches) remember("details", open);
     const hadFocus = this.details.element.contains(document.activeElement);
     this.#setDetails(open);
     this.#drawSelection();
-    if (open && !roomy.matches) this.details.element.focus();
+    if (open && !wideScreen.matches) this.details.element.focus();
     if (!open && hadFocus) this.list.focus();
   }
 
@@ -132,13 +133,14 @@ class FilesPage {
   }
 
   #draw() {
-    const { items, complete, query, folderId } = this.source;
-    if (folderId) this.folder = { ...this.folder, id: folderId };
+    const { items, complete, query, folderId, folderEtag } = this.source;
+    if (folderId) this.folder = { ...this.folder, id: folderId, etag: folderEtag };
     this.list.element.classList.toggle("empty", !items.length);
     fill(this.#notice, !items.length && (complete ? this.#emptyState() : spinner()));
     const tally = count(items.length, query ? "result" : "item");
     this.#status.textContent = items.length ? (complete ? tally : `${tally} so far`) : "";
     this.list.show(this.source);
+    this.#drawSelection();
   }
 
   #emptyState() {
@@ -188,7 +190,7 @@ class FilesPage {
     if (!name) return;
     const { source } = this;
     const position = () => source.items.findIndex((item) => item.name === name);
-    await source.loadUntil((items) => items.length >= FURTHEST_FIND || position() >= 0);
+    await source.loadUntil((items) => items.length >= MOST_ITEMS_TO_SCAN || position() >= 0);
     if (source !== this.source || position() < 0) return;
     this.list.selection.only(position());
     this.list.reveal(position());
@@ -225,7 +227,7 @@ class FilesPage {
   #listenToKeys() {
     const ofFolder = (name) => () => folderCommands(this)[name]?.run?.();
     const ofSelection = (name) => () => selectionCommands(this)[name]?.run?.();
-    const covered = () => !roomy.matches && !this.details.element.hidden;
+    const detailsCoverList = () => !wideScreen.matches && !this.details.element.hidden;
     const commands = {
       "/": () => this.#search.focus(),
       "?": showKeys,
@@ -235,7 +237,7 @@ class FilesPage {
       F2: ofSelection("rename"),
       Delete: ofSelection("remove"),
       Backspace: ofFolder("up"),
-      Escape: () => (covered() ? this.showDetails(false) : this.list.selection.clear()),
+      Escape: () => (detailsCoverList() ? this.showDetails(false) : this.list.selection.clear()),
       "Ctrl+Backspace": ofSelection("remove"),
       "Ctrl+a": () => this.list.selectAll(),
       "Ctrl+z": undoLast,
@@ -260,7 +262,7 @@ class FilesPage {
         return [item, target.closest(".line")];
       },
       onDrop: reporting(async (transfer, folder, isRows) => {
-        if (isRows) await move(this.space, this.#dragged.splice(0), folder);
+        if (isRows) await move(this.space, this.#dragged.splice(0), { ...folder, space: this.space });
         else await this.upload(await dropped(transfer), folder);
       }),
     });

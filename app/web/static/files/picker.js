@@ -6,15 +6,19 @@ import { element, fill } from "../dom.js";
 import { spaceName } from "../format.js";
 import { icon } from "../icons.js";
 import { iconOf } from "../kinds.js";
+import { mayWrite } from "../rights.js";
 import { button, field, loadInto, select } from "../widgets.js";
 import { newFolder } from "./naming.js";
 
 const PAGE = 200;
 
 // Gives {space, names, id}, or undefined. The folders whose ids are in `barred` are not offered.
-export function pickFolder({ title, action, spaces, space, names, barred }) {
-  const trail = element("div", { className: "trail grow" });
+// `noteFor(space)` gives the text to show while that space is chosen.
+export function pickFolder({ title, action, spaces, space, names, barred = new Set(), noteFor = () => "" }) {
+  const trail = element("div", { className: "picker-trail grow" });
   const list = element("div", { className: "picker", tabIndex: -1 });
+  const note = element("p", { className: "quiet small", role: "status" });
+  const maker = button("New folder", makeFolder, { icon: "folderPlus" });
   if (!spaces.some(({ id }) => id === space.id)) [space, names] = [spaces[0], []];
   let id;
 
@@ -26,6 +30,8 @@ export function pickFolder({ title, action, spaces, space, names, barred }) {
     ];
     if (list.isConnected) list.focus();
     fill(trail, [spaceName(space), ...names].map(step));
+    note.textContent = noteFor(space);
+    [note.hidden, maker.hidden] = [!note.textContent, !mayWrite(space)];
     const holder = element("div");
     fill(list, holder);
     loadInto(holder, async () => {
@@ -70,8 +76,9 @@ export function pickFolder({ title, action, spaces, space, names, barred }) {
     large: true,
     body: [
       spaces.length > 1 && field("Place", select({ value: space.id, onchange: changeSpace }, choices)),
-      element("div", { className: "row" }, trail, button("New folder", makeFolder, { icon: "folderPlus" })),
+      element("div", { className: "row" }, trail, maker),
       list,
+      note,
     ],
     submit: async () => ({ space, names, id: id ?? (await get(apiUrl("folders", names, { space: space.id, limit: 1 }))).id }),
   });

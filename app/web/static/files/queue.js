@@ -97,7 +97,7 @@ function send(job, signal) {
   if (job.unreadable) throw job.unreadable;
   if (!job.file) return call("PUT", apiUrl("folders", names, { space: job.space.id }), undefined, { signal });
   job.transfer ??= new Transfer(job.file, job.space, names, { ...job.options, replacedId: job.replacedId });
-  // The first report says what the server had already, and is no measure of speed.
+  // The first progress report gives the bytes that the server had already, so the speed ignores it.
   let before = Infinity;
   return job.transfer.send({
     signal,

@@ -51,9 +51,9 @@ function fold() {
 
 function draw() {
   const { jobs } = queue;
-  const having = (state) => jobs.filter((job) => job.state === state).length;
+  const countIn = (state) => jobs.filter((job) => job.state === state).length;
   const [moving, pending] = [jobs.filter(isMoving), jobs.filter(isPending)];
-  const [done, failed, paused] = ["done", "failed", "paused"].map(having);
+  const [done, failed, paused] = ["done", "failed", "paused"].map(countIn);
   const counted = jobs.filter((job) => job.state === "done" || isPending(job));
   const sum = (some, key) => some.reduce((total, job) => total + job[key], 0);
   const [sent, size] = [sum(counted, "sent"), sum(counted, "size")];
@@ -72,7 +72,7 @@ function draw() {
     speed && `${formatDuration((sum(moving, "size") - sum(moving, "sent")) / speed)} left`,
     counted.length > MOST_LINES && pending.length && `${count(pending.length, "file")} to go`,
     done > folders && folders && count(folders, "empty folder"),
-    ...["skipped", "cancelled"].map((state) => having(state) && `${having(state).toLocaleString()} ${state}`),
+    ...["skipped", "cancelled"].map((state) => countIn(state) && `${countIn(state).toLocaleString()} ${state}`),
   ];
   setText(summary, parts.filter(Boolean).join(" · "));
   bar.value = sent / size || 0;

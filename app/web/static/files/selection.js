@@ -1,4 +1,4 @@
-// Which items are selected, and which has the keyboard. Items are known by id, so all of this
+// Which items are selected, and which has the keyboard's focus. Items are known by id, so all of this
 // outlives a reload of the list.
 
 export class Selection {

@@ -5,6 +5,7 @@ import { ask, confirm, tell } from "../dialogs.js";
 import { element } from "../dom.js";
 import { count, formatDate } from "../format.js";
 import { icon } from "../icons.js";
+import { mayWrite } from "../rights.js";
 import { formatShare, parseSize } from "../sizes.js";
 import { toast } from "../toasts.js";
 import { button, copyText, field, iconButton, select, sizeField } from "../widgets.js";
@@ -18,10 +19,10 @@ const KINDS = [
 export async function linksOf(space, item, reload) {
   const { items } = await get(apiUrl("shares", [], { space: space.id, path: item.names.join("/") }));
   const create = async () => (await createLink(space, item)) && reload();
-  if (!items.length && space.role !== "write") return null;
+  if (!items.length && !mayWrite(space)) return null;
   return [
     element("ul", { className: "entries" }, items.map((link) => line(link, reload))),
-    space.role === "write" && button("Create link", create, { icon: "plus" }),
+    mayWrite(space) && button("Create link", create, { icon: "plus" }),
   ];
 }
 
@@ -51,7 +52,7 @@ function line(link, reload) {
   );
 }
 
-// Gives true, or undefined. `subject` is what the question calls the link.
+// Gives true, or undefined if it is cancelled. `subject` names the link in the question.
 export async function revokeLink({ id }, subject = "It") {
   const revoked = await confirm({
     title: "Revoke this link?",

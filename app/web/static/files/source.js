@@ -9,8 +9,9 @@ const LATER_PAGES = 1000;
 export class Source {
   items = [];
   complete = false;
-  // Of the folder that `items` are from. A search has none.
+  // The id and ETag of the folder that `items` are from. A search has neither.
   folderId;
+  folderEtag;
   #cursor = null;
   #turn = Promise.resolve();
   #nextReload = null;
@@ -67,6 +68,7 @@ export class Source {
     const page = await get(url, this.#stop.signal);
     this.#stop.signal.throwIfAborted();
     if (cursor && page.id !== folderId) throw new Error("Another folder has taken this one's name.");
+    if (!cursor) this.folderEtag = page.etag;
     for (const item of page.items) {
       items.push({ ...item, names: item.path?.split("/") ?? [...names, item.name] });
     }

@@ -9,7 +9,7 @@ const LARGEST_PUT = 4 * 1024 * 1024;
 export const isClash = (error) => error.code === "already_exists" || error.code === "precondition_failed";
 
 export class Transfer {
-  // The unfinished upload that it goes on with, as the API lists it.
+  // The unfinished upload that this transfer resumes, as the API lists it.
   #earlier = null;
   #tus;
   #isSameUpload;
@@ -38,7 +38,7 @@ export class Transfer {
       upload.item_id === (replacedId ?? null);
   }
 
-  // The cipher of the earlier upload, if it goes on with one.
+  // The cipher of the earlier upload, if this transfer resumes one.
   get resumedAs() {
     return this.#earlier && this.#tus.url === uploadUrl(this.#earlier) ? this.#earlier.cipher : null;
   }
@@ -55,7 +55,7 @@ export class Transfer {
     inQueue.delete(this.#tus);
   }
 
-  // It keeps the cipher that it began with, unless the user has chosen another on this page.
+  // A resumed upload keeps the cipher that it began with, unless the user has chosen another on this page.
   async #findEarlier(signal) {
     const earlier = (this.#earlier = (await unfinishedUploads(signal)).find(this.#isSameUpload));
     if (!earlier) return null;

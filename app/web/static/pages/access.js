@@ -6,7 +6,7 @@ import { element } from "../dom.js";
 import { count } from "../format.js";
 import { checkbox, field } from "../widgets.js";
 import { newPasswordField, note, passwordField } from "./parts.js";
-import { present } from "./quotas.js";
+import { fetchCurrent } from "./quotas.js";
 
 export const keepTokensBox = (label = "Keep the API tokens working") => checkbox(label, { name: "keepTokens" });
 
@@ -53,7 +53,7 @@ export const endAccessOf = (account) =>
       linksBox("its"),
     ],
     async submit({ links }) {
-      await present("account", account);
+      await fetchCurrent("account", account);
       return tally(await call("POST", apiUrl("accounts", [account.name, "revoke-access"]), { links: Boolean(links) }), links);
     },
   });

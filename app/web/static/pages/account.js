@@ -7,14 +7,15 @@ import { PAGES } from "../frame.js";
 import { pageHref } from "../router.js";
 import { formatSize } from "../sizes.js";
 import { heading } from "../widgets.js";
-import { sessionsCard, tokensCard } from "./credentials.js";
-import { card, live } from "./parts.js";
+import { card, reloadable } from "./parts.js";
 import { securityCard } from "./security.js";
+import { sessionsCard } from "./sessions.js";
+import { tokensCard } from "./tokens.js";
 
 const SHARES = { files: "Files", versions: "Old versions", trash: "Trash", uploads: "Unfinished uploads" };
 
 export function render(container, context) {
-  const [usage] = live(async () => breakdown(await get(apiUrl("usage"), context.signal)));
+  const [usage] = reloadable(async () => breakdown(await get(apiUrl("usage"), context.signal)));
   const [sessions, reloadSessions] = sessionsCard(context);
   const [tokens, reloadTokens] = tokensCard(context);
   fill(

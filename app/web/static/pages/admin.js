@@ -7,8 +7,8 @@ import { formatDate, usedOf } from "../format.js";
 import { toast } from "../toasts.js";
 import { badge, button, checkbox, emptyState, field, heading } from "../widgets.js";
 import { endAccessOf, keepTokensBox } from "./access.js";
-import { card, live, moreButton, newPasswordField, note, record, records } from "./parts.js";
-import { confirmLoss, edited, present, quotaBar, quotaField, quotaIn } from "./quotas.js";
+import { card, moreButton, newPasswordField, note, record, records, reloadable } from "./parts.js";
+import { changedFields, confirmDeletion, fetchCurrent, quotaBar, quotaField, quotaIn } from "./quotas.js";
 import { teamsCard } from "./teams.js";
 
 export function render(container, context) {
@@ -17,7 +17,7 @@ export function render(container, context) {
     return fill(container, heading("Administration"), refusal);
   }
   // `change` gives what to tell the user, or nothing if it was cancelled.
-  const acting = (change) => async () => {
+  const thenReload = (change) => async () => {
     try {
       const message = await change();
       if (message) toast(message);
@@ -25,21 +25,21 @@ export function render(container, context) {
       await Promise.all([reload(), reloadTeams(), context.refresh()]);
     }
   };
-  const [list, reload] = live(async () => {
+  const [list, reload] = reloadable(async () => {
     const { items } = await get(apiUrl("accounts"), context.signal);
-    return records(items.map((account) => line(account, account.id === context.account.id, acting)));
+    return records(items.map((account) => line(account, account.id === context.account.id, thenReload)));
   });
-  const [teams, reloadTeams] = teamsCard(context, acting);
-  const actions = button("Add account", acting(add), { icon: "plus" });
+  const [teams, reloadTeams] = teamsCard(context, thenReload);
+  const actions = button("Add account", thenReload(add), { icon: "plus" });
   fill(container, heading("Administration"), card({ title: "Accounts", actions }, list), teams);
 }
 
-function line(account, isSelf, acting) {
+function line(account, isSelf, thenReload) {
   const entry = (label, icon, change, danger) => ({
     ...{ label, icon, danger },
-    run: acting(async () => change(await present("account", account))),
+    run: thenReload(async () => change(await fetchCurrent("account", account))),
   });
-  // Done to one's own account, these would end the session or the right to be on this page.
+  // These actions aren't offered for one's own account: they would end the session or its admin rights.
   const forOthers = [
     entry("Reset password", "key", resetPassword),
     entry("End all access", "alert", endAccessOf),
@@ -66,7 +66,7 @@ function line(account, isSelf, acting) {
 
 // The API goes by name, which may have passed to another account while a dialog was open.
 async function patch(account, change) {
-  await present("account", account);
+  await fetchCurrent("account", account);
   return call("PATCH", apiUrl("accounts", [account.name]), change);
 }
 
@@ -96,7 +96,7 @@ const setQuota = async (account) =>
     title: `Quota of ${account.name}`,
     action: "Save",
     body: [note(`${usedOf(account)}. A lower quota deletes nothing, and stops new uploads.`), quotaField(account.quota)],
-    submit: (values) => patch(account, edited(account, { quota: quotaIn(values) })),
+    submit: (values) => patch(account, changedFields(account, { quota: quotaIn(values) })),
   })) && "The quota is set.";
 
 const resetPassword = async (account) =>
@@ -142,4 +142,4 @@ const enable = async (account) =>
   })) && `Enabled ${account.name}.`;
 
 const remove = (account) =>
-  confirmLoss(account, "account", apiUrl("accounts", [account.name]), "What it wrote in team folders stays.");
+  confirmDeletion(account, "account", apiUrl("accounts", [account.name]), "What it wrote in team folders stays.");

@@ -6,7 +6,7 @@ import { element, fill } from "../dom.js";
 import { icon } from "../icons.js";
 import { pageHref } from "../router.js";
 import { badge, button, emptyState, facts, field, heading, iconButton, select } from "../widgets.js";
-import { live, record, records } from "./parts.js";
+import { record, records, reloadable } from "./parts.js";
 
 const TERMS = ["since", "until", "account", "action", "outcome", "path", "item_id"];
 const TIME = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "medium" });
@@ -45,7 +45,7 @@ export function render(container, { account, params, signal }) {
   const query = { ...terms, since: asInstant(terms.since), until: asInstant(terms.until) };
   const exporter = (format, label) =>
     element("a", { className: "button", href: apiUrl("audit/export", [], { ...query, format }), download: "" }, icon("download"), label);
-  const [list, reload] = live(() => results(query, signal), "card audit");
+  const [list, reload] = reloadable(() => results(query, signal), "card audit");
   fill(
     container,
     heading("Audit log", element("div", { className: "row" }, exporter("csv", "Export CSV"), exporter("jsonl", "Export JSON lines"))),
@@ -123,13 +123,13 @@ function line(event) {
     badges: outcome !== "ok" && badge(...OUTCOMES[outcome]),
     details: [who, token, event.address, event.space_name, event.detail],
     aside: element("time", { dateTime: event.time }, time),
-    actions: iconButton("info", `Details of ${action} at ${time}`, () => tell(action, particulars(event))),
+    actions: iconButton("info", `Details of ${action} at ${time}`, () => tell(action, eventDetails(event))),
   });
 }
 
 const closeDialog = ({ target }) => target.closest("dialog").close();
 
-const particulars = (event) =>
+const eventDetails = (event) =>
   facts(
     [
       ["Time", event.time],

@@ -18,9 +18,9 @@ const STATES = {
 
 export async function render(container, { account, signal }) {
   const list = element("div", { className: "stack" }, spinner());
-  const trouble = element("p", { className: "warning", role: "status", hidden: true });
+  const staleWarning = element("p", { className: "warning", role: "status", hidden: true });
   const about = "Each batch of a file is sealed or opened by one of these. The stored bytes are the same whichever does it.";
-  fill(container, heading("Devices"), note(about), trouble, list);
+  fill(container, heading("Devices"), note(about), staleWarning, list);
 
   let cards = new Map();
   const update = async () => {
@@ -35,8 +35,8 @@ export async function render(container, { account, signal }) {
     await new Promise((resolve) => setTimeout(resolve, account.is_admin ? 1000 : 5000));
     if (document.hidden) continue;
     const error = await update().catch((caught) => caught);
-    trouble.hidden = !error;
-    trouble.textContent = error ? `These figures are out of date. ${error.message}` : "";
+    staleWarning.hidden = !error;
+    staleWarning.textContent = error ? `These figures are out of date. ${error.message}` : "";
     if (error?.status === 401) return;
   }
 }
@@ -68,7 +68,7 @@ class DeviceCard {
     if (bytes_done !== null) this.#plot.add(bytes_done);
   }
 
-  // Only when the data changed, so that selected text stays selected.
+  // A card is redrawn only when its data changes, so that selected text stays selected.
   #draw(part, data, build) {
     const text = JSON.stringify(data);
     if (this.#shown.get(part) !== text) fill(part, build());

@@ -3,16 +3,17 @@
 import { apiUrl, get } from "../api.js";
 import { element, fill } from "../dom.js";
 import { revokeLink } from "../files/sharing.js";
-import { count, formatDate, formatTime, spaceName } from "../format.js";
+import { count, formatDate, formatPlace, formatTime, spaceName } from "../format.js";
 import { icon } from "../icons.js";
 import { iconOf } from "../kinds.js";
+import { mayWrite } from "../rights.js";
 import { folderHref, itemHref } from "../router.js";
 import { formatShare } from "../sizes.js";
 import { badge, copyText, emptyState, heading, iconButton } from "../widgets.js";
-import { live, record, records } from "./parts.js";
+import { record, records, reloadable } from "./parts.js";
 
 export function render(container, context) {
-  const [list, reload] = live(async () => {
+  const [list, reload] = reloadable(async () => {
     const [{ items }] = await Promise.all([get(apiUrl("shares"), context.signal), context.refresh()]);
     if (!items.length) {
       return emptyState("link", "No links yet", "Share a file or a folder, and its link will be listed here.");
@@ -25,13 +26,13 @@ export function render(container, context) {
 
 const hasExpired = (link) => link.expires_at !== null && new Date(link.expires_at) <= new Date();
 
-// Gives the state's name and tone. What is for good comes before what can be undone.
+// Gives the state's name and tone. Permanent states are tested before those that can be undone.
 function stateOf(link, space) {
   if (hasExpired(link)) return ["Expired", "bad"];
   if (link.max_downloads !== null && link.downloads >= link.max_downloads) return ["Used up", "bad"];
   if (link.max_bytes !== null && link.received_bytes >= link.max_bytes) return ["Full", "bad"];
   if (link.path === null) return ["Stopped: in the trash", "caution"];
-  if (space.role !== "write") return ["Stopped: you can only read here", "caution"];
+  if (!mayWrite(space)) return ["Stopped: you can only read here", "caution"];
   return ["Active", "good"];
 }
 
@@ -57,7 +58,7 @@ function line(link, space, reload) {
       link.has_password && badge("Password"),
     ],
     details: [
-      [spaceName(space), ...names.slice(0, -1)].join(" / "),
+      formatPlace(space, names.slice(0, -1)),
       tally(link),
       `made ${formatDate(link.created_at)}`,
       link.expires_at && `${hasExpired(link) ? "expired" : "until"} ${formatTime(link.expires_at)}`,

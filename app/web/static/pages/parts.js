@@ -18,7 +18,7 @@ export function card({ title, about, actions }, ...content) {
 
 // Gives a part that holds what `build` gives, and a function that builds it again. The focus
 // stays on its button or, if that is gone or has a twin in another row, in the part.
-export function live(build, className = "stack") {
+export function reloadable(build, className = "stack") {
   const part = element("div", { className, tabIndex: -1 });
   const load = loadInto(part, build);
   const nameOf = (control) => control.ariaLabel ?? control.textContent;

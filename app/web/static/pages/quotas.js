@@ -9,12 +9,12 @@ import { field, sizeField } from "../widgets.js";
 export const quotaField = (quota) => sizeField("Quota", quota, { name: "quota", placeholder: "None" });
 export const quotaIn = ({ quota }) => (quota.trim() ? parseSize(quota) : null);
 
-// Only what differs from `shown`, so that a change made elsewhere meanwhile is not put back.
-export const edited = (shown, values) =>
+// Gives the values that differ from `shown`. Sending the others could undo a change made elsewhere.
+export const changedFields = (shown, values) =>
   Object.fromEntries(Object.entries(values).filter(([key, value]) => value !== shown[key]));
 
 // The account or team as it is now. `kind` is "account" or "team".
-export async function present(kind, { id, name }) {
+export async function fetchCurrent(kind, { id, name }) {
   const found = (await get(apiUrl(`${kind}s`))).items.find((each) => each.id === id);
   if (!found) throw new Error(`The ${kind} ${name} has been deleted.`);
   return found;
@@ -27,7 +27,7 @@ export function quotaBar({ used, quota }) {
 }
 
 // Deletes an account or a team with its files, once its name is typed. Gives what to tell the user.
-export async function confirmLoss(target, kind, url, more = "") {
+export async function confirmDeletion(target, kind, url, more = "") {
   const { name } = target;
   const warning = element("p");
   let shown;
@@ -43,7 +43,7 @@ export async function confirmLoss(target, kind, url, more = "") {
     body: [warning, field(`Type the ${kind}'s name`, { name: "typed", required: true, autocomplete: "off", autocapitalize: "none" })],
     async submit({ typed }) {
       if (typed.trim().normalize() !== name.trim()) throw new Error(`That is not the ${kind}'s name.`);
-      const now = await present(kind, target);
+      const now = await fetchCurrent(kind, target);
       if (now.used > shown) {
         warn(now);
         throw new Error("More has been stored meanwhile. Check the size above, and confirm again.");

@@ -8,14 +8,14 @@ import { icon } from "../icons.js";
 import { toast } from "../toasts.js";
 import { badge, button, copyText, field } from "../widgets.js";
 import { endOwnAccess, keepTokensBox } from "./access.js";
-import { card, live, newPasswordField, note, passwordField, record, records } from "./parts.js";
+import { card, newPasswordField, note, passwordField, record, records, reloadable } from "./parts.js";
 
 const FEW_CODES = 3;
 
 export function securityCard(context, reloadAccess) {
   const action = (label, change, after = reload) =>
     button(label, async () => (await change(context.account)) && after());
-  const [list, reload] = live(async () => {
+  const [list, reload] = reloadable(async () => {
     await context.refresh();
     const { totp, recovery_codes_left: left } = context.account;
     return records([
@@ -56,7 +56,7 @@ async function changePassword({ name }) {
     title: "Change password",
     action: "Change password",
     body: [
-      // For password managers, which file the new password under it.
+      // Password managers need the account's name, to save the new password under it.
       element("input", { value: name, autocomplete: "username", hidden: true }),
       passwordField("Current password", "current_password"),
       newPasswordField("New password", "new_password"),

@@ -7,42 +7,42 @@ import { count, usedOf } from "../format.js";
 import { icon } from "../icons.js";
 import { button, field } from "../widgets.js";
 import { manageMembers } from "./members.js";
-import { card, live, moreButton, note, record, records } from "./parts.js";
-import { confirmLoss, edited, present, quotaBar, quotaField, quotaIn } from "./quotas.js";
+import { card, moreButton, note, record, records, reloadable } from "./parts.js";
+import { changedFields, confirmDeletion, fetchCurrent, quotaBar, quotaField, quotaIn } from "./quotas.js";
 
 const MOST_NAMED = 4;
 
 // Gives the card, and a function that loads it again.
-export function teamsCard(context, acting) {
+export function teamsCard(context, thenReload) {
   const showMembers = async (team) => {
     await manageMembers(team);
     await Promise.all([reload(), context.refresh()]);
   };
-  const remove = (team) => confirmLoss(team, "team", apiUrl("teams", [team.id]), "Its members' accounts stay.");
+  const remove = (team) => confirmDeletion(team, "team", apiUrl("teams", [team.id]), "Its members' accounts stay.");
   const line = (team) =>
     record({
       lead: icon("team", "kind"),
       title: team.name,
-      details: [usedOf(team), roster(team.members)],
+      details: [usedOf(team), describeMembers(team.members)],
       aside: quotaBar(team),
       actions: [
         button("Members", () => showMembers(team), { "aria-label": `Members of ${team.name}` }),
         moreButton(team.name, [
-          { label: "Rename or set quota", icon: "edit", run: acting(async () => edit(await present("team", team))) },
-          { label: "Delete", icon: "trash", danger: true, run: acting(async () => remove(await present("team", team))) },
+          { label: "Rename or set quota", icon: "edit", run: thenReload(async () => edit(await fetchCurrent("team", team))) },
+          { label: "Delete", icon: "trash", danger: true, run: thenReload(async () => remove(await fetchCurrent("team", team))) },
         ]),
       ],
     });
-  const [list, reload] = live(async () => {
+  const [list, reload] = reloadable(async () => {
     const { items } = await get(apiUrl("teams"), context.signal);
     return items.length ? records(items.map(line)) : note("There are no teams yet.");
   });
   const about = "A team shares a folder, with its own quota and trash. Only its members see the files.";
-  const actions = button("Add team", acting(() => edit(null)), { icon: "plus" });
+  const actions = button("Add team", thenReload(() => edit(null)), { icon: "plus" });
   return [card({ title: "Teams", about, actions }, list), reload];
 }
 
-function roster(members) {
+function describeMembers(members) {
   if (!members.length) return "no members";
   return members.length > MOST_NAMED ? count(members.length, "member") : members.map(({ name }) => name).join(", ");
 }
@@ -56,7 +56,7 @@ async function edit(team) {
       field("Name", { name: "team", value: team?.name, required: true, autocomplete: "off" }),
       quotaField(team ? team.quota : null),
     ],
-    submit: (values) => call(method, url, edited(team ?? {}, { name: values.team, quota: quotaIn(values) })),
+    submit: (values) => call(method, url, changedFields(team ?? {}, { name: values.team, quota: quotaIn(values) })),
   });
   return saved && `${team ? "Saved" : "Added"} ${saved.name}.`;
 }

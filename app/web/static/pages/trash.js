@@ -5,13 +5,14 @@ import { describeDone, forEach } from "../batch.js";
 import { ask, confirm } from "../dialogs.js";
 import { element, fill } from "../dom.js";
 import { numbered } from "../files/clashes.js";
-import { describe, formatTime, spaceName } from "../format.js";
+import { describe, fileCount, formatPlace, formatTime, spaceName } from "../format.js";
 import { iconOf } from "../kinds.js";
+import { mayManage, mayWrite } from "../rights.js";
 import { itemHref, pageHref } from "../router.js";
 import { formatSize } from "../sizes.js";
 import { reporting, toast } from "../toasts.js";
 import { button, checkbox, emptyState, field, heading, iconButton, select } from "../widgets.js";
-import { live, record, records } from "./parts.js";
+import { note, record, records, reloadable } from "./parts.js";
 
 const PAGE = 200;
 const LARGEST_PAGE = 1000;
@@ -20,10 +21,9 @@ export function render(container, context) {
   const { spaces, params, signal } = context;
   const space = spaces.find(({ id }) => id === (params.get("space") || spaces[0].id));
   if (!space) throw new Error("The team folder is gone, or you are not one of its members.");
-  const writable = space.role === "write";
   let [pages, latest] = [1, null];
 
-  // A change that fails halfway has changed the list too.
+  // The list is reloaded after a failure too, since some of the items may have been changed.
   const changing = (change) => async (items) => {
     try {
       await change(space, items);
@@ -31,13 +31,13 @@ export function render(container, context) {
       await Promise.all([reload(), context.refresh()]);
     }
   };
-  const actions = writable && { restore: changing(restore), purge: changing(purge) };
+  const actions = mayWrite(space) && { restore: changing(restore), purge: mayManage(space) && changing(purge) };
   const emptier = button("Empty trash", changing(() => empty(space, latest)), { icon: "trash", className: "danger", hidden: true });
 
-  const [list, reload] = live(async () => {
+  const [list, reload] = reloadable(async () => {
     const { items, next_cursor } = await fetchPages(space, { pages }, signal);
     [latest] = items;
-    emptier.hidden = !writable || !items.length;
+    emptier.hidden = !mayManage(space) || !items.length;
     if (!items.length) return emptyState("trash", "The trash is empty", "What is deleted comes here, and can be restored.");
     const more = next_cursor && button("Show more", () => (pages++, reload()), { className: "more" });
     const rest = { pages: Infinity, limit: LARGEST_PAGE, cursor: next_cursor };
@@ -69,19 +69,21 @@ function listing(space, items, fetchRest, actions) {
       lead: [actions && boxes[i], iconOf(item)],
       title: item.name,
       details: [
-        [spaceName(space), ...item.path.split("/").slice(0, -1)].join(" / "),
-        item.type === "file" && formatSize(item.size),
+        `Restores to ${formatPlace(space, item.path.split("/").slice(0, -1))}`,
+        formatSize(item.size),
+        fileCount(item),
         `deleted ${formatTime(item.deleted_at)}`,
       ],
       actions: actions && [
         iconButton("restore", `Restore ${item.name}`, () => actions.restore([item])),
-        iconButton("trash", `Delete ${item.name} for good`, () => actions.purge([item])),
+        actions.purge && iconButton("trash", `Delete ${item.name} for good`, () => actions.purge([item])),
       ],
     });
   const top = actions
     ? selectionBar(items, boxes, fetchRest, actions)
     : element("p", { className: "quiet" }, "You can only read this team folder, so its trash is not yours to change.");
-  return [top, records(items.map(line))];
+  const purgeNote = actions && !actions.purge && note("You can restore items. Only this team's managers can delete them for good.");
+  return [purgeNote, top, records(items.map(line))];
 }
 
 // "Select all" also takes in the items that are not on show.
@@ -97,7 +99,7 @@ function selectionBar(items, boxes, fetchRest, actions) {
     { className: "row", hidden: true },
     tally,
     button("Restore", () => actions.restore(chosen())),
-    button("Delete for good", () => actions.purge(chosen()), { className: "danger" }),
+    actions.purge && button("Delete for good", () => actions.purge(chosen()), { className: "danger" }),
   );
   const update = () => {
     if (!boxes.some((box) => box.checked)) unshown = [];
@@ -140,7 +142,7 @@ function askWhere(item, error, put, ofMany) {
   const value = taken ? item.path.split("/").with(-1, name).join("/") : name;
   const why = taken
     ? `Something else is now at “${item.path}”. It stays as it is.`
-    : `“${item.path}” can't go back where it was. ${error.message}`;
+    : `“${item.path}” can't be restored there. ${error.message}`;
   return ask({
     title: "That place is taken",
     action: "Restore",

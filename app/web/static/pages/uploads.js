@@ -11,7 +11,7 @@ import { formatSize } from "../sizes.js";
 import { toast } from "../toasts.js";
 import { terminate } from "../tus.js";
 import { button, emptyState, heading } from "../widgets.js";
-import { live, note, record, records } from "./parts.js";
+import { note, record, records, reloadable } from "./parts.js";
 
 export function render(container, context) {
   const named = () => context.uploads.map((upload) => ({ ...upload, name: upload.path.split("/").at(-1) }));
@@ -32,7 +32,7 @@ export function render(container, context) {
       actions: button("Cancel", cancelling(() => [upload]), { "aria-label": `Cancel ${upload.name}` }),
     });
   };
-  const [list, reload] = live(async () => {
+  const [list, reload] = reloadable(async () => {
     await context.refresh();
     all.hidden = context.uploads.length < 2;
     if (!context.uploads.length) return emptyState("upload", "No unfinished uploads");

@@ -1,4 +1,4 @@
-// What a drop link shows: a place to drop files, and how each is getting on.
+// What a drop link shows: a place to drop files, and each upload's progress.
 
 import { element, fill } from "../dom.js";
 import { dropped, pick } from "../files/dropping.js";
@@ -19,14 +19,14 @@ export function showDrop(link) {
   const tally = element("p", { role: "status" });
   const list = element("ul");
   const sent = element("div", { className: "card stack sent", hidden: true }, tally, list);
-  const those = (...states) => entries.filter(({ state }) => states.includes(state));
+  const inState = (...states) => entries.filter(({ state }) => states.includes(state));
 
   const advance = () => {
-    for (const entry of those("waiting").slice(0, AT_ONCE - those("sending").length)) entry.send();
-    const [done, failed] = [those("sent").length, those("failed").length];
-    const all = entries.length - those("cancelled").length;
+    for (const entry of inState("waiting").slice(0, AT_ONCE - inState("sending").length)) entry.send();
+    const [done, failed] = [inState("sent").length, inState("failed").length];
+    const all = entries.length - inState("cancelled").length;
     tally.textContent = `${done.toLocaleString()} of ${count(all, "file")} sent${failed ? `, ${failed} failed` : ""}`;
-    if (!those("sending").length) refreshTerms();
+    if (!inState("sending").length) refreshTerms();
   };
   const add = (picked) => {
     for (const { names, file, unreadable } of picked.filter((one) => one.file || one.unreadable)) {
@@ -46,15 +46,15 @@ export function showDrop(link) {
     element("p", { className: "quiet small" }, "The files of a folder arrive without the folder."),
   );
   acceptDrops(zone, add);
-  addEventListener("beforeunload", (event) => those("waiting", "sending").length && event.preventDefault());
-  addEventListener("pagehide", () => those("sending", "failed").forEach((entry) => entry.abandon()));
+  addEventListener("beforeunload", (event) => inState("waiting", "sending").length && event.preventDefault());
+  addEventListener("pagehide", () => inState("sending", "failed").forEach((entry) => entry.abandon()));
 
   const about = "They go to whoever gave you this link. Its other visitors can't see them.";
   const intro = [element("h1", {}, "Send files"), element("p", { className: "quiet" }, about)];
   return element("div", { className: "stack drop" }, element("div", { className: "card stack" }, intro, zone, terms), sent);
 }
 
-// Anywhere in the window: a file that missed the zone would take the page's place.
+// Drops count anywhere in the window: the browser would leave the page to open a file that missed.
 function acceptDrops(zone, add) {
   addEventListener("dragover", (event) => {
     if (!event.dataTransfer.types.includes("Files")) return;
@@ -70,7 +70,7 @@ function acceptDrops(zone, add) {
   addEventListener("drop", reporting(ondrop));
 }
 
-// Its state is waiting, sending, sent, failed or cancelled.
+// One file's upload. Its state is waiting, sending, sent, failed or cancelled.
 class Entry {
   #status = element("div");
   #bar = element("progress", { value: 0 });
@@ -107,7 +107,7 @@ class Entry {
     this.onChange();
   }
 
-  // An unfinished upload holds its whole length of the link's room until it expires.
+  // An unfinished upload counts in full against the link's limit until it expires.
   abandon() {
     const headers = { "Tus-Resumable": "1.0.0" };
     if (this.#upload?.url) fetch(this.#upload.url, { method: "DELETE", headers, keepalive: true }).catch(() => {});

@@ -1,4 +1,4 @@
-// The page of a link. Nothing that it asks for by itself costs a download.
+// The page of a link. Merely opening it doesn't count as a download.
 
 import { call, get } from "../api.js";
 import { byId, element, fill } from "../dom.js";
@@ -60,7 +60,7 @@ function passwordForm() {
     problem.textContent = "";
     try {
       await call("POST", linkUrl(["unlock"]), { password: password.value });
-      // Without the cookie the form would only come back, with no word of why.
+      // If the browser refuses the cookie, the password form would reappear with no explanation.
       await get(linkUrl()).catch((error) => {
         throw error.status === 401 ? new Error("The password is right, but this link needs cookies too.") : error;
       });

@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import { tell } from "../dialogs.js";
 import { element, fill } from "../dom.js";
-import { formatDate } from "../format.js";
+import { fileCount, formatDate } from "../format.js";
 import { icon } from "../icons.js";
 import { iconOf, kindOf } from "../kinds.js";
 import { currentRoute, folderHref } from "../router.js";
@@ -86,7 +86,7 @@ function row(link, item, names, describe) {
         ? element("a", { className: "name", href: folderHref({}, names) }, label)
         : downloadLink(names, describe, { className: "name" }, label),
     ),
-    element("td", { className: "number quiet" }, !isFolder && formatSize(item.size)),
+    element("td", { className: "number quiet" }, formatSize(item.size), isFolder && element("div", { className: "small" }, fileCount(item))),
     element("td", { className: "number quiet wide" }, formatDate(item.modified_at)),
     element(
       "td",
@@ -97,7 +97,7 @@ function row(link, item, names, describe) {
   );
 }
 
-// It asks first whether the link still works, since a browser says little of a refused download.
+// A click first checks that the link still works, since a browser says little of a refused download.
 function downloadLink(names, describe, properties, ...label) {
   const href = linkUrl(["download", ...names]);
   const onclick = reporting(async (event) => {

@@ -1,4 +1,4 @@
-// The link that this page is for.
+// The URLs and the limits of the link that this page shows.
 
 import { apiUrl, get } from "../api.js";
 import { count, formatTime } from "../format.js";
@@ -22,7 +22,7 @@ export function termsOf({ type, expires_at, downloads_left: left, bytes_left }) 
     .join(" ");
 }
 
-// A failure leaves the old words: the next download or upload will say what is wrong.
+// If the request fails, the old text stays: the next download or upload will say what is wrong.
 export async function refreshTerms() {
   const link = await get(linkUrl()).catch(() => null);
   const shown = document.querySelector(".terms");

@@ -1,0 +1,6 @@
+// What the signed-in user may do in a space, by the `rights` that the API gives for it.
+
+export const mayWrite = (space) => space.rights === "write" || space.rights === "full";
+
+// Whether the user may delete for good and move items out: true at home, and for a team's manager.
+export const mayManage = (space) => space.rights === "full";
