@@ -3,6 +3,8 @@
 Alembic is loaded only when there is something to do: it would add a tenth to every start.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from app.vault.keyring import KeyRing
 
 _PACKAGE = Path(__file__).parent.parent
 _FIRST_SEALED = "0006"
+_CACHE_KIB = 100_000
 _STAMP = table("alembic_version", column("version_num", String))
 
 
@@ -35,12 +38,28 @@ def migrate(db: Connection, ring: KeyRing) -> None:
     """The rows of a catalogue from before there were seals are taken on trust, and counted."""
     had_seals = has_seals(db)
     make_tables(db)
-    if not had_seals:
+    if had_seals:
+        return
+    with _large_cache(db):
         access_rows.seal_all(db, ring)
         placement.vouch_for_all(db, ring)
         totals.recount(db)
         spaces.recount(db)
         spaces.restart_logs(db)
+
+
+@contextmanager
+def _large_cache(db: Connection) -> Iterator[None]:
+    """Rows lie in no order of their ids, so SQLite's usual cache would read each page often."""
+    if db.dialect.name != "sqlite":
+        yield
+        return
+    usual = db.exec_driver_sql("PRAGMA cache_size").scalar_one()
+    db.exec_driver_sql(f"PRAGMA cache_size = -{_CACHE_KIB}")
+    try:
+        yield
+    finally:
+        db.exec_driver_sql(f"PRAGMA cache_size = {usual}")
 
 
 def make_tables(db: Connection, to: str | None = None) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, Row, bindparam, func, select, update
+from sqlalchemy import Connection, Row, func, select
 
 from app.db.schema import nodes, trash
 from app.runtime.errors import DamagedError
@@ -78,9 +78,20 @@ def unvouched(ring: KeyRing, rows: list[Row[*tuple[Any, ...]]]) -> Iterator[tupl
 
 def vouch_for_all(db: Connection, ring: KeyRing) -> None:
     """For a catalogue from before there were these MACs."""
-    change = update(nodes).where(nodes.c.id == bindparam("node"))
     after = b""
     while rows := page(after, db):
-        if changes := [{"node": node, "place_mac": due} for node, due in unvouched(ring, rows)]:
-            db.execute(change, changes)
+        if due := list(unvouched(ring, rows)):
+            _set_macs(db, due)
         after = rows[-1].id
+
+
+def _set_macs(db: Connection, macs: list[tuple[bytes, bytes]]) -> None:
+    """In the driver's own quickest way, since a catalogue may have millions of nodes."""
+    if db.dialect.name == "sqlite":
+        db.exec_driver_sql("UPDATE nodes SET place_mac = ?2 WHERE id = ?1", macs)
+    else:
+        db.exec_driver_sql(
+            "UPDATE nodes SET place_mac = given.mac "
+            "FROM unnest(%b::bytea[], %b::bytea[]) AS given (id, mac) WHERE nodes.id = given.id",
+            tuple(map(list, zip(*macs, strict=True))),
+        )
