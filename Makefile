@@ -11,7 +11,8 @@ PYTHON ?= $(shell for name in /usr/bin/python3 python3 python3.14 python3.13 pyt
 
 KILLS := 1000
 CRASHES := tests/upkeep/test_crashes.py
-QUICK_TESTS := tests/fs
+QUICK_TESTS := tests/fs tests/test_docs.py tests/surface/test_comparing.py tests/surface/test_documenting.py \
+	$(patsubst %,tests/library/test_%.py,damage faults policy records scheduler streams)
 SIDE_BY_SIDE := --numprocesses 2 --dist loadgroup
 
 export PATH := $(PATH):$(HOME)/.cargo/bin

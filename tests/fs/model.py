@@ -46,8 +46,10 @@ class Target(NamedTuple):
     depth: int = 0
 
 
-def stand_in(folder):
-    return "stand-in", folder
+class StandIn(NamedTuple):
+    """The id of the folder that is made in place of one in the trash."""
+
+    folder: object
 
 
 class Model:
@@ -123,7 +125,7 @@ class Model:
         tree = {}
         for path, each in self.below(space).items():
             versions = [(v.data, v.modified_at) for v in self.nodes[each].versions]
-            tree[path] = self.totals(each), versions
+            tree[path] = self.totals(each), versions, isinstance(each, StandIn)
         trash = [(self._restored_path(each), self.totals(each)) for each in self.trash_of(space)]
         nodes = [node for node in self.nodes.values() if node.space == space]
         count = sum(len(node.versions) or 1 for node in nodes) - 1
@@ -227,16 +229,16 @@ class Model:
         require(node in self.trash_of(space))
         if to is not None:
             self._attach(node, self._make_folders(space, to[:-1]), to[-1])
-        elif self.path_of(space, stand_in(node)) is not None:
-            _, parent, name, _ = self.nodes[stand_in(node)]
-            self._change(stand_in(node), parent=None)
+        elif self.path_of(space, StandIn(node)) is not None:
+            _, parent, name, _ = self.nodes[StandIn(node)]
+            self._change(StandIn(node), parent=None)
             self._attach(node, parent, name)
-            self._merge(stand_in(node), node)
+            self._merge(StandIn(node), node)
         else:
             folder, missing = self._way_back(node)
             for name, lost in missing[:-1]:
-                is_free = lost is not None and stand_in(lost) not in self.nodes
-                folder = self._make_folders(folder, (name,), stand_in(lost) if is_free else None)
+                is_free = lost is not None and StandIn(lost) not in self.nodes
+                folder = self._make_folders(folder, (name,), StandIn(lost) if is_free else None)
             self._attach(node, folder, missing[-1][0])
         del self.trash[node]
         yield from ()
@@ -369,7 +371,7 @@ class Model:
         return above, [*missing, (path[-1], node)]
 
     def _way_to(self, space, folder):
-        for each in (folder, stand_in(folder)):
+        for each in (folder, StandIn(folder)):
             if self.path_of(space, each) is not None:
                 return each, []
         if folder in self.trash_of(space):
@@ -382,7 +384,7 @@ class Model:
     def _restored_path(self, node):
         space, (folder, missing) = self.nodes[node].space, self._way_back(node)
         way = self.path_of(space, folder) + tuple(name for name, _ in missing)
-        return self.path_of(space, stand_in(node)) or way
+        return self.path_of(space, StandIn(node)) or way
 
 
 def _are_nested(one, other):

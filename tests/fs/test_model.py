@@ -12,6 +12,7 @@ import pytest
 
 from app.fs.moving import Transfer
 from app.fs.paths import as_text
+from app.fs.trash_records import _stand_in_id
 from app.runtime.errors import ConflictError, NotFoundError, QuotaError
 from tests.fs.model import Model
 from tests.fs.support import begin, content, read, stream
@@ -107,7 +108,7 @@ class Observer:
         self._installation, self._fs = installation, fs
         self.items, self.versions, self.trash = {}, {}, []
         self._contents, self._changed_at, self._folders = {}, {}, {}
-        self._mirror, self._cursor = {}, None
+        self._mirror, self._cursor, self._stand_in_ids = {}, None, set()
 
     async def describe(self):
         self._cursor = self._cursor or (await self._fs.changes()).cursor
@@ -142,7 +143,8 @@ class Observer:
             history[0][0],
             history[0][0].shown_time,
         )
-        return (item.size, item.files), versions
+        self._stand_in_ids.add(_stand_in_id(item.id))
+        return (item.size, item.files), versions, item.id in self._stand_in_ids
 
     def check_times_and_etags(self, *, after_one_operation):
         """Two operations may undo each other, and still change an ETag."""
@@ -209,6 +211,8 @@ class Chooser:
         self._fs, self._observer = self._mounts[self._space], self._observers[self._space]
         while len(chosen) < count:
             [name] = self._chance.choices(list(WEIGHTS), list(WEIGHTS.values()))
+            if name == "begin_upload" and count > 1:
+                continue  # Nothing shows which folder it came to hold, so no order could be chosen.
             if made := getattr(self, name)():
                 chosen.append(Operation(name, *made))
         return chosen

@@ -420,4 +420,4 @@ async def test_a_move_is_reported_with_both_of_its_paths_in_the_space(installati
     assert (within.path, within.to, within.item_id) == ("top/f", "top/g", file.id)
     assert (between.path, between.to, between.space_id) == ("top/g", "h", team.context.space_id)
     assert between.space_name == team.context.space_name
-    assert fs.context.space_id.hex() in between.detail
+    assert (between.from_space_id, between.detail) == (fs.context.space_id, "from the home")
