@@ -54,8 +54,10 @@ class Operation(NamedTuple):
 async def test_random_operations_match_the_model(installation, fs, seed):
     print("Seed", seed)
     mounts = {"home": fs, "team": await installation.team(fs, QUOTAS["team"])}
-    chance, model = random.Random(seed), Model(QUOTAS)
-    observers = {space: Observer(installation, mount) for space, mount in mounts.items()}
+    chance, model, stand_in_ids = random.Random(seed), Model(QUOTAS), set()
+    observers = {
+        space: Observer(installation, mount, stand_in_ids) for space, mount in mounts.items()
+    }
     chooser = Chooser(chance, mounts, observers)
     for observer in observers.values():
         await observer.describe()
@@ -104,11 +106,12 @@ def explain(model, operations, outcomes, real):
 class Observer:
     """Reads all of a mount after each step, and keeps a mirror of it from the change feed."""
 
-    def __init__(self, installation, fs):
-        self._installation, self._fs = installation, fs
+    def __init__(self, installation, fs, stand_in_ids):
+        """The observers share `stand_in_ids`, since a stand-in may move to another space."""
+        self._installation, self._fs, self._stand_in_ids = installation, fs, stand_in_ids
         self.items, self.versions, self.trash = {}, {}, []
         self._contents, self._changed_at, self._folders = {}, {}, {}
-        self._mirror, self._cursor, self._stand_in_ids = {}, None, set()
+        self._mirror, self._cursor = {}, None
 
     async def describe(self):
         self._cursor = self._cursor or (await self._fs.changes()).cursor
