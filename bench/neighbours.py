@@ -4,7 +4,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
@@ -14,6 +14,7 @@ from bench.report import Row, within
 
 _FILES, _A_FORM = 100_000, 1000
 _EVERY_SECONDS = 0.02
+_MOST_AT_ONCE = 16
 _MOST_P99_MS = 100
 
 
@@ -38,17 +39,21 @@ def run(disk: Path) -> Iterator[Row]:
 
 
 def _put_during(job: Future[None], root: str, token: str, folder: str) -> list[float]:
-    """Each upload is timed from when it was due, so that a stall counts for all that it delays."""
-    waits: list[float] = []
-    with _client(root, token) as api:
+    """Uploads start on schedule, whatever becomes of earlier ones, so a stall counts for each."""
+
+    def put(number: int, due: float) -> float:
+        api.put(f"files/{folder}/{number}", content=small.BODY).raise_for_status()
+        return 1000 * (time.perf_counter() - due)
+
+    puts: list[Future[float]] = []
+    with _client(root, token) as api, ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
         began = time.perf_counter()
         while not job.done():
-            due = began + len(waits) * _EVERY_SECONDS
+            due = began + len(puts) * _EVERY_SECONDS
             time.sleep(max(due - time.perf_counter(), 0))
-            api.put(f"files/{folder}/{len(waits)}", content=small.BODY).raise_for_status()
-            waits.append(1000 * (time.perf_counter() - due))
+            puts.append(pool.submit(put, len(puts), due))
     job.result()
-    return waits
+    return [each.result() for each in puts]
 
 
 def _client(root: str, token: str) -> httpx.Client:

@@ -23,7 +23,7 @@ from app.vault import durable
 
 WRITER = "writer"
 _PATIENCE_SECONDS = 30
-_LONGEST_PAUSE_SECONDS = 0.01
+_LONGEST_PAUSE_SECONDS = 0.004
 
 _PRAGMAS = (
     "journal_mode = WAL",
@@ -61,7 +61,7 @@ class Sqlite:
 
     def writers_turn(self) -> Lock:
         self._require_same_file()
-        pause, deadline = _LONGEST_PAUSE_SECONDS / 64, time.monotonic() + _PATIENCE_SECONDS
+        pause, deadline = _LONGEST_PAUSE_SECONDS / 32, time.monotonic() + _PATIENCE_SECONDS
         while time.monotonic() < deadline:
             try:
                 return self.locks.take(WRITER)

@@ -8,9 +8,9 @@ import asyncio
 import contextlib
 import re
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, Row, func, select
 
 from app.db.catalogue import Catalogue
 from app.db.schema import changes, spaces, versions
@@ -22,6 +22,7 @@ from app.runtime.clock import SECOND
 from app.runtime.errors import CursorExpiredError, InvalidRequestError, StrongroomError
 
 _ROWS_AT_ONCE = 500
+_BYTES_AT_ONCE = 1 << 20
 _PAGE = 1000
 """A page ends with the transaction that takes it to this many changes."""
 _POLL_SECONDS = 0.2
@@ -51,14 +52,24 @@ def page(tree: Tree, cursor: str | None) -> Page:
         if tree.db.scalar(known) is None:
             raise change_log.expired()
     after, items = max(after, start), list[Change]()
-    rows = select(changes).where(ours, changes.c.made_at > after, changes.c.made_at <= head)
-    with tree.db.execute(rows.order_by(changes.c.made_at).limit(_ROWS_AT_ONCE)) as found:
-        for row in found:
-            items += change_log.in_row(tree.ring, row, root.id)
-            after = row.made_at
-            if len(items) >= _PAGE:
-                break
+    later = ours & (changes.c.made_at > after) & (changes.c.made_at <= head)
+    for row in _first_rows(tree.db, later):
+        items += change_log.in_row(tree.ring, row, root.id)
+        after = row.made_at
+        if len(items) >= _PAGE:
+            break
     return Page(items, f"{root.id[:4].hex()}-{after:x}", after < head, clock)
+
+
+def _first_rows(db: Connection, which: ColumnElement[bool]) -> list[Row[*tuple[Any, ...]]]:
+    """A row may hold a thousand changes, so their sizes are looked at before they are fetched."""
+    sizes = select(changes.c.made_at, func.length(changes.c.sealed_changes)).where(which)
+    last, total = 0, 0
+    for made_at, size in db.execute(sizes.order_by(changes.c.made_at).limit(_ROWS_AT_ONCE)).all():
+        if total < _BYTES_AT_ONCE:
+            last, total = made_at, total + size
+    rows = select(changes).where(which, changes.c.made_at <= last)
+    return list(db.execute(rows.order_by(changes.c.made_at)))
 
 
 def _read_cursor(cursor: str, root: Item) -> int:

@@ -23,7 +23,7 @@ from app.store.store import Store
 
 T = TypeVar("T")
 
-_AT_ONCE = 200
+_AT_ONCE = 100
 _WAITS_FOR_ROOM = 20
 
 
@@ -46,7 +46,7 @@ class Steps:
                 await asyncio.sleep(0.25)
                 continue
             # Writers in other processes poll for their turn, and get it only in a pause.
-            await asyncio.sleep(min(time.monotonic() - began, 0.02) / 2)
+            await asyncio.sleep(min(time.monotonic() - began, 0.02))
             self.size = min(self.size + 1, _AT_ONCE)
             return result
         raise DiskFullError

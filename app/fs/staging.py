@@ -26,6 +26,7 @@ from app.fs.preconditions import NONE, Precondition
 from app.fs.tree import Tree
 from app.runtime.clock import as_datetime, now
 from app.runtime.errors import ConflictError, InvalidNameError, LimitError, StrongroomError
+from app.runtime.ids import next_to
 from app.runtime.settings import Settings
 from app.store.store import Store
 from app.vault.manifest import Contents, Manifest
@@ -76,7 +77,8 @@ def resolve(context: Context, tree: Tree, target: Target) -> Destination:
     if (current := None if missing else tree.child(folder, names[-1])) is not None:
         if current.is_folder:
             raise ConflictError("A folder has this name.")
-        if target.precondition.overwrite:
+        # Where the caller asks for a free path, the precondition's refusal says more.
+        if target.precondition.overwrite and "*" not in (target.precondition.if_none_match or ()):
             context.require(tree, Right.WRITE)
     target.precondition.check(current)
     return Destination(folder, (*missing, names[-1]), current)
@@ -125,7 +127,7 @@ class NewVersion:
     @property
     def id_of_new_file(self) -> bytes:
         """The same for every request that finishes one upload, so their manifests agree."""
-        return hashlib.sha256(self.id).digest()[:16]
+        return next_to(self.id, hashlib.sha256(self.id).digest()[:16])
 
 
 class Staged:

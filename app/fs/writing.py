@@ -23,7 +23,7 @@ from app.runtime.errors import (
     StrongroomError,
     UnavailableError,
 )
-from app.runtime.ids import new_id
+from app.runtime.ids import new_id, next_to
 from offload import new_key
 from offload.devices.contract import Kind
 from offload.format import Buffer
@@ -84,7 +84,8 @@ class Stage:
             staging.check_size(store.settings, preflight.allowance, size, self._size + size)
 
         check_size(size := content.declared_size)
-        new = NewVersion(new_id(), new_key(), suite.name, content.modified_at, content.digests)
+        version_id = next_to(self.staged[0].new.id, new_id()) if self.staged else new_id()
+        new = NewVersion(version_id, new_key(), suite.name, content.modified_at, content.digests)
         writer = self._writers[new.id] = BlobWriter(
             store, new.id, new.file_key, suite, device, may_embed=True, expected_size=size
         )
