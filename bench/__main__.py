@@ -28,7 +28,7 @@ _PARTS: dict[str, Callable[[argparse.Namespace], Iterator[Row]]] = {
     "latency": lambda o: latency.run(o.rounds, o.tmpfs),
     "crowds": lambda o: crowds.run(o.tmpfs),
     "growth": lambda o: growth.run(o.rounds, o.tmpfs),
-    "neighbours": lambda o: neighbours.run(o.disk),
+    "neighbours": lambda o: neighbours.run(o.disk, o.workers),
     "migration": lambda o: migration.run(o.disk, o.database_url),
     "memory": lambda o: memory.run(o.disk),
     "ciphers": lambda o: ciphers.run(o.rounds),
@@ -44,6 +44,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--tmpfs", type=Path, default=Path("/dev/shm"), help="needs 11 GiB")
     parser.add_argument("--disk", type=Path, default=Path("build").absolute(), help="needs 11 GiB")
+    parser.add_argument("--workers", type=int, default=1, help="for `neighbours`")
     parser.add_argument("--database-url", help="an empty PostgreSQL database, for `migration`")
     parser.add_argument("--plot", type=Path, default=Path("build/performance.svg"))
     options = parser.parse_args()

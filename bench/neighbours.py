@@ -18,24 +18,23 @@ _MOST_AT_ONCE = 16
 _MOST_P99_MS = 100
 
 
-def run(disk: Path) -> Iterator[Row]:
-    for workers in (1, 2):
-        with tempfile.TemporaryDirectory(dir=disk) as scratch, ProcessPoolExecutor(1) as pool:
-            busy, quiet = servers.set_up(Path(scratch)), servers.set_up(Path(scratch), "neighbour")
-            with servers.strongroom(Path(scratch), busy, workers) as server:
-                root = server.files.removesuffix("files")
-                for name, job in _JOBS.items():
-                    began = time.perf_counter()
-                    waits = _put_during(pool.submit(_do, job, root, busy), root, quiet, name)
-                    seconds, p99 = (
-                        time.perf_counter() - began,
-                        statistics.quantiles(waits, n=100)[98],
-                    )
-                    work = (
-                        f"PUT 4 KiB while {_FILES:,} files are {name} ({seconds:.0f} s), "
-                        f"{workers} worker{'s' * (workers > 1)}, 99th percentile"
-                    )
-                    yield within(work, p99, _MOST_P99_MS, "ms", waits)
+def run(disk: Path, workers: int) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory(dir=disk) as scratch, ProcessPoolExecutor(1) as pool:
+        busy, quiet = servers.set_up(Path(scratch)), servers.set_up(Path(scratch), "neighbour")
+        with servers.strongroom(Path(scratch), busy, workers) as server:
+            root = server.files.removesuffix("files")
+            for name, job in _JOBS.items():
+                began = time.perf_counter()
+                waits = _put_during(pool.submit(_do, job, root, busy), root, quiet, name)
+                seconds, p99 = (
+                    time.perf_counter() - began,
+                    statistics.quantiles(waits, n=100)[98],
+                )
+                work = (
+                    f"PUT 4 KiB while {_FILES:,} files are {name} ({seconds:.0f} s), "
+                    f"{workers} worker{'s' * (workers > 1)}, 99th percentile"
+                )
+                yield within(work, p99, _MOST_P99_MS, "ms", waits)
 
 
 def _put_during(job: Future[None], root: str, token: str, folder: str) -> list[float]:

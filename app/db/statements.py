@@ -13,7 +13,7 @@ from sqlalchemy import ClauseElement, Connection, Dialect, LargeBinary, exc
 from sqlalchemy.sql.compiler import SQLCompiler
 
 Values = tuple[Any, ...]
-_ROWS_AN_INSERT = 250
+_ROWS_AN_INSERT = 100
 _Convert = Callable[[Any], Any]
 
 

@@ -89,6 +89,21 @@ class Context:
             await self.store.on_thread(self.store.store_revocations)
         return result
 
+    async def write_drafted(self, change: Callable[[Edit], T], need: Right) -> T:
+        """`write`, for a change that only adds many items, and writes nothing by itself.
+
+        It is first worked out in a read, so that other writers wait only for its rows.
+        """
+
+        def draft(db: Connection) -> tuple[Edit, T]:
+            edit = self.edit(db, need)
+            return edit, change(edit)
+
+        drafted, result = await self.store.read_long(draft)
+        return await self.write(
+            lambda edit: result if edit.adopt(drafted) else change(edit), need, reads_totals=False
+        )
+
     async def require_purging(self) -> int:
         """Raise unless the actor may delete for good, and the store can. Gives the clock."""
         space = await self.read(lambda tree: spaces.state(tree.db, tree.space_id), Right.PURGE)

@@ -161,6 +161,22 @@ class Edit(Tree):
         revocations.enact(self.db, self.ring, change)
         self.has_revoked = True
 
+    def adopt(self, draft: "Edit") -> bool:
+        """Take over the new items of an edit that was made in a read, if they still fit.
+
+        Any change to the tree moves the space's clock. Re-encryption doesn't, so a draft that
+        replaces a version never fits.
+        """
+        same = self.space == draft.space and self.rights == draft.rights and self.ring is draft.ring
+        if not same or draft._switched:
+            return False
+        self.clock, self.log = draft.clock, draft.log
+        self._size, self._items = draft._size, draft._items
+        self._differences.update(draft._differences)
+        self._new_nodes = [row.copy() for row in draft._new_nodes]
+        self._new_versions = [row.copy() for row in draft._new_versions]
+        return True
+
     def write_totals(self) -> None:
         """Bring the folders' rows up to date, for reading them again."""
         self._note_totals()

@@ -34,6 +34,8 @@ from app.vault.manifest import Contents, Manifest
 log = logging.getLogger(__name__)
 
 _ATTEMPTS = 10
+_DRAFTED_FROM = 250
+"""Files in a commit. Fewer take under 40 ms in any case."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -222,8 +224,6 @@ async def commit(
     context: Context,
     staged: Sequence[Staged],
     first: Callable[[Edit], None] | None = None,
-    *,
-    reads_totals: bool = False,
 ) -> list[Stored]:
     """Add the rows in one transaction, which begins with `first`."""
     overtaken: dict[Staged, Item] = {}
@@ -234,9 +234,14 @@ async def commit(
             first(edit)
         return _record(context, edit, staged, overtaken)
 
+    # A drop link counts each file as it is added, which a read can't do.
+    is_drafted = len(staged) >= _DRAFTED_FROM and not context.actor.renames_on_clash
     for _ in range(_ATTEMPTS):
         try:
-            stored = await context.write(record, Right.ADD, reads_totals=reads_totals)
+            if is_drafted:
+                stored = await context.write_drafted(record, Right.ADD)
+            else:
+                stored = await context.write(record, Right.ADD, reads_totals=False)
         except _OtherFileError as changed:
             for each, file_id in changed.files.items():
                 await context.store.on_thread(each.reassign, file_id)

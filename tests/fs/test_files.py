@@ -12,6 +12,8 @@ from sqlalchemy import select, update
 
 from app.db import spaces
 from app.db.schema import versions
+from app.fs import staging
+from app.fs.context import Context
 from app.fs.preconditions import Precondition
 from app.runtime.clock import SECOND, as_moment, now
 from app.runtime.errors import (
@@ -68,6 +70,26 @@ async def test_a_batch_is_stored_whole_or_not_at_all(installation, fs):
         with pytest.raises(error):
             await put_many(fs, "d", {"a": noise(2 * F), bad: b"x"})
     assert (await names(fs), await used(fs), installation.objects()) == ([], 0, objects)
+
+
+@pytest.mark.parametrize("meanwhile", [None, "d/other", "d/a"])
+async def test_a_batch_that_was_drafted_meets_what_came_since(fs, monkeypatch, meanwhile):
+    write = Context.write
+
+    async def after_another(context, *arguments, **more):
+        monkeypatch.setattr(Context, "write", write)
+        if meanwhile:
+            await put(fs, meanwhile, b"first")
+        return await write(context, *arguments, **more)
+
+    monkeypatch.setattr(staging, "_DRAFTED_FROM", 2)
+    monkeypatch.setattr(Context, "write", after_another)
+    cursor = (await fs.changes()).cursor
+    await put_many(fs, "d", {"a": b"1", "e/b": b"22"})
+    others = {meanwhile: b"first"} if meanwhile else {}
+    assert await tree(fs) == others | {"d": None, "d/a": b"1", "d/e": None, "d/e/b": b"22"}
+    assert await history(fs, "d/a") == [b"1", b"first"][: 1 + (meanwhile == "d/a")]
+    assert len((await fs.changes(cursor)).items) == 4 + bool(meanwhile)
 
 
 async def test_racing_writes_to_a_new_path_all_become_its_versions(fs):
