@@ -1,5 +1,6 @@
 """Runs the transactions of one actor in one space, and reports what it did."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,6 +20,9 @@ from app.store.store import Store
 
 T = TypeVar("T")
 AnyTree = TypeVar("AnyTree", bound=Tree)
+
+_PAUSE_SECONDS = 0.03
+"""Drafting, committing and replying each hold up other requests. A pause lets those finish."""
 
 
 @dataclass(slots=True)
@@ -100,9 +104,12 @@ class Context:
             return edit, change(edit)
 
         drafted, result = await self.store.read_long(draft)
-        return await self.write(
+        await asyncio.sleep(_PAUSE_SECONDS)
+        written = await self.write(
             lambda edit: result if edit.adopt(drafted) else change(edit), need, reads_totals=False
         )
+        await asyncio.sleep(_PAUSE_SECONDS)
+        return written
 
     async def require_purging(self) -> int:
         """Raise unless the actor may delete for good, and the store can. Gives the clock."""

@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import platform
 import resource
+import sys
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
@@ -17,6 +18,8 @@ def forbid_core_dumps() -> None:
 
 def prepare() -> None:
     forbid_core_dumps()
+    # A request changes threads a dozen times, and beside a busy thread waits this long each time.
+    sys.setswitchinterval(0.001)
 
     # A download holds its socket, its manifest and its blob open.
     with contextlib.suppress(ValueError, OSError):
