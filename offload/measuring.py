@@ -23,7 +23,7 @@ _LARGEST_BLOB = 16 << 20
 
 @dataclass(frozen=True, slots=True)
 class Speed:
-    """In units of 10^6 bytes of plaintext a second, key derivation and tags included."""
+    """Rates are in 10^6 bytes of plaintext a second, key derivation and tags included."""
 
     device: str
     cipher: str
@@ -40,7 +40,7 @@ class Discard:
 
 
 def scheduler_of(device: Device) -> Scheduler:
-    """One where asking for the device's kind gets that very device."""
+    """A scheduler in which asking for the device's kind gets that very device."""
     return Scheduler([device, *([] if device.kind == "cpu" else host_devices())])
 
 

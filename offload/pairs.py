@@ -24,9 +24,9 @@ from offload.suites import Suite
 
 _BLOCK_SIZES = {"3des": 8, "chacha20-poly1305": 64}
 _STEPS: dict[Kind | None, int] = {"fpga": FRAME_SIZE, "gpu": FULL_BATCH}
-"""The CPU's is small enough to stay in its cache from one stage to the next."""
+"""Bytes in a batch. The CPU's default is small enough to stay in its cache between stages."""
 _CHECK_EVERY = 256
-"""Frames. pycryptodome's 3-DES is a hundred times slower than ours."""
+"""One frame in this many is checked, since pycryptodome's 3-DES is a hundred times slower."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Recipe:
 
     @property
     def size(self) -> int:
-        """Of the plaintext."""
+        """The plaintext's size in bytes."""
         return self.count * self.block_size
 
 

@@ -63,7 +63,8 @@ class Reader(io.BufferedIOBase):
         if offset < 0:
             raise ValueError("A position can't be negative.")
         if offset // FRAME_SIZE > self._source.last_frame:
-            self._length(self._source)  # Past the file's end, which had better be the blob's.
+            # Seeking past the end must notice a blob that was cut short.
+            self._length(self._source)
         self._position = offset
         return offset
 

@@ -50,7 +50,8 @@ class Writer:
         if self.closed or not self._sealer.open:
             raise ValueError("This writer is closed, or has failed.")
         view = memoryview(data)
-        if len(self._gathered) + view.nbytes < FULL_BATCH:  # A batch has a fixed cost.
+        # Gather small writes, since each batch has a fixed cost.
+        if len(self._gathered) + view.nbytes < FULL_BATCH:
             self._gathered += view
         else:
             gathered, self._gathered = self._gathered, bytearray()
@@ -73,5 +74,5 @@ class Writer:
             if taken is None:
                 if isinstance(self._file, io.RawIOBase):
                     raise BlockingIOError("The file must be a blocking one.")
-                return  # An object that takes all, and doesn't say so.
+                return  # A file-like object that returns None has taken everything.
             view = view[taken:]

@@ -42,10 +42,10 @@ class Actor(ABC):
 
     @abstractmethod
     def mount(self, db: Connection, ring: KeyRing, space_id: bytes) -> Mount:
-        """Raises if the actor has no access to that space, or none at all any more."""
+        """Give the actor's mount of that space, or raise if the actor has no access to it."""
 
     def space_ids(self, db: Connection, ring: KeyRing) -> list[bytes]:
-        """All that it may mount, the default one first."""
+        """The ids of the spaces that the actor may mount, the default one first."""
         return [self.default_space_id]
 
     def refusal(self, missing: Right) -> Exception:
@@ -55,5 +55,5 @@ class Actor(ABC):
         return usage
 
     def count_stored(self, db: Connection, ring: KeyRing, size: int, usage: Usage) -> bool:
-        """Called just before a file is added. Gives whether that recorded a revocation."""
+        """Count a file that is about to be added, and return whether that recorded a revocation."""
         return False

@@ -1,6 +1,6 @@
-"""The changes that end access, each as a value that can be made again on an older catalogue.
+"""The changes that end access, each as a value that can be replayed on an older catalogue.
 
-Making one again never deletes a file: a backup may be restored just to get a deleted account back.
+A replay never deletes a file: a backup may be restored just to get a deleted account back.
 """
 
 from collections.abc import Iterable
@@ -22,16 +22,16 @@ class _Change(BaseModel):
     )
 
     def apply(self, db: Connection, ring: KeyRing) -> None:
-        """What the catalogue lacks is passed over."""
+        """Make the change, skipping any account, link or team that the catalogue lacks."""
         raise NotImplementedError
 
     def apply_again(self, db: Connection, ring: KeyRing, later: Iterable["_Change"]) -> None:
-        """To a catalogue that is older than this change, and than the `later` ones."""
+        """Replay the change on a catalogue that is older than it, and than the `later` ones."""
         self.apply(db, ring)
 
 
 class EndCredential(_Change):
-    """A session, or a token with all its descendants."""
+    """Ends a session, or a token with all the tokens that were made from it."""
 
     change: Literal["end credential"] = "end credential"
     id: bytes
@@ -55,7 +55,7 @@ class EndCredentials(_Change):
 
 
 class SetSignIn(_Change):
-    """All that decides whether an account can sign in, and as what."""
+    """Sets all that decides whether an account can sign in, and whether as an administrator."""
 
     change: Literal["set sign-in"] = "set sign-in"
     account_id: bytes
@@ -119,7 +119,7 @@ class CountDropped(_Change):
 class MoveLinkedItem(_Change):
     """An older catalogue has the item at its old path, so the link may have to end there.
 
-    It would show what is in the trash. Or its folder would take in what has been uploaded to that
+    Otherwise it would show a deleted item, or its folder would take in what was uploaded to that
     path since, which nobody has shared.
     """
 
@@ -151,7 +151,7 @@ class LeaveLinkedFolder(_Change):
 
 
 class MoveTokenFolder(_Change):
-    """As for a link to a folder: at its old path, the folder would take in others' uploads."""
+    """A replay ends the token, since at its old path the folder would take in others' uploads."""
 
     change: Literal["move token folder"] = "move token folder"
     id: bytes
@@ -164,7 +164,7 @@ class MoveTokenFolder(_Change):
 
 
 class SetRole(_Change):
-    """One who may not write loses their uploads there, and any links that are not handed over."""
+    """A member who may no longer write loses their uploads there, and any links not handed over."""
 
     change: Literal["set role"] = "set role"
     team_id: bytes
@@ -238,6 +238,6 @@ def _exists(account_id: bytes) -> ColumnElement[bool]:
 
 
 def _end_links(db: Connection, which: ColumnElement[bool]) -> None:
-    """What strangers were sending to them goes too."""
+    """Delete these links, and the unfinished uploads that were coming through them."""
     upload_rows.drop(db, uploads.c.sender_id.in_(select(shares.c.id).where(which)))
     db.execute(delete(shares).where(which))

@@ -27,7 +27,7 @@ _ROLE = Statement(
 
 
 def role(db: Connection, ring: KeyRing, account_id: bytes, space_id: bytes) -> Role | None:
-    """None for a stranger, and for an account that is disabled or gone."""
+    """The account's role in the space. None if it has none there, or is disabled or deleted."""
     if (row := _ROLE.run(db, account=account_id, space=space_id)) is None:
         return None
     account, member = row[: -len(MEMBERS.columns)], row[-len(MEMBERS.columns) :]
@@ -45,12 +45,12 @@ def team_name(db: Connection, ring: KeyRing, space_id: bytes) -> str | None:
 
 
 def team_name_hash(ring: KeyRing, name: str) -> bytes:
-    """Teams' names ignore case."""
+    """The hash by which a team is looked up. It ignores case, as teams' names do."""
     return ring.index(_TEAM_SCOPE, normalize(name.strip().lower()))
 
 
 def teams_of(db: Connection, ring: KeyRing, account_id: bytes) -> list[tuple[str, bytes, Role]]:
-    """The name, id and role of each, by name."""
+    """The name, id and role for each of the account's teams, sorted by name."""
     query = select(teams.c.id, teams.c.sealed_name, *MEMBERS.columns).join_from(teams, members)
     rows = db.execute(query.where(members.c.account_id == account_id))
     found = [

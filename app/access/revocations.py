@@ -2,7 +2,7 @@
 
 A revocation gets its row in the transaction that makes the change, and its object right after. A
 catalogue that lacks the row of an object is older than that change, whatever the clocks say, and so
-the change is made again.
+the change is replayed.
 """
 
 from collections.abc import Callable
@@ -34,7 +34,10 @@ class Replayed(NamedTuple):
 
 
 def enact(db: Connection, ring: KeyRing, change: AccessChange) -> None:
-    """Make the change and note it. Run the transaction by `commit`, which also stores it."""
+    """Apply the change and add its row.
+
+    Run the transaction by `commit`, which stores the object.
+    """
     change.apply(db, ring)
     name = Name(records.last_number(db) + 1, new_id())
     sealed = ring.envelopes.seal("revocation", name.record_id, _CHANGE.dump_json(change))
@@ -44,7 +47,10 @@ def enact(db: Connection, ring: KeyRing, change: AccessChange) -> None:
 async def commit(
     store: Store, transaction: Callable[[Connection], T], *, must_store: bool = True
 ) -> T:
-    """Clear `must_store` where an error would cost the caller a reply that comes only once."""
+    """Run a transaction, and store its revocations.
+
+    Clear `must_store` where an error would cost the caller a reply that comes only once.
+    """
     result, has_revoked = await store.catalogue.write(partial(_watching, transaction))
     if has_revoked:
         try:
@@ -62,7 +68,7 @@ def commit_now(store: Store, transaction: Callable[[Connection], T]) -> T:
 
 
 def replay(catalogue: Catalogue, vault: Vault) -> Replayed:
-    """Apply, in order, all that the store has and the catalogue lacks."""
+    """Apply, in order, the revocations that the store has and the catalogue lacks."""
     ring, found, damaged = vault.ring, {}, []
     for name in sorted(records.in_store(vault.objects) - catalogue.read_now(records.in_catalogue)):
         if (sealed := records.sound_copy(ring, vault.objects, name)) is None:

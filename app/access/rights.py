@@ -43,7 +43,7 @@ class Scope(NamedTuple):
     rights: TokenRights = "full"
     space_id: bytes | None = None
     folder_id: bytes | None = None
-    """Given together with the space. A space's top folder has the space's id."""
+    """Set whenever `space_id` is. A space's top folder has the space's id."""
 
 
 UNLIMITED = Scope()

@@ -18,7 +18,7 @@ from app.vault.keyring import KeyRing
 log = logging.getLogger(__name__)
 
 LONGEST_SPAN = 60 * SECOND
-"""From a row's first event to its last. A search can then start in the index by time."""
+"""The most time between a row's first and last event, so a search can use the index by time."""
 _PADDED_TO = 256
 _PRUNED_AT_ONCE = 100
 
@@ -31,7 +31,7 @@ class Batch(NamedTuple):
 
     @classmethod
     def of(cls, events: Sequence[Event]) -> Self:
-        """Not compressed, or the size would tell whether a sender's text is in others' names."""
+        """A batch isn't compressed, or its size would show whether a sender's text is in a name."""
         text = json.dumps(events, ensure_ascii=False, separators=(",", ":"))
         data = text.encode(errors="replace")  # A JSON body can hold half a surrogate pair.
         times = [event.time for event in events]
@@ -47,13 +47,13 @@ def add(db: Connection, store: Store, batch: Batch) -> None:
 
 
 def record_command(store: Store, action: str, detail: str) -> None:
-    """For a change that is made on the server's own command line."""
+    """Record a change that was made on the server's own command line."""
     batch = Batch.of([Event(now(), action, "ok", detail=detail, method="COMMAND")])
     store.catalogue.write_now(lambda db: add(db, store, batch))
 
 
 def events_in(ring: KeyRing, row: Row[Any]) -> list[Event]:
-    """One damaged row must not hide its neighbours, nor go unseen."""
+    """A damaged row becomes one `audit.damaged` event, so it is seen and hides no other row."""
     try:
         data = ring.envelopes.open("audit", row.id, row.sealed_detail)
     except EnvelopeError:
@@ -64,7 +64,7 @@ def events_in(ring: KeyRing, row: Row[Any]) -> list[Event]:
 
 
 async def prune(store: Store) -> dict[str, Any]:
-    """A few rows to a transaction, since others wait for it."""
+    """Delete the expired rows, a few to a transaction, since other writers wait for each."""
     cutoff = now() - int(store.settings.audit_days * 86400 * SECOND)
     old = select(audit.c.id).where(audit.c.last_at < cutoff).limit(_PRUNED_AT_ONCE)
 

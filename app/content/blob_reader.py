@@ -19,7 +19,7 @@ Chunk = bytes | memoryview
 
 
 class CrcError(DamagedError):
-    """Every tag is good, and yet the content is wrong, in a part that nothing can tell."""
+    """Every tag is good, but the CRC-32 is wrong, so the damage could be in any part."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +91,7 @@ class BlobReader:
 
     def _source(self, blob: BlobEntry, first: int, stop: int, stack: ExitStack) -> ReadAt:
         if blob.embedded is None:
-            # From the header on, if that is next to the frames, and with the opener's byte more.
+            # Include the header if it adjoins the frames, and the extra byte that `Opener` reads.
             span = range(frame_offset(first) if first else 0, frame_offset(stop) + 1)
             stored = self.objects.open(blob_key(self.manifest_id, blob.id), span)
             return stack.enter_context(closing(stored)).read_at

@@ -29,7 +29,7 @@ EMBEDDED_UP_TO = FRAME_SIZE
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 _MOST_PIECES = 256
-"""In a step. A client that sends single bytes would otherwise cost an object for each."""
+"""The limit for one step, or a client that sends single bytes would cost an object for each."""
 
 
 class Written(BaseModel):
@@ -40,7 +40,7 @@ class Written(BaseModel):
 
 
 class _Output:
-    """Where sealed bytes go. Were it part of the writer, that and its sealer would form a cycle,
+    """Where sealed bytes go. Inside the writer, it and the sealer would form a cycle,
     and keep their keys and buffers until the next garbage collection."""
 
     def __init__(self, open_draft: Callable[[], Draft], *, may_embed: bool) -> None:
@@ -78,15 +78,16 @@ class _HeldIntent:
     def _fulfil(self) -> None:
         with self._lock:
             self._lock.check()  # If the lock was lost, the blob may have been freed meanwhile.
-        with contextlib.suppress(OSError, StrongroomError):  # Then the clean-up removes the marker.
+        # The clean-up removes a leftover marker.
+        with contextlib.suppress(OSError, StrongroomError):
             self._vault.objects.delete_marker(self._intent.key)
 
 
 class BlobWriter:
-    """All but `pump` wait for the disk, so they run on threads, and they take turns.
+    """All methods but `pump` wait for the disk, so they run on threads, one at a time.
 
     With `may_embed` the blob is a whole version, and `finish` must be followed by
-    `Vault.put_manifest` or `discard`. Without, it is a piece that an upload's row accounts for.
+    `Vault.put_manifest` or `discard`. Otherwise it is a piece that an upload's row accounts for.
     """
 
     def __init__(
@@ -103,7 +104,7 @@ class BlobWriter:
         self.id = blob_id = new_id()
         self.kind = kind
         self.size = 0
-        """Of what `pump` has received."""
+        """The bytes that `pump` has received."""
         self.turn = threading.RLock()
         self._store = store
         self._manifest_id = manifest_id
@@ -143,7 +144,7 @@ class BlobWriter:
                     await writing
         finally:
             if writing is not None:
-                writing.cancel()  # Also marks its own failure, if any, as seen.
+                writing.cancel()  # This also stops asyncio logging the step's failure as unseen.
         return pieces
 
     def finish(self, pieces: Sequence[Buffer]) -> Written:
@@ -174,7 +175,10 @@ class BlobWriter:
         return embedded
 
     def discard(self) -> None:
-        """Remove all that was written. Only for a blob that surely nothing points at."""
+        """Remove all that was written.
+
+        Call it only when certain that nothing refers to the blob.
+        """
         with self.turn:
             self._discarded = True
             if self._intent is not None:

@@ -23,7 +23,7 @@ _READERS = 8
 class Checksums(NamedTuple):
     crc32: int
     digests: dict[str, str]
-    """Those that the sender gave and that were verified, in base64, by their names in RFC 9530."""
+    """The verified digests that the sender gave, in base64, by their names in RFC 9530."""
 
     @classmethod
     def of(cls, manifest: Manifest) -> Self:
@@ -45,7 +45,7 @@ def unseal(ring: KeyRing, version: Version) -> Checksums | None:
 
 
 async def from_manifests(store: Store, wanted: Sequence[Version]) -> dict[bytes, Checksums]:
-    """For versions whose rows lack them. Those rows get them. Damaged versions are left out."""
+    """Read the checksums that these rows lack, and save them. Damaged versions are left out."""
     readers = (
         store.on_thread(_read, store, wanted[first::_READERS])
         for first in range(min(_READERS, len(wanted)))

@@ -27,10 +27,10 @@ class Download:
         self._reader: VersionReader | None = None
         self._steps: Generator[list[Chunk], None, None] | None = None
         self.checksums = Checksums(0, {})
-        """Of the whole content, once a read has given its first chunk."""
+        """The whole content's checksums, valid once a read has given its first chunk."""
         self._closed = False
         self._is_at_rest = True
-        """Whether it holds nothing, and no thread is at work on it."""
+        """Whether no lock or file is held and no thread is at work, so nothing needs closing."""
         self._lock = threading.Lock()
 
     async def __aenter__(self) -> Self:

@@ -50,7 +50,7 @@ class VersionReader:
 
     @property
     def holds_nothing(self) -> bool:
-        """Then it needs no `close`."""
+        """Whether the reader holds no lock and opens no object, and so needs no `close`."""
         return self._hold is None and all(blob.embedded for blob in self.manifest.contents.blobs)
 
     def close(self) -> None:
@@ -71,7 +71,7 @@ class VersionReader:
                 if begin < end or begin == end == blob.length == 0:
                     yield from self._blobs.steps(blob, begin, end, step_frames)
         except CrcError:
-            # Else a client that resumes the broken download would get the rest as a success.
+            # Mark the version, or a client that resumes would get the rest as a success.
             with contextlib.suppress(StrongroomError):
                 self._store.catalogue.write_now(lambda db: versions.note_crc(db, version.id, False))
             raise

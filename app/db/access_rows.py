@@ -30,17 +30,17 @@ class AccessTable:
         self.table = table
         self._covered = covered.split()
         self.columns = tuple(table.c[name] for name in (*self._covered, "seal"))
-        """What `is_genuine` needs of a row."""
+        """The columns whose values `is_genuine` takes, in order."""
 
     def is_genuine(self, ring: KeyRing, values: Sequence[Any]) -> bool:
         return _opens(ring.envelopes, self.table.name, tuple(values))
 
     def holds(self, ring: KeyRing, row: AnyRow) -> bool:
-        """`is_genuine`, for a row that has those columns among others."""
+        """Check the seal of a row that has `columns` among others."""
         return self.is_genuine(ring, [row._mapping[column] for column in self.columns])
 
     def rows(self, db: Connection, ring: KeyRing, *which: ColumnElement[bool]) -> list[AnyRow]:
-        """The genuine ones."""
+        """The matching rows whose seals are genuine."""
         found = db.execute(select(self.table).where(*which))
         return [row for row in found if self.holds(ring, row)]
 
@@ -87,7 +87,7 @@ TABLES = (ACCOUNTS, CREDENTIALS, MEMBERS, SETUP_LINKS, SHARES, SHARE_GRANTS, UPL
 
 
 def seal_all(db: Connection, ring: KeyRing) -> None:
-    """For a catalogue from before there were seals."""
+    """Seal every row, to upgrade a catalogue from before there were seals."""
     for each in TABLES:
         for row in db.execute(select(each.table)).all():
             each.vouch_for(db, ring, row)
@@ -99,7 +99,7 @@ def _record_id(table: str, values: Sequence[Any]) -> bytes:
 
 @lru_cache(4096)
 def _opens(envelopes: Envelopes, table: str, values: tuple[Any, ...]) -> bool:
-    """Cached, since every request checks the same few rows."""
+    """Whether the seal opens. It is cached, since every request checks the same few rows."""
     *covered, seal = values
     try:
         envelopes.open("access", _record_id(table, covered), seal)

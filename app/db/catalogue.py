@@ -46,8 +46,8 @@ class Catalogue:
     async def write(self, transaction: Transaction[T]) -> T:
         """Return once the change is durable.
 
-        After `UnavailableError` or a cancellation it may or may not be there. After any other error
-        it is not.
+        After `UnavailableError` or a cancellation the change may or may not have been made. After
+        any other error it has not.
         """
         return await self._writers.run(transaction)
 
@@ -75,7 +75,7 @@ class Catalogue:
                 db.info[_SNAPSHOT] = {}
                 for transaction in transactions:
                     outcomes.append(_attempt(transaction, db))
-                    if outcomes[-1][1] is not None:  # PostgreSQL may take no more after an error.
+                    if outcomes[-1][1] is not None:  # An error can abort PostgreSQL's transaction.
                         db.info[_SNAPSHOT] = {}
                         on_driver(db, "COMMIT")
                         on_driver(db, self.database.begin_read)
@@ -94,7 +94,7 @@ class Catalogue:
         return [(None, DiskFullError()) for _ in transactions]
 
     def _commit(self, transactions: Sequence[Transaction[Any]]) -> list[_Outcome]:
-        """Savepoints are dear, so a group gets them only when it is run again after a failure."""
+        """Savepoints are slow, so a group gets them only when it is run again after a failure."""
         outcomes: list[_Outcome] = []
         with self.database.writers_turn(), self._begun(self.database.begin_write) as db:
             db.info.pop(_SNAPSHOT, None)
@@ -113,7 +113,7 @@ class Catalogue:
 
     @contextlib.contextmanager
     def _begun(self, begin: str) -> Iterator[Connection]:
-        """SQLAlchemy's pool and its transactions would cost more than most of what runs in them."""
+        """Begin on the driver, since SQLAlchemy's pool and transactions outweigh most queries."""
         db = self._begin_on_idle(begin)
         try:
             if db is None:
@@ -133,7 +133,7 @@ class Catalogue:
             _discard(db)
 
     def _salvage(self, db: Connection) -> None:
-        """On a full disk, SQLite might not open again once its last connection has closed."""
+        """Roll back and keep the connection, since SQLite might not reopen on a full disk."""
         try:
             cast("Any", db.connection.dbapi_connection).rollback()
         except Exception:
@@ -171,18 +171,21 @@ def once_per_snapshot(db: Connection, key: Hashable, query: Callable[[], T]) -> 
 
 
 def was_refused(error: BaseException) -> bool:
-    """Whether a write that ended so has surely changed nothing, so that its objects may go."""
+    """Whether a write that raised this surely changed nothing, so its objects may be deleted."""
     return isinstance(error, StrongroomError) and not isinstance(error, UnavailableError)
 
 
 def _discard(db: Connection) -> None:
-    """Closing the driver's connection rolls back."""
+    """Close the driver's connection, which also rolls back."""
     db.invalidate()
     db.close()
 
 
 class _Queue:
-    """Takes all that is waiting to its thread at once. Only the event loop touches its state."""
+    """Sends waiting transactions to its thread as a group.
+
+    Only the event loop touches its state.
+    """
 
     def __init__(
         self, name: str, run_all: Callable[[Sequence[Transaction[Any]]], list[_Outcome]]
@@ -203,7 +206,8 @@ class _Queue:
         self._waiting.append((lambda db: context.run(transaction, db), future))
         if self._served_by is not loop:
             self._served_by = loop
-            loop.call_soon(self._send_group)  # Others may join in this turn of the loop.
+            # Others may join the group in this iteration of the loop.
+            loop.call_soon(self._send_group)
         return _unwrap(transaction, await future)
 
     def close(self) -> None:
@@ -226,7 +230,8 @@ class _Queue:
         for future, outcome in zip(futures, outcomes, strict=True):
             if not future.cancelled():
                 future.set_result(outcome)
-        ran.get_loop().call_soon(self._send_group)  # After those have asked for their next step.
+        # The callers just answered get to queue their next transactions first.
+        ran.get_loop().call_soon(self._send_group)
 
 
 def _attempt(transaction: Transaction[Any], db: Connection) -> _Outcome:

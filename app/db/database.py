@@ -13,19 +13,19 @@ class Database(Protocol):
     """Its connections begin no transaction by themselves."""
     locks: Locks
     where: str
-    """For messages. It holds no password."""
+    """The database's location, for messages. It holds no password."""
     begin_read: str
     """Begins a transaction that sees one moment throughout."""
     begin_write: str
     """Begins a transaction that waits for every other writer, and then sees all their work."""
 
     def writers_turn(self) -> AbstractContextManager[object]:
-        """Held from before `begin_write` until the commit has returned."""
+        """A lock that is held from before `begin_write` until the commit has returned."""
 
     def is_current(self, connection: Any) -> bool:
         """Whether this driver's connection, just used, still leads to the live catalogue.
 
-        If not, a new one may. Raises `UnavailableError` if none would.
+        If it doesn't, a new connection may. Raises `UnavailableError` if none would.
         """
 
     def is_full(self, error: BaseException | None) -> bool:

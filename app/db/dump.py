@@ -16,7 +16,7 @@ from app.vault.keyring import KeyRing
 
 _ROWS_A_PART = 2000
 _FEWER_ROWS = {"audit": 50, "changes": 100, "uploads": 200}
-"""Where a row can be large."""
+"""Smaller parts, for the tables whose rows can be large."""
 
 
 class Part(NamedTuple):
@@ -28,7 +28,7 @@ class Part(NamedTuple):
 
 
 def parts(db: Connection, without: Collection[str] = ()) -> Iterator[Part]:
-    """Each table comes after those that it refers to."""
+    """Yield every table's rows, each table after those that it refers to."""
     for table in _tables(db).sorted_tables:
         if table.name in ("alembic_version", *without) or not table.primary_key:
             continue
@@ -58,7 +58,7 @@ def fill(db: Connection, revision: str, given: Iterable[Part]) -> None:
     with _children_first(db):
         for name, columns, rows in given:
             if name not in tables:
-                continue  # Another program's, which shared the database.
+                continue  # The table belongs to another program that shared the database.
             for at in _binary(tables[name], columns):
                 for row in rows:
                     row[at] = row[at] if row[at] is None else base64.b64decode(row[at])
@@ -77,7 +77,7 @@ def _binary(table: Table, columns: list[str]) -> list[int]:
 
 @contextlib.contextmanager
 def _children_first(db: Connection) -> Iterator[None]:
-    """Let a node come before its folder."""
+    """Defer the foreign keys, so that a node may be inserted before its folder."""
     if db.dialect.name == "sqlite":
         db.exec_driver_sql("PRAGMA defer_foreign_keys = ON")
         yield

@@ -1,7 +1,7 @@
 """Named locks that every process of an installation sees, and that end with their holder.
 
-The arbiter (a file's byte ranges, or PostgreSQL) tells only processes apart, so `Locks` settles
-things among the threads of its own. Every call may wait for the network.
+The backend (a file's byte ranges, or PostgreSQL) tells only processes apart, so `Locks` decides
+among the threads of its own process. Every call may wait for the network.
 """
 
 import hashlib
@@ -16,11 +16,14 @@ from app.runtime.errors import UnavailableError
 LEASE = "lease"
 """Purge, backup and rotation exclude one another through this."""
 IN_USE = "in use"
-"""Shared by all that have the store open. Moving or rebuilding it takes it alone."""
+"""Shared by all processes that have the store open.
+
+A transfer or a rebuild takes it exclusively.
+"""
 
 
 def reading(version_id: bytes) -> str:
-    """Shared by a version's readers, and taken alone to delete it."""
+    """Shared by a version's readers, and taken exclusively to delete it."""
     return f"reading {version_id.hex()}"
 
 
@@ -40,7 +43,7 @@ def rewriting(version_id: bytes) -> str:
 
 
 class InUseError(Exception):
-    """Another holds the lock."""
+    """Another process or thread holds the lock."""
 
 
 class Arbiter(Protocol):
@@ -61,7 +64,7 @@ class _Entry:
     shared: bool
     holders: int = 0
     held: bool = True
-    """By the arbiter. A shared lock that was lost is taken again; a sole one stays lost."""
+    """Whether the backend still holds it. Only a shared lock is taken again after a loss."""
 
 
 class Lock:
@@ -77,7 +80,7 @@ class Lock:
         self.close()
 
     def check(self) -> None:
-        """Raise if it was lost with a connection: another may have had it since."""
+        """Raise if the lock was lost with a connection, since another may have taken it."""
         self._locks.renew()
         if not self._entry.held:
             raise UnavailableError("The catalogue was out of reach for a while. Try again.")
@@ -95,14 +98,15 @@ class Locks:
         self._turn = threading.RLock()
 
     def take(self, name: str, *, shared: bool = False) -> Lock:
-        """Or raise `InUseError`."""
+        """Take the lock without waiting, or raise `InUseError`."""
         key = int.from_bytes(hashlib.sha256(name.encode()).digest()[:8]) >> 2
         with self._turn:
             entry = self._entries.get(key)
             if entry is None:
                 try:
                     granted = self._ask(self._arbiter.take, key, shared)
-                except UnavailableError:  # The connection may only have been stale.
+                # The connection may only have been stale, so try once more.
+                except UnavailableError:
                     granted = self._ask(self._arbiter.take, key, shared)
                 if not granted:
                     raise InUseError
@@ -115,7 +119,7 @@ class Locks:
     def wait_for(
         self, name: str, *, shared: bool = False, waiting: Callable[[], None] = lambda: None
     ) -> Lock:
-        """`waiting` is called once, if that takes over a second."""
+        """Wait until the lock is taken. `waiting` is called once, if that takes over a second."""
         tries = 0
         while True:
             try:
@@ -152,7 +156,7 @@ class Locks:
                     if entry.held:
                         self._ask(self._arbiter.release, entry.key, entry.shared)
                 except UnavailableError:
-                    pass  # It has gone with the connection.
+                    pass  # The lock has ended with the connection.
 
     def close(self) -> None:
         self._arbiter.close()

@@ -50,7 +50,7 @@ def migrate(db: Connection, ring: KeyRing) -> None:
 
 @contextmanager
 def _large_cache(db: Connection) -> Iterator[None]:
-    """Rows lie in no order of their ids, so SQLite's usual cache would read each page often."""
+    """Enlarge SQLite's cache: rows aren't stored by id, so each page would be read many times."""
     if db.dialect.name != "sqlite":
         yield
         return
@@ -81,7 +81,7 @@ def _require_known(wanted: str | None) -> None:
 
 @cache
 def _revisions() -> list[str]:
-    """The oldest first. Each script's name begins with its number."""
+    """The known revisions, the oldest first. Each script's name begins with its number."""
     return sorted(script.name[:4] for script in _scripts().glob("versions/[0-9]*.py"))
 
 

@@ -17,7 +17,7 @@ def seal(ring: KeyRing, purpose: Literal["name", "path"], node_id: bytes, text: 
 
 
 def unseal(ring: KeyRing, purpose: Literal["name", "path"], node_id: bytes, sealed: bytes) -> str:
-    """One damaged row must not hide its neighbours, so it gets a name that says what it is."""
+    """A damaged name is replaced by `damaged-name-ID`, so the rest of its folder still lists."""
     try:
         return ring.envelopes.open(purpose, node_id, sealed).rstrip(b"\0").decode()
     except EnvelopeError:

@@ -1,6 +1,6 @@
-"""The MAC that holds each file and folder to its place.
+"""The MAC that binds each file and folder to its parent and its name.
 
-A right is to a space or a folder, and reaches what lies under that. So whoever could hang another's
+A right is to a space or a folder, and reaches what lies under that. So whoever could put another's
 node under a folder of their own, by writing to the catalogue, could read it.
 """
 
@@ -42,7 +42,7 @@ class MisplacedError(DamagedError):
 
 
 def mac_of(ring: KeyRing, node_id: bytes, holder_id: bytes, name_hash: bytes | None) -> bytes:
-    """The holder is its folder.
+    """The MAC of a node's place. `holder_id` is the id of its folder.
 
     An item in the trash is held by its space. It has the id of the folder that it was deleted from
     in place of a name's hash.
@@ -70,14 +70,17 @@ def page(after: bytes, db: Connection) -> list[Row[*tuple[Any, ...]]]:
 
 
 def unvouched(ring: KeyRing, rows: list[Row[*tuple[Any, ...]]]) -> Iterator[tuple[bytes, bytes]]:
-    """Each node of a `page` that lacks the MAC of its place, and that MAC. A root needs none."""
+    """Yield each node of a `page` whose MAC is wrong or missing, and the right MAC.
+
+    Roots have none.
+    """
     for node_id, holder_id, name_hash, stored in rows:
         if holder_id and (due := mac_of(ring, node_id, holder_id, name_hash)) != stored:
             yield node_id, due
 
 
 def vouch_for_all(db: Connection, ring: KeyRing) -> None:
-    """For a catalogue from before there were these MACs."""
+    """Give every node its MAC, to upgrade a catalogue from before there were these MACs."""
     after = b""
     while rows := page(after, db):
         if due := list(unvouched(ring, rows)):
@@ -86,7 +89,7 @@ def vouch_for_all(db: Connection, ring: KeyRing) -> None:
 
 
 def _set_macs(db: Connection, macs: list[tuple[bytes, bytes]]) -> None:
-    """In the driver's own quickest way, since a catalogue may have millions of nodes."""
+    """Write the MACs in each driver's fastest way, since a catalogue may have millions of nodes."""
     if db.dialect.name == "sqlite":
         db.exec_driver_sql("UPDATE nodes SET place_mac = ?2 WHERE id = ?1", macs)
     else:

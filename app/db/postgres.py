@@ -18,7 +18,7 @@ from app.runtime.errors import UnavailableError
 from app.runtime.settings import Settings
 
 _WRITERS_TURN = -1
-"""Named locks have keys from zero up."""
+"""The key of the writers' advisory lock. Named locks have keys from zero up."""
 _SESSION = """
     SELECT set_config('tcp_keepalives_idle', '15', false),
            set_config('tcp_keepalives_interval', '5', false),
@@ -27,7 +27,7 @@ _SESSION = """
            CASE current_setting('synchronous_commit')
                WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END
 """
-"""The locks of a machine that vanishes end within half a minute. Every commit is durable."""
+"""The keepalives end a vanished machine's locks within half a minute. Every commit is durable."""
 
 
 class Postgres:
@@ -42,7 +42,7 @@ class Postgres:
         self.begin_write = (
             "BEGIN ISOLATION LEVEL READ COMMITTED; "
             f"SET LOCAL lock_timeout = {patience}; "
-            # A replica that hangs in its turn must not stop the others for good.
+            # A replica that hangs while it writes must not stop the others for good.
             f"SET LOCAL idle_in_transaction_session_timeout = {max(3 * patience, 60_000)}; "
             f"SELECT pg_advisory_xact_lock({_WRITERS_TURN})"
         )
@@ -63,7 +63,7 @@ class Postgres:
         return connection
 
     def writers_turn(self) -> contextlib.nullcontext[None]:
-        """`begin_write` takes it."""
+        """No further lock is needed, since `begin_write` takes one."""
         return contextlib.nullcontext()
 
     def is_current(self, connection: psycopg.Connection[Any]) -> bool:
@@ -74,7 +74,7 @@ class Postgres:
         return isinstance(error, psycopg.errors.DiskFull)
 
     def make_room(self) -> None:
-        """Its disk is not ours."""
+        """Do nothing, since no space is reserved on the database server's disk."""
 
     def close(self) -> None:
         self.locks.close()
@@ -82,14 +82,14 @@ class Postgres:
 
 
 class _WholeNumbers(Loader):
-    """A sum of sizes would come as a Decimal."""
+    """Loads `numeric` as an int, since a sum of sizes would otherwise come as a Decimal."""
 
     def load(self, data: Any) -> int:
         return int(bytes(data))
 
 
 class _Advisory:
-    """Session locks, on a connection of their own."""
+    """PostgreSQL's session-level advisory locks, on a connection of their own."""
 
     def __init__(self, database: Postgres) -> None:
         self._database = database

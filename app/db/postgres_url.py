@@ -29,7 +29,7 @@ _REDIRECTING = (
     "PGOPTIONS",
     "PGLOADBALANCEHOSTS",
 )
-"""Meant for `psql`, they would lead to another catalogue than the URL names. libpq reads them at
+"""These variables could lead to another catalogue than the URL names, and libpq reads them at
 every connection. Its variables for passwords and TLS only add to the URL, and stay."""
 
 
@@ -54,7 +54,7 @@ def _parse(url: str) -> dict[str, Any]:
     rest = url.strip().partition("://")[2]
     try:
         given = conninfo_to_dict(f"postgresql://{rest}") if _URL.fullmatch(rest) else None
-    except (psycopg.ProgrammingError, UnicodeError):  # Its message may quote the password.
+    except (psycopg.ProgrammingError, UnicodeError):  # The error's message may quote the password.
         given = None
     if given is None or ":" in str(given.get("user")) or "@" in str(given.get("host"))[1:]:
         raise StartError(

@@ -10,7 +10,10 @@ SIZE = 4 << 20
 
 
 class Reserve:
-    """A ballast file. The catalogue gives it up when it must, and uploads wait for its return."""
+    """A file that holds the space.
+
+    The catalogue deletes it if it must, and uploads fail until it can be made again.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / "reserve"

@@ -58,7 +58,7 @@ spaces = Table(
     _count("clock"),  # The time of its latest change. It never goes back, and so gives the order.
     _count("vacated_at"),  # When an item last left a path, by a move or a deletion.
     _count("log_start"),  # The change log has every change that came after this time.
-    Column("is_removed", Boolean),  # Its account or team was deleted, and the janitor purges it.
+    Column("is_removed", Boolean),  # Its account or team was deleted, and the clean-up purges it.
 )
 
 accounts = Table(
@@ -72,7 +72,8 @@ accounts = Table(
     Column("created_at", BigInteger, nullable=False),
     Column("disabled_at", BigInteger),
     Column("sealed_totp", LargeBinary),
-    Column("totp_step", BigInteger),  # That of the last code used. Null until one has confirmed it.
+    # The time step of the last code used. Null until a code has confirmed the secret.
+    Column("totp_step", BigInteger),
     Column("seal", LargeBinary),
 )
 
@@ -123,7 +124,7 @@ credentials = Table(
     Column("expires_at", BigInteger),
     Column("last_used_at", BigInteger),
     Column("rights", String, nullable=False, server_default="full"),
-    Column("space_id", LargeBinary),  # With the folder, the one place that a token is limited to.
+    Column("space_id", LargeBinary),  # With `folder_id`, the place that a token is limited to.
     Column("folder_id", LargeBinary),
     Column("parent_id", LargeBinary),  # The token that made it, if one did.
     Column("seal", LargeBinary),
@@ -188,7 +189,8 @@ versions = Table(
     Column("modified_at", BigInteger),  # If the client gave one.
     Column("replaced_at", BigInteger, index=True),  # Null while it is the current one.
     Column("keyed_at", BigInteger),  # When it was last written anew under another file key.
-    Column("fails_crc", Boolean),  # Then its tags prove nothing, and no range of it is served.
+    # Set if the CRC-32 failed despite good tags. No range of it is then served.
+    Column("fails_crc", Boolean),
     Column("first_id", LargeBinary),  # The id that users know it by, if that is not `id`.
     Column("sealed_checksums", LargeBinary),  # Null until they have been read from its manifest.
 )
@@ -227,7 +229,7 @@ uploads = Table(
     Column("length", BigInteger),
     Column("received", BigInteger, nullable=False),
     Column("reserved", BigInteger, nullable=False),
-    Column("writer", LargeBinary),  # The latest request to append. No earlier one may.
+    Column("writer", LargeBinary),  # The latest request to append, which shuts out earlier ones.
     Column("finished", Boolean, nullable=False),
     Column("expires_at", BigInteger, nullable=False, index=True),
     Column("seal", LargeBinary),
@@ -284,13 +286,13 @@ share_grants = Table(
     metadata,
     Column("secret_hash", LargeBinary, primary_key=True),
     _owned_by("share_id", "shares"),
-    Column("as_of", BigInteger),  # Null until one was. See `Grant`.
+    Column("as_of", BigInteger),  # Null until a download is spent. See `Grant`.
     Column("expires_at", BigInteger, nullable=False),
     Column("seal", LargeBinary),
 )
 
 # Versions whose deletion is recorded, and whose objects may still be in the store.
-# An upload's are spared if it has a manifest: it may have been finished since this catalogue was
+# An upload's objects are kept if it has a manifest: it may have finished since this catalogue was
 # backed up.
 garbage = Table(
     "garbage",

@@ -124,7 +124,7 @@ def recount(db: Connection) -> None:
 
 
 def restart_logs(db: Connection) -> None:
-    """For a catalogue that has changed in ways that the change log doesn't tell.
+    """Empty the change logs, after the catalogue has changed in ways that they don't record.
 
     Every cursor and every folder's ETag lapses, so that clients list their folders again.
     """

@@ -31,7 +31,7 @@ _PRAGMAS = (
     "fullfsync = ON",
     "foreign_keys = ON",
     "temp_store = MEMORY",
-    "wal_autocheckpoint = 512",  # Pages: the log then fits in the reserve.
+    "wal_autocheckpoint = 512",  # At 512 pages, the log fits in the reserve.
     "journal_size_limit = 8388608",
 )
 
@@ -97,7 +97,7 @@ class Sqlite:
         return connection
 
     def _require_same_file(self) -> None:
-        """Our locks and open connections are on the first file, whatever the path leads to."""
+        """Raise if the file was replaced, since our locks and connections stay on the old one."""
         if self._file is not None and durable.identity(self.where) != self._file:
             raise UnavailableError(
                 "The catalogue can't be used.",
@@ -131,10 +131,10 @@ class _ByteRanges:
         self._let_go()
 
     def ping(self) -> None:
-        """These locks can't be lost."""
+        """Do nothing, since byte-range locks can't be lost."""
 
     def close(self) -> None:
-        """Others in this process may still hold some."""
+        """Do nothing, since other catalogues in this process may still hold locks."""
 
     def _let_go(self) -> None:
         self._held -= 1

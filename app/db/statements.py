@@ -22,7 +22,7 @@ class _Compiled(NamedTuple):
     constants: dict[str, Any]
     going_in: list[tuple[str, _Convert]]
     in_order: _Convert
-    """The parameters, as the driver wants them."""
+    """Arranges the parameters as the driver wants them."""
     coming_out: list[tuple[int, _Convert]]
 
     def bind(self, parameters: dict[str, Any]) -> Any:
@@ -33,14 +33,14 @@ class _Compiled(NamedTuple):
 
 
 class Statement:
-    """It takes its parameters by name. An insert or an update sets those that name columns."""
+    """A query with named parameters. An insert or an update sets those that name columns."""
 
     def __init__(self, query: ClauseElement) -> None:
         self._query = query
         self._compiled: dict[tuple[str, ...], _Compiled] = {}
 
     def run(self, db: Connection, **parameters: Any) -> Values | None:
-        """Gives the first row, if there is one."""
+        """Run the statement, and return its first row if there is one."""
         compiled = self._compiled_for(db, parameters)
         rows, coming_out = (
             on_driver(db, compiled.text, compiled.bind(parameters)),
@@ -54,7 +54,7 @@ class Statement:
         return tuple(row)
 
     def insert_all(self, db: Connection, rows: Sequence[dict[str, Any]]) -> None:
-        """For an insert. The rows must name the same columns, and are changed.
+        """Run an insert for many rows. They must name the same columns, and are modified.
 
         A call into the driver for each row would give up the interpreter's lock each time, while
         all other writers wait.
@@ -118,7 +118,7 @@ def _arranger(names: list[str] | None) -> _Convert:
 
 
 def on_driver(db: Connection, text: str, values: Any = ()) -> list[Values]:
-    """It fails as SQLAlchemy would."""
+    """Run SQL directly on the driver, and raise the errors that SQLAlchemy would."""
     driver: Any = db.connection.dbapi_connection
     try:
         cursor = driver.execute(text, values) if values else driver.execute(text)

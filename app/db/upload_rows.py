@@ -1,4 +1,4 @@
-"""What ending access, or a space, does to the rows of resumable uploads."""
+"""Operations on the rows of resumable uploads, for layers below the file system."""
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select
 

@@ -27,7 +27,7 @@ CHANGE = Statement(update(versions).where(versions.c.id == bindparam("version"))
 @dataclass(frozen=True, slots=True)
 class Version:
     id: bytes
-    """That of its manifest."""
+    """The id of the version's manifest."""
     file_id: bytes
     size: int
     cipher: str
@@ -42,7 +42,7 @@ class Version:
 
     @property
     def public_id(self) -> bytes:
-        """What users know it by, and its ETag. It outlives re-encryption, unlike `id`."""
+        """The id that users see, and the ETag. It outlives re-encryption, unlike `id`."""
         return self.first_id or self.id
 
     @property
@@ -88,7 +88,7 @@ def from_row(row: Sequence[Any]) -> Version:
 
 
 def current_at(db: Connection, file_id: bytes, moment: int) -> Version | None:
-    """The version that was current then, and has been replaced since."""
+    """The version that was current at `moment`, if it has been replaced since."""
     spans = (versions.c.created_at <= moment) & (versions.c.replaced_at > moment)
     query = VERSIONS.where(versions.c.node_id == file_id, spans).order_by(versions.c.replaced_at)
     row = db.execute(query).first()

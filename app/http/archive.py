@@ -27,7 +27,7 @@ _DIRECTORY_BLOCK = 256 * 1024
 
 
 class ZipReply(Response):
-    """Its length isn't known ahead. Damage breaks the connection before the last chunk."""
+    """A zip of unknown length. Damage breaks the connection before the last chunk."""
 
     def __init__(self, folder: OpenFolder, name: str, as_of: int | None = None) -> None:
         self._folder = folder
@@ -37,7 +37,7 @@ class ZipReply(Response):
                 "accept-ranges": "none",
                 "content-disposition": disposition(f"{name or TOP_FOLDER_NAME}.zip", inline=False),
                 "content-type": "application/zip",
-                "x-accel-buffering": "no",  # Else nginx spools the plaintext to its disk.
+                "x-accel-buffering": "no",  # Otherwise nginx spools the plaintext to its disk.
             }
         )
         del self.headers["content-length"]

@@ -59,7 +59,7 @@ class BodyGuard:
     ) -> None:
         fields: list[tuple[bytes, bytes]] = scope["headers"]
         self.headers = headers = dict(reversed(fields))
-        """The first header of each name. This dict is far quicker than Starlette's class."""
+        """The first header of each name. A dict is far quicker than Starlette's `Headers`."""
         self._fields, self._head_size = fields, len(fields)  # The server appends any trailers.
         self.declared_size = int(headers.get(b"content-length", b"").lstrip(b"0") or 0)
         self.streamed = False
@@ -176,7 +176,7 @@ class StreamedBody:
 
     @property
     def digests(self) -> dict[str, str]:
-        """Those that it is checked against, as `digest_field` gives them."""
+        """The digests that the body is checked against, as `digest_field` gives them."""
         return dict(digest_field(running.name, expected) for running, expected in self._digests)
 
     async def __aiter__(self) -> AsyncIterator[Buffer]:
@@ -231,7 +231,7 @@ def _refuse_encodings(headers: Headers) -> None:
 
 
 def _expected_digests(field: str, values: list[str]) -> list[tuple[Any, bytes]]:
-    """Read `sha-256=:BASE64:` and the older forms. Whoever asks for a check never goes without."""
+    """Read `sha-256=:BASE64:` and the older forms. Refuse a field that can't be checked."""
     members = dict(member.strip().partition("=")[::2] for member in ",".join(values).split(","))
     known = _DIGESTS
     if field == "content-md5" and values:

@@ -15,7 +15,7 @@ from app.runtime.errors import InvalidRequestError
 
 _FOR_CHANGES = {"if-match", "if-none-match", "if-unmodified-since"}
 _TAG = re.compile(r'\*|(W/)?"[^"]*"|[0-9A-Za-z-]+')
-"""A shell easily eats the quotes, and a tag is no less exact without them."""
+"""A tag may lack its quotes, since a shell easily removes them and they add no precision."""
 _ENDS_IN_ZONE = re.compile(r" (GMT|UTC?|[+-]\d{4})\Z")
 _ASCTIME = re.compile(r"\w{3} \w{3} [ \d]\d [\d:]{8} \d{4}")
 
@@ -39,7 +39,7 @@ def names_in(headers: Headers) -> set[str]:
 
 
 def for_change(headers: Headers, item_id: bytes | None = None) -> Precondition:
-    """A condition that can't be checked is refused, or the change would lack its safeguard."""
+    """Read a change's conditions. Refuse any that can't be checked, since it is a safeguard."""
     if not (names := names_in(headers)):
         return NONE if item_id is None else Precondition(item_id)
     if unknown := names - _FOR_CHANGES:
@@ -57,7 +57,7 @@ def for_change(headers: Headers, item_id: bytes | None = None) -> Precondition:
 
 
 async def is_fresh(headers: Headers, file: OpenFile) -> bool:
-    """Whether the reply to a GET is 304. Raises if it is 412."""
+    """Whether a GET should get 304. Raises if it should get 412."""
     if not names_in(headers):
         return False
     precondition = _precondition(headers, None)
@@ -71,7 +71,7 @@ async def is_fresh(headers: Headers, file: OpenFile) -> bool:
 
 
 async def may_send_part(headers: Headers, file: OpenFile) -> bool:
-    """If-Range."""
+    """Whether If-Range, if there is one, allows a partial reply."""
     validator = headers.get("if-range")
     if validator is None or validator == etag(file.item):
         return True

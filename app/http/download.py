@@ -39,11 +39,11 @@ _TYPES = mimetypes.MimeTypes().types_map[True] | {
 _PASSIVE = re.compile(r"(image|audio|video)/(?!.*xml).*|application/(pdf|zip)|text/(plain|csv)")
 _OPAQUE = "application/octet-stream"
 _PDF_POLICY = "default-src 'none'; object-src 'self'; frame-ancestors 'self'"
-"""Browsers show no PDF in a sandbox. Their viewers have one of their own."""
+"""This policy has no `sandbox`, in which browsers show no PDF. Their viewers have their own."""
 
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _ANY_BYTES = {"content": {_OPAQUE: _BINARY, "*/*": _BINARY}}
-"""Generators of clients know no `*/*`."""
+"""The opaque type is listed too, since client generators don't understand `*/*`."""
 FILE_RESPONSES: dict[int | str, dict[str, Any]] = {
     200: _ANY_BYTES,
     206: _ANY_BYTES,
@@ -88,7 +88,7 @@ class FileReply(Response):
             "accept-ranges": "bytes",
             "content-disposition": disposition(name, inline=inline and content_type != _OPAQUE),
             "content-type": content_type,
-            "x-accel-buffering": "no",  # Else nginx spools the plaintext to its disk.
+            "x-accel-buffering": "no",  # Otherwise nginx spools the plaintext to its disk.
         }
         if inline and content_type == "application/pdf":
             headers["content-security-policy"] = _PDF_POLICY
@@ -141,12 +141,13 @@ class FileReply(Response):
 async def send_body(
     chunk: Chunk | None, rest: AsyncGenerator[Chunk, None], receive: Receive, send: Send
 ) -> bool:
-    """Returns whether all was sent."""
+    """Send the chunks until they end or the client leaves, and return whether all were sent."""
     gone = asyncio.create_task(_disconnection(receive))
     try:
         while chunk is not None and not gone.done():
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
-            await send({"type": "http.response.body", "more_body": True})  # Waits for it to leave.
+            # An empty piece waits until the chunk before it has left the buffer.
+            await send({"type": "http.response.body", "more_body": True})
             chunk = await anext(rest, None)
     except StrongroomError as error:
         log.error("A download was broken off. %s", error)
@@ -164,7 +165,7 @@ async def _disconnection(receive: Receive) -> None:
 
 
 def _checksum_headers(checksums: Checksums) -> list[tuple[bytes, bytes]]:
-    """They are of the whole file, also in a reply with a part of it."""
+    """The checksums cover the whole file, also in a reply with only a part of it."""
     headers = [(b"x-file-crc32", b"%08x" % checksums.crc32)]
     if digests := ", ".join(f"{name}=:{value}:" for name, value in checksums.digests.items()):
         headers.append((b"repr-digest", digests.encode()))
@@ -176,13 +177,13 @@ def _content_range(start: int, stop: int, size: int) -> str:
 
 
 def _content_type(name: str) -> str:
-    """Only types that no browser runs: never HTML, SVG, XML or a script."""
+    """Guess the type, but give none that a browser runs: never HTML, SVG, XML or a script."""
     guess = _TYPES.get(f".{name.rpartition('.')[2].lower()}" if "." in name[1:] else "", "")
     return guess if _PASSIVE.fullmatch(guess) else _OPAQUE
 
 
 def disposition(name: str, *, inline: bool) -> str:
-    """RFC 6266. The exact name comes in `filename*` whenever the plain form can't hold it."""
+    """Content-Disposition by RFC 6266. `filename*` has the name if the plain form can't hold it."""
     how = "inline" if inline else "attachment"
     plain = re.sub(r'[^ -~]|["\\%]', "_", name)
     if plain == name:

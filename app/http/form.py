@@ -18,7 +18,7 @@ _Event = MultipartSegment | bytes | None
 
 
 class Part:
-    """Must be read to its end, or not at all, before the next part is asked for."""
+    """A form's part. Read it to its end, or not at all, before asking for the next."""
 
     def __init__(self, segment: MultipartSegment, events: AsyncIterator[_Event]) -> None:
         encoding = segment.header("Content-Transfer-Encoding", "binary")

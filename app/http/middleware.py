@@ -144,7 +144,7 @@ class RequestMiddleware:
                 watcher(exchange)
 
     def _without_base(self, path: str) -> str:
-        """Some proxies take the sub-path off and some leave it on."""
+        """Remove the base path if it is there, since only some proxies strip it."""
         if self._base_path and f"{path}/".startswith(f"{self._base_path}/"):
             return path.removeprefix(self._base_path) or "/"
         return path

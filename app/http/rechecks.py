@@ -14,7 +14,7 @@ SCOPE_KEY = "strongroom.rechecks"
 
 _EVERY_SECONDS = 1
 _OUTAGE_SECONDS = 60
-"""How long a transfer goes on while the catalogue can't say. Nothing is revoked meanwhile."""
+"""How long a transfer goes on while the catalogue is down. Nothing can be revoked meanwhile."""
 
 Check = Callable[[], Awaitable[object]]
 """Raises once the right has ended."""

@@ -39,7 +39,7 @@ async def refuse_what_is_ignored(request: Request) -> None:
 
 
 def check_query(given: list[tuple[str, str]], taken: dict[str, bool]) -> None:
-    """`taken` has the route's parameters, and whether each may be repeated."""
+    """Refuse unknown or repeated parameters. `taken` says of each whether it may be repeated."""
     seen = set()
     for name, _ in given:
         if name not in taken:

@@ -29,7 +29,7 @@ LONGEST_NAME = 0xFFFF
 
 class Member(NamedTuple):
     name: bytes
-    """UTF-8. A folder's ends in a slash."""
+    """The name in UTF-8. A folder's name ends in a slash."""
     modified_at: int
     size: int
     crc32: int

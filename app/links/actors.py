@@ -17,11 +17,11 @@ from app.runtime.errors import NotFoundError, QuotaError, StrongroomError, TooLa
 from app.vault.keyring import KeyRing
 
 MOST_FILES = 10_000
-"""Through one drop link, whose limit in bytes doesn't bound the number of empty files."""
+"""The limit for one drop link, since its limit in bytes doesn't bound the number of empty files."""
 
 
 class LinkActor(Actor):
-    """It may read what a download link leads to."""
+    """The holder of a download link, who may read what it leads to."""
 
     sees_checksums = False
     """A checksum can give a short secret away, and listing costs no download."""
@@ -39,7 +39,7 @@ class LinkActor(Actor):
 
 
 class DropLinkActor(LinkActor):
-    """It may add files to the link's folder, within the link's own limits."""
+    """The holder of a drop link, who may add files to its folder within the link's limits."""
 
     renames_on_clash = True
     _rights = Right.ADD
@@ -76,7 +76,7 @@ def bytes_left(db: Connection, share: Share) -> int:
 
 
 class _NoRoomError(QuotaError):
-    """It leaves out the quota's size, which is no business of the link's holder."""
+    """A quota error that doesn't tell the link's holder the size of the owner's quota."""
 
     def __init__(self) -> None:
         StrongroomError.__init__(self, "The link's owner has no room for this.")

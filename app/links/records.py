@@ -49,7 +49,7 @@ class Share(NamedTuple):
         return None if self.max_downloads is None else self.max_downloads - self.downloads
 
     def secret(self, ring: KeyRing) -> str | None:
-        """One damaged row must not hide the others, and can still be revoked."""
+        """None if the secret is damaged, so that the link can still be listed and revoked."""
         try:
             return ring.envelopes.open("link", self.id, self.sealed_secret).decode()
         except EnvelopeError:
@@ -57,7 +57,7 @@ class Share(NamedTuple):
             return None
 
     def path(self, db: Connection, ring: KeyRing) -> TreePath | None:
-        """None while it is in the trash."""
+        """The path of the link's item, or None while the item is in the trash."""
         return Tree(db, ring, whole_space(self.space_id)).path_of(self.node_id)
 
 

@@ -22,9 +22,9 @@ from app.runtime.errors import NotFoundError
 class Link(NamedTuple):
     share: Share
     path: TreePath | None
-    """From the mount's root. None while the item is in the trash."""
+    """The item's path from the mount's root, or None while the item is in the trash."""
     secret: str | None
-    """None unless the actor may see it."""
+    """The link's secret, or None if the actor may not see it."""
 
 
 async def create(fs: FileSystem, path: TreePath, terms: Terms, item_id: bytes | None) -> Link:
@@ -69,7 +69,7 @@ async def count(fs: FileSystem, item: Item) -> tuple[int, int]:
 
     def look(tree: Tree) -> tuple[int, int]:
         known = _known(tree, fs.context.actor.id)
-        # It climbs from each link, since a space has far fewer links than a folder may have files.
+        # Climb from each link, since a space has far fewer links than a folder may have files.
         linked = select(shares.c.node_id.label("id")).where(*known).cte(recursive=True)
         above = linked.union_all(select(nodes.c.parent_id).where(nodes.c.id == linked.c.id))
         within = select(func.count()).where(above.c.id == item.id)

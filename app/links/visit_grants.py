@@ -23,9 +23,9 @@ RENEWAL_SECONDS = 600
 
 _HOUR = 3600 * SECOND
 _IDLE_LIFE = {True: _HOUR, False: 12 * _HOUR}
-"""By whether it is counted."""
+"""How long an unused grant lasts, by whether a download was spent on it."""
 _LONGEST_LIFE = 7 * 24 * _HOUR
-"""Else one download would last for ever, for whoever keeps asking."""
+"""Without this limit, one download would last for ever for whoever keeps asking."""
 
 
 class Grant(NamedTuple):
@@ -57,7 +57,7 @@ def find(db: Connection, ring: KeyRing, share_id: bytes, secret: str) -> Grant |
 
 
 def issue(db: Connection, ring: KeyRing, share_id: bytes, as_of: int | None = None) -> Grant:
-    """The secret begins with the time, which its hash then vouches for."""
+    """The secret begins with the time of issue, so that the stored hash protects that too."""
     moment = now()
     secret = f"{moment:x}.{secrets.token_urlsafe(32)}"
     expires_at = moment + _IDLE_LIFE[as_of is not None]
@@ -70,7 +70,7 @@ def issue(db: Connection, ring: KeyRing, share_id: bytes, as_of: int | None = No
 
 
 def renew(db: Connection, ring: KeyRing, grant: Grant) -> None:
-    """Unless a parallel request has counted it since, which gave it another life."""
+    """Extend the grant, unless a parallel request has counted it and so set its expiry."""
     unchanged = _is(grant.secret) & (share_grants.c.as_of == grant.as_of)
     SHARE_GRANTS.update(db, ring, unchanged, expires_at=now() + _IDLE_LIFE[grant.counted])
 

@@ -29,7 +29,7 @@ class Visit:
         return await self.store.catalogue.read(lambda db: actors.bytes_left(db, self.share))
 
     async def unlock(self) -> Grant:
-        """Call it once the link's password has been checked."""
+        """Issue a grant. The caller must have checked the link's password."""
         vault = self.store.vault
         return await self.store.catalogue.write(
             lambda db: visit_grants.issue(db, vault.ring, self.share.id)
@@ -40,7 +40,10 @@ class Visit:
         await self.store.catalogue.write(lambda db: visit_grants.renew(db, vault.ring, grant))
 
     async def spend_download(self, there_since: int) -> Grant | None:
-        """Unless its grant covers content of that time. None if the count could not be kept."""
+        """Count a download, unless the grant covers content of that time.
+
+        Returns None if a full disk kept the count from being saved.
+        """
         if self.grant and self.grant.covers(self.share, there_since):
             return self.grant
 
@@ -58,7 +61,7 @@ class Visit:
 
 
 async def begin(store: Store, secret: str, cookie: str | None = None) -> Visit:
-    """Raises unless the link works. Its password is not checked here."""
+    """Look the link up, and raise unless it works. Its password is not checked here."""
 
     def look(db: Connection) -> Visit:
         ring = store.vault.ring

@@ -12,7 +12,7 @@ from app.vault.vault import Vault
 
 
 def problems(catalogue: Catalogue, vault: Vault) -> Iterator[str]:
-    """They hold ids and no names."""
+    """Yield a message for each damaged record. The messages hold ids and no names."""
     for sealed in SEALED:
         for row in (row for page in sealed.pages(catalogue) for row in page):
             try:
@@ -28,7 +28,7 @@ def problems(catalogue: Catalogue, vault: Vault) -> Iterator[str]:
 
 
 def report(catalogue: Catalogue, vault: Vault, progress: Progress) -> int:
-    """Returns how many it found."""
+    """Report each damaged record, and return their number."""
     count = 0
     for problem in problems(catalogue, vault):
         progress.found(f"damaged: {problem}")

@@ -25,7 +25,7 @@ Rows = dict[bytes, bool]
 """By version: `unless_finished`, which spares a version that has got its manifest."""
 
 _GRACE_SECONDS = 1
-"""For a download that has found its row and not yet opened its manifest."""
+"""The delay before deleting, for a download that has its row but not yet its manifest."""
 _ROWS_PER_GRACE = 20_000
 _BATCH = 1000
 """As many keys as S3 deletes in one request."""
@@ -46,7 +46,7 @@ async def collect(store: Store) -> None:
 
 
 def record_and_delete(store: Store, rows: Rows, lease: Lock) -> list[bytes]:
-    """Give the versions that are done. On a full disk, deleting comes first to make room."""
+    """Return the versions that are done. On a full disk, deleting comes first to make room."""
     record = partial(
         deletions.record,
         store.vault,
@@ -118,14 +118,17 @@ def _batches(ids: list[bytes], size: int) -> Iterator[list[bytes]]:
 
 
 def _rows_after(after: bytes, db: Connection) -> Rows:
-    """In the order of the ids, so that a batch touches few of the store's folders."""
+    """The next rows by id, so that a batch touches few of the store's folders."""
     ids = garbage.c.version_id
     rows = db.execute(select(garbage).where(ids > after).order_by(ids).limit(_ROWS_PER_GRACE))
     return {row.version_id: bool(row.unless_finished) for row in rows}
 
 
 def _forget(gone: Rows, db: Connection) -> None:
-    """A version that its manifest spared may have been deleted outright since. That row stays."""
+    """Delete the rows that are done.
+
+    If a spared version was deleted outright meanwhile, its new row stays.
+    """
     ids, spared = garbage.c.version_id, [each for each in gone if gone[each]]
     db.execute(delete(garbage).where(ids.in_(gone.keys() - spared)))
     db.execute(delete(garbage).where(ids.in_(spared), garbage.c.unless_finished))

@@ -22,7 +22,7 @@ class Place(NamedTuple):
     owner: str
     path: TreePath
     trashed_as: bytes | None
-    """The item in the trash that it is, or is in."""
+    """The id of the trashed item that is this file or holds it."""
     is_current: bool
 
     def __str__(self) -> str:
@@ -39,7 +39,7 @@ def count(catalogue: Catalogue, *which: ColumnElement[bool]) -> int:
 
 
 def each(catalogue: Catalogue, *which: ColumnElement[bool]) -> Iterator[Version]:
-    """In the order of their ids. Each page is a transaction of its own."""
+    """Yield the versions in the order of their ids. Each page is a transaction of its own."""
 
     def page(after: bytes, db: Connection) -> list[Version]:
         query = versions.VERSIONS.where(rows.c.id > after, *which).order_by(rows.c.id)
@@ -52,7 +52,7 @@ def each(catalogue: Catalogue, *which: ColumnElement[bool]) -> Iterator[Version]
 
 
 def place_of(ring: KeyRing, version_id: bytes, db: Connection) -> Place | None:
-    """None if the catalogue has no such version."""
+    """Where the version is, or None if the catalogue doesn't list it."""
     node = db.execute(select(nodes).join_from(nodes, rows).where(rows.c.id == version_id)).first()
     if node is None:
         return None

@@ -40,7 +40,7 @@ async def keep_tidy(store: Store) -> None:
             try:
                 await chore()
             except InUseError:
-                pass  # Another process is at it, or a backup or rotation has the lease.
+                pass  # Another process is doing this, or a backup or rotation has the lease.
             except (OSError, StrongroomError) as error:
                 log.warning("Clean-up will be tried again: %s", error)
             except Exception:

@@ -26,7 +26,7 @@ a server that still runs on the catalogue from before a restore."""
 
 
 def free(store: Store) -> None:
-    """Raises `InUseError` during a backup or a rotation."""
+    """Free the dead writers' blobs. Raises `InUseError` during a backup or a rotation."""
     recorded = intents.recorded(store.vault.objects)
     # `abs`, so that a marker from a clock that was far ahead doesn't stay for years.
     old = [each for each in recorded if abs(time.time() - each.recorded_at) >= GRACE_SECONDS]
@@ -58,6 +58,9 @@ def _is_in_catalogue(version_id: bytes, db: Connection) -> bool:
 
 
 def _has_lost_all_manifests(store: Store) -> bool:
-    """As when their folder has been moved away. A missing manifest then proves nothing."""
+    """True if, say, their folder was moved away.
+
+    A missing manifest then isn't a sign of a crash.
+    """
     has_versions = store.catalogue.read_now(lambda db: db.scalar(select(versions.c.id).limit(1)))
     return has_versions is not None and not any(store.vault.objects.keys("manifests"))

@@ -1,4 +1,4 @@
-"""How long work tells of itself, and spreads over threads."""
+"""Progress reports and a thread pool for long-running work."""
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +9,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _THREADS = 8
-"""Most of them wait for a sync or the network."""
+"""More than the cores, because most of the threads wait for a sync or the network."""
 _AT_ONCE = 500
 
 
@@ -19,14 +19,14 @@ class Progress(Protocol):
     def advance(self, count: int = 1) -> None: ...
 
     def tell(self, text: str) -> None:
-        """News of the work itself."""
+        """Report on the work itself, as opposed to its result."""
 
     def found(self, text: str) -> None:
-        """One line of the result. It may hold a file's name."""
+        """Report one line of the result. It may hold a file's name."""
 
 
 def side_by_side(work: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[T, R]]:
-    """Each item with its result, in order."""
+    """Do the work on several threads, and yield each item with its result, in order."""
     rest, pool = iter(items), ThreadPoolExecutor(_THREADS)
     try:
         while some := list(islice(rest, _AT_ONCE)):

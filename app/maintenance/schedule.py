@@ -1,6 +1,6 @@
 """The snapshots and scrubs that a server runs on a schedule.
 
-Each is long Python work, so it gets a process of its own, which ends with the server. That is
+Each is long Python work, so it gets a process of its own, which ends with the server. It is
 handed the key ring, since the server's master key may have been changed since it started.
 """
 
@@ -57,7 +57,7 @@ def take_snapshot(store: Store, progress: Progress) -> jobs.Result:
 
 
 def scrub(store: Store, progress: Progress) -> jobs.Result:
-    """Go on where the last was cut short, or a server that restarts often would finish none."""
+    """Resume a scrub that was cut short, or a server that restarts often would finish none."""
     catalogue, due = store.catalogue, time.monotonic() + _NOTE_SECONDS
 
     def note(so_far: jobs.Result) -> None:
@@ -113,7 +113,7 @@ class _Logged:
         log.info("Scrub has begun, on %d versions.", total)
 
     def advance(self, count: int = 1) -> None:
-        """The result says how far it came."""
+        """Log nothing, since the job's result says how far it came."""
 
     def tell(self, text: str) -> None:
         log.info("%s", text)

@@ -38,7 +38,7 @@ class Summary:
 
 
 class Scrub:
-    """With `discreet`, what it finds holds ids and no names, and so may be logged."""
+    """One scrub. With `discreet`, its findings hold ids and no names, and so may be logged."""
 
     def __init__(
         self, store: Store, progress: Progress, backup: Vault | None = None, *, discreet: bool
@@ -52,14 +52,14 @@ class Scrub:
     def run(
         self, so_far: Result | None = None, note: Callable[[Result], None] = lambda _: None
     ) -> Result:
-        """`note` is told now and then how far it is. Given that as `so_far`, a run goes on."""
+        """`note` gets a checkpoint now and then. Pass one as `so_far` to resume from it."""
         store = self._store
         shards = self._list_strays()
         so_far = so_far or {"shards": 0, "summary": {}}
         strays, self._summary = self._summary, Summary(**so_far["summary"])
         self._progress.begin("Checking files", inventory.count(store.catalogue))
         with verification.cpu_alone() as self._cpu:
-            for shard in range(so_far["shards"], 256):  # So memory holds a 256th of the store.
+            for shard in range(so_far["shards"], 256):  # Memory holds one shard's keys at a time.
                 self._check_shard(bytes([shard]), has_objects=shard in shards)
                 note({"shards": shard + 1, "summary": asdict(self._summary)})
         self._summary.damaged += strays.damaged
@@ -76,7 +76,7 @@ class Scrub:
         return asdict(self._summary)
 
     def _list_strays(self) -> set[int]:
-        """Report what is nothing of ours. Returns the shards that hold anything."""
+        """Report the objects that aren't Strongroom's, and return the shards that hold versions."""
         objects, shards = self._store.vault.objects, set()
         try:
             for key in objects.keys(""):
@@ -108,7 +108,7 @@ class Scrub:
             self._report_if_unknown(key)
 
     def _check(self, version: Version) -> list[str] | DamagedError:
-        """Its blobs' keys, if all is well."""
+        """Check a version, and return its blobs' keys or its damage."""
         try:
             with self._store.locks.take(locks.reading(version.id), shared=True):
                 manifest = verification.check(self._store.vault, self._cpu, version.id)
@@ -135,7 +135,10 @@ class Scrub:
             self._note_crc(version, matches=False)
 
     def _repair(self, version: Version) -> bool:
-        """The lease keeps a purge and a rotation away. The backup's copy is checked first."""
+        """Repair a version from a sound copy in the backup.
+
+        The lease keeps purges and rotations out.
+        """
         store = self._store
         if self._backup is None or not verification.is_sound(self._backup, self._cpu, version.id):
             return False
@@ -152,7 +155,7 @@ class Scrub:
         self._store.catalogue.write_now(lambda db: versions.note_crc(db, version.id, matches))
 
     def _report_if_unknown(self, key: str) -> None:
-        """It may have gained a row, or been deleted, since it was listed."""
+        """Report an unknown object, unless it has gained a row or been deleted since its listing."""
         vault, version_id = self._store.vault, version_of(key)
         if version_id is None:
             return
@@ -185,7 +188,7 @@ class Scrub:
             self._damage(f"Folder {folder_id.hex()} {_miscount(counted, true, 'files')}")
 
     def _check_revocations(self) -> None:
-        """The catalogue has a copy of each, from which a lost or damaged object is made again."""
+        """Write each lost or damaged revocation object again, from its copy in the catalogue."""
         store = self._store
         for key in revocation_records.copy_to(store.catalogue, store.vault, recheck=True):
             self._progress.tell(f"Wrote {key} again, from the catalogue.")

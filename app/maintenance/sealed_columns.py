@@ -34,7 +34,7 @@ class Sealed(NamedTuple):
         return f"{self.column} of {' '.join(key)} is damaged."
 
     def pages(self, catalogue: Catalogue, *which: ColumnElement[bool]) -> Iterator[list[AnyRow]]:
-        """Each is a transaction of its own."""
+        """Yield the rows in pages, each read in a transaction of its own."""
         query = select(self.column.table).where(*which)
         if self.purpose != "access":  # A row that lacks its seal is damaged too.
             query = query.where(self.column.is_not(None))

@@ -35,12 +35,15 @@ from app.vault.vault import Vault, holds_files
 log = logging.getLogger(__name__)
 
 MOVED = {"database_url": "catalogue.moved", "store_url": "store.moved"}
-"""Files in the data folder: what is there is a stale copy, and that setting names the live one."""
+"""Marker files.
+
+Each says that the data folder's copy is stale, and that its setting names the live one.
+"""
 
 _RESTORE = "Move it aside with its -wal and -shm files, and run `strongroom rebuild`."
 
 OnNewStore = Callable[[str, str], None]
-"""Told where a new store is, and about its master key."""
+"""Called with a new store's place, and with a message about its master key."""
 
 
 def open_store(
@@ -110,7 +113,7 @@ def require_apart(key_file: Path, settings: Settings) -> None:
 
 
 def store_described(catalogue: Catalogue) -> bytes | None:
-    """The id of the store that it is the catalogue of. None if it is missing or empty."""
+    """The id of the catalogue's store, or None if the catalogue is missing or empty."""
 
     def look(db: Connection) -> bytes | None:
         return db.scalar(select(stores.c.id)) if inspect(db).has_table(stores.name) else None
@@ -137,7 +140,7 @@ def alone(catalogue: Catalogue) -> Lock:
 
 
 def make_private(catalogue: Catalogue) -> None:
-    """Before the first write, which would let SQLite choose the file's mode."""
+    """Create the file with mode 0600, before a first write lets SQLite choose the mode."""
     if isinstance(catalogue.database, Sqlite) and not catalogue.database.path.exists():
         catalogue.database.path.touch(0o600)
         durable.sync_folder(catalogue.database.path.parent)
@@ -171,7 +174,7 @@ def _unlock(
 
 
 def _renew_ring(vault: Vault, catalogue: Catalogue, unlocked: Unlocked) -> None:
-    """Mend its spare copy, and have it say that the catalogue has seals."""
+    """Mend the ring's spare copy, and record in the ring that the catalogue has seals."""
     objects, sealed, header = vault.objects, unlocked.sealed, unlocked.header
     if vault.ring.requires_seals and rings.copies(objects) == [sealed, sealed]:
         return

@@ -19,7 +19,7 @@ from offload.devices.discovery import host_devices
 from offload.format import FRAME_SIZE
 
 _UNREADABLE = (errno.EIO, errno.EBADMSG, errno.EACCES, errno.EISDIR, errno.ENOTDIR, 117)
-"""The last is Linux's "structure needs cleaning"."""
+"""The errors that count as damage. 117 is Linux's EUCLEAN, "structure needs cleaning"."""
 
 
 def cpu_alone() -> Scheduler:
@@ -28,7 +28,7 @@ def cpu_alone() -> Scheduler:
 
 @contextlib.contextmanager
 def bad_sectors_as_damage(version_id: bytes) -> Iterator[None]:
-    """So that one object which can't be read doesn't end the work on all the others."""
+    """Turn a read error into damage, so that one bad object doesn't end the work on the others."""
     try:
         yield
     except OSError as error:
@@ -57,7 +57,7 @@ def of_several_frames(db: Connection) -> set[bytes]:
 
 
 def check(vault: Vault, cpu: Scheduler, version_id: bytes) -> Manifest:
-    """Every tag and CRC. Raises `DamagedError`."""
+    """Check every tag and CRC of a version, or raise `DamagedError`."""
     with bad_sectors_as_damage(version_id):
         manifest = vault.manifest(version_id)
         check_blobs(vault.objects, cpu, manifest)
@@ -93,7 +93,7 @@ def copy(
     version_id: bytes,
     on_damage: Callable[[], None] = lambda: None,
 ) -> DamagedError | None:
-    """Copy what there is of it, still encrypted, and check the copy.
+    """Copy what there is of a version, still encrypted, and check the copy.
 
     The manifest goes last, and `on_damage` comes before that.
     """
@@ -118,5 +118,5 @@ def copy(
 
 def _copy_blobs(source: Vault, target: Vault, keys: Iterable[str]) -> None:
     for key in keys:
-        with contextlib.suppress(FileNotFoundError):  # The check will name it.
+        with contextlib.suppress(FileNotFoundError):  # The check reports a missing blob.
             objects.copy(source.objects, target.objects, key)

@@ -13,7 +13,7 @@ import sys
 from itertools import product
 
 _PLACES = 4
-"""For workers on each core."""
+"""The most workers that may claim one core."""
 
 _home: set[int] = set()
 _all: set[int] = set()
@@ -26,7 +26,7 @@ def choose() -> None:
         claim = socket.socket(socket.AF_UNIX)
         for place, core in product(range(_PLACES), random.sample(sorted(cores), len(cores))):
             with contextlib.suppress(OSError):
-                # Only a name, which ends with the process.
+                # An abstract socket makes no file, and its name is freed with the process.
                 claim.bind(f"\0strongroom-core-{core}-{place}")
                 _claims.append(claim)
                 _home.add(core)
@@ -36,13 +36,16 @@ def choose() -> None:
 
 
 def stay() -> None:
-    """For the calling thread, and those that it starts. A woken one then waits for its turn."""
+    """Pin the calling thread, and those that it starts, to the claimed core.
+
+    Under SCHED_BATCH, a thread that is woken doesn't preempt the running one.
+    """
     if sys.platform == "linux":
         _set(_home, os.SCHED_BATCH)
 
 
 def roam(pid: int = 0) -> None:
-    """For the calling thread, or a process that has just been started."""
+    """Let the calling thread, or a process that has just been started, run on any core."""
     if sys.platform == "linux":
         _set(_all, os.SCHED_OTHER, pid)
 

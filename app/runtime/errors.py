@@ -145,7 +145,7 @@ class LimitError(StrongroomError):
 
 
 class TooLargeError(StrongroomError):
-    """Past a limit that is no setting: a drop link's, or an upload's own length."""
+    """A limit was passed that no setting governs, such as a drop link's or an upload's length."""
 
     status, code = 413, "limit_exceeded"
 

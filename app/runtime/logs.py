@@ -16,7 +16,10 @@ from typing import Any, Literal, NamedTuple
 
 _MOST_WAITING_LINES = 10_000
 _PAUSE_SECONDS = 0.02
-"""Between writes. Waking a thread for each line would cost a request more than the line does."""
+"""The pause between writes.
+
+Waking a thread for each line would cost a request more than the line does.
+"""
 _LAST_WAIT_SECONDS = 2
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
@@ -24,7 +27,7 @@ request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 class DiscreetFormatter(logging.Formatter):
     def formatException(self, ei: Any) -> str:  # noqa: N802
-        """Where it failed and of what kind, but not its message, which may quote any data."""
+        """Give the traceback and the type, but not the message, which may quote any data."""
         lines: list[str] = []
         error: BaseException | None = ei[1]
         while error is not None and len(lines) < 200:
@@ -109,7 +112,7 @@ class _Writer(logging.Handler):
             time.sleep(_PAUSE_SECONDS)
 
     def _write_all(self) -> None:
-        """In whole lines, and pieces so small that a pipe won't mix them with another worker's."""
+        """Write whole lines, in pieces too small for a pipe to mix with another worker's."""
         with self._writing:
             piece = ""
             for _ in range(len(self._lines)):
@@ -152,7 +155,7 @@ def _log_end_of_thread(failure: threading.ExceptHookArgs) -> None:
 
 
 def access(message: str, fields: Mapping[str, object]) -> None:
-    """A request's line. It goes past `logging`, whose record costs several times as much."""
+    """Log a request. This bypasses `logging`, whose record costs several times as much."""
     _writer.put("INFO", "access", message, fields)
 
 
@@ -161,7 +164,7 @@ def dropped() -> int:
 
 
 def flush() -> None:
-    """For the end of the process, which a pipe that nobody reads must not hold up."""
+    """Wait for the last lines, but briefly, so that an unread pipe can't block the exit."""
     deadline = time.monotonic() + _LAST_WAIT_SECONDS
     while _writer.busy and time.monotonic() < deadline:
         time.sleep(_PAUSE_SECONDS / 4)

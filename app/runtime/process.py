@@ -11,7 +11,7 @@ _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def forbid_core_dumps() -> None:
-    """One would put keys and plaintext on a disk."""
+    """A core dump would put keys and plaintext on a disk."""
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 

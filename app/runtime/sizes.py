@@ -14,7 +14,7 @@ _EXAMPLES = "Write a size like 10, 500 MB or 2 GiB."
 
 
 def parse_size(text: str) -> int:
-    """In whole bytes. A `ValueError` says what is wrong with the text."""
+    """Give the size in whole bytes, or raise a `ValueError` that says what is wrong."""
     text = " ".join(text.split())
     found = len(text) <= _LONGEST and re.fullmatch(
         r"([0-9.,](?:[0-9., ]*[0-9])?) ?([A-Za-z]*)", text

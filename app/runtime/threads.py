@@ -32,7 +32,7 @@ class Threads:
         self._loop: asyncio.AbstractEventLoop | None = None
         self._threads: list[threading.Thread] = []
         self._calls: queue.SimpleQueue[bool] = queue.SimpleQueue()
-        """Each wakes a thread: to work, or else to end."""
+        """Each item wakes a thread: True to work, and False to end."""
         self._called: list[None] = []
         """An item for each call that is not over. Unlike a count, a list needs no lock."""
         self._waiting: deque[tuple[Callable[[], Any], Context, asyncio.Future[Any]]] = deque()
@@ -43,7 +43,7 @@ class Threads:
         """Work that has begun runs to its end. Cancelling the future stops any that has not."""
         self._loop = loop = asyncio.get_running_loop()
         future = loop.create_future()
-        self._waiting.append((work, copy_context(), future))  # That holds the request's id.
+        self._waiting.append((work, copy_context(), future))  # The context holds the request's id.
         self._attend(loop)
         return future
 
@@ -59,7 +59,8 @@ class Threads:
 
     def _call(self) -> None:
         if len(self._threads) < min(len(self._called), self._most):
-            with contextlib.suppress(RuntimeError):  # Then those that there are must do.
+            # If no thread can start, the others do the work.
+            with contextlib.suppress(RuntimeError):
                 self._add_thread()
         self._calls.put(True)
 
@@ -115,7 +116,7 @@ class BriefThreads(Threads):
     def _attend(self, loop: asyncio.AbstractEventLoop) -> None:
         if not self._called:
             self._called.append(None)
-            loop.call_soon(self._call)  # Others may join in this turn of the loop.
+            loop.call_soon(self._call)  # More work may join in this iteration of the loop.
         if self._watched_by is not loop:
             self._watched_by = loop
             loop.call_later(_HELD_UP_SECONDS, self._watch, loop, None)
@@ -127,7 +128,7 @@ class BriefThreads(Threads):
             return
         now = self._finished, time.process_time()
         if before is not None and (
-            now[0] - before[0] <= len(self._called)  # They are stuck,
+            now[0] - before[0] <= len(self._called)  # The threads are stuck,
             or now[1] - before[1] < _HELD_UP_SECONDS / 2  # or mostly waiting for a disk.
         ):
             for _ in range(min(len(self._waiting), self._most - len(self._called))):
@@ -140,6 +141,6 @@ class BriefThreads(Threads):
                 self._finished += 1
             self._called.pop()
             self._wake_loop()
-            if not self._waiting:  # Else a piece came just now, and took this thread for awake.
+            if not self._waiting:  # Work that came just now woke no thread, so this one must do it.
                 return
             self._called.append(None)

@@ -33,7 +33,7 @@ def record(vault: Vault, ids: Collection[bytes], *, expect_snapshots: bool) -> N
 
 
 def among(vault: Vault, ids: set[bytes]) -> set[bytes]:
-    """Those that were deleted on purpose. A record that can't be read vouches for none."""
+    """Those of `ids` that were deleted on purpose. A record that can't be read is ignored."""
     found: set[bytes] = set()
     for key in filter(is_key, vault.objects.keys(_FOLDER) if ids else ()):
         try:
@@ -45,7 +45,10 @@ def among(vault: Vault, ids: set[bytes]) -> set[bytes]:
 
 
 def drop_outdated(objects: ObjectStore) -> None:
-    """A record may also concern the snapshot after its own, which was perhaps being written."""
+    """Delete records that no snapshot needs.
+
+    A record may also concern the snapshot after its own, which was perhaps being written.
+    """
     oldest = min(map(snapshots.number_of, snapshots.names(objects)), default=0)
     for key in list(objects.keys(_FOLDER)):
         if (match := _KEY.fullmatch(key)) and int(match[1]) + 1 < oldest:
@@ -53,5 +56,5 @@ def drop_outdated(objects: ObjectStore) -> None:
 
 
 def drop_all(objects: ObjectStore) -> None:
-    """After a snapshot that was taken while nothing could be purged."""
+    """Delete every record. Call it only after a snapshot during which nothing could be purged."""
     objects.delete_under(_FOLDER)

@@ -19,7 +19,7 @@ Result = dict[str, Any]
 Work = Callable[[], Awaitable[Result]]
 
 _FIRST_AFTER_SECONDS = 600
-"""Also how soon a job that failed is tried again."""
+"""The wait before a job's first run, and before a job that failed is tried again."""
 _LOOK_SECONDS = 60
 
 
@@ -67,7 +67,7 @@ async def _record(store: Store, name: str, result: Result) -> None:
 
 
 def within(moment: int | None, seconds: float) -> bool:
-    """A clock that was once far ahead must not put a job off for years."""
+    """Whether the moment is that near, either way, so a clock once far ahead delays no job."""
     return moment is not None and abs(now() - moment) < seconds * SECOND
 
 

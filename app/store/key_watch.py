@@ -56,7 +56,7 @@ class KeyWatch:
         threading.Thread(target=self._watch, name="keys", daemon=True).start()
 
     def look(self) -> None:
-        """Raises unless this process has the keys of the store's newest ring."""
+        """Take up the keys of the store's newest ring, or raise if that is not possible."""
         with self._turn:
             vault = self._vault
             if not (copies := rings.copies(vault.objects)):
@@ -78,7 +78,7 @@ class KeyWatch:
                 self._held.popitem()[1].close()
 
     def _catch_up(self) -> KeyRing:
-        """It missed the handover, cut off from the catalogue perhaps."""
+        """Unlock the newest ring, after this process has missed the handover of a root key."""
         try:
             ring = self._unlock()
         except StrongroomError as error:
@@ -113,7 +113,7 @@ class KeyWatch:
         with self._turn:
             if self._closed.is_set():
                 return
-            # Old names go a step late, when what was being sealed at the change has been written.
+            # Release old locks a step late, once what was sealed with the old key has been written.
             for name in self._held.keys() - self._names():
                 self._held.pop(name).close()
             self._catalogue.locks.renew()

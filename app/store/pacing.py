@@ -15,17 +15,20 @@ _POOL_FRAMES = 384
 """24 MiB. A transfer holds two steps' worth: one in the works, and one coming or going."""
 _MOST_FRAMES = 32
 _FAIR_FRAMES = 16
-"""A whole batch. Stalled borrowers must not talk the share of the others down below it."""
+"""The least fair share: a whole batch, however many stalled transfers have borrowed."""
 _BRISK_SECONDS = 0.05
 _PROVEN_AFTER = 128
-"""Frames in a brisk run: 8 MiB. Until a socket's buffers are full, any client looks fast."""
+"""A transfer counts as fast after 8 MiB in quick steps.
+
+Any client looks fast until its socket's buffers are full.
+"""
 _KEPT_FOR_PROVEN = 256
 _CROWD = 64
-"""Transfers."""
+"""With more transfers than this, the heap is kept small at some cost in speed."""
 
 
 class Pool:
-    """Only the event loop touches it."""
+    """The frames that transfers may borrow. Only the event loop touches the pool."""
 
     def __init__(self) -> None:
         self.free = _POOL_FRAMES

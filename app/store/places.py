@@ -52,7 +52,7 @@ def holds_backup(folder: Path) -> bool:
 
 
 def require_usable_data(settings: Settings) -> None:
-    """Before anything is written into the data folder."""
+    """Refuse a data folder of another user's, or whose disk is unmounted, before any write."""
     data = settings.data
     require_own(data)
     used = {data / CATALOGUE: settings.database_url, data / _RINGS: settings.store_url}
@@ -63,7 +63,7 @@ def require_usable_data(settings: Settings) -> None:
 
 
 def note_mounts_of_data(settings: Settings) -> None:
-    """Beside the key, which is still there when the data's disk is not."""
+    """Note the data's mount points beside the key, which is still there when their disk is not."""
     if settings.store_url is None:
         note_mount(settings.data / _RINGS, _mounts_of_data(settings))
     if settings.database_url is None:
@@ -93,7 +93,7 @@ def require_still_mounted(path: Path, notes: Path) -> None:
 
 
 def note_mount(path: Path, notes: Path) -> None:
-    """For `require_still_mounted`, unless the notes are on that disk or can't be written."""
+    """Note a mount point for `require_still_mounted`, unless the notes would lie on that disk."""
     mount = mounts.of(path)
     is_apart = not notes.resolve().is_relative_to(mount.point)
     if mount.lifetime == Lifetime.DISK and is_apart and mount.point not in _noted(notes):
@@ -109,7 +109,7 @@ def _noted(notes: Path) -> list[Path]:
 
 
 def require_own(folder: Path) -> None:
-    """What we make is private, so the owner of this data folder or backup could not read it."""
+    """Refuse another user's folder, since its owner could not read the private files we make."""
     parts = [folder / CATALOGUE, folder / _RINGS, folder / "reserve"]
     part = next((each for each in parts if each.exists()), None)
     if part is None and (os.geteuid() or not folder.is_dir()):
@@ -130,7 +130,10 @@ def require_own(folder: Path) -> None:
 
 
 def require_lasting(path: Path, settings: Settings, advice: str) -> None:
-    """It must last as long as the store. So a trial may lie wholly in memory, or in a container."""
+    """Refuse a place that the store would outlast.
+
+    A trial may still lie wholly in memory, or in a container.
+    """
     mount = mounts.of(path)
     if mount.lifetime < _lifetime_of_store(settings):
         fate = _FLEETING[mount.lifetime].format(**mount._asdict())
@@ -147,7 +150,7 @@ def _lifetime_of_store(settings: Settings) -> Lifetime:
 
 
 def require_fit_for_key(file: Path, settings: Settings) -> None:
-    """For a key file that is about to be made."""
+    """Refuse a place where a new key file would be lost, or would lie with a store or backup."""
     require_mounted(file)
     advice = (
         f"The store would outlast its key. Mount a volume at {file.parent} (with Docker: "

@@ -76,7 +76,7 @@ def sound_copy(ring: KeyRing, objects: ObjectStore, name: Name) -> bytes | None:
 
 
 def store_waiting(catalogue: Catalogue, vault: Vault) -> None:
-    """Give each new row its object. The janitor finishes what a crash or an outage left."""
+    """Give each new row its object. The clean-up finishes what a crash or an outage left."""
     waiting = catalogue.read_now(lambda db: _rows(db, ~revocations.c.is_stored))
     for name, sealed in waiting.items():
         if opened(vault.ring, name, sealed) is not None:
@@ -101,7 +101,7 @@ def store_or_explain(catalogue: Catalogue, vault: Vault, reserve: Reserve) -> No
 
 
 def copy_to(catalogue: Catalogue, vault: Vault, *, recheck: bool = False) -> list[str]:
-    """Give a store or a backup those that it lacks, and return their keys.
+    """Give a store or a backup the revocations that it lacks, and return their keys.
 
     `recheck` also replaces those that differ.
     """
@@ -117,7 +117,7 @@ def copy_to(catalogue: Catalogue, vault: Vault, *, recheck: bool = False) -> lis
 
 
 def copy_from(backup: Vault, vault: Vault) -> None:
-    """A damaged one leaves an empty object, so that its loss is seen."""
+    """Copy a backup's revocations. A damaged one leaves an empty object, so its loss is seen."""
     for name in in_store(backup.objects):
         if sound_copy(vault.ring, vault.objects, name) is None:
             vault.objects.put(name.key, sound_copy(vault.ring, backup.objects, name) or b"")

@@ -30,13 +30,16 @@ class Head(NamedTuple):
     revision: str
     taken_at: int
     kind: Kind | None
-    """Where it was written. None says also that no deletions were recorded after it."""
+    """Whether it was written to a backup or a store.
+
+    If None, no deletions were recorded after it.
+    """
     is_run: bool
-    """Whether it is known to be a backup's."""
+    """Whether the snapshot is known to be a backup's run."""
 
 
 def names(objects: ObjectStore) -> list[str]:
-    """The newest first. They are numbered, since clocks can step back."""
+    """The snapshots' names, the newest first. They are numbered, since clocks can step back."""
     found = (_NAME.fullmatch(key) for key in objects.keys("snapshots"))
     return sorted((match[1] for match in found if match), reverse=True)
 
@@ -54,7 +57,7 @@ def number_of(name: str) -> int:
 
 
 def write(vault: Vault, kind: Kind, revision: str, parts: Iterable[Part]) -> tuple[str, Draft]:
-    """Give its name, and the draft for the caller to commit."""
+    """Write a snapshot, and return its name and the draft for the caller to commit."""
     earlier = names(vault.objects)
     name = f"{number_of(earlier[0]) + 1 if earlier else 1:08}-{os.urandom(8).hex()}"
     draft, envelopes, count = vault.objects.draft(key_of(name)), vault.ring.envelopes, 0
@@ -78,7 +81,10 @@ def write(vault: Vault, kind: Kind, revision: str, parts: Iterable[Part]) -> tup
 
 
 def take(vault: Vault, db: Connection) -> str:
-    """No file needs the two logs. Backups keep the audit log, and a rebuild begins a change log."""
+    """Take a snapshot without the two logs, which no file needs.
+
+    Backups keep the audit log, and a rebuild begins a new change log.
+    """
     name, draft = write(
         vault, "store", migrate.revision(db) or "", dump.parts(db, without=["audit", "changes"])
     )
@@ -91,14 +97,14 @@ def take(vault: Vault, db: Connection) -> str:
 
 
 def check(vault: Vault, name: str) -> Head:
-    """Read it through. Raises `DamagedError`."""
+    """Read the whole snapshot, or raise `DamagedError`."""
     records = _records(vault, name)
     head, tables = _head(name, next(records)), {record.get("table") for record in records}
     return head._replace(is_run=head.is_run or "audit" in tables)
 
 
 def peek(vault: Vault, name: str) -> Head:
-    """From its first record alone. Raises `DamagedError`."""
+    """Read only the snapshot's first record, or raise `DamagedError`."""
     with closing(_records(vault, name)) as records:
         return _head(name, next(records))
 

@@ -79,7 +79,7 @@ class Store:
 
     @contextlib.asynccontextmanager
     async def holding(self, name: str) -> AsyncIterator[Lock]:
-        """Hold a lock alone, or raise `InUseError`."""
+        """Hold a lock exclusively, or raise `InUseError`."""
         taking = self.on_thread(self.locks.take, name)
         try:
             yield await asyncio.shield(taking)
@@ -93,7 +93,7 @@ class Store:
 
     @cached_property
     def scheduler(self) -> Scheduler:
-        """Started at first use, since commands that manage accounts need no device."""
+        """The scheduler starts at first use, since commands that manage accounts need no device."""
         settings = self.settings
         return Scheduler(
             policy=settings.policy,

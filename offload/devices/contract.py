@@ -44,7 +44,7 @@ class Batch:
     last: bool
     """Whether the batch ends the blob."""
     pieces: Sequence[Buffer] = field(repr=False)
-    """To seal: the plaintext, cut anywhere. To open: the stored frames, in one piece."""
+    """When sealing, the plaintext, cut anywhere. When opening, the stored frames in one piece."""
     checksum: bool = False
     bare: bool = False
     """For benchmarks and test data: `keys` is the cipher's own key, and `run_bare` does it."""
@@ -92,10 +92,10 @@ class Device(ABC):
         """Called before each self-test, and may change `suites`. Raises if the device is away."""
 
     def poll(self) -> None:  # noqa: B027
-        """Called now and then while it is idle. Raises if the device has gone."""
+        """Called now and then while the device is idle. Raises if it has gone."""
 
     def close(self) -> None:  # noqa: B027
-        """Let go of what another process may want."""
+        """Release whatever another process may want, such as a port."""
 
     @abstractmethod
     def run(self, batch: Batch) -> Output:
@@ -148,7 +148,7 @@ class Absent:
 
 
 class MergingDevice(Device):
-    """One whose own unit of work is many batches."""
+    """A device that does many batches in one call, so `run` is a special case of `run_many`."""
 
     def run(self, batch: Batch) -> Output:
         [result] = self.run_many([batch])

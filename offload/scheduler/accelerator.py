@@ -1,6 +1,6 @@
 """A GPU or a board in the scheduler. It is tested first, checked always, and never waited on.
 
-Its minder is one thread that starts the self-test, watches for calls that take too long, and
+Its supervisor is a thread that starts the self-test, watches for calls that take too long, and
 brings the device back after a rest. A call that hangs keeps its thread and its buffers, its jobs go
 elsewhere, and the device is not probed until it has let go.
 """
@@ -33,12 +33,12 @@ class Timing:
 
     least_timeout: float = 2
     test_timeout: float = 120
-    """For the self-test of each suite."""
+    """The time allowed for the self-test of each suite."""
     first_rest: float = 1
     longest_rest: float = 300
     """Each failure doubles the rest. Working for this long starts the count anew."""
     search: float = 2
-    """Between looks for a device that is absent, and at one that is idle."""
+    """The time between looks for a device that is absent, and between polls of an idle one."""
     memory: float = 30
     """An unused device's corrections are dropped after this, or it might never be tried again."""
     tick: float = 0.1
@@ -54,7 +54,7 @@ class Accelerator(Member):
     ) -> None:
         super().__init__(device, "testing")
         self.tested = threading.Event()
-        """Set once the first self-test has ended, however."""
+        """Set once the first self-test has ended, whether or not it passed."""
         self._host = host
         self._timing = timing
         self._reroute = reroute
@@ -73,7 +73,7 @@ class Accelerator(Member):
         self.device.close()
 
     def dismiss(self) -> None:
-        """Send its work elsewhere, and let go of it, without waiting."""
+        """Send the device's work elsewhere and release it, without waiting."""
         self._note("dismissed", "the process is stopping")
 
     def _serve(self, call: Call) -> None:
@@ -127,7 +127,7 @@ class Accelerator(Member):
                 self._poll()
             self._closed.wait(self._timing.tick)
         self.device.close()
-        if tester is not None:  # It may have taken the device up again.
+        if tester is not None:  # The tester may have opened the device again.
             tester.join(self._timing.test_timeout)
             self.device.close()
 

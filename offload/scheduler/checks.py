@@ -27,6 +27,6 @@ def check(batch: Batch, output: Output, on_cpu: Callable[[Batch], Output]) -> No
         expected = on_cpu(batch)
     except DamagedFrameError:
         raise WrongResultError(f"it opened a damaged {batch.suite.name} frame") from None
-    # As bytes: memoryviews are compared an element at a time.
+    # Compare bytes, since memoryviews are compared an element at a time.
     if bytes(output.data) != bytes(expected.data) or output.crc != expected.crc:
         raise WrongResultError(f"its {batch.suite.name} output differed from the CPU's")

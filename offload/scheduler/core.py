@@ -141,7 +141,7 @@ class Scheduler:
         if job.flow.lent and member is not self._roster.host:
             job.batch = replace(job.batch, pieces=[b"".join(job.batch.pieces)])
         member.lane.put(job, admitted=admitted)
-        if member.state != "ready":  # It failed just now, and may have no thread left.
+        if member.state != "ready":  # The device failed just now, and may have no thread left.
             for stranded in member.lane.evict():
                 self._reroute(stranded)
         return job
@@ -188,7 +188,7 @@ class _Shared:
 
     def __init__(self) -> None:
         self.forget()
-        os.register_at_fork(after_in_child=self.forget)  # Its threads stay behind.
+        os.register_at_fork(after_in_child=self.forget)  # Threads don't survive a fork.
 
     def forget(self) -> None:
         self._lock = threading.Lock()

@@ -6,7 +6,7 @@ from offload.devices.contract import Batch, Direction
 
 _LEARNING_RATE = 0.2
 _MOST_SURPRISE = 3.0
-"""One batch that lost its core for a while must not condemn a device."""
+"""Caps a correction, so that one batch that lost its core doesn't make a device look slow."""
 _LEAST_SECONDS = 1e-6
 
 Work = tuple[str, Direction]
@@ -19,9 +19,9 @@ def work_of(batch: Batch) -> Work:
 
 class Cost(NamedTuple):
     per_byte: float
-    """a, in seconds, with copies and checks."""
+    """The term a, in seconds, with copies and checks."""
     per_batch: float
-    """b, in seconds."""
+    """The term b, in seconds."""
     cpu_per_byte: float = 0
     """The core-seconds that the host itself spends on a byte of a large batch."""
 

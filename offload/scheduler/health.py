@@ -20,5 +20,5 @@ _TRANSITIONS: dict[tuple[State, Event], State] = {
 
 
 def after(state: State, event: Event) -> State:
-    """News that comes too late, such as a second failure, changes nothing."""
+    """The next state. An event that comes too late, such as a second failure, changes nothing."""
     return "retired" if event == "dismissed" else _TRANSITIONS.get((state, event), state)

@@ -1,4 +1,4 @@
-"""The CPU's place in the scheduler: a device like the others, and also their judge and fallback."""
+"""The CPU's place in the scheduler: a device like the others, and their checker and fallback."""
 
 import logging
 import time
@@ -14,7 +14,7 @@ from offload.suites import SUITES
 log = logging.getLogger("offload")
 
 _PATIENCE_SECONDS = 0.01
-"""For each measurement. The start waits for these."""
+"""The time for each measurement. It is short, since start-up waits for them."""
 
 
 class Host(Member):
@@ -24,7 +24,7 @@ class Host(Member):
 
     def calibrate(self) -> None:
         for name in self.device.suites:
-            # The process's clock, because one call may spread over the cores.
+            # Use the process's CPU time, because one call may spread over the cores.
             costs = calibration.fit(
                 self.device.run, SUITES[name], _PATIENCE_SECONDS, time.process_time
             )
@@ -49,7 +49,7 @@ class Host(Member):
         return Done(output, self.device.kind)
 
     def recompute(self, batch: Batch) -> Output:
-        """For checks, which run on the accelerator's thread and count towards its cost."""
+        """Redo a batch for a check, which runs on the accelerator's thread and adds to its cost."""
         return self.device.do(batch)
 
     def _serve(self, call: Call) -> None:

@@ -27,7 +27,7 @@ CAPACITY = 96
 class Done(NamedTuple):
     output: Output
     kind: Kind
-    """Of the device that did the batch."""
+    """The kind of device that did the batch."""
 
 
 @dataclass(slots=True)
@@ -160,7 +160,7 @@ class Lane:
 
     def _work(self) -> None:
         if sys.platform == "linux" and self._cores:
-            with contextlib.suppress(OSError):  # The thread that started this one may have fewer.
+            with contextlib.suppress(OSError):  # The parent thread may be pinned to fewer cores.
                 os.sched_setaffinity(0, self._cores)
         while call := self._take():
             try:

@@ -74,7 +74,7 @@ def sentence(text: str) -> str:
 
 
 def settle(job: Job, outcome: Done | Exception) -> None:
-    with contextlib.suppress(InvalidStateError):  # Its stream has given up.
+    with contextlib.suppress(InvalidStateError):  # The job's stream has cancelled it.
         if isinstance(outcome, Exception):
             job.future.set_exception(outcome)
         else:

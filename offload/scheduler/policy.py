@@ -13,7 +13,7 @@ MOST_DEPTH = 32
 _WORTHWHILE_SHARE = 0.04
 """A device that adds less than this to the speed isn't worth a stream's waiting on it."""
 _WORTHWHILE_RELIEF = 0.8
-"""Nor is one whose copies and checks cost the CPU nearly as much as the cipher would."""
+"""A device isn't used if its copies and checks cost the CPU nearly as much as the cipher would."""
 
 
 class Offer(NamedTuple):
@@ -75,4 +75,4 @@ class Rule(NamedTuple):
 
 FASTEST = Rule(spare_cpu=False)
 AS_NAMED = Rule(spare_cpu=True, patience=math.inf, at_any_cost=True)
-"""For a request that names its kind of device."""
+"""The rule for a request that names its kind of device."""

@@ -73,7 +73,7 @@ class Roster:
         self.host.lane.close()
 
     def _admit_host(self, device: Device | Absent) -> None:
-        """Called from the last resort upwards, since each needs the one that stands in for it."""
+        """Add a CPU device. The last resort is added first, since each needs its fallback."""
         if isinstance(device, Absent):
             self._unused.append(DeviceStatus.of_absent(device))
             return

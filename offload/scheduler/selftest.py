@@ -28,7 +28,7 @@ _ANSWERS = {
     "seal": "a1bc77a4af5d3fb96a71ab02883fcbcc",
 }
 _SHORT = 4096 + 101
-"""For a slow device. It still reaches SEAL's second index."""
+"""The plaintext's length for a slow device. It still reaches SEAL's second index."""
 _SHORT_ANSWERS = {
     "aes-256-gcm": "8885fa7bf58976e720b86a01b171dad4",
     "aes-128-gcm": "b16d1d64865e0ea782ea85f0195e1f50",
@@ -64,7 +64,7 @@ def check_random_batches(device: Device, name: str, on_cpu: Callable[[Batch], Ou
 
 
 def _shapes(slow: bool) -> list[tuple[int, int, bool]]:
-    """(first frame, length, last)."""
+    """The first frame, length and `last` flag of each test batch."""
     far = random.randrange(1 << 33, 1 << 40) * EPOCH_FRAMES
     tail = random.randrange(1, 100 if slow else FRAME_SIZE)
     return [
@@ -87,7 +87,7 @@ def _opening(batch: Batch, stored: bytes) -> Batch:
 
 
 def _expect(device: Device, batches: list[Batch], expected: list[bytes | None]) -> None:
-    """None stands for a refusal."""
+    """Raise unless the device gives these outputs. None means that it must refuse the batch."""
     if sum(batch.length for batch in batches) <= device.merges_up_to:
         results = device.run_many(batches)
     else:

@@ -11,7 +11,10 @@ from offload.scheduler import calibration
 from offload.scheduler.costs import Cost
 
 _MOST_GROWTH = 64
-"""From one measured size to the next. A line through tiny sizes says little about huge ones."""
+"""The largest step between measured sizes.
+
+A line through tiny sizes says little about huge ones.
+"""
 
 
 class Point(NamedTuple):
@@ -67,7 +70,7 @@ def fit(measured: dict[int, float]) -> Cost:
     a, b = (v * ww - w * vw) / determinant, (w * vv - v * vw) / determinant
     if b <= 0:
         return Cost(v / vv, 0)
-    if a <= 0:  # Noise. The scheduler's own line stays positive whatever it is given.
+    if a <= 0:  # Noise gave no positive slope, and `Cost.through` always gives one.
         return Cost.through(min(measured.items()), max(measured.items()), 0)
     return Cost(a, b)
 

@@ -44,7 +44,7 @@ class Series(NamedTuple):
 class Survey:
     devices: dict[str, Device] = field(default_factory=dict)
     statuses: dict[str, DeviceStatus] = field(default_factory=dict)
-    """With the costs that the scheduler fitted at its start."""
+    """Each device's status, with the costs that the scheduler fitted at its start."""
     left_out: dict[str, str] = field(default_factory=dict)
     """Why a device was not measured, or not to the end."""
     curves: dict[Series, Curve] = field(default_factory=dict)
@@ -66,7 +66,7 @@ def take(
     begin: Callable[[int], None],
     advance: Callable[[], None],
 ) -> Survey:
-    """`begin` is told the number of curves, and `advance` of each."""
+    """Trace the curves. `begin` gets their number, and `advance` is called after each."""
     survey, began = Survey(load=os.getloadavg()[0]), time.monotonic()
     survey.left_out = {each.name: each.reason for each in found if isinstance(each, Absent)}
     with ExitStack() as stack:

@@ -24,7 +24,7 @@ class OnDevice:
         self._plaintext = memoryview(os.urandom(FULL_BATCH))
 
     def seal(self, suite: Suite, size: int) -> None:
-        """A whole blob, as for an upload."""
+        """Seal a whole blob, as for an upload."""
         sealer = Sealer(
             new_key(), suite, len, self._scheduler, kind=self._device.kind, checksum=True
         )
@@ -33,7 +33,7 @@ class OnDevice:
         self._require_own_work(sealer.bytes_by_kind, size)
 
     def encrypt(self, suite: Suite, key_size: int, session: int | None, size: int) -> None:
-        """The bare cipher, with a new key every `session` bytes."""
+        """Run the bare cipher, with a new key every `session` bytes."""
         stream = OrderedStream(self._scheduler, Flow(self._device.kind))
         for _ in stream.run(self._bare_batches(suite, key_size, session or size, size)):
             pass

@@ -36,7 +36,7 @@ async def check_password(
 
 
 def set_cookie(request: Request, response: Response, grant: Grant) -> None:
-    """The cookie has no expiry, since the grant's is renewed while no reply could say so."""
+    """The cookie has no expiry, since its grant is also renewed when no reply can update it."""
     response.set_cookie(
         _COOKIE,
         grant.secret,
@@ -93,7 +93,7 @@ Dropping = Annotated[Visit, Depends(_Admit("drop"))]
 
 
 def _basic_password(request: Request) -> str | None:
-    """The password of HTTP Basic. The user name means nothing."""
+    """The password of HTTP Basic. The user name is ignored."""
     scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "basic":
         return None

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class CountedReply(Response):
-    """It counts just ahead of the status line, so that a refusal or a failure costs nothing."""
+    """Counts the download just before the status line, so a refusal or a failure costs none."""
 
     def __init__(self, visit: Visit, reply: Response, there_since: int) -> None:
         """`there_since` is the time of the reply's newest content, for `Grant.covers`."""

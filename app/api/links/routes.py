@@ -24,12 +24,12 @@ router = APIRouter(prefix="/api/v1", tags=["links"])
 @router.post("/shares", status_code=201)
 async def create_share(fs: Files, form: NewShare, request: Request) -> ShareInfo:
     """Make a link to a file or folder, or a drop link through which strangers can upload."""
-    note(path=form.path)  # For a request that is refused before the file system sees it.
+    note(path=form.path)  # The audit log needs the path even if the request is refused early.
     path = paths.parse(form.path.removesuffix("/"))
     if not path:
         refuse_empty_space(request)
     if form.password:
-        await fs.confirm(Right.WRITE)  # Hashing is costly.
+        await fs.confirm(Right.WRITE)  # Hashing is costly, so the right is checked first.
     terms = Terms(
         form.kind,
         form.password and await passwords.hash_new(form.password),

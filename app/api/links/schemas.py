@@ -38,7 +38,7 @@ class NewShare(Form):
 
 class ShareInfo(BaseModel):
     id: str
-    url: str | None = Field(description="A page. Null where the caller may not see it.")
+    url: str | None = Field(description="The link's page. Null if the caller may not see it.")
     download_url: str | None = Field(description="The bytes themselves. Null for a drop link.")
     kind: Kind
     path: str | None = Field(description="Null while the item is in the trash.")
@@ -86,7 +86,7 @@ class LinkInfo(BaseModel):
     kind: Kind
     type: Literal["file", "folder"]
     name: str | None = Field(default=None, description="Null for a drop link.")
-    size: int | None = Field(default=None, description="A file's.")
+    size: int | None = Field(default=None, description="Null unless the link is to a file.")
     expires_at: datetime | None
     downloads_left: int | None = Field(description="Null where there is no limit.")
     bytes_left: int | None = Field(default=None, description="What a drop link still takes.")

@@ -22,7 +22,7 @@ class ChangeInfo(BaseModel):
     source: str | None = Field(serialization_alias="from", description="Where it was, if `moved`.")
     id: str
     type: Literal["file", "folder"]
-    etag: str | None = Field(description="A file's.")
+    etag: str | None = Field(description="Null for a folder.")
     size: int
     modified_at: datetime
     changed_at: datetime

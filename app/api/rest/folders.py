@@ -111,8 +111,9 @@ async def copy(order: Move, fs: Files, request: Request) -> PlacedItem:
 
 
 async def _transfer(order: Move, fs: FileSystem, request: Request) -> tuple[Transfer, FileSystem]:
-    """Its terms, and the file system that its source is in."""
-    note(path=order.source, to=order.to)  # In case of a refusal before the file system sees it.
+    """The terms of a move or a copy, and the file system that holds its source."""
+    # The audit log needs the paths even if the request is refused before the file system sees it.
+    note(path=order.source, to=order.to)
     transfer = Transfer(
         paths.parse(order.source),
         paths.parse(order.to),

@@ -31,7 +31,7 @@ FileTime = Annotated[Timestamp, AfterValidator(_in_range)]
 
 
 class StoredFile(BaseModel):
-    id: str = Field(description="The file's. It stays the same through overwrites and moves.")
+    id: str = Field(description="The file's id, which overwrites and moves don't change.")
     path: str
     size: int
     etag: str = Field(description="As in the ETag header, quotes included.")
@@ -93,7 +93,7 @@ class Item(BaseModel):
     legacy: bool = False
     crc32: str | None = Field(None, description="Of a file, in 8 hex digits. Not through a link.")
     digests: dict[str, str] | None = Field(
-        None, description="Those that a file's sender gave and that were verified, in base64."
+        None, description="The verified digests that the file's sender gave, in base64."
     )
 
     @classmethod
@@ -122,7 +122,7 @@ class PlacedItem(Item):
 
 
 class ItemDetails(PlacedItem):
-    links: int = Field(description="Those to it, or to anything in it.")
+    links: int = Field(description="The links to the item, or to anything in it.")
     links_above: int = Field(description="The download links to the folders that hold it.")
 
 
@@ -141,8 +141,8 @@ class Listing(BaseModel):
 
 
 class FolderListing(Listing):
-    id: str = Field(description="The folder's own.")
-    etag: str = Field(description="The folder's own.")
+    id: str = Field(description="The listed folder's id.")
+    etag: str = Field(description="The listed folder's ETag.")
 
 
 class TrashListing(BaseModel):

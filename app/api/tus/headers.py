@@ -67,7 +67,7 @@ def description(state: State) -> dict[str, str]:
 
 
 def check_understood(headers: Headers) -> None:
-    """To ignore an extension or a condition would be to store something other than was meant."""
+    """Refuse unknown extensions and conditions: ignoring one could store the wrong thing."""
     if headers.get("tus-resumable") != VERSION:
         raise TusVersionError(f"Send Tus-Resumable: {VERSION}.", {"tus-version": VERSION})
     if "upload-concat" in headers:
@@ -139,7 +139,7 @@ def plan(headers: Headers, settings: Settings) -> Plan:
 def checked(
     headers: Headers, body: AsyncIterable[Buffer]
 ) -> tuple[AsyncIterable[Buffer], dict[str, str]]:
-    """The body, which ends without an error only if its checksum is right, and that checksum."""
+    """Give the body, wrapped so that it raises at its end on a wrong checksum, and the checksum."""
     if "upload-checksum" not in headers:
         return body, {}
     algorithm, _, encoded = headers["upload-checksum"].partition(" ")

@@ -43,7 +43,7 @@ async def _speak_tus(request: Request) -> None:
 
 
 def tus_router(prefix: str, opening: Callable[..., Awaitable[FileSystem]]) -> APIRouter:
-    """Uploads are made at `prefix`, and live below it. `opening` is a dependency."""
+    """Uploads are created at `prefix`. The dependency `opening` gives their file system."""
     router = APIRouter(prefix=prefix, tags=["uploads"], dependencies=[Depends(_speak_tus)])
     opened = Depends(opening)
 
@@ -51,7 +51,7 @@ def tus_router(prefix: str, opening: Callable[..., Awaitable[FileSystem]]) -> AP
         request: Request, upload_id: str, fs: Annotated[FileSystem, opened]
     ) -> bytes:
         chosen = parse_id(upload_id, "upload")
-        with contextlib.suppress(DamagedError):  # Such an upload can still be cancelled.
+        with contextlib.suppress(DamagedError):  # A damaged upload can still be cancelled.
             tus.check_as_created(request.headers, (await fs.uploads.get(chosen)).plan)
         return chosen
 
@@ -77,7 +77,7 @@ def tus_router(prefix: str, opening: Callable[..., Awaitable[FileSystem]]) -> AP
     async def get_upload(
         fs: Annotated[FileSystem, opened], upload: Annotated[bytes, Depends(existing)]
     ) -> Response:
-        """By HEAD too. Upload-Offset says where to go on."""
+        """Give an upload's state, by GET or HEAD. Upload-Offset says where to go on."""
         # A client that lost its connection is quick to ask, while we are still saving what came.
         if (ended := _appending.get(upload)) is not None:
             with contextlib.suppress(TimeoutError):
@@ -105,14 +105,14 @@ def tus_router(prefix: str, opening: Callable[..., Awaitable[FileSystem]]) -> AP
     async def cancel_upload(
         fs: Annotated[FileSystem, opened], upload: Annotated[bytes, Depends(existing)]
     ) -> None:
-        """Give up what has come. A file that was finished stays."""
+        """Discard the bytes received so far. A file that was finished stays."""
         await fs.uploads.abort(upload)
 
     return router
 
 
 async def _create(request: Request, fs: FileSystem) -> Response:
-    await fs.confirm(Right.ADD)  # Whoever may not upload is told that, not what else is wrong.
+    await fs.confirm(Right.ADD)  # A missing right is reported before any other fault.
     store, headers = store_of(request), request.headers
     length, plan = tus.length_at_creation(headers), tus.plan(headers, store.settings)
     has_body = "transfer-encoding" in headers or headers.get("content-length", "0").strip("0")
@@ -128,7 +128,7 @@ async def _create(request: Request, fs: FileSystem) -> Response:
             state = await fs.uploads.complete(state.id)
     except Exception:
         with contextlib.suppress(NotFoundError):
-            await fs.uploads.abort(state.id)  # Its client will never learn where it is.
+            await fs.uploads.abort(state.id)  # The client never learns this upload's URL.
         raise
     place = f"{store.settings.base_path}{quote(request.scope['path'].rstrip('/'))}/{state.id.hex()}"
     return Response(status_code=201, headers=tus.progress(state) | {"location": place})

@@ -53,7 +53,7 @@ def reencrypt(
     resume: bool = False,
     cancel_uploads: bool = False,
 ) -> Summary:
-    """All versions, or those in the suite `only`.
+    """Rewrite all versions, or those in the suite `only`.
 
     What an earlier run wrote counts as done only with `resume`: its keys may have leaked since.
     """
@@ -83,10 +83,10 @@ def reencrypt(
                 summary.rewritten += outcome is True
                 progress.advance()
 
-        # Uploads are listed before versions, both times, so that one which lands is in a list.
+        # Uploads are listed before versions, both times, so none that finishes is missed.
         begun = {upload.version_id for upload in unfinished_uploads.each(store, only)}
         listed = ids() if is_leaving else ids(undone)
-        store.scheduler.devices()  # Started here, not by several threads at once.
+        store.scheduler.devices()  # Start the scheduler here, not on several threads at once.
         rewrite("Rewriting files", listed)
         for upload in unfinished_uploads.each(store, only):
             stays_behind = _target(store, to, upload.cipher).name != upload.cipher
@@ -99,7 +99,7 @@ def reencrypt(
                 progress.found(f"cancelled upload: {upload.label}")
         if late := (ids() if is_leaving else ids() & begun) - listed:
             rewrite("Rewriting files that came meanwhile", late)
-        # Else a rebuild can't see that a new version is lost, this run's or a killed one's.
+        # A rebuild needs this snapshot to notice the loss of a new version, even a killed run's.
         catalogue.read_now(partial(snapshots.take, store.vault))
         if not summary.unfinished:
             catalogue.write_now(lambda db: jobs.record(db, _JOB, {}))
@@ -133,7 +133,7 @@ def _target(store: Store, to: Suite | None, cipher: str) -> Suite:
 
 
 def _attempt(store: Store, to: Suite | None, began: int, version: Version) -> bool | str:
-    """Whether it was swapped in, or else what went wrong."""
+    """Return whether the new copy replaced the version, or a message if the rewrite failed."""
     suite = _target(store, to, version.cipher)
     try:
         with verification.bad_sectors_as_damage(version.id):

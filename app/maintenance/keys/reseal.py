@@ -19,7 +19,7 @@ from app.vault.vault import MissingError
 
 
 def manifests(store: Store, lease: Lock, progress: Progress) -> int:
-    """Those that the catalogue doesn't know too. Returns how many are damaged."""
+    """Reseal every manifest, even those that the catalogue lacks. Returns how many are damaged."""
 
     def reseal(version_id: bytes) -> DamagedError | None:
         lease.check()
@@ -48,7 +48,7 @@ def manifests(store: Store, lease: Lock, progress: Progress) -> int:
 
 
 def catalogue(store: Store, progress: Progress) -> int:
-    """Returns how many records are damaged."""
+    """Reseal the catalogue's records, and return how many are damaged."""
     ring, damaged = store.vault.ring, 0
     stale = {
         sealed: func.substr(sealed.column, 2, 4, type_=LargeBinary) != ring.generation.to_bytes(4)

@@ -37,7 +37,7 @@ _MOST_ABANDONED = 32
 class NewMaster(NamedTuple):
     source: Source
     file: Path | None = None
-    """Made if absent, once the present key has proved right."""
+    """The new key's file. If absent, it is made once the present key has proved right."""
     replaces: Path | None = None
     """The key file that gets the new key. `file` then lasts only until the rotation has ended."""
 
@@ -54,7 +54,7 @@ class NewMaster(NamedTuple):
 
 class Outcome(NamedTuple):
     has_new_master: bool
-    """False also if an earlier run had put the store under the key that was named."""
+    """This is false also if an earlier run had put the store under the key that was named."""
     damaged: int
     """Records that could not be resealed."""
 
@@ -98,7 +98,7 @@ def rotate(settings: Settings, new: NewMaster | None, progress: Progress, *, dee
 
 
 def _require_none_pending(objects: ObjectStore, settings: Settings) -> None:
-    """Else the store's only key might stay in a file that nobody knows to copy."""
+    """Refuse after an unfinished `--in-place`, or the only key might stay in an unknown file."""
     if os.access(pending := key_file.pending(settings.master_key_file), os.R_OK):
         with contextlib.suppress(WrongKeyError):
             master.unlock_newest(objects, settings, master.in_file(pending))
@@ -135,7 +135,8 @@ def _fresh(
     if _is_present(new.source, old):
         if old.header.resealing or rings.older(objects):  # A rotation to it was cut short.
             return old.master_key, old.header.master
-        objects.drop_history("rings", of_deleted=True)  # The last step of such a rotation.
+        # Such a rotation may have missed this last step.
+        objects.drop_history("rings", of_deleted=True)
         raise StartError(
             f"{new.source.name} is the same as the store's present one. No key was changed."
         )
@@ -159,7 +160,7 @@ def _retire_pending(path: Path, old: Unlocked, settings: Settings, progress: Pro
 
 
 def _is_present(source: Source, old: Unlocked) -> bool:
-    """Vault wraps a random key, which is always new."""
+    """Whether the source gives the present key. Vault never does, since it wraps a random one."""
     with contextlib.suppress(EnvelopeError):
         is_random = isinstance(source, master.Transit)
         return not is_random and source.recall(old.header.master) == old.master_key
@@ -174,7 +175,8 @@ def _keep_old(path: Path, old: Unlocked, settings: Settings) -> Path:
         )
     try:
         kept = key_file.keep_copy(path)
-        key_file.replace(path, old.master_key)  # A file that is mounted by itself can't be.
+        # Fail early if the file can't be replaced, as when it is a mount point.
+        key_file.replace(path, old.master_key)
     except StartError as error:
         raise StartError(f"{error} The key is unchanged. --new-key-file works anywhere.") from None
     return kept
@@ -215,7 +217,7 @@ def _add_root(
     generation, root = max([ring.generation, *loaded]) + 1, os.urandom(32)
 
     def hand_over() -> None:
-        """Only if need be, since whoever has the old root key can read this while it lasts."""
+        """Offer the key only if needed, since whoever has the old root key can read the offer."""
         progress.tell("Handing the new root key to the running servers.")
         rings.offer_root(store.vault.objects, ring, generation, root)
         store.catalogue.write_now(key_watch.announce)
@@ -241,7 +243,7 @@ def _reseal(store: Store, lease: Lock, progress: Progress) -> int:
         objects.delete(snapshots.key_of(name))
     objects.drop_history("snapshots", of_deleted=True)
     deletions.drop_all(objects)
-    if not damaged:  # Else an earlier version may be the only sound one.
+    if not damaged:  # After damage, a manifest's earlier version may be the only sound one.
         objects.drop_history("manifests", of_deleted=False)
     return damaged
 

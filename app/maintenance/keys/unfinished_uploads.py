@@ -28,7 +28,7 @@ class Upload(NamedTuple):
 
 
 def each(store: Store, only: Suite | None) -> list[Upload]:
-    """Less those that can never land, being damaged or expired."""
+    """List the unfinished uploads, except damaged or expired ones, which can never finish."""
     ring = store.vault.ring
 
     def look(db: Connection) -> list[Upload]:
@@ -65,7 +65,7 @@ def mark_exposed(store: Store) -> None:
 
 
 def cancel(store: Store, upload: Upload) -> bool:
-    """False if it has ended meanwhile."""
+    """Cancel the upload. Returns False if it has ended meanwhile."""
     which = (uploads.c.id == upload.id) & ~uploads.c.finished
 
     def drop(db: Connection) -> bool:

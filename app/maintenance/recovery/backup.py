@@ -125,7 +125,7 @@ def _header(objects: ObjectStore) -> Header | None:
 
 
 def _require_no_store(place: Vault, names: list[str]) -> None:
-    """A bucket shows no other sign that it is the store of another copy of this installation."""
+    """Refuse another copy's store as the place. In a bucket only its snapshots show what it is."""
     with contextlib.suppress(DamagedError):
         if names and snapshots.peek(place, names[0]).kind == "store":
             raise StartError(
@@ -135,7 +135,7 @@ def _require_no_store(place: Vault, names: list[str]) -> None:
 
 
 def _copy_ring(store: Store, target: ObjectStore) -> None:
-    """The newest ring opens all that earlier ones did, unless the two have gone separate ways."""
+    """Copy the newest ring, unless the backup has a root key that this store lacks."""
     store.keys.look()
     copies, theirs = rings.copies(store.vault.objects), _header(target)
     if len(set(copies)) != 1:
@@ -233,9 +233,9 @@ def _recheck(
 
 
 def _incomplete(source: ObjectStore, target: ObjectStore, large: set[bytes]) -> set[bytes]:
-    """The versions of which the backup lacks a blob. A shard at a time, to bound the memory.
+    """The versions of which the backup lacks a blob, found a shard at a time to bound the memory.
 
-    It lacks one if the store has it, or if a `large` version has none at all.
+    A blob is lacking if only the store has it, or if a `large` version has none at all.
     """
     found, without_blobs = set[bytes](), set(large)
     for shard in {key.split("/")[1] for key in target.keys("manifests")}:

@@ -20,7 +20,10 @@ _JOB = "backup runs"
 class _Lineage(TypedDict):
     runs: list[str]
     unlisted_until: int | None
-    """Runs whose head has no `kind` are in no list. They count up to this time, or all of them."""
+    """Runs whose head has no `kind` are in no list.
+
+    They count as ours up to this time, or all if None.
+    """
 
 
 def add(db: Connection, run: str) -> None:
@@ -34,7 +37,7 @@ def remove(db: Connection, pruned: set[str]) -> None:
 
 
 def begin_at(db: Connection, head: Head) -> None:
-    """For a catalogue that was just loaded from that snapshot."""
+    """Start the lineage of a catalogue that was just loaded from this snapshot."""
     if head.kind is None:
         jobs.record(db, _JOB, {"runs": [], "unlisted_until": head.taken_at})
     if head.is_run:
@@ -42,7 +45,7 @@ def begin_at(db: Connection, head: Head) -> None:
 
 
 def disown_all(db: Connection) -> None:
-    """For a catalogue that may lack what any run has."""
+    """Empty the lineage, since the catalogue may lack files that any of the runs has."""
     jobs.record(db, _JOB, {"runs": [], "unlisted_until": 0})
 
 

@@ -18,7 +18,7 @@ _NO_SUCH_PATH = (
     errno.EILSEQ,
     errno.ENOENT,
 )
-"""A name is taken, is a link, or is one that this file system can't hold."""
+"""These errors mean that a name is taken, is a link, or is one that this file system can't hold."""
 
 
 class OutputFolder:
@@ -41,7 +41,7 @@ class OutputFolder:
             os.utime(self._draft, ns=(moment * 1000, moment * 1000))
 
     def name(self, choices: Iterable[Sequence[str]]) -> Sequence[str] | None:
-        """Give it the first of these paths that is free, or that holds the same already."""
+        """Give the written file the first of these paths that is free or has the same content."""
         for path in choices:
             with self._trying(), self._folder(path[:-1]) as folder:
                 _require_plain(path[-1])
@@ -82,7 +82,7 @@ class OutputFolder:
 
     @contextlib.contextmanager
     def _folder(self, path: Sequence[str]) -> Iterator[int]:
-        """One name at a time, so that no link is followed and no path is too long."""
+        """Open a folder one name at a time, so that no link is followed and no path is too long."""
         descriptor = os.open(self._root, os.O_RDONLY | os.O_DIRECTORY)
         try:
             for name in path:

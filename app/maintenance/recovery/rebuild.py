@@ -78,7 +78,8 @@ def rebuild(settings: Settings, progress: Progress) -> tuple[Head | None, Outcom
             _revoke_again(scratch.catalogue, vault, scratch.outcome, progress)
             _report_lost(scratch.catalogue, vault, scratch.outcome, progress)
             if scratch.snapshot is not None and scratch.snapshot.is_run:
-                scratch.catalogue.read_now(partial(snapshots.take, vault))  # It is a store now.
+                # The backup is a store from now on.
+                scratch.catalogue.read_now(partial(snapshots.take, vault))
             copy_catalogue(scratch.catalogue, catalogue, vault.ring)
             return scratch.snapshot, scratch.outcome
 
@@ -106,7 +107,7 @@ def _revoke_again(catalogue: Catalogue, vault: Vault, outcome: Outcome, progress
 
 
 def copy_catalogue(source: Catalogue, target: Catalogue, ring: KeyRing) -> None:
-    """In one transaction, so the target is either whole or empty."""
+    """Copy the catalogue in one transaction, so the target is either whole or empty."""
     startup.make_private(target)
     source.read_now(
         lambda old: target.write_now(

@@ -43,7 +43,7 @@ class Basis(Enum):
     RUN = auto()
     """A backup's newest run. Nothing is deleted from it, so all that is absent is lost."""
     OLDER_RUN = auto()
-    """The same, but the newer runs are damaged, so later uploads count."""
+    """An older run of a backup whose newer runs are damaged, so later uploads count."""
     RECORDED = auto()
     """A state since which the store has recorded its deletions. All else that is absent is lost."""
     UNRECORDED = auto()
@@ -123,7 +123,7 @@ def _being_made_or_deleted(db: Connection) -> set[bytes]:
 
 
 def _read(vault: Vault, ids: set[bytes], progress: Progress) -> tuple[list[_Upload], int]:
-    """In the order of their uploads, and how many were damaged."""
+    """Read these manifests. Returns their uploads, the oldest first, and how many were damaged."""
 
     def read(version_id: bytes) -> _Upload | DamagedError:
         try:
@@ -231,7 +231,7 @@ class _Changes:
                 self._older[file_id] = "the version that was current is gone"
 
     def note_displaced(self) -> None:
-        """At the end, since a later upload may move a file again, or it may be dropped."""
+        """Note the displaced files. Call it last, since a later upload may move or drop one."""
         for file_id, why in self._older.items():
             if place := self._place_of(file_id):
                 self.outcome.notes.append(f"older: {place}: an older version is current: {why}.")
@@ -260,7 +260,7 @@ class _Changes:
             if other.version and self._gives_way(other, version):
                 edit.detach(other)
                 self._set_aside(edit, other.id, path[: len(path) - len(missing)])
-                # It went before this upload, so its own later uploads still count.
+                # The move counts as before this upload, so the file's later uploads still count.
                 self._change(other.id, moved_at=other.moved_at or None)
             _attach(edit, version.file_id, path)
         except (ConflictError, MisplacedError):
@@ -279,7 +279,7 @@ class _Changes:
             _attach(edit, file_id, (f"{_LOST_AND_FOUND} {file_id.hex()} {now()}", path[-1]))
 
     def _require_space(self, space_id: bytes) -> None:
-        """Nothing says whose it was, so it gets an account that has no password yet."""
+        """Create a missing space. Its owner is unknown, so it gets an account with no password."""
         db = self._db
         if db.scalar(select(space_rows.c.id).where(space_rows.c.id == space_id)) is None:
             name = f"recovered-{space_id.hex()[:12]}"

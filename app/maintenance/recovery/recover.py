@@ -68,7 +68,7 @@ def recover(settings: Settings, out: Path, progress: Progress) -> Summary:
 
 
 def _folders(ring: KeyRing, db: Connection) -> list[tuple[str, ...]]:
-    """So that the empty ones come back too."""
+    """List every folder's path, so that the empty ones come back too."""
     found = []
     for space_id in db.scalars(select(spaces.c.id)).all():
         tree, top = Tree(db, ring, whole_space(space_id)), inventory.owner_of(db, ring, space_id)
@@ -87,7 +87,7 @@ def _write(
     place: Place,
     progress: Progress,
 ) -> str | None:
-    """Returns what was wrong, if anything."""
+    """Write one version out, and return what was wrong, if anything."""
     problems: list[DamagedError] = []
     try:
         with verification.bad_sectors_as_damage(version.id):
@@ -134,7 +134,7 @@ def _salvage(reader: BlobReader, blob: BlobEntry, problems: list[DamagedError]) 
             reader = replace(reader, known_header=True)
             if isinstance(error, MissingError):
                 gap = blob.length - done
-            else:  # Which frame it was shows only when they are read singly.
+            else:  # The damaged frame shows only when frames are read singly.
                 gap, most = (min(FRAME_SIZE, blob.length - done) if most == 1 else 0), 1
             for start in range(0, gap, FRAME_SIZE):
                 yield bytes(min(FRAME_SIZE, gap - start))

@@ -47,7 +47,7 @@ def restore(settings: Settings, place: str, snapshot: str | None, progress: Prog
             backends.make_place(objects)
             vault, ids = Vault(objects, backup.ring), snapshots.version_ids(backup, head.name)
             problems = _copy_versions(backup, vault, ids, progress)
-            # Before the catalogue, so that a server would apply them if this were killed after it.
+            # Revocations come before the catalogue, so that a server applies them after a kill.
             revocation_records.copy_from(backup, vault)
             if own is None:
                 rings.add(objects, sealed_ring)
@@ -55,7 +55,7 @@ def restore(settings: Settings, place: str, snapshot: str | None, progress: Prog
             catalogue.write_now(lambda db: load(db, backup, head))
             replayed = revoke_again(catalogue, vault, progress)
             catalogue.read_now(lambda db: snapshots.take(vault, db))
-            deletions.drop_all(objects)  # What they name may be back.
+            deletions.drop_all(objects)  # The versions that they name may be back.
         damaged = catalogue_check.report(catalogue, vault, progress)
         for version_id, problem in problems.items():
             name = inventory.label(catalogue, vault.ring, version_id)
@@ -86,7 +86,7 @@ def _choose(backup: Vault, name: str | None, progress: Progress) -> tuple[Head, 
 
 
 def _require_run(backup: Vault, head: Head, place: str) -> None:
-    """A store's own snapshot leaves out the files that came after it."""
+    """Refuse a store's own snapshot, since it leaves out the files that came after it."""
     if head.is_run:
         return
     folder = places.of_backup(place)
@@ -106,7 +106,7 @@ def _require_run(backup: Vault, head: Head, place: str) -> None:
 
 
 def newest_sound(vault: Vault, progress: Progress) -> tuple[Head | None, int]:
-    """And how many newer snapshots are damaged."""
+    """The newest sound snapshot, and how many newer ones are damaged."""
     names = snapshots.names(vault.objects)
     for passed_over, name in enumerate(names):
         try:

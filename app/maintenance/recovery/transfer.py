@@ -17,7 +17,7 @@ from app.vault.objects import ObjectStore
 
 
 def transfer(settings: Settings, progress: Progress) -> list[str]:
-    """Returns where things have gone."""
+    """Move the catalogue, the objects or both, and return their new places."""
     _reopen_if_cut_short(settings)
     here = {"database_url": backends.CATALOGUE, "store_url": "store"}
     moving = [
@@ -34,7 +34,7 @@ def transfer(settings: Settings, progress: Progress) -> list[str]:
         )
     old = settings.model_copy(update=dict.fromkeys(moving))
     with startup.open_store(old) as store:
-        ring = store.vault.ring  # It is whole, and its catalogue is of this release.
+        ring = store.vault.ring  # Opening also checks the store and upgrades its catalogue.
     places = []
 
     def mark(setting: str, place: str) -> None:
@@ -55,7 +55,8 @@ def transfer(settings: Settings, progress: Progress) -> list[str]:
             _copy_objects(source, bucket := backends.objects(settings), progress)
             mark("store_url", bucket.where)
         if "database_url" in moving:
-            mark("database_url", target.database.where)  # First, so that both are never live.
+            # The marker comes first, so that the two catalogues are never both live.
+            mark("database_url", target.database.where)
             rebuild.copy_catalogue(catalogue, target, ring)
     return places
 

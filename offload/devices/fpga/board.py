@@ -59,7 +59,7 @@ class Board:
         with self._held() as port:
             try:
                 return self._greet(port)
-            except LinkError:  # A board that has just started is deaf for a moment.
+            except LinkError:  # A board that has just started misses the first bytes.
                 pass
             try:
                 return self._greet(port)
@@ -131,7 +131,7 @@ class Board:
         for unit in {job.unit for job in jobs} - {SELF_TEST}:
             if BY_NUMBER[unit].name not in greeting.suites:
                 raise DeviceError(f"its bitstream has no {BY_NUMBER[unit].name}")
-        # If it was we who fell behind, less in flight will fit the system's own buffer.
+        # If the host fell behind, a smaller window will fit the system's own buffer.
         session = Session(jobs, LEAST_WINDOW if careful else greeting.window)
         try:
             while not session.finished:
@@ -164,7 +164,7 @@ class Board:
         while (packet := take()) is None:
             if late:
                 raise LinkError(f"{heard} bytes made no packet" if heard else "the board is silent")
-            # One more read after the deadline, as it may be this process that stood still.
+            # Read once more after the deadline, since this process may itself have been paused.
             late = time.monotonic() > deadline
             data = port.receive(self._decoder.needed)
             self._decoder.feed(data)

@@ -26,7 +26,7 @@ _CHACHA_BLOCK = 64
 
 
 class _Part(NamedTuple):
-    """A frame on its way. Only a stored one has a tag yet."""
+    """A frame to be sealed or opened. Only one to be opened has a tag."""
 
     frame: Frame
     header: bytes
@@ -56,7 +56,7 @@ class FpgaDevice(MergingDevice):
         self.suites, self.detail = greeting.suites, f"{what} on {self._board.address}"
 
     def poll(self) -> None:
-        # A port that is held open after an unplug keeps its name from the board's return.
+        # After an unplug, a port that stays open keeps the board from getting its name back.
         if self._board.greet().suites != self.suites:
             raise DeviceError("it has another bitstream now")
 

@@ -7,7 +7,7 @@ from offload.format import TAG_SIZE
 from offload.suites import SUITES
 
 SELF_TEST = 9
-"""The unit after the suites' numbers."""
+"""The self-test's unit number, which follows those of the suites."""
 
 _MAKE_TAGS = {SUITES[name].number for name in ("aes-256-gcm", "aes-128-gcm", "aes-128-ccm")}
 _HEADER = struct.Struct(">BBHI")

@@ -18,7 +18,7 @@ FILLER = b"\xff" * (MOST_PAYLOAD + OVERHEAD)
 
 
 class LinkError(DeviceError):
-    """The session is over. Another may do better."""
+    """The session has failed, but a new one may succeed."""
 
 
 class Kind(IntEnum):

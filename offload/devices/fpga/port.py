@@ -35,11 +35,12 @@ class Port:
             raise PortError(_reason(error)) from None
         with contextlib.suppress(AttributeError, NotImplementedError, ValueError):
             self._serial.set_low_latency_mode(True)  # A USB chip then waits 1 ms, not 16.
-        if not is_pseudo_terminal(address):  # There the mark would outlast a killed owner.
+        # On a pseudo-terminal, TIOCEXCL would outlast a killed owner.
+        if not is_pseudo_terminal(address):
             with contextlib.suppress(OSError):
                 fcntl.ioctl(
                     self._serial.fileno(), termios.TIOCEXCL
-                )  # pyserial's lock only advises.
+                )  # pyserial's own lock is only advisory.
         self._writer = ThreadPoolExecutor(1, "offload-serial")
         self._writes: list[Future[int | None]] = []
 
@@ -73,7 +74,7 @@ class Port:
             self._serial.cancel_write()
         self._writer.shutdown()
         for step in (self._serial.reset_output_buffer, self._serial.close):
-            with contextlib.suppress(Exception):  # It may be gone already.
+            with contextlib.suppress(Exception):  # The board may have been unplugged.
                 step()
 
 

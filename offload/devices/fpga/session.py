@@ -12,7 +12,7 @@ from offload.errors import DeviceError
 
 VERSION = 1
 LEAST_WINDOW = 2 * MOST_PAYLOAD
-"""The board may sit on a credit of up to one packet."""
+"""Two packets, since the board may hold back the credit for one."""
 
 _GREETING = struct.Struct(">BBHHI")
 _FAULTS = {
@@ -47,7 +47,7 @@ class Greeting:
 
 
 class Session:
-    """Begins after the greeting. Each job's result is added to `results` once it is whole."""
+    """The exchange after the greeting. Each job's result is added to `results` once it is whole."""
 
     def __init__(self, jobs: Sequence[Job], window: int) -> None:
         self.results: list[bytes] = []

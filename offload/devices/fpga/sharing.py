@@ -75,7 +75,7 @@ class _BorrowedBoard:
         return cast("list[bytes]", self._call(jobs))
 
     def close(self) -> None:
-        """Others may still be using it."""
+        """Leave the port open, since other processes may still be using the board."""
 
     def _call(self, jobs: Sequence[Job] | None) -> Any:
         try:

@@ -30,13 +30,16 @@ def mark_as_board(descriptor: int) -> None:
 
 
 def refuse_others_terminals(address: str, *, again: bool) -> None:
-    """One without the mark, such as socat's, is opened `again` only through a symbolic link."""
+    """Refuse a pseudo-terminal that is not a board's.
+
+    An unmarked one, such as socat's, is opened `again` only through a symbolic link.
+    """
     if not is_pseudo_terminal(address):
         return
     try:
         descriptor = os.open(address, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
     except OSError:
-        return  # Opening it in earnest will say why.
+        return  # `Port` will report why it can't be opened.
     try:
         window = _WINDOW.unpack(fcntl.ioctl(descriptor, termios.TIOCGWINSZ, bytes(_WINDOW.size)))
     except OSError:

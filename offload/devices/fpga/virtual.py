@@ -73,7 +73,7 @@ def become_board(program: Path, announce: Callable[[str], None]) -> NoReturn:
 
 def _compile(sources: Path, options: list[str], program: Path) -> None:
     program.parent.mkdir(parents=True, exist_ok=True)
-    # From a copy, since Verilator's makefiles can't have a space in a path.
+    # Compile a copy, since Verilator's makefiles can't have a space in a path.
     with tempfile.TemporaryDirectory() as folder:
         for part in ("rtl", "sim"):
             shutil.copytree(sources / part, Path(folder, part))

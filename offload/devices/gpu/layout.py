@@ -80,7 +80,7 @@ class Job:
 
 
 class _Room:
-    """Hands out places in a buffer."""
+    """Hands out aligned offsets in a buffer."""
 
     def __init__(self, taken: int) -> None:
         self.size = taken

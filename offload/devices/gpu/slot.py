@@ -54,7 +54,7 @@ class Slot:
         return result
 
     def wipe_pinned(self, job: Job) -> None:
-        """A stream that didn't drain may still run, so its frames' records must stay valid."""
+        """Zero pinned memory, but keep the frames' records if the stream may still be running."""
         start = 0 if self._unwiped is None else job.keys_size + job.frames.nbytes
         self.source.host[start : job.source_size] = 0
         self.target.host[: job.target_size] = 0

@@ -21,7 +21,7 @@ _EPOCH = EPOCH_FRAMES * FRAME_SIZE
 
 class Effort(NamedTuple):
     seconds: float = 1.0
-    """For each figure."""
+    """How long each figure is measured."""
     resident: int = 256 << 20
     """The bytes of one launch when kernels are timed alone: far more than a GPU's cache."""
     call: int = GpuDevice.merges_up_to
@@ -41,7 +41,7 @@ class Figures:
     pinned_gb_per_s: float
     """Host to host, from pinned memory to pinned memory."""
     device_gb_per_s: float
-    """As the scheduler calls it: packing, and filling and wiping pinned memory, count too."""
+    """The rate as the scheduler sees it, with packing, and filling and wiping pinned memory."""
     device_cpu_s_per_gib: float
     cpu_gb_per_s: float
     cpu_cpu_s_per_gib: float
