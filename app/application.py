@@ -28,7 +28,8 @@ from app.fs.mounting import FileSystems
 from app.http import problems, strictness
 from app.http.middleware import RequestMiddleware
 from app.http.server.protocol import ON_SHUTDOWN
-from app.maintenance import janitor, schedule
+from app.maintenance import cleanup
+from app.maintenance import schedule
 from app.maintenance.startup import open_store
 from app.monitoring.collector import MetricsCollector
 from app.monitoring.service import MonitoringService
@@ -81,7 +82,7 @@ def create_app(settings: Settings, memory: MetricsMemory, ring: KeyRing | None =
             cores.choose()
         with open_store(settings, ring=ring) as store:
             store.scheduler.devices()  # Start the devices before the first request needs one.
-            cores.stay()
+            cores.pin()
             app.state.store = store
             mounts = app.state.file_systems = FileSystems(
                 store, partial(audit_trail.report, recorder)
@@ -90,7 +91,7 @@ def create_app(settings: Settings, memory: MetricsMemory, ring: KeyRing | None =
             app.state.audit_searches = OpenSearches()
             app.state.monitoring = MonitoringService(store, collector)
             chores = [
-                janitor.keep_tidy(store),
+                cleanup.run_forever(store),
                 recorder.keep_writing(store),
                 collector.keep_publishing(store),
                 *schedule.tasks(store),

@@ -91,13 +91,13 @@ class Opener:
         if len(stored) > wanted and stored[wanted - STORED_FRAME_SIZE :][: len(final)] == final:
             length, last = count * FRAME_SIZE, False  # The device checks every length header.
         else:
-            length, last = _survey(suite, stored, first, count)
+            length, last = _scan_length_headers(suite, stored, first, count)
         pieces = [stored[:wanted]]
         keys = self._keys.for_frame(first)
         return Batch("open", suite, keys, first, length, last, pieces, self._checksum)
 
 
-def _survey(suite: Suite, stored: memoryview, first: int, count: int) -> tuple[int, bool]:
+def _scan_length_headers(suite: Suite, stored: memoryview, first: int, count: int) -> tuple[int, bool]:
     """Walk the length headers: how much plaintext is there, and does it end the blob?"""
     length = 0
     for index in range(count):

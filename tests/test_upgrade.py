@@ -94,7 +94,7 @@ def test_the_backup_restores_with_all_its_access(site, database):
 def test_a_kill_inside_the_migration_changes_nothing(site, database):
     as_released(site, database)
     usual = site.launcher
-    kill = "placement.vouch_for_all = lambda *_: os.kill(os.getpid(), 9)"
+    kill = "placement.set_all_macs = lambda *_: os.kill(os.getpid(), 9)"
     program = f"import os; from app.db import placement; {kill}"
     site.launcher = [usual[0], "-c", f"{program}; from app.cli.main import main; main()"]
     assert (site.run("user", "list").returncode, revision(site)) == (-signal.SIGKILL, "0004")

@@ -113,7 +113,7 @@ class CountDropped(_Change):
         for row in SHARES.rows(db, ring, shares.c.id == self.id):
             size = max(row.received_bytes, self.received_bytes)
             files = max(row.received_files, self.received_files)
-            SHARES.vouch_for(db, ring, row, received_bytes=size, received_files=files)
+            SHARES.reseal(db, ring, row, received_bytes=size, received_files=files)
 
 
 class MoveLinkedItem(_Change):

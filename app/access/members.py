@@ -56,7 +56,7 @@ def teams_of(db: Connection, ring: KeyRing, account_id: bytes) -> list[tuple[str
     found = [
         (names.unseal(ring, "name", row.id, row.sealed_name), row.id, row.role)
         for row in rows
-        if MEMBERS.holds(ring, row)
+        if MEMBERS.has_valid_seal(ring, row)
     ]
     return sorted(found, key=lambda team: team[0].casefold())
 

@@ -33,7 +33,7 @@ class Replayed(NamedTuple):
     damaged: list[str]
 
 
-def enact(db: Connection, ring: KeyRing, change: AccessChange) -> None:
+def apply_and_record(db: Connection, ring: KeyRing, change: AccessChange) -> None:
     """Apply the change and add its row.
 
     Run the transaction by `commit`, which stores the object.

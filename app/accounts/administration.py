@@ -113,7 +113,7 @@ def rescue(
     db: Connection, ring: KeyRing, name: str, hashed: str, *, promote: bool, keep_tokens: bool
 ) -> None:
     """Let a locked-out account in again, even one whose row fails its seal."""
-    if (row := records.row_named(db, name)) is not None and not ACCOUNTS.holds(ring, row):
+    if (row := records.row_named(db, name)) is not None and not ACCOUNTS.has_valid_seal(ring, row):
         _renew_seal(db, ring, row)
     wanted = AccountUpdate(
         disabled=False, turns_totp_off=True, is_admin=promote or None, keep_tokens=keep_tokens
@@ -152,7 +152,7 @@ def _remove(db: Connection, ring: KeyRing, name: str, *, delete_files: bool) -> 
     _spare_last_administrator(db, account)
     if not delete_files and purging.holds_anything(db, account.home_id):
         raise ConflictError("The account's home is not empty. Send delete_files=true to lose it.")
-    revocations.enact(db, ring, CloseAccount(account_id=account.id, at=now()))
+    revocations.apply_and_record(db, ring, CloseAccount(account_id=account.id, at=now()))
     db.execute(delete(recovery_codes).where(recovery_codes.c.account_id == account.id))
     db.execute(delete(accounts).where(accounts.c.id == account.id))
     db.execute(insert(former_accounts).values(id=account.id, name=account.name))
@@ -167,7 +167,7 @@ def _renew_seal(db: Connection, ring: KeyRing, row: AnyRow) -> None:
             "The account's row fails its seal, and names another's folder as its home. Someone "
             "has tampered with the catalogue: restore a backup."
         )
-    ACCOUNTS.vouch_for(db, ring, row, is_admin=False)
+    ACCOUNTS.reseal(db, ring, row, is_admin=False)
 
 
 def _spare_last_administrator(db: Connection, account: Account) -> None:

@@ -138,7 +138,7 @@ def revoke(
     )
     if db.scalar(query) is None:
         raise NotFoundError(f"There is no such {kind}.")
-    revocations.enact(db, ring, EndCredential(id=credential_id))
+    revocations.apply_and_record(db, ring, EndCredential(id=credential_id))
 
 
 def is_suspended(db: Connection, credential_id: bytes, secret: str) -> bool:
@@ -157,7 +157,7 @@ def end_all(
     sparing: bytes = b"",
 ) -> None:
     kinds = ("session",) if keep_tokens else ("session", "token")
-    revocations.enact(db, ring, EndCredentials(account_id=account_id, kinds=kinds, sparing=sparing))
+    revocations.apply_and_record(db, ring, EndCredentials(account_id=account_id, kinds=kinds, sparing=sparing))
 
 
 def _if_genuine(ring: KeyRing, row: Values | None) -> tuple[Credential, Account] | None:

@@ -17,7 +17,7 @@ LONGEST_TYPED = 4 * LONGEST
 
 _hasher = PasswordHasher()
 # A hash takes 64 MiB. One thread keeps a flood of logins from taking that many times over.
-_thread = ThreadPoolExecutor(1, "argon2", cores.roam)
+_thread = ThreadPoolExecutor(1, "argon2", cores.unpin)
 
 
 def hash_new(password: str) -> str:

@@ -66,7 +66,7 @@ def row_named(db: Connection, name: str) -> AnyRow | None:
 
 def find(db: Connection, ring: KeyRing, name: str) -> tuple[Account, str] | None:
     """The account, and its password's hash."""
-    if (row := row_named(db, name)) is None or not ACCOUNTS.holds(ring, row):
+    if (row := row_named(db, name)) is None or not ACCOUNTS.has_valid_seal(ring, row):
         return None
     return Account(row.id, row.name, row.is_admin, row.home_id), row.password_hash
 
@@ -98,7 +98,7 @@ def persist_sign_in(db: Connection, ring: KeyRing, account_id: bytes) -> None:
     codes = select(recovery_codes.c.code_hash).where(recovery_codes.c.account_id == account_id)
     for row in ACCOUNTS.rows(db, ring, accounts.c.id == account_id):
         fields = row._asdict() | {"account_id": account_id, "code_hashes": db.scalars(codes).all()}
-        revocations.enact(db, ring, SetSignIn.model_validate(fields))
+        revocations.apply_and_record(db, ring, SetSignIn.model_validate(fields))
 
 
 def any_exist(db: Connection) -> bool:

@@ -40,5 +40,5 @@ def revoke_all(
     if links:
         owned = select(func.count()).where(shares.c.owner_id == account_id)
         owned_links = db.execute(owned).scalar_one()
-        revocations.enact(db, ring, EndLinks(account_id=account_id))
+        revocations.apply_and_record(db, ring, EndLinks(account_id=account_id))
     return RevokedCounts(sessions, tokens, owned_links)

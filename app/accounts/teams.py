@@ -110,7 +110,7 @@ def rename(db: Connection, ring: KeyRing, team_id: bytes, name: str) -> None:
 def remove(db: Connection, ring: KeyRing, team_id: bytes, *, delete_files: bool) -> None:
     if not delete_files and purging.holds_anything(db, team_id):
         raise ConflictError("The team's folder is not empty. Send delete_files=true to lose it.")
-    revocations.enact(db, ring, CloseTeam(team_id=team_id))
+    revocations.apply_and_record(db, ring, CloseTeam(team_id=team_id))
     db.execute(delete(teams).where(teams.c.id == team_id))
     purging.remove_space(db, team_id)
 
@@ -134,7 +134,7 @@ def set_member(
     ):
         raise ConflictError("Links can go only to another enabled writer or manager of the team.")
     change = SetRole(team_id=team_id, account_id=account_id, role=role, links_to=links_to)
-    revocations.enact(db, ring, change)
+    revocations.apply_and_record(db, ring, change)
 
 
 def _name_columns(db: Connection, ring: KeyRing, team_id: bytes, name: str) -> dict[str, bytes]:

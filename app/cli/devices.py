@@ -48,7 +48,7 @@ def devices(
 def _examine(ports: list[str], baud: int, *, as_json: bool) -> None:
     from serial.tools.list_ports import comports
 
-    from offload.examining import examine
+    from offload.diagnostics import examine
 
     if not ports:
         seen = ", ".join(sorted(port.device for port in comports() if port.vid)) or "none"

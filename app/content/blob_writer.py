@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from app.content.ciphers import reporting_device_faults
 from app.runtime.errors import StrongroomError
 from app.runtime.ids import new_id
-from app.store.pacing import Pace
+from app.store.pacing import StepSize
 from app.store.store import Store
 from app.vault import intents
 from app.vault.manifest import BlobEntry
@@ -40,7 +40,7 @@ class Written(BaseModel):
 
 
 class _Output:
-    """Where sealed bytes go. Inside the writer, it and the sealer would form a cycle,
+    """Where sealed bytes go. If the writer took them itself, it and its sealer would form a cycle,
     and keep their keys and buffers until the next garbage collection."""
 
     def __init__(self, open_draft: Callable[[], Draft], *, may_embed: bool) -> None:
@@ -105,7 +105,7 @@ class BlobWriter:
         self.kind = kind
         self.size = 0
         """The bytes that `pump` has received."""
-        self.turn = threading.RLock()
+        self.lock = threading.RLock()
         self._store = store
         self._manifest_id = manifest_id
         self._output = output = _Output(
@@ -125,21 +125,21 @@ class BlobWriter:
         handed = 0
         writing: asyncio.Future[None] | None = None
         try:
-            with Pace(self._store.memory) as pace:
+            with StepSize(self._store.memory) as step_size:
                 async for piece in body:
                     pieces.append(piece)
                     self.size += len(piece)
                     check_size(self.size)
                     # The sealer keeps a frame until a byte follows it, so that one is not ready.
                     ready = (self.size - 1) // FRAME_SIZE * FRAME_SIZE
-                    if ready - handed >= pace.size or len(pieces) >= _MOST_PIECES:
+                    if ready - handed >= step_size.nbytes or len(pieces) >= _MOST_PIECES:
                         if writing is not None:
                             await writing
                         writing = self._store.step(
                             self.kind, ready - handed, partial(self.write, pieces), syncs=False
                         )
                         pieces, handed = [], ready
-                        pace.advance()
+                        step_size.advance()
                 if writing is not None:
                     await writing
         finally:
@@ -150,7 +150,7 @@ class BlobWriter:
     def finish(self, pieces: Sequence[Buffer]) -> Written:
         """Write the last pieces, and make the blob durable."""
         sealer, output = self._sealer, self._output
-        with self.turn:
+        with self.lock:
             self.write(pieces, last=True)
             if output.draft is not None:
                 if self._is_whole_version:
@@ -179,7 +179,7 @@ class BlobWriter:
 
         Call it only when certain that nothing refers to the blob.
         """
-        with self.turn:
+        with self.lock:
             self._discarded = True
             if self._intent is not None:
                 self._intent.release()
@@ -189,7 +189,7 @@ class BlobWriter:
             self._store.vault.delete_blob(self._manifest_id, self.id)
 
     def write(self, pieces: Sequence[Buffer], *, last: bool = False) -> None:
-        with self.turn, reporting_device_faults():
+        with self.lock, reporting_device_faults():
             if self._discarded:
                 raise ValueError("This blob was discarded.")
             self._store.reserve.hold()

@@ -10,7 +10,7 @@ from app.content import ciphers
 from app.content.checksums import Checksums
 from app.content.version_reader import Chunk, VersionReader
 from app.db.versions import Version
-from app.store.pacing import Pace
+from app.store.pacing import StepSize
 from app.store.store import Store
 from offload.devices.contract import Kind
 from offload.suites import SUITES
@@ -42,19 +42,19 @@ class Download:
 
     async def read(self, start: int, stop: int) -> AsyncGenerator[Chunk, None]:
         """Yield at least one chunk, or raise `DamagedError`. One range is read at a time."""
-        with Pace(self._store.memory) as pace:
+        with StepSize(self._store.memory) as step_size:
             self._is_at_rest, step = False, partial(self._store.step, self._kind, syncs=False)
             coming: asyncio.Future[list[Chunk]] | None
-            coming = step(pace.size, partial(self._begin, start, stop, pace))
+            coming = step(step_size.nbytes, partial(self._begin, start, stop, step_size))
             try:
                 more = True
                 while more:
-                    chunks = await (coming or step(pace.size, self._next))
+                    chunks = await (coming or step(step_size.nbytes, self._next))
                     start += sum(map(len, chunks))
                     if more := start < stop:
-                        pace.advance()
+                        step_size.advance()
                         # Reading ahead for a slow client would only double what it holds.
-                        coming = step(pace.size, self._next) if pace.frames > 1 else None
+                        coming = step(step_size.nbytes, self._next) if step_size.frames > 1 else None
                     else:
                         self._is_at_rest = self._reader is not None and self._reader.holds_nothing
                     while chunks:
@@ -63,13 +63,13 @@ class Download:
                 if coming is not None:
                     coming.cancel()
 
-    def _begin(self, start: int, stop: int, pace: Pace) -> list[Chunk]:
+    def _begin(self, start: int, stop: int, step_size: StepSize) -> list[Chunk]:
         with self._lock:
             if not self._closed:
                 if self._reader is None:
                     self._reader = VersionReader(self._store, self._version, self._kind)
                     self.checksums = Checksums.of(self._reader.manifest)
-                self._steps = self._reader.steps(start, stop, lambda: pace.frames)
+                self._steps = self._reader.steps(start, stop, lambda: step_size.frames)
         return self._next()
 
     def _next(self) -> list[Chunk]:

@@ -35,14 +35,14 @@ class AccessTable:
     def is_genuine(self, ring: KeyRing, values: Sequence[Any]) -> bool:
         return _opens(ring.envelopes, self.table.name, tuple(values))
 
-    def holds(self, ring: KeyRing, row: AnyRow) -> bool:
+    def has_valid_seal(self, ring: KeyRing, row: AnyRow) -> bool:
         """Check the seal of a row that has `columns` among others."""
         return self.is_genuine(ring, [row._mapping[column] for column in self.columns])
 
     def rows(self, db: Connection, ring: KeyRing, *which: ColumnElement[bool]) -> list[AnyRow]:
         """The matching rows whose seals are genuine."""
         found = db.execute(select(self.table).where(*which))
-        return [row for row in found if self.holds(ring, row)]
+        return [row for row in found if self.has_valid_seal(ring, row)]
 
     def insert(self, db: Connection, ring: KeyRing, **values: Any) -> None:
         db.execute(insert(self.table).values(seal=self._seal(ring, values), **values))
@@ -51,9 +51,9 @@ class AccessTable:
         self, db: Connection, ring: KeyRing, *which: ColumnElement[bool], **values: Any
     ) -> None:
         for row in self.rows(db, ring, *which):
-            self.vouch_for(db, ring, row, **values)
+            self.reseal(db, ring, row, **values)
 
-    def vouch_for(self, db: Connection, ring: KeyRing, row: AnyRow, **values: Any) -> None:
+    def reseal(self, db: Connection, ring: KeyRing, row: AnyRow, **values: Any) -> None:
         """Seal the row with these changes, whatever its seal was."""
         this = [column == row._mapping[column] for column in self.table.primary_key]
         seal = self._seal(ring, row._asdict() | values)
@@ -90,7 +90,7 @@ def seal_all(db: Connection, ring: KeyRing) -> None:
     """Seal every row, to upgrade a catalogue from before there were seals."""
     for each in TABLES:
         for row in db.execute(select(each.table)).all():
-            each.vouch_for(db, ring, row)
+            each.reseal(db, ring, row)
 
 
 def _record_id(table: str, values: Sequence[Any]) -> bytes:

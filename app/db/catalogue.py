@@ -96,7 +96,7 @@ class Catalogue:
     def _commit(self, transactions: Sequence[Transaction[Any]]) -> list[_Outcome]:
         """Savepoints are slow, so a group gets them only when it is run again after a failure."""
         outcomes: list[_Outcome] = []
-        with self.database.writers_turn(), self._begun(self.database.begin_write) as db:
+        with self.database.writer_lock(), self._begun(self.database.begin_write) as db:
             db.info.pop(_SNAPSHOT, None)
             totals.discard(db)
             for transaction in transactions:
@@ -190,7 +190,7 @@ class _Queue:
     def __init__(
         self, name: str, run_all: Callable[[Sequence[Transaction[Any]]], list[_Outcome]]
     ) -> None:
-        self._thread = Threads(1, name, cores.stay)
+        self._thread = Threads(1, name, cores.pin)
         self._run_all = run_all
         self._waiting: list[tuple[Transaction[Any], asyncio.Future[_Outcome]]] = []
         self._served_by: asyncio.AbstractEventLoop | None = None

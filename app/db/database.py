@@ -19,7 +19,7 @@ class Database(Protocol):
     begin_write: str
     """Begins a transaction that waits for every other writer, and then sees all their work."""
 
-    def writers_turn(self) -> AbstractContextManager[object]:
+    def writer_lock(self) -> AbstractContextManager[object]:
         """A lock that is held from before `begin_write` until the commit has returned."""
 
     def is_current(self, connection: Any) -> bool:

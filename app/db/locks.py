@@ -46,7 +46,7 @@ class InUseError(Exception):
     """Another process or thread holds the lock."""
 
 
-class Arbiter(Protocol):
+class LockBackend(Protocol):
     """A call that raises `UnavailableError` has lost all of the process's locks."""
 
     def take(self, key: int, shared: bool) -> bool: ...
@@ -92,22 +92,22 @@ class Lock:
 
 
 class Locks:
-    def __init__(self, arbiter: Arbiter) -> None:
-        self._arbiter = arbiter
+    def __init__(self, backend: LockBackend) -> None:
+        self._backend = backend
         self._entries: dict[int, _Entry] = {}
-        self._turn = threading.RLock()
+        self._mutex = threading.RLock()
 
     def take(self, name: str, *, shared: bool = False) -> Lock:
         """Take the lock without waiting, or raise `InUseError`."""
         key = int.from_bytes(hashlib.sha256(name.encode()).digest()[:8]) >> 2
-        with self._turn:
+        with self._mutex:
             entry = self._entries.get(key)
             if entry is None:
                 try:
-                    granted = self._ask(self._arbiter.take, key, shared)
+                    granted = self._ask(self._backend.take, key, shared)
                 # The connection may only have been stale, so try once more.
                 except UnavailableError:
-                    granted = self._ask(self._arbiter.take, key, shared)
+                    granted = self._ask(self._backend.take, key, shared)
                 if not granted:
                     raise InUseError
                 entry = self._entries[key] = _Entry(key, shared)
@@ -138,28 +138,28 @@ class Locks:
 
     def renew(self) -> None:
         """Notice a lost connection, and take the shared locks again."""
-        with self._turn:
+        with self._mutex:
             try:
-                self._ask(self._arbiter.ping)
+                self._ask(self._backend.ping)
             except UnavailableError:
-                self._ask(self._arbiter.ping)
+                self._ask(self._backend.ping)
             for entry in self._entries.values():
                 if entry.shared and not entry.held:
-                    entry.held = bool(self._ask(self._arbiter.take, entry.key, True))
+                    entry.held = bool(self._ask(self._backend.take, entry.key, True))
 
     def release(self, entry: _Entry) -> None:
-        with self._turn:
+        with self._mutex:
             entry.holders -= 1
             if not entry.holders:
                 del self._entries[entry.key]
                 try:
                     if entry.held:
-                        self._ask(self._arbiter.release, entry.key, entry.shared)
+                        self._ask(self._backend.release, entry.key, entry.shared)
                 except UnavailableError:
                     pass  # The lock has ended with the connection.
 
     def close(self) -> None:
-        self._arbiter.close()
+        self._backend.close()
 
     def _ask(self, call: Callable[..., bool | None], *arguments: object) -> bool | None:
         try:

@@ -42,7 +42,7 @@ def migrate(db: Connection, ring: KeyRing) -> None:
         return
     with _large_cache(db):
         access_rows.seal_all(db, ring)
-        placement.vouch_for_all(db, ring)
+        placement.set_all_macs(db, ring)
         totals.recount(db)
         spaces.recount(db)
         spaces.restart_logs(db)

@@ -50,7 +50,7 @@ def mac_of(ring: KeyRing, node_id: bytes, holder_id: bytes, name_hash: bytes | N
     return mac(ring.place_key, node_id + holder_id + (name_hash or b""))[:MAC_SIZE]
 
 
-def hold(
+def are_valid(
     ring: KeyRing, ids: bytes, parents: bytes, hashes: bytes, macs: bytes
 ) -> NDArray[np.bool_]:
     """Whether each of many nodes has the MAC of its place. Each column's values lie end to end."""
@@ -69,7 +69,7 @@ def page(after: bytes, db: Connection) -> list[Row[*tuple[Any, ...]]]:
     return list(db.execute(_PLACES.where(nodes.c.id > after)))
 
 
-def unvouched(ring: KeyRing, rows: list[Row[*tuple[Any, ...]]]) -> Iterator[tuple[bytes, bytes]]:
+def wrong_macs(ring: KeyRing, rows: list[Row[*tuple[Any, ...]]]) -> Iterator[tuple[bytes, bytes]]:
     """Yield each node of a `page` whose MAC is wrong or missing, and the right MAC.
 
     Roots have none.
@@ -79,11 +79,11 @@ def unvouched(ring: KeyRing, rows: list[Row[*tuple[Any, ...]]]) -> Iterator[tupl
             yield node_id, due
 
 
-def vouch_for_all(db: Connection, ring: KeyRing) -> None:
+def set_all_macs(db: Connection, ring: KeyRing) -> None:
     """Give every node its MAC, to upgrade a catalogue from before there were these MACs."""
     after = b""
     while rows := page(after, db):
-        if due := list(unvouched(ring, rows)):
+        if due := list(wrong_macs(ring, rows)):
             _set_macs(db, due)
         after = rows[-1].id
 

@@ -17,7 +17,7 @@ from app.db.locks import Locks
 from app.runtime.errors import UnavailableError
 from app.runtime.settings import Settings
 
-_WRITERS_TURN = -1
+_WRITER_LOCK_KEY = -1
 """The key of the writers' advisory lock. Named locks have keys from zero up."""
 _SESSION = """
     SELECT set_config('tcp_keepalives_idle', '15', false),
@@ -44,7 +44,7 @@ class Postgres:
             f"SET LOCAL lock_timeout = {patience}; "
             # A replica that hangs while it writes must not stop the others for good.
             f"SET LOCAL idle_in_transaction_session_timeout = {max(3 * patience, 60_000)}; "
-            f"SELECT pg_advisory_xact_lock({_WRITERS_TURN})"
+            f"SELECT pg_advisory_xact_lock({_WRITER_LOCK_KEY})"
         )
         self.engine = create_engine(
             "postgresql+psycopg://",
@@ -54,7 +54,7 @@ class Postgres:
             poolclass=NullPool,
             use_native_hstore=False,
         )
-        self.locks = Locks(_Advisory(self))
+        self.locks = Locks(_AdvisoryLocks(self))
 
     def connect(self) -> psycopg.Connection[Any]:
         connection = psycopg.connect(autocommit=True, **self._options)
@@ -62,7 +62,7 @@ class Postgres:
         connection.execute(_SESSION)
         return connection
 
-    def writers_turn(self) -> contextlib.nullcontext[None]:
+    def writer_lock(self) -> contextlib.nullcontext[None]:
         """No further lock is needed, since `begin_write` takes one."""
         return contextlib.nullcontext()
 
@@ -88,7 +88,7 @@ class _WholeNumbers(Loader):
         return int(bytes(data))
 
 
-class _Advisory:
+class _AdvisoryLocks:
     """PostgreSQL's session-level advisory locks, on a connection of their own."""
 
     def __init__(self, database: Postgres) -> None:

@@ -57,9 +57,9 @@ class Sqlite:
         )
         with _opening:
             folder = path.parent.resolve()
-            self.locks = _locks_by_folder.setdefault(folder, Locks(_ByteRanges(folder / "locks")))
+            self.locks = _locks_by_folder.setdefault(folder, Locks(_ByteRangeLocks(folder / "locks")))
 
-    def writers_turn(self) -> Lock:
+    def writer_lock(self) -> Lock:
         self._require_same_file()
         pause, deadline = _LONGEST_PAUSE_SECONDS / 32, time.monotonic() + _PATIENCE_SECONDS
         while time.monotonic() < deadline:
@@ -105,7 +105,7 @@ class Sqlite:
             )
 
 
-class _ByteRanges:
+class _ByteRangeLocks:
     """Each lock is one byte of an empty file, which is open while any is held."""
 
     def __init__(self, path: Path) -> None:

@@ -158,7 +158,7 @@ class Edit(Tree):
         return replace(item, name=name, parent=parent, moved_at=self.clock)
 
     def revoke(self, change: AccessChange) -> None:
-        revocations.enact(self.db, self.ring, change)
+        revocations.apply_and_record(self.db, self.ring, change)
         self.has_revoked = True
 
     def adopt(self, draft: "Edit") -> bool:

@@ -36,7 +36,7 @@ def follow_to_space(source: Edit, target: Edit, item: Item, mover_id: bytes) -> 
     for link in SHARES.rows(db, ring, shares.c.id.in_(_links_within(source, item))):
         keeps = may_write(members.role(db, ring, link.owner_id, target.space_id))
         owner_id = link.owner_id if keeps else mover_id
-        SHARES.vouch_for(db, ring, link, space_id=target.space_id, owner_id=owner_id)
+        SHARES.reseal(db, ring, link, space_id=target.space_id, owner_id=owner_id)
         if reserved := upload_rows.reserved(db, uploads.c.sender_id == link.id):
             source.charge(-reserved)
             target.charge(reserved)

@@ -1,7 +1,7 @@
 """Deletes for good: items in the trash, and whole spaces. Objects are only recorded for deletion.
 
 An item is first marked, which hides it. Its rows then go in small transactions, from the leaves up,
-so that other writers never wait long. The janitor finishes what a crash leaves marked.
+so that other writers never wait long. The clean-up finishes what a crash leaves marked.
 """
 
 import asyncio
@@ -118,7 +118,7 @@ def holds_anything(db: Connection, space_id: bytes) -> bool:
 
 
 def remove_space(db: Connection, space_id: bytes) -> None:
-    """Mark a space whose account or team has been deleted. The janitor purges it."""
+    """Mark a space whose account or team has been deleted. The clean-up purges it."""
     upload_rows.drop(db, uploads.c.space_id == space_id)
     db.execute(update(spaces).where(spaces.c.id == space_id).values(is_removed=True))
 

@@ -1,4 +1,4 @@
-"""The janitor's work on the trees: it drops what has expired, and finishes interrupted work."""
+"""The clean-up's work on the trees: it drops what has expired, and finishes interrupted work."""
 
 import contextlib
 import time

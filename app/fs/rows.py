@@ -66,7 +66,7 @@ class Rows(NamedTuple):
             np.fromstring(column or "", np.int64, sep=",") for column in row[5:]
         )
         known_sizes = sizes if len(sizes) == len(ids) else None
-        is_placed = placement.hold(ring, *(column or b"" for column in (row[0], *row[2:5])))
+        is_placed = placement.are_valid(ring, *(column or b"" for column in (row[0], *row[2:5])))
         return cls(ids, row[1] or b"", lengths, is_placed, is_folder == 1, modified, known_sizes)
 
     @classmethod

@@ -124,7 +124,7 @@ def unfinished(tree: Tree, sender_id: bytes) -> list[State]:
 
 
 def _state(tree: Tree, row: Row[*tuple[Any, ...]]) -> State:
-    if not UPLOADS.holds(tree.ring, row):
+    if not UPLOADS.has_valid_seal(tree.ring, row):
         raise DamagedError("This upload's record is damaged. Begin it again.")
     plan = Plan.model_validate_json(_open(tree, "upload", row.id + row.version_id, row.sealed_plan))
     return State(

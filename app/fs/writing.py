@@ -92,7 +92,7 @@ class Stage:
         rest = await writer.pump(content.chunks, check_size)
 
         def finish() -> Staged:
-            with writer.turn:  # A discard must not come between the blob and its manifest.
+            with writer.lock:  # A discard must not come between the blob and its manifest.
                 written = writer.finish(rest)
                 return Staged(context, new, preflight, [written], writer.take_embedded())
 
@@ -111,7 +111,7 @@ class Stage:
     def _discard(self) -> None:
         for version_id, writer in self._writers.items():
             try:
-                with writer.turn:
+                with writer.lock:
                     writer.discard()
                     self._context.store.vault.delete(version_id)
             except (OSError, UnavailableError) as error:

@@ -62,7 +62,7 @@ class DropLinkActor(LinkActor):
         if _tenths(share, count) == _tenths(share, share):
             count.apply(db, ring)
             return False
-        revocations.enact(db, ring, count)
+        revocations.apply_and_record(db, ring, count)
         return True
 
 

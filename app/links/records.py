@@ -119,5 +119,5 @@ def where(db: Connection, ring: KeyRing, *which: ColumnElement[bool]) -> list[Sh
     return [
         Share._make([*_OWN_FIELDS(row), row.name, "file" if row.version_id else "folder"])
         for row in db.execute(_SHARES.where(*which))
-        if SHARES.holds(ring, row)
+        if SHARES.has_valid_seal(ring, row)
     ]

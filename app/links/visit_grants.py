@@ -88,7 +88,7 @@ def spend(
     if share.max_downloads is None:
         count.apply(db, ring)
     else:
-        revocations.enact(db, ring, count)
+        revocations.apply_and_record(db, ring, count)
     as_of = there_since if share.type == "file" else spaces.state(db, share.space_id).clock
     if held is None:
         return issue(db, ring, share.id, as_of)

@@ -22,7 +22,7 @@ def problems(catalogue: Catalogue, vault: Vault) -> Iterator[str]:
                 yield sealed.about_damage(row)
     after = b""
     while rows := catalogue.read_now(partial(placement.page, after)):
-        for node_id, _ in placement.unvouched(vault.ring, rows):
+        for node_id, _ in placement.wrong_macs(vault.ring, rows):
             yield placement.MisplacedError(node_id).detail
         after = rows[-1].id
 

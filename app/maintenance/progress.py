@@ -25,7 +25,7 @@ class Progress(Protocol):
         """Report one line of the result. It may hold a file's name."""
 
 
-def side_by_side(work: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[T, R]]:
+def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[T, R]]:
     """Do the work on several threads, and yield each item with its result, in order."""
     rest, pool = iter(items), ThreadPoolExecutor(_THREADS)
     try:

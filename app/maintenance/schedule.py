@@ -90,7 +90,7 @@ async def _in_own_process(store: Store, name: str) -> jobs.Result:
         env=os.environ | store.settings.as_environment() | {"PYTHONPATH": packages},
         start_new_session=True,  # Ctrl-C is for the server.
     )
-    cores.roam(child.pid)
+    cores.unpin(child.pid)
     assert child.stdin is not None
     assert child.stdout is not None
     try:

@@ -15,7 +15,7 @@ from app.db.schema import garbage, uploads
 from app.db.schema import versions as version_rows
 from app.db.versions import Version
 from app.maintenance import catalogue_check, inventory, verification
-from app.maintenance.progress import Progress, side_by_side
+from app.maintenance.progress import Progress, in_parallel
 from app.runtime.errors import DamagedError
 from app.store import deletions, revocation_records, snapshots
 from app.store.jobs import Result
@@ -94,7 +94,7 @@ class Scrub:
         folders = [f"{kind}/{shard.hex()}" for kind in ("manifests", "blobs") if has_objects]
         unclaimed = {key for folder in folders for key in objects.keys(folder)}
         listed = inventory.each(self._store.catalogue, ids.between(shard, shard + b"\xff" * 16))
-        for version, outcome in side_by_side(self._check, listed):
+        for version, outcome in in_parallel(self._check, listed):
             if isinstance(outcome, DamagedError):
                 self._handle(version, outcome)
                 outcome = [key for key in unclaimed if version_of(key) == version.id]
@@ -155,7 +155,7 @@ class Scrub:
         self._store.catalogue.write_now(lambda db: versions.note_crc(db, version.id, matches))
 
     def _report_if_unknown(self, key: str) -> None:
-        """Report an unknown object, unless it has gained a row or been deleted since its listing."""
+        """Report an unknown object, unless it has gained a row or been deleted meanwhile."""
         vault, version_id = self._store.vault, version_of(key)
         if version_id is None:
             return

@@ -16,10 +16,9 @@ from sqlalchemy import Connection, insert, inspect, select
 
 from app.access import revocations
 from app.db import locks, migrate
-from app.db import reserve as ballast
 from app.db.catalogue import Catalogue
 from app.db.locks import InUseError, Lock
-from app.db.reserve import Reserve
+from app.db import reserve
 from app.db.schema import stores
 from app.db.sqlite import Sqlite
 from app.runtime.errors import DiskFullError, StartError, UnavailableError
@@ -132,7 +131,7 @@ def require_no_catalogue(catalogue: Catalogue) -> None:
         )
 
 
-def alone(catalogue: Catalogue) -> Lock:
+def lock_exclusively(catalogue: Catalogue) -> Lock:
     try:
         return catalogue.locks.take(locks.IN_USE)
     except InUseError:
@@ -198,10 +197,10 @@ def _replay_revocations(vault: Vault, catalogue: Catalogue, *, is_server: bool) 
 def _prepare(
     settings: Settings, vault: Vault, catalogue: Catalogue, *, is_server: bool, trust_unsealed: bool
 ) -> None:
-    reserve, database = Reserve(settings.data), catalogue.database
+    reserved, database = reserve.Reserve(settings.data), catalogue.database
     if isinstance(database, Sqlite):
-        if shutil.disk_usage(settings.data).free < ballast.SIZE // 4:
-            reserve.release()  # SQLite needs a little room even to read.
+        if shutil.disk_usage(settings.data).free < reserve.SIZE // 4:
+            reserved.release()  # SQLite needs a little room even to read.
         wal = database.path.with_name(f"{database.path.name}-wal")
         if is_server and database.path.exists() and wal.exists() and wal.stat().st_size:
             catalogue.read_now(_check_pages)
@@ -218,7 +217,7 @@ def _prepare(
     elif catalogue.read_now(migrate.is_behind):
         _upgrade(vault, catalogue, trust_unsealed=trust_unsealed)
     with contextlib.suppress(DiskFullError):
-        reserve.hold()
+        reserved.hold()
 
 
 def _upgrade(vault: Vault, catalogue: Catalogue, *, trust_unsealed: bool) -> None:

@@ -2,7 +2,7 @@
 
 Only one of them can run at a time anyway. On two cores they hand the interpreter's lock and their
 caches to and fro at every system call, which doubles the cost of a small request. Threads that do
-ciphers and bulk reads and writes roam over all cores.
+ciphers and bulk reads and writes run on all cores.
 """
 
 import contextlib
@@ -21,7 +21,7 @@ _claims: list[socket.socket] = []
 
 
 def choose() -> None:
-    """Claim a core that the fewest workers on this machine have. If all are full, threads roam."""
+    """Claim the core with the fewest workers on this machine. If all are full, pin nothing."""
     if sys.platform == "linux" and len(cores := os.sched_getaffinity(0)) > 1:
         claim = socket.socket(socket.AF_UNIX)
         for place, core in product(range(_PLACES), random.sample(sorted(cores), len(cores))):
@@ -35,7 +35,7 @@ def choose() -> None:
         claim.close()
 
 
-def stay() -> None:
+def pin() -> None:
     """Pin the calling thread, and those that it starts, to the claimed core.
 
     Under SCHED_BATCH, a thread that is woken doesn't preempt the running one.
@@ -44,7 +44,7 @@ def stay() -> None:
         _set(_home, os.SCHED_BATCH)
 
 
-def roam(pid: int = 0) -> None:
+def unpin(pid: int = 0) -> None:
     """Let the calling thread, or a process that has just been started, run on any core."""
     if sys.platform == "linux":
         _set(_all, os.SCHED_OTHER, pid)

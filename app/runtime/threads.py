@@ -25,7 +25,7 @@ _HELD_UP_SECONDS = 0.005
 class Threads:
     """Each piece of work gets a thread at once, up to `most`. One loop at a time uses them."""
 
-    def __init__(self, most: int, name: str, settle: Callable[[], None] = cores.roam) -> None:
+    def __init__(self, most: int, name: str, settle: Callable[[], None] = cores.unpin) -> None:
         self._most = most
         self._name = name
         self._settle = settle
@@ -109,7 +109,7 @@ class Threads:
 
 class BriefThreads(Threads):
     def __init__(self, most: int, name: str) -> None:
-        super().__init__(most, name, cores.stay)
+        super().__init__(most, name, cores.pin)
         self._watched_by: asyncio.AbstractEventLoop | None = None
         self._finished = 0
 

@@ -45,7 +45,7 @@ class KeyWatch:
         self._unlock = unlock
         self._held: dict[str, Lock] = {}
         self._seen: int | None = None
-        self._turn = threading.Lock()
+        self._mutex = threading.Lock()
         self._closed = threading.Event()
         try:
             self._hold()
@@ -57,7 +57,7 @@ class KeyWatch:
 
     def look(self) -> None:
         """Take up the keys of the store's newest ring, or raise if that is not possible."""
-        with self._turn:
+        with self._mutex:
             vault = self._vault
             if not (copies := rings.copies(vault.objects)):
                 raise UnavailableError("The store's key ring can't be found.")
@@ -73,7 +73,7 @@ class KeyWatch:
 
     def close(self) -> None:
         self._closed.set()
-        with self._turn:
+        with self._mutex:
             while self._held:
                 self._held.popitem()[1].close()
 
@@ -110,7 +110,7 @@ class KeyWatch:
                     log.warning("%s", error)
 
     def _step(self) -> None:
-        with self._turn:
+        with self._mutex:
             if self._closed.is_set():
                 return
             # Release old locks a step late, once what was sealed with the old key has been written.

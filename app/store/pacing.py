@@ -16,14 +16,14 @@ _POOL_FRAMES = 384
 _MOST_FRAMES = 32
 _FAIR_FRAMES = 16
 """The least fair share: a whole batch, however many stalled transfers have borrowed."""
-_BRISK_SECONDS = 0.05
-_PROVEN_AFTER = 128
+_QUICK_STEP_SECONDS = 0.05
+_FAST_AFTER_FRAMES = 128
 """A transfer counts as fast after 8 MiB in quick steps.
 
 Any client looks fast until its socket's buffers are full.
 """
-_KEPT_FOR_PROVEN = 256
-_CROWD = 64
+_KEPT_FOR_FAST = 256
+_MANY_TRANSFERS = 64
 """With more transfers than this, the heap is kept small at some cost in speed."""
 
 
@@ -37,17 +37,17 @@ class Pool:
 
     def count_transfers(self, change: int) -> None:
         was, self._transfers = self._transfers, self._transfers + change
-        if (was > _CROWD) != (self._transfers > _CROWD):
-            process.keep_heap_small(self._transfers > _CROWD)
+        if (was > _MANY_TRANSFERS) != (self._transfers > _MANY_TRANSFERS):
+            process.keep_heap_small(self._transfers > _MANY_TRANSFERS)
 
     def count_fast(self, change: int) -> None:
         """While it moves bulk data the loop is mostly in the kernel, and better off on any core."""
         was, self._fast = self._fast, self._fast + change
         if bool(was) != bool(self._fast):
-            (cores.roam if self._fast else cores.stay)()
+            (cores.unpin if self._fast else cores.pin)()
 
 
-class Pace:
+class StepSize:
     """How much one transfer hands to a thread at a time."""
 
     def __init__(self, pool: Pool) -> None:
@@ -67,18 +67,18 @@ class Pace:
         self._pool.count_fast(-self._is_fast)
 
     @property
-    def size(self) -> int:
+    def nbytes(self) -> int:
         return self.frames * FRAME_SIZE
 
     def advance(self) -> None:
         """Note that a step has moved, and choose the size of the next."""
         now = time.monotonic()
-        brisk, self._since = now - self._since < _BRISK_SECONDS, now
-        wanted = self.frames * 4 if brisk else self.frames // 2
-        self._run = self._run + self.frames if brisk else 0
-        was_fast, self._is_fast = self._is_fast, self._run >= _PROVEN_AFTER
+        was_quick, self._since = now - self._since < _QUICK_STEP_SECONDS, now
+        wanted = self.frames * 4 if was_quick else self.frames // 2
+        self._run = self._run + self.frames if was_quick else 0
+        was_fast, self._is_fast = self._is_fast, self._run >= _FAST_AFTER_FRAMES
         self._pool.count_fast(self._is_fast - was_fast)
-        free = self._pool.free - (0 if self._is_fast else _KEPT_FOR_PROVEN)
+        free = self._pool.free - (0 if self._is_fast else _KEPT_FOR_FAST)
         fair = max(_POOL_FRAMES // (self._pool.borrowers + 1), _FAIR_FRAMES)
         self._resize(max(1, min(wanted, fair, _MOST_FRAMES, self.frames + max(free, 0))))
 

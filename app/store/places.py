@@ -16,7 +16,7 @@ from app.vault.mounts import Lifetime
 
 CATALOGUE = "catalogue.sqlite3"
 _RINGS = Path("store", RINGS_FOLDER)
-_FLEETING = {
+_HOW_IT_IS_LOST = {
     Lifetime.MEMORY: "in memory (a {kind} at {point}), and be lost at the next restart",
     Lifetime.CONTAINER: "in the container's own layer, and be lost with the container",
 }
@@ -136,7 +136,7 @@ def require_lasting(path: Path, settings: Settings, advice: str) -> None:
     """
     mount = mounts.of(path)
     if mount.lifetime < _lifetime_of_store(settings):
-        fate = _FLEETING[mount.lifetime].format(**mount._asdict())
+        fate = _HOW_IT_IS_LOST[mount.lifetime].format(**mount._asdict())
         raise StartError(f"{path} would lie {fate}. {advice} Nothing was changed.")
 
 

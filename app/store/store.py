@@ -50,7 +50,7 @@ class Store:
         self._is_local = settings.store_url is None
         self._disk_threads = Threads(_DISK_THREADS, "disk")
         self._brief_threads = BriefThreads(_DISK_THREADS, "brief")
-        self._sync_threads = Threads(_DISK_THREADS, "sync", cores.stay)
+        self._sync_threads = Threads(_DISK_THREADS, "sync", cores.pin)
         self._board_threads = Threads(_BOARD_THREADS, "board")
         self._listing_threads = Threads(4, "listing")
 

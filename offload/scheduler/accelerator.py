@@ -63,7 +63,7 @@ class Accelerator(Member):
         self._closed = threading.Event()
 
     def start(self) -> None:
-        threading.Thread(target=self._mind, name=f"mind-{self.device.name}", daemon=True).start()
+        threading.Thread(target=self._supervise, name=f"supervise-{self.device.name}", daemon=True).start()
 
     def close(self) -> None:
         self._closed.set()
@@ -84,7 +84,7 @@ class Accelerator(Member):
             try:
                 outcomes = self._run(batches)
             except Exception as error:
-                self._blame(error)
+                self._note_failure(error)
             else:
                 size = sum(batch.length for batch in batches)
                 self.record(work_of(batches[0]), size, time.perf_counter() - call.began)
@@ -96,11 +96,11 @@ class Accelerator(Member):
 
     def _run(self, batches: list[Batch]) -> list[Done | DamagedFrameError]:
         if batches[0].bare:
-            return [self._judge(batch, self.device.run_bare(batch)) for batch in batches]
+            return [self._verify(batch, self.device.run_bare(batch)) for batch in batches]
         results = zip(batches, self.device.run_many(batches), strict=True)
-        return [self._judge(batch, result) for batch, result in results]
+        return [self._verify(batch, result) for batch, result in results]
 
-    def _judge(self, batch: Batch, result: Output | DamagedFrameError) -> Done | DamagedFrameError:
+    def _verify(self, batch: Batch, result: Output | DamagedFrameError) -> Done | DamagedFrameError:
         if isinstance(result, DamagedFrameError):
             try:
                 self._host.recompute(batch)
@@ -110,7 +110,7 @@ class Accelerator(Member):
         check(batch, result, self._host.recompute)
         return Done(result, self.device.kind)
 
-    def _mind(self) -> None:
+    def _supervise(self) -> None:
         tester: threading.Thread | None = None
         while self.state != "retired" and not self._closed.is_set():
             busy = bool(self.lane.calls()) or (tester is not None and tester.is_alive())
@@ -136,7 +136,7 @@ class Accelerator(Member):
             try:
                 self.device.poll()
             except Exception as error:
-                self._blame(error)
+                self._note_failure(error)
             self._polled_at = time.monotonic()
 
     def _connect(self) -> bool:
@@ -162,7 +162,7 @@ class Accelerator(Member):
                 if self._closed.is_set() or self.state == "retired":
                     return
         except Exception as error:
-            self._blame(error)
+            self._note_failure(error)
         else:
             self.fitted, self.costs = fitted, dict(fitted)
             self._note("passed", "")
@@ -176,7 +176,7 @@ class Accelerator(Member):
             before = time.thread_time()
             output = self.device.run(batch)
             spent += time.thread_time() - before
-            self._judge(batch, output)
+            self._verify(batch, output)
             return output
 
         costs = calibration.fit(run, SUITES[name], _PATIENCE_SECONDS, lambda: spent)
@@ -203,7 +203,7 @@ class Accelerator(Member):
         elif self.state == "ready" and unused > self._timing.memory:
             self._used_at, self.costs = time.monotonic(), dict(self.fitted)
 
-    def _blame(self, error: Exception) -> None:
+    def _note_failure(self, error: Exception) -> None:
         if self._closed.is_set():
             return
         if isinstance(error, WrongResultError | DamagedFrameError):

@@ -20,7 +20,7 @@ from offload.scheduler.host import Host
 from offload.scheduler.lane import Done, Flow, Job
 from offload.scheduler.member import DeviceStatus, Member, sentence, settle
 from offload.scheduler.policy import AS_NAMED, FASTEST, Offer, Policy, Rule
-from offload.scheduler.roster import Found, Roster
+from offload.scheduler.registry import Found, DeviceRegistry
 from offload.suites import Suite
 
 _MOST_JOBS = 64
@@ -50,7 +50,7 @@ class Scheduler:
         if fpga_baud <= 0:
             raise ValueError("fpga_baud is a positive number.")
 
-        def enlist(device: Device, host: Host) -> Accelerator:
+        def make_accelerator(device: Device, host: Host) -> Accelerator:
             return Accelerator(device, host, _timing or Timing(), self._reroute)
 
         self._rule = (
@@ -59,9 +59,9 @@ class Scheduler:
         self._jobs: weakref.WeakSet[Job] = weakref.WeakSet()
         found = host_devices() if _devices is None else _devices
         boards = boards_at([fpga] if isinstance(fpga, str) else fpga, fpga_baud)
-        self._roster = Roster([*found, *boards], enlist)
+        self._registry = DeviceRegistry([*found, *boards], make_accelerator)
         if _devices is None:
-            self._roster.search(find_gpus)
+            self._registry.search(find_gpus)
 
     def __enter__(self) -> Self:
         return self
@@ -70,24 +70,24 @@ class Scheduler:
         self.close()
 
     def close(self) -> None:
-        self._roster.close()
+        self._registry.close()
 
     def dismiss_slow_devices(self) -> None:
         """For a process that wants to end soon: the CPU takes over their work."""
-        for accelerator in self._roster.accelerators:
+        for accelerator in self._registry.accelerators:
             if accelerator.device.slow:
                 accelerator.dismiss()
 
     def devices(self) -> list[DeviceStatus]:
-        return self._roster.statuses()
+        return self._registry.statuses()
 
     def wait_until_tested(self) -> None:
         """Wait until every accelerator has passed or failed its first self-test."""
-        self._roster.wait_until_tested()
+        self._registry.wait_until_tested()
 
     def why_slow(self) -> str | None:
         """A sentence for the operator, if the reference device has to stand in for the CPU's."""
-        return self._roster.why_slow()
+        return self._registry.why_slow()
 
     def require(self, suite: Suite, kind: Kind | None) -> None:
         """Raise `DeviceUnavailableError` unless a device of that kind is ready for the suite."""
@@ -121,7 +121,7 @@ class Scheduler:
 
     def run(self, batch: Batch, flow: Flow) -> Done:
         """Wait for a batch. If it falls to a CPU with a free place, this thread does the work."""
-        member, host = self._choose(batch, flow), self._roster.host
+        member, host = self._choose(batch, flow), self._registry.host
         call = host.lane.enter(_seconds(host, batch)) if member is host else None
         if call is None:
             return self._queue(member, Job(batch, flow)).future.result()
@@ -138,7 +138,7 @@ class Scheduler:
 
     def _queue(self, member: Member, job: Job, *, admitted: bool = False) -> Job:
         job.seconds = _seconds(member, job.batch)
-        if job.flow.lent and member is not self._roster.host:
+        if job.flow.lent and member is not self._registry.host:
             job.batch = replace(job.batch, pieces=[b"".join(job.batch.pieces)])
         member.lane.put(job, admitted=admitted)
         if member.state != "ready":  # The device failed just now, and may have no thread left.
@@ -154,7 +154,7 @@ class Scheduler:
 
     def _choose(self, batch: Batch, flow: Flow) -> Member:
         if flow.cpu_only:
-            return self._roster.host
+            return self._registry.host
         work = work_of(batch)
         members = self._candidates(work, flow.kind)
         if len(members) == 1:
@@ -169,8 +169,8 @@ class Scheduler:
 
     def _candidates(self, work: Work, kind: Kind | None) -> list[Member]:
         """The CPU, which is the fallback in every case, and then the accelerators that would do."""
-        members: list[Member] = [self._roster.host]
-        for each in self._roster.accelerators:
+        members: list[Member] = [self._registry.host]
+        for each in self._registry.accelerators:
             if each.state == "ready" and work in each.costs and kind in (None, each.device.kind):
                 members.append(each)
         return members

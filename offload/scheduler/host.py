@@ -18,9 +18,9 @@ _PATIENCE_SECONDS = 0.01
 
 
 class Host(Member):
-    def __init__(self, device: Device, stand_in: "Host | None") -> None:
+    def __init__(self, device: Device, fallback: "Host | None") -> None:
         super().__init__(device, "ready")
-        self._stand_in = stand_in
+        self._fallback = fallback
 
     def calibrate(self) -> None:
         for name in self.device.suites:
@@ -42,9 +42,9 @@ class Host(Member):
             raise
         except Exception as error:
             log.warning("Device %s failed a batch: %r", self.device.name, error)
-            if self._stand_in is None:
+            if self._fallback is None:
                 raise DeviceError("Every device failed this batch.") from error
-            return self._stand_in.do(batch)
+            return self._fallback.do(batch)
         self.record(work_of(batch), batch.length, time.perf_counter() - began)
         return Done(output, self.device.kind)
 

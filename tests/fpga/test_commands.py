@@ -7,7 +7,7 @@ import pytest
 
 from offload.devices.fpga.builds import BUILDS, DEFAULT_BAUD
 from offload.devices.fpga.packets import Decoder, Kind, Packet
-from offload.examining import examine
+from offload.diagnostics import examine
 from tests.fpga.boards import VirtualBoard, heard_at
 from tests.support import noise
 

@@ -176,7 +176,7 @@ async def test_a_copy_ends_with_its_token(installation, fs, pause):
     assert await everything(fs) == before
 
 
-async def test_neither_the_janitor_nor_emptying_the_trash_touches_a_running_copy(
+async def test_neither_the_clean_up_nor_emptying_the_trash_touches_a_running_copy(
     installation, fs, pause
 ):
     await put_many(fs, "d", FILES)
@@ -188,7 +188,7 @@ async def test_neither_the_janitor_nor_emptying_the_trash_touches_a_running_copy
     assert await under(fs, "e") == WHOLE
 
 
-async def test_the_janitor_shows_an_interrupted_copy_in_the_trash(
+async def test_the_clean_up_shows_an_interrupted_copy_in_the_trash(
     installation, fs, pause, monkeypatch
 ):
     async def unreachable(*_):

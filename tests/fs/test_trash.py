@@ -1,4 +1,4 @@
-"""The trash, old versions, and what the janitor drops or finishes."""
+"""The trash, old versions, and what the clean-up drops or finishes."""
 
 import itertools
 from functools import partial
@@ -195,7 +195,7 @@ async def test_purging_leaves_no_row_whatever_the_shape_of_the_tree(
 
 
 @pytest.mark.parametrize("after_steps", [0, 1, 4])
-async def test_the_janitor_finishes_an_interrupted_purge(installation, fs, after_steps):
+async def test_the_clean_up_finishes_an_interrupted_purge(installation, fs, after_steps):
     doomed, kept = await fill(fs), await put(fs, "kept")
     folder = await delete(fs, "d")
     with pytest.MonkeyPatch.context() as patch:
@@ -211,7 +211,7 @@ async def test_the_janitor_finishes_an_interrupted_purge(installation, fs, after
 
 
 @pytest.mark.parametrize("after_steps", [0, 1, 5])
-async def test_the_janitor_finishes_removing_a_space(installation, fs, after_steps):
+async def test_the_clean_up_finishes_removing_a_space(installation, fs, after_steps):
     team, kept = await installation.team(fs), await put(fs, "kept")
     doomed, space_id = await fill(team), team.context.space_id
     await installation.link(team, "d/0")

@@ -51,7 +51,7 @@ def change_sealed(site, table, which, **values):
     def update(db):
         for row in table.rows(db, store.vault.ring, which):
             new = {name: each(row) if callable(each) else each for name, each in values.items()}
-            table.vouch_for(db, store.vault.ring, row, **new)
+            table.reseal(db, store.vault.ring, row, **new)
 
     with site.open_store() as store:
         store.catalogue.write_now(update)

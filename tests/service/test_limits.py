@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from app.store.pacing import Pace, Pool
+from app.store.pacing import StepSize, Pool
 from tests.site import PASSWORD, RawConnection, Site, problem
 from tests.support import F, eventually, noise, program, unavailable
 
@@ -196,16 +196,16 @@ def test_transfers_share_a_fixed_pool_and_give_it_back():
     pool = Pool()
     whole = pool.free
     with contextlib.ExitStack() as stack:
-        paces = [stack.enter_context(Pace(pool)) for _ in range(1000)]
-        for pace in paces:
+        step_sizes = [stack.enter_context(StepSize(pool)) for _ in range(1000)]
+        for step_size in step_sizes:
             for _ in range(4):
-                pace.advance()
-            assert pace.frames >= 1
-        assert paces[0].frames > 1
+                step_size.advance()
+            assert step_size.frames >= 1
+        assert step_sizes[0].frames > 1
         for _ in range(200):  # All the others have stalled.
-            paces[-1].advance()
-        assert paces[-1].frames >= 16
-        assert sum(pace.frames - 1 for pace in paces) <= whole
+            step_sizes[-1].advance()
+        assert step_sizes[-1].frames >= 16
+        assert sum(step_size.frames - 1 for step_size in step_sizes) <= whole
     assert (pool.free, pool.borrowers) == (whole, 0)
 
 

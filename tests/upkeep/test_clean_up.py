@@ -99,7 +99,7 @@ def test_a_writer_that_lost_its_lock_reports_no_success(store, filled, monkeypat
         for failure in failures:
             raise failure
 
-    monkeypatch.setattr(store.locks._arbiter, "ping", ping)
+    monkeypatch.setattr(store.locks._backend, "ping", ping)
     with pytest.raises(UnavailableError):
         store.vault.put_manifest(manifest)
 

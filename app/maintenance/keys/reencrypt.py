@@ -16,7 +16,7 @@ from app.db.schema import versions as rows
 from app.db.versions import Version
 from app.maintenance import inventory, verification
 from app.maintenance.keys import unfinished_uploads
-from app.maintenance.progress import Progress, side_by_side
+from app.maintenance.progress import Progress, in_parallel
 from app.runtime.clock import as_datetime, now
 from app.runtime.errors import (
     DamagedError,
@@ -75,7 +75,7 @@ def reencrypt(
         def rewrite(title: str, wanted: set[bytes]) -> None:
             progress.begin(title, len(wanted))
             found = (each for each in inventory.each(catalogue, *chosen) if each.id in wanted)
-            for version, outcome in side_by_side(partial(_attempt, store, to, began), found):
+            for version, outcome in in_parallel(partial(_attempt, store, to, began), found):
                 if isinstance(outcome, str):
                     name = inventory.label(catalogue, store.vault.ring, version.id)
                     progress.found(f"unchanged: {name}: {outcome}")

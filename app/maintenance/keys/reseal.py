@@ -8,7 +8,7 @@ from app.db import locks
 from app.db.access_rows import AnyRow
 from app.db.locks import Lock
 from app.maintenance import inventory, verification
-from app.maintenance.progress import Progress, side_by_side
+from app.maintenance.progress import Progress, in_parallel
 from app.maintenance.sealed_columns import SEALED, Sealed
 from app.runtime.errors import DamagedError
 from app.store import revocation_records
@@ -38,7 +38,7 @@ def manifests(store: Store, lease: Lock, progress: Progress) -> int:
 
     ids, damaged = list(store.vault.manifest_ids()), 0
     progress.begin("Resealing manifests", len(ids))
-    for version_id, problem in side_by_side(reseal, ids):
+    for version_id, problem in in_parallel(reseal, ids):
         if problem is not None:
             name = inventory.label(store.catalogue, store.vault.ring, version_id)
             progress.found(f"damaged: {name}: {problem.detail}")

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, select
 from app.db import dump, locks, migrate
 from app.db.schema import versions
 from app.maintenance import catalogue_check, inventory, verification
-from app.maintenance.progress import Progress, side_by_side
+from app.maintenance.progress import Progress, in_parallel
 from app.maintenance.recovery import backup_place, lineage
 from app.runtime.errors import DamagedError, DiskFullError, StartError, UndeletableError
 from app.runtime.settings import Settings
@@ -184,7 +184,7 @@ def _copy_versions(
 
     copied = damaged = 0
     progress.begin("Copying files", len(ids))
-    for version_id, outcome in side_by_side(copy_if_needed, ids):
+    for version_id, outcome in in_parallel(copy_if_needed, ids):
         if isinstance(outcome, DamagedError):
             name = inventory.label(store.catalogue, store.vault.ring, version_id)
             progress.found(f"damaged: {name}: {outcome.detail}")
@@ -220,7 +220,7 @@ def _recheck(
         return damage
 
     progress.begin("Checking earlier runs", len(last_run_of))
-    for version_id, damage in side_by_side(check_and_mend, last_run_of):
+    for version_id, damage in in_parallel(check_and_mend, last_run_of):
         if damage is not None:
             name = f"version {version_id.hex()}"
             with contextlib.suppress(DamagedError, OSError):

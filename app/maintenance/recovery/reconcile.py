@@ -25,7 +25,7 @@ from app.fs.item import ITEMS, Item
 from app.fs.paths import TreePath
 from app.fs.tree import whole_space
 from app.maintenance import inventory, verification
-from app.maintenance.progress import Progress, side_by_side
+from app.maintenance.progress import Progress, in_parallel
 from app.maintenance.recovery import lineage
 from app.runtime.clock import as_moment, now
 from app.runtime.errors import ConflictError, DamagedError, InvalidNameError
@@ -150,7 +150,7 @@ def _read(vault: Vault, ids: set[bytes], progress: Progress) -> tuple[list[_Uplo
 
     found = []
     progress.begin("Reading manifests", len(ids))
-    for _, outcome in side_by_side(read, sorted(ids)):
+    for _, outcome in in_parallel(read, sorted(ids)):
         if isinstance(outcome, DamagedError):
             progress.found(f"damaged: {outcome.detail}")
         else:

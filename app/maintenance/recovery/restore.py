@@ -13,7 +13,7 @@ from app.db.catalogue import Catalogue
 from app.db.schema import uploads
 from app.fs import retention
 from app.maintenance import catalogue_check, inventory, startup, verification
-from app.maintenance.progress import Progress, side_by_side
+from app.maintenance.progress import Progress, in_parallel
 from app.maintenance.recovery import lineage
 from app.maintenance.recovery.backup import open_backup
 from app.runtime.errors import DamagedError, StartError
@@ -43,7 +43,7 @@ def restore(settings: Settings, place: str, snapshot: str | None, progress: Prog
             raise StartError(f"{objects.where} holds another store. Name an empty place.")
         head, passed_over = _choose(backup, snapshot, progress)
         _require_run(backup, head, place)
-        with startup.alone(catalogue):
+        with startup.lock_exclusively(catalogue):
             backends.make_place(objects)
             vault, ids = Vault(objects, backup.ring), snapshots.version_ids(backup, head.name)
             problems = _copy_versions(backup, vault, ids, progress)
@@ -140,7 +140,7 @@ def _copy_versions(
 
     progress.begin("Copying files", len(ids))
     with verification.cpu_alone() as cpu:
-        for version_id, problem in side_by_side(bring, ids):
+        for version_id, problem in in_parallel(bring, ids):
             if problem is not None:
                 problems[version_id] = problem
             progress.advance()

@@ -7,7 +7,7 @@ import contextlib
 
 from app.db.catalogue import Catalogue
 from app.maintenance import startup
-from app.maintenance.progress import Progress, side_by_side
+from app.maintenance.progress import Progress, in_parallel
 from app.maintenance.recovery import rebuild
 from app.runtime.errors import StartError
 from app.runtime.settings import Settings
@@ -45,7 +45,7 @@ def transfer(settings: Settings, progress: Progress) -> list[str]:
     with contextlib.ExitStack() as stack:
         source, catalogue = stack.enter_context(startup.starting(old))
         stack.callback(catalogue.close)
-        stack.enter_context(startup.alone(catalogue))
+        stack.enter_context(startup.lock_exclusively(catalogue))
         if "database_url" in moving:
             target = stack.enter_context(contextlib.closing(Catalogue(backends.database(settings))))
             stack.enter_context(target.locks.wait_for("start"))
@@ -88,7 +88,7 @@ def _copy_objects(source: ObjectStore, target: ObjectStore, progress: Progress) 
             "place. Nothing was changed."
         )
     progress.begin("Copying objects", len(keys))
-    for _ in side_by_side(bring, keys):
+    for _ in in_parallel(bring, keys):
         progress.advance()
     if theirs is None:
         rings.add(target, ring)

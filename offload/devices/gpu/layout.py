@@ -79,7 +79,7 @@ class Job:
         return _keys_size(len(self.keys))
 
 
-class _Room:
+class _Allocator:
     """Hands out aligned offsets in a buffer."""
 
     def __init__(self, taken: int) -> None:
@@ -108,7 +108,7 @@ def plan_batches(batches: Sequence[Batch]) -> Job:
     recipe, sealing = RECIPES[suite.name], direction == "seal"
     counts = [frame_count(batch.length) for batch in batches]
     records, total = _keys_size(len(batches)), sum(counts)
-    source, target = _Room(records + total * FRAME.itemsize), _Room(total)
+    source, target = _Allocator(records + total * FRAME.itemsize), _Allocator(total)
     plain, stored = (source, target) if sealing else (target, source)
     plain_starts = [plain.take(batch.length) for batch in batches]
     stored_starts = [stored.take(stored_size(suite, batch.length), _HEADER) for batch in batches]
@@ -158,7 +158,7 @@ def plan_bare(suite: Suite, key: bytes, nonce: bytes, data: Buffer, aad: bytes) 
     _check_bare(suite, key, nonce, length, aad)
     recipe, count, records = RECIPES[suite.name], frame_count(length), _keys_size(1)
     tag_size = 0 if suite.legacy else TAG_SIZE
-    source, target = _Room(records + (count + 1) * FRAME.itemsize), _Room(0)
+    source, target = _Allocator(records + (count + 1) * FRAME.itemsize), _Allocator(0)
     aad_start, data_start = source.take(len(aad)), source.take(length)
     start = target.take(_HEADER + length + tag_size, _HEADER) + _HEADER
 

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 _INTERVAL_SECONDS = 10
 
 
-async def keep_tidy(store: Store) -> None:
+async def run_forever(store: Store) -> None:
     async def sweep_drafts() -> None:
         await store.on_thread(store.vault.objects.remove_dead_drafts)
 

@@ -17,10 +17,10 @@ log = logging.getLogger("offload")
 Found = Iterable[Device | Absent]
 
 
-class Roster:
-    def __init__(self, found: Found, enlist: Callable[[Device, Host], Accelerator]) -> None:
+class DeviceRegistry:
+    def __init__(self, found: Found, make_accelerator: Callable[[Device, Host], Accelerator]) -> None:
         self.accelerators: list[Accelerator] = []
-        self._enlist = enlist
+        self._make_accelerator = make_accelerator
         self._hosts: list[Host] = []
         self._unused: list[DeviceStatus] = []
         self._search: threading.Thread | None = None
@@ -93,6 +93,6 @@ class Roster:
                     log.info("Device %s is absent: %s.", device.name, device.reason.rstrip("."))
                     self._unused.append(DeviceStatus.of_absent(device))
                 elif not self._closed:
-                    accelerator = self._enlist(device, self.host)
+                    accelerator = self._make_accelerator(device, self.host)
                     self.accelerators.append(accelerator)
                     accelerator.start()
