@@ -26,7 +26,7 @@ _BLOCK_SIZES = {"3des": 8, "chacha20-poly1305": 64}
 _STEPS: dict[Kind | None, int] = {"fpga": FRAME_SIZE, "gpu": FULL_BATCH}
 """Bytes in a batch. The CPU's default is small enough to stay in its cache between stages."""
 _CHECK_EVERY = 256
-"""One frame in this many is checked, since pycryptodome's 3-DES is a hundred times slower."""
+"""About one frame in this many is checked, as pycryptodome's 3-DES is a hundred times slower."""
 
 
 @dataclass(frozen=True)

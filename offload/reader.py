@@ -110,7 +110,7 @@ class Reader(io.BufferedIOBase):
         wanted[0] = BATCH_FRAMES if size < 0 else frame_count(skipped + size)
         coming, self._coming = self._coming, None
         if self._window and self._position == self._window_start + len(self._window):
-            # In sequence: take more each time, and let the devices work ahead.
+            # Reads are sequential, so take more each time and let the devices work ahead.
             wanted[0] = max(wanted[0], 2 * len(self._window) // FRAME_SIZE)
             coming = coming or self._opener.frames(first, sys.maxsize, lambda: wanted[0])
             self._window, self._coming = next(coming), coming

@@ -202,7 +202,7 @@ class _Queue:
     async def run(self, transaction: Transaction[T]) -> T:
         loop = asyncio.get_running_loop()
         future = loop.create_future()
-        context = copy_context()  # For the request's id in the log.
+        context = copy_context()  # The context holds the request's id, for the log.
         self._waiting.append((lambda db: context.run(transaction, db), future))
         if self._served_by is not loop:
             self._served_by = loop

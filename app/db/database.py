@@ -10,7 +10,7 @@ from app.db.locks import Locks
 
 class Database(Protocol):
     engine: Engine
-    """Its connections begin no transaction by themselves."""
+    """The engine's connections begin no transaction by themselves."""
     locks: Locks
     where: str
     """The database's location, for messages. It holds no password."""

@@ -65,7 +65,7 @@ class Statement:
             return
         compiled = self._compiled_for(db, rows[0])
         head, _, marks = compiled.text.partition(" VALUES ")
-        if db.dialect.name == "postgresql":  # There `bind` gives the values by name.
+        if db.dialect.name == "postgresql":  # For psycopg, `bind` gives the values by name.
             names = re.findall(r"%\((\w+)\)s", marks)
             marks = re.sub(r"%\(\w+\)s", "%s", marks)
             values = [[bound[name] for name in names] for bound in map(compiled.bind, rows)]

@@ -29,5 +29,5 @@ def is_encrypted(request: Request) -> bool:
 
 
 def root_url(request: Request) -> str:
-    """As users see it, with no slash at its end."""
+    """The service's URL as users see it, with no slash at its end."""
     return store_of(request).settings.public_url or str(request.base_url).rstrip("/")

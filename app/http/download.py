@@ -39,7 +39,7 @@ _TYPES = mimetypes.MimeTypes().types_map[True] | {
 _PASSIVE = re.compile(r"(image|audio|video)/(?!.*xml).*|application/(pdf|zip)|text/(plain|csv)")
 _OPAQUE = "application/octet-stream"
 _PDF_POLICY = "default-src 'none'; object-src 'self'; frame-ancestors 'self'"
-"""This policy has no `sandbox`, in which browsers show no PDF. Their viewers have their own."""
+"""A PDF gets no `sandbox`, since browsers won't show one in it. Their viewers have their own."""
 
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _ANY_BYTES = {"content": {_OPAQUE: _BINARY, "*/*": _BINARY}}

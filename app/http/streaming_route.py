@@ -25,7 +25,7 @@ class StreamingRoute(APIRoute):
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["method"] not in (self.methods or ()):
-            await super().handle(scope, receive, send)  # It answers 405.
+            await super().handle(scope, receive, send)  # FastAPI answers 405.
             return
         text = scope["query_string"].decode("latin-1")
         given = parse_qsl(text, keep_blank_values=True) if text else []

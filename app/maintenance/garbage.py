@@ -22,7 +22,7 @@ from app.store.store import Store
 log = logging.getLogger(__name__)
 
 Rows = dict[bytes, bool]
-"""By version: `unless_finished`, which spares a version that has got its manifest."""
+"""Each version's `unless_finished` flag, which spares it if it has got its manifest."""
 
 _GRACE_SECONDS = 1
 """The delay before deleting, for a download that has its row but not yet its manifest."""

@@ -113,7 +113,7 @@ class Scrub:
             with self._store.locks.take(locks.reading(version.id), shared=True):
                 manifest = verification.check(self._store.vault, self._cpu, version.id)
         except InUseError:
-            return []  # It is being deleted.
+            return []  # The version is being deleted.
         except DamagedError as error:
             return error
         if (manifest.contents.file_id, manifest.size) != (version.file_id, version.size):
@@ -124,7 +124,7 @@ class Scrub:
         store = self._store
         place = store.catalogue.read_now(partial(inventory.place_of, store.vault.ring, version.id))
         if place is None:
-            return  # It was deleted for good since it was listed.
+            return  # The version was deleted for good after it was listed.
         name = "" if self._discreet else f"{place}: "
         if self._repair(version):
             self._summary.repaired += 1

@@ -135,7 +135,7 @@ _writer = _Writer()
 
 
 def configure(form: Literal["json", "text"] | None = None) -> None:
-    """By default, text for a terminal and JSON for anything else."""
+    """Start logging: by default as text on a terminal, and as JSON anywhere else."""
     form = form or ("text" if sys.stderr.isatty() else "json")
     _writer.render = _Line.as_text if form == "text" else _Line.as_json
     root = logging.getLogger()

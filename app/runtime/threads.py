@@ -100,7 +100,7 @@ class Threads:
         while self._done:
             future, result, error = self._done.popleft()
             if future.done():
-                continue  # It was cancelled.
+                continue  # The caller has cancelled it.
             if error is None:
                 future.set_result(result)
             else:  # A future refuses to hold StopIteration, and would never end.

@@ -29,7 +29,7 @@ _TIMEOUT_FACTOR = 10
 
 @dataclass(frozen=True, slots=True)
 class Timing:
-    """In seconds."""
+    """How long the supervisor waits for each thing, in seconds."""
 
     least_timeout: float = 2
     test_timeout: float = 120

@@ -73,7 +73,7 @@ class Scheduler:
         self._registry.close()
 
     def dismiss_slow_devices(self) -> None:
-        """For a process that wants to end soon: the CPU takes over their work."""
+        """Hand the slow devices' work to the CPU, so that the process can end soon."""
         for accelerator in self._registry.accelerators:
             if accelerator.device.slow:
                 accelerator.dismiss()
@@ -116,7 +116,7 @@ class Scheduler:
         slow = flow.kind is not None and any(member.device.slow for member in members)
         if wanted == 1 or (batch.length < FULL_BATCH // 4 and not held and not slow):
             return 1
-        # At most half of what the others leave, so that latecomers get some too.
+        # Take at most half of what other streams leave, so that new ones get some too.
         return max(1, min(wanted, (_MOST_JOBS - len(self._jobs) + held) // 2))
 
     def run(self, batch: Batch, flow: Flow) -> Done:

@@ -31,7 +31,7 @@ def manifests(store: Store, lease: Lock, progress: Progress) -> int:
             ):
                 store.vault.reseal_manifest(version_id)
         except MissingError:
-            pass  # Its upload was refused meanwhile.
+            pass  # The version's upload was refused meanwhile.
         except DamagedError as error:
             return error
         return None

@@ -135,7 +135,7 @@ def _fresh(
     if _is_present(new.source, old):
         if old.header.resealing or rings.older(objects):  # A rotation to it was cut short.
             return old.master_key, old.header.master
-        # Such a rotation may have missed this last step.
+        # A rotation to this key may have missed its last step.
         objects.drop_history("rings", of_deleted=True)
         raise StartError(
             f"{new.source.name} is the same as the store's present one. No key was changed."

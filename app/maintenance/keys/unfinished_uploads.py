@@ -24,7 +24,7 @@ class Upload(NamedTuple):
     label: str
     cipher: str
     is_exposed: bool
-    """Its file key was once sealed under a root key that has been replaced."""
+    """Whether its file key was once sealed under a root key that has been replaced."""
 
 
 def each(store: Store, only: Suite | None) -> list[Upload]:

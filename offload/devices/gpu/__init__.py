@@ -8,7 +8,7 @@ __all__ = ["find_gpus"]
 
 _NO_CUPY = "CuPy is not installed: install strongroom[cuda12] or [cuda13], to match the driver"
 _NO_MEMORY = "too little memory is free on the GPU, or can be pinned on the host"
-# By the name of the CUDA error, with which CuPy's messages begin.
+# Explanations by the name of the CUDA error, with which CuPy's messages begin.
 _REASONS = {
     "cudaErrorInsufficientDriver": "there is no NVIDIA driver, or it is too old for this CuPy",
     "cudaErrorNoDevice": "no GPU is visible",

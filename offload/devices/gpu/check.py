@@ -23,7 +23,7 @@ from offload.devices.gpu.timing import Effort, copy_ceiling, measure
 from offload.devices.reference import ReferenceDevice
 from offload.suites import SUITES
 
-# In GB/s, on an H100.
+# The targets are in GB/s, on an H100.
 KERNEL_TARGETS = {"aes-256-gcm": 150, "3des": 60, "seal": 200}
 PINNED_TARGET = 20
 EFFORT = Effort()
