@@ -28,8 +28,7 @@ from app.fs.mounting import FileSystems
 from app.http import problems, strictness
 from app.http.middleware import RequestMiddleware
 from app.http.server.protocol import ON_SHUTDOWN
-from app.maintenance import cleanup
-from app.maintenance import schedule
+from app.maintenance import cleanup, schedule
 from app.maintenance.startup import open_store
 from app.monitoring.collector import MetricsCollector
 from app.monitoring.service import MonitoringService

@@ -97,7 +97,9 @@ class Opener:
         return Batch("open", suite, keys, first, length, last, pieces, self._checksum)
 
 
-def _scan_length_headers(suite: Suite, stored: memoryview, first: int, count: int) -> tuple[int, bool]:
+def _scan_length_headers(
+    suite: Suite, stored: memoryview, first: int, count: int
+) -> tuple[int, bool]:
     """Walk the length headers: how much plaintext is there, and does it end the blob?"""
     length = 0
     for index in range(count):

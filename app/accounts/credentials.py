@@ -157,7 +157,9 @@ def end_all(
     sparing: bytes = b"",
 ) -> None:
     kinds = ("session",) if keep_tokens else ("session", "token")
-    revocations.apply_and_record(db, ring, EndCredentials(account_id=account_id, kinds=kinds, sparing=sparing))
+    revocations.apply_and_record(
+        db, ring, EndCredentials(account_id=account_id, kinds=kinds, sparing=sparing)
+    )
 
 
 def _if_genuine(ring: KeyRing, row: Values | None) -> tuple[Credential, Account] | None:

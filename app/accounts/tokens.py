@@ -100,7 +100,9 @@ async def revoke_if_suspended(store: Store, token_id: bytes, secret: str) -> Non
     """
     if await store.catalogue.read(lambda db: credentials.is_suspended(db, token_id, secret)):
         ended = EndCredential(id=token_id)
-        await revocations.commit(store, lambda db: revocations.apply_and_record(db, store.vault.ring, ended))
+        await revocations.commit(
+            store, lambda db: revocations.apply_and_record(db, store.vault.ring, ended)
+        )
 
 
 def _issue(

@@ -54,7 +54,9 @@ class Download:
                     if more := start < stop:
                         step_size.advance()
                         # Reading ahead for a slow client would only double what it holds.
-                        coming = step(step_size.nbytes, self._next) if step_size.frames > 1 else None
+                        coming = (
+                            step(step_size.nbytes, self._next) if step_size.frames > 1 else None
+                        )
                     else:
                         self._is_at_rest = self._reader is not None and self._reader.holds_nothing
                     while chunks:

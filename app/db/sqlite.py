@@ -57,7 +57,9 @@ class Sqlite:
         )
         with _opening:
             folder = path.parent.resolve()
-            self.locks = _locks_by_folder.setdefault(folder, Locks(_ByteRangeLocks(folder / "locks")))
+            self.locks = _locks_by_folder.setdefault(
+                folder, Locks(_ByteRangeLocks(folder / "locks"))
+            )
 
     def writer_lock(self) -> Lock:
         self._require_same_file()

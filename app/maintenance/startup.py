@@ -15,10 +15,9 @@ from pathlib import Path
 from sqlalchemy import Connection, insert, inspect, select
 
 from app.access import revocations
-from app.db import locks, migrate
+from app.db import locks, migrate, reserve
 from app.db.catalogue import Catalogue
 from app.db.locks import InUseError, Lock
-from app.db import reserve
 from app.db.schema import stores
 from app.db.sqlite import Sqlite
 from app.runtime.errors import DiskFullError, StartError, UnavailableError

@@ -63,7 +63,9 @@ class Accelerator(Member):
         self._closed = threading.Event()
 
     def start(self) -> None:
-        threading.Thread(target=self._supervise, name=f"supervise-{self.device.name}", daemon=True).start()
+        threading.Thread(
+            target=self._supervise, name=f"supervise-{self.device.name}", daemon=True
+        ).start()
 
     def close(self) -> None:
         self._closed.set()

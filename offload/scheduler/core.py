@@ -20,7 +20,7 @@ from offload.scheduler.host import Host
 from offload.scheduler.lane import Done, Flow, Job
 from offload.scheduler.member import DeviceStatus, Member, sentence, settle
 from offload.scheduler.policy import AS_NAMED, FASTEST, Offer, Policy, Rule
-from offload.scheduler.registry import Found, DeviceRegistry
+from offload.scheduler.registry import DeviceRegistry, Found
 from offload.suites import Suite
 
 _MOST_JOBS = 64

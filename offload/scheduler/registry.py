@@ -18,7 +18,9 @@ Found = Iterable[Device | Absent]
 
 
 class DeviceRegistry:
-    def __init__(self, found: Found, make_accelerator: Callable[[Device, Host], Accelerator]) -> None:
+    def __init__(
+        self, found: Found, make_accelerator: Callable[[Device, Host], Accelerator]
+    ) -> None:
         self.accelerators: list[Accelerator] = []
         self._make_accelerator = make_accelerator
         self._hosts: list[Host] = []

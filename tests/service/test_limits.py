@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from app.store.pacing import StepSize, Pool
+from app.store.pacing import Pool, StepSize
 from tests.site import PASSWORD, RawConnection, Site, problem
 from tests.support import F, eventually, noise, program, unavailable
 

@@ -74,7 +74,10 @@ def rebuild(settings: Settings, progress: Progress) -> tuple[Head | None, Outcom
     with startup.starting(settings) as (objects, catalogue), contextlib.closing(catalogue):
         startup.require_no_catalogue(catalogue)
         vault = Vault(objects, master.unlock_newest(objects, settings).ring)
-        with startup.lock_exclusively(catalogue), in_scratch(vault, settings.data, progress) as scratch:
+        with (
+            startup.lock_exclusively(catalogue),
+            in_scratch(vault, settings.data, progress) as scratch,
+        ):
             _revoke_again(scratch.catalogue, vault, scratch.outcome, progress)
             _report_lost(scratch.catalogue, vault, scratch.outcome, progress)
             if scratch.snapshot is not None and scratch.snapshot.is_run:

@@ -17,8 +17,8 @@ from typing import Any
 from offload.devices.contract import Absent, Device
 from offload.devices.discovery import host_devices
 from offload.devices.gpu import find_gpus
-from offload.devices.gpu.device import GpuDevice
 from offload.devices.gpu.comparison import SIZES, faults
+from offload.devices.gpu.device import GpuDevice
 from offload.devices.gpu.timing import Effort, copy_ceiling, measure
 from offload.devices.reference import ReferenceDevice
 from offload.suites import SUITES
