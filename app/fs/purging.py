@@ -2,9 +2,13 @@
 
 An item is first marked, which hides it. Its rows then go in small transactions, from the leaves up,
 so that other writers never wait long. The clean-up finishes what a crash leaves marked.
+
+The clean-up may work on the same item as a request, and a stand-in's id can come back after it was
+purged. So each transaction checks that its rows are still under something that is marked.
 """
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -58,7 +62,42 @@ def mark(db: Connection, *which: ColumnElement[bool]) -> list[bytes]:
     return list(db.scalars(marking.returning(trash.c.node_id)))
 
 
+class _StaleError(Exception):
+    """The ids that were read for a step no longer name the same nodes."""
+
+
 async def purge(store: Store, space_id: bytes, marked: Sequence[bytes], steps: Steps) -> None:
+    def still_marked(db: Connection) -> list[bytes]:
+        query = select(nodes.c.id).where(nodes.c.id.in_(marked), _is_marked(space_id))
+        return list(db.scalars(query))
+
+    while marked:
+        with contextlib.suppress(_StaleError):
+            return await _delete_trees(store, space_id, marked, steps)
+        marked = await store.catalogue.read(still_marked)
+
+
+def _is_marked(space_id: bytes) -> ColumnElement[bool]:
+    """Whether a node is a marked item of this space's trash, or the top of the removed space."""
+    item = select(trash.c.node_id).where(
+        trash.c.node_id == nodes.c.id, trash.c.space_id == space_id, trash.c.state == "purging"
+    )
+    top = select(spaces.c.id).where(spaces.c.id == space_id, spaces.c.is_removed)
+    return item.exists() | ((nodes.c.id == space_id) & top.exists())
+
+
+def _require_doomed(db: Connection, space_id: bytes, ids: list[bytes]) -> None:
+    """Raise unless each of the nodes that exist is under a mark, and has no other children."""
+    unmarked = select(nodes.c.id, nodes.c.parent_id).where(~_is_marked(space_id))
+    start = unmarked.where(nodes.c.id.in_(ids)).cte(recursive=True)
+    above = start.union(unmarked.where(nodes.c.id == start.c.parent_id))
+    unmarked_tops = select(above.c.id).where(above.c.parent_id.is_(None))
+    other_children = select(nodes.c.id).where(nodes.c.parent_id.in_(ids), nodes.c.id.not_in(ids))
+    if db.scalar(unmarked_tops.limit(1)) or db.scalar(other_children.limit(1)):
+        raise _StaleError
+
+
+async def _delete_trees(store: Store, space_id: bytes, tops: Sequence[bytes], steps: Steps) -> None:
     def children(level: Sequence[bytes], db: Connection) -> list[bytes]:
         query = select(nodes.c.id).where(nodes.c.parent_id.in_(level))
         return list(db.scalars(query.limit(_AT_ONCE)))
@@ -72,7 +111,7 @@ async def purge(store: Store, space_id: bytes, marked: Sequence[bytes], steps: S
         if has_revoked:
             await store.on_thread(store.store_revocations)
 
-    levels = [list(marked)] if marked else []
+    levels = [list(tops)]
     while levels:
         if below := await store.catalogue.read(partial(children, levels[-1])):
             levels.append(below)
@@ -94,6 +133,7 @@ def _delete_nodes(
 
     Gives whether they are gone, since many versions take several calls, and whether a link ended.
     """
+    _require_doomed(db, space_id, ids)
     query = select(*version_rows.c["id", "size"]).where(version_rows.c.node_id.in_(ids))
     sizes = {row.id: row.size for row in db.execute(query.limit(2 * most))}
     versions.forget(db, space_id, sizes)
