@@ -49,6 +49,11 @@ def follow_to_folder(edit: Edit, old: Item, new: Item) -> None:
     CREDENTIALS.update(edit.db, edit.ring, credentials.c.folder_id == old.id, folder_id=new.id)
 
 
+def has_token(edit: Edit, folder_id: bytes) -> bool:
+    limited = select(credentials.c.id).where(credentials.c.folder_id == folder_id)
+    return edit.db.scalar(limited.limit(1)) is not None
+
+
 def end_links(edit: Edit, node_ids: Collection[bytes]) -> None:
     for link_id in edit.db.scalars(select(shares.c.id).where(shares.c.node_id.in_(node_ids))).all():
         edit.revoke(EndLink(id=link_id))

@@ -3,13 +3,14 @@
 An item remembers the folder that it was deleted from by id, and so returns to that folder wherever
 it has gone. If the folder is in the trash too, a *stand-in* is made for it, whose id derives from
 the folder's. When the folder itself is restored later, it takes its stand-in's place and contents.
+A stand-in is for one stay in the trash. If the folder is restored elsewhere, the two are unrelated.
 """
 
 import hashlib
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, Row, delete, insert, select, tuple_
+from sqlalchemy import ColumnElement, Row, delete, insert, select, tuple_, update
 
 from app.db import names, placement
 from app.db.schema import nodes, trash
@@ -34,7 +35,7 @@ class _Origin(NamedTuple):
     folder: Item
     """The last folder on the way that is in the tree."""
     missing: tuple[tuple[str, bytes | None], ...] = ()
-    """The names from there on, each with the id of the trashed folder that had it."""
+    """The names from there on, each with the id for a stand-in if a trashed folder had it."""
 
 
 class Trashed(NamedTuple):
@@ -91,7 +92,7 @@ def find(tree: Tree, node_id: bytes) -> Trashed:
 
 
 def restore(edit: Edit, trashed: Trashed, to: TreePath | None) -> Item:
-    item, stand_in = trashed.item, None
+    item, stand_in, gained = trashed.item, None, list[Item]()
     if trashed.is_misplaced:
         raise placement.MisplacedError(item.id)
     if to is not None:
@@ -106,34 +107,38 @@ def restore(edit: Edit, trashed: Trashed, to: TreePath | None) -> Item:
     linked_items.note_move(edit, item, parent)
     restored = edit.attach(item, parent, name)
     if stand_in is not None:
-        _merge(edit, stand_in, restored)
+        gained = _merge(edit, stand_in, restored)
         edit.write_totals()
         restored = edit.reread(restored)
-    edit.log.created(restored)
+    # A mount inside the folder sees none of its return, and must be told of what it has gained.
+    for each in (restored, *gained):
+        edit.log.created(each)
     return restored
 
 
 def _make_way(edit: Edit, origin: _Origin) -> Item:
     folder = origin.folder
-    for name, trashed_id in origin.missing[:-1]:
+    for name, wanted in origin.missing[:-1]:
         if (child := edit.child(folder, name)) is None:
-            wanted = trashed_id and _stand_in_id(trashed_id)
-            child = edit.add_folder(
-                folder, name, None if not wanted or edit.row(wanted) else wanted
-            )
+            # A token outlives its folder, and must not pass to a new one by its id.
+            is_free = wanted and not edit.row(wanted) and not linked_items.has_token(edit, wanted)
+            child = edit.add_folder(folder, name, wanted if is_free else None)
         require_no_file(folder := child)
     return folder
 
 
-def _merge(edit: Edit, stand_in: Item, restored: Item) -> None:
-    """Move the stand-in's contents into the folder, and drop it. No file is replaced."""
-    waiting, emptied = [(stand_in, restored)], []
+def _merge(edit: Edit, stand_in: Item, restored: Item) -> list[Item]:
+    """Move the stand-in's contents into the folder, and drop it. No file is replaced.
+
+    Gives the items that were moved.
+    """
+    waiting, emptied, moved = [(stand_in, restored)], {}, []
     while waiting:
         source, target = waiting.pop()
         for child in edit.children(source):
             if (other := edit.child(target, child.name)) is None:
                 edit.detach(child)
-                edit.attach(child, target, child.name)
+                moved.append(edit.attach(child, target, child.name))
             elif other.is_folder and child.is_folder:
                 waiting.append((child, other))
             else:
@@ -141,13 +146,35 @@ def _merge(edit: Edit, stand_in: Item, restored: Item) -> None:
                     "A name in this folder is taken where it belongs. Restore it to another path."
                 )
         linked_items.follow_to_folder(edit, source, target)
-        emptied.append(source.id)
+        emptied[source.id] = target.id
+    _redirect(edit, emptied)
     edit.db.execute(delete(nodes).where(nodes.c.id.in_(emptied)))
     edit.charge(None, -len(emptied))
+    return moved
 
 
-def _stand_in_id(folder_id: bytes) -> bytes:
-    return hashlib.sha256(b"stand-in" + folder_id).digest()[:16]
+def _redirect(edit: Edit, successors: dict[bytes, bytes]) -> None:
+    """Have what was deleted from each of these folders return to its successor."""
+    query = select(nodes.c.id, nodes.c.place_mac, trash.c.folder_id).join_from(trash, nodes)
+    theirs = query.where(trash.c.space_id == edit.space_id, trash.c.folder_id.in_(successors))
+    for node_id, mac, old in edit.db.execute(theirs).all():
+        if mac == placement.mac_of(edit.ring, node_id, edit.space_id, old):
+            new = successors[old]
+            new_mac = placement.mac_of(edit.ring, node_id, edit.space_id, new)
+            edit.db.execute(update(trash).where(trash.c.node_id == node_id).values(folder_id=new))
+            edit.db.execute(update(nodes).where(nodes.c.id == node_id).values(place_mac=new_mac))
+
+
+def _stay(top: Row[*tuple[Any, ...]]) -> bytes:
+    """Tells one stay of an item in the trash from its others, since a restore sets `moved_at`.
+
+    The time of the deletion would not do, because a recovery sets that anew.
+    """
+    return b"%b%d" % (top.id, top.moved_at or 0)
+
+
+def _stand_in_id(folder_id: bytes, stay: bytes) -> bytes:
+    return hashlib.sha256(b"stand-in" + folder_id + stay).digest()[:16]
 
 
 def _rows(tree: Tree, limit: int, *which: ColumnElement[bool]) -> list[Row[*tuple[Any, ...]]]:
@@ -166,15 +193,18 @@ class _Origins:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
         self._of_folder: dict[bytes, _Origin | None] = {}
+        self._stays: dict[bytes | None, bytes | None] = {}
+        """For each folder, the stay of the item in the trash that it is or lies in."""
 
     def describe(self, rows: list[Row[*tuple[Any, ...]]]) -> Iterator[Trashed]:
         """Less those that belong outside the mount."""
-        stand_in_ids = {row.id: _stand_in_id(row.id) for row in rows if row.version_id is None}
+        folders = [row for row in rows if row.version_id is None]
+        stand_in_ids = {row.id: _stand_in_id(row.id, _stay(row)) for row in folders}
         folder_ids = {row.folder_id for row in rows if row.folder_id}
         self._tree.preload_places({*folder_ids, *stand_in_ids.values()})
         for row in rows:
             is_placed, path, folder_id = self._read(row)
-            origin = self._below(self._of(folder_id) if folder_id else None, path, row.id)
+            origin = self._below(self._of(folder_id) if folder_id else None, path, None)
             if origin is not None:
                 item = Item.from_row(row[_ITEM], path[-1], None)
                 stand_in = self._tree.locate(stand_in_ids[row.id]) if item.is_folder else None
@@ -188,32 +218,43 @@ class _Origins:
         return is_placed, tuple(path.split("/")), row.folder_id if is_placed else None
 
     def _below(
-        self, above: _Origin | None, path: TreePath, node_id: bytes, *, by_path: bool = True
+        self,
+        above: _Origin | None,
+        path: TreePath,
+        stand_in_id: bytes | None,
+        *,
+        by_path: bool = True,
     ) -> _Origin | None:
         """Where the folder above is gone for good, a whole space's mount goes by the old path."""
         if above is not None:
-            return _Origin(above.folder, (*above.missing, (path[-1], node_id)))
+            return _Origin(above.folder, (*above.missing, (path[-1], stand_in_id)))
         if by_path and self._tree.is_whole_space:
             folders = ((name, None) for name in path[:-1])
-            return _Origin(self._tree.root, (*folders, (path[-1], node_id)))
+            return _Origin(self._tree.root, (*folders, (path[-1], stand_in_id)))
         return None
 
     def _of(self, folder_id: bytes) -> _Origin | None:
         tree, known = self._tree, self._of_folder
-        climbed: list[tuple[bytes, TreePath, bool]] = []
+        climbed: list[tuple[bytes, TreePath, bytes | None]] = []
         at: bytes | None = folder_id
         while at is not None and at not in known:
             known[at] = None
-            if folder := tree.locate(at) or tree.locate(_stand_in_id(at)):
+            if folder := tree.locate(at):
                 known[at] = _Origin(folder)
             elif (row := tree.row(at)) and tree.is_placed(row):
-                climbed.append((at, (tree.name_in(row),), False))
+                climbed.append((at, (tree.name_in(row),), None))
                 at = row[PLACE][0]
             elif tops := _rows(tree, 1, trash.c.node_id == at):
                 _, path, above = self._read(tops[0])
-                climbed.append((at, path, True))
+                climbed.append((at, path, _stay(tops[0])))
                 at = above
-        origin = None if at is None else known[at]
-        for node_id, path, is_top in reversed(climbed):
-            origin = known[node_id] = self._below(origin, path, node_id, by_path=is_top)
+        origin, stay = None if at is None else known[at], self._stays.get(at)
+        for node_id, path, own_stay in reversed(climbed):
+            stay = self._stays[node_id] = own_stay or stay
+            stand_in_id = stay and _stand_in_id(node_id, stay)
+            if stand_in_id and (stand_in := tree.locate(stand_in_id)):
+                origin = _Origin(stand_in)
+            else:
+                origin = self._below(origin, path, stand_in_id, by_path=own_stay is not None)
+            known[node_id] = origin
         return origin

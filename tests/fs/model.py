@@ -32,11 +32,13 @@ class Node(NamedTuple):
     name: str
     versions: tuple[Version, ...] = ()
     """The current one, then the others from the newest. A folder has none."""
+    last_move: int | None = None
 
 
 class Deletion(NamedTuple):
     folder: object
     path: tuple[str, ...]
+    id: int
 
 
 class Target(NamedTuple):
@@ -50,6 +52,7 @@ class StandIn(NamedTuple):
     """The id of the folder that is made in place of one in the trash."""
 
     folder: object
+    stay: object
 
 
 class Model:
@@ -229,16 +232,16 @@ class Model:
         require(node in self.trash_of(space))
         if to is not None:
             self._attach(node, self._make_folders(space, to[:-1]), to[-1])
-        elif self.path_of(space, StandIn(node)) is not None:
-            _, parent, name, _ = self.nodes[StandIn(node)]
-            self._change(StandIn(node), parent=None)
+        elif self.path_of(space, stand_in := self._stand_in(space, node)) is not None:
+            _, parent, name, *_ = self.nodes[stand_in]
+            self._change(stand_in, parent=None)
             self._attach(node, parent, name)
-            self._merge(StandIn(node), node)
+            self._merge(stand_in, node)
         else:
             folder, missing = self._way_back(node)
             for name, lost in missing[:-1]:
-                is_free = lost is not None and StandIn(lost) not in self.nodes
-                folder = self._make_folders(folder, (name,), StandIn(lost) if is_free else None)
+                new = self._stand_in(space, lost)
+                folder = self._make_folders(folder, (name,), None if new in self.nodes else new)
             self._attach(node, folder, missing[-1][0])
         del self.trash[node]
         yield from ()
@@ -252,7 +255,7 @@ class Model:
         seen = {node: self.trash[node] for node in self.trash_of(space)}
         yield
         for node, deletion in seen.items():
-            if self.trash.get(node) is deletion:
+            if node in self.trash and self.trash[node].id == deletion.id:
                 self._drop(node)
 
     def _change(self, node, **fields):
@@ -267,7 +270,7 @@ class Model:
 
     def _attach(self, node, folder, name):
         require(name not in self.children(folder))
-        self._change(node, parent=folder, name=name)
+        self._change(node, parent=folder, name=name, last_move=next(_ids))
 
     def _make_folders(self, start, path, new_id=None):
         folder, missing = self.descend(start, path)
@@ -344,7 +347,7 @@ class Model:
             raise RefusedError
 
     def _to_trash(self, node, path):
-        self.trash[node] = Deletion(self.nodes[node].parent, path)
+        self.trash[node] = Deletion(self.nodes[node].parent, path, next(_ids))
         self._change(node, parent=None)
 
     def _drop(self, top):
@@ -359,11 +362,23 @@ class Model:
             else:
                 require(not self.is_file(child) and not self.is_file(other))
                 self._merge(child, other)
+        for node, deletion in self.trash.items():
+            if deletion.folder == source and self.nodes[node].space == self.nodes[target].space:
+                self.trash[node] = deletion._replace(folder=target)
         del self.nodes[source]
+
+    def _stand_in(self, space, folder):
+        """None unless the folder is in the space's trash, by itself or inside another."""
+        top = folder
+        while top in self.nodes and self.nodes[top].parent is not None:
+            top = self.nodes[top].parent
+        if top not in self.trash_of(space):
+            return None
+        return StandIn(folder, (top, self.nodes[top].last_move))
 
     def _way_back(self, node):
         """The last folder in the tree on a trashed node's way back, and the names from there."""
-        space, (folder, path) = self.nodes[node].space, self.trash[node]
+        space, (folder, path, _) = self.nodes[node].space, self.trash[node]
         above, missing = self._way_to(space, folder) or (
             space,
             [(name, None) for name in path[:-1]],
@@ -371,7 +386,7 @@ class Model:
         return above, [*missing, (path[-1], node)]
 
     def _way_to(self, space, folder):
-        for each in (folder, StandIn(folder)):
+        for each in (folder, self._stand_in(space, folder)):
             if self.path_of(space, each) is not None:
                 return each, []
         if folder in self.trash_of(space):
@@ -384,7 +399,7 @@ class Model:
     def _restored_path(self, node):
         space, (folder, missing) = self.nodes[node].space, self._way_back(node)
         way = self.path_of(space, folder) + tuple(name for name, _ in missing)
-        return self.path_of(space, StandIn(node)) or way
+        return self.path_of(space, self._stand_in(space, node)) or way
 
 
 def _are_nested(one, other):

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import pytest
 
+from app.fs import trash_records
 from app.fs.moving import Transfer
 from app.fs.paths import as_text
-from app.fs.trash_records import _stand_in_id
 from app.runtime.errors import ConflictError, NotFoundError, QuotaError
 from tests.fs.model import Model
 from tests.fs.support import begin, content, read, stream
@@ -47,14 +47,27 @@ class Operation(NamedTuple):
     call: object
 
 
+@pytest.fixture
+def stand_in_ids(monkeypatch):
+    """Every id that has been derived for a stand-in, in any space."""
+    ids, derive = set(), trash_records._stand_in_id
+
+    def noting(*arguments):
+        ids.add(derived := derive(*arguments))
+        return derived
+
+    monkeypatch.setattr(trash_records, "_stand_in_id", noting)
+    return ids
+
+
 @pytest.mark.parametrize(
     "seed",
     [*range(3), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(3, 500))],
 )
-async def test_random_operations_match_the_model(installation, fs, seed):
+async def test_random_operations_match_the_model(installation, fs, stand_in_ids, seed):
     print("Seed", seed)
     mounts = {"home": fs, "team": await installation.team(fs, QUOTAS["team"])}
-    chance, model, stand_in_ids = random.Random(seed), Model(QUOTAS), set()
+    chance, model = random.Random(seed), Model(QUOTAS)
     observers = {
         space: Observer(installation, mount, stand_in_ids) for space, mount in mounts.items()
     }
@@ -107,7 +120,6 @@ class Observer:
     """Reads all of a mount after each step, and keeps a mirror of it from the change feed."""
 
     def __init__(self, installation, fs, stand_in_ids):
-        """The observers share `stand_in_ids`, since a stand-in may move to another space."""
         self._installation, self._fs, self._stand_in_ids = installation, fs, stand_in_ids
         self.items, self.versions, self.trash = {}, {}, []
         self._contents, self._changed_at, self._folders = {}, {}, {}
@@ -146,7 +158,6 @@ class Observer:
             history[0][0],
             history[0][0].shown_time,
         )
-        self._stand_in_ids.add(_stand_in_id(item.id))
         return (item.size, item.files), versions, item.id in self._stand_in_ids
 
     def check_times_and_etags(self, *, after_one_operation):

@@ -12,6 +12,7 @@ from app.fs import purging
 from app.fs.retention import Retention
 from app.runtime.errors import AlreadyExistsError, ConflictError, NotFoundError, UnavailableError
 from tests.fs.support import (
+    Pause,
     at,
     begin,
     delete,
@@ -84,6 +85,83 @@ async def test_a_folder_replaces_nothing_in_its_stand_in(fs):
     assert await everything(fs) == before
     await fs.trash.restore(folder, at("c"))
     assert (await read(fs, "a/b/g"), await read(fs, "c/b/g")) == (b"other", b"g")
+
+
+async def test_an_item_deleted_from_a_stand_in_returns_to_the_folder(fs):
+    folder = await restore_a_file_before_its_folder(fs)
+    file = await delete(fs, "a/b/f")
+    await fs.trash.restore(folder)
+    await move(fs, "a", "renamed")
+    assert (await fs.trash.restore(file)).path == ("renamed", "b", "f")
+
+
+@pytest.mark.parametrize("deleted", ["private", "private/b", "private/b/g"])
+async def test_a_stand_in_has_no_claim_on_a_folder_that_was_restored_elsewhere(
+    installation, fs, deleted
+):
+    await fs.trash.restore(await restore_a_file_before_its_folder(fs), at("private"))
+    token, before = await installation.token(fs, "write", "a"), await tree(fs)
+    item_id = await delete(fs, deleted)
+    assert (await trashed(fs), await trashed(token)) == ([deleted], [])
+    with pytest.raises(NotFoundError):
+        await token.trash.restore(item_id)
+    await fs.trash.restore(item_id)
+    assert await tree(fs) == before
+
+
+async def purge_a_stand_in_and_make_it_again(fs, meanwhile):
+    """`meanwhile` deletes and purges `a`, which is then a stand-in."""
+    await put_many(fs, "a", {"f": b"f", "g": b"g"})
+    first, second = await delete(fs, "a/f"), await delete(fs, "a/g")
+    await delete(fs, "a")
+    await fs.trash.restore(first)
+    await meanwhile()
+    await fs.trash.restore(second)
+
+
+async def test_a_token_for_a_purged_stand_in_does_not_reach_the_next_one(installation, fs):
+    tokens = []
+
+    async def purge():
+        tokens.append(await installation.token(fs, "read", "a"))
+        await fs.trash.purge(await delete(fs, "a"))
+
+    await purge_a_stand_in_and_make_it_again(fs, purge)
+    with pytest.raises(NotFoundError):
+        await read(tokens[0], "g")
+
+
+@pytest.mark.parametrize("is_trashed_again", [False, True])
+@pytest.mark.parametrize("late_from", ["the start", "its first step"])
+async def test_a_late_purge_spares_a_stand_in_that_was_made_again(
+    installation, fs, late_from, is_trashed_again
+):
+    """The clean-up may purge the same item as a request, and fall behind it."""
+    store, pause = installation.store, Pause()
+
+    class LateSteps(purging.Steps):
+        async def run(self, step):
+            await pause.wait()
+            return await super().run(step)
+
+    async def late(marked):
+        if late_from == "the start":
+            await pause.wait()
+        await purging.purge(store, fs.context.space_id, marked, LateSteps(store))
+
+    async def purge_twice():
+        this = trash.c.node_id == await delete(fs, "a")
+        marked = await store.catalogue.write(lambda db: purging.mark(db, this))
+        await pause.start(late(marked))
+        await purging.purge(store, fs.context.space_id, marked, purging.Steps(store))
+
+    await purge_a_stand_in_and_make_it_again(fs, purge_twice)
+    await put(fs, "a/new", b"n")
+    folder = await delete(fs, "a") if is_trashed_again else None
+    await pause.finish()
+    if folder:
+        await fs.trash.restore(folder)
+    assert await tree(fs) == {"a": None, "a/g": b"g", "a/new": b"n"}
 
 
 async def test_a_file_whose_folder_is_purged_returns_to_its_old_path(fs):
