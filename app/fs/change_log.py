@@ -128,8 +128,12 @@ def record_id(space_id: bytes, moment: int) -> bytes:
     return space_id + moment.to_bytes(8)
 
 
-def in_row(ring: KeyRing, row: Row[*tuple[Any, ...]], root_id: bytes) -> Iterator[Change]:
-    """The changes under that root. A move into or out of it is a creation or a deletion."""
+def in_row(ring: KeyRing, row: Row[*tuple[Any, ...]], root: Item) -> Iterator[Change]:
+    """The changes under that root. A move into or out of it is a creation or a deletion.
+
+    It raises if the root may have come from another space in this row, since what happened to it
+    there is in that space's log.
+    """
     try:
         text = ring.envelopes.open(
             "change", record_id(row.space_id, row.made_at), row.sealed_changes
@@ -138,19 +142,22 @@ def in_row(ring: KeyRing, row: Row[*tuple[Any, ...]], root_id: bytes) -> Iterato
         log.error("A row of the change log of space %s is damaged.", row.space_id.hex())
         raise expired() from None
     places, entries = json.loads(text)
-    root = root_id.hex()
+    root_id = root.id.hex()
 
     def path_of(index: int | None) -> TreePath | None:
         names: list[str] = []
         while index is not None:
             index, node_id, name = places[index]
-            if node_id == root:
+            if node_id == root_id:
                 return tuple(reversed(names)) or None
             names.append(name)
         return None
 
     for entry in (_Entry(*fields[: len(_Entry._fields)]) for fields in entries):
         kind, path, source = entry.kind, path_of(entry.place), path_of(entry.source)
+        brings_a_folder = kind == "created" and entry.other_space and entry.etag is None
+        if brings_a_folder and path is None and root.moved_at >= row.made_at:
+            raise expired()
         if kind == "moved" and source is None:
             kind = "created"
         elif kind == "moved" and path is None:

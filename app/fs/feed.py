@@ -54,7 +54,7 @@ def page(tree: Tree, cursor: str | None) -> Page:
     after, items = max(after, start), list[Change]()
     later = ours & (changes.c.made_at > after) & (changes.c.made_at <= head)
     for row in _first_rows(tree.db, later):
-        items += change_log.in_row(tree.ring, row, root.id)
+        items += change_log.in_row(tree.ring, row, root)
         after = row.made_at
         if len(items) >= _PAGE:
             break
@@ -100,7 +100,7 @@ def has_its_second(tree: Tree, file: Item) -> bool:
         vacated = [
             change.source or change.path
             for row in rows
-            for change in change_log.in_row(tree.ring, row, tree.root.id)
+            for change in change_log.in_row(tree.ring, row, tree.root)
             if change.kind != "created"
         ]
     except CursorExpiredError:

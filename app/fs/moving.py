@@ -1,8 +1,8 @@
 """Moving and renaming. No object changes, since none depends on its path."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from sqlalchemy import select, update
+from sqlalchemy import case, select, update
 
 from app.db import spaces
 from app.db.schema import nodes
@@ -59,8 +59,7 @@ def move(origin: Edit, edit: Edit, transfer: Transfer, mover_id: bytes) -> Item:
     if origin is edit:
         edit.log.moved(moved := edit.attach(item, parent, transfer.target[-1]), item)
         return moved
-    _change_space(origin, edit, item, mover_id)
-    moved = edit.attach(item, parent, transfer.target[-1])
+    moved = edit.attach(_change_space(origin, edit, item, mover_id), parent, transfer.target[-1])
     origin.log.deleted(item, edit.space_id)
     edit.log.created(moved, origin.space_id)
     return moved
@@ -71,11 +70,14 @@ def require_same_type(is_folder: bool, other: Item) -> None:
         raise ConflictError("A file and a folder can't replace each other.")
 
 
-def _change_space(origin: Edit, edit: Edit, item: Item, mover_id: bytes) -> None:
+def _change_space(origin: Edit, edit: Edit, item: Item, mover_id: bytes) -> Item:
     size, items = spaces.held_by(edit.db, [item.id])
     origin.charge(-size, -items)
     edit.charge(size, items)
     edit.tick(origin.clock)  # The item's times must all lie in the new space's past.
     linked_items.follow_to_space(origin, edit, item, mover_id)
     moved = nodes.c.id.in_(select(spaces.subtrees([item.id]).c.id))
-    edit.db.execute(update(nodes).where(moved).values(space_id=edit.space_id))
+    # A folder's revision says how far its feed goes, and so must be a time of this space's log.
+    revision = case((nodes.c.version_id.is_(None), edit.clock), else_=nodes.c.revision)
+    edit.db.execute(update(nodes).where(moved).values(space_id=edit.space_id, revision=revision))
+    return replace(item, revision=edit.clock) if item.is_folder else item

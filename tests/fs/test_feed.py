@@ -101,6 +101,35 @@ async def test_a_move_across_a_mounts_edge_creates_or_deletes(installation, fs):
     assert await since(team, of_team) == ["created ours", "deleted ours/f"]
 
 
+async def test_what_a_folder_takes_from_its_stand_in_is_created_in_it(installation, fs):
+    await put_many(fs, "a", {"f": b"", "g": b""})
+    token = await installation.token(fs, "read", "a")
+    cursor, file, folder = await present(token), await delete(fs, "a/f"), await delete(fs, "a")
+    await fs.trash.restore(file)
+    await put(fs, "a/new")
+    await fs.trash.restore(folder)
+    assert sorted(await since(token, cursor)) == ["created f", "created new", "deleted f"]
+
+
+@pytest.mark.parametrize("travels", ["top", "top/in"])
+async def test_a_cursor_expires_if_its_folder_has_been_in_another_space(installation, fs, travels):
+    team = await installation.team(fs)
+    await put(fs, "top/in/f")
+    token = await installation.token(fs, "read", "top/in")
+    cursor = await present(token)
+    await move(team, travels, travels, fs)
+    await delete(team, "top/in/f")
+    await put(fs, "elsewhere")
+    returned = await move(fs, travels, travels, team)
+    assert returned.etag == (await fs.stat(at(travels))).etag
+    await move(fs, "top/in", "in")
+    with pytest.raises(CursorExpiredError):
+        await token.changes(cursor)
+    cursor = await present(token)
+    await put(fs, "in/g")
+    assert await since(token, cursor) == ["created g"]
+
+
 async def test_a_long_poll_is_woken_by_another_process(installation, fs, waiting):
     await fs.mkdir(at("in"))
     token = await installation.token(fs, "read", "in")
