@@ -8,7 +8,6 @@ purged. So each transaction checks that its rows are still under something that 
 """
 
 import asyncio
-import contextlib
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -72,9 +71,12 @@ async def purge(store: Store, space_id: bytes, marked: Sequence[bytes], steps: S
         return list(db.scalars(query))
 
     while marked:
-        with contextlib.suppress(_StaleError):
-            return await _delete_trees(store, space_id, marked, steps)
-        marked = await store.catalogue.read(still_marked)
+        try:
+            await _delete_trees(store, space_id, marked, steps)
+        except _StaleError:
+            marked = await store.catalogue.read(still_marked)
+        else:
+            return
 
 
 def _is_marked(space_id: bytes) -> ColumnElement[bool]:
