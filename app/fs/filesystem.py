@@ -171,7 +171,7 @@ class FileSystem:
             precondition.check(existing := edit.find(path))
             folder = edit.make_folders(edit.root, path)
             if Right.READ not in edit.rights:
-                folder = Item(folder.id, folder.name, folder.parent)
+                folder = Item(folder.id, folder.name, folder.parent, is_root=folder.is_root)
             return Stored(folder, existing is None)
 
         with self.context.auditing("folder.create", path) as operation:

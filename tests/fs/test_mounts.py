@@ -198,6 +198,12 @@ async def test_a_token_that_only_adds_learns_no_size(installation, fs):
     assert (space.used, space.quota) == (None, None)
 
 
+async def test_a_token_that_only_adds_is_not_told_where_its_folder_is(installation, fs):
+    await fs.mkdir(at("secret/inbox"))
+    token = await installation.token(fs, "add", "secret/inbox")
+    assert (await token.mkdir(())).item.path == ()
+
+
 async def test_a_link_to_a_file_gives_that_file_alone(installation):
     fs, owner, above = await mount(installation, "link file")
     _, old = await version_ids(owner, f"{above}d/f")
