@@ -150,6 +150,22 @@ class LeaveLinkedFolder(_Change):
         _end_links(db, shares.c.id == self.id)
 
 
+class MoveLinkToSpace(_Change):
+    """A replay ends the link, since the changes that end links find them by space and owner.
+
+    An older catalogue has the link in its old space and with its old owner, where they miss it.
+    """
+
+    change: Literal["move link to space"] = "move link to space"
+    id: bytes
+
+    def apply(self, db: Connection, ring: KeyRing) -> None:
+        """The move itself changes the link's row."""
+
+    def apply_again(self, db: Connection, ring: KeyRing, later: Iterable[_Change]) -> None:
+        _end_links(db, shares.c.id == self.id)
+
+
 class MoveTokenFolder(_Change):
     """A replay ends the token, since at its old path the folder would take in others' uploads."""
 
@@ -225,6 +241,7 @@ AccessChange = Annotated[
     | CountDropped
     | MoveLinkedItem
     | LeaveLinkedFolder
+    | MoveLinkToSpace
     | MoveTokenFolder
     | SetRole
     | CloseAccount

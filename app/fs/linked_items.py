@@ -5,7 +5,13 @@ from collections.abc import Collection
 from sqlalchemy import Select, select
 
 from app.access import members
-from app.access.changes import EndLink, LeaveLinkedFolder, MoveLinkedItem, MoveTokenFolder
+from app.access.changes import (
+    EndLink,
+    LeaveLinkedFolder,
+    MoveLinkedItem,
+    MoveLinkToSpace,
+    MoveTokenFolder,
+)
 from app.access.rights import may_write
 from app.db import upload_rows
 from app.db.access_rows import CREDENTIALS, SHARES, UPLOADS
@@ -31,10 +37,17 @@ def note_move(edit: Edit, item: Item, new_parent: Item | None) -> None:
 
 
 def follow_to_space(source: Edit, target: Edit, item: Item, mover_id: bytes) -> None:
-    """Call it before the move. A link whose owner can't write there passes to the mover."""
+    """Call it before the move. A link whose owner can't write there passes to the mover.
+
+    If its owner is disabled it ends instead, since passing it on would make it work again.
+    """
     db, ring = source.db, source.ring
     for link in SHARES.rows(db, ring, shares.c.id.in_(_links_within(source, item))):
         keeps = may_write(members.role(db, ring, link.owner_id, target.space_id))
+        if not keeps and not may_write(members.role(db, ring, link.owner_id, source.space_id)):
+            source.revoke(EndLink(id=link.id))
+            continue
+        source.revoke(MoveLinkToSpace(id=link.id))
         owner_id = link.owner_id if keeps else mover_id
         SHARES.reseal(db, ring, link, space_id=target.space_id, owner_id=owner_id)
         if reserved := upload_rows.reserved(db, uploads.c.sender_id == link.id):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from app.accounts import records as accounts
 from app.links import records
 from app.links.actors import actor_for
 from app.runtime.errors import (
@@ -142,6 +143,20 @@ async def test_links_follow_their_items_to_another_space(installation, fs):
     _, drop = await visit_again(installation, drop)
     await drop.uploads.append(upload_id, 0, content(b"came"))
     assert await tree(fs) == {"mine": None, "mine/coming": b"came", "mine/f": b"shared"}
+
+
+async def test_a_move_does_not_revive_the_links_of_a_disabled_account(installation, fs):
+    team = await installation.team(fs)
+    writer = await installation.member(team, "write")
+    await put(team, "d/f", b"12")
+    link, drop = await installation.link(writer, "d"), await installation.link(writer, "d", "drop")
+    await begin(drop, "coming", 4)
+    await installation.commit(accounts.change, writer.context.actor.id, disabled_at=1)
+    await move(fs, "d", "mine", team)
+    for each in (link, drop):
+        with pytest.raises(NotFoundError):
+            await visit_again(installation, each)
+    assert await counts(installation, fs, team) == [(2, 2), (0, 0)]
 
 
 async def test_a_link_keeps_an_owner_who_may_write_in_the_new_space(installation, fs):

@@ -213,6 +213,26 @@ def test_a_rebuild_lets_no_link_show_or_take_more(site):
         assert (live, drop.get().json()["bytes_left"]) == ({"still/f", "file", "back"}, 0)
 
 
+def test_a_rebuild_revives_no_link_that_was_ended_in_another_space(site):
+    admin, member = site.start().new_client(admin=True), site.new_client()
+    admin.post("teams", json={"name": "crew"}).raise_for_status()
+    for each, role in ((admin, "manage"), (member, "write")):
+        admin.put(f"teams/crew/members/{each.name}", json={"role": role}).raise_for_status()
+    member.store("own")
+    member.store("ours", space="crew")
+    links = [Link(member, "own"), Link(member, "ours", space="crew")]
+    site.succeed("snapshot")
+    order = {"from": "own", "to": "own", "from_space": ""}
+    member.post("move", params={"space": "crew"}, json=order).raise_for_status()
+    admin.move("ours", "ours", from_space="crew").raise_for_status()
+    admin.put(f"teams/crew/members/{member.name}", json={"role": "read"}).raise_for_status()
+    assert [link.get().status_code for link in links] == [404, 200]
+    lose_catalogue(site)
+    site.succeed("rebuild")
+    site.start()
+    assert [link.get().status_code for link in links] == [404, 404]
+
+
 @pytest.mark.sqlite
 def test_a_command_on_an_old_catalogue_is_not_undone_by_earlier_records(site, filled, tmp_path):
     sql(site, "VACUUM INTO ?", str(tmp_path / "copy"))
