@@ -56,7 +56,30 @@ class Batch:
 
     def add(self, subject: Subject, status: str, size: int, transfer: Transfer) -> None:
         self._bars.expect(size)
-        self._queue.put(lambda: self.transfer_now(subject, status, size, transfer))
+        self._enqueue(lambda: self.transfer_now(subject, status, size, transfer))
+
+    def add_unless(
+        self,
+        is_unchanged: Callable[[], bool],
+        subject: Subject,
+        status: str,
+        size: int,
+        transfer: Transfer,
+    ) -> None:
+        """A worker calls `is_unchanged` first, so that several files' checks run at once."""
+
+        def job() -> None:
+            with self.attempt(subject):
+                if is_unchanged():
+                    self.record(subject, "unchanged", size=size)
+                else:
+                    self._bars.expect(size)
+                    self.transfer_now(subject, status, size, transfer)
+
+        self._enqueue(job)
+
+    def _enqueue(self, job: Callable[[], None]) -> None:
+        self._queue.put(job)
         if len(self._workers) < self._jobs:
             # A daemon, so that Ctrl-C needn't wait for a server that has gone silent.
             worker = threading.Thread(target=self._serve, daemon=True)

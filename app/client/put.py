@@ -10,7 +10,7 @@ from pathlib import Path
 
 from app.client import console, download, names, partial_files, producers, state, upload
 from app.client.baselines import Baselines
-from app.client.batch import Batch, Subject
+from app.client.batch import Batch, Subject, Transfer
 from app.client.comparison import Comparison
 from app.client.errors import ClientError
 from app.client.names import STANDARD, RemotePath
@@ -230,16 +230,16 @@ class Put:
                     f"{local}: It replaced a different file of "
                     f"{console.local_time(there.modified_at)}, which is an old version now."
                 )
-        self._send(local, status, path, precondition, notice)
+        send = self._transfer(local, path, precondition, notice)
+        self._batch.add(_subject(local, path), "sent", status.st_size, send)
 
-    def _send(
+    def _transfer(
         self,
         local: Path,
-        status: os.stat_result,
         path: RemotePath,
         precondition: upload.Precondition,
         notice: str | None = None,
-    ) -> None:
+    ) -> Transfer:
         def send(on_progress: OnProgress) -> int:
             remote, sealing = self._remote, self._sealing
             baseline = upload.send_file(remote, local, path, sealing, precondition, on_progress)
@@ -248,7 +248,7 @@ class Put:
                 self._batch.tell(notice)
             return baseline.size
 
-        self._batch.add(_subject(local, path), "sent", status.st_size, send)
+        return send
 
     def _require_newer(self, local: Comparison, there: Content) -> None:
         """Refuse to replace a file on the server that may hold someone's later work."""
@@ -297,11 +297,13 @@ class AddOnlyPut(Put):
         self, local: Path, status: os.stat_result, path: RemotePath, there: Content | None
     ) -> None:
         compared = Comparison(self._remote, self._baselines, path, local, status)
+        subject, send = _subject(local, path), self._transfer(local, path, upload.ANYTHING)
         if compared.baseline and not self._force and compared.has_bytes_of_baseline():
-            compared.save_as_baseline(compared.baseline.etag)
-            self._batch.record(_subject(local, path), "unchanged", size=status.st_size)
+            compared.save_as_baseline(etag := compared.baseline.etag)
+            is_there = partial(self._remote.has_version, path, etag)
+            self._batch.add_unless(is_there, subject, "sent", status.st_size, send)
         else:
-            self._send(local, status, path, upload.ANYTHING)
+            self._batch.add(subject, "sent", status.st_size, send)
 
 
 def _of_same_kind(item: Item | None, status: os.stat_result) -> Item | None:

@@ -206,6 +206,21 @@ class Remote:
             return None
         return item if item.type == "file" else None
 
+    def has_version(self, path: RemotePath, etag: str | None) -> bool:
+        """Whether the file at the path has this ETag. An `add` token may ask this too.
+
+        A request to make a folder there changes nothing: either its `If-Match` fails, or the file
+        is in its way.
+        """
+        headers = {"if-match": etag.removeprefix("W/") if etag else "*"}
+        try:
+            self.repeatable("PUT", names.route("folders", path), headers=headers)
+        except ClientError as error:
+            if error.code not in ("precondition_failed", "conflict"):
+                raise
+            return error.code == "conflict"
+        return False
+
     def crc32(self, path: RemotePath, version: Content) -> int | None:
         """The version's CRC-32. None if the version has gone, or is too damaged to tell."""
         if version.crc32 is not None:

@@ -57,7 +57,7 @@ def send_file(
             else:
                 note = state.ResumeNote("put", remote.root_id, path, str(local.resolve()))
                 metadata = _metadata(remote, path, options)
-                etag = _resume(remote, file, metadata, precondition, note, on_progress)
+                etag = _resume(remote, file, path, metadata, precondition, note, on_progress)
         except ClientError as error:
             if error.code != "precondition_failed":
                 raise
@@ -161,6 +161,7 @@ def _stored_already(
 def _resume(
     remote: Remote,
     file: LocalFile,
+    path: RemotePath,
     metadata: dict[str, str],
     precondition: Precondition,
     note: state.ResumeNote,
@@ -172,11 +173,14 @@ def _resume(
     try:
         # An upload of other content is cancelled unasked, since a HEAD could finish it. A finished
         # upload is sent again, since its file may have been replaced or deleted afterwards. For an
-        # `add` token it counts as sent, since its own file would be in the way of a second try.
+        # `add` token it counts as sent while its file is there, which would fail a second try.
         if upload and not (
             noted.get("stamp") == stamp
             and upload.find()
-            and (upload.offset < file.size or remote.is_add_only)
+            and (
+                upload.offset < file.size
+                or (remote.is_add_only and remote.has_version(path, upload.etag))
+            )
         ):
             upload.abandon()
             upload = None

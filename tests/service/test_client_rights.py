@@ -65,6 +65,22 @@ def test_an_add_token_sends_what_is_new_in_a_growing_folder(run, api, folder):
     assert read_tree("back") == read_tree("d")
 
 
+def test_an_add_token_skips_only_what_the_server_still_has(run, api, adder):
+    write_tree(dict.fromkeys(("d/kept", "d/deleted", "d/replaced", "d/sub/moved"), b"mine"))
+    run("put", "d", adder)
+    api.delete("files/backup/d/deleted").raise_for_status()
+    api.move("backup/d/sub", "elsewhere").raise_for_status()
+    api.store("backup/d/replaced", b"theirs")
+    for again in ("sent", "unchanged"):
+        assert run("put", "d", "--json", adder, code=1).statuses() == {
+            "d/kept": "unchanged",
+            "d/deleted": again,
+            "d/sub/moved": again,
+            "d/replaced": "failed",
+        }
+    assert api.fetch("backup/d/deleted") == api.fetch("backup/d/sub/moved") == b"mine"
+
+
 def test_an_add_token_reads_the_destination_as_any_token_does(run, api, adder):
     api.put("folders/backup/there").raise_for_status()
     write_tree({"a": b"a", "b": b"b"})
@@ -126,8 +142,9 @@ def test_an_add_token_resumes(run, api, adder, relay):
 
 
 @small_and_large
-@pytest.mark.parametrize("gives_up", [False, True])
-def test_an_add_token_learns_that_a_file_was_stored(run, api, adder, relay, content, gives_up):
+@pytest.mark.parametrize("case", ["goes on", "gives up", "gives up, and it is deleted"])
+def test_an_add_token_learns_that_a_file_was_stored(run, api, adder, relay, content, case):
+    gives_up = case != "goes on"
     write_tree({"f": content})
     read = local_file.LocalFile.read
 
@@ -141,7 +158,10 @@ def test_an_add_token_learns_that_a_file_was_stored(run, api, adder, relay, cont
         run("put", "f", adder, *(NO_RETRY if gives_up else ()), code=int(gives_up))
     assert relay.is_spent
     assert api.fetch("backup/f") == content
+    if case.endswith("deleted"):
+        api.delete("files/backup/f").raise_for_status()
     run("put", "f", adder)
+    assert api.fetch("backup/f") == content
 
 
 def test_an_add_token_says_why_it_can_do_nothing_else(run, api, adder):
