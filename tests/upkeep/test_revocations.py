@@ -3,7 +3,9 @@
 import shutil
 
 import pytest
+from sqlalchemy import select
 
+from app.db.schema import garbage
 from tests.service.links import Link
 from tests.service.signing_in import NEW_PASSWORD, session_of, sign_in, sql, turn_totp_on
 from tests.site import PASSWORD, flip_byte
@@ -263,3 +265,49 @@ def test_a_rebuild_shows_nobody_what_was_taken_out_of_their_folder(site):
         assert (api.fetch("public/oops"), link.get("/download/oops").status_code) == (b"x", 404)
         assert other.get("/download/f").status_code == 200
         assert site.client(token).get_file("private").status_code == 401
+
+
+def _has_garbage(site):
+    with site.open_store() as store:
+        return store.catalogue.read_now(lambda db: db.execute(select(garbage)).first()) is not None
+
+
+@pytest.mark.parametrize("way", ["rebuild a backup", "restore two runs"])
+def test_a_link_does_not_show_a_deleted_file_that_an_earlier_run_brings_back(site, way):
+    backup = site.folder / "backup"
+    with site.start().new_client() as api:
+        for path in ("early/deep/oops", "late/oops", "kept/f"):
+            api.store(path)
+        links = {name: Link(api, name) for name in ("early", "kept")}
+        site.succeed("backup", backup)
+        first_run = site.succeed("restore", backup, "--list").stdout.split()[0]
+        for route in ("files/early/deep/oops", "files/late/oops", "trash"):
+            api.delete(route).raise_for_status()
+        links |= {"late": Link(api, "late"), "drop": Link(api, "late", kind="drop")}
+        eventually(lambda: not _has_garbage(site))
+        site.succeed("backup", backup)
+        lose_everything(site)
+        if way == "rebuild a backup":
+            site.data = backup
+            site.settings.pop("store_url", None)
+            result = site.succeed("rebuild")
+        else:
+            site.succeed("restore", backup, "--snapshot", first_run)
+            lose_catalogue(site)
+            site.succeed("restore", backup)
+            result = site.succeed("rebuild", "--keep")
+        site.start()
+        assert api.fetch("early/deep/oops") == api.fetch("late/oops") == b"x"
+        assert {name for name, link in links.items() if link.get().is_success} == {"kept", "drop"}
+        assert result.stdout.count("ended: ") == 2
+
+
+def test_a_link_shows_what_was_uploaded_to_its_folder_after_the_snapshot(site, filled):
+    link = Link(filled, "notes")
+    filled.delete("folders/notes/deep").raise_for_status()
+    site.succeed("snapshot")
+    filled.store("notes/new")
+    lose_catalogue(site)
+    site.succeed("rebuild")
+    site.start()
+    assert link.get("/download/new").status_code == 200

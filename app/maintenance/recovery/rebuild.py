@@ -104,6 +104,8 @@ def catch_up(settings: Settings, progress: Progress) -> Outcome:
 
 
 def _revoke_again(catalogue: Catalogue, vault: Vault, outcome: Outcome, progress: Progress) -> None:
+    for line in outcome.ended_links:
+        progress.found(line)
     replayed = restore.revoke_again(catalogue, vault, progress)
     outcome.revocations = replayed.applied
     outcome.damaged += len(replayed.damaged)

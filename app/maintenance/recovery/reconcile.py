@@ -5,17 +5,19 @@ its path, and whatever stood there goes to lost+found/ID/. A backup is the other
 newest run stands, and what that doesn't list only fills the paths that are free.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select, update
 
+from app.access.changes import EndLink
 from app.db import spaces, totals, upload_rows, versions
 from app.db.access_rows import ACCOUNTS
 from app.db.catalogue import Catalogue
 from app.db.placement import MisplacedError
-from app.db.schema import garbage, nodes, trash, uploads
+from app.db.schema import garbage, nodes, shares, trash, uploads
 from app.db.schema import spaces as space_rows
 from app.db.schema import versions as version_rows
 from app.db.versions import Version
@@ -23,7 +25,7 @@ from app.fs import paths, retention
 from app.fs.edit import Edit
 from app.fs.item import ITEMS, Item
 from app.fs.paths import TreePath
-from app.fs.tree import whole_space
+from app.fs.tree import Tree, whole_space
 from app.maintenance import inventory, verification
 from app.maintenance.progress import Progress, in_parallel
 from app.maintenance.recovery import lineage
@@ -64,6 +66,8 @@ class Outcome:
     new_accounts: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """A line for each version that is dropped, or is not where its user would look for it."""
+    ended_links: list[str] = field(default_factory=list)
+    """A line for each link that would have shown a file which its owner never shared."""
     lost: list[bytes] = field(default_factory=list)
     """Versions that lack their manifest or their blobs. Their rows stay, for a repair."""
 
@@ -104,6 +108,7 @@ def adopt(catalogue: Catalogue, vault: Vault, progress: Progress, basis: Basis) 
             changes.add(upload, absent)
         changes.forget(gone, but_of=set())
         changes.note_displaced()
+        changes.end_links_to_returned_files()
         if presumed:
             lineage.disown_all(db)
         totals.recount(db)
@@ -168,6 +173,8 @@ class _Changes:
         self._older: dict[bytes, str] = {}
         """The files whose current version is not their latest, and why."""
         self._set_aside_from: dict[bytes, TreePath] = {}
+        self._placed: dict[bytes, _Upload] = {}
+        """The files that were given a path, and the upload whose path it is."""
         self.outcome = Outcome()
 
     def is_rewritten(self, version: Version, lost: set[bytes]) -> bool:
@@ -208,6 +215,7 @@ class _Changes:
             self._change(version.file_id, parent_id=None, name_hash=None, sealed_name=None)
             db.execute(delete(trash).where(trash.c.node_id == version.file_id))
             self._place(edit, version, upload.path)
+            self._placed[version.file_id] = upload
 
     def forget(self, gone: dict[bytes, str], but_of: set[bytes]) -> None:
         db = self._db
@@ -238,6 +246,33 @@ class _Changes:
         for file_id, path in self._set_aside_from.items():
             if place := self._place_of(file_id):
                 self.outcome.notes.append(f"aside: {place}: {'/'.join(path)} was taken.")
+
+    def end_links_to_returned_files(self) -> None:
+        """End each folder's link that would show a file from before the catalogue's own time.
+
+        A file that was uploaded before its space's last deletion, and has no row, may have been
+        deleted. The catalogue has had that revocation, so no replay would end the link. A file that
+        is older than the link was not in the folder when the link was made.
+        """
+        db, links = self._db, defaultdict[bytes, list[tuple[bytes, int]]](list)
+        query = select(*shares.c["id", "node_id", "created_at"], space_rows.c.vacated_at)
+        query = query.join_from(shares, space_rows).where(shares.c.kind == "download")
+        for link_id, node_id, *times in db.execute(query):
+            links[node_id].append((link_id, max(times)))
+        latest = max((until for each in links.values() for _, until in each), default=0)
+        ended: dict[bytes, inventory.Place | None] = {}
+        for file_id, (version, space_id, _) in self._placed.items():
+            if version.created_at >= latest:
+                continue
+            file = Tree(db, self._ring, whole_space(space_id)).locate(file_id)
+            for folder in file.parent.lineage() if file and file.parent else ():
+                for link_id, until in links.get(folder.id, ()):
+                    if version.created_at < until and link_id not in ended:
+                        ended[link_id] = self._place_of(file_id)
+        for link_id, place in ended.items():
+            EndLink(id=link_id).apply(db, self._ring)
+            line = f"ended: link {link_id.hex()}: it would show {place}, which is back."
+            self.outcome.ended_links.append(line)
 
     def _place_of(self, file_id: bytes) -> inventory.Place | None:
         node = self._node(file_id)
