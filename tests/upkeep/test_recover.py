@@ -260,3 +260,19 @@ def test_a_bad_header_or_folder_costs_no_more_than_it_must(site, filled, out):
     assert files_in(out / "damaged") == {
         f"{ids_of(frames)}/frames.partial": FILES["notes/deep/frames"]
     }
+
+
+@pytest.mark.sqlite
+def test_a_copy_that_the_snapshot_cuts_in_two_is_named(site, filled):
+    filled.store("copy/first")
+    filled.delete("folders/copy").raise_for_status()
+    site.stop()
+    sql(site, "UPDATE trash SET state = 'copying'")
+    site.succeed("snapshot")
+    site.start()
+    filled.store("copy/second")
+    lose_catalogue(site)
+    assert site.succeed("rebuild").stdout.startswith(f"split: homes/{filled.name}/copy: ")
+    site.start()
+    assert filled.names("copy") == ["second"]
+    eventually(lambda: [item["path"] for item in filled.get("trash").json()["items"]] == ["copy"])

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, delete, insert, select, update
 
 from app.access.changes import EndLink
-from app.db import spaces, totals, upload_rows, versions
+from app.db import names, spaces, totals, upload_rows, versions
 from app.db.access_rows import ACCOUNTS
 from app.db.catalogue import Catalogue
 from app.db.placement import MisplacedError
@@ -108,6 +108,7 @@ def adopt(catalogue: Catalogue, vault: Vault, progress: Progress, basis: Basis) 
             changes.add(upload, absent)
         changes.forget(gone, but_of=set())
         changes.note_displaced()
+        changes.note_unfinished_copies()
         changes.end_links_to_returned_files()
         if presumed:
             lineage.disown_all(db)
@@ -246,6 +247,15 @@ class _Changes:
         for file_id, path in self._set_aside_from.items():
             if place := self._place_of(file_id):
                 self.outcome.notes.append(f"aside: {place}: {'/'.join(path)} was taken.")
+
+    def note_unfinished_copies(self) -> None:
+        """The copy may have finished since. Only its later files then return to its path."""
+        for row in self._db.execute(select(trash).where(trash.c.state == "copying")).all():
+            path = names.unseal(self._ring, "path", row.node_id, row.sealed_path)
+            place = "/".join([*inventory.owner_of(self._db, self._ring, row.space_id), path])
+            self.outcome.notes.append(
+                f"split: {place}: it was being copied, and its first files are in the trash."
+            )
 
     def end_links_to_returned_files(self) -> None:
         """End each folder's link that would show a file from before the catalogue's own time.
