@@ -99,13 +99,15 @@ class Preflight(NamedTuple):
 
 def preflight(context: Context, target: Target, tree: Tree) -> Preflight:
     destination, space = resolve(context, tree, target), spaces.state(tree.db, tree.space_id)
+    # The actor comes first, since a drop link's refusals must not give the quota away.
+    allowance = context.actor.allowance(tree.db, tree.ring, space.usage)
     space.check_items(len(destination.names))
     depth = len(target.path) - len(destination.names)
     return Preflight(
         Target(target.path, target.precondition, destination.folder.id, depth),
         destination.path_in_space,
         destination.current.id if destination.current else None,
-        context.actor.allowance(tree.db, tree.ring, space.usage),
+        allowance,
         space.clock,
     )
 

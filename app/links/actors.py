@@ -8,12 +8,18 @@ from app.access import revocations
 from app.access.actors import Actor, Allowance, Mount
 from app.access.changes import CountDropped
 from app.access.rights import Right
-from app.db import upload_rows
+from app.db import spaces, upload_rows
 from app.db.schema import uploads
 from app.db.spaces import Usage
 from app.links import records
 from app.links.records import Share
-from app.runtime.errors import NotFoundError, QuotaError, StrongroomError, TooLargeError
+from app.runtime.errors import (
+    NotFoundError,
+    QuotaError,
+    StrongroomError,
+    TooLargeError,
+    TooManyItemsError,
+)
 from app.vault.keyring import KeyRing
 
 MOST_FILES = 10_000
@@ -48,6 +54,10 @@ class DropLinkActor(LinkActor):
         share, _ = records.live(db, ring, self.id)
         if share.received_files >= MOST_FILES:
             raise TooLargeError(f"A drop link takes at most {MOST_FILES} files.")
+        try:
+            spaces.state(db, share.space_id).check_items(1)
+        except TooManyItemsError:
+            raise _NoRoomError from None
         return _DropAllowance(bytes_left(db, share), usage)
 
     def count_stored(self, db: Connection, ring: KeyRing, size: int, usage: Usage) -> bool:

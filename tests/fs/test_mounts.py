@@ -247,6 +247,17 @@ async def test_a_drop_link_is_not_told_its_owners_quota(installation):
     assert "77" not in str(refusal.value)
 
 
+async def test_a_drop_link_is_not_told_its_owners_limit_of_items(installation, monkeypatch):
+    monkeypatch.setattr("app.db.spaces._ITEMS_WITH_ANY_QUOTA", 0)
+    owner = await installation.home(quota=2 * 4096)
+    await owner.mkdir(at("in"))
+    drop = await installation.link(owner, "in", "drop")
+    await put(drop, "fits")
+    for store in (put, upload):
+        with pytest.raises(QuotaError, match="owner has no room"):
+            await store(drop, "f")
+
+
 @pytest.mark.parametrize("kind", LIMITED)
 async def test_nothing_outside_the_root_is_shown_or_changed(installation, kind):
     fs, owner, above = await mount(installation, kind)
