@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from sqlalchemy import Connection
 
 from app.access.rights import Right
-from app.db.spaces import Usage
+from app.db.spaces import State
 from app.runtime.errors import ForbiddenError
 from app.vault.keyring import KeyRing
 
@@ -17,6 +17,10 @@ class Mount(NamedTuple):
     space_id: bytes
     root_id: bytes
     rights: Right
+
+    @property
+    def shows_quota(self) -> bool:
+        return self.root_id == self.space_id and Right.READ in self.rights
 
 
 class Allowance(Protocol):
@@ -51,9 +55,9 @@ class Actor(ABC):
     def refusal(self, missing: Right) -> Exception:
         return ForbiddenError("That is not allowed here.")
 
-    def allowance(self, db: Connection, ring: KeyRing, usage: Usage) -> Allowance:
-        return usage
+    def allowance(self, db: Connection, ring: KeyRing, space: State) -> Allowance:
+        return space
 
-    def count_stored(self, db: Connection, ring: KeyRing, size: int, usage: Usage) -> bool:
+    def count_stored(self, db: Connection, ring: KeyRing, size: int, space: State) -> bool:
         """Count a file that is about to be added, and return whether that recorded a revocation."""
         return False

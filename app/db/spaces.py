@@ -29,10 +29,6 @@ class Usage(NamedTuple):
     used: int
     quota: int | None
 
-    def check_room(self, size: int) -> None:
-        if self.quota is not None and self.used + size > self.quota:
-            raise QuotaError(self.quota)
-
 
 class State(NamedTuple):
     used: int
@@ -40,17 +36,19 @@ class State(NamedTuple):
     items: int
     clock: int
     vacated_at: int
+    is_secret: bool = False
+    """Whether a refusal must not give the quota's figure away."""
 
-    @property
-    def usage(self) -> Usage:
-        return Usage(self.used, self.quota)
+    def check_room(self, size: int) -> None:
+        if self.quota is not None and self.used + size > self.quota:
+            raise QuotaError(None if self.is_secret else self.quota)
 
     def check_items(self, count: int) -> None:
         """Folders and empty files take no bytes of a quota, so it also limits their number."""
         if self.quota is not None:
             most = _ITEMS_WITH_ANY_QUOTA + self.quota // _BYTES_AN_ITEM
             if self.items + count > most:
-                raise TooManyItemsError(most)
+                raise QuotaError(None) if self.is_secret else TooManyItemsError(most)
 
 
 def create(db: Connection, quota: int | None, space_id: bytes | None = None) -> bytes:
@@ -66,14 +64,15 @@ def set_quota(db: Connection, space_id: bytes, quota: int | None) -> None:
     db.execute(update(spaces).where(spaces.c.id == space_id).values(quota=quota))
 
 
-def state(db: Connection, space_id: bytes) -> State:
+def state(db: Connection, space_id: bytes, *, is_secret: bool = False) -> State:
     if (row := _STATE.run(db, space=space_id)) is None:
         raise NotFoundError("There is no such space.")
-    return State(*row)
+    return State._make((*row, is_secret))
 
 
 def usage(db: Connection, space_id: bytes) -> Usage:
-    return state(db, space_id).usage
+    space = state(db, space_id)
+    return Usage(space.used, space.quota)
 
 
 def add(db: Connection, space_id: bytes, size: int, items: int, **times: int) -> None:

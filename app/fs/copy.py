@@ -18,7 +18,7 @@ from sqlalchemy import delete, select
 from app.access.rights import Right
 from app.content import ciphers
 from app.content.download import Download
-from app.db import locks, names, spaces
+from app.db import locks, names
 from app.db.schema import nodes
 from app.db.schema import trash as trash_rows
 from app.fs import paths, purging, staging, trash_records
@@ -115,11 +115,11 @@ class Copy:
 
     def _check(self, tree: Tree) -> Item | None:
         """Refuse what can be refused before any byte is copied. Gives what is at the target."""
-        transfer, space = self._transfer, spaces.state(tree.db, tree.space_id)
+        transfer, space = self._transfer, tree.read_space()
         if (existing := transfer.check_target(tree)) is not None:
             transfer.require_overwrite()
             require_same_type(self._source.is_folder, existing)
-        space.usage.check_room(self._source.size)
+        space.check_room(self._source.size)
         space.check_items(self._source.files if existing else self._listing.count + 1)
         for step in self._steps():
             for item in step:
@@ -254,9 +254,7 @@ class Copy:
     def _adder(self, stage: Stage, path: TreePath) -> Callable[[Content], Any]:
         """A hidden folder holds nothing else, so its files need no preflight of their own."""
         space = self._space
-        preflight = Preflight(
-            Target(path), self._path_in_space + path, None, space.usage, space.clock
-        )
+        preflight = Preflight(Target(path), self._path_in_space + path, None, space, space.clock)
         return partial(stage.add_checked, preflight)
 
     async def _discard(self, which: Any) -> None:

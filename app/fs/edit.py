@@ -18,7 +18,6 @@ from app.access.actors import Mount
 from app.access.changes import AccessChange
 from app.db import names, placement, spaces, totals, versions
 from app.db.schema import nodes
-from app.db.spaces import Usage
 from app.db.statements import Statement
 from app.db.totals import Difference
 from app.db.versions import Version
@@ -40,7 +39,7 @@ class Edit(Tree):
 
     def __init__(self, db: Connection, ring: KeyRing, mount: Mount) -> None:
         super().__init__(db, ring, mount)
-        self.space = spaces.state(db, self.space_id)
+        self.space = self.read_space()
         """The space's row, as it was when the edit began."""
         self.clock = self.space.clock
         self.vacated_at = self.space.vacated_at
@@ -55,8 +54,8 @@ class Edit(Tree):
         self._switched: list[tuple[Version, Version, int]] = []
 
     @property
-    def usage(self) -> Usage:
-        return Usage(self.space.used + self._size, self.space.quota)
+    def usage(self) -> spaces.State:
+        return self.space._replace(used=self.space.used + self._size)
 
     def tick(self, at_least: int = 0) -> int:
         self.clock = max(now(), self.clock + 1, at_least)
@@ -67,7 +66,7 @@ class Edit(Tree):
         self._size += size or 0
         self._items += items
         if size is not None and size >= 0 and items >= 0:
-            self.space.usage.check_room(self._size)
+            self.space.check_room(self._size)
         if items > 0:
             self.space.check_items(self._items)
 

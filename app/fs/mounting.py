@@ -75,10 +75,9 @@ class FileSystems:
     async def describe(self, actor: Actor) -> list[SpaceInfo]:
         def one(db: Connection, space_id: bytes) -> SpaceInfo:
             ring = self.store.vault.ring
-            _, root_id, rights = actor.mount(db, ring, space_id)
+            _, root_id, rights = mount = actor.mount(db, ring, space_id)
             name = members.team_name(db, ring, space_id) if root_id == space_id else None
-            is_shown = root_id == space_id and Right.READ in rights
-            used, quota = spaces.usage(db, space_id) if is_shown else (None, None)
+            used, quota = spaces.usage(db, space_id) if mount.shows_quota else (None, None)
             role = members.role(db, ring, actor.id, space_id)
             return SpaceInfo(space_id, name, space_id == actor.home_id, role, rights, used, quota)
 

@@ -14,7 +14,7 @@ from app.access.actors import Allowance
 from app.access.rights import Right
 from app.content.blob_writer import KINDS, Written
 from app.content.checksums import Checksums
-from app.db import locks, spaces
+from app.db import locks
 from app.db.locks import InUseError
 from app.db.versions import Version
 from app.fs import paths, renaming
@@ -98,16 +98,14 @@ class Preflight(NamedTuple):
 
 
 def preflight(context: Context, target: Target, tree: Tree) -> Preflight:
-    destination, space = resolve(context, tree, target), spaces.state(tree.db, tree.space_id)
-    # The actor comes first, since a drop link's refusals must not give the quota away.
-    allowance = context.actor.allowance(tree.db, tree.ring, space.usage)
+    destination, space = resolve(context, tree, target), tree.read_space()
     space.check_items(len(destination.names))
     depth = len(target.path) - len(destination.names)
     return Preflight(
         Target(target.path, target.precondition, destination.folder.id, depth),
         destination.path_in_space,
         destination.current.id if destination.current else None,
-        allowance,
+        context.actor.allowance(tree.db, tree.ring, space),
         space.clock,
     )
 

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam
 
 from app.access.actors import Mount
 from app.access.rights import ALL
-from app.db import names, placement
+from app.db import names, placement, spaces
 from app.db.schema import nodes
 from app.db.statements import Statement
 from app.fs.item import ITEMS, PLACE, Item
@@ -33,6 +33,7 @@ class Tree:
         self.db = db
         self.ring = ring
         self.space_id, root_id, self.rights = mount
+        self._shows_quota = mount.shows_quota
         self._rows: dict[bytes, Row | None] = {}
         self._children: dict[tuple[bytes, str], Item | None] = {}
         self.root = Item(self.space_id, "", None, is_root=True)
@@ -48,6 +49,10 @@ class Tree:
     @property
     def is_whole_space(self) -> bool:
         return self.root.id == self.space_id
+
+    def read_space(self) -> spaces.State:
+        """The space's row, whose refusals tell no more of the quota than the mount shows."""
+        return spaces.state(self.db, self.space_id, is_secret=not self._shows_quota)
 
     def find(self, path: TreePath) -> Item | None:
         if not path:

@@ -8,18 +8,12 @@ from app.access import revocations
 from app.access.actors import Actor, Allowance, Mount
 from app.access.changes import CountDropped
 from app.access.rights import Right
-from app.db import spaces, upload_rows
+from app.db import upload_rows
 from app.db.schema import uploads
-from app.db.spaces import Usage
+from app.db.spaces import State
 from app.links import records
 from app.links.records import Share
-from app.runtime.errors import (
-    NotFoundError,
-    QuotaError,
-    StrongroomError,
-    TooLargeError,
-    TooManyItemsError,
-)
+from app.runtime.errors import NotFoundError, TooLargeError
 from app.vault.keyring import KeyRing
 
 MOST_FILES = 10_000
@@ -50,19 +44,15 @@ class DropLinkActor(LinkActor):
     renames_on_clash = True
     _rights = Right.ADD
 
-    def allowance(self, db: Connection, ring: KeyRing, usage: Usage) -> Allowance:
+    def allowance(self, db: Connection, ring: KeyRing, space: State) -> Allowance:
         share, _ = records.live(db, ring, self.id)
         if share.received_files >= MOST_FILES:
             raise TooLargeError(f"A drop link takes at most {MOST_FILES} files.")
-        try:
-            spaces.state(db, share.space_id).check_items(1)
-        except TooManyItemsError:
-            raise _NoRoomError from None
-        return _DropAllowance(bytes_left(db, share), usage)
+        return _DropAllowance(bytes_left(db, share), space)
 
-    def count_stored(self, db: Connection, ring: KeyRing, size: int, usage: Usage) -> bool:
+    def count_stored(self, db: Connection, ring: KeyRing, size: int, space: State) -> bool:
         """The store gets a record for each tenth of the link's room, not for each file."""
-        self.allowance(db, ring, usage).check_room(size)
+        self.allowance(db, ring, space).check_room(size)
         share, _ = records.live(db, ring, self.id)
         count = CountDropped(
             id=self.id,
@@ -85,24 +75,14 @@ def bytes_left(db: Connection, share: Share) -> int:
     return max((share.max_bytes or 0) - share.received_bytes - reserved, 0)
 
 
-class _NoRoomError(QuotaError):
-    """A quota error that doesn't tell the link's holder the size of the owner's quota."""
-
-    def __init__(self) -> None:
-        StrongroomError.__init__(self, "The link's owner has no room for this.")
-
-
 class _DropAllowance(NamedTuple):
     left: int
-    usage: Usage
+    space: State
 
     def check_room(self, size: int) -> None:
         if size > self.left:
             raise TooLargeError(f"This link takes only {self.left} more bytes.")
-        try:
-            self.usage.check_room(size)
-        except QuotaError:
-            raise _NoRoomError from None
+        self.space.check_room(size)
 
 
 def _tenths(share: Share, of: Share | CountDropped) -> tuple[int, int]:

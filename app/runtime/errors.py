@@ -207,9 +207,13 @@ class DiskFullError(StrongroomError):
 class QuotaError(StrongroomError):
     status, code = 507, "quota_exceeded"
 
-    def __init__(self, quota: int) -> None:
+    def __init__(self, quota: int | None) -> None:
+        """`quota` is None for a caller who may not learn it."""
         super().__init__(
-            f"This would pass the quota of {quota} bytes. Old versions and the trash count too."
+            "The folder's owner has no room for this."
+            if quota is None
+            else f"This would pass the quota of {quota} bytes. Old versions and the trash count "
+            "too."
         )
 
 

@@ -239,23 +239,31 @@ async def test_a_drop_link_adds_to_its_own_folder_and_replaces_nothing(installat
     assert inside == {"d/f": b"newer", "g": b"g"} | added
 
 
-async def test_a_drop_link_is_not_told_its_owners_quota(installation):
+@pytest.mark.parametrize("limit", ["bytes", "items"])
+@pytest.mark.parametrize("kind", ["drop link", "add token", "folder's token"])
+async def test_no_refusal_gives_away_a_quota_that_the_mount_hides(
+    installation, monkeypatch, kind, limit
+):
     owner = await installation.home(quota=77)
-    await owner.mkdir(at("in"))
-    with pytest.raises(QuotaError) as refusal:
-        await put(await installation.link(owner, "in", "drop"), "f", bytes(78))
-    assert "77" not in str(refusal.value)
-
-
-async def test_a_drop_link_is_not_told_its_owners_limit_of_items(installation, monkeypatch):
-    monkeypatch.setattr("app.db.spaces._ITEMS_WITH_ANY_QUOTA", 0)
-    owner = await installation.home(quota=2 * 4096)
-    await owner.mkdir(at("in"))
-    drop = await installation.link(owner, "in", "drop")
-    await put(drop, "fits")
-    for store in (put, upload):
-        with pytest.raises(QuotaError, match="owner has no room"):
-            await store(drop, "f")
+    await put(owner, "in/d/f", bytes(70))
+    if limit == "items":
+        monkeypatch.setattr("app.db.spaces._ITEMS_WITH_ANY_QUOTA", 3)
+    data = bytes(8 if limit == "bytes" else 0)
+    if kind == "drop link":
+        fs = await installation.link(owner, "in", "drop")
+    else:
+        fs = await installation.token(owner, *(["add"] if kind == "add token" else ["full", "in"]))
+    each_call = [partial(store, fs, "g", data) for store in (put, upload)]
+    each_call.append(partial(put_many, fs, "", {"g": data}))
+    if kind != "drop link" and limit == "items":
+        each_call.append(partial(fs.mkdir, at("e")))
+    if kind == "folder's token":
+        each_call += [partial(copy, fs, source, "e") for source in ("d", "d/f")]
+    for call in each_call:
+        with pytest.raises(QuotaError, match=r"^The folder's owner has no room for this\.$"):
+            await call()
+    with pytest.raises(StrongroomError, match="quota of 77" if data else "limit of 3"):
+        await put(owner, "g", data)
 
 
 @pytest.mark.parametrize("kind", LIMITED)
