@@ -3,8 +3,8 @@
 A replay never deletes a file: a backup may be restored just to get a deleted account back.
 """
 
-from collections.abc import Iterable
-from typing import Annotated, Literal
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import ColumnElement, Connection, delete, insert, select
@@ -116,67 +116,86 @@ class CountDropped(_Change):
             SHARES.reseal(db, ring, row, received_bytes=size, received_files=files)
 
 
-class MoveLinkedItem(_Change):
-    """An older catalogue has the item at its old path, so the link may have to end there.
+class TrashLinkedItem(_Change):
+    """A link's item goes to the trash, or comes back. A replay ends the link unless it is back."""
 
-    Otherwise it would show a deleted item, or its folder would take in what was uploaded to that
-    path since, which nobody has shared.
-    """
-
-    change: Literal["move linked item"] = "move linked item"
+    change: Literal["trash linked item"] = "trash linked item"
     id: bytes
-    to_trash: bool
-    shows_a_folder: bool
+    is_back: bool
 
     def apply(self, db: Connection, ring: KeyRing) -> None:
         """The link follows its item by itself."""
 
     def apply_again(self, db: Connection, ring: KeyRing, later: Iterable[_Change]) -> None:
-        moves_again = (isinstance(each, MoveLinkedItem) and each.id == self.id for each in later)
-        if self.shows_a_folder or (self.to_trash and not any(moves_again)):
+        again = (isinstance(each, TrashLinkedItem) and each.id == self.id for each in later)
+        if not self.is_back and not any(again):
             _end_links(db, shares.c.id == self.id)
 
 
-class LeaveLinkedFolder(_Change):
-    """An older catalogue has the item in the folder still, so the folder's link must end there."""
+class OutdateFolders(_Change):
+    """A replay ends these links and tokens, since an older catalogue has too much in their folders.
 
-    change: Literal["leave linked folder"] = "leave linked folder"
-    id: bytes
-
-    def apply(self, db: Connection, ring: KeyRing) -> None:
-        """The link shows only what the folder holds."""
-
-    def apply_again(self, db: Connection, ring: KeyRing, later: Iterable[_Change]) -> None:
-        _end_links(db, shares.c.id == self.id)
-
-
-class MoveLinkToSpace(_Change):
-    """A replay ends the link, since the changes that end links find them by space and owner.
-
-    An older catalogue has the link in its old space and with its old owner, where they miss it.
+    There a folder still holds what has left it, or takes in what was uploaded to its old path.
     """
 
-    change: Literal["move link to space"] = "move link to space"
-    id: bytes
+    change: Literal["outdate folders"] = "outdate folders"
+    link_ids: tuple[bytes, ...]
+    token_ids: tuple[bytes, ...]
 
     def apply(self, db: Connection, ring: KeyRing) -> None:
-        """The move itself changes the link's row."""
+        """Links and tokens follow their folders, and show only what those hold."""
 
     def apply_again(self, db: Connection, ring: KeyRing, later: Iterable[_Change]) -> None:
-        _end_links(db, shares.c.id == self.id)
+        for link_id in self.link_ids:
+            _end_links(db, shares.c.id == link_id)
+        for token_id in self.token_ids:
+            EndCredential(id=token_id).apply(db, ring)
 
 
-class MoveTokenFolder(_Change):
-    """A replay ends the token, since at its old path the folder would take in others' uploads."""
+class _FileChange(_Change):
+    """The file system makes such a change, and `app.maintenance.replay` makes it again."""
 
-    change: Literal["move token folder"] = "move token folder"
-    id: bytes
+    at: int
+    """By the space's clock, so it is later than the files' versions, and earlier than new ones."""
 
     def apply(self, db: Connection, ring: KeyRing) -> None:
-        """The token follows its folder by itself."""
+        pass
 
-    def apply_again(self, db: Connection, ring: KeyRing, later: Iterable[_Change]) -> None:
-        EndCredential(id=self.id).apply(db, ring)
+
+class RestoreVersion(_FileChange):
+    change: Literal["restore version"] = "restore version"
+    file_id: bytes
+    version_id: bytes
+    """The id that users see, which outlives re-encryption."""
+
+
+class MovedItem(NamedTuple):
+    id: bytes
+    parent: int | None
+    """The index of its folder among the items. None for the first."""
+    name: str
+    version_ids: tuple[bytes, ...]
+    """As users see them, the current one first. A folder has none."""
+
+
+class MoveToSpace(_FileChange):
+    """It lists all that moved, since an older catalogue may have other items in the same folder."""
+
+    change: Literal["move to space"] = "move to space"
+    space_id: bytes
+    folder_id: bytes
+    folder_path: tuple[str, ...] = Field(repr=False)
+    mover_home_id: bytes
+    items: tuple[MovedItem, ...] = Field(repr=False)
+    """Each folder comes ahead of its contents."""
+
+    def paths(self) -> Iterator[tuple[MovedItem, tuple[str, ...]]]:
+        folders: dict[int | None, tuple[str, ...]] = {None: self.folder_path}
+        for index, item in enumerate(self.items):
+            path = (*folders[item.parent], item.name)
+            if not item.version_ids:
+                folders[index] = path
+            yield item, path
 
 
 class SetRole(_Change):
@@ -239,10 +258,10 @@ AccessChange = Annotated[
     | EndLinks
     | CountDownloads
     | CountDropped
-    | MoveLinkedItem
-    | LeaveLinkedFolder
-    | MoveLinkToSpace
-    | MoveTokenFolder
+    | TrashLinkedItem
+    | OutdateFolders
+    | RestoreVersion
+    | MoveToSpace
     | SetRole
     | CloseAccount
     | CloseTeam,

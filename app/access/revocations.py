@@ -7,30 +7,22 @@ the change is replayed.
 
 from collections.abc import Callable
 from functools import partial
-from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
 from app.access.changes import AccessChange
-from app.db.catalogue import Catalogue
 from app.runtime.errors import UnavailableError
 from app.runtime.ids import new_id
 from app.store import revocation_records as records
 from app.store.revocation_records import Name
 from app.store.store import Store
 from app.vault.keyring import KeyRing
-from app.vault.vault import Vault
 
 T = TypeVar("T")
 
 _CHANGE: TypeAdapter[AccessChange] = TypeAdapter(AccessChange)
-
-
-class Replayed(NamedTuple):
-    applied: int
-    damaged: list[str]
 
 
 def apply_and_record(db: Connection, ring: KeyRing, change: AccessChange) -> None:
@@ -67,29 +59,8 @@ def commit_now(store: Store, transaction: Callable[[Connection], T]) -> T:
     return result
 
 
-def replay(catalogue: Catalogue, vault: Vault) -> Replayed:
-    """Apply, in order, the revocations that the store has and the catalogue lacks."""
-    ring, found, damaged = vault.ring, {}, []
-    for name in sorted(records.in_store(vault.objects) - catalogue.read_now(records.in_catalogue)):
-        if (sealed := records.sound_copy(ring, vault.objects, name)) is None:
-            damaged.append(name.key)
-        else:
-            found[name] = sealed
-    changes = [
-        _CHANGE.validate_json(ring.envelopes.open("revocation", name.record_id, sealed))
-        for name, sealed in found.items()
-    ]
-
-    def apply(db: Connection) -> None:
-        known = records.in_catalogue(db)  # Another server may be starting too.
-        for at, (name, sealed) in enumerate(found.items()):
-            if name not in known:
-                changes[at].apply_again(db, ring, islice(changes, at + 1, None))
-                records.add_row(db, name, sealed, is_stored=True)
-
-    if found:
-        catalogue.write_now(apply)
-    return Replayed(len(found), damaged)
+def decode(ring: KeyRing, name: Name, sealed: bytes) -> AccessChange:
+    return _CHANGE.validate_json(ring.envelopes.open("revocation", name.record_id, sealed))
 
 
 def _watching(transaction: Callable[[Connection], T], db: Connection) -> tuple[T, bool]:

@@ -119,7 +119,7 @@ def restore(
         done = restore(settings, source, snapshot, display)
     text = f"Restored {done.versions} versions, as of {_time(done.snapshot)}."
     text += _revoked(done.revocations) + ("" if done.had_store else f" {_ONLY_THE_BACKUP}")
-    _end(text, done.damaged)
+    _end(text + _unowned(done.new_accounts), done.damaged)
 
 
 def recover(out_dir: Path, data: Data = None, master_key_file: MasterKeyFile = None) -> None:
@@ -153,9 +153,7 @@ def rebuild(
     text += _revoked(outcome.revocations)
     if outcome.lost:
         text += "\nLost files stay listed. Mend them with `strongroom scrub --repair-from`."
-    for name in outcome.new_accounts:
-        text += f"\nFiles of unknown owner are in a new account: `strongroom user rescue {name}`."
-    _end(text, outcome.damaged)
+    _end(text + _unowned(outcome.new_accounts), outcome.damaged)
 
 
 def transfer(data: Data = None, master_key_file: MasterKeyFile = None) -> None:
@@ -180,11 +178,18 @@ def _revoked(count: int) -> str:
     return f" Applied {count} later changes to access." if count else ""
 
 
+def _unowned(new_accounts: list[str]) -> str:
+    return "".join(
+        f"\nFiles of unknown owner are in a new account: `strongroom user rescue {name}`."
+        for name in new_accounts
+    )
+
+
 def _basis(head: "Head | None") -> str:
     if head is None:
         return "There is no snapshot, so each file has the path that it was uploaded to."
     return (
-        f"Paths and current versions are those of the snapshot of {_time(head)}. Files that it "
+        f"Paths within a space are those of the snapshot of {_time(head)}. Files that it "
         "doesn't list have the path that they were uploaded to, even if they have been deleted."
     )
 

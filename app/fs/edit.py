@@ -15,7 +15,7 @@ from sqlalchemy import Connection, bindparam, insert, update
 
 from app.access import revocations
 from app.access.actors import Mount
-from app.access.changes import AccessChange
+from app.access.changes import AccessChange, RestoreVersion
 from app.db import names, placement, spaces, totals, versions
 from app.db.schema import nodes
 from app.db.statements import Statement
@@ -126,6 +126,7 @@ class Edit(Tree):
         self._write_rows()
         versions.CHANGE.run(self.db, version=version.id, replaced_at=None)
         _CHANGE.run(self.db, node=file.id, moved_at=self.clock)
+        self.revoke(RestoreVersion(at=self.clock, file_id=file.id, version_id=version.public_id))
         return self.reread(restored)
 
     def set_time(self, file: Item, moment: int) -> Item:

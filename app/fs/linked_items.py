@@ -5,13 +5,7 @@ from collections.abc import Collection
 from sqlalchemy import Select, select
 
 from app.access import members
-from app.access.changes import (
-    EndLink,
-    LeaveLinkedFolder,
-    MoveLinkedItem,
-    MoveLinkToSpace,
-    MoveTokenFolder,
-)
+from app.access.changes import EndLink, OutdateFolders, TrashLinkedItem
 from app.access.rights import may_write
 from app.db import upload_rows
 from app.db.access_rows import CREDENTIALS, SHARES, UPLOADS
@@ -20,20 +14,33 @@ from app.fs.edit import Edit
 from app.fs.item import Item
 
 
-def note_move(edit: Edit, item: Item, new_parent: Item | None) -> None:
-    """Record what an older catalogue must not undo. With no new parent, it goes to the trash."""
-    for link_id, shows_a_folder in _links_within(edit, item).items():
-        to_trash = new_parent is None
-        edit.revoke(MoveLinkedItem(id=link_id, to_trash=to_trash, shows_a_folder=shows_a_folder))
-    left = {each.id for each in item.lineage() if each is not item}
-    left -= {each.id for each in new_parent.lineage()} if new_parent else set()
-    above = select(shares.c.id).where(shares.c.node_id.in_(left), shares.c.kind == "download")
-    for link_id in edit.db.scalars(above).all():
-        edit.revoke(LeaveLinkedFolder(id=link_id))
+def note_move(edit: Edit, item: Item, old_parent: Item | None, new_parent: Item | None) -> None:
+    """Record what an older catalogue must not undo of a move within a space.
+
+    With no new parent, the item goes to the trash. One that comes from there has no parent of its
+    own, and `old_parent` is the folder that it was deleted from.
+    """
+    db, links = edit.db, _links_within(edit, item)
+    link_ids = [link_id for link_id, shows_a_folder in links.items() if shows_a_folder]
+    if new_parent is None or item.parent is None:
+        for link_id in links.keys() - link_ids:
+            edit.revoke(TrashLinkedItem(id=link_id, is_back=new_parent is not None))
+    token_ids = []
     if item.is_folder:
         tokens = select(credentials.c.id, credentials.c.folder_id.label("node_id"))
-        for token_id in _within(edit, item, tokens.where(credentials.c.space_id == edit.space_id)):
-            edit.revoke(MoveTokenFolder(id=token_id))
+        token_ids += _within(edit, item, tokens.where(credentials.c.space_id == edit.space_id))
+    if left := _lineage(old_parent) - _lineage(new_parent):
+        showing = shares.c.node_id.in_(left), shares.c.kind == "download"
+        link_ids += db.scalars(select(shares.c.id).where(*showing))
+        if new_parent is not None:  # A token that reads a folder also sees its trash.
+            reading = credentials.c.folder_id.in_(left), credentials.c.rights != "add"
+            token_ids += db.scalars(select(credentials.c.id).where(*reading))
+    if link_ids or token_ids:
+        edit.revoke(OutdateFolders(link_ids=tuple(link_ids), token_ids=tuple(token_ids)))
+
+
+def _lineage(folder: Item | None) -> set[bytes]:
+    return {each.id for each in folder.lineage()} if folder else set()
 
 
 def follow_to_space(source: Edit, target: Edit, item: Item, mover_id: bytes) -> None:
@@ -47,7 +54,6 @@ def follow_to_space(source: Edit, target: Edit, item: Item, mover_id: bytes) -> 
         if not keeps and not may_write(members.role(db, ring, link.owner_id, source.space_id)):
             source.revoke(EndLink(id=link.id))
             continue
-        source.revoke(MoveLinkToSpace(id=link.id))
         owner_id = link.owner_id if keeps else mover_id
         SHARES.reseal(db, ring, link, space_id=target.space_id, owner_id=owner_id)
         if reserved := upload_rows.reserved(db, uploads.c.sender_id == link.id):

@@ -1,17 +1,19 @@
 """Moving and renaming. No object changes, since none depends on its path."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
-from sqlalchemy import case, select, update
+from sqlalchemy import case, func, select, update
 
+from app.access.changes import MovedItem, MoveToSpace
 from app.db import spaces
-from app.db.schema import nodes
+from app.db.schema import accounts, nodes, versions
 from app.fs import linked_items, trash_records
 from app.fs.edit import Edit
 from app.fs.item import Item
 from app.fs.paths import TreePath
 from app.fs.preconditions import NONE, Precondition, check_id
-from app.fs.tree import Tree
+from app.fs.tree import Row, Tree
 from app.runtime.errors import AlreadyExistsError, ConflictError
 
 
@@ -54,12 +56,13 @@ def move(origin: Edit, edit: Edit, transfer: Transfer, mover_id: bytes) -> Item:
         require_same_type(item.is_folder, replaced)
         trash_records.put(edit, replaced)
     parent = edit.make_folders(edit.root, transfer.target[:-1])
-    linked_items.note_move(origin, item, parent)
     origin.detach(item)
     if origin is edit:
+        linked_items.note_move(edit, item, item.parent, parent)
         edit.log.moved(moved := edit.attach(item, parent, transfer.target[-1]), item)
         return moved
     moved = edit.attach(_change_space(origin, edit, item, mover_id), parent, transfer.target[-1])
+    edit.revoke(_record(edit, moved, parent, mover_id))
     origin.log.deleted(item, edit.space_id)
     edit.log.created(moved, origin.space_id)
     return moved
@@ -81,3 +84,38 @@ def _change_space(origin: Edit, edit: Edit, item: Item, mover_id: bytes) -> Item
     revision = case((nodes.c.version_id.is_(None), edit.clock), else_=nodes.c.revision)
     edit.db.execute(update(nodes).where(moved).values(space_id=edit.space_id, revision=revision))
     return replace(item, revision=edit.clock) if item.is_folder else item
+
+
+def _record(edit: Edit, top: Item, parent: Item, mover_id: bytes) -> MoveToSpace:
+    db, below = edit.db, spaces.subtrees([top.id])
+    public_id = func.coalesce(versions.c.first_id, versions.c.id)
+    query = (
+        select(
+            nodes.c.id, public_id, *nodes.c["parent_id", "name_hash", "place_mac", "sealed_name"]
+        )
+        .join_from(below, nodes, nodes.c.id == below.c.id)
+        .outerjoin(versions, versions.c.node_id == nodes.c.id)
+        .order_by(versions.c.id != nodes.c.version_id)
+    )
+    version_ids = defaultdict[bytes, list[bytes]](list)
+    children = defaultdict[bytes, dict[bytes, Row]](dict)
+    for row in db.execute(query).all():
+        children[row.parent_id][row.id] = row
+        if row[1] is not None:
+            version_ids[row.id].append(row[1])
+    items = [MovedItem(top.id, None, top.name, tuple(version_ids[top.id]))]
+    for index, folder in enumerate(items):  # The list grows, and so the loop reaches every level.
+        items.extend(
+            MovedItem(row[0], index, edit.name_in(row), tuple(version_ids[row[0]]))
+            for row in children.pop(folder.id, {}).values()
+            if edit.is_placed(row)  # A replay would give a misplaced node a valid MAC.
+        )
+    home_id = db.execute(select(accounts.c.home_id).where(accounts.c.id == mover_id)).scalar_one()
+    return MoveToSpace(
+        at=edit.clock,
+        space_id=edit.space_id,
+        folder_id=parent.id,
+        folder_path=parent.path_in_space,
+        mover_home_id=home_id,
+        items=tuple(items),
+    )

@@ -59,7 +59,7 @@ class Trashed(NamedTuple):
 
 def put(edit: Edit, item: Item) -> None:
     edit.detach(item)
-    linked_items.note_move(edit, item, None)
+    linked_items.note_move(edit, item, item.parent, None)
     add_row(edit, item.id, item.path_in_space, item.parent.id if item.parent else None)
     edit.log.deleted(item)
 
@@ -95,6 +95,8 @@ def restore(edit: Edit, trashed: Trashed, to: TreePath | None) -> Item:
     item, stand_in, gained = trashed.item, None, list[Item]()
     if trashed.is_misplaced:
         raise placement.MisplacedError(item.id)
+    way = tuple(name for name, _ in trashed.origin.missing[:-1])
+    deleted_from = edit.descend(trashed.origin.folder, way)[0]
     if to is not None:
         parent, name = edit.make_folders(edit.root, to[:-1]), to[-1]
     elif (stand_in := trashed.stand_in) and stand_in.parent:
@@ -104,7 +106,7 @@ def restore(edit: Edit, trashed: Trashed, to: TreePath | None) -> Item:
     else:
         parent, name = _make_way(edit, trashed.origin), item.name
     edit.db.execute(delete(trash).where(trash.c.node_id == item.id))
-    linked_items.note_move(edit, item, parent)
+    linked_items.note_move(edit, item, deleted_from, parent)
     restored = edit.attach(item, parent, name)
     if stand_in is not None:
         gained = _merge(edit, stand_in, restored)

@@ -14,12 +14,12 @@ from pathlib import Path
 
 from sqlalchemy import Connection, insert, inspect, select
 
-from app.access import revocations
 from app.db import locks, migrate, reserve
 from app.db.catalogue import Catalogue
 from app.db.locks import InUseError, Lock
 from app.db.schema import stores
 from app.db.sqlite import Sqlite
+from app.maintenance import replay
 from app.runtime.errors import DiskFullError, StartError, UnavailableError
 from app.runtime.settings import Settings
 from app.store import backends, places, revocation_records, snapshots
@@ -49,12 +49,12 @@ def open_store(
     on_new_store: OnNewStore | None = None,
     ring: KeyRing | None = None,
     *,
-    trust_unsealed: bool = False,
+    is_old_copy: bool = False,
 ) -> Store:
     """Open the store. An empty place becomes a new store only if `on_new_store` is given.
 
-    With `ring`, no master key is needed. `trust_unsealed` is the operator's word that a catalogue
-    with no seals is an old copy that they have put back.
+    With `ring`, no master key is needed. `is_old_copy` is the operator's word that they have put
+    the catalogue back. It may then have no seals, and the caller replays the revocations.
     """
     if on_new_store is None and not settings.store_url and not settings.data.is_dir():
         raise _no_store(str(settings.data))
@@ -64,10 +64,11 @@ def open_store(
             unlocked = _unlock(settings, objects, catalogue, on_new_store)
             ring = unlocked.ring
         vault, is_server = Vault(objects, ring), on_new_store is not None
-        _prepare(settings, vault, catalogue, is_server=is_server, trust_unsealed=trust_unsealed)
+        _prepare(settings, vault, catalogue, is_server=is_server, trust_unsealed=is_old_copy)
         if unlocked is not None:
             _renew_ring(vault, catalogue, unlocked)
-        _replay_revocations(vault, catalogue, is_server=is_server)
+        if not is_old_copy:
+            _replay_revocations(vault, catalogue, is_server=is_server)
         return Store(settings, vault, catalogue)
 
 
@@ -186,11 +187,15 @@ def _renew_ring(vault: Vault, catalogue: Catalogue, unlocked: Unlocked) -> None:
 
 def _replay_revocations(vault: Vault, catalogue: Catalogue, *, is_server: bool) -> None:
     """The catalogue may be an older copy that was put back by hand."""
-    replayed = revocations.replay(catalogue, vault)
+    replayed = replay.replay(catalogue, vault)
     if replayed.damaged and is_server:
         raise StartError(revocation_records.about_damage(replayed.damaged[0]))
     if replayed.applied:
         log.warning("The catalogue lacked %d revocations, which are applied.", replayed.applied)
+    if replayed.notes:
+        log.warning("That moved %d items to lost+found.", len(replayed.notes))
+    for name in replayed.new_accounts:
+        log.warning("Files of unknown owner are in a new account, %s.", name)
 
 
 def _prepare(

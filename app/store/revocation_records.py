@@ -77,7 +77,7 @@ def sound_copy(ring: KeyRing, objects: ObjectStore, name: Name) -> bytes | None:
 
 def store_waiting(catalogue: Catalogue, vault: Vault) -> None:
     """Give each new row its object. The clean-up finishes what a crash or an outage left."""
-    waiting = catalogue.read_now(lambda db: _rows(db, ~revocations.c.is_stored))
+    waiting = catalogue.read_now(lambda db: rows(db, ~revocations.c.is_stored))
     for name, sealed in waiting.items():
         if opened(vault.ring, name, sealed) is not None:
             vault.objects.put(name.key, sealed)
@@ -106,7 +106,7 @@ def copy_to(catalogue: Catalogue, vault: Vault, *, recheck: bool = False) -> lis
     `recheck` also replaces those that differ.
     """
     present, written = in_store(vault.objects), []
-    for name, sealed in catalogue.read_now(_rows).items():
+    for name, sealed in catalogue.read_now(rows).items():
         is_there = name in present and (
             not recheck or sound_copy(vault.ring, vault.objects, name) == sealed
         )
@@ -135,7 +135,7 @@ def about_damage(key: str) -> str:
     )
 
 
-def _rows(db: Connection, *which: ColumnElement[bool]) -> dict[Name, bytes]:
+def rows(db: Connection, *which: ColumnElement[bool]) -> dict[Name, bytes]:
     rows = db.execute(select(revocations).where(*which).order_by(revocations.c.number))
     return {Name(row.number, row.id): row.sealed_record for row in rows}
 

@@ -168,3 +168,33 @@ async def test_a_link_keeps_an_owner_who_may_write_in_the_new_space(installation
     await move(other, "f", "f", team)
     share, _ = await visit_again(installation, link)
     assert (share.owner_id, share.space_id) == (writer.context.actor.id, other.context.space_id)
+
+
+async def test_only_a_move_that_changes_access_is_recorded_in_the_store(installation, fs):
+    def count():
+        return len(list(installation.store.vault.objects.keys("revocations")))
+
+    for path in ("read/a", "read/b", "read/c", "add/a", "linked/a", "file", "plain/a"):
+        await put(fs, path)
+    await installation.token(fs, "read", "read")
+    await installation.token(fs, "add", "add")
+    await installation.token(fs, "full", "")
+    for path in ("linked", "file"):
+        await installation.link(fs, path)
+    team = await installation.team(fs)
+    before = count()
+    for source, target in [
+        ("read/a", "read/deep/a"),
+        ("linked/a", "linked/b"),
+        ("add/a", "a"),
+        ("file", "renamed"),
+        ("plain", "read/plain"),
+    ]:
+        await move(fs, source, target)
+    await fs.trash.restore(binned := await delete(fs, "read/c"))
+    assert count() == before
+    await move(fs, "read/b", "b")
+    await move(team, "read/deep", "deep", fs)
+    await delete(fs, "read/c")
+    await fs.trash.restore(binned, at("c"))
+    assert count() == before + 3

@@ -14,6 +14,7 @@ from app.maintenance import catalogue_check, inventory, startup, verification
 from app.maintenance.progress import Progress
 from app.maintenance.recovery import lineage, reconcile, restore
 from app.maintenance.recovery.reconcile import Basis, Outcome
+from app.maintenance.replay import Replayed, replay
 from app.runtime.settings import Settings
 from app.store import snapshots
 from app.store.snapshots import Head
@@ -27,10 +28,13 @@ class Rebuilt(NamedTuple):
     folder: Path
     snapshot: Head | None
     outcome: Outcome
+    replayed: Replayed
 
 
 @contextlib.contextmanager
-def in_scratch(vault: Vault, parent: Path, progress: Progress) -> Iterator[Rebuilt]:
+def in_scratch(
+    vault: Vault, parent: Path, progress: Progress, *, is_served: bool
+) -> Iterator[Rebuilt]:
     """A catalogue that lasts for the block, in a folder under `parent`. The store is only read."""
     head, passed_over = restore.newest_sound(vault, progress)
     with (
@@ -42,9 +46,16 @@ def in_scratch(vault: Vault, parent: Path, progress: Progress) -> Iterator[Rebui
             catalogue.write_now(lineage.disown_all)
         else:
             catalogue.write_now(lambda db: restore.load(db, vault, head))
+        try:
+            replayed = replay(catalogue, vault)
+        except OSError as error:
+            if is_served:
+                raise
+            progress.tell(f"Moves and restored versions are left out: {error}")
+            replayed = Replayed()
         outcome = _adopt(catalogue, vault, progress, _basis(head, passed_over))
         outcome.damaged += passed_over
-        yield Rebuilt(catalogue, Path(folder), head, outcome)
+        yield Rebuilt(catalogue, Path(folder), head, outcome, replayed)
 
 
 def _basis(head: Head | None, passed_over: int) -> Basis:
@@ -76,9 +87,9 @@ def rebuild(settings: Settings, progress: Progress) -> tuple[Head | None, Outcom
         vault = Vault(objects, master.unlock_newest(objects, settings).ring)
         with (
             startup.lock_exclusively(catalogue),
-            in_scratch(vault, settings.data, progress) as scratch,
+            in_scratch(vault, settings.data, progress, is_served=True) as scratch,
         ):
-            _revoke_again(scratch.catalogue, vault, scratch.outcome, progress)
+            _report_access(scratch.replayed, scratch.outcome, progress)
             _report_lost(scratch.catalogue, vault, scratch.outcome, progress)
             if scratch.snapshot is not None and scratch.snapshot.is_run:
                 # The backup is a store from now on.
@@ -89,24 +100,26 @@ def rebuild(settings: Settings, progress: Progress) -> tuple[Head | None, Outcom
 
 def catch_up(settings: Settings, progress: Progress) -> Outcome:
     """Keep the catalogue, an old copy perhaps, and add what it lacks."""
-    with startup.open_store(settings, trust_unsealed=True) as store:
+    with startup.open_store(settings, is_old_copy=True) as store:
         vault = store.vault
     with (
         startup.starting(settings) as (_, catalogue),
         contextlib.closing(catalogue),
         startup.lock_exclusively(catalogue),
     ):
+        replayed = replay(catalogue, vault)
         outcome = _adopt(catalogue, vault, progress, Basis.RECORDED)
         _report_lost(catalogue, vault, outcome, progress)
-        _revoke_again(catalogue, vault, outcome, progress)
+        _report_access(replayed, outcome, progress)
         catalogue.read_now(partial(snapshots.take, vault))
         return outcome
 
 
-def _revoke_again(catalogue: Catalogue, vault: Vault, outcome: Outcome, progress: Progress) -> None:
+def _report_access(replayed: Replayed, outcome: Outcome, progress: Progress) -> None:
     for line in outcome.ended_links:
         progress.found(line)
-    replayed = restore.revoke_again(catalogue, vault, progress)
+    restore.report(replayed, progress)
+    outcome.new_accounts += replayed.new_accounts
     outcome.revocations = replayed.applied
     outcome.damaged += len(replayed.damaged)
 

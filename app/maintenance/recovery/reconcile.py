@@ -1,8 +1,9 @@
-"""Brings a catalogue that is behind its store up to date, from the manifests alone.
+"""Brings a catalogue that is behind its store up to date, from the manifests.
 
-A manifest tells of an upload, and nothing tells of a move or a deletion. So a later upload takes
-its path, and whatever stood there goes to lost+found/ID/. A backup is the other way round: its
-newest run stands, and what that doesn't list only fills the paths that are free.
+A manifest tells of an upload, and a revocation of a move to another space or a restored version.
+Nothing tells of other moves, or of deletions. So a later upload takes its path, and whatever stood
+there goes to lost+found/ID/. A backup is the other way round: its newest run stands, and what that
+doesn't list only fills the paths that are free.
 """
 
 from collections import defaultdict
@@ -13,8 +14,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, delete, insert, select, update
 
 from app.access.changes import EndLink
-from app.db import names, spaces, totals, upload_rows, versions
-from app.db.access_rows import ACCOUNTS
+from app.db import names, upload_rows, versions
 from app.db.catalogue import Catalogue
 from app.db.placement import MisplacedError
 from app.db.schema import garbage, nodes, shares, trash, uploads
@@ -26,7 +26,7 @@ from app.fs.edit import Edit
 from app.fs.item import ITEMS, Item
 from app.fs.paths import TreePath
 from app.fs.tree import Tree, whole_space
-from app.maintenance import inventory, verification
+from app.maintenance import inventory, placing, replay, verification
 from app.maintenance.progress import Progress, in_parallel
 from app.maintenance.recovery import lineage
 from app.runtime.clock import as_moment, now
@@ -35,8 +35,6 @@ from app.store import deletions
 from app.vault.keyring import KeyRing
 from app.vault.vault import Vault, version_of
 from offload.format import BlobKeys
-
-_LOST_AND_FOUND = "lost+found"
 
 
 class Basis(Enum):
@@ -56,6 +54,13 @@ class _Upload(NamedTuple):
     version: Version
     space_id: bytes
     path: TreePath
+    placed_at: int
+    """When it came to that path: at its upload, or at a later move to another space."""
+
+    def after(self, move: replay.Place | None) -> "_Upload":
+        if move is None or move.at < self.placed_at:
+            return self
+        return _Upload(self.version, move.space_id, move.path, move.at)
 
 
 @dataclass
@@ -103,19 +108,21 @@ def adopt(catalogue: Catalogue, vault: Vault, progress: Progress, basis: Basis) 
     def change(db: Connection) -> Outcome:
         changes = _Changes(db, vault.ring, standing=listed if basis is Basis.RUN else set())
         new = [upload for upload in found if not changes.is_rewritten(upload.version, absent)]
-        changes.forget(gone, but_of={upload.version.file_id for upload in new})
-        for upload in new:
+        file_ids = {upload.version.file_id for upload in new}
+        latest = replay.latest(db, vault, file_ids)
+        moved = (upload.after(latest.places.get(upload.version.file_id)) for upload in new)
+        changes.forget(gone, but_of=file_ids)
+        for upload in sorted(moved, key=lambda upload: upload.placed_at):
             changes.add(upload, absent)
         changes.forget(gone, but_of=set())
+        changes.choose_versions(latest.versions)
         changes.note_displaced()
         changes.note_unfinished_copies()
         changes.end_links_to_returned_files()
         if presumed:
             lineage.disown_all(db)
-        totals.recount(db)
-        spaces.recount(db)
         retention.start_afresh(db)
-        spaces.restart_logs(db)
+        placing.count_again(db)
         lost = (look(db)[0] - stored) | (verification.of_several_frames(db) - with_blobs)
         changes.outcome.lost = sorted(lost)
         changes.outcome.damaged = damaged + len(unseen)
@@ -152,7 +159,9 @@ def _read(vault: Vault, ids: set[bytes], progress: Progress) -> tuple[list[_Uplo
             modified_at=as_moment(contents.modified_at) if contents.modified_at else None,
             first_id=contents.first_id,
         )
-        return _Upload(version, contents.space_id, path or (contents.file_id.hex(),))
+        return _Upload(
+            version, contents.space_id, path or (contents.file_id.hex(),), version.created_at
+        )
 
     found = []
     progress.begin("Reading manifests", len(ids))
@@ -173,6 +182,8 @@ class _Changes:
         self._standing = standing
         self._older: dict[bytes, str] = {}
         """The files whose current version is not their latest, and why."""
+        self._guessed: set[bytes] = set()
+        """The files whose current version stands in for one that is gone."""
         self._set_aside_from: dict[bytes, TreePath] = {}
         self._placed: dict[bytes, _Upload] = {}
         """The files that were given a path, and the upload whose path it is."""
@@ -191,7 +202,7 @@ class _Changes:
         db, version = self._db, upload.version
         if self.is_rewritten(version, lost):
             return
-        self._require_space(upload.space_id)
+        self.outcome.new_accounts += placing.require_space(db, self._ring, upload.space_id)
         upload_rows.drop(db, uploads.c.version_id == version.id)
         db.execute(delete(garbage).where(garbage.c.version_id == version.id))
         node = self._node(version.file_id)
@@ -210,12 +221,11 @@ class _Changes:
             versions.CHANGE.run(db, version=node.version.id, replaced_at=now())
         fields = {"version_id": version.id, "modified_at": version.shown_time}
         self._change(version.file_id, space_id=upload.space_id, **fields)
-        edit = Edit(db, self._ring, whole_space(upload.space_id))
-        edit.space = edit.space._replace(quota=None)
+        edit = placing.editing(db, self._ring, upload.space_id)
         if edit.path_of(version.file_id) != upload.path:
             self._change(version.file_id, parent_id=None, name_hash=None, sealed_name=None)
             db.execute(delete(trash).where(trash.c.node_id == version.file_id))
-            self._place(edit, version, upload.path)
+            self._place(edit, upload)
             self._placed[version.file_id] = upload
 
     def forget(self, gone: dict[bytes, str], but_of: set[bytes]) -> None:
@@ -238,6 +248,20 @@ class _Changes:
                 is_newest = version_rows.c.id == newest.id
                 db.execute(update(version_rows).where(is_newest).values(replaced_at=None))
                 self._older[file_id] = "the version that was current is gone"
+                self._guessed.add(file_id)
+
+    def choose_versions(self, recorded: dict[bytes, replay.Current]) -> None:
+        """Make the version current that a revocation names, unless an upload came after that."""
+        for file_id, (at, version_id) in recorded.items():
+            node = self._node(file_id)
+            if node is None or node.version is None or node.version.created_at > at:
+                continue
+            if placing.make_current(self._db, file_id, version_id):
+                self._older.pop(file_id, None)
+                self._guessed.discard(file_id)
+            else:
+                self._guessed.add(file_id)
+        self.outcome.ended_links += placing.end_links_that_show(self._db, self._ring, self._guessed)
 
     def note_displaced(self) -> None:
         """Note the displaced files. Call it last, since a later upload may move or drop one."""
@@ -271,7 +295,7 @@ class _Changes:
             links[node_id].append((link_id, max(times)))
         latest = max((until for each in links.values() for _, until in each), default=0)
         ended: dict[bytes, inventory.Place | None] = {}
-        for file_id, (version, space_id, _) in self._placed.items():
+        for file_id, (version, space_id, *_) in self._placed.items():
             if version.created_at >= latest:
                 continue
             file = Tree(db, self._ring, whole_space(space_id)).locate(file_id)
@@ -297,42 +321,23 @@ class _Changes:
     def _change(self, node_id: bytes, **fields: object) -> None:
         self._db.execute(update(nodes).where(nodes.c.id == node_id).values(fields))
 
-    def _place(self, edit: Edit, version: Version, path: TreePath) -> None:
-        """The edit is never finished, since totals and logs are made anew at the end."""
+    def _place(self, edit: Edit, upload: _Upload) -> None:
+        version, path = upload.version, upload.path
         self._set_aside_from.pop(version.file_id, None)
         try:
             other, missing = edit.descend(edit.root, path)
-            if other.version and self._gives_way(other, version):
+            if other.version and self._gives_way(other, upload):
                 edit.detach(other)
                 self._set_aside(edit, other.id, path[: len(path) - len(missing)])
-                # The move counts as before this upload, so the file's later uploads still count.
-                self._change(other.id, moved_at=other.moved_at or None)
-            _attach(edit, version.file_id, path)
+            placing.attach_at(edit, version.file_id, path)
         except (ConflictError, MisplacedError):
             self._set_aside(edit, version.file_id, path)
         self._change(version.file_id, moved_at=None)
 
-    def _gives_way(self, other: Item, upload: Version) -> bool:
+    def _gives_way(self, other: Item, upload: _Upload) -> bool:
         is_standing = other.version is not None and other.version.id in self._standing
-        return not is_standing and other.changed_at <= upload.created_at
+        return not is_standing and other.changed_at <= upload.placed_at
 
     def _set_aside(self, edit: Edit, file_id: bytes, path: TreePath) -> None:
         self._set_aside_from[file_id] = path
-        try:
-            _attach(edit, file_id, (_LOST_AND_FOUND, file_id.hex(), path[-1]))
-        except (ConflictError, MisplacedError):
-            _attach(edit, file_id, (f"{_LOST_AND_FOUND} {file_id.hex()} {now()}", path[-1]))
-
-    def _require_space(self, space_id: bytes) -> None:
-        """Create a missing space. Its owner is unknown, so it gets an account with no password."""
-        db = self._db
-        if db.scalar(select(space_rows.c.id).where(space_rows.c.id == space_id)) is None:
-            name = f"recovered-{space_id.hex()[:12]}"
-            spaces.create(db, None, space_id)
-            row = {"id": space_id, "home_id": space_id, "name": name, "password_hash": "!"}
-            ACCOUNTS.insert(db, self._ring, is_admin=False, created_at=now(), **row)
-            self.outcome.new_accounts.append(name)
-
-
-def _attach(edit: Edit, file_id: bytes, path: TreePath) -> None:
-    edit.attach(Item(file_id, "", None), edit.make_folders(edit.root, path[:-1]), path[-1])
+        placing.set_aside(edit, file_id, path[-1])

@@ -49,8 +49,13 @@ def recover(settings: Settings, out: Path, progress: Progress) -> Summary:
     vault = Vault(objects, master.unlock_newest(objects, settings).ring)
     progress.tell(f"Reading the store in {objects.where}.")
     durable.make_folder(out)
-    with rebuild.in_scratch(vault, out, progress) as scratch, verification.cpu_alone() as cpu:
+    with (
+        rebuild.in_scratch(vault, out, progress, is_served=False) as scratch,
+        verification.cpu_alone() as cpu,
+    ):
         catalogue, summary = scratch.catalogue, Summary(scratch.snapshot, scratch.outcome.damaged)
+        for note in scratch.replayed.notes:
+            progress.found(note)
         output = OutputFolder(out, scratch.folder)
         for path in catalogue.read_now(partial(_folders, vault.ring)):
             output.make_folder(path)

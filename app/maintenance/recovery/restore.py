@@ -6,16 +6,14 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from app.access import revocations
-from app.access.revocations import Replayed
 from app.db import dump, spaces, upload_rows
-from app.db.catalogue import Catalogue
 from app.db.schema import uploads
 from app.fs import retention
 from app.maintenance import catalogue_check, inventory, startup, verification
 from app.maintenance.progress import Progress, in_parallel
 from app.maintenance.recovery import lineage
 from app.maintenance.recovery.backup import open_backup
+from app.maintenance.replay import Replayed, replay
 from app.runtime.errors import DamagedError, StartError
 from app.runtime.settings import Settings
 from app.store import backends, deletions, places, revocation_records, snapshots
@@ -29,6 +27,7 @@ class Summary(NamedTuple):
     versions: int
     damaged: int
     revocations: int
+    new_accounts: list[str]
     had_store: bool
     """Whether the place held what was left of the store, with its later revocations."""
 
@@ -53,7 +52,8 @@ def restore(settings: Settings, place: str, snapshot: str | None, progress: Prog
                 rings.add(objects, sealed_ring)
             startup.make_private(catalogue)
             catalogue.write_now(lambda db: load(db, backup, head))
-            replayed = revoke_again(catalogue, vault, progress)
+            replayed = replay(catalogue, vault)
+            report(replayed, progress)
             catalogue.read_now(lambda db: snapshots.take(vault, db))
             deletions.drop_all(objects)  # The versions that they name may be back.
         damaged = catalogue_check.report(catalogue, vault, progress)
@@ -61,14 +61,16 @@ def restore(settings: Settings, place: str, snapshot: str | None, progress: Prog
             name = inventory.label(catalogue, vault.ring, version_id)
             progress.found(f"damaged: {name}: {problem.detail}")
     damaged += len(problems) + passed_over + len(replayed.damaged)
-    return Summary(head, len(ids), damaged, replayed.applied, own is not None)
+    return Summary(
+        head, len(ids), damaged, replayed.applied, replayed.new_accounts, own is not None
+    )
 
 
-def revoke_again(catalogue: Catalogue, vault: Vault, progress: Progress) -> Replayed:
-    replayed = revocations.replay(catalogue, vault)
+def report(replayed: Replayed, progress: Progress) -> None:
+    for line in (*replayed.notes, *replayed.ended_links):
+        progress.found(line)
     for key in replayed.damaged:
         progress.found(f"damaged: {revocation_records.about_damage(key)}")
-    return replayed
 
 
 def _choose(backup: Vault, name: str | None, progress: Progress) -> tuple[Head, int]:
