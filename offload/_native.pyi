@@ -2,8 +2,8 @@
 
 Every function raises ValueError for an inconsistent argument, and may be called from many
 threads at once. All but the briefest calls release the GIL. Buffers must be contiguous and
-must not change during a call, and none is ever modified. `threads` is the most cores that a
-call may use. `portable` turns off the AVX2 and NEON paths of DES, SEAL and GHASH.
+must not change during a call, and only a `keystream` is ever modified. `threads` is the most
+cores that a call may use. `portable` turns off the AVX2 and NEON paths of DES, SEAL and GHASH.
 """
 
 from collections.abc import Sequence
@@ -13,6 +13,9 @@ _Buffer: TypeAlias = bytes | bytearray | memoryview
 
 class BadFrame(Exception):
     """`args[0]` is the lowest frame number with an unexpected length header or a wrong tag."""
+
+class WrongKeystream(Exception):
+    """`args[0]` is the lowest frame number whose keystream does not match its digest."""
 
 def seal(
     suite: int,
@@ -42,6 +45,46 @@ def open(
     portable: bool,
 ) -> tuple[bytes, int]:
     """Reverse `seal` for `length` bytes of plaintext, or raise BadFrame."""
+
+def seal_with(
+    suite: int,
+    keys: bytes,
+    first: int,
+    last: bool,
+    pieces: Sequence[_Buffer],
+    checksum: bool,
+    threads: int,
+    keystream: bytearray | memoryview,
+    digest_key: bytes,
+    digests: _Buffer,
+) -> tuple[bytes, int]:
+    """Do as `seal` for 3-DES or SEAL, with keystream that was made elsewhere.
+
+    `keystream` has 65,536 bytes for each frame. Its last frame may be shorter than that, but not
+    shorter than the batch's. `digests` has 16 bytes for each frame: the AES-256-GCM tag, under
+    `digest_key` and the frame's nonce, with no associated data and with the frame's whole keystream
+    as the ciphertext. Raises WrongKeystream if one differs.
+
+    Unless it raises ValueError, the call leaves `keystream` all zeros.
+    """
+
+def open_with(
+    suite: int,
+    keys: bytes,
+    first: int,
+    last: bool,
+    length: int,
+    stored: _Buffer,
+    checksum: bool,
+    threads: int,
+    keystream: bytearray | memoryview,
+    digest_key: bytes,
+    digests: _Buffer,
+) -> tuple[bytes, int]:
+    """Do as `open`, with keystream as for `seal_with`. WrongKeystream comes before BadFrame."""
+
+def keystream_matches(suite: int, keys: bytes, frame: int, keystream: _Buffer) -> bool:
+    """Say whether `keystream`, of at most 65,536 bytes, is the start of that frame's keystream."""
 
 def bare(
     suite: int, key: bytes, nonce: bytes, data: _Buffer, aad: bytes, threads: int, portable: bool

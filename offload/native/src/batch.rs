@@ -1,22 +1,19 @@
-//! A run of frames within one epoch: its checked shape, and the division of its work.
+//! Sealing and opening a batch of frames, on one core or several.
 
 use std::mem::MaybeUninit;
 
 use crc32fast::Hasher;
 
-use crate::buffer::Cursor;
-use crate::error::{BadFrame, Invalid, require};
-use crate::frame::{EPOCH_FRAMES, Epoch, FRAME, Frame, OVERHEAD};
+use crate::error::{BadFrame, Invalid};
+use crate::frame::Epoch;
 use crate::isa::Isa;
 use crate::pool;
+use crate::shape::Shape;
 use crate::suite::Suite;
 
 pub struct Batch {
-    suite: Suite,
+    shape: Shape,
     epoch: Epoch,
-    first: u64,
-    last: bool,
-    len: usize,
 }
 
 impl Batch {
@@ -29,27 +26,14 @@ impl Batch {
         len: usize,
         isa: Isa,
     ) -> Result<Self, Invalid> {
-        let room = (EPOCH_FRAMES - first % EPOCH_FRAMES) as usize * FRAME;
-        require(len <= room, "the batch crosses an epoch")?;
-        require(
-            last || len.is_multiple_of(FRAME),
-            "only a blob's last frame may be short",
-        )?;
-        require(
-            len > 0 || (last && first == 0),
-            "only an empty blob has an empty frame",
-        )?;
         Ok(Self {
-            suite,
+            shape: Shape::new(suite, first, last, len)?,
             epoch: Epoch::new(suite, keys, isa)?,
-            first,
-            last,
-            len,
         })
     }
 
     pub fn stored_len(&self) -> usize {
-        self.suite.ciphertext_len(self.len) + self.frame_count() * OVERHEAD
+        self.shape.stored_len()
     }
 
     /// Seals the concatenation of `pieces`, filling `out`. Returns the plaintext's CRC-32, or 0
@@ -61,17 +45,8 @@ impl Batch {
         checksum: bool,
         threads: usize,
     ) -> u32 {
-        assert_eq!(out.len(), self.stored_len());
-        let mut cursor = Cursor::new(pieces);
-        let jobs = self
-            .frames()
-            .zip(out.chunks_mut(FRAME + OVERHEAD))
-            .map(|(frame, out)| {
-                let plaintext = cursor;
-                cursor.advance(frame.len, |_| {});
-                (frame, plaintext, out)
-            });
-        let threads = self.suite.threads(self.len, threads);
+        let jobs = self.shape.sealing(pieces, out);
+        let threads = self.shape.suite.threads(self.shape.len, threads);
         combine(&pool::map(jobs, threads, |(frame, plaintext, out)| {
             let mut crc = Hasher::new();
             self.epoch
@@ -89,12 +64,8 @@ impl Batch {
         checksum: bool,
         threads: usize,
     ) -> Result<u32, BadFrame> {
-        assert_eq!((stored.len(), out.len()), (self.stored_len(), self.len));
-        // An empty blob has one frame, but its plaintext has no chunks.
-        let mut outs = out.chunks_mut(FRAME);
-        let jobs = self.frames().zip(stored.chunks(FRAME + OVERHEAD));
-        let jobs = jobs.map(|(frame, stored)| (frame, stored, outs.next().unwrap_or_default()));
-        let threads = self.suite.threads(self.len, threads);
+        let jobs = self.shape.opening(stored, out);
+        let threads = self.shape.suite.threads(self.shape.len, threads);
         let crcs = pool::map(jobs, threads, |(frame, stored, out)| {
             let mut crc = Hasher::new();
             self.epoch
@@ -103,22 +74,9 @@ impl Batch {
         });
         Ok(combine(&crcs.into_iter().collect::<Result<Vec<_>, _>>()?))
     }
-
-    fn frame_count(&self) -> usize {
-        self.len.div_ceil(FRAME).max(1)
-    }
-
-    fn frames(&self) -> impl Iterator<Item = Frame> {
-        let count = self.frame_count();
-        (0..count).map(move |index| Frame {
-            len: FRAME.min(self.len - index * FRAME),
-            last: self.last && index + 1 == count,
-            number: self.first + index as u64,
-        })
-    }
 }
 
-fn combine(crcs: &[Hasher]) -> u32 {
+pub fn combine(crcs: &[Hasher]) -> u32 {
     let mut whole = Hasher::new();
     crcs.iter().for_each(|crc| whole.combine(crc));
     whole.finalize()

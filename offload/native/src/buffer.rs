@@ -72,3 +72,9 @@ pub fn xor(data: &mut [u8], mask: &[u8]) {
         *byte ^= mask;
     }
 }
+
+/// Zeroes `secret` at the speed of `memset`, even if nothing reads it afterwards.
+pub fn wipe(secret: &mut [u8]) {
+    secret.fill(0);
+    zeroize::optimization_barrier(secret);
+}

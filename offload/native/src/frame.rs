@@ -15,7 +15,7 @@ use crate::suite::Suite;
 /// Plaintext bytes in every frame but a blob's last.
 pub const FRAME: usize = 65536;
 pub const EPOCH_FRAMES: u64 = 64;
-const HEADER: usize = 16;
+pub const HEADER: usize = 16;
 pub const OVERHEAD: usize = HEADER + size_of::<Tag>();
 
 /// What a length header says.
@@ -27,15 +27,23 @@ pub struct Frame {
 }
 
 impl Frame {
-    fn header(self) -> [u8; HEADER] {
+    pub fn header(self) -> [u8; HEADER] {
         ((self.len as u128) << 96 | u128::from(self.last) << 64 | u128::from(self.number))
             .to_be_bytes()
     }
 
-    fn nonce(self) -> Nonce {
+    pub fn nonce(self) -> Nonce {
         let mut nonce = Nonce::default();
         nonce[4..].copy_from_slice(&self.number.to_be_bytes());
         nonce
+    }
+
+    /// The ciphertext and the tag of a stored frame, if it begins with this frame's header.
+    pub fn parse(self, stored: &[u8]) -> Result<(&[u8], &Tag), BadFrame> {
+        stored
+            .strip_prefix(&self.header())
+            .and_then(<[u8]>::split_last_chunk)
+            .ok_or(BadFrame(self.number))
     }
 
     fn cbc_iv(self, iv_key: &Aes) -> [u8; 16] {
@@ -45,8 +53,16 @@ impl Frame {
         iv
     }
 
-    fn offset_in_epoch(self) -> usize {
+    pub fn offset_in_epoch(self) -> usize {
         (self.number % EPOCH_FRAMES) as usize * FRAME
+    }
+}
+
+/// An epoch's cipher key, MAC key and IV key, each in a field of 32 bytes.
+pub fn split_keys(keys: &[u8]) -> Result<[&[u8; 32]; 3], Invalid> {
+    match keys.as_chunks() {
+        ([cipher_key, mac_key, iv_key], []) => Ok([cipher_key, mac_key, iv_key]),
+        _ => Err(Invalid("an epoch's keys are 96 bytes")),
     }
 }
 
@@ -70,11 +86,8 @@ pub struct Epoch {
 }
 
 impl Epoch {
-    /// `keys` holds the cipher key, the MAC key and the IV key, each in a field of 32 bytes.
     pub fn new(suite: Suite, keys: &[u8], isa: Isa) -> Result<Self, Invalid> {
-        let ([cipher_key, mac_key, iv_key], []) = keys.as_chunks::<32>() else {
-            return Err(Invalid("an epoch's keys are 96 bytes"));
-        };
+        let [cipher_key, mac_key, iv_key] = split_keys(keys)?;
         let gmac = || Box::new(Gmac::new(mac_key, isa));
         let construction = match Cipher::new(suite, &cipher_key[..suite.key_len()], isa)? {
             Cipher::Aead(aead) => Construction::Aead(aead),
@@ -134,10 +147,7 @@ impl Epoch {
         crc: Option<&mut Hasher>,
     ) -> Result<(), BadFrame> {
         let header = frame.header();
-        let (ciphertext, tag) = stored
-            .strip_prefix(&header)
-            .and_then(<[u8]>::split_last_chunk)
-            .ok_or(BadFrame(frame.number))?;
+        let (ciphertext, tag) = frame.parse(stored)?;
         let mut out = Writer::new(out);
         if ciphertext.len() == frame.len {
             self.decrypt(frame, &header, out.push(ciphertext), tag)?;

@@ -19,7 +19,9 @@ mod pool;
 mod python;
 pub mod records;
 pub mod seal;
+pub mod shape;
 pub mod suite;
 #[cfg(test)]
 mod tests;
 pub mod texts;
+pub mod twin;

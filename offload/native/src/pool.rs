@@ -9,6 +9,14 @@ use std::sync::{Arc, Mutex, RwLock};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
+/// Work shorter than this takes about as long as waking another core for it.
+const MICROS_PER_THREAD: usize = 200;
+
+/// How many cores, of at most `limit`, pay their way on `micros` of work.
+pub fn threads_for(micros: usize, limit: usize) -> usize {
+    (micros / MICROS_PER_THREAD).min(limit).max(1)
+}
+
 /// Runs `work` on every job, on at most `threads` cores, and returns the results in order.
 pub fn map<J: Send, R: Send>(
     jobs: impl Iterator<Item = J>,

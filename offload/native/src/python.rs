@@ -15,8 +15,10 @@ use crate::error::{self, Invalid, require};
 use crate::isa::Isa;
 use crate::records::{self, OneTimeKey};
 use crate::seal::trial::{self, Trial};
+use crate::shape::Shape;
 use crate::suite::Suite;
 use crate::texts::{self, Opener};
+use crate::twin::{self, Refusal, Twin};
 
 /// Shorter work keeps the GIL: beside a busy thread, getting it back takes 5 ms.
 const BRIEF_MICROS: usize = 20;
@@ -24,12 +26,36 @@ const CRC_BYTES_PER_MICRO: usize = 20_000;
 const RECORD_BYTES_PER_MICRO: usize = 2_000;
 const SORTED_BYTES_PER_MICRO: usize = 200;
 
+const WRONG_STORED_SIZE: &str = "the stored size does not match the length";
+
 create_exception!(
     offload._native,
     BadFrame,
     PyException,
     "A frame has an unexpected length header or a wrong tag. args[0] is its number."
 );
+
+create_exception!(
+    offload._native,
+    WrongKeystream,
+    PyException,
+    "A frame's keystream does not match its digest. args[0] is its number."
+);
+
+impl From<error::WrongKeystream> for PyErr {
+    fn from(error::WrongKeystream(number): error::WrongKeystream) -> Self {
+        WrongKeystream::new_err(number)
+    }
+}
+
+impl From<Refusal> for PyErr {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Keystream(error) => error.into(),
+            Refusal::Frame(error) => error.into(),
+        }
+    }
+}
 
 impl From<Invalid> for PyErr {
     fn from(Invalid(message): Invalid) -> Self {
@@ -89,6 +115,27 @@ impl Buffer {
             len => unsafe { std::slice::from_raw_parts(self.0.buf_ptr().cast(), len) },
         }
     }
+
+    /// The bytes, for writing. `inputs` are all the other buffers that the call has borrowed.
+    fn bytes_mut(&mut self, inputs: &[&[u8]]) -> Result<&mut [u8], Invalid> {
+        require(!self.0.readonly(), "the buffer is not writable")?;
+        let own = self.bytes().as_ptr_range();
+        let apart = |input: &&[u8]| {
+            let other = input.as_ptr_range();
+            own.start.max(other.start) >= own.end.min(other.end)
+        };
+        require(inputs.iter().all(apart), "the buffers overlap")?;
+        Ok(match self.0.len_bytes() {
+            0 => &mut [],
+            // SAFETY: as in `bytes`. The exporter allows writing, and no input shares the memory.
+            len => unsafe { std::slice::from_raw_parts_mut(self.0.buf_ptr().cast(), len) },
+        })
+    }
+}
+
+fn total_len(pieces: &[&[u8]]) -> usize {
+    let lengths = pieces.iter().map(|piece| piece.len());
+    lengths.fold(0, usize::saturating_add)
 }
 
 /// Runs `work`, which should take about `micros`, without the GIL unless it is brief.
@@ -136,10 +183,7 @@ fn seal<'py>(
     portable: bool,
 ) -> PyResult<(Bound<'py, PyBytes>, u32)> {
     let pieces: Vec<&[u8]> = pieces.iter().map(Buffer::bytes).collect();
-    let length = pieces
-        .iter()
-        .map(|piece| piece.len())
-        .fold(0, usize::saturating_add);
+    let length = total_len(&pieces);
     let batch = Batch::new(suite, keys, first, last, length, isa(portable))?;
     new_bytes(py, batch.stored_len(), |out| {
         Ok(run(py, suite.micros(length), || {
@@ -165,15 +209,84 @@ fn open<'py>(
 ) -> PyResult<(Bound<'py, PyBytes>, u32)> {
     let stored = stored.bytes();
     let batch = Batch::new(suite, keys, first, last, length, isa(portable))?;
-    require(
-        stored.len() == batch.stored_len(),
-        "the stored size does not match the length",
-    )?;
+    require(stored.len() == batch.stored_len(), WRONG_STORED_SIZE)?;
     new_bytes(py, length, |out| {
         Ok(run(py, suite.micros(length), || {
             batch.open(stored, out, checksum, threads)
         })?)
     })
+}
+
+/// Seal a batch with keystream that was made elsewhere, and wipe that keystream.
+#[pyfunction]
+#[expect(clippy::too_many_arguments, reason = "the Python signature")]
+fn seal_with<'py>(
+    py: Python<'py>,
+    #[pyo3(from_py_with = to_suite)] suite: Suite,
+    keys: &[u8],
+    #[pyo3(from_py_with = unsigned)] first: u64,
+    last: bool,
+    pieces: Vec<Buffer>,
+    checksum: bool,
+    #[pyo3(from_py_with = to_threads)] threads: usize,
+    mut keystream: Buffer,
+    digest_key: &[u8],
+    digests: Buffer,
+) -> PyResult<(Bound<'py, PyBytes>, u32)> {
+    let pieces: Vec<&[u8]> = pieces.iter().map(Buffer::bytes).collect();
+    let digests = digests.bytes();
+    let shape = Shape::new(suite, first, last, total_len(&pieces))?;
+    let keystream = keystream.bytes_mut(&[&pieces[..], &[digests]].concat())?;
+    let twin = Twin::new(shape, keys, keystream, digest_key, digests, Isa::best())?;
+    new_bytes(py, shape.stored_len(), |out| {
+        Ok(run(py, twin.micros(), || {
+            twin.seal(&pieces, out, checksum, threads)
+        })?)
+    })
+}
+
+/// Open a batch with keystream that was made elsewhere, and wipe that keystream.
+#[pyfunction]
+#[expect(clippy::too_many_arguments, reason = "the Python signature")]
+fn open_with<'py>(
+    py: Python<'py>,
+    #[pyo3(from_py_with = to_suite)] suite: Suite,
+    keys: &[u8],
+    #[pyo3(from_py_with = unsigned)] first: u64,
+    last: bool,
+    #[pyo3(from_py_with = unsigned)] length: usize,
+    stored: Buffer,
+    checksum: bool,
+    #[pyo3(from_py_with = to_threads)] threads: usize,
+    mut keystream: Buffer,
+    digest_key: &[u8],
+    digests: Buffer,
+) -> PyResult<(Bound<'py, PyBytes>, u32)> {
+    let (stored, digests) = (stored.bytes(), digests.bytes());
+    let shape = Shape::new(suite, first, last, length)?;
+    require(stored.len() == shape.stored_len(), WRONG_STORED_SIZE)?;
+    let keystream = keystream.bytes_mut(&[stored, digests])?;
+    let twin = Twin::new(shape, keys, keystream, digest_key, digests, Isa::best())?;
+    new_bytes(py, length, |out| {
+        Ok(run(py, twin.micros(), || {
+            twin.open(stored, out, checksum, threads)
+        })?)
+    })
+}
+
+/// Say whether `keystream` is the start of a frame's keystream.
+#[pyfunction]
+fn keystream_matches(
+    py: Python<'_>,
+    #[pyo3(from_py_with = to_suite)] suite: Suite,
+    keys: &[u8],
+    #[pyo3(from_py_with = unsigned)] frame: u64,
+    keystream: Buffer,
+) -> PyResult<bool> {
+    let keystream = keystream.bytes();
+    Ok(run(py, suite.micros(keystream.len()), || {
+        twin::keystream_matches(suite, keys, frame, keystream, Isa::best())
+    })?)
 }
 
 /// Encrypt with the suite's cipher alone, without frames.
@@ -345,7 +458,8 @@ fn has_avx2() -> bool {
 mod _native {
     #[pymodule_export]
     use super::{
-        BadFrame, bare, bare_frames, crc32, derive, has_avx2, mac, open, open_record, open_texts,
-        seal, seal_lanes, seal_record, seal_trial, sort_texts,
+        BadFrame, WrongKeystream, bare, bare_frames, crc32, derive, has_avx2, keystream_matches,
+        mac, open, open_record, open_texts, open_with, seal, seal_lanes, seal_record, seal_trial,
+        seal_with, sort_texts,
     };
 }

@@ -1,9 +1,7 @@
 //! The cipher suites: their numbers, their sizes and roughly what they cost.
 
 use crate::error::Invalid;
-
-/// Work shorter than this takes about as long as waking another core for it.
-const MICROS_PER_THREAD: usize = 200;
+use crate::pool;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Suite {
@@ -62,6 +60,6 @@ impl Suite {
 
     /// How many cores, of at most `limit`, pay their way on `len` bytes.
     pub fn threads(self, len: usize, limit: usize) -> usize {
-        (self.micros(len) / MICROS_PER_THREAD).min(limit).max(1)
+        pool::threads_for(self.micros(len), limit)
     }
 }

@@ -39,7 +39,16 @@ impl Gmac {
     pub fn tag(&self, nonce: &Nonce, header: &[u8; 16], body: &[u8]) -> Tag {
         let bits = 8 * (header.len() + body.len()) as u128;
         let hash = self.ghash.of(&[header, body, &(bits << 64).to_be_bytes()]);
+        self.encrypt(nonce, hash)
+    }
 
+    /// The GCM tag of `ciphertext`, with no associated data.
+    pub fn tag_of_ciphertext(&self, nonce: &Nonce, ciphertext: &[u8]) -> Tag {
+        let bits = 8 * ciphertext.len() as u128;
+        self.encrypt(nonce, self.ghash.of(&[ciphertext, &bits.to_be_bytes()]))
+    }
+
+    fn encrypt(&self, nonce: &Nonce, hash: Block) -> Tag {
         let mut tag = aes::Block::default();
         tag[..12].copy_from_slice(nonce);
         tag[15] = 1;
