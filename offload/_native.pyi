@@ -3,7 +3,8 @@
 Every function raises ValueError for an inconsistent argument, and may be called from many
 threads at once. All but the briefest calls release the GIL. Buffers must be contiguous and
 must not change during a call, and only a `keystream` is ever modified. `threads` is the most
-cores that a call may use. `portable` turns off the AVX2 and NEON paths of DES, SEAL and GHASH.
+cores that a call may use. `portable` turns off the kernels for AVX2, AVX-512 and NEON, and takes
+AES-GCM and ChaCha20-Poly1305 from `ring`.
 """
 
 from collections.abc import Sequence
@@ -44,7 +45,10 @@ def open(
     threads: int,
     portable: bool,
 ) -> tuple[bytes, int]:
-    """Reverse `seal` for `length` bytes of plaintext, or raise BadFrame."""
+    """Reverse `seal` for `length` bytes of plaintext, or raise BadFrame.
+
+    `stored` is copied first, unless it is `bytes` or a view of `bytes`.
+    """
 
 def seal_with(
     suite: int,
@@ -146,5 +150,5 @@ def sort_texts(columns: Sequence[bytes]) -> bytes:
     A column holds its texts, each followed by a zero byte. Later columns settle ties.
     """
 
-def has_avx2() -> bool:
-    """Say whether DES and SEAL use AVX2 on this machine."""
+def instruction_set(portable: bool) -> str:
+    """Name the widest that the kernels use: "AVX-512", "AVX2", "NEON" or "portable"."""

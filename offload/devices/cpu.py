@@ -32,7 +32,7 @@ class CpuDevice(Device):
         self.concurrency = threads or usable_cores()
         self._portable = portable
         _keep_buffers_mapped()
-        kernels = "AVX2" if _native.has_avx2() and not portable else "portable"
+        kernels = _native.instruction_set(portable)
         self.detail = f"native, {kernels} kernels, {self.concurrency} threads"
 
     def run(self, batch: Batch) -> Output:

@@ -2,8 +2,11 @@
 
 use std::mem::MaybeUninit;
 
+use crate::aead::{Aead, Text};
+use crate::aes::{self, Aes, Lane};
 use crate::buffer::Writer;
-use crate::cipher::{Aead, Aes, Cipher, Nonce, Stream, Tag};
+use crate::ccm::{Ccm, Message};
+use crate::cipher::{Cipher, Nonce, Stream, Tag};
 use crate::error::{Invalid, require};
 use crate::frame::FRAME;
 use crate::isa::Isa;
@@ -19,7 +22,12 @@ pub struct Bare<'a> {
 
 enum Mode<'a> {
     Aead {
-        aead: Aead,
+        aead: Box<dyn Aead>,
+        nonce: Nonce,
+        aad: &'a [u8],
+    },
+    Ccm {
+        ccm: Ccm,
         nonce: Nonce,
         aad: &'a [u8],
     },
@@ -49,6 +57,11 @@ impl<'a> Bare<'a> {
                 nonce: sized(nonce)?,
                 aad,
             },
+            Cipher::Ccm(ccm) => Mode::Ccm {
+                ccm,
+                nonce: sized(nonce)?,
+                aad,
+            },
             _ if !aad.is_empty() => return Err(Invalid("the suite takes no associated data")),
             Cipher::Cbc(aes) => {
                 require(data.len().is_multiple_of(16), "CBC takes whole blocks")?;
@@ -73,7 +86,7 @@ impl<'a> Bare<'a> {
 
     pub fn output_len(&self) -> usize {
         match self.mode {
-            Mode::Aead { .. } => self.data.len() + size_of::<Tag>(),
+            Mode::Aead { .. } | Mode::Ccm { .. } => self.data.len() + size_of::<Tag>(),
             _ => self.data.len(),
         }
     }
@@ -81,13 +94,21 @@ impl<'a> Bare<'a> {
     /// Fills `out`, and panics unless it is `output_len` bytes. Only a keystream can use threads.
     pub fn encrypt(&self, out: &mut [MaybeUninit<u8>], threads: usize) -> Result<(), Invalid> {
         assert_eq!(out.len(), self.output_len());
+        let (out, tag) = out.split_at_mut(self.data.len());
         match &self.mode {
             Mode::Aead { aead, nonce, aad } => {
-                let mut out = Writer::new(out);
-                let tag = aead.seal(nonce, aad, out.push(self.data))?;
-                out.push(&tag);
+                Writer::copy(
+                    &aead.seal(nonce, aad, Text::OutOfPlace(self.data, out))?,
+                    tag,
+                );
             }
-            Mode::Cbc { aes, iv } => aes.encrypt_cbc(iv, Writer::new(out).push(self.data)),
+            Mode::Ccm { ccm, nonce, aad } => {
+                let message = Message::new(*nonce, aad, Writer::copy(self.data, out))?;
+                Writer::copy(&ccm.encrypt(&mut [message])[0], tag);
+            }
+            Mode::Cbc { aes, iv } => {
+                aes.encrypt_cbc(&mut [Lane::new(*iv, Writer::copy(self.data, out))])
+            }
             Mode::Stream { stream, start } => {
                 let jobs = self
                     .data
@@ -96,7 +117,7 @@ impl<'a> Bare<'a> {
                     .enumerate();
                 let threads = self.suite.threads(self.data.len(), threads);
                 pool::map(jobs, threads, |(index, (data, out))| {
-                    stream.apply(*start, index * FRAME, Writer::new(out).push(data));
+                    stream.apply(*start, index * FRAME, Writer::copy(data, out));
                 });
             }
         }
@@ -113,17 +134,29 @@ pub fn encrypt_frames(
     threads: usize,
 ) -> Result<(), Invalid> {
     assert_eq!(out.len(), data.len());
-    let jobs = data.chunks(FRAME).zip(out.chunks_mut(FRAME)).enumerate();
-    let results = pool::map(jobs, threads, |(index, (data, out))| {
-        let number = (u128::from(first) + index as u128).to_be_bytes();
-        let mut out = Writer::new(out);
-        match cipher {
-            Cipher::Aead(aead) => drop(aead.seal(&sized(&number[4..])?, &[], out.push(data))?),
-            Cipher::Cbc(aes) => {
-                require(data.len().is_multiple_of(16), "CBC takes whole blocks")?;
-                aes.encrypt_cbc(&number, out.push(data));
+    let lanes = match cipher {
+        Cipher::Aead(_) => 1,
+        Cipher::Ccm(_) => aes::LANES,
+        Cipher::Cbc(_) if data.len().is_multiple_of(16) => aes::LANES,
+        Cipher::Cbc(_) => return Err(Invalid("CBC takes whole blocks")),
+        Cipher::Stream(_) => return Err(Invalid("a keystream is one message")),
+    };
+    let numbers = (u128::from(first)..).map(u128::to_be_bytes);
+    let jobs = numbers.zip(data.chunks(FRAME)).zip(out.chunks_mut(FRAME));
+    let results = pool::map_groups(jobs, lanes, threads, |group| {
+        let (mut messages, mut lanes) = (Vec::new(), Vec::new());
+        for ((number, data), out) in group {
+            let nonce = sized(&number[4..])?;
+            match cipher {
+                Cipher::Aead(aead) => drop(aead.seal(&nonce, &[], Text::OutOfPlace(data, out))?),
+                Cipher::Ccm(_) => messages.push(Message::new(nonce, &[], Writer::copy(data, out))?),
+                _ => lanes.push(Lane::new(number, Writer::copy(data, out))),
             }
-            Cipher::Stream(_) => return Err(Invalid("a keystream is one message")),
+        }
+        match cipher {
+            Cipher::Ccm(ccm) => drop(ccm.encrypt(&mut messages)),
+            Cipher::Cbc(aes) => aes.encrypt_cbc(&mut lanes),
+            _ => {}
         }
         Ok(())
     });

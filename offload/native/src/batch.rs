@@ -2,10 +2,9 @@
 
 use std::mem::MaybeUninit;
 
-use crc32fast::Hasher;
-
+use crate::crc::Crc;
+use crate::epoch::Epoch;
 use crate::error::{BadFrame, Invalid};
-use crate::frame::Epoch;
 use crate::isa::Isa;
 use crate::pool;
 use crate::shape::Shape;
@@ -47,10 +46,10 @@ impl Batch {
     ) -> u32 {
         let jobs = self.shape.sealing(pieces, out);
         let threads = self.shape.suite.threads(self.shape.len, threads);
-        combine(&pool::map(jobs, threads, |(frame, plaintext, out)| {
-            let mut crc = Hasher::new();
-            self.epoch
-                .seal(frame, plaintext, out, checksum.then_some(&mut crc));
+        let lanes = self.epoch.lanes_for_sealing();
+        Crc::join(pool::map_groups(jobs, lanes, threads, |group| {
+            let mut crc = Crc::new(checksum);
+            self.epoch.seal(group, &mut crc);
             crc
         }))
     }
@@ -66,18 +65,11 @@ impl Batch {
     ) -> Result<u32, BadFrame> {
         let jobs = self.shape.opening(stored, out);
         let threads = self.shape.suite.threads(self.shape.len, threads);
-        let crcs = pool::map(jobs, threads, |(frame, stored, out)| {
-            let mut crc = Hasher::new();
-            self.epoch
-                .open(frame, stored, out, checksum.then_some(&mut crc))?;
-            Ok(crc)
+        let lanes = self.epoch.lanes_for_opening();
+        let crcs = pool::map_groups(jobs, lanes, threads, |group| {
+            let mut crc = Crc::new(checksum);
+            self.epoch.open(group, &mut crc).map(|()| crc)
         });
-        Ok(combine(&crcs.into_iter().collect::<Result<Vec<_>, _>>()?))
+        crcs.into_iter().collect::<Result<_, _>>().map(Crc::join)
     }
-}
-
-pub fn combine(crcs: &[Hasher]) -> u32 {
-    let mut whole = Hasher::new();
-    crcs.iter().for_each(|crc| whole.combine(crc));
-    whole.finalize()
 }

@@ -20,6 +20,26 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// The next `len` bytes, if one piece holds them all.
+    pub fn peek(&self, len: usize) -> Option<&'a [u8]> {
+        let mut pieces = [&self.current].into_iter().chain(self.later);
+        pieces.find(|piece| !piece.is_empty())?.get(..len)
+    }
+
+    /// Takes `len` bytes, which must exist. They are joined in `scratch` if they span pieces.
+    pub fn take<'s>(&mut self, len: usize, scratch: &'s mut [MaybeUninit<u8>]) -> &'s [u8]
+    where
+        'a: 's,
+    {
+        if let Some(bytes) = self.peek(len) {
+            self.advance(len, |_| {});
+            return bytes;
+        }
+        let mut joined = Writer::new(scratch);
+        self.advance(len, |run| _ = joined.push(run));
+        joined.into_written()
+    }
+
     /// Passes over `len` bytes, which must exist, showing each run of them to `visit`.
     pub fn advance(&mut self, mut len: usize, mut visit: impl FnMut(&[u8])) {
         while len > 0 {
@@ -45,6 +65,13 @@ impl<'a> Writer<'a> {
         Self { memory, filled: 0 }
     }
 
+    /// Copies `bytes` to the start of `memory`, and returns the copy.
+    pub fn copy(bytes: &[u8], memory: &'a mut [MaybeUninit<u8>]) -> &'a mut [u8] {
+        let mut writer = Self::new(memory);
+        writer.push(bytes);
+        writer.into_written()
+    }
+
     /// Appends `bytes`, which must fit, and returns the copy.
     pub fn push(&mut self, bytes: &[u8]) -> &mut [u8] {
         let start = self.filled;
@@ -56,13 +83,22 @@ impl<'a> Writer<'a> {
             unsafe { strip.as_ptr().copy_to_nonoverlapping(target, strip.len()) };
             self.filled += strip.len();
         }
-        &mut self.written()[start..]
+        // SAFETY: the loop has initialised these bytes.
+        unsafe { assume_written(&mut self.memory[start..self.filled]) }
     }
 
-    pub fn written(&mut self) -> &mut [u8] {
+    pub fn into_written(self) -> &'a mut [u8] {
         // SAFETY: `push` has initialised the first `filled` bytes of `memory`.
-        unsafe { std::slice::from_raw_parts_mut(self.memory.as_mut_ptr().cast(), self.filled) }
+        unsafe { assume_written(&mut self.memory[..self.filled]) }
     }
+}
+
+/// # Safety
+///
+/// Every byte of `memory` must have been written.
+pub unsafe fn assume_written(memory: &mut [MaybeUninit<u8>]) -> &mut [u8] {
+    // SAFETY: the layouts are the same, and the caller vouches for the contents.
+    unsafe { std::slice::from_raw_parts_mut(memory.as_mut_ptr().cast(), memory.len()) }
 }
 
 /// XORs the start of `mask` into `data`.

@@ -1,14 +1,20 @@
 //! Strongroom's CPU ciphers: one call seals or opens a batch of frames.
 //!
-//! Each layer uses only those after it: `python`; `batch` and `bare`; `frame`; `cipher` and
-//! `gmac`; `des` and `seal`. `docs/internals/cpu-kernels.md` explains the design. Beside them,
-//! `records` seals small records, and `texts` opens and sorts many of them at once.
+//! Each layer uses only those after it: `python`; `batch`, `twin` and `bare`; `epoch`; `shape`;
+//! `frame`; `cipher`; `aead`, `ccm`, `des` and `seal`; `aes`; `gmac`; `vector`.
+//! `docs/internals/cpu-kernels.md` explains the design. Beside them, `records` seals small records,
+//! and `texts` opens and sorts many of them at once.
 
+mod aead;
+mod aes;
 pub mod bare;
 pub mod batch;
 mod buffer;
+mod ccm;
 mod cipher;
+mod crc;
 mod des;
+mod epoch;
 pub mod error;
 mod frame;
 mod gmac;
@@ -25,3 +31,5 @@ pub mod suite;
 mod tests;
 pub mod texts;
 pub mod twin;
+#[cfg(target_arch = "x86_64")]
+mod vector;

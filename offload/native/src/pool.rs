@@ -42,6 +42,22 @@ pub fn map<J: Send, R: Send>(
         .collect()
 }
 
+/// Runs `work` on even groups of at most `most` jobs. Makes a group for each thread if it can.
+pub fn map_groups<J: Send, R: Send>(
+    jobs: impl Iterator<Item = J>,
+    most: usize,
+    threads: usize,
+    work: impl Fn(Vec<J>) -> R + Sync,
+) -> Vec<R> {
+    let mut jobs = jobs.collect::<Vec<_>>().into_iter();
+    let count = jobs.len().div_ceil(most).max(threads).min(jobs.len());
+    let groups = (1..=count).rev().map(|groups_left| {
+        let size = jobs.len().div_ceil(groups_left);
+        jobs.by_ref().take(size).collect()
+    });
+    map(groups, threads, work)
+}
+
 type Task<'a> = &'a (dyn Fn() + Sync);
 
 /// A guest holds the read lock while it runs the task. Dropping this withdraws the task.

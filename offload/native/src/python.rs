@@ -1,12 +1,13 @@
 //! The module `offload._native`. Its contract is written in `offload/_native.pyi`.
 
+use std::borrow::Cow;
 use std::mem::MaybeUninit;
 
 use pyo3::buffer::PyUntypedBuffer;
 use pyo3::exceptions::{PyException, PyOverflowError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
-use pyo3::{create_exception, ffi};
+use pyo3::types::{PyBytes, PyMemoryView};
+use pyo3::{create_exception, ffi, intern};
 
 use crate::bare::{Bare, encrypt_frames};
 use crate::batch::Batch;
@@ -133,6 +134,40 @@ impl Buffer {
     }
 }
 
+/// Stored frames. A kernel may read them once for the tag and again to decrypt them, so a caller
+/// that changed them meanwhile could have unchecked bytes decrypted.
+struct StoredFrames {
+    buffer: Buffer,
+    is_immutable: bool,
+}
+
+impl FromPyObject<'_, '_> for StoredFrames {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        // A read-only view may be of memory that something else can write. Only `bytes` is safe.
+        let owner = if object.is_exact_instance_of::<PyMemoryView>() {
+            object.getattr(intern!(object.py(), "obj"))?
+        } else {
+            object.to_owned()
+        };
+        Ok(Self {
+            buffer: object.extract()?,
+            is_immutable: owner.is_exact_instance_of::<PyBytes>(),
+        })
+    }
+}
+
+impl StoredFrames {
+    /// Bytes that cannot change: a private copy, if need be.
+    fn snapshot(&self) -> Cow<'_, [u8]> {
+        match self.buffer.bytes() {
+            bytes if self.is_immutable => Cow::Borrowed(bytes),
+            bytes => Cow::Owned(bytes.to_vec()),
+        }
+    }
+}
+
 fn total_len(pieces: &[&[u8]]) -> usize {
     let lengths = pieces.iter().map(|piece| piece.len());
     lengths.fold(0, usize::saturating_add)
@@ -202,17 +237,19 @@ fn open<'py>(
     #[pyo3(from_py_with = unsigned)] first: u64,
     last: bool,
     #[pyo3(from_py_with = unsigned)] length: usize,
-    stored: Buffer,
+    stored: StoredFrames,
     checksum: bool,
     #[pyo3(from_py_with = to_threads)] threads: usize,
     portable: bool,
 ) -> PyResult<(Bound<'py, PyBytes>, u32)> {
-    let stored = stored.bytes();
     let batch = Batch::new(suite, keys, first, last, length, isa(portable))?;
-    require(stored.len() == batch.stored_len(), WRONG_STORED_SIZE)?;
+    require(
+        stored.buffer.bytes().len() == batch.stored_len(),
+        WRONG_STORED_SIZE,
+    )?;
     new_bytes(py, length, |out| {
         Ok(run(py, suite.micros(length), || {
-            batch.open(stored, out, checksum, threads)
+            batch.open(&stored.snapshot(), out, checksum, threads)
         })?)
     })
 }
@@ -255,21 +292,24 @@ fn open_with<'py>(
     #[pyo3(from_py_with = unsigned)] first: u64,
     last: bool,
     #[pyo3(from_py_with = unsigned)] length: usize,
-    stored: Buffer,
+    stored: StoredFrames,
     checksum: bool,
     #[pyo3(from_py_with = to_threads)] threads: usize,
     mut keystream: Buffer,
     digest_key: &[u8],
     digests: Buffer,
 ) -> PyResult<(Bound<'py, PyBytes>, u32)> {
-    let (stored, digests) = (stored.bytes(), digests.bytes());
+    let digests = digests.bytes();
     let shape = Shape::new(suite, first, last, length)?;
-    require(stored.len() == shape.stored_len(), WRONG_STORED_SIZE)?;
-    let keystream = keystream.bytes_mut(&[stored, digests])?;
+    require(
+        stored.buffer.bytes().len() == shape.stored_len(),
+        WRONG_STORED_SIZE,
+    )?;
+    let keystream = keystream.bytes_mut(&[stored.buffer.bytes(), digests])?;
     let twin = Twin::new(shape, keys, keystream, digest_key, digests, Isa::best())?;
     new_bytes(py, length, |out| {
         Ok(run(py, twin.micros(), || {
-            twin.open(stored, out, checksum, threads)
+            twin.open(&stored.snapshot(), out, checksum, threads)
         })?)
     })
 }
@@ -447,10 +487,10 @@ fn sort_texts<'py>(
     Ok(PyBytes::new(py, &rows))
 }
 
-/// Say whether DES and SEAL use AVX2 on this machine.
+/// Name the widest instruction set that the kernels use.
 #[pyfunction]
-fn has_avx2() -> bool {
-    cfg!(target_arch = "x86_64") && Isa::best() != Isa::Portable
+fn instruction_set(portable: bool) -> &'static str {
+    isa(portable).name()
 }
 
 /// Strongroom's CPU ciphers.
@@ -458,8 +498,8 @@ fn has_avx2() -> bool {
 mod _native {
     #[pymodule_export]
     use super::{
-        BadFrame, WrongKeystream, bare, bare_frames, crc32, derive, has_avx2, keystream_matches,
-        mac, open, open_record, open_texts, open_with, seal, seal_lanes, seal_record, seal_trial,
-        seal_with, sort_texts,
+        BadFrame, WrongKeystream, bare, bare_frames, crc32, derive, instruction_set,
+        keystream_matches, mac, open, open_record, open_texts, open_with, seal, seal_lanes,
+        seal_record, seal_trial, seal_with, sort_texts,
     };
 }

@@ -2,15 +2,25 @@
 
 use std::mem::MaybeUninit;
 
-use crate::buffer::Cursor;
+use crate::buffer::{Cursor, Writer};
 use crate::error::{Invalid, require};
-use crate::frame::{EPOCH_FRAMES, FRAME, Frame, OVERHEAD};
+use crate::frame::{EPOCH_FRAMES, FRAME, Frame, OVERHEAD, Stored};
 use crate::suite::Suite;
 
-/// A frame, its plaintext and the room for its stored form.
-pub type Sealing<'a> = (Frame, Cursor<'a>, &'a mut [MaybeUninit<u8>]);
-/// A frame, its stored form and the room for its plaintext.
-pub type Opening<'a> = (Frame, &'a [u8], &'a mut [MaybeUninit<u8>]);
+/// One frame to be sealed. Its header is already written.
+pub struct Sealing<'a> {
+    pub frame: Frame,
+    pub plaintext: Cursor<'a>,
+    pub ciphertext: &'a mut [MaybeUninit<u8>],
+    pub tag: &'a mut [MaybeUninit<u8>],
+}
+
+/// One frame to be opened.
+pub struct Opening<'a> {
+    pub frame: Frame,
+    pub stored: Stored<'a>,
+    pub plaintext: &'a mut [MaybeUninit<u8>],
+}
 
 #[derive(Clone, Copy)]
 pub struct Shape {
@@ -61,7 +71,15 @@ impl Shape {
         self.frames().zip(outs).map(move |(frame, out)| {
             let plaintext = cursor;
             cursor.advance(frame.len, |_| {});
-            (frame, plaintext, out)
+            let (header, out) = out.split_at_mut(frame.header().len());
+            Writer::copy(&frame.header(), header);
+            let (ciphertext, tag) = out.split_at_mut(self.suite.ciphertext_len(frame.len));
+            Sealing {
+                frame,
+                plaintext,
+                ciphertext,
+                tag,
+            }
         })
     }
 
@@ -75,7 +93,11 @@ impl Shape {
         // An empty blob has one frame, but its plaintext has no chunks.
         let mut outs = out.chunks_mut(FRAME);
         let frames = self.frames().zip(stored.chunks(FRAME + OVERHEAD));
-        frames.map(move |(frame, stored)| (frame, stored, outs.next().unwrap_or_default()))
+        frames.map(move |(frame, stored)| Opening {
+            frame,
+            stored: Stored::new(stored),
+            plaintext: outs.next().unwrap_or_default(),
+        })
     }
 
     fn frames(self) -> impl Iterator<Item = Frame> {

@@ -1,6 +1,7 @@
 //! The cipher suites: their numbers, their sizes and roughly what they cost.
 
 use crate::error::Invalid;
+use crate::frame::FRAME;
 use crate::pool;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +54,9 @@ impl Suite {
         len / match self {
             Self::Aes256Gcm | Self::Aes128Gcm => 5000,
             Self::ChaCha20Poly1305 | Self::Seal => 1500,
-            Self::Aes128Cbc | Self::Aes256Cbc | Self::Aes128Ccm => 1000,
+            // Frames of these go in step, but a frame alone is serial.
+            Self::Aes128Cbc | Self::Aes256Cbc | Self::Aes128Ccm if len <= FRAME => 1000,
+            Self::Aes128Cbc | Self::Aes256Cbc | Self::Aes128Ccm => 2500,
             Self::TripleDes => 600,
         }
     }

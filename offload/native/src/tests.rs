@@ -25,12 +25,15 @@ const STORED_DIGESTS: [[u8; 32]; 8] = [
     hex!("2a7d1f45a4e4c6051e7fe81907c3ea7705ff31942c797d7be69267cea7c1dc7a"),
 ];
 
-pub fn paths() -> [Isa; 2] {
-    [Isa::Portable, Isa::best()]
-}
-
 pub fn sha256(data: &[u8]) -> [u8; 32] {
     digest(&SHA256, data).as_ref().try_into().unwrap()
+}
+
+pub fn noise(len: usize) -> Vec<u8> {
+    (0u32..)
+        .flat_map(|index| sha256(&index.to_be_bytes()))
+        .take(len)
+        .collect()
 }
 
 fn suites() -> impl Iterator<Item = Suite> {
@@ -41,7 +44,7 @@ fn pattern(len: usize) -> Vec<u8> {
     (0..len).map(|index| (index % 251) as u8).collect()
 }
 
-fn filled<T>(len: usize, fill: impl FnOnce(&mut [MaybeUninit<u8>]) -> T) -> (Vec<u8>, T) {
+pub fn filled<T>(len: usize, fill: impl FnOnce(&mut [MaybeUninit<u8>]) -> T) -> (Vec<u8>, T) {
     let mut out = vec![MaybeUninit::new(0xee); len];
     let result = fill(&mut out);
     // SAFETY: every byte began initialised.
@@ -57,14 +60,19 @@ fn final_batch(suite: Suite, first: u64, len: usize, isa: Isa) -> Batch {
     Batch::new(suite, &pattern(96), first, true, len, isa).unwrap()
 }
 
-fn seal(batch: &Batch, pieces: &[&[u8]], threads: usize) -> (Vec<u8>, u32) {
+pub fn seal(batch: &Batch, pieces: &[&[u8]], threads: usize) -> (Vec<u8>, u32) {
     filled(batch.stored_len(), |out| {
         batch.seal(pieces, out, true, threads)
     })
 }
 
-fn open(batch: &Batch, stored: &[u8], len: usize) -> Result<(Vec<u8>, u32), BadFrame> {
-    let (plaintext, crc) = filled(len, |out| batch.open(stored, out, true, 4));
+fn open(
+    batch: &Batch,
+    stored: &[u8],
+    len: usize,
+    threads: usize,
+) -> Result<(Vec<u8>, u32), BadFrame> {
+    let (plaintext, crc) = filled(len, |out| batch.open(stored, out, true, threads));
     Ok((plaintext, crc?))
 }
 
@@ -78,7 +86,7 @@ fn bare(suite: Suite, key: &[u8], nonce: &[u8], data: &[u8]) -> Result<Vec<u8>, 
 fn stored_frames_match_other_libraries() {
     let plaintext = pattern(FRAME + 1001);
     for (suite, expected) in suites().zip(STORED_DIGESTS) {
-        for isa in paths() {
+        for isa in Isa::all() {
             let (stored, _) = seal(
                 &final_batch(suite, 65, plaintext.len(), isa),
                 &[&plaintext],
@@ -91,22 +99,85 @@ fn stored_frames_match_other_libraries() {
 
 #[test]
 fn paths_threads_and_pieces_agree_at_every_seam() {
-    let seams = [1, 8, 16, 1024, 2048, 4096, FRAME / 2, FRAME, 9 * FRAME];
+    let seams = [
+        1,
+        8,
+        16,
+        128,
+        256,
+        512,
+        1024,
+        2048,
+        4096,
+        FRAME / 2,
+        FRAME,
+        2 * FRAME,
+    ];
     for suite in suites() {
         for len in seams.into_iter().flat_map(|seam| seam - 1..=seam + 1) {
-            let plaintext = pattern(len);
-            let pieces: Vec<&[u8]> = plaintext.chunks(5003).flat_map(|run| [run, &[]]).collect();
-            let [portable, best] = paths().map(|isa| final_batch(suite, 0, len, isa));
-            let (stored, crc) = seal(&portable, &[&plaintext], 1);
-            assert_eq!(crc, crc32fast::hash(&plaintext));
-            assert!(
-                seal(&best, &pieces, 4) == (stored.clone(), crc),
-                "{suite:?} {len}"
-            );
-            assert!(
-                open(&best, &stored, len) == Ok((plaintext, crc)),
-                "{suite:?} {len}"
-            );
+            assert_paths_agree(suite, &noise(len), 4);
+        }
+    }
+}
+
+#[test]
+fn paths_agree_for_every_number_of_lanes() {
+    let plaintext = noise(17 * FRAME);
+    for suite in [Suite::Aes128Ccm, Suite::Aes128Cbc, Suite::Aes256Cbc] {
+        for frames in (1..=9).chain([17]) {
+            // The last lane is full, a byte or a block short, or less than a block.
+            for missing in [0, 1, 16, FRAME - 5] {
+                assert_paths_agree(suite, &plaintext[..frames * FRAME - missing], 1);
+            }
+        }
+    }
+}
+
+fn assert_paths_agree(suite: Suite, plaintext: &[u8], threads: usize) {
+    let len = plaintext.len();
+    let pieces: Vec<&[u8]> = plaintext.chunks(5003).flat_map(|run| [run, &[]]).collect();
+    let expected = seal(&final_batch(suite, 0, len, Isa::Portable), &[plaintext], 1);
+    let opened = Ok((plaintext.to_vec(), crc32fast::hash(plaintext)));
+    assert_eq!(expected.1, crc32fast::hash(plaintext));
+    for isa in Isa::all() {
+        let (batch, case) = (final_batch(suite, 0, len, isa), (suite, isa, len));
+        assert!(seal(&batch, &pieces, threads) == expected, "{case:?}");
+        assert!(
+            seal(&batch, &[&[], plaintext], threads) == expected,
+            "{case:?}"
+        );
+        assert!(
+            open(&batch, &expected.0, len, threads) == opened,
+            "{case:?}"
+        );
+    }
+}
+
+#[test]
+fn damage_is_found_in_each_lane_on_each_path() {
+    let plaintext = noise(7 * FRAME + 1001);
+    let len = plaintext.len();
+    for suite in [Suite::Aes128Ccm, Suite::Aes256Cbc] {
+        for isa in Isa::all() {
+            let batch = final_batch(suite, 0, len, isa);
+            let (mut stored, _) = seal(&batch, &[&plaintext], 1);
+            // From the last lane back, so that later damage is always there to be named instead.
+            for lane in (0..8).rev() {
+                let start = lane * (FRAME + OVERHEAD);
+                let end = stored.len().min(start + FRAME + OVERHEAD);
+                // The ciphertext's two ends, the tag and, left damaged, the header.
+                for (at, is_mended) in [
+                    (start + 16, true),
+                    (end - 17, true),
+                    (end - 1, true),
+                    (start + 15, false),
+                ] {
+                    stored[at] ^= 1;
+                    let refusal = open(&batch, &stored, len, 1).err();
+                    assert_eq!(refusal, Some(BadFrame(lane as u64)), "{suite:?} {isa:?}");
+                    stored[at] ^= u8::from(is_mended);
+                }
+            }
         }
     }
 }
@@ -118,17 +189,17 @@ fn the_lowest_damaged_frame_is_named() {
         let batch = final_batch(suite, 70, len, Isa::best());
         let (mut stored, _) = seal(&batch, &[&pattern(len)], 1);
         let moved = final_batch(suite, 71, len, Isa::best());
-        assert_eq!(open(&moved, &stored, len).err(), Some(BadFrame(71)));
+        assert_eq!(open(&moved, &stored, len, 4).err(), Some(BadFrame(71)));
 
         let last_body_byte = stored.len() - 17;
         stored[last_body_byte] ^= 1;
-        assert_eq!(open(&batch, &stored, len).err(), Some(BadFrame(79)));
+        assert_eq!(open(&batch, &stored, len, 4).err(), Some(BadFrame(79)));
         // The length, the flags, the number, the ciphertext and the tag.
         for offset in [1, 7, 15, 16, FRAME + OVERHEAD - 1] {
             let mut damaged = stored.clone();
             damaged[3 * (FRAME + OVERHEAD) + offset] ^= 1;
             assert_eq!(
-                open(&batch, &damaged, len).err(),
+                open(&batch, &damaged, len, 4).err(),
                 Some(BadFrame(73)),
                 "{suite:?}"
             );
@@ -199,4 +270,14 @@ fn many_callers_share_the_pool() {
             });
         }
     });
+}
+
+#[test]
+fn groups_are_even_and_keep_every_thread_busy() {
+    let sizes = |jobs, threads| crate::pool::map_groups(0..jobs, 8, threads, |group| group.len());
+    assert_eq!(sizes(0, 2), []);
+    assert_eq!(sizes(1, 2), [1]);
+    assert_eq!(sizes(9, 1), [5, 4]);
+    assert_eq!(sizes(16, 2), [8, 8]);
+    assert_eq!(sizes(16, 3), [6, 5, 5]);
 }

@@ -11,11 +11,11 @@
 //! Everything is inlined, to be compiled with the instruction set of its caller.
 
 use super::BLOCK;
-use super::circuits::{s1, s2, s3, s4, s5, s6, s7, s8};
+use super::circuits;
 use super::schedule::{RoundKey, Schedule};
 use crate::buffer::xor;
 
-const MAX_LANES: usize = 4;
+const MAX_LANES: usize = 8;
 
 pub trait Word: Copy {
     /// A power of two, at most `MAX_LANES`.
@@ -34,6 +34,19 @@ pub trait Word: Copy {
     fn shr(self, bits: usize) -> Self;
     /// Writes the lanes, little-endian, to the start of `out`.
     fn store(self, out: &mut [u8]);
+
+    /// The S-box of that number, counting from 0.
+    #[inline(always)]
+    fn sbox(number: usize, inputs: [Self; 6]) -> [Self; 4] {
+        circuits::sbox(number, inputs)
+    }
+}
+
+/// A word with one instruction for any function of three bits.
+#[cfg(target_arch = "x86_64")]
+pub trait Ternary: Word {
+    /// Bit `4a + 2b + c` of `TABLE`, in each place.
+    fn lut<const TABLE: i32>(a: Self, b: Self, c: Self) -> Self;
 }
 
 /// The initial permutation, as the left and right halves. Bit 1 is the most significant.
@@ -134,14 +147,14 @@ fn pass<W: Word>(schedule: &Schedule, base: u64, keystream: &mut [u8]) {
 /// `left ^= f(right, key)`
 #[inline(always)]
 fn round<W: Word>(left: &mut [W; 32], right: &[W; 32], key: &RoundKey) {
-    permute(left, 0, s1(expand(right, key, 0)));
-    permute(left, 1, s2(expand(right, key, 1)));
-    permute(left, 2, s3(expand(right, key, 2)));
-    permute(left, 3, s4(expand(right, key, 3)));
-    permute(left, 4, s5(expand(right, key, 4)));
-    permute(left, 5, s6(expand(right, key, 5)));
-    permute(left, 6, s7(expand(right, key, 6)));
-    permute(left, 7, s8(expand(right, key, 7)));
+    permute(left, 0, W::sbox(0, expand(right, key, 0)));
+    permute(left, 1, W::sbox(1, expand(right, key, 1)));
+    permute(left, 2, W::sbox(2, expand(right, key, 2)));
+    permute(left, 3, W::sbox(3, expand(right, key, 3)));
+    permute(left, 4, W::sbox(4, expand(right, key, 4)));
+    permute(left, 5, W::sbox(5, expand(right, key, 5)));
+    permute(left, 6, W::sbox(6, expand(right, key, 6)));
+    permute(left, 7, W::sbox(7, expand(right, key, 7)));
 }
 
 /// One S-box's share of `E(right) ^ key`.

@@ -4,10 +4,26 @@
 
 use super::bitslice::Word;
 
+/// The S-box of that number, counting from 0.
+#[inline(always)]
+pub fn sbox<W: Word>(number: usize, inputs: [W; 6]) -> [W; 4] {
+    match number {
+        0 => s1(inputs),
+        1 => s2(inputs),
+        2 => s3(inputs),
+        3 => s4(inputs),
+        4 => s5(inputs),
+        5 => s6(inputs),
+        6 => s7(inputs),
+        7 => s8(inputs),
+        _ => unreachable!(),
+    }
+}
+
 /// 61 gates.
 #[rustfmt::skip]
 #[inline(always)]
-pub fn s1<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
+fn s1<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
     let x7 = x5.xor(x0); let x8 = x2.xor(x1); let x9 = x5.or(x2);
     let x10 = x8.xor(x9); let x11 = x7.and(x10); let x12 = x5.and_not(x11);
     let x13 = x12.and_not(x1); let x14 = x7.and_not(x13); let x15 = x14.xor(x10);
@@ -35,7 +51,7 @@ pub fn s1<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
 /// 52 gates.
 #[rustfmt::skip]
 #[inline(always)]
-pub fn s2<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
+fn s2<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
     let x7 = x0.or(x2); let x8 = x7.and_not(x5); let x9 = x2.or(x8);
     let x10 = x3.and(x5); let x11 = x10.or(x0); let x12 = x9.xor(x11);
     let x13 = x4.and_not(x12); let x14 = x5.and_not(x0); let x15 = x14.xor(x5);
@@ -60,7 +76,7 @@ pub fn s2<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
 /// 55 gates.
 #[rustfmt::skip]
 #[inline(always)]
-pub fn s3<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
+fn s3<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
     let x7 = x0.and_not(x3); let x8 = x2.xor(x0); let x9 = x4.xor(x3);
     let x10 = x8.xor(x9); let x11 = x0.or(x10); let x12 = x11.and_not(x4);
     let x13 = x8.xor(x12); let x14 = x7.or(x5); let x15 = x13.xor(x14);
@@ -86,7 +102,7 @@ pub fn s3<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
 /// 54 gates.
 #[rustfmt::skip]
 #[inline(always)]
-pub fn s4<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
+fn s4<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
     let x7 = x0.xor(x3); let x8 = x7.and_not(x0); let x9 = x4.xor(x8);
     let x10 = x9.and_not(x7); let x11 = W::splat(-1).xor(x10); let x12 = x11.xor(x1);
     let x13 = x12.and_not(x10); let x14 = x8.xor(x13); let x15 = x9.xor(x0);
@@ -111,7 +127,7 @@ pub fn s4<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
 /// 61 gates.
 #[rustfmt::skip]
 #[inline(always)]
-pub fn s5<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
+fn s5<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
     let x7 = x3.xor(x1); let x8 = x1.and_not(x2); let x9 = x8.xor(x1);
     let x10 = x9.or(x4); let x11 = x2.xor(x10); let x12 = x11.xor(W::splat(-1));
     let x13 = x3.and(x12); let x14 = x7.and(x13); let x15 = x14.xor(x0);
@@ -139,7 +155,7 @@ pub fn s5<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
 /// 54 gates.
 #[rustfmt::skip]
 #[inline(always)]
-pub fn s6<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
+fn s6<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
     let x7 = x1.or(x2); let x8 = x7.and_not(x0); let x9 = x1.and_not(x3);
     let x10 = x9.xor(x0); let x11 = x3.xor(x2); let x12 = x10.or(x11);
     let x13 = x8.xor(x12); let x14 = x5.and(x13); let x15 = x3.xor(x1);
@@ -164,7 +180,7 @@ pub fn s6<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
 /// 58 gates.
 #[rustfmt::skip]
 #[inline(always)]
-pub fn s7<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
+fn s7<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
     let x7 = x5.xor(x0); let x8 = x2.or(x7); let x9 = x3.xor(x8);
     let x10 = x1.and(x5); let x11 = x10.and_not(x7); let x12 = x11.or(x4);
     let x13 = x0.and_not(x11); let x14 = x13.or(x2); let x15 = x12.xor(x14);
@@ -191,7 +207,7 @@ pub fn s7<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
 /// 55 gates.
 #[rustfmt::skip]
 #[inline(always)]
-pub fn s8<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
+fn s8<W: Word>([x0, x1, x2, x3, x4, x5]: [W; 6]) -> [W; 4] {
     let x7 = x3.and_not(x5); let x8 = x7.xor(x2); let x9 = x8.xor(x0);
     let x10 = x5.and(x9); let x11 = x4.and_not(x3); let x12 = x10.xor(x11);
     let x13 = x12.xor(x0); let x14 = x13.and_not(x3); let x15 = x14.or(x12);

@@ -2,9 +2,8 @@ use hex_literal::hex;
 
 use super::Des;
 use super::bitslice::{COUNTING, Word};
-use super::circuits::{s1, s2, s3, s4, s5, s6, s7, s8};
 use super::portable::Pair;
-use crate::tests::paths;
+use crate::isa::Isa;
 
 /// FIPS 46-3's tables: four rows of sixteen hexadecimal entries.
 const S_BOXES: [&str; 8] = [
@@ -20,12 +19,18 @@ const S_BOXES: [&str; 8] = [
 
 #[test]
 fn circuits_match_the_tables_on_every_input() {
-    let inputs = [5, 4, 3, 2, 1, 0].map(|bit| Pair::from_lanes(|_| COUNTING[bit]));
-    for (circuit, table) in [s1, s2, s3, s4, s5, s6, s7, s8].into_iter().zip(S_BOXES) {
-        let outputs = circuit(inputs).map(|word: Pair| {
-            let mut bytes = [0; 16];
+    assert_circuits_match::<Pair>();
+    #[cfg(target_arch = "x86_64")]
+    assert_circuits_match::<super::emulated::Emulated>();
+}
+
+fn assert_circuits_match<W: Word>() {
+    let inputs = [5, 4, 3, 2, 1, 0].map(|bit| W::from_lanes(|_| COUNTING[bit]));
+    for (number, table) in S_BOXES.into_iter().enumerate() {
+        let outputs = W::sbox(number, inputs).map(|word| {
+            let mut bytes = [0; 64];
             word.store(&mut bytes);
-            u128::from_le_bytes(bytes)
+            u64::from_le_bytes(bytes.as_chunks().0[0])
         });
         let entries: Vec<u32> = table
             .chars()
@@ -46,7 +51,7 @@ fn circuits_match_the_tables_on_every_input() {
 }
 
 fn assert_encrypts(key: &[u8], block: [u8; 8], expected: [u8; 8]) {
-    for isa in paths() {
+    for isa in Isa::all() {
         let mut keystream = [0; 8];
         Des::new(key.as_chunks().0, isa).apply(u64::from_be_bytes(block), &mut keystream);
         assert_eq!(keystream, expected, "{isa:?}");
@@ -79,11 +84,14 @@ fn triple_des_matches_sp_800_67() {
 fn a_long_run_equals_its_blocks_across_the_wrap() {
     let key = hex!("0123456789abcdef");
     let start = u64::MAX - 300;
-    for isa in paths() {
-        let mut keystream = [[0; 8]; 700];
+    let portable = Des::new(&[key], Isa::Portable);
+    let mut expected = [[0; 8]; 1400];
+    for (index, block) in (0..).zip(&mut expected) {
+        portable.apply(start.wrapping_add(index), block);
+    }
+    for isa in Isa::all() {
+        let mut keystream = [[0; 8]; 1400];
         Des::new(&[key], isa).apply(start, keystream.as_flattened_mut());
-        for (index, block) in (0..).zip(keystream) {
-            assert_encrypts(&key, start.wrapping_add(index).to_be_bytes(), block);
-        }
+        assert!(keystream == expected, "{isa:?}");
     }
 }

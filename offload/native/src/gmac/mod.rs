@@ -1,59 +1,55 @@
 //! AES-256-GMAC: the GCM tag of an empty plaintext (NIST SP 800-38D).
 //!
-//! Assembled from AES and GHASH, because `ring` hashes associated data one block at a time, at
-//! less than half the speed.
+//! Assembled from AES and GHASH, so that other kernels can hash the bytes that they are working on.
 
-mod hash;
-#[cfg(all(test, target_arch = "x86_64"))]
-mod tests;
 #[cfg(target_arch = "x86_64")]
-mod vpclmul;
+pub mod clmul;
+mod ghash;
+#[cfg(test)]
+mod tests;
 
 use aes::Aes256Enc;
 use aes::cipher::{BlockCipherEncrypt, KeyInit};
 use zeroize::Zeroize;
 
-use self::hash::Hash;
+pub use self::ghash::Ghash;
 use crate::buffer::xor;
-use crate::cipher::{Nonce, Tag};
+use crate::cipher::{Block, Nonce, Tag};
 use crate::isa::Isa;
 
-type Block = [u8; 16];
-
 pub struct Gmac {
-    aes: Aes256Enc,
-    ghash: Hash,
+    aes: Box<Aes256Enc>,
+    hash_key: ghash::Key,
 }
 
 impl Gmac {
     pub fn new(key: &[u8; 32], isa: Isa) -> Self {
-        let aes = Aes256Enc::new(key.into());
-        let mut hash_key = aes::Block::default();
-        aes.encrypt_block(&mut hash_key);
-        let ghash = Hash::new(hash_key.as_ref(), isa);
-        hash_key.zeroize();
-        Self { aes, ghash }
+        let aes = Box::new(Aes256Enc::new(key.into()));
+        let mut block = Block::default();
+        aes.encrypt_block((&mut block).into());
+        let hash_key = ghash::Key::new(&block, isa);
+        block.zeroize();
+        Self { aes, hash_key }
     }
 
-    /// The tag for the associated data `header | body`.
-    pub fn tag(&self, nonce: &Nonce, header: &[u8; 16], body: &[u8]) -> Tag {
-        let bits = 8 * (header.len() + body.len()) as u128;
-        let hash = self.ghash.of(&[header, body, &(bits << 64).to_be_bytes()]);
-        self.encrypt(nonce, hash)
+    pub fn start(&self) -> Ghash<'_> {
+        self.hash_key.start()
     }
 
-    /// The GCM tag of `ciphertext`, with no associated data.
-    pub fn tag_of_ciphertext(&self, nonce: &Nonce, ciphertext: &[u8]) -> Tag {
-        let bits = 8 * ciphertext.len() as u128;
-        self.encrypt(nonce, self.ghash.of(&[ciphertext, &bits.to_be_bytes()]))
-    }
-
-    fn encrypt(&self, nonce: &Nonce, hash: Block) -> Tag {
-        let mut tag = aes::Block::default();
+    /// The GCM tag, given the hash of this much associated data and then this much ciphertext.
+    pub fn finish(
+        &self,
+        mut hash: Ghash,
+        nonce: &Nonce,
+        aad_len: usize,
+        ciphertext_len: usize,
+    ) -> Tag {
+        hash.update(&(8 * ((aad_len as u128) << 64 | ciphertext_len as u128)).to_be_bytes());
+        let mut tag = Tag::default();
         tag[..12].copy_from_slice(nonce);
         tag[15] = 1;
-        self.aes.encrypt_block(&mut tag);
-        xor(&mut tag, &hash);
-        tag.into()
+        self.aes.encrypt_block((&mut tag).into());
+        xor(&mut tag, &hash.finish());
+        tag
     }
 }

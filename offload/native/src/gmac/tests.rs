@@ -1,20 +1,13 @@
-//! Our GHASH against RustCrypto's. Without VPCLMULQDQ, both sides are RustCrypto's.
+//! Our GHASH at each width against RustCrypto's.
 
-use super::Block;
-use super::hash::Hash;
-use super::vpclmul::GROUP;
+use super::ghash::Key;
+use crate::cipher::Block;
 use crate::frame::FRAME;
 use crate::isa::Isa;
-use crate::tests::{paths, sha256};
+use crate::tests::noise;
 
-const GROUP_BYTES: usize = GROUP * size_of::<Block>();
-
-fn noise(len: usize) -> Vec<u8> {
-    (0u32..)
-        .flat_map(|index| sha256(&index.to_be_bytes()))
-        .take(len)
-        .collect()
-}
+/// The bytes for each reduction, at the widest.
+const GROUP_BYTES: usize = 512;
 
 /// Zero, all ones, each single bit, and 64 with no pattern.
 fn keys() -> Vec<Block> {
@@ -24,27 +17,47 @@ fn keys() -> Vec<Block> {
     keys
 }
 
+fn hash(key: &Key, parts: &[&[u8]]) -> Block {
+    let mut hash = key.start();
+    parts.iter().for_each(|part| hash.update(part));
+    hash.finish()
+}
+
 #[test]
-fn ours_is_chosen_only_with_vpclmulqdq_and_never_when_portable() {
-    let available = is_x86_feature_detected!("avx2") && is_x86_feature_detected!("vpclmulqdq");
-    let is_ours = |isa: Isa| matches!(Hash::new(&[1; 16], isa), Hash::Vpclmul(_));
-    assert_eq!(paths().map(is_ours), [false, available]);
+#[cfg(target_arch = "x86_64")]
+fn ours_is_chosen_wherever_it_can_run_but_never_when_portable() {
+    use std::is_x86_feature_detected as has;
+    let available = has!("avx2") && has!("aes") && has!("pclmulqdq");
+    let is_ours = |isa: Isa| matches!(Key::new(&[1; 16], isa), Key::Clmul(_));
+    assert_eq!(
+        [Isa::Portable, Isa::best()].map(is_ours),
+        [false, available]
+    );
 }
 
 #[test]
 fn ours_matches_the_library_at_every_length_around_a_group() {
-    let data = noise(FRAME + 64);
+    let data = noise(FRAME + 128);
     for (index, key) in keys().iter().enumerate() {
-        let [library, best] = paths().map(|isa| Hash::new(key, isa));
-        for len in (0..=4 * GROUP_BYTES + 17).chain(FRAME - 17..=FRAME + 17) {
+        let paths: Vec<_> = Isa::all()
+            .into_iter()
+            .map(|isa| (isa, Key::new(key, isa)))
+            .collect();
+        let ((_, library), ours) = paths.split_first().unwrap();
+        // Each length meets a quarter of the keys.
+        let lengths = (0..=2 * GROUP_BYTES + 17).chain(FRAME - 17..=FRAME + 17);
+        for len in lengths.skip(index % 4).step_by(4) {
             // At every alignment; alone, and then entered with a state that is not zero.
-            let body = &data[index % 32..][..len];
+            let body = &data[index % 64..][..len];
             for parts in [&[body][..], &[&data[..16], body, &[0xff; 16]]] {
-                assert_eq!(
-                    best.of(parts),
-                    library.of(parts),
-                    "key {index}, {len} bytes"
-                );
+                let expected = hash(library, parts);
+                for (isa, key) in ours {
+                    assert_eq!(
+                        hash(key, parts),
+                        expected,
+                        "{isa:?}, key {index}, {len} bytes"
+                    );
+                }
             }
         }
     }

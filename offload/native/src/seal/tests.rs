@@ -3,10 +3,11 @@
 use hex_literal::hex;
 
 use super::Seal;
-use crate::tests::{paths, sha256};
+use crate::isa::Isa;
+use crate::tests::sha256;
 
 fn assert_keystream(key: [u8; 20], index: u32, len: usize, digest: [u8; 32]) {
-    for isa in paths() {
+    for isa in Isa::all() {
         let mut keystream = vec![0; len];
         Seal::new(&key, isa).apply(index, &mut keystream);
         assert_eq!(sha256(&keystream), digest, "{isa:?}");
