@@ -1,4 +1,4 @@
-"""`strongroom bench` beside `cryptography`, OpenSSL and Crypto++."""
+"""`strongroom bench` beside the OpenSSL in the `cryptography` wheel, and Crypto++."""
 
 import json
 import os
@@ -12,37 +12,58 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.decrepit.ciphers.algorithms import TripleDES
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from cryptography.hazmat.primitives.ciphers.aead import AESCCM, AESGCM, ChaCha20Poly1305
 
 from bench.report import MissingPeerError, Row, compare, in_turns
 
 _CALL = 64 * 1024
+_PEER_SECONDS = 0.5
+
+_Calls = tuple[Callable[[], object], Callable[[], object]]
+"""One call that encrypts 64 KiB, and one that decrypts it."""
+
+
+class _Speeds(NamedTuple):
+    sealing: float
+    opening: float
 
 
 def run(rounds: int) -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as folder:
-        peers: dict[str, tuple[str, Callable[[], float], float]] = {
-            "aes-256-gcm": ("`cryptography`", _cryptography_gcm, 1.25),
-            "3des": ("OpenSSL", openssl_3des, 10),
-            "seal": (
-                "Crypto++, no tag",
-                partial(_cryptopp_seal, _build_cryptopp(Path(folder))),
-                1.5,
-            ),
-        }
-        for cipher, (peer, measure, target) in peers.items():
-            with _on_cores([0]):
-                speeds = in_turns(
-                    {"ours": partial(_ours, cipher, [0]), "peer": partial(measure)}, rounds
-                )
-            yield compare(f"`{cipher}`, one core", speeds["ours"], peer, speeds["peer"], target)
+    key = os.urandom(32)
+    cbc = Cipher(algorithms.AES(key), modes.CBC(bytes(16)))
+    ecb = Cipher(TripleDES(key[:24]), modes.ECB())
+    peers = {
+        "aes-256-gcm": ("OpenSSL", _aead_calls(AESGCM(key)), _Speeds(0.8, 0.8)),
+        "chacha20-poly1305": ("OpenSSL", _aead_calls(ChaCha20Poly1305(key)), _Speeds(0.8, 0.8)),
+        "aes-128-ccm": ("OpenSSL", _aead_calls(AESCCM(key[:16])), _Speeds(1.2, 1.2)),
+        "aes-256-cbc": ("OpenSSL, no tag", _mode_calls(cbc), _Speeds(1.5, 0.7)),
+        "3des": ("OpenSSL, no tag", _mode_calls(ecb), _Speeds(20, 20)),
+    }
+    for cipher, (peer, calls, targets) in peers.items():
+        runs = {"ours": partial(_ours, cipher, [0]), "peer": partial(_speeds_of, calls)}
+        with _on_cores([0]):
+            speeds = in_turns(runs, rounds)
+        for index, direction in enumerate(_Speeds._fields):
+            ours, theirs = ([each[index] for each in speeds[who]] for who in runs)
+            yield compare(f"`{cipher}`, {direction}", ours, peer, theirs, targets[index])
+    yield _seal(rounds)
     yield from _two_cores(rounds)
+
+
+def _seal(rounds: int) -> Row:
+    with tempfile.TemporaryDirectory() as folder, _on_cores([0]):
+        peer = partial(_cryptopp_seal, _build_cryptopp(Path(folder)))
+        speeds = in_turns({"ours": partial(_sealing, "seal", [0]), "peer": peer}, rounds)
+    return compare("`seal`, sealing", speeds["ours"], "Crypto++, no tag", speeds["peer"], 1.5)
 
 
 def _two_cores(rounds: int) -> Iterator[Row]:
     """Virtual cores differ in speed and may share a real one, so two controls run too."""
-    first, second = (partial(_ours, "3des", [core]) for core in (0, 1))
+    first, second = (partial(_sealing, "3des", [core]) for core in (0, 1))
 
     def both_at_once() -> float:
         with ThreadPoolExecutor(2) as pool:
@@ -50,7 +71,7 @@ def _two_cores(rounds: int) -> Iterator[Row]:
 
     runs: dict[str, Callable[[], float]] = {
         "one": lambda: (first() + second()) / 2,
-        "two": partial(_ours, "3des", [0, 1]),
+        "two": partial(_sealing, "3des", [0, 1]),
         "apart": both_at_once,
     }
     speeds = in_turns(runs, rounds)
@@ -72,22 +93,46 @@ def _on_cores(cores: list[int]) -> Iterator[None]:
         os.sched_setaffinity(0, before)
 
 
-def _ours(cipher: str, cores: list[int]) -> float:
+def _ours(cipher: str, cores: list[int]) -> _Speeds:
     command = f"-m app bench --device cpu --cipher {cipher} --threads {len(cores)} --json"
     with _on_cores(cores):
         [speed] = json.loads(subprocess.check_output([sys.executable, *command.split()]))
-    return float(speed["mb_per_s"])
+    return _Speeds(speed["mb_per_s"], speed["open_mb_per_s"])
 
 
-def _cryptography_gcm() -> float:
-    """Its best case: one key, and one 64 KiB buffer that stays in the cache."""
-    cipher, data = AESGCM(os.urandom(32)), os.urandom(_CALL)
-    began, calls = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - began) < 1:
-        for call in range(calls, calls + 64):
-            cipher.encrypt(call.to_bytes(12), data, None)
-        calls += 64
-    return calls * _CALL / elapsed / 1e6
+def _sealing(cipher: str, cores: list[int]) -> float:
+    return _ours(cipher, cores).sealing
+
+
+def _aead_calls(aead: AESGCM | AESCCM | ChaCha20Poly1305) -> _Calls:
+    nonce, plaintext = bytes(12), os.urandom(_CALL)
+    sealed = aead.encrypt(nonce, plaintext, None)
+    return (
+        partial(aead.encrypt_into, nonce, plaintext, None, bytearray(len(sealed))),
+        partial(aead.decrypt_into, nonce, sealed, None, bytearray(_CALL)),
+    )
+
+
+def _mode_calls(cipher: Cipher[modes.CBC] | Cipher[modes.ECB]) -> _Calls:
+    data, out = os.urandom(_CALL), bytearray(_CALL + 16)
+    return (
+        partial(cipher.encryptor().update_into, data, out),
+        partial(cipher.decryptor().update_into, data, out),
+    )
+
+
+def _speeds_of(calls: _Calls) -> _Speeds:
+    """The peer's best case: one key, and buffers that stay in the cache."""
+    return _Speeds(*map(_speed_of, calls))
+
+
+def _speed_of(call: Callable[[], object]) -> float:
+    began, count = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - began) < _PEER_SECONDS:
+        for _ in range(16):
+            call()
+        count += 16
+    return count * _CALL / elapsed / 1e6
 
 
 def openssl_3des() -> float:

@@ -86,6 +86,7 @@ impl Isa {
     #[cfg(test)]
     pub fn all() -> Vec<Self> {
         let mut all = vec![Self::Portable, Self::best()];
+        all.dedup();
         #[cfg(target_arch = "x86_64")]
         if let Self::Avx2(best) = Self::best() {
             // As on Zen 3, Skylake's Xeons and Haswell, and then with emulation.
