@@ -51,7 +51,7 @@ FROM runtime
 RUN groupadd --gid 10001 strongroom \
     && useradd --uid 10001 --gid 10001 --no-log-init --no-create-home --home-dir /tmp \
         --shell /usr/sbin/nologin strongroom \
-    && install -d -o 10001 -g 10001 -m 700 /data /keys /caddy /s3 \
+    && install -d -o 10001 -g 10001 -m 700 /data /keys /kernels /caddy /s3 \
     && install -d -o 10001 -g 10001 -m 750 /secrets/catalogue /secrets/s3 /secrets/s3-index
 COPY --from=packages /opt/strongroom /opt/strongroom
 COPY --from=package /package /opt/strongroom

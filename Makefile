@@ -65,6 +65,7 @@ bench: $(VENV)/.package $(VENV)/.dev
 # Needs a GPU, and the cuda12 or cuda13 extra in .venv: see docs/operating/gpu.md.
 gpu-check: $(VENV)/.package
 	$(BIN)/python -m offload.devices.gpu.check $(ARGS)
+	$(BIN)/python -m bench.gpu_server
 
 # Needs uv. The files that it writes name no index.
 pin:

@@ -19,6 +19,7 @@ from bench import (
     scheduling,
     small,
     transfers,
+    twin,
 )
 from bench.report import HEADING, MissingPeerError, Row
 
@@ -35,6 +36,7 @@ _PARTS: dict[str, Callable[[argparse.Namespace], Iterator[Row]]] = {
     "pairs": lambda o: pairs.run(o.rounds, o.tmpfs),
     "folders": lambda o: folders.run(o.rounds, o.disk),
     "scheduling": lambda o: scheduling.run(o.rounds),
+    "twin": lambda o: twin.run(o.rounds),
 }
 
 

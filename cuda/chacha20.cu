@@ -14,7 +14,7 @@ KERNEL(CHACHA_THREADS, chacha20) {
 
     u32 x[16];
     const u32 counter = u32(frame.counter) + first_block + threadIdx.x;
-    chacha20_block(raw_key(source, frame.key).cipher, frame, counter, x);
+    chacha20_block(raw_key(source, frame.key).words, frame, counter, x);
 #pragma unroll
     for (u32 i = 0; i < 4; i++) {
         keystream[threadIdx.x][i] = make_uint4(x[4 * i], x[4 * i + 1], x[4 * i + 2], x[4 * i + 3]);

@@ -1,6 +1,7 @@
-// What the host hands to every kernel. offload/devices/gpu/layout.py builds these records.
+// What the host hands to the kernels of AES-GCM and ChaCha20-Poly1305, and helpers for every kernel.
+// offload/devices/gpu/layout.py builds these records.
 //
-// All kernels take the same four pointers. `source` starts with the raw keys, and `target` with a
+// Those kernels take the same four pointers. `source` starts with the raw keys, and `target` with a
 // verdict for each frame. Every body starts at a multiple of 16 and has room to end at one, so the
 // ciphers move whole 16-byte words. What they write past a ragged end, the tag later covers.
 #pragma once
@@ -11,10 +12,10 @@ typedef unsigned long long u64;
 
 #define DEVICE static __device__ __forceinline__
 // Asking for only two blocks to a multiprocessor stops ptxas from spilling to fit one more.
-#define KERNEL(threads, name)                                                      \
-    extern "C" __global__ void __launch_bounds__(threads, 2)                       \
-        name(const Frame* __restrict__ frames, Schedule* __restrict__ schedules,   \
-             const u8* __restrict__ source, u8* __restrict__ target)
+#define ENTRY(threads) extern "C" __global__ void __launch_bounds__(threads, 2)
+#define KERNEL(threads, name)                                                               \
+    ENTRY(threads) name(const Frame* __restrict__ frames, Schedule* __restrict__ schedules, \
+                        const u8* __restrict__ source, u8* __restrict__ target)
 
 constexpr u32 TAG_THREADS = 128;
 
@@ -22,36 +23,28 @@ struct Frame {
     uint4 header;  // The length header that is written, or that must be found.
     u32 nonce[3];
     u32 key;       // Which raw key and which schedule.
-    u64 counter;   // Of the body's first cipher block, or SEAL's first index.
+    u64 counter;   // Of the body's first cipher block.
     u32 source;    // Where the body starts in each buffer.
     u32 target;
     u32 length;
     u32 aad;       // Where the associated data starts in `source`.
     u32 aad_length;
-    u32 gmac;      // Whether the body counts as associated data too.
 };
 
 struct RawKey {
-    u32 cipher[8];
-    u32 mac[8];  // The AES key of GCM or GMAC.
-    u32 cipher_size;
-    u32 mac_size;
+    u32 words[8];
+    u32 size;
 };
 
-// All that the set-up kernels derive from one raw key.
+// All that gcm_set_up derives from one raw key.
 struct Schedule {
     uint4 aes_keys[15];
     u32 aes_rounds;
-    u32 des_stages;
     uint4 ghash_powers[TAG_THREADS];  // H^1 to H^TAG_THREADS.
     uint4 ghash_table[512];
-    union {
-        uint4 des_masks[3 * 16 * 12];
-        uint4 seal_tables[(512 + 256 + 16) / 4];
-    };
 };
 
-static_assert(sizeof(Frame) == 64 && sizeof(RawKey) == 72 && sizeof(Schedule) == 19712,
+static_assert(sizeof(Frame) == 64 && sizeof(RawKey) == 36 && sizeof(Schedule) == 10496,
               "layout.py relies on these sizes");
 
 DEVICE const RawKey& raw_key(const u8* source, u32 index) {

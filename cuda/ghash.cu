@@ -1,9 +1,11 @@
-// The tags of GCM and GMAC (NIST SP 800-38D). tag.cuh says how a frame is divided: grid (frames).
+// GCM's tags (NIST SP 800-38D), which also serve as the digests of a twin's keystream. tag.cuh says
+// how a frame is divided: grid (frames).
 //
 // Multiplying by the fixed H^N is linear, so it is the XOR of 32 table entries, one for each
 // nibble, with no reduction. Entries are stored as two 8-byte halves: a nibble's 16 halves then
 // cover the 32 banks exactly once, and look-ups never conflict.
 #include "aes.cuh"
+#include "keystream.cuh"
 #include "tag.cuh"
 
 // The general product, a bit at a time. Operands and result are in memory order.
@@ -61,10 +63,10 @@ KERNEL(TAG_THREADS, gcm_set_up) {
     const RawKey& key = raw_key(source, blockIdx.x);
     Schedule& schedule = schedules[blockIdx.x];
     // After a failed wait the host wipes a key that may yet be copied, so any size must be safe.
-    const u32 t = threadIdx.x, key_words = key.mac_size == 16 ? 4 : 8, rounds = key_words + 6;
+    const u32 t = threadIdx.x, key_words = key.size == 16 ? 4 : 8, rounds = key_words + 6;
 
     if (t == 0) {
-        aes_expand_key(key.mac, key_words, reinterpret_cast<u32*>(keys));
+        aes_expand_key(key.words, key_words, reinterpret_cast<u32*>(keys));
         powers[0] = aes_encrypt_one(keys, rounds, zeros());
         schedule.aes_rounds = rounds;
     }
@@ -103,8 +105,7 @@ DEVICE uint4 gcm_tag(const Frame& frame, const Schedule& schedule, const u8* sou
     copy_together(table, schedule.ghash_table, 512);
     __syncthreads();
 
-    const u32 aad = frame.aad_length + (frame.gmac ? frame.length : 0);
-    const u32 text = frame.gmac ? 0 : frame.length;
+    const u32 aad = frame.aad_length, text = frame.length;
     const uint4 lengths = swap_bytes(make_uint4(aad >> 29, aad << 3, text >> 29, text << 3));
     uint4 sum = zeros();
 #pragma unroll 1
@@ -133,4 +134,16 @@ KERNEL(TAG_THREADS, ghash_open) {
     const Frame frame = frames[blockIdx.x];
     const uint4 tag = gcm_tag(frame, schedules[frame.key], source, words_at(source, frame.source));
     if (threadIdx.x == 0) write_verdict(frame, source, target, tag);
+}
+
+// A frame's digest is its tag, with the keystream as the ciphertext and no associated data.
+ENTRY(TAG_THREADS) ghash_digest(const Request* __restrict__ request,
+                                const Schedule* __restrict__ schedule,
+                                const uint4* __restrict__ stream, uint4* __restrict__ digests) {
+    const u64 number = request->first + blockIdx.x;
+    Frame frame = {};
+    frame.nonce[1] = swap_bytes(u32(number >> 32)), frame.nonce[2] = swap_bytes(u32(number));
+    frame.length = frame_length(request);
+    const uint4 tag = gcm_tag(frame, *schedule, nullptr, stream + u64(blockIdx.x) * FRAME_WORDS);
+    if (threadIdx.x == 0) digests[blockIdx.x] = tag;
 }

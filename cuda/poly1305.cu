@@ -54,7 +54,7 @@ DEVICE uint4 poly1305_tag(const Frame& frame, const u8* source, const uint4* bod
     __shared__ Residue sums[TAG_THREADS];
     if (threadIdx.x == 0) {
         u32 x[16];
-        chacha20_block(raw_key(source, frame.key).cipher, frame, 0, x);
+        chacha20_block(raw_key(source, frame.key).words, frame, 0, x);
         r_and_s[0] =
             make_uint4(x[0] & 0x0fffffff, x[1] & 0x0ffffffc, x[2] & 0x0ffffffc, x[3] & 0x0ffffffc);
         r_and_s[1] = make_uint4(x[4], x[5], x[6], x[7]);

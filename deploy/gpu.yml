@@ -9,8 +9,16 @@ services:
       context: .
       args:
         CUDA: ${CUDA:-12}
+    # Compiling the kernels takes seconds. The cache is code, so it stays out of the data volume.
+    environment:
+      CUPY_CACHE_DIR: /kernels
+    volumes:
+      - kernels:/kernels
     deploy:
       resources:
         reservations:
           devices:
             - {driver: nvidia, count: all, capabilities: [gpu, compute, utility]}
+
+volumes:
+  kernels:

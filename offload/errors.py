@@ -35,3 +35,11 @@ class DeviceUnavailableError(OffloadError):
 
 class DeviceError(OffloadError):
     """A device misbehaved. The data is not to blame, and another device may succeed."""
+
+
+class WrongResultError(DeviceError):
+    """The device gave wrong bytes, opened a damaged frame or refused a good one."""
+
+
+class FatalDeviceError(DeviceError):
+    """The device will not work again until the process restarts."""

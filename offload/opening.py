@@ -54,7 +54,7 @@ class Opener:
         self, first: int, stop: int, most: Callable[[], int] = lambda: BATCH_FRAMES
     ) -> Generator[bytes | memoryview, None, None]:
         """Yield the plaintext from frame `first` up to `stop` or the end, `most` at a time."""
-        stream = OrderedStream(self._scheduler, Flow(self._kind))
+        stream = OrderedStream.of_blob(self._scheduler, Flow(self._kind), self._keys, stop)
         length = first * FRAME_SIZE
         try:
             for data in self._outputs(stream, first, stop, most):

@@ -27,7 +27,7 @@ class Sealer:
         self._keys = BlobKeys.create(key, suite)
         self._sink = sink
         self._flow = Flow(kind)
-        self._stream = OrderedStream(scheduler, self._flow)
+        self._stream = OrderedStream.of_blob(scheduler, self._flow, self._keys)
         self._checksum = checksum
         self._held: deque[memoryview] = deque()
         self._next_frame = 0

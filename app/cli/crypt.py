@@ -34,7 +34,12 @@ DeviceKind = Annotated[Kind | None, flag("device", "Only this kind of device.")]
 PolicyName = Annotated[Policy, flag("policy", "How batches are shared out.")]
 VerifyHow = Annotated[
     Verify,
-    flag("verify", "The CPU checks all an accelerator's work.", parser=_verify, metavar="all"),
+    flag(
+        "verify",
+        "How a GPU's 3-DES and SEAL are checked: against a twin keystream, or all recomputed.",
+        parser=_verify,
+        metavar="twin|all",
+    ),
 ]
 # --force has no variable: one left in the environment would overwrite files unasked.
 Force = Annotated[bool, typer.Option("--force", help="Replace the target if it exists.")]
@@ -48,7 +53,7 @@ def encrypt(
     cipher: Annotated[str, flag("cipher", "The cipher suite.")] = DEFAULT_CIPHER,
     device: DeviceKind = None,
     policy: PolicyName = "fastest",
-    verify: VerifyHow = "all",
+    verify: VerifyHow = "twin",
     fpga: Fpga = None,
     fpga_baud: FpgaBaud = DEFAULT_BAUD,
     force: Force = False,
@@ -80,7 +85,7 @@ def decrypt(
     target: Target = streams.STANDARD,
     device: DeviceKind = None,
     policy: PolicyName = "fastest",
-    verify: VerifyHow = "all",
+    verify: VerifyHow = "twin",
     fpga: Fpga = None,
     fpga_baud: FpgaBaud = DEFAULT_BAUD,
     force: Force = False,

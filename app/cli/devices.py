@@ -7,13 +7,15 @@ import typer
 from pydantic import TypeAdapter
 
 from app.api.monitoring.device_schemas import DeviceInfo
+from app.cli.crypt import VerifyHow
 from app.cli.options import Fpga, FpgaBaud, flag, ports_of
 from app.client import streams
 from app.client.errors import ClientError
 from app.runtime.errors import InvalidRequestError, UnavailableError
-from offload import Scheduler
+from offload import Scheduler, relief
 from offload.devices.fpga.builds import DEFAULT_BAUD
-from offload.suites import SUITES
+from offload.scheduler.checks import Verify
+from offload.suites import DEFAULT_CIPHER, SUITES, Suite, suite_named
 
 
 def devices(
@@ -21,6 +23,10 @@ def devices(
     token: Annotated[str | None, flag("token", "An API token for that server.")] = None,
     fpga: Fpga = None,
     fpga_baud: FpgaBaud = DEFAULT_BAUD,
+    cipher: Annotated[str, flag("cipher", "Say whether a GPU would help with this one.")] = (
+        DEFAULT_CIPHER
+    ),
+    verify: VerifyHow = "twin",
     test: Annotated[
         bool, flag("test", "Examine each board step by step, and fail if anything is wrong.")
     ] = False,
@@ -34,7 +40,10 @@ def devices(
     if test:
         _examine(ports, fpga_baud, as_json=as_json)
         return
-    listed = _of_this_machine(ports, fpga_baud) if url is None else _of_server(url, token)
+    if url is None:
+        listed = _of_this_machine(suite_named(cipher), verify, ports, fpga_baud)
+    else:
+        listed = _of_server(url, token)
     if as_json:
         typer.echo(json.dumps([device.model_dump() for device in listed], indent=2))
         return
@@ -43,6 +52,8 @@ def devices(
         typer.echo(f"{device.name}: {device.state}{done}. {device.detail}")
         if device.costs:
             _print_costs(device)
+    for advice in dict.fromkeys(device.advice for device in listed if device.advice):
+        typer.echo(f"\n{advice}")
 
 
 def _examine(ports: list[str], baud: int, *, as_json: bool) -> None:
@@ -66,10 +77,12 @@ def _examine(ports: list[str], baud: int, *, as_json: bool) -> None:
         raise typer.Exit(1)
 
 
-def _of_this_machine(ports: list[str], baud: int) -> list[DeviceInfo]:
-    with Scheduler(fpga=ports, fpga_baud=baud) as scheduler:
+def _of_this_machine(suite: Suite, verify: Verify, ports: list[str], baud: int) -> list[DeviceInfo]:
+    with Scheduler(verify=verify, fpga=ports, fpga_baud=baud) as scheduler:
         scheduler.wait_until_tested()
-        return [DeviceInfo.of(status, live=True) for status in scheduler.devices()]
+        statuses = scheduler.devices()
+    about_gpus = relief.about_gpus(suite, verify, statuses)
+    return [DeviceInfo.of(status, about_gpus, live=True) for status in statuses]
 
 
 def _of_server(url: str, token: str | None) -> list[DeviceInfo]:

@@ -31,7 +31,7 @@ def pairs(
     seed: Annotated[int, flag("seed", "Decides the plaintext.", min=0)] = 0,
     device: DeviceKind = None,
     policy: PolicyName = "fastest",
-    verify: VerifyHow = "all",
+    verify: VerifyHow = "twin",
     fpga: Fpga = None,
     fpga_baud: FpgaBaud = DEFAULT_BAUD,
     force: Force = False,

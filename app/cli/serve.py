@@ -43,7 +43,7 @@ def serve(
     policy: Annotated[
         Policy | None, flag("policy", "How batches are shared out.", show_default="fastest")
     ] = None,
-    verify: VerifyHow = "all",
+    verify: VerifyHow = "twin",
     fpga: Fpga = None,
     fpga_baud: FpgaBaud = DEFAULT_BAUD,
     public_url: Annotated[

@@ -14,12 +14,14 @@ from app.runtime.errors import StrongroomError
 from app.runtime.settings import secret_from
 from app.store import jobs
 from app.store.store import Store
+from offload import relief
 from offload.scheduler.health import State
 from offload.scheduler.member import DeviceStatus
+from offload.suites import SUITES
 
 _READY_SECONDS = 4
 _JOBS_SECONDS = 2
-_WORST_FIRST: tuple[State, ...] = ("retired", "resting", "absent", "testing", "ready")
+_WORST_FIRST: tuple[State, ...] = ("retired", "resting", "absent", "testing", "ready", "standby")
 
 
 class MonitoringService:
@@ -41,6 +43,11 @@ class MonitoringService:
     async def devices(self) -> list[DeviceStatus]:
         totals = await self._collector.totals(self._store)
         return [_over_all_workers(own, totals) for own in self._store.scheduler.devices()]
+
+    async def about_gpus(self) -> str:
+        settings, devices = self._store.settings, self._store.scheduler.devices()
+        suite = SUITES[settings.cipher]
+        return await self._store.on_thread(relief.about_gpus, suite, settings.verify, devices)
 
     def is_metrics_token(self, sent: bytes) -> bool:
         return bool(self._metrics_token) and hmac.compare_digest(sent, self._metrics_token)

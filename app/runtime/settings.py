@@ -169,8 +169,9 @@ class Settings(BaseSettings):
     """The cipher suite for uploads that name none."""
     policy: Policy = "fastest"
     """How the scheduler chooses a device: `fastest` or `spare-cpu`."""
-    verify: Annotated[Verify, BeforeValidator(verify_named)] = "all"
-    """How much of an accelerator's work the CPU checks. `all` is the only value."""
+    verify: Annotated[Verify, BeforeValidator(verify_named)] = "twin"
+    """How a GPU's 3-DES and SEAL are checked. `twin` compares two keystreams from the GPU, and
+    `all` has the CPU recompute them. All other work of a GPU or board is always recomputed."""
     spill_delay: PositiveFloat = 0.1
     """Seconds that the `spare-cpu` policy lets a batch lose by waiting for an accelerator."""
     fpga: str = ""

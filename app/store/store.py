@@ -31,7 +31,7 @@ T = TypeVar("T")
 
 _DISK_THREADS = 16
 """More than the cores, because most of them wait for a sync."""
-_BOARD_THREADS = 8
+_ACCELERATOR_THREADS = 8
 
 
 class Store:
@@ -51,7 +51,10 @@ class Store:
         self._disk_threads = Threads(_DISK_THREADS, "disk")
         self._brief_threads = BriefThreads(_DISK_THREADS, "brief")
         self._sync_threads = Threads(_DISK_THREADS, "sync", cores.pin)
-        self._board_threads = Threads(_BOARD_THREADS, "board")
+        self._accelerator_threads: dict[Kind | None, Threads] = {
+            "fpga": Threads(_ACCELERATOR_THREADS, "board"),
+            "gpu": Threads(_ACCELERATOR_THREADS, "gpu"),
+        }
         self._listing_threads = Threads(4, "listing")
 
     def __enter__(self) -> Self:
@@ -61,7 +64,8 @@ class Store:
         self._disk_threads.close()
         self._brief_threads.close()
         self._sync_threads.close()
-        self._board_threads.close()
+        for threads in self._accelerator_threads.values():
+            threads.close()
         self._listing_threads.close()
         if "scheduler" in vars(self):
             self.scheduler.close()
@@ -114,10 +118,11 @@ class Store:
     ) -> asyncio.Future[T]:
         """Start a step of a transfer, over about `size` bytes.
 
-        Transfers that ask for a board wait for seconds, and must not hold up the others.
+        A transfer that names a board, or a GPU on standby, waits for seconds, and must not hold
+        up the others.
         """
-        if kind == "fpga":
-            return self._board_threads.start(work)
+        if kind in self._accelerator_threads:
+            return self._accelerator_threads[kind].start(work)
         if size > FRAME_SIZE or not self._is_local:
             return self._disk_threads.start(work)
         waits = syncs and not durable.syncs_are_quick()

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 from offload.errors import DamagedFrameError
 from offload.format import EPOCH_FRAMES, FRAME_SIZE, Buffer, frame_count
@@ -62,6 +62,19 @@ class Output(NamedTuple):
     """The CRC-32 of the plaintext, computed by the host; 0 unless the batch asked for it."""
 
 
+class Keystream(Protocol):
+    """Keystream that was fetched ahead of its data. It is wiped as it is used, or when dropped."""
+
+    def apply(self, batch: Batch) -> Output | None:
+        """Seal or open the batch, or raise `WrongResultError` if the keystream fails its check.
+
+        It gives None unless it holds unused keystream for all the batch's frames.
+        """
+
+    def release(self) -> None:
+        """Wipe what is left, and give the memory back."""
+
+
 class Device(ABC):
     """Something that seals and opens frames. All devices give the same bytes.
 
@@ -77,6 +90,10 @@ class Device(ABC):
     kind: Kind
     detail: str = ""
     suites: Collection[str] = tuple(SUITES)
+    twinned: Collection[str] = ()
+    """The suites for which it makes only keystream, twice, and raises `WrongResultError` itself."""
+    on_demand: bool = False
+    """Whether `connect` takes so much time and memory that it should wait until there is work."""
     concurrency: int = 1
     depth: int = 1
     """How many batches of one stream it takes at once to keep the device busy."""
@@ -91,8 +108,15 @@ class Device(ABC):
     def connect(self) -> None:  # noqa: B027
         """Called before each self-test, and may change `suites`. Raises if the device is away."""
 
+    def fetch(self, batch: Batch) -> Keystream | None:
+        """Make the keystream of a twinned batch that has no pieces yet. None if there's no room."""
+        return None
+
     def poll(self) -> None:  # noqa: B027
         """Called now and then while the device is idle. Raises if it has gone."""
+
+    def tidy(self) -> None:  # noqa: B027
+        """Called often, busy or not, to wipe what has grown old. It must not wait or raise."""
 
     def close(self) -> None:  # noqa: B027
         """Release whatever another process may want, such as a port."""

@@ -12,12 +12,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from offload.devices.contract import Batch, Device, Output
-from offload.errors import DamagedFrameError, DeviceError
+from offload.errors import (
+    DamagedFrameError,
+    DeviceError,
+    DeviceUnavailableError,
+    FatalDeviceError,
+    WrongResultError,
+)
 from offload.scheduler import calibration, health, selftest
-from offload.scheduler.checks import WrongResultError, check
+from offload.scheduler.checks import Verify, check
 from offload.scheduler.costs import Cost, Work, work_of
 from offload.scheduler.host import Host
-from offload.scheduler.lane import Call, Done, Job
+from offload.scheduler.lane import Call, Done, Fetch, Flow, Job
 from offload.scheduler.member import Member, sentence, settle
 from offload.suites import SUITES
 
@@ -25,6 +31,9 @@ log = logging.getLogger("offload")
 
 _PATIENCE_SECONDS = 0.2
 _TIMEOUT_FACTOR = 10
+_LOG_LEVELS = {"lied": logging.ERROR, "broke": logging.ERROR, "dismissed": logging.INFO}
+_HAND_OFF_SECONDS = 60e-6
+"""About the CPU time of queueing a call and waking two threads, which calibration doesn't see."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +60,11 @@ class Accelerator(Member):
         host: Host,
         timing: Timing,
         reroute: Callable[[Job], None],
+        verify: Verify,
     ) -> None:
-        super().__init__(device, "testing")
+        super().__init__(device, "standby" if device.on_demand else "testing")
+        self.twinned = device.twinned if verify == "twin" else ()
+        """The suites whose frames the CPU need not recompute."""
         self.tested = threading.Event()
         """Set once the first self-test has ended, whether or not it passed."""
         self._host = host
@@ -67,6 +79,35 @@ class Accelerator(Member):
             target=self._supervise, name=f"supervise-{self.device.name}", daemon=True
         ).start()
 
+    def wake(self) -> None:
+        if self.state == "standby":
+            self._used_at = time.monotonic()
+            self._note("wanted", "")
+
+    def start_fetch(self, batch: Batch, flow: Flow) -> Fetch:
+        fetch = Fetch(batch, flow, seconds=self.costs[work_of(batch)].seconds(batch.length))
+        try:
+            self.lane.put(fetch, admitted=True)
+        except DeviceUnavailableError:
+            fetch.end(None)
+        if self.state != "ready":  # The device failed just now, and may have no thread left.
+            self._send_jobs_elsewhere()
+        return fetch
+
+    def apply(self, fetch: Fetch, batch: Batch) -> Done | None:
+        """Do a batch with keystream that was fetched for it, on the caller's thread."""
+        if fetch.keystream is None or self.state != "ready":
+            return None
+        try:
+            output = fetch.keystream.apply(batch)
+        except WrongResultError as error:
+            self._note_failure(error)
+            return None
+        if output is None:
+            return None
+        self.count(batch.length)
+        return Done(output, self.device.kind)
+
     def close(self) -> None:
         self._closed.set()
         self.tested.set()
@@ -80,21 +121,33 @@ class Accelerator(Member):
 
     def _serve(self, call: Call) -> None:
         jobs = call.jobs
-        batches = [job.batch for job in jobs]
         if not all(job.future.cancelled() for job in jobs) and self.state == "ready":
             self._used_at = time.monotonic()
             try:
-                outcomes = self._run(batches)
+                if isinstance(jobs[0], Fetch):
+                    self._fetch(call, jobs[0])
+                else:
+                    self._run_jobs(call, jobs)
             except Exception as error:
                 self._note_failure(error)
-            else:
-                size = sum(batch.length for batch in batches)
-                self.record(work_of(batches[0]), size, time.perf_counter() - call.began)
-                for job, outcome in zip(self.lane.claim(call), outcomes, strict=False):
-                    settle(job, outcome)
         for job in self.lane.claim(call):
             if not job.future.cancelled():
                 self._reroute(job)
+
+    def _fetch(self, call: Call, fetch: Fetch) -> None:
+        keystream, work = self.device.fetch(fetch.batch), work_of(fetch.batch)
+        if keystream is not None:
+            applying = self.fitted[work].cpu_per_byte * fetch.batch.length
+            self.correct(work, fetch.batch.length, time.perf_counter() - call.began + applying)
+        if self.lane.claim(call):
+            fetch.end(keystream)
+
+    def _run_jobs(self, call: Call, jobs: list[Job]) -> None:
+        batches = [job.batch for job in jobs]
+        outcomes, size = self._run(batches), sum(batch.length for batch in batches)
+        self.record(work_of(batches[0]), size, time.perf_counter() - call.began)
+        for job, outcome in zip(self.lane.claim(call), outcomes, strict=False):
+            settle(job, outcome)
 
     def _run(self, batches: list[Batch]) -> list[Done | DamagedFrameError]:
         if batches[0].bare:
@@ -109,7 +162,8 @@ class Accelerator(Member):
             except DamagedFrameError as confirmed:
                 return confirmed
             raise WrongResultError(f"it refused a good {batch.suite.name} frame")
-        check(batch, result, self._host.recompute)
+        if batch.bare or batch.suite.name not in self.twinned:
+            check(batch, result, self._host.recompute)
         return Done(result, self.device.kind)
 
     def _supervise(self) -> None:
@@ -127,6 +181,7 @@ class Accelerator(Member):
             self._watch()
             if self.state == "ready" and not busy:
                 self._poll()
+            self.device.tidy()
             self._closed.wait(self._timing.tick)
         self.device.close()
         if tester is not None:  # The tester may have opened the device again.
@@ -146,7 +201,10 @@ class Accelerator(Member):
             self.device.connect()
         except Exception as error:
             self._used_at = time.monotonic()
-            self._note("missed", _describe(error))
+            if self.device.on_demand:  # It was found before, so this is a fault and not an absence.
+                self._note_failure(error)
+            else:
+                self._note("missed", _describe(error))
             return False
         self._note("found", "")
         return True
@@ -170,22 +228,21 @@ class Accelerator(Member):
             self._note("passed", "")
 
     def _calibrate(self, name: str) -> dict[Work, Cost]:
-        """The time includes the checks, which cost the CPU what the work itself would."""
-        spent = 0.0
+        """The costs include all that the host does for a call, and its checks."""
+        spent, is_twinned = 0.0, name in self.twinned
 
         def run(batch: Batch) -> Output:
             nonlocal spent
             before = time.thread_time()
             output = self.device.run(batch)
-            spent += time.thread_time() - before
+            spent += time.thread_time() - before + _HAND_OFF_SECONDS
             self._verify(batch, output)
+            if not is_twinned:  # The check may run on other threads, whose time this can't see.
+                spent += self._host.fitted[work_of(batch)].cpu_seconds(batch.length)
             return output
 
-        costs = calibration.fit(run, SUITES[name], _PATIENCE_SECONDS, lambda: spent)
-        for work, cost in costs.items():
-            cpu = cost.cpu_per_byte + self._host.fitted[work].cpu_per_byte
-            costs[work] = cost._replace(cpu_per_byte=cpu)
-        return costs
+        sizes = calibration.TWIN_SIZES if is_twinned else calibration.SIZES
+        return calibration.fit(run, SUITES[name], _PATIENCE_SECONDS, lambda: spent, sizes)
 
     def _since_change(self) -> float:
         return time.monotonic() - self._changed_at
@@ -210,6 +267,8 @@ class Accelerator(Member):
             return
         if isinstance(error, WrongResultError | DamagedFrameError):
             self._note("lied", str(error))
+        elif isinstance(error, FatalDeviceError):
+            self._note("broke", f"{_describe(error).rstrip('.')}. Only a restart brings it back")
         else:
             self._note("failed", _describe(error))
 
@@ -227,10 +286,11 @@ class Accelerator(Member):
         if state == "ready":
             log.info("Device %s is ready: %s.", self.device.name, self.device.detail)
         elif state != "testing":
-            level = {"lied": logging.ERROR, "dismissed": logging.INFO}.get(event, logging.WARNING)
+            level = _LOG_LEVELS.get(event, logging.WARNING)
             log.log(level, "Device %s is %s: %s", self.device.name, state, sentence(trouble))
             self._send_jobs_elsewhere()
-        self.tested.set()
+        if event != "wanted":
+            self.tested.set()
 
     def _send_jobs_elsewhere(self) -> None:
         for job in self.lane.evict():

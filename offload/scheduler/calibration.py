@@ -1,17 +1,19 @@
 """Measures a device's costs, in a time that stays short however slow the device is."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
 from offload.devices.contract import FULL_BATCH, Batch, Output
-from offload.format import EPOCH_KEYS_SIZE
-from offload.scheduler.costs import Cost, Work
+from offload.format import EPOCH_FRAMES, EPOCH_KEYS_SIZE, FRAME_SIZE
+from offload.scheduler.costs import Cost, Timed, Work
 from offload.suites import Suite
 
-_SIZES = (16, 4096, FULL_BATCH // 16, FULL_BATCH)
+SIZES = (16, 4096, FRAME_SIZE, FULL_BATCH)
+TWIN_SIZES = (FRAME_SIZE, 4 * FRAME_SIZE, EPOCH_FRAMES * FRAME_SIZE)
+"""From one frame, which the CPU recomputes in every call, to the epoch that a stream fetches."""
 _REPEATS = 3
 
 T = TypeVar("T")
@@ -19,20 +21,24 @@ Run = Callable[[Batch], Output]
 
 
 def fit(
-    run: Run, suite: Suite, patience: float, cpu_clock: Callable[[], float]
+    run: Run,
+    suite: Suite,
+    patience: float,
+    cpu_clock: Callable[[], float],
+    sizes: Sequence[int] = SIZES,
 ) -> dict[Work, Cost]:
     """Time ever larger batches, until the next would take much over `patience` seconds."""
-    sealing: list[tuple[int, float, float]] = []
-    opening: list[tuple[int, float, float]] = []
-    for size in _SIZES:
-        if len(sealing) > 1 and sealing[-1][1] - sealing[0][1] > patience / 8:
+    sealing: list[Timed] = []
+    opening: list[Timed] = []
+    for size in sizes:
+        if len(sealing) > 1 and sealing[-1].seconds - sealing[0].seconds > patience / 8:
             break
         batch = Batch("seal", suite, bytes(EPOCH_KEYS_SIZE), 0, size, True, [bytes(size)], True)
         sealed, *times = best(partial(run, batch), patience, cpu_clock)
-        sealing.append((size, times[0], times[1]))
+        sealing.append(Timed(size, *times))
         batch = replace(batch, direction="open", pieces=[sealed.data])
         _, *times = best(partial(run, batch), patience, cpu_clock)
-        opening.append((size, times[0], times[1]))
+        opening.append(Timed(size, *times))
     return {(suite.name, "seal"): _line(sealing), (suite.name, "open"): _line(opening)}
 
 
@@ -54,5 +60,5 @@ def best(
             return output, min(elapsed), min(spent)
 
 
-def _line(points: list[tuple[int, float, float]]) -> Cost:
-    return Cost.through(points[0][:2], points[-1][:2], cpu=max(points[-1][2] - points[0][2], 0))
+def _line(points: list[Timed]) -> Cost:
+    return Cost.through(points[0], points[-1])

@@ -1,25 +1,22 @@
-"""Recomputes all an accelerator's work on the CPU, since a fault can hide under a valid tag."""
+"""Recomputes an accelerator's work on the CPU, since a fault can hide under a valid tag."""
 
 from collections.abc import Callable
 from typing import Literal
 
 from offload.devices.contract import Batch, Output
-from offload.errors import DamagedFrameError, DeviceError
+from offload.errors import DamagedFrameError, WrongResultError
 
-Verify = Literal["all"]
-
-
-class WrongResultError(DeviceError):
-    """The device gave wrong bytes, opened a damaged frame or refused a good one."""
+Verify = Literal["twin", "all"]
+"""With `twin`, work is not recomputed if its device makes the keystream twice."""
 
 
 def verify_named(name: object) -> Verify:
-    if name != "all":
+    if name not in ("twin", "all"):
         raise ValueError(
             f"{name!r} is not a way to verify. Every frame from an accelerator is checked, since "
-            "a sample lets wrong bytes through. Leave the setting out, or give 'all'."
+            "a sample lets wrong bytes through. Leave the setting out, or give 'twin' or 'all'."
         )
-    return "all"
+    return "twin" if name == "twin" else "all"
 
 
 def check(batch: Batch, output: Output, on_cpu: Callable[[Batch], Output]) -> None:

@@ -17,7 +17,7 @@ from offload.scheduler.accelerator import Accelerator, Timing
 from offload.scheduler.checks import Verify, verify_named
 from offload.scheduler.costs import Work, work_of
 from offload.scheduler.host import Host
-from offload.scheduler.lane import Done, Flow, Job
+from offload.scheduler.lane import Done, Fetch, Flow, Job
 from offload.scheduler.member import DeviceStatus, Member, sentence, settle
 from offload.scheduler.policy import AS_NAMED, FASTEST, Offer, Policy, Rule
 from offload.scheduler.registry import DeviceRegistry, Found
@@ -27,6 +27,8 @@ _MOST_JOBS = 64
 """Batches that all streams together may hold ahead of their callers."""
 _CPU_ONLY_BATCHES = 32
 """Where no accelerator pays, weighing them for every batch would itself cost a twentieth."""
+_WAKE_AFTER_BYTES = 64 << 20
+"""Waking a GPU takes seconds and memory, so first this much work must come that it could take."""
 
 
 class Scheduler:
@@ -39,24 +41,25 @@ class Scheduler:
         /,
         *,
         policy: Policy = "fastest",
-        verify: Verify = "all",
+        verify: Verify = "twin",
         spill_delay: float = 0.1,
         fpga: str | Iterable[str] = (),
         fpga_baud: int = DEFAULT_BAUD,
     ) -> None:
         if policy not in get_args(Policy):
             raise ValueError('policy is "fastest" or "spare-cpu".')
-        verify_named(verify)
+        self.verify = verify_named(verify)
         if fpga_baud <= 0:
             raise ValueError("fpga_baud is a positive number.")
 
         def make_accelerator(device: Device, host: Host) -> Accelerator:
-            return Accelerator(device, host, _timing or Timing(), self._reroute)
+            return Accelerator(device, host, _timing or Timing(), self._reroute, verify)
 
         self._rule = (
             Rule(spare_cpu=True, patience=spill_delay) if policy == "spare-cpu" else FASTEST
         )
         self._jobs: weakref.WeakSet[Job] = weakref.WeakSet()
+        self._missed_bytes = 0
         found = host_devices() if _devices is None else _devices
         boards = boards_at([fpga] if isinstance(fpga, str) else fpga, fpga_baud)
         self._registry = DeviceRegistry([*found, *boards], make_accelerator)
@@ -81,21 +84,30 @@ class Scheduler:
     def devices(self) -> list[DeviceStatus]:
         return self._registry.statuses()
 
-    def wait_until_tested(self) -> None:
-        """Wait until every accelerator has passed or failed its first self-test."""
-        self._registry.wait_until_tested()
+    def wake(self) -> None:
+        for accelerator in self._registry.accelerators:
+            accelerator.wake()
+
+    def wait_until_tested(self, kind: Kind | None = None) -> None:
+        """Wake the accelerators, and wait until each has passed or failed its first self-test."""
+        self._registry.wait_until_tested(kind)
 
     def why_slow(self) -> str | None:
         """A sentence for the operator, if the reference device has to stand in for the CPU's."""
         return self._registry.why_slow()
 
     def require(self, suite: Suite, kind: Kind | None) -> None:
-        """Raise `DeviceUnavailableError` unless a device of that kind is ready for the suite."""
-        if kind not in (None, "cpu") and len(self._candidates((suite.name, "seal"), kind)) == 1:
+        """Raise `DeviceUnavailableError` unless a device of that kind is ready for the suite.
+
+        It doesn't wait. A device on standby is woken, and the stream will wait for its self-test.
+        """
+        if kind in (None, "cpu") or self._woken(suite, kind):
+            return
+        if len(self._candidates((suite.name, "seal"), kind)) == 1:
             reasons = [
                 f" {each.name} is {each.state}: {sentence(each.detail)}"
                 for each in self.devices()
-                if each.kind == kind and each.state != "ready"
+                if each.kind == kind and each.state not in ("ready", "standby")
             ]
             raise DeviceUnavailableError(f"No {kind} is ready for {suite.name}.{''.join(reasons)}")
 
@@ -104,8 +116,7 @@ class Scheduler:
         if flow.cpu_only:
             flow.cpu_only -= 1
             return 1
-        work = work_of(batch)
-        members = self._candidates(work, flow.kind)
+        work, members = work_of(batch), self._candidates_for(batch, flow)
         if len(members) == 1:
             wanted = members[0].device.depth
         else:
@@ -118,6 +129,29 @@ class Scheduler:
             return 1
         # Take at most half of what other streams leave, so that new ones get some too.
         return max(1, min(wanted, (_MOST_JOBS - len(self._jobs) + held) // 2))
+
+    def maker_of_keystream(self, like: Batch, flow: Flow, size: int) -> Accelerator | None:
+        """The accelerator, if any, that should make keystream for `size` more bytes of a stream."""
+        name, work = like.suite.name, work_of(like)
+        able = [each for each in self._registry.accelerators if name in each.twinned]
+        if not able or flow.kind == "cpu":
+            return None
+        if flow.kind is None and any(each.state == "standby" for each in able):
+            self._missed_bytes += size
+            if self._missed_bytes >= _WAKE_AFTER_BYTES:
+                for each in able:
+                    each.wake()
+        ready = self._candidates_for(like, flow)
+        able = [each for each in able if each in ready]
+        offers = [_offer(each, work, flow, size) for each in (self._registry.host, *able)]
+        chosen = self._rule_for(flow).choose(offers, size)
+        return able[chosen - 1] if chosen else None
+
+    def patience(self, batch: Batch, flow: Flow) -> float | None:
+        """How long a batch may wait for keystream, before the CPU does it. None is no limit."""
+        if flow.kind is not None:
+            return None
+        return self._rule.patience + _seconds(self._registry.host, batch)
 
     def run(self, batch: Batch, flow: Flow) -> Done:
         """Wait for a batch. If it falls to a CPU with a free place, this thread does the work."""
@@ -147,6 +181,9 @@ class Scheduler:
         return job
 
     def _reroute(self, job: Job) -> None:
+        if isinstance(job, Fetch):
+            job.end(None)
+            return
         try:
             self._queue(self._choose(job.batch, job.flow), job, admitted=True)
         except DeviceUnavailableError as closed:
@@ -155,17 +192,29 @@ class Scheduler:
     def _choose(self, batch: Batch, flow: Flow) -> Member:
         if flow.cpu_only:
             return self._registry.host
-        work = work_of(batch)
-        members = self._candidates(work, flow.kind)
+        work, members = work_of(batch), self._candidates_for(batch, flow)
         if len(members) == 1:
             return members[0]
-        offers = [
-            Offer(
-                m.costs[work], m.device.concurrency, m.device.depth, m.lane.wait(flow, batch.length)
-            )
-            for m in members
-        ]
+        offers = [_offer(member, work, flow, batch.length) for member in members]
         return members[self._rule_for(flow).choose(offers, batch.length)]
+
+    def _woken(self, suite: Suite, kind: Kind | None) -> list[Accelerator]:
+        """Wake what is on standby for a stream that names it. Give those whose test goes on."""
+        waking = [
+            each
+            for each in self._registry.accelerators
+            if each.device.on_demand and not each.tested.is_set()
+            if each.device.kind == kind and suite.name in each.device.suites
+        ]
+        for each in waking:
+            each.wake()
+        return waking
+
+    def _candidates_for(self, batch: Batch, flow: Flow) -> list[Member]:
+        if flow.kind is not None:
+            for each in self._woken(batch.suite, flow.kind):
+                each.tested.wait()
+        return self._candidates(work_of(batch), flow.kind)
 
     def _candidates(self, work: Work, kind: Kind | None) -> list[Member]:
         """The CPU, which is the fallback in every case, and then the accelerators that would do."""
@@ -177,6 +226,11 @@ class Scheduler:
 
     def _rule_for(self, flow: Flow) -> Rule:
         return self._rule if flow.kind is None else AS_NAMED
+
+
+def _offer(member: Member, work: Work, flow: Flow, size: int) -> Offer:
+    device = member.device
+    return Offer(member.costs[work], device.concurrency, device.depth, member.lane.wait(flow, size))
 
 
 def _seconds(member: Member, batch: Batch) -> float:
@@ -207,5 +261,5 @@ def scheduler_for(given: Scheduler | None, kind: Kind | None) -> Scheduler:
     """A program that names an accelerator would rather wait for its self-test than be refused."""
     scheduler = given or shared_scheduler()
     if kind not in (None, "cpu"):
-        scheduler.wait_until_tested()
+        scheduler.wait_until_tested(kind)
     return scheduler

@@ -17,7 +17,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from offload.devices.contract import Batch, Device, Kind, Output
+from offload.devices.contract import Batch, Device, Keystream, Kind, Output
 from offload.errors import DeviceUnavailableError
 from offload.scheduler.costs import work_of
 
@@ -49,6 +49,25 @@ class Job:
     future: Future[Done] = field(default_factory=Future)
     seconds: float = 0
     tag: float = 0
+
+
+@dataclass(slots=True, eq=False)
+class Fetch(Job):
+    """A job for keystream alone, whose batch has no pieces. No other device takes it over."""
+
+    keystream: Keystream | None = None
+    ended: threading.Event = field(default_factory=threading.Event)
+
+    def end(self, keystream: Keystream | None) -> None:
+        self.keystream = keystream
+        self.ended.set()
+        if self.future.cancelled():
+            self.drop()
+
+    def drop(self) -> None:
+        self.future.cancel()
+        if self.keystream is not None:
+            self.keystream.release()
 
 
 @dataclass(slots=True, eq=False)
@@ -190,12 +209,13 @@ class Lane:
         for job in list(self._waiting):
             if len(jobs) == most or room <= 0:
                 break
-            if _can_merge(job.batch, jobs[0].batch) and job.batch.length <= room:
+            if _can_merge(job, jobs[0]) and job.batch.length <= room:
                 self._waiting.remove(job)
                 jobs.append(job)
                 room -= job.batch.length
         return jobs
 
 
-def _can_merge(one: Batch, other: Batch) -> bool:
-    return work_of(one) == work_of(other) and not (one.bare or other.bare)
+def _can_merge(one: Job, other: Job) -> bool:
+    alone = any(job.batch.bare or isinstance(job, Fetch) for job in (one, other))
+    return not alone and work_of(one.batch) == work_of(other.batch)

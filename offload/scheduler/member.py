@@ -59,10 +59,16 @@ class Member(ABC):
         )
 
     def record(self, work: Work, size: int, seconds: float) -> None:
+        self.count(size)
+        self.correct(work, size, seconds)
+
+    def count(self, size: int) -> None:
         with self._lock:
             self._bytes_done += size
-            if cost := self.costs.get(work):
-                self.costs[work] = cost.corrected(size, seconds)
+
+    def correct(self, work: Work, size: int, seconds: float) -> None:
+        if cost := self.costs.get(work):  # Of two threads' corrections, one may be lost.
+            self.costs[work] = cost.corrected(size, seconds)
 
     @abstractmethod
     def _serve(self, call: Call) -> None:

@@ -12,8 +12,8 @@ Policy = Literal["fastest", "spare-cpu"]
 MOST_DEPTH = 32
 _WORTHWHILE_SHARE = 0.04
 """A device that adds less than this to the speed isn't worth a stream's waiting on it."""
-_WORTHWHILE_RELIEF = 0.8
-"""A device isn't used if its copies and checks cost the CPU nearly as much as the cipher would."""
+WORTHWHILE_RELIEF = 0.8
+"""A device isn't used if its calls and checks cost the CPU nearly as much as the cipher would."""
 
 
 class Offer(NamedTuple):
@@ -45,7 +45,7 @@ class Rule(NamedTuple):
 
     def choose(self, offers: Sequence[Offer], size: int) -> int:
         """The index of the offer to take."""
-        others = self._accelerators(offers)
+        others = self._accelerators(offers, size)
         if not others:
             return 0
         best = min(others, key=lambda index: offers[index].finish(size))
@@ -53,7 +53,7 @@ class Rule(NamedTuple):
 
     def depth(self, offers: Sequence[Offer]) -> int:
         """How many batches a stream must keep in the works for every useful device to be busy."""
-        useful = [offers[index] for index in self._accelerators(offers)]
+        useful = [offers[index] for index in self._accelerators(offers, FULL_BATCH)]
         if not self.spare_cpu:
             total = sum(offer.rate for offer in (offers[0], *useful))
             useful = [offer for offer in useful if offer.rate >= _WORTHWHILE_SHARE * total]
@@ -66,11 +66,11 @@ class Rule(NamedTuple):
         needed = math.ceil(horizon * sum(offer.rate for offer in useful))
         return min(max(needed, sum(offer.depth for offer in useful)), MOST_DEPTH)
 
-    def _accelerators(self, offers: Sequence[Offer]) -> list[int]:
+    def _accelerators(self, offers: Sequence[Offer], size: int) -> list[int]:
         if self.at_any_cost:
             return list(range(1, len(offers)))
-        limit = _WORTHWHILE_RELIEF * offers[0].cost.cpu_per_byte
-        return [i for i in range(1, len(offers)) if offers[i].cost.cpu_per_byte < limit]
+        limit = WORTHWHILE_RELIEF * offers[0].cost.cpu_seconds(size)
+        return [i for i in range(1, len(offers)) if offers[i].cost.cpu_seconds(size) < limit]
 
 
 FASTEST = Rule(spare_cpu=False)

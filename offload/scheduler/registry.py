@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterable
 
-from offload.devices.contract import Absent, Device
+from offload.devices.contract import Absent, Device, Kind
 from offload.devices.reference import ReferenceDevice
 from offload.errors import DeviceUnavailableError
 from offload.scheduler.accelerator import Accelerator
@@ -41,16 +41,20 @@ class DeviceRegistry:
         self._admit_accelerators(each for each in found if each.kind != "cpu")
 
     def search(self, find: Callable[[], Found]) -> None:
-        """Look for GPUs in the background: loading CUDA and compiling take seconds."""
+        """Look for GPUs in the background: loading CuPy and the driver takes seconds."""
         self._search = threading.Thread(
             target=lambda: self._admit_accelerators(find()), name="offload-search", daemon=True
         )
         self._search.start()
 
-    def wait_until_tested(self) -> None:
-        if self._search is not None:
+    def wait_until_tested(self, kind: Kind | None) -> None:
+        """Wake the accelerators of that kind, or all, and wait for their first self-tests."""
+        if self._search is not None and kind in (None, "gpu"):
             self._search.join()
-        for accelerator in self.accelerators:
+        wanted = [each for each in self.accelerators if kind in (None, each.device.kind)]
+        for accelerator in wanted:
+            accelerator.wake()
+        for accelerator in wanted:
             accelerator.tested.wait()
 
     def statuses(self) -> list[DeviceStatus]:

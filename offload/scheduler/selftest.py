@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from offload.devices.contract import Batch, Device, Output
-from offload.errors import DamagedFrameError
+from offload.errors import DamagedFrameError, WrongResultError
 from offload.format import EPOCH_FRAMES, EPOCH_KEYS_SIZE, FRAME_SIZE
-from offload.scheduler.checks import WrongResultError
 from offload.suites import SUITES, Suite
 
 _KEYS = bytes(range(EPOCH_KEYS_SIZE))

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from offload.scheduler import calibration
-from offload.scheduler.costs import Cost
+from offload.scheduler.costs import Cost, Timed
 
 _MOST_GROWTH = 64
 """The largest step between measured sizes.
@@ -71,7 +71,7 @@ def fit(measured: dict[int, float]) -> Cost:
     if b <= 0:
         return Cost(v / vv, 0)
     if a <= 0:  # Noise gave no positive slope, and `Cost.through` always gives one.
-        return Cost.through(min(measured.items()), max(measured.items()), 0)
+        return Cost.through(Timed(*min(measured.items())), Timed(*max(measured.items())))
     return Cost(a, b)
 
 

@@ -104,6 +104,7 @@ def _trace(task: _Task, allowance: float, survey: Survey) -> None:
 
 
 def _after_test(device: Device, scheduler: Scheduler, deadline: float) -> DeviceStatus:
+    scheduler.wake()
     while True:
         status = next(each for each in scheduler.devices() if each.name == device.name)
         if status.state != "testing" or time.monotonic() > deadline:

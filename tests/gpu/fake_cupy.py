@@ -11,19 +11,25 @@ from types import ModuleType, SimpleNamespace
 
 import numpy as np
 
-from offload.devices.gpu.kernels import KERNELS, program
+from offload.devices.gpu.kernels import KERNELS, TWIN_RECIPES, program
 from tests.gpu.shim import ShimCard
 
 HOST_TO_DEVICE, DEVICE_TO_HOST = 1, 2
 current = threading.local()
-cards, streams, pinned = [], {}, []
+cards, contexts, streams, pinned = [], set(), {}, []
 
 
-class CUDARuntimeError(RuntimeError):
+class CudaError(RuntimeError):
+    def __init__(self, status, message):
+        super().__init__(message)
+        self.status = status
+
+
+class CUDARuntimeError(CudaError):
     pass
 
 
-class CUDADriverError(RuntimeError):
+class CUDADriverError(CudaError):
     pass
 
 
@@ -102,7 +108,8 @@ class RawModule:
         def launch(grid, block, args):
             assert card is current.card
             assert (type(grid), grid[1:], block) == (tuple, (kernel.tiles,), (kernel.threads,))
-            assert (type(args), [type(each) for each in args]) == (tuple, [np.uint64] * 4)
+            count = 3 if any(kernel in recipe for recipe in TWIN_RECIPES.values()) else 4
+            assert (type(args), [type(each) for each in args]) == (tuple, [np.uint64] * count)
             current.stream.queue().launch(kernel, grid[0], [int(each) for each in args])
 
         return launch
@@ -111,6 +118,7 @@ class RawModule:
 def module(*capabilities):
     """A `cupy` that sees one GPU for each (major, minor)."""
     cards[:] = [ShimCard() for _ in capabilities]
+    contexts.clear()
     streams.clear()
     pinned.clear()
 
@@ -130,10 +138,11 @@ def module(*capabilities):
         PinnedMemoryPointer=lambda mem, offset: mem[offset:].data,
         driver=SimpleNamespace(CUDADriverError=CUDADriverError),
         runtime=SimpleNamespace(
+            CUDARuntimeError=CUDARuntimeError,
             getDeviceCount=lambda: len(cards),
             getDeviceProperties=properties,
             setDevice=set_device,
-            free=lambda ptr: None,
+            free=lambda ptr: contexts.add(current.card),
             memcpyAsync=memcpy_async,
             memsetAsync=memset_async,
             memcpyHostToDevice=HOST_TO_DEVICE,

@@ -11,13 +11,27 @@
 #include <cstring>
 #include <numeric>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "shim.h"
 #include "program.cu"
 
-using Function = void (*)(const Frame*, Schedule*, const u8*, u8*);
-static const Function FUNCTIONS[] = {KERNEL_NAMES};
+// Kernels take up to four pointers, of any types.
+template <typename... Pointers, size_t... INDEX>
+static void call(void (*kernel)(Pointers...), const u64* values, std::index_sequence<INDEX...>) {
+    kernel(reinterpret_cast<Pointers>(values[INDEX])...);
+}
+
+template <typename... Pointers>
+static void call(void (*kernel)(Pointers...), const u64* values) {
+    call(kernel, values, std::index_sequence_for<Pointers...>());
+}
+
+using Function = void (*)(const u64*);
+template <auto... KERNELS>
+static const Function CALLERS[] = {[](const u64* values) { call(KERNELS, values); }...};
+static const Function* const FUNCTIONS = CALLERS<KERNEL_NAMES>;
 
 enum Operation : u64 { ALLOCATE, FREE, UPLOAD, DOWNLOAD, ZERO, LAUNCH, WAIT };
 constexpr u32 MOST_THREADS = 1024;
@@ -56,8 +70,7 @@ static void barrier(int line) {
 
 static void run_fiber() {
     for (;;) {
-        function((const Frame*)pointers[0], (Schedule*)pointers[1], (const u8*)pointers[2],
-                 (u8*)pointers[3]);
+        function(pointers);
         barrier(FINISHED);
     }
 }

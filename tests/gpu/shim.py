@@ -23,14 +23,20 @@ SANITIZERS = ("-fsanitize=address,undefined", "-fsanitize-sections=block_shared"
 
 
 @cache
-def build(source, names):
+def build(source, names, sanitized):
     if sys.platform != "linux":
         unavailable("Linux, which the shim needs,")
     folder = Path(tempfile.mkdtemp(prefix="strongroom-shim-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     (folder / "program.cu").write_text(source)
-    command = [program("g++"), "-std=c++17", "-O1", "-g1", "-fno-strict-aliasing"]
-    command += [*SANITIZERS, "-fno-sanitize-recover=all", "-Wall", "-Wno-unknown-pragmas"]
+    command = [
+        program("g++"),
+        "-std=c++17",
+        "-fno-strict-aliasing",
+        "-Wall",
+        "-Wno-unknown-pragmas",
+    ]
+    command += ["-O1", "-g1", *SANITIZERS, "-fno-sanitize-recover=all"] if sanitized else ["-O2"]
     command += [f"-DKERNEL_NAMES={','.join(names)}", "-I", folder, "-o", folder / "shim"]
     subprocess.run([*command, Path(__file__).with_name("shim.cpp")], check=True)
     return folder / "shim"
@@ -50,9 +56,10 @@ class ShimMemory:
 class ShimCard:
     model = "CPU shim"
 
-    def __init__(self, source=None, functions=tuple(kernels.KERNELS)):
+    def __init__(self, source=None, functions=tuple(kernels.KERNELS), sanitized=True):
         self.functions = functions
-        executable = build(source or kernels.program(), tuple(each.name for each in functions))
+        names = tuple(each.name for each in functions)
+        executable = build(source or kernels.program(), names, sanitized)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
             [executable],
@@ -64,6 +71,9 @@ class ShimCard:
         self._lock = threading.Lock()
         self._dropped = []
         weakref.finalize(self, _stop, self._process, self._log)
+
+    def load(self):
+        pass
 
     def request(self, *fields, send=b"", receive=0):
         with self._lock:

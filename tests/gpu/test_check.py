@@ -31,6 +31,7 @@ def test_reports_every_figure_beside_its_target(install_cupy, run, capsys):
     assert gpu["copy_gb_per_s"] > 0
     for row in gpu["suites"]:
         assert all(row[f"{way}_gb_per_s"] > 0 for way in ("kernel", "pinned", "device", "cpu"))
+        assert bool(row["twin_gb_per_s"]) == (row["suite"] in GpuDevice.twinned)
     assert "(150)!" in capsys.readouterr().out
 
 
@@ -42,7 +43,7 @@ def test_fails_on_one_wrong_bit(install_cupy, run, monkeypatch):
 
     install_cupy((9, 0))
     monkeypatch.setattr(Slot, "execute", faulty)
-    monkeypatch.setattr(GpuDevice, "suites", ("seal",))
+    monkeypatch.setattr(GpuDevice, "suites", ("aes-128-gcm",))
     status, report = run()
     assert (status, report["passed"]) == (1, False)
     assert "seals 1025 bytes wrongly" in report["gpus"][0]["suites"][0]["faults"]

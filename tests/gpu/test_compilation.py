@@ -26,7 +26,7 @@ def test_every_kernel_compiles_without_spills_and_fits_a_block(architecture):
 
 def test_the_host_launches_as_many_threads_as_each_kernel_declares():
     constants = dict(re.findall(r"constexpr u32 (\w+) = (\d+);", program()))
-    declared = re.findall(r"^KERNEL\((\w+), (\w+)\)", program(), re.MULTILINE)
+    declared = re.findall(r"^(?:\w*KERNEL|ENTRY)\((\w+)[,)] (\w+)", program(), re.MULTILINE)
     assert {name: int(constants[threads]) for threads, name in declared} == {
         kernel.name: kernel.threads for kernel in KERNELS
     }

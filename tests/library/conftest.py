@@ -6,7 +6,7 @@ from offload import Scheduler
 from offload.devices.contract import Absent
 from offload.devices.fpga.builds import BUILDS
 from offload.devices.gpu import find_gpus
-from offload.devices.gpu.device import GpuDevice
+from offload.devices.gpu.kernels import RECIPES, TWIN_RECIPES
 from offload.devices.reference import ReferenceDevice
 from offload.suites import SUITES
 from tests.fpga.boards import board_device
@@ -29,6 +29,7 @@ def first_gpu():
 def gpu_device():
     if isinstance(found := first_gpu(), Absent):
         pytest.skip(f"No GPU: {found.reason}")
+    found.connect()
     return found
 
 
@@ -41,7 +42,7 @@ DEVICES = {
     "gpu": gpu_device,
     "fpga": lambda: board_device("all"),
 }
-SOME_SUITES_ONLY = {"gpu-shim": GpuDevice.suites, "gpu": GpuDevice.suites}
+SOME_SUITES_ONLY = dict.fromkeys(("gpu-shim", "gpu"), (*RECIPES, *TWIN_RECIPES))
 
 
 def pytest_generate_tests(metafunc):

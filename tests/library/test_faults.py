@@ -148,7 +148,7 @@ def test_not_one_wrong_frame_is_stored_or_read(kind, frame):
 
 @pytest.mark.parametrize("verify", ["sample", "none", "", None])
 def test_checking_cannot_be_turned_down(verify):
-    with pytest.raises(ValueError, match="Leave the setting out, or give 'all'"):
+    with pytest.raises(ValueError, match="Leave the setting out, or give 'twin' or 'all'"):
         offload.Scheduler(verify=verify)
 
 

@@ -6,15 +6,15 @@ from typing import get_args
 import pytest
 
 from offload.scheduler import health
-from offload.scheduler.costs import Cost
+from offload.scheduler.costs import Cost, Timed
 from offload.scheduler.policy import AS_NAMED, FASTEST, MOST_DEPTH, Offer, Rule
 
 MIB = 1 << 20
 SPARE_CPU = Rule(spare_cpu=True, patience=0.1)
 
 
-def offer(ms_per_mib, fixed_ms=0.001, wait_ms=0, cpu_ms=0):
-    cost = Cost(ms_per_mib / 1000 / MIB, fixed_ms / 1000, cpu_ms / 1000 / MIB)
+def offer(ms_per_mib, fixed_ms=0.001, wait_ms=0, cpu_ms=0, call_ms=0):
+    cost = Cost(ms_per_mib / 1000 / MIB, fixed_ms / 1000, cpu_ms / 1000 / MIB, call_ms / 1000)
     return Offer(cost, width=1, depth=1, wait=wait_ms / 1000)
 
 
@@ -37,6 +37,8 @@ def cpu(ms_per_mib=10, **more):
         (SPARE_CPU, [cpu()], MIB, 0),
         (SPARE_CPU, [cpu(wait_ms=500), offer(1, cpu_ms=10)], MIB, 0),
         (SPARE_CPU, [offer(10, cpu_ms=0), offer(1, cpu_ms=0)], MIB, 0),
+        (SPARE_CPU, [cpu(), offer(1, cpu_ms=2, call_ms=0.4)], MIB, 1),
+        (SPARE_CPU, [cpu(), offer(1, cpu_ms=2, call_ms=0.4)], MIB // 16, 0),
         (AS_NAMED, [cpu(), offer(10_000, wait_ms=10**6, cpu_ms=99)], MIB, 1),
     ],
     ids=[
@@ -52,6 +54,8 @@ def cpu(ms_per_mib=10, **more):
         "spare-cpu with none",
         "spare-cpu never where it spares none",
         "nor where the clock was too coarse to tell",
+        "where a batch outweighs its call",
+        "never where the call outweighs the batch",
         "named, whatever it takes",
     ],
 )
@@ -66,9 +70,10 @@ def test_a_stream_works_ahead_only_as_far_as_it_pays():
 
 
 def test_a_fit_finds_the_line_and_survives_noise():
-    cost = Cost.through((16, 0.002 + 16e-9), (MIB, 0.002 + MIB * 1e-9), cpu=0)
+    cost = Cost.through(Timed(16, 0.002 + 16e-9, 4e-4), Timed(MIB, 0.002 + MIB * 1e-9, 5e-4))
     assert cost[:2] == pytest.approx((1e-9, 0.002))
-    assert min(Cost.through((16, 0.5), (MIB, 0.1), cpu=0)[:2]) > 0
+    assert (cost.cpu_seconds(16), cost.cpu_seconds(MIB)) == pytest.approx((4e-4, 5e-4))
+    assert min(Cost.through(Timed(16, 0.5), Timed(MIB, 0.1))[:2]) > 0
 
 
 def test_real_batches_correct_both_terms():
@@ -84,5 +89,7 @@ def test_only_a_passed_test_makes_ready_and_retirement_is_final():
         following = health.after(state, event)
         if following == "ready" != state:
             assert (state, event) == ("testing", "passed")
-        if state == "retired" or (event == "lied" and state != "absent"):
+        if state == "retired" or (
+            event in ("lied", "broke") and state not in ("absent", "standby")
+        ):
             assert following == "retired"

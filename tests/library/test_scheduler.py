@@ -143,7 +143,7 @@ def test_no_policy_takes_a_gpu_whose_check_costs_what_the_work_does(policy):
         ours, theirs = status(scheduler, "gpu0"), status(scheduler, "cpu")
     assert (ours.state, ours.bytes_done) == ("ready", 0)
     for work, cost in ours.fitted.items():
-        assert cost.cpu_per_byte >= theirs.fitted[work].cpu_per_byte
+        assert cost.cpu_seconds(1 << 20) >= theirs.fitted[work].cpu_seconds(1 << 20)
 
 
 def test_costs_are_fitted_and_then_follow_the_device():

@@ -138,4 +138,4 @@ def test_the_page_gives_crossings_prices_marks_and_advice():
 
     del survey.curves["sizes", "cpu", "chacha20-poly1305", 0, 0]
     [about_gpu] = [each for each in advice.advise(survey, 2, {}) if "gpu0" in each.reason]
-    assert "only for requests that ask for one" in about_gpu.reason
+    assert "A GPU would not help with aes-256-gcm" in about_gpu.reason

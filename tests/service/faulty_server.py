@@ -1,4 +1,7 @@
-"""`strongroom`, with a made-up GPU that does what the file named in FAKE_GPU says."""
+"""`strongroom`, with a made-up GPU that does what the file named in FAKE_GPU says.
+
+Without that variable, the GPU is the real host code on a simulated card.
+"""
 
 import os
 import threading
@@ -26,6 +29,14 @@ def as_told(batch, run):
     return SCRIPTS[Path(os.environ["FAKE_GPU"]).read_text()](batch, run)
 
 
+def made_up_gpus():
+    if "FAKE_GPU" in os.environ:
+        return [fakes.Scripted("gpu0", "gpu", concurrency=2, script=as_told)]
+    from bench.instant_card import InstantCard, InstantGpu
+
+    return [InstantGpu(InstantCard())]
+
+
 if __name__ == "__main__":
-    core.find_gpus = lambda: [fakes.Scripted("gpu0", "gpu", concurrency=2, script=as_told)]
+    core.find_gpus = made_up_gpus
     main()

@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
+from bench import gpu_server, servers
 from tests.service.tus import Tus
 from tests.site import problem
-from tests.support import EPOCH, eventually, noise
+from tests.support import EPOCH, eventually, native_extension, noise
 
 pytestmark = pytest.mark.once
 
@@ -109,6 +110,48 @@ def test_a_range_has_no_wrong_frame(site, tell):
     tell("lying in one frame")
     part = api.get_file("f", params={"device": "gpu"}, headers={"Range": f"bytes=0-{EPOCH}"})
     assert (part.content, gpu(api)["state"]) == (CONTENT[: EPOCH + 1], "retired")
+
+
+@pytest.fixture
+def standby(site):
+    native_extension()
+    site.launcher = [sys.executable, "-m", "tests.service.faulty_server"]
+    api = site.start("--cipher", "3des").new_client(admin=True)
+    eventually(lambda: gpu(api)["state"] == "standby")
+    return api
+
+
+def test_a_request_that_names_a_gpu_on_standby_wakes_it_and_is_done_there(standby):
+    assert "an estimate" in gpu(standby)["advice"]
+    assert standby.store("f", CONTENT, device="gpu")["devices"]["gpu"] == len(CONTENT)
+    assert standby.fetch("f", device="gpu") == standby.fetch("f", device="cpu") == CONTENT
+    shown = gpu(standby)
+    assert (shown["state"], shown["bytes_done"]) == ("ready", 2 * len(CONTENT))
+    assert "measured with this GPU" in shown["advice"]
+
+
+def test_the_gpu_check_measures_the_server_with_and_without_the_card(site, standby):
+    curl = (*servers.CURL, "--oauth2-bearer", standby.token)
+    server = servers.Server(site.process.pid, f"{site.url}/api/v1/files", curl, lambda *_: [])
+    put, get = gpu_server.measure(server, site.folder, 1, 8 * EPOCH)
+    assert (put.work[:3], get.work[:3]) == ("PUT", "GET")
+    assert all(float(row.ours.split()[0]) > 0 for row in (put, get))
+    assert gpu(standby)["bytes_done"] == 4 * 8 * EPOCH
+
+
+@pytest.mark.parametrize(
+    ("flags", "advice"),
+    [
+        ((), "A GPU would not help with aes-256-gcm."),
+        (("--cipher", "chacha20-poly1305"), "A GPU would not help with chacha20-poly1305."),
+        (("--cipher", "3des"), "with 3des. On large files, the CPU would spend about"),
+        (("--cipher", "3des", "--verify", "all"), "would not help with 3des while verify is set"),
+    ],
+)
+def test_a_buyer_is_told_whether_a_gpu_would_help(site, monkeypatch, flags, advice):
+    native_extension()
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert advice in site.run("devices", *flags).stdout
 
 
 def test_a_sampled_check_is_refused_with_the_way_out(site):

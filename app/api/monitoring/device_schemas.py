@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import BaseModel, Field
 
 from offload.devices.contract import Direction, Kind
+from offload.relief import ABOUT_BOARDS
 from offload.scheduler.health import State
 from offload.scheduler.member import DeviceStatus
 
@@ -26,9 +27,10 @@ class DeviceInfo(BaseModel):
     detail: str = Field(description="What the device is, or why it is not ready.")
     bytes_done: int | None = Field(description="For administrators: it shows others' traffic.")
     costs: list[CostInfo] = Field(description="As fitted; for administrators, as corrected since.")
+    advice: str = Field("", description="Whether such a device would help with new files' cipher.")
 
     @classmethod
-    def of(cls, status: DeviceStatus, *, live: bool) -> Self:
+    def of(cls, status: DeviceStatus, about_gpus: str, *, live: bool) -> Self:
         costs = [
             CostInfo(
                 cipher=cipher,
@@ -46,4 +48,5 @@ class DeviceInfo(BaseModel):
             detail=status.detail,
             bytes_done=status.bytes_done if live else None,
             costs=costs,
+            advice={"cpu": "", "gpu": about_gpus, "fpga": ABOUT_BOARDS}[status.kind],
         )

@@ -31,7 +31,8 @@ class Health(BaseModel):
 async def list_devices(caller: Authenticated, monitoring: Monitoring) -> list[DeviceInfo]:
     """Each device, with its state and its work over all of this server's workers."""
     live = caller.account.is_admin and not caller.is_for_files_only
-    return [DeviceInfo.of(status, live=live) for status in await monitoring.devices()]
+    about_gpus = await monitoring.about_gpus()
+    return [DeviceInfo.of(status, about_gpus, live=live) for status in await monitoring.devices()]
 
 
 @router.get("/healthz")

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from app.cli.units import megabytes
-from offload.suites import DEFAULT_CIPHER
+from offload.relief import about_gpus
+from offload.suites import DEFAULT_CIPHER, SUITES
 from offload.survey.plan import Series, Survey
 
 _RIVAL = "chacha20-poly1305"
@@ -80,11 +81,12 @@ def _for_gpus(survey: Survey, cipher: str) -> Advice:
     if not rates:
         return Advice("--policy fastest", f"No GPU was measured with {cipher}.")
     best = max(rates, key=rates.__getitem__)
+    cpu = cpu_of(survey)
+    statuses = [survey.statuses[name] for name in (cpu, best) if name in survey.statuses]
     return Advice(
         "--policy fastest",
         f"{best} seals {cipher} at {megabytes(rates[best])} MB/s, and the CPU at "
-        f"{megabytes(_rate(survey, cpu_of(survey), cipher))}. The CPU repeats all a GPU's work to "
-        "check it, so under either policy a GPU works only for requests that ask for one.",
+        f"{megabytes(_rate(survey, cpu, cipher))}. {about_gpus(SUITES[cipher], 'twin', statuses)}",
     )
 
 

@@ -38,9 +38,12 @@ class Stream(Protocol):
 
 
 class Card(Protocol):
-    """One GPU with the kernels loaded. Any thread may use it."""
+    """One GPU. Any thread may use it."""
 
     model: str
+
+    def load(self) -> None:
+        """Make a context and load the kernels, unless that is done. It must precede the rest."""
 
     def allocate(self, size: int) -> Memory: ...
 

@@ -21,6 +21,7 @@ from offload.devices.gpu.comparison import SIZES, faults
 from offload.devices.gpu.device import GpuDevice
 from offload.devices.gpu.timing import Effort, copy_ceiling, measure
 from offload.devices.reference import ReferenceDevice
+from offload.errors import DeviceError
 from offload.suites import SUITES
 
 # The targets are in GB/s, on an H100.
@@ -28,7 +29,7 @@ KERNEL_TARGETS = {"aes-256-gcm": 150, "3des": 60, "seal": 200}
 PINNED_TARGET = 20
 EFFORT = Effort()
 
-_ROW = "{:<18} {:>16} {:>16} {:>8} {:>10} {:>8} {:>10}"
+_ROW = "{:<18} {:>16} {:>8} {:>16} {:>8} {:>10} {:>8} {:>10}"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -37,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--seed", type=int, default=random.getrandbits(32), help="of the test data")
     options = parser.parse_args(arguments)
     cpu = next(each for each in host_devices() if isinstance(each, Device))
-    found = find_gpus()
+    found = [_connected(each) for each in find_gpus()]
     print(f"Seed {options.seed}. The CPU device: {cpu.detail}.")
     absent = [each for each in found if isinstance(each, Absent)]
     for each in absent:
@@ -57,11 +58,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0 if passed else 1
 
 
+def _connected(gpu: Device | Absent) -> Device | Absent:
+    try:
+        if isinstance(gpu, Device):
+            gpu.connect()
+    except DeviceError as error:
+        return Absent(gpu.name, "gpu", str(error))
+    return gpu
+
+
 def _check(gpu: GpuDevice, cpu: Device, seed: int) -> dict[str, Any]:
     ceiling = copy_ceiling(gpu, EFFORT)
     print(f"\n{gpu.name}: {gpu.detail}. Copies alone reach {ceiling:.1f} GB/s each way.")
     print("Sealing, in GB/s and host CPU seconds per GiB. H100 targets in brackets; ! is a miss.")
-    print(_ROW.format("", "kernels", "pinned", "device", "CPU s/GiB", "cpu", "CPU s/GiB"))
+    print(_ROW.format("", "kernels", "twin", "pinned", "device", "CPU s/GiB", "cpu", "CPU s/GiB"))
     rows = []
     for name in gpu.suites:
         row = _check_suite(gpu, cpu, name, seed)
@@ -94,6 +104,7 @@ def _line(row: dict[str, Any]) -> str:
     return _ROW.format(
         row["suite"],
         beside(row["kernel_gb_per_s"], row["kernel_target"]),
+        "" if row["twin_gb_per_s"] is None else f"{row['twin_gb_per_s']:.1f}",
         beside(row["pinned_gb_per_s"], row["pinned_target"]),
         f"{row['device_gb_per_s']:.2f}",
         f"{row['device_cpu_s_per_gib']:.3f}",

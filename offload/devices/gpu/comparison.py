@@ -31,6 +31,7 @@ def faults(gpu: Device, cpu: Device, suite: Suite, sizes: Sequence[int], seed: i
 def _random_batch(suite: Suite, size: int, rng: random.Random) -> Batch:
     first = rng.getrandbits(40) * EPOCH_FRAMES + rng.randint(0, EPOCH_FRAMES - frame_count(size))
     keys = rng.randbytes(EPOCH_KEYS_SIZE)
+    first = first if size else 0  # Only an empty blob has an empty frame.
     return Batch("seal", suite, keys, first, size, True, [rng.randbytes(size)], checksum=True)
 
 

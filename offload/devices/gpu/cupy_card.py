@@ -12,8 +12,9 @@ import cupy
 import numpy as np
 
 from offload.devices.gpu.card import Bytes, Memory
+from offload.devices.gpu.errors import reason
 from offload.devices.gpu.kernels import KERNELS, OLDEST_CAPABILITY, OPTIONS, Kernel, program
-from offload.errors import DeviceError
+from offload.errors import DeviceError, FatalDeviceError
 
 runtime = cupy.cuda.runtime
 
@@ -30,15 +31,20 @@ class CupyCard:
         if (properties["major"], properties["minor"]) < OLDEST_CAPABILITY:
             needed = ".".join(map(str, OLDEST_CAPABILITY))
             raise DeviceError(f"{self.model} is too old: it takes compute capability {needed}")
-        runtime.setDevice(index)
+        self._functions: Mapping[Kernel, Any] = {}
+
+    def load(self) -> None:
+        if self._functions:
+            return
+        runtime.setDevice(self._index)
         runtime.free(0)  # Makes the context, so that a full GPU is not taken for bad source.
         try:
             module = cupy.RawModule(code=program(), options=OPTIONS)
             self._functions = {kernel: module.get_function(kernel.name) for kernel in KERNELS}
-        except cupy.cuda.driver.CUDADriverError:
+        except (cupy.cuda.driver.CUDADriverError, runtime.CUDARuntimeError):
             raise
         except Exception as error:
-            raise DeviceError(f"the kernels did not compile: {error}") from error
+            raise FatalDeviceError(f"the kernels did not compile: {reason(error)}") from error
 
     def allocate(self, size: int) -> Memory:
         runtime.setDevice(self._index)

@@ -1,48 +1,82 @@
-"""The device contract on one GPU. Each caller borrows a slot, so copies overlap others' kernels."""
+"""The device contract on one GPU. Each caller borrows a slot, so copies overlap others' kernels.
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from queue import SimpleQueue
+The GPU does the whole of an AEAD. For a stream cipher it makes only keystream: see `keystream`.
+Memory is taken when work needs it, and is given back after a quiet spell.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TypeVar
 
 import numpy as np
 
-from offload.devices.contract import Batch, MergingDevice, Output
+from offload import _native
+from offload.devices.contract import Batch, Keystream, MergingDevice, Output
+from offload.devices.gpu import arguments, errors
 from offload.devices.gpu.card import Bytes, Card
-from offload.devices.gpu.kernels import RECIPES
-from offload.devices.gpu.layout import GENUINE, Job, buffer_size, plan_bare, plan_batches
+from offload.devices.gpu.kernels import RECIPES, TWIN_RECIPES
+from offload.devices.gpu.keystream import KeystreamPool
+from offload.devices.gpu.layout import GENUINE, Job, plan_bare, plan_batches
 from offload.devices.gpu.slot import Slot
-from offload.errors import DamagedFrameError
-from offload.format import Buffer, frame_count
+from offload.devices.gpu.twin_slot import Request, TwinSlot
+from offload.errors import DamagedFrameError, DeviceError
+from offload.format import EPOCH_FRAMES, FRAME_SIZE, Buffer, frame_count
 from offload.suites import Suite
 
-try:
-    from offload._native import crc32
-except ImportError:
-    from zlib import crc32  # type: ignore[assignment]
+LIFETIME_SECONDS = 5.0
+"""Older keystream is wiped, so that stalled transfers don't hold memory or secrets."""
+IDLE_SECONDS = 30.0
 
-_USUAL_MOST_BATCHES = 256
+AnySlot = TypeVar("AnySlot", Slot, TwinSlot)
 
 
 class GpuDevice(MergingDevice):
     kind = "gpu"
-    suites = tuple(RECIPES)
+    suites = (*RECIPES, *TWIN_RECIPES)
+    twinned = tuple(TWIN_RECIPES)
+    on_demand = True
     concurrency = 4  # One call each copying in, computing, copying out, and at work on the host.
     depth = 8
     merges_up_to = 16 << 20
 
     def __init__(self, name: str, card: Card) -> None:
-        """Take all memory now, so that a full GPU shows at the start and not in mid-upload."""
         self.name = name
         self.card = card
         self.detail = card.model
-        size = buffer_size(self.merges_up_to, _USUAL_MOST_BATCHES)
-        self._idle: SimpleQueue[Slot] = SimpleQueue()
-        for _ in range(self.concurrency):
-            self._idle.put(Slot(card, size, _USUAL_MOST_BATCHES))
+        self._slots: list[Slot] = []
+        self._twin_slots: list[TwinSlot] = []
+        self._keystreams = KeystreamPool(card)
+        self._used_at = time.monotonic()
+
+    def connect(self) -> None:
+        try:
+            self.card.load()
+        except Exception as error:
+            raise errors.translated(error) from None
+
+    def tidy(self) -> None:
+        self._keystreams.expire(LIFETIME_SECONDS)
+
+    def close(self) -> None:
+        self._keystreams.expire(0)
+
+    def poll(self) -> None:
+        if time.monotonic() - self._used_at > IDLE_SECONDS:
+            self._keystreams.free_idle()
+            _free_wiped(self._slots)
+            _free_wiped(self._twin_slots)
+
+    def fetch(self, batch: Batch) -> Keystream | None:
+        arguments.check_shape(batch, self.twinned)
+        with self._borrowed(self._twin_slots, TwinSlot) as slot:
+            return self._keystreams.fetch_ahead(slot, batch)
 
     def run_many(self, batches: Sequence[Batch]) -> list[Output | DamagedFrameError]:
-        if not batches:
-            return []
+        for batch in batches:
+            arguments.check_batch(batch, batches[0], self.suites)
+        if not batches or batches[0].suite.name in TWIN_RECIPES:
+            return [self._run_twinned(batch) for batch in batches]
         job = plan_batches(batches)
         results, frame = [], 0
         with self._executed(job) as target:
@@ -53,19 +87,66 @@ class GpuDevice(MergingDevice):
         return results
 
     def bare(self, suite: Suite, key: bytes, nonce: bytes, data: Buffer, aad: bytes = b"") -> bytes:
+        message = np.frombuffer(data, np.uint8)
+        arguments.check_bare(suite, key, nonce, message.size, aad, self.suites)
+        if suite.name in TWIN_RECIPES:
+            stream = self._bare_keystream(suite, key, int.from_bytes(nonce), message.size)
+            return (message ^ np.frombuffer(b"".join(stream), np.uint8)).tobytes()
         job = plan_bare(suite, key, nonce, data, aad)
         with self._executed(job) as target:
             return target[job.outputs[0]].tobytes()
 
+    def _run_twinned(self, batch: Batch) -> Output | DamagedFrameError:
+        with self._borrowed(self._twin_slots, TwinSlot) as slot:
+            keystream = self._keystreams.fetch(slot, batch)
+        try:
+            output = keystream.apply(batch)
+        except DamagedFrameError as error:
+            return error
+        finally:
+            keystream.release()
+        if output is None:
+            raise DeviceError("its keystream did not cover the batch")
+        return output
+
+    def _bare_keystream(self, suite: Suite, key: bytes, first: int, size: int) -> Iterator[bytes]:
+        for start in range(0, size, step := EPOCH_FRAMES * FRAME_SIZE):
+            counter = (first + start // suite.bytes_per_count) % 2**64
+            request = Request(suite, key, counter, min(step, size - start))
+            with self._borrowed(self._twin_slots, TwinSlot) as slot:
+                stream = self._keystreams.bare(slot, request)
+            yield stream
+
     @contextmanager
     def _executed(self, job: Job) -> Iterator[Bytes]:
-        slot = self._idle.get()
+        with self._borrowed(self._slots, Slot) as slot:
+            try:
+                slot.stage(job)
+                yield slot.execute(job)
+            finally:
+                slot.wipe_pinned(job)
+
+    @contextmanager
+    def _borrowed(self, idle: list[AnySlot], make: Callable[[Card], AnySlot]) -> Iterator[AnySlot]:
+        self._used_at = time.monotonic()
         try:
-            slot.stage(job)
-            yield slot.execute(job)
-        finally:
-            slot.wipe_pinned(job)
-            self._idle.put(slot)
+            try:
+                slot = idle.pop()
+            except IndexError:
+                slot = make(self.card)
+            try:
+                yield slot
+            finally:
+                idle.append(slot)
+        except Exception as error:
+            raise errors.translated(error) from None
+
+
+def _free_wiped(idle: list[AnySlot]) -> None:
+    """A slot that a failed call left unwiped stays, since its next call wipes it."""
+    for slot in [each for each in idle if each.is_wiped]:
+        with suppress(ValueError):  # A caller has just borrowed it.
+            idle.remove(slot)
 
 
 def _result(batch: Batch, verdicts: Bytes, pinned: Bytes) -> Output | DamagedFrameError:
@@ -75,5 +156,5 @@ def _result(batch: Batch, verdicts: Bytes, pinned: Bytes) -> Output | DamagedFra
     crc = 0
     if batch.checksum:
         for piece in batch.pieces if batch.direction == "seal" else [data]:
-            crc = crc32(piece, crc)
+            crc = _native.crc32(piece, crc)
     return Output(data, crc)

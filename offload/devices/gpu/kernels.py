@@ -19,17 +19,27 @@ class Kernel(NamedTuple):
 
 
 class Recipe(NamedTuple):
+    """How the GPU does the whole of an AEAD."""
+
+    set_up: tuple[Kernel, ...]
     cipher: Kernel
-    cipher_set_up: tuple[Kernel, ...]
     tag: Mapping[Direction, Kernel]
-    tag_set_up: tuple[Kernel, ...]
     counter_step: int
     """The bytes of keystream that one value of the counter gives."""
-    first_counter: int = 0
-    """Where an AEAD starts counting in each message."""
+    first_counter: int
+    """Where it starts counting in each message."""
 
 
-_GCM = (Kernel("gcm_set_up", 128),)
+class TwinRecipe(NamedTuple):
+    """How the GPU makes a stream cipher's keystream, twice."""
+
+    set_up: Kernel
+    stream: Kernel
+    twin: Kernel
+
+
+GCM_SET_UP = Kernel("gcm_set_up", 128)
+DIGEST = Kernel("ghash_digest", 128)
 _GHASH: Mapping[Direction, Kernel] = {
     "seal": Kernel("ghash_seal", 128),
     "open": Kernel("ghash_open", 128),
@@ -40,24 +50,24 @@ _POLY1305: Mapping[Direction, Kernel] = {
 }
 
 RECIPES = {
-    "aes-256-gcm": Recipe(Kernel("aes256_ctr", 256, 4), (), _GHASH, _GCM, 16, 2),
-    "aes-128-gcm": Recipe(Kernel("aes128_ctr", 256, 4), (), _GHASH, _GCM, 16, 2),
-    "chacha20-poly1305": Recipe(Kernel("chacha20", 256, 4), (), _POLY1305, (), 64, 1),
-    "3des": Recipe(Kernel("des_ctr", 128, 2), (Kernel("des_set_up", 128),), _GHASH, _GCM, 8),
-    "seal": Recipe(Kernel("seal_stream", 64), (Kernel("seal_set_up", 160),), _GHASH, _GCM, 4096),
+    "aes-256-gcm": Recipe((GCM_SET_UP,), Kernel("aes256_ctr", 256, 4), _GHASH, 16, 2),
+    "aes-128-gcm": Recipe((GCM_SET_UP,), Kernel("aes128_ctr", 256, 4), _GHASH, 16, 2),
+    "chacha20-poly1305": Recipe((), Kernel("chacha20", 256, 4), _POLY1305, 64, 1),
+}
+TWIN_RECIPES = {
+    "3des": TwinRecipe(
+        Kernel("des_set_up", 128), Kernel("des_stream", 128, 2), Kernel("des_twin", 128, 2)
+    ),
+    "seal": TwinRecipe(
+        Kernel("seal_set_up", 160), Kernel("seal_stream", 64), Kernel("seal_twin", 64)
+    ),
 }
 
 KERNELS = sorted(
-    {
-        kernel
-        for recipe in RECIPES.values()
-        for kernel in (
-            recipe.cipher,
-            *recipe.cipher_set_up,
-            *recipe.tag.values(),
-            *recipe.tag_set_up,
-        )
-    }
+    {GCM_SET_UP, DIGEST}.union(
+        *((recipe.cipher, *recipe.tag.values()) for recipe in RECIPES.values()),
+        *TWIN_RECIPES.values(),
+    )
 )
 
 

@@ -1,4 +1,4 @@
-"""A stream with its own buffers, which takes one job at a time through the GPU."""
+"""A stream with its own buffers, which takes one job of an AEAD at a time through the GPU."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,14 +18,18 @@ class _Mirror:
 
 
 class Slot:
-    def __init__(self, card: Card, size: int, keys: int) -> None:
-        """Make room for `size` bytes each way and `keys` keys. A larger job grows the buffers."""
+    def __init__(self, card: Card, size: int = 1) -> None:
+        """Make room for `size` bytes each way. A larger job grows the buffers."""
         self._card = card
         self.stream = card.stream()
         self.source, self.target = _Mirror(card, size), _Mirror(card, size)
-        self._schedules, self._most_keys = card.allocate(keys * SCHEDULE_SIZE), keys
+        self._schedules, self._most_keys = card.allocate(SCHEDULE_SIZE), 1
         self._unwiped: tuple[int, int, int] | None = None
         """The bytes of the source, the target and the schedules that the device may still hold."""
+
+    @property
+    def is_wiped(self) -> bool:
+        return self._unwiped is None
 
     def stage(self, job: Job) -> None:
         """Copy the job's input into pinned memory. NumPy releases the GIL for that."""
@@ -83,10 +87,9 @@ class Slot:
     def _write_records(self, job: Job) -> None:
         host = self.source.host
         raw = host[: len(job.keys) * RAW_KEY.itemsize].view(RAW_KEY)
-        for part, name in enumerate(("cipher", "mac")):
-            raw[f"{name}_size"] = [len(pair[part]) for pair in job.keys]
-            for row, pair in zip(raw[name], job.keys, strict=True):
-                row[: len(pair[part])] = np.frombuffer(pair[part], np.uint8)
+        raw["size"] = [len(key) for key in job.keys]
+        for row, key in zip(raw["bytes"], job.keys, strict=True):
+            row[: len(key)] = np.frombuffer(key, np.uint8)
         host[job.keys_size :][: job.frames.nbytes] = job.frames.view(np.uint8)
 
     def _settle(self) -> None:

@@ -9,11 +9,12 @@ from functools import partial
 from typing import NamedTuple
 
 from offload.devices.contract import Batch, Device
-from offload.devices.gpu.card import Card
+from offload.devices.gpu.card import Card, Stream
 from offload.devices.gpu.device import GpuDevice
 from offload.devices.gpu.layout import Job, plan_batches
 from offload.devices.gpu.slot import Slot
-from offload.format import EPOCH_FRAMES, EPOCH_KEYS_SIZE, FRAME_SIZE
+from offload.devices.gpu.twin_slot import DIGESTS_SIZE, Request, TwinSlot
+from offload.format import EPOCH_FRAMES, EPOCH_KEYS_SIZE, FRAME_SIZE, frame_count
 from offload.suites import Suite
 
 _EPOCH = EPOCH_FRAMES * FRAME_SIZE
@@ -35,11 +36,13 @@ class Rate(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Figures:
-    """Rates are in 10^9 bytes of plaintext a second, with key set-up and tags included."""
+    """Rates are in 10^9 bytes a second, with key set-up included, and an AEAD's tags."""
 
     kernel_gb_per_s: float
+    twin_gb_per_s: float | None
+    """A stream cipher's second kernel, with the digests."""
     pinned_gb_per_s: float
-    """Host to host, from pinned memory to pinned memory."""
+    """All the kernels, with the copies from and to pinned memory."""
     device_gb_per_s: float
     """The rate as the scheduler sees it, with packing, and filling and wiping pinned memory."""
     device_cpu_s_per_gib: float
@@ -49,14 +52,39 @@ class Figures:
 
 def measure(gpu: GpuDevice, cpu: Device, suite: Suite, effort: Effort) -> Figures:
     batches = workload(suite, effort.call)
-    job = plan_batches(batches)
-    slots = [_staged(gpu.card, job) for _ in range(gpu.concurrency)]
-    pinned = _rate([partial(slot.execute, job) for slot in slots], effort.call, effort.seconds)
+    time_card = _time_keystream if suite.name in gpu.twinned else _time_aead
+    kernel, twin, pinned = time_card(gpu, suite, effort)
     on_gpu = _rate([partial(gpu.run_many, batches)] * gpu.concurrency, effort.call, effort.seconds)
     on_cpu = _rate(
         [partial(cpu.run, batches[0])] * cpu.concurrency, batches[0].length, effort.seconds
     )
-    return Figures(_kernel_rate(gpu.card, suite, effort), pinned.gb_per_s, *on_gpu, *on_cpu)
+    return Figures(kernel, twin, pinned, *on_gpu, *on_cpu)
+
+
+def _time_aead(gpu: GpuDevice, suite: Suite, effort: Effort) -> tuple[float, None, float]:
+    job = plan_batches(workload(suite, effort.call))
+    calls = [partial(_staged(gpu.card, job).execute, job) for _ in range(gpu.concurrency)]
+    pinned = _rate(calls, effort.call, effort.seconds).gb_per_s
+    job = plan_batches(workload(suite, effort.resident))
+    slot = _staged(gpu.card, job)
+    with slot.loaded(job):
+        return _kernel_rate(slot.stream, partial(slot.launch, job), effort), None, pinned
+
+
+def _time_keystream(gpu: GpuDevice, suite: Suite, effort: Effort) -> tuple[float, float, float]:
+    size = min(effort.call, _EPOCH)
+    request = Request(suite, os.urandom(suite.key_size), 0, size, 0, os.urandom(32))
+    calls = [
+        partial(TwinSlot(gpu.card).make, request, gpu.card.pin(DIGESTS_SIZE + size))
+        for _ in range(gpu.concurrency)
+    ]
+    pinned = _rate(calls, size, effort.seconds).gb_per_s
+    request = request._replace(length=effort.resident)
+    slot = TwinSlot(gpu.card, frame_count(effort.resident))
+    with slot.loaded(request):
+        stream = _kernel_rate(slot.stream, partial(slot.launch_stream, request), effort)
+        twin = _kernel_rate(slot.stream, partial(slot.launch_twin, request), effort)
+    return stream, twin, pinned
 
 
 def copy_ceiling(gpu: GpuDevice, effort: Effort) -> float:
@@ -67,7 +95,7 @@ def copy_ceiling(gpu: GpuDevice, effort: Effort) -> float:
         slot.stream.download(slot.target.host, slot.target.device.ptr)
         slot.stream.wait()
 
-    slots = [Slot(gpu.card, effort.call, 1) for _ in range(gpu.concurrency)]
+    slots = [Slot(gpu.card, effort.call) for _ in range(gpu.concurrency)]
     trips = [partial(round_trip, slot) for slot in slots]
     return _rate(trips, effort.call, effort.seconds).gb_per_s
 
@@ -83,20 +111,16 @@ def workload(suite: Suite, size: int) -> list[Batch]:
 
 
 def _staged(card: Card, job: Job) -> Slot:
-    slot = Slot(card, max(job.source_size, job.target_size), len(job.keys))
+    slot = Slot(card)
     slot.stage(job)
     return slot
 
 
-def _kernel_rate(card: Card, suite: Suite, effort: Effort) -> float:
-    job = plan_batches(workload(suite, effort.resident))
-    slot = _staged(card, job)
-    launch, times = partial(slot.launch, job), list[float]()
-    with slot.loaded(job):
-        launch()  # The first launch of a kernel also loads it.
-        deadline = time.perf_counter() + effort.seconds
-        while not times or time.perf_counter() < deadline:
-            times.append(slot.stream.time(launch))
+def _kernel_rate(stream: Stream, launch: Callable[[], None], effort: Effort) -> float:
+    launch()  # The first launch of a kernel also loads it.
+    deadline, times = time.perf_counter() + effort.seconds, list[float]()
+    while not times or time.perf_counter() < deadline:
+        times.append(stream.time(launch))
     return effort.resident * len(times) / sum(times) / 1e9
 
 

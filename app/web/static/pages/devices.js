@@ -10,6 +10,7 @@ import { ThroughputPlot } from "./plot.js";
 
 const STATES = {
   ready: ["Ready", "good"],
+  standby: ["Standby", ""],
   testing: ["Testing", "accent"],
   resting: ["Resting", "caution"],
   retired: ["Retired", "bad"],
@@ -76,7 +77,7 @@ class DeviceCard {
   }
 }
 
-const summary = ({ name, kind, state, detail, suites }, id) => [
+const summary = ({ name, kind, state, detail, suites, advice }, id) => [
   element(
     "div",
     { className: "row" },
@@ -86,6 +87,8 @@ const summary = ({ name, kind, state, detail, suites }, id) => [
     badge(...(STATES[state] ?? [state])),
   ),
   detail && element("p", { className: "quiet wrap" }, detail),
+  state === "standby" && element("p", { className: "quiet" }, "It starts when there is work for it."),
+  advice && element("p", { className: "wrap" }, advice),
   suites.length > 0 &&
     element(
       "ul",

@@ -1,11 +1,12 @@
-// DES and 3-DES (FIPS 46-3) in counter mode. A block of 128 threads takes 32 KiB of a frame:
-// grid (frames, 2).
+// The keystream of DES and 3-DES (FIPS 46-3) in counter mode. A block of 128 threads makes 32 KiB
+// of a frame: grid (frames, 2).
 //
 // Bitsliced: a thread encrypts 32 counters at once, each of 64 registers holding one bit of all of
 // them. Permutations are then a choice of register and S-boxes are gates, and all three stages run
 // without leaving the registers. The counters are 16 pairs, a block's width apart, so that
-// neighbouring threads load and store neighbouring 16-byte words.
+// neighbouring threads store neighbouring 16-byte words.
 #include "des_circuits.cuh"
+#include "keystream.cuh"
 
 constexpr u32 DES_THREADS = 128;
 constexpr u32 DES_ROUND_WORDS = 12;  // A round key is 48 masks, each all zeros or all ones.
@@ -23,13 +24,13 @@ __device__ const u8 DES_TOTAL_SHIFT[16] = {
     1, 2, 4, 6, 8, 10, 12, 14, 15, 17, 19, 21, 23, 25, 27, 28,
 };
 
-// One block for each key. The second stage decrypts, so its round keys run backwards.
-KERNEL(DES_THREADS, des_set_up) {
-    const RawKey& key = raw_key(source, blockIdx.x);
-    const u8* bytes = reinterpret_cast<const u8*>(key.cipher);
-    u32* masks = reinterpret_cast<u32*>(schedules[blockIdx.x].des_masks);
-    const u32 stages = key.cipher_size / 8;
-    if (threadIdx.x == 0) schedules[blockIdx.x].des_stages = stages;
+DEVICE u32 des_stages(const Request* request) { return request->key_size == 8 ? 1 : 3; }
+
+// One block. The second stage decrypts, so its round keys run backwards.
+KEYSTREAM_KERNEL(DES_THREADS, des_set_up) {
+    const u8* bytes = reinterpret_cast<const u8*>(request->key);
+    u32* masks = reinterpret_cast<u32*>(tables);
+    const u32 stages = des_stages(request);
     for (u32 i = threadIdx.x; i < stages * 16 * 48; i += DES_THREADS) {
         const u32 stage = i / (16 * 48), round = i / 48 % 16, chosen = DES_PC2[i % 48] - 1;
         const u32 shift = DES_TOTAL_SHIFT[stage == 1 ? 15 - round : round];
@@ -75,13 +76,13 @@ DEVICE void des_round(u32 (&left)[32], const u32 (&right)[32], const uint4* key)
     for (u32 i = 0; i < 32; i++) left[i] ^= out[P[i] - 1];
 }
 
-KERNEL(DES_THREADS, des_ctr) {
+KEYSTREAM_KERNEL(DES_THREADS, des_stream) {
     __shared__ uint4 keys[3 * 16 * DES_ROUND_WORDS];
-    const Frame frame = frames[blockIdx.x];
-    const u32 tile = blockIdx.y * 16 * DES_THREADS, end = words_in(frame.length);
+    const u32 tile = blockIdx.y * 16 * DES_THREADS, end = words_in(frame_length(request));
     if (tile >= end) return;
-    const u32 stages = schedules[frame.key].des_stages;
-    copy_together(keys, schedules[frame.key].des_masks, stages * 16 * DES_ROUND_WORDS);
+    const u32 stages = des_stages(request);
+    const u64 frame_start = u64(blockIdx.x) * FRAME_WORDS;
+    copy_together(keys, tables, stages * 16 * DES_ROUND_WORDS);
     __syncthreads();
     const u32 first = tile + threadIdx.x;
     if (first >= end) return;
@@ -89,7 +90,8 @@ KERNEL(DES_THREADS, des_ctr) {
     u32 bits[64], left[32], right[32];  // `bits` holds the blocks' low halves, then the high ones.
 #pragma unroll
     for (u32 j = 0; j < 32; j++) {
-        const u64 counter = frame.counter + 2 * (first + j / 2 * DES_THREADS) + j % 2;
+        const u64 word = frame_start + first + j / 2 * DES_THREADS;
+        const u64 counter = request->counter + 2 * word + j % 2;
         bits[j] = u32(counter), bits[32 + j] = u32(counter >> 32);
     }
     transpose(bits), transpose(bits + 32);
@@ -118,9 +120,6 @@ KERNEL(DES_THREADS, des_ctr) {
     for (u32 j = 0; j < 32; j += 2) {
         const u32 word = first + j / 2 * DES_THREADS;
         const uint4 pair = make_uint4(bits[32 + j], bits[j], bits[33 + j], bits[j + 1]);
-        if (word < end) {
-            words_at(target, frame.target)[word] =
-                words_at(source, frame.source)[word] ^ swap_bytes(pair);
-        }
+        if (word < end) stream[frame_start + word] = swap_bytes(pair);
     }
 }

@@ -1,9 +1,10 @@
-// SEAL 3.0, big-endian, 4 KiB to an index. A block of 64 threads takes a frame: grid (frames).
+// The keystream of SEAL 3.0, big-endian, 4 KiB to an index. A block of 64 threads makes a frame:
+// grid (frames).
 //
 // Each KiB of keystream is serial work, so a thread makes one. Threads writing their own would
 // touch memory 1 KiB apart. Instead each puts 128 bytes at a time into a row of shared memory, and
-// eight neighbouring threads then load and store one row's 128 bytes together.
-#include "common.cuh"
+// eight neighbouring threads then store one row's 128 bytes together.
+#include "keystream.cuh"
 
 constexpr u32 SEAL_THREADS = 64;
 constexpr u32 SEAL_ROW_WORDS = 8;
@@ -35,20 +36,20 @@ DEVICE void seal_g(const u32* key, u32 q, u32 (&digest)[5]) {
     digest[0] += a, digest[1] += b, digest[2] += c, digest[3] += d, digest[4] += e;
 }
 
-// One block for each key, and a thread for each call of G: 103 for T, 52 for S and 4 for R.
+// One block, with a thread for each call of G: 103 for T, 52 for S and 4 for R.
 // The tables are the words of G's output from 0, 0x1000 and 0x2000.
-KERNEL(SEAL_SET_UP_THREADS, seal_set_up) {
+KEYSTREAM_KERNEL(SEAL_SET_UP_THREADS, seal_set_up) {
     const u32 t = threadIdx.x, table = t < 103 ? 0 : t < 155 ? 1 : 2;
     const u32 q = 0x1000 * table / 5 + t - (table == 0 ? 0 : table == 1 ? 103 : 155);
     const u32 start = table == 0 ? 0 : table == 1 ? SEAL_S : SEAL_R;
     const u32 end = table == 0 ? SEAL_S : table == 1 ? SEAL_R : SEAL_END;
     u32 digest[5];
-    seal_g(raw_key(source, blockIdx.x).cipher, q, digest);
-    u32* tables = reinterpret_cast<u32*>(schedules[blockIdx.x].seal_tables);
+    seal_g(request->key, q, digest);
+    u32* words = reinterpret_cast<u32*>(tables);
 #pragma unroll
     for (u32 i = 0; i < 5; i++) {
         const u32 index = 5 * q + i - 0x1000 * table;  // Wraps for words before the table.
-        if (index < end - start) tables[start + index] = digest[i];
+        if (index < end - start) words[start + index] = digest[i];
     }
 }
 
@@ -75,17 +76,17 @@ DEVICE void seal_step(const u32* T, u32& a, u32& b, u32& c, u32& d) {
     q = (q + d) & 0x7fc, a += seal_t(T, q), d = rotr(d, 9);
 }
 
-KERNEL(SEAL_THREADS, seal_stream) {
-    __shared__ uint4 tables[SEAL_END / 4];
+KEYSTREAM_KERNEL(SEAL_THREADS, seal_stream) {
+    __shared__ uint4 copy[SEAL_END / 4];
     __shared__ uint4 rows[SEAL_THREADS][SEAL_ROW_WORDS + 1];  // The spare spreads rows over banks.
-    const Frame frame = frames[blockIdx.x];
-    const u32 t = threadIdx.x, end = words_in(frame.length);
-    copy_together(tables, schedules[frame.key].seal_tables, SEAL_END / 4);
+    const u32 t = threadIdx.x, end = words_in(frame_length(request));
+    uint4* frame = stream + u64(blockIdx.x) * FRAME_WORDS;
+    copy_together(copy, tables, SEAL_END / 4);
     __syncthreads();
 
-    const u32* T = reinterpret_cast<const u32*>(tables);
-    const u32 n = u32(frame.counter) + t / 4;
-    const uint4 r = tables[SEAL_R / 4 + t % 4];
+    const u32* T = reinterpret_cast<const u32*>(copy);
+    const u32 n = u32(request->counter) + 16 * blockIdx.x + t / 4;
+    const uint4 r = copy[SEAL_R / 4 + t % 4];
     u32 a = n ^ r.x, b = rotr(n, 8) ^ r.y, c = rotr(n, 16) ^ r.z, d = rotr(n, 24) ^ r.w;
     seal_stir(T, a, b, c, d), seal_stir(T, a, b, c, d);
     const u32 n1 = d, n2 = b, n3 = a, n4 = c;
@@ -95,17 +96,10 @@ KERNEL(SEAL_THREADS, seal_stream) {
     constexpr u32 ROWS_AT_ONCE = SEAL_THREADS / SEAL_ROW_WORDS;
 #pragma unroll 1
     for (u32 done = 0; done < 64; done += SEAL_ROW_WORDS) {
-        // Loaded first, so that the data arrives while the keystream is being made.
-        uint4 data[SEAL_ROW_WORDS];
-#pragma unroll
-        for (u32 i = 0; i < SEAL_ROW_WORDS; i++) {
-            const u32 word = 64 * (ROWS_AT_ONCE * i + row) + done + column;
-            data[i] = word < end ? words_at(source, frame.source)[word] : zeros();
-        }
 #pragma unroll
         for (u32 i = 0; i < SEAL_ROW_WORDS; i++) {
             seal_step(T, a, b, c, d);
-            const uint4 s = tables[SEAL_S / 4 + done + i];
+            const uint4 s = copy[SEAL_S / 4 + done + i];
             rows[t][i] = swap_bytes(make_uint4(b + s.x, c ^ s.y, d + s.z, a ^ s.w));
             const u32 u = i % 2 ? n3 : n1, v = i % 2 ? n4 : n2;
             a += u, b += v, c ^= u, d ^= v;
@@ -114,8 +108,7 @@ KERNEL(SEAL_THREADS, seal_stream) {
 #pragma unroll
         for (u32 i = 0; i < SEAL_ROW_WORDS; i++) {
             const u32 word = 64 * (ROWS_AT_ONCE * i + row) + done + column;
-            const uint4 keystream = rows[ROWS_AT_ONCE * i + row][column];
-            if (word < end) words_at(target, frame.target)[word] = data[i] ^ keystream;
+            if (word < end) frame[word] = rows[ROWS_AT_ONCE * i + row][column];
         }
         __syncthreads();
     }
