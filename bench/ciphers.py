@@ -45,7 +45,7 @@ def run(rounds: int) -> Iterator[Row]:
     }
     for cipher, (peer, calls, targets) in peers.items():
         runs = {"ours": partial(_ours, cipher, [0]), "peer": partial(_speeds_of, calls)}
-        with _on_cores([0]):
+        with on_cores([0]):
             speeds = in_turns(runs, rounds)
         for index, direction in enumerate(_Speeds._fields):
             ours, theirs = ([each[index] for each in speeds[who]] for who in runs)
@@ -55,7 +55,7 @@ def run(rounds: int) -> Iterator[Row]:
 
 
 def _seal(rounds: int) -> Row:
-    with tempfile.TemporaryDirectory() as folder, _on_cores([0]):
+    with tempfile.TemporaryDirectory() as folder, on_cores([0]):
         peer = partial(_cryptopp_seal, _build_cryptopp(Path(folder)))
         speeds = in_turns({"ours": partial(_sealing, "seal", [0]), "peer": peer}, rounds)
     return compare("`seal`, sealing", speeds["ours"], "Crypto++, no tag", speeds["peer"], 1.5)
@@ -80,7 +80,7 @@ def _two_cores(rounds: int) -> Iterator[Row]:
 
 
 @contextmanager
-def _on_cores(cores: list[int]) -> Iterator[None]:
+def on_cores(cores: list[int]) -> Iterator[None]:
     """Confine this thread and its children, where the system can."""
     if not hasattr(os, "sched_setaffinity"):
         yield
@@ -95,7 +95,7 @@ def _on_cores(cores: list[int]) -> Iterator[None]:
 
 def _ours(cipher: str, cores: list[int]) -> _Speeds:
     command = f"-m app bench --device cpu --cipher {cipher} --threads {len(cores)} --json"
-    with _on_cores(cores):
+    with on_cores(cores):
         [speed] = json.loads(subprocess.check_output([sys.executable, *command.split()]))
     return _Speeds(speed["mb_per_s"], speed["open_mb_per_s"])
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import offload
+from bench.ciphers import on_cores
 from bench.instant_card import InstantCard, InstantGpu
 from bench.report import Row, compare, in_turns
 from offload.devices.contract import FULL_BATCH, Batch, Kind
@@ -27,7 +28,7 @@ class _Transfers:
         self._suite, self._scheduler, self._key = suite, scheduler, offload.new_key()
         self._plaintext, blob = os.urandom(FULL_BATCH), bytearray()
         self.seal("cpu", blob.extend)
-        self._blob = memoryview(blob)
+        self._blob = memoryview(bytes(blob))  # As read from a file. A mutable one would be copied.
 
     def seal(self, kind: Kind, sink: Callable[[bytes | memoryview], object] = len) -> None:
         sealer = Sealer(self._key, self._suite, sink, self._scheduler, kind=kind, checksum=True)
@@ -53,7 +54,8 @@ def run(rounds: int) -> Iterator[Row]:
         work()
         return time.process_time() - card.cpu_seconds - began
 
-    with offload.Scheduler([CpuDevice(1), gpu]) as scheduler:
+    # On one core the simulated card can't slow the host's work by running beside it.
+    with on_cores([0]), offload.Scheduler([CpuDevice(1), gpu]) as scheduler:
         scheduler.wait_until_tested()
         for name, target in _TARGETS.items():
             transfers = _Transfers(SUITES[name], scheduler)

@@ -119,6 +119,9 @@ def seal_trial(key: bytes, length: int, session: int, lanes: int, threads: int) 
 def crc32(data: _Buffer, value: int = 0) -> int:
     """Continue the CRC-32 `value` over `data`, as `zlib.crc32` does."""
 
+def join_crcs(left: int, right: int, right_length: int) -> int:
+    """As `offload.crc.portable_join`."""
+
 def derive(key: bytes, salt: bytes, info: bytes, size: int) -> bytes:
     """This and the next three are as in `offload.portable_records`."""
 

@@ -6,7 +6,7 @@ _POLYNOMIAL = 0xEDB88320
 _ONE = 1 << 31  # CRC-32 is reflected: the top bit is x^0.
 
 
-def join(left: int, right: int, right_length: int) -> int:
+def portable_join(left: int, right: int, right_length: int) -> int:
     """The CRC-32 of A followed by B, from those of A and B and the length of B."""
     return _multiply(left, _shift(right_length)) ^ right if left else right
 
@@ -28,3 +28,11 @@ def _shift(length: int) -> int:
         return _ONE >> (8 * length)
     half = _shift(length // 2)
     return _multiply(_multiply(half, half), _shift(length % 2))
+
+
+try:
+    from offload._native import join_crcs as join
+except ImportError:
+    join = portable_join
+
+__all__ = ["join", "portable_join"]

@@ -54,7 +54,8 @@ def test_open_refuses_arbitrary_bytes(suite, length, stored, small):
 @given(st.binary(max_size=300), st.integers(0, 200_000))
 def test_crcs_join_as_zlib_runs_on(left, size):
     right = noise(size)
-    assert crc.join(zlib.crc32(left), zlib.crc32(right), size) == zlib.crc32(left + right)
+    for join in (crc.join, crc.portable_join):
+        assert join(zlib.crc32(left), zlib.crc32(right), size) == zlib.crc32(left + right)
 
 
 def round_trip():

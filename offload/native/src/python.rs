@@ -402,6 +402,17 @@ fn crc32(py: Python<'_>, data: Buffer, #[pyo3(from_py_with = unsigned)] value: u
     })
 }
 
+/// The CRC-32 of A followed by B, from those of A and B and the length of B.
+#[pyfunction]
+fn join_crcs(left: u32, right: u32, right_length: u64) -> u32 {
+    let mut whole = crc32fast::Hasher::new_with_initial(left);
+    whole.combine(&crc32fast::Hasher::new_with_initial_len(
+        right,
+        right_length,
+    ));
+    whole.finalize()
+}
+
 /// HKDF-SHA-256.
 #[pyfunction]
 fn derive<'py>(
@@ -498,7 +509,7 @@ fn instruction_set(portable: bool) -> &'static str {
 mod _native {
     #[pymodule_export]
     use super::{
-        BadFrame, WrongKeystream, bare, bare_frames, crc32, derive, instruction_set,
+        BadFrame, WrongKeystream, bare, bare_frames, crc32, derive, instruction_set, join_crcs,
         keystream_matches, mac, open, open_record, open_texts, open_with, seal, seal_lanes,
         seal_record, seal_trial, seal_with, sort_texts,
     };

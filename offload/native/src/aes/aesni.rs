@@ -6,7 +6,7 @@ use super::Lane;
 use super::schedule::Schedule;
 use crate::cipher::Block;
 use crate::gmac::clmul::State;
-use crate::vector::{GROUP, Kernel, Vector};
+use crate::vector::{AHEAD, GROUP, Kernel, Vector, prefetch};
 
 /// Chains the first `steps` blocks of each lane, of which there are one to eight.
 pub fn advance(schedule: &Schedule, lanes: &mut [&mut Lane], steps: usize, overwrite: bool) {
@@ -120,6 +120,8 @@ impl Kernel for HashAndDecrypt<'_, '_> {
         let mut done = 0;
         let groups = self.ciphertext.chunks_exact(GROUP * V::BYTES);
         for (group, out) in groups.zip(self.out.chunks_exact_mut(GROUP * V::BYTES)) {
+            prefetch(group, AHEAD);
+            prefetch(out, AHEAD);
             let mut states = [V::splat(keys.first); GROUP];
             for (index, state) in states.iter_mut().enumerate() {
                 *state = state.xor(V::load(&group[index * V::BYTES..]));

@@ -6,11 +6,7 @@ use std::mem::MaybeUninit;
 use super::{Direction, STRIP};
 use crate::buffer::assume_written;
 use crate::gmac::clmul::State;
-use crate::vector::{GROUP, Kernel, Vector, prefetch};
-
-/// How far ahead to ask for memory. The processor's own prefetcher stops at each page.
-const AHEAD: usize = 2048;
-const CACHE_LINE: usize = 64;
+use crate::vector::{AHEAD, GROUP, Kernel, Vector, prefetch};
 
 /// Does as many whole groups as `input` has, and returns how many bytes that was.
 pub fn apply<'k>(
@@ -53,12 +49,10 @@ impl Kernel for Apply<'_, '_> {
             .chunks_exact(size)
             .zip(self.keystream.chunks_exact_mut(size));
         for ((input, keystream), out) in groups.zip(self.out.chunks_exact_mut(size)) {
-            for line in 0..size / CACHE_LINE {
-                prefetch(keystream, AHEAD + line * CACHE_LINE);
-                prefetch(out, AHEAD + line * CACHE_LINE);
-                // A whole strip ahead, where the CRC may be the first to read it.
-                prefetch(input, STRIP + line * CACHE_LINE);
-            }
+            prefetch(keystream, AHEAD);
+            prefetch(out, AHEAD);
+            // A whole strip ahead, where the CRC may be the first to read it.
+            prefetch(input, STRIP);
             for index in (0..GROUP).rev() {
                 let at = index * V::BYTES;
                 let mask = V::load(&keystream[at..]);

@@ -116,10 +116,17 @@ impl Width {
     }
 }
 
-/// Asks for the cache line that lies `distance` bytes after the start of `memory`.
+/// How far ahead to ask for memory. The processor's own prefetcher stops at each page.
+pub const AHEAD: usize = 2048;
+
+/// Asks for as much memory as `group` has, from `distance` bytes after its start.
 #[inline(always)]
-pub fn prefetch(memory: &[impl Byte], distance: usize) {
+pub fn prefetch(group: &[impl Byte], distance: usize) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-    // SAFETY: every x86-64 has the instruction, which never faults, whatever the address.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(memory.as_ptr().wrapping_add(distance).cast()) }
+    const CACHE_LINE: usize = 64;
+    for line in 0..group.len() / CACHE_LINE {
+        let address = group.as_ptr().wrapping_add(distance + line * CACHE_LINE);
+        // SAFETY: every x86-64 has the instruction, which never faults, whatever the address.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+    }
 }
