@@ -43,6 +43,9 @@ class InstantCard:
         self._memories: list[Bytes] = []
         self._lock = threading.Lock()
 
+    def select(self) -> None:
+        pass
+
     def load(self) -> None:
         pass
 

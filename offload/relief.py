@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from importlib.util import find_spec
 
 from offload.devices.contract import BATCH_FRAMES, FULL_BATCH, Batch, Device
 from offload.format import EPOCH_FRAMES, EPOCH_KEYS_SIZE, FRAME_SIZE, TAG_SIZE, Buffer, frame_count
@@ -29,17 +28,18 @@ def about_gpus(suite: Suite, verify: Verify, devices: Sequence[DeviceStatus]) ->
             f"A GPU would not help with {suite.name}{when}. The CPU must recompute the GPU's work "
             "to check it, which costs more than doing that work alone."
         )
-    if find_spec("offload._native") is None:
+    if not any(each.name == "cpu" and each.state == "ready" for each in devices):
         return f"A GPU can't help with {suite.name} until the native extension is built."
     measured = _measured_share(suite, devices)
     share = _estimated_share(suite) if measured is None else measured
     how = "an estimate, from this CPU alone" if measured is None else "measured with this GPU"
     verdict = "would help" if share < WORTHWHILE_RELIEF else "would not help"
+    policy = ", under the policy spare-cpu" if share < WORTHWHILE_RELIEF else ""
     usual = _cpu_seconds(SUITES[DEFAULT_CIPHER]) / _cpu_seconds(suite)
     return (
-        f"A GPU {verdict} with {suite.name}. On large files, the CPU would spend about {share:.0%} "
-        f"of the time that it spends on this cipher alone ({how}). With {DEFAULT_CIPHER} and no "
-        f"GPU, it would spend about {usual:.0%}."
+        f"A GPU {verdict} with {suite.name}{policy}. On large files, the CPU would spend about "
+        f"{share:.0%} of the time that it spends on this cipher alone ({how}). With "
+        f"{DEFAULT_CIPHER} and no GPU, it would spend about {usual:.0%}."
     )
 
 
@@ -95,7 +95,7 @@ def _batch(suite: Suite) -> Batch:
 def _least_seconds(work: Callable[[], object]) -> float:
     times = []
     for _ in range(_REPEATS):
-        began = time.thread_time()
+        began = time.perf_counter()
         work()
-        times.append(time.thread_time() - began)
+        times.append(time.perf_counter() - began)
     return min(times)

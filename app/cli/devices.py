@@ -19,11 +19,13 @@ from offload.suites import DEFAULT_CIPHER, SUITES, Suite, suite_named
 
 
 def devices(
-    url: Annotated[str | None, flag("url", "Ask this running server instead.")] = None,
+    url: Annotated[
+        str | None, flag("url", "Ask this running server, about its own settings.")
+    ] = None,
     token: Annotated[str | None, flag("token", "An API token for that server.")] = None,
     fpga: Fpga = None,
     fpga_baud: FpgaBaud = DEFAULT_BAUD,
-    cipher: Annotated[str, flag("cipher", "Say whether a GPU would help with this one.")] = (
+    cipher: Annotated[str, flag("cipher", "Would a GPU help with it? Not with --url.")] = (
         DEFAULT_CIPHER
     ),
     verify: VerifyHow = "twin",

@@ -118,6 +118,9 @@ class Device(ABC):
     def tidy(self) -> None:  # noqa: B027
         """Called often, busy or not, to wipe what has grown old. It must not wait or raise."""
 
+    def free(self) -> None:  # noqa: B027
+        """Wipe and give back its memory, while no call runs. It may wait, and may raise."""
+
     def close(self) -> None:  # noqa: B027
         """Release whatever another process may want, such as a port."""
 

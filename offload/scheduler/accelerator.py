@@ -9,6 +9,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from offload.devices.contract import Batch, Device, Output
@@ -187,6 +188,11 @@ class Accelerator(Member):
         if tester is not None:  # The tester may have opened the device again.
             tester.join(self._timing.test_timeout)
             self.device.close()
+        while not self._closed.wait(self._timing.tick):
+            if not self.lane.calls():
+                with suppress(Exception):  # After a fatal error, only the process's end frees.
+                    self.device.free()
+                return
 
     def _poll(self) -> None:
         if time.monotonic() - max(self._polled_at, self._used_at) > self._timing.search:

@@ -34,11 +34,15 @@ class ReadAhead:
         """The frames that the stream has had. It is expected to have as many again."""
         self._undecided = 0
         """The first frame for which no fetch has been started or declined."""
+        self._late_until = 0
+        """The end of the latest fetch that came too late."""
 
     def expect(self, batch: Batch, *, final: bool) -> bool:
         """Start the fetches that are due, and say whether one covers the batch."""
         count = frame_count(batch.length)
         self._passed += count
+        if batch.first < self._late_until:
+            self._keep_to_cpu()
         while self._fetches and _end(self._fetches[0][1].batch) <= batch.first:
             self._fetches.popleft()[1].drop()
         if not final and self._passed >= _START_FRAMES:
@@ -54,6 +58,9 @@ class ReadAhead:
         done = None
         if fetch.ended.is_set() or fetch.ended.wait(self._scheduler.patience(batch, self._flow)):
             done = accelerator.apply(fetch, batch)
+        else:
+            self._late_until = _end(fetch.batch)
+            self._keep_to_cpu()
         if done is None or batch.last or _end(batch) >= _end(fetch.batch):
             self._fetches.popleft()[1].drop()
         return done
@@ -61,6 +68,10 @@ class ReadAhead:
     def drop(self) -> None:
         while self._fetches:
             self._fetches.pop()[1].drop()
+
+    def _keep_to_cpu(self) -> None:
+        """The usual way would lead this batch to the device that is late."""
+        self._flow.cpu_only = 2  # The scheduler counts one off before it chooses.
 
     def _decide(self, like: Batch, first: int) -> None:
         self._undecided = min((first // EPOCH_FRAMES + 1) * EPOCH_FRAMES, self._stop)

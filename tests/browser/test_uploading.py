@@ -242,6 +242,15 @@ def test_a_refused_upload_says_why_and_can_be_tried_again(shared_site, page):
         expect(dialog(page, "Storage in My files")).to_contain_text("Files5 B")
 
 
+@pytest.mark.parametrize(("state", "is_offered"), [("standby", True), ("retired", False)])
+def test_a_gpu_on_standby_can_be_chosen(visit, state, is_offered):
+    page = visit()
+    gpu = {"name": "gpu0", "kind": "gpu", "state": state, "suites": ["aes-256-gcm"]}
+    page.route("**/devices", lambda route: route.fulfill(json=[gpu]))
+    page.get_by_role("button", name="Encryption").click()
+    expect(page.get_by_role("option", name="GPU")).to_be_enabled(enabled=is_offered)
+
+
 def test_the_cipher_and_the_device_are_chosen(api, visit):
     page = visit()
     page.get_by_role("button", name="Encryption").click()

@@ -72,6 +72,9 @@ class ShimCard:
         self._dropped = []
         weakref.finalize(self, _stop, self._process, self._log)
 
+    def select(self):
+        pass
+
     def load(self):
         pass
 

@@ -122,6 +122,8 @@ def test_kernels_get_a_folder_when_the_home_cannot_hold_one(install_cupy, monkey
         with monkeypatch.context() as patch:
             patch.setenv("HOME", str(home))
             patch.setenv("CUPY_CACHE_DIR", "")
+            patch.setenv("CUPY_CACHE_IN_MEMORY", "0")
             assert find_gpus()[0].name == "gpu0"
             folder = Path(os.environ["CUPY_CACHE_DIR"])
+            assert (os.environ["CUPY_CACHE_IN_MEMORY"] == "0") == is_kept
         assert (folder.is_dir(), folder == home / ".cupy/kernel_cache") == (True, is_kept)

@@ -4,6 +4,8 @@ import gc
 import io
 import threading
 import time
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -165,6 +167,37 @@ def test_transfers_that_stall_hold_bounded_memory_and_lose_it_in_time(scheduler,
         assert unseal(file.getvalue()) == CONTENT[: 2 * FULL_BATCH + 9]
 
 
+def test_expired_keystream_keeps_no_memory_pinned_though_its_transfer_stalls(card):
+    gpu, stream, _ = fetched(card)
+    pinned = weakref.ref(card.pins.pop())
+    gpu.close()
+    gpu.free()
+    assert (stream.is_held, pinned()) == (False, None)
+
+
+def test_what_failed_calls_left_on_the_card_is_wiped_when_it_is_tried_again(card, monkeypatch):
+    gpu, batch = InstantGpu(card), Batch("seal", SUITES["3des"], noise(96), 0, F, True, [noise(F)])
+    together = threading.Barrier(3)
+    card.before_wait = lambda: together.wait(10)
+    with monkeypatch.context() as patch, ThreadPoolExecutor(3) as pool:
+        patch.setattr(WatchedStream, "zero", lambda *_: 1 / 0)
+        failures = [pool.submit(gpu.run, batch) for _ in range(3)]
+        assert all(isinstance(each.exception(), ZeroDivisionError) for each in failures)
+    card.before_wait = lambda: None
+    assert not card.is_wiped()
+    gpu.connect()
+    assert card.is_wiped()
+
+
+def test_a_retired_gpu_gives_back_its_memory(scheduler, card, monkeypatch):
+    monkeypatch.setattr(keystream._native, "keystream_matches", lambda *_: False)
+    assert unseal(seal_on(scheduler)) == CONTENT
+    becomes(scheduler, "gpu0", "retired")
+    pins = [weakref.ref(each) for each in card.pins]
+    card.pins.clear()
+    eventually(lambda: gc.collect() >= 0 and not any(each() is not None for each in pins))
+
+
 @pytest.mark.parametrize("ending", ["exception", "dropped"])
 def test_an_abandoned_transfer_wipes_its_keystream(scheduler, card, monkeypatch, ending):
     monkeypatch.setattr(gpu_device, "LIFETIME_SECONDS", 1000)
@@ -224,13 +257,25 @@ def test_only_all_has_the_cpu_recompute_everything(card, verify, recomputed):
         assert sum(cpu.batches) == recomputed
 
 
-@pytest.mark.parametrize("device", ["gpu", None])
-def test_a_fetch_that_hangs_holds_up_no_transfer_and_is_wiped_when_it_ends(card, device):
+def test_a_fetch_that_hangs_holds_up_no_transfer_that_named_no_device(card):
+    gate, timing = threading.Event(), replace(QUICK, least_timeout=30)
+    with scheduler_with(InstantGpu(card), cpu=CpuDevice(1), timing=timing) as scheduler:
+        set_costs(scheduler, 0.3, seconds_share=0.001)
+        card.before_wait = gate.wait
+        blob = seal_on(scheduler, device=None)
+        gpu = status(scheduler, "gpu0")
+        gate.set()
+        assert (gpu.state, gpu.bytes_done) == ("ready", 0)  # So its time-out was not waited for.
+        assert unseal(blob) == CONTENT
+        eventually(card.is_wiped)
+
+
+def test_a_transfer_that_named_a_hung_gpu_goes_on_after_the_time_out(card):
     gate, timing = threading.Event(), replace(QUICK, least_timeout=0.3)
     with scheduler_with(InstantGpu(card), cpu=CpuDevice(1), timing=timing) as scheduler:
         set_costs(scheduler, 0.3, seconds_share=0.001)
         card.before_wait = gate.wait
-        assert unseal(seal_on(scheduler, device=device)) == CONTENT
+        assert unseal(seal_on(scheduler)) == CONTENT
         becomes(scheduler, "gpu0", "resting")
         assert status(scheduler, "gpu0").bytes_done == 0
         gate.set()

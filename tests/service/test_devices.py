@@ -144,7 +144,7 @@ def test_the_gpu_check_measures_the_server_with_and_without_the_card(site, stand
     [
         ((), "A GPU would not help with aes-256-gcm."),
         (("--cipher", "chacha20-poly1305"), "A GPU would not help with chacha20-poly1305."),
-        (("--cipher", "3des"), "with 3des. On large files, the CPU would spend about"),
+        (("--cipher", "3des"), ". On large files, the CPU would spend about"),
         (("--cipher", "3des", "--verify", "all"), "would not help with 3des while verify is set"),
     ],
 )

@@ -42,6 +42,9 @@ class Card(Protocol):
 
     model: str
 
+    def select(self) -> None:
+        """Make this the calling thread's GPU, on which dropped memory is freed."""
+
     def load(self) -> None:
         """Make a context and load the kernels, unless that is done. It must precede the rest."""
 

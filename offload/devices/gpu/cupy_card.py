@@ -33,26 +33,29 @@ class CupyCard:
             raise DeviceError(f"{self.model} is too old: it takes compute capability {needed}")
         self._functions: Mapping[Kernel, Any] = {}
 
+    def select(self) -> None:
+        runtime.setDevice(self._index)
+
     def load(self) -> None:
         if self._functions:
             return
-        runtime.setDevice(self._index)
+        self.select()
         runtime.free(0)  # Makes the context, so that a full GPU is not taken for bad source.
         try:
             module = cupy.RawModule(code=program(), options=OPTIONS)
             self._functions = {kernel: module.get_function(kernel.name) for kernel in KERNELS}
-        except (cupy.cuda.driver.CUDADriverError, runtime.CUDARuntimeError):
+        except (cupy.cuda.driver.CUDADriverError, runtime.CUDARuntimeError, OSError, MemoryError):
             raise
         except Exception as error:
             raise FatalDeviceError(f"the kernels did not compile: {reason(error)}") from error
 
     def allocate(self, size: int) -> Memory:
-        runtime.setDevice(self._index)
+        self.select()
         memory: Memory = cupy.cuda.Memory(size)
         return memory
 
     def pin(self, size: int) -> Bytes:
-        runtime.setDevice(self._index)
+        self.select()
         pointer = cupy.cuda.PinnedMemoryPointer(cupy.cuda.PinnedMemory(size), 0)
         return np.frombuffer(pointer, np.uint8, size)
 

@@ -52,6 +52,8 @@ class GpuDevice(MergingDevice):
     def connect(self) -> None:
         try:
             self.card.load()
+            for slot in (*self._slots, *self._twin_slots):  # No call runs between two self-tests.
+                slot.wipe()
         except Exception as error:
             raise errors.translated(error) from None
 
@@ -63,9 +65,18 @@ class GpuDevice(MergingDevice):
 
     def poll(self) -> None:
         if time.monotonic() - self._used_at > IDLE_SECONDS:
-            self._keystreams.free_idle()
-            _free_wiped(self._slots)
-            _free_wiped(self._twin_slots)
+            self.free()
+
+    def free(self) -> None:
+        if self._slots or self._twin_slots:
+            try:
+                self.card.select()  # CuPy frees memory on whichever GPU is the thread's.
+                _wipe_and_free(self._slots)
+                _wipe_and_free(self._twin_slots)
+            except Exception as error:
+                raise errors.translated(error) from None
+            finally:
+                self._keystreams.free_idle()
 
     def fetch(self, batch: Batch) -> Keystream | None:
         arguments.check_shape(batch, self.twinned)
@@ -142,11 +153,15 @@ class GpuDevice(MergingDevice):
             raise errors.translated(error) from None
 
 
-def _free_wiped(idle: list[AnySlot]) -> None:
-    """A slot that a failed call left unwiped stays, since its next call wipes it."""
-    for slot in [each for each in idle if each.is_wiped]:
-        with suppress(ValueError):  # A caller has just borrowed it.
-            idle.remove(slot)
+def _wipe_and_free(idle: list[AnySlot]) -> None:
+    """A slot that can't be wiped stays, so that its memory goes to nobody else."""
+    with suppress(IndexError):
+        while slot := idle.pop():
+            try:
+                slot.wipe()
+            except BaseException:
+                idle.append(slot)
+                raise
 
 
 def _result(batch: Batch, verdicts: Bytes, pinned: Bytes) -> Output | DamagedFrameError:

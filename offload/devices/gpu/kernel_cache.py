@@ -26,4 +26,6 @@ def choose_folder() -> None:
         )
         folder = Path(tempfile.mkdtemp(prefix="strongroom-kernels-"))
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        # Only the import needs this folder. A cleaner may remove it before a kernel is compiled.
+        os.environ["CUPY_CACHE_IN_MEMORY"] = "1"
     os.environ[_VARIABLE] = str(folder)

@@ -84,6 +84,8 @@ class PinnedKeystream:
         if pinned is not None:
             self._wipe(pinned, EPOCH_FRAMES)
             pinned[:DIGESTS_SIZE] = 0
+            # A stalled transfer keeps this object, and its views would keep the memory pinned.
+            self._stream = self._digests = memoryview(b"")
             self._give_back(pinned)
 
     def _apply(self, batch: Batch, start: int, stop: int) -> Output:

@@ -27,15 +27,15 @@ class Slot:
         self._unwiped: tuple[int, int, int] | None = None
         """The bytes of the source, the target and the schedules that the device may still hold."""
 
-    @property
-    def is_wiped(self) -> bool:
-        return self._unwiped is None
+    def wipe(self) -> None:
+        """Wipe what a failed job left."""
+        if self._unwiped is not None:
+            self._settle()
+            self.source.host[:] = self.target.host[:] = 0
 
     def stage(self, job: Job) -> None:
         """Copy the job's input into pinned memory. NumPy releases the GIL for that."""
-        if self._unwiped is not None:
-            self._settle()
-            self.source.host[:] = self.target.host[:] = 0  # What the failed job's wipe left.
+        self.wipe()
         if job.source_size > self.source.host.size:
             self.source = _Mirror(self._card, job.source_size)
         if job.target_size > self.target.host.size:

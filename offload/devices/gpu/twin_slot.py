@@ -57,13 +57,9 @@ class TwinSlot:
         self._late: Bytes | None = None
         """The result of a failed call, which the stream may write to until it has drained."""
 
-    @property
-    def is_wiped(self) -> bool:
-        return not self._unwiped
-
     def make(self, request: Request, result: Bytes) -> None:
         """Fill pinned memory with the digests and the stream. After an error, don't reuse it."""
-        self._settle()
+        self.wipe()
         self._late = result
         with self.loaded(request):
             self.launch_stream(request)
@@ -90,7 +86,7 @@ class TwinSlot:
             yield
         finally:
             try:
-                self._settle()
+                self.wipe()
             finally:
                 requests[:] = bytes(_REQUESTS_SIZE)
 
@@ -108,7 +104,7 @@ class TwinSlot:
         launch(GCM_SET_UP, 1, (0, schedule, base + _DIGEST_KEY_AT, 0))
         launch(DIGEST, frames, (its_request, schedule, twin, base + _DIGESTS_AT))
 
-    def _settle(self) -> None:
+    def wipe(self) -> None:
         """Wipe the card and drain the stream. If that fails, the next call tries first."""
         if not self._unwiped:
             return

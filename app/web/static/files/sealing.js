@@ -30,7 +30,9 @@ export async function chooseSealing() {
   function draw() {
     const wanted = device.options.length ? device.value : sealing.device;
     const isReady = (kind) =>
-      devices.some((one) => one.kind === kind && one.state === "ready" && one.suites.includes(cipher.value));
+      devices.some(
+        (one) => one.kind === kind && ["ready", "standby"].includes(one.state) && one.suites.includes(cipher.value),
+      );
     const option = ([value, name]) =>
       element("option", { value, disabled: !isReady(value) }, isReady(value) ? name : `${name} (not available)`);
     fill(device, element("option", { value: "" }, "Automatic"), Object.entries(DEVICES).map(option));
