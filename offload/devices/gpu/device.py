@@ -52,8 +52,7 @@ class GpuDevice(MergingDevice):
     def connect(self) -> None:
         try:
             self.card.load()
-            for slot in (*self._slots, *self._twin_slots):  # No call runs between two self-tests.
-                slot.wipe()
+            self.free()  # What failed calls left. None runs between a rest and a self-test.
         except Exception as error:
             raise errors.translated(error) from None
 
