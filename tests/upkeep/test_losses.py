@@ -90,6 +90,9 @@ def test_an_older_version_that_becomes_current_is_named(site, filled, out):
     filled.post("versions/exact", json=older).raise_for_status()
     filled.delete("versions/exact", params={"version": version_id(newer).hex()}).raise_for_status()
     eventually(lambda: not site.manifest_of(newer).exists())
+    assert lines(site.succeed("recover", site.folder / "recorded"), "older") == []
+    for record in site.objects("revocations"):  # As an earlier release left it.
+        record.unlink()
     [line] = lines(site.succeed("recover", out), "older")
     assert f"homes/{filled.name}/exact: " in line
 
