@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, Row, delete, select, update
 
 from app.access import revocations
-from app.access.changes import EndLink, MovedItem, MoveToSpace, RestoreVersion
+from app.access.changes import EndCredential, EndLink, MovedItem, MoveToSpace, RestoreVersion
 from app.db import versions
 from app.db.catalogue import Catalogue
 from app.db.placement import MisplacedError
-from app.db.schema import nodes, shares, spaces, trash
+from app.db.schema import credentials, nodes, shares, spaces, trash
 from app.db.schema import versions as version_rows
 from app.fs import paths
 from app.fs.edit import Edit
@@ -139,10 +139,7 @@ class _Move:
     def run(self) -> None:
         db, move = self._db, self._move
         rows = {row.id: row for row in self._rows(nodes.c.id, [item.id for item in move.items])}
-        # The changes that end links find them by space and owner, which the move has changed.
-        for link in db.execute(select(*shares.c["id", "node_id"])).all():
-            if link.node_id in rows:
-                EndLink(id=link.id).apply(db, self._ring)
+        self._end_access_to(rows)
         if not rows or not self._is_usable(move.space_id):
             return
         files = [item for item in move.items if item.version_ids and item.id in rows]
@@ -174,6 +171,16 @@ class _Move:
             if item.id in held or not self._is_up_to_date(item, rows[item.id])
         ]
         self._outcome.ended_links += placing.end_links_that_show(db, self._ring, outdated)
+
+    def _end_access_to(self, node_ids: Collection[bytes]) -> None:
+        # The changes that end links find them by space and owner, which the move has changed.
+        for link in self._db.execute(select(*shares.c["id", "node_id"])).all():
+            if link.node_id in node_ids:
+                EndLink(id=link.id).apply(self._db, self._ring)
+        # A folder that comes back at another path would take in earlier uploads to that path.
+        for token in self._db.execute(select(*credentials.c["id", "folder_id"])).all():
+            if token.folder_id in node_ids:
+                EndCredential(id=token.id).apply(self._db, self._ring)
 
     def _rows(self, column: ColumnElement[bytes], ids: list[bytes]) -> Iterator[AnyRow]:
         query = ITEMS.add_columns(nodes.c.space_id)

@@ -223,3 +223,16 @@ def test_a_token_gets_nothing_back_that_has_left_its_folder(site, ann, way):
         with site.client(token) as client:
             statuses.append(client.get_file("f").status_code)
     assert statuses == [401, 401, 404, 200, 200]
+
+
+def test_a_token_ends_if_its_folder_has_come_back_to_another_path(site, ann):
+    ann.store("lent/f")
+    token = ann.post("tokens", json={"path": "lent"}).json()["token"]
+    remember(site, "rebuild")
+    ann.store("work/secret")
+    ann.move("work", "done").raise_for_status()
+    to_crew(ann, "lent", "lent")
+    ann.move("lent", "work", from_space="crew").raise_for_status()
+    go_back(site, "rebuild")
+    with site.client(token) as client:
+        assert client.get_file("secret").status_code == 401
