@@ -17,8 +17,9 @@ from app.access.changes import EndCredential, EndLink, MovedItem, MoveToSpace, R
 from app.db import versions
 from app.db.catalogue import Catalogue
 from app.db.placement import MisplacedError
-from app.db.schema import credentials, nodes, shares, spaces, trash
+from app.db.schema import accounts, credentials, nodes, shares, spaces, trash
 from app.db.schema import versions as version_rows
+from app.db.versions import Version
 from app.fs import paths
 from app.fs.edit import Edit
 from app.fs.item import ITEMS, Item
@@ -79,6 +80,8 @@ class Place(NamedTuple):
     at: int
     space_id: bytes
     path: TreePath
+    mover_home_id: bytes
+    version_ids: tuple[bytes, ...]
 
 
 class Current(NamedTuple):
@@ -89,8 +92,21 @@ class Current(NamedTuple):
 class Latest(NamedTuple):
     """What the revocations last say of some files. Each `at` compares with a version's time."""
 
-    places: dict[bytes, Place]
+    places: dict[bytes, list[Place]]
+    """Every move of a file, in order."""
     versions: dict[bytes, Current]
+
+    def keeper_of(self, version: Version) -> bytes | None:
+        """If its file has moved without it, the only space that may have it: the mover's home."""
+        keeper = None
+        for move in self.places.get(version.file_id, ()):
+            is_left_out = _is_left_out(version, move.at, move.version_ids)
+            keeper = (keeper or move.mover_home_id) if is_left_out else None
+        return keeper
+
+
+def _is_left_out(version: Version, moved_at: int, moved: tuple[bytes, ...]) -> bool:
+    return version.created_at < moved_at and version.public_id not in moved
 
 
 def latest(db: Connection, vault: Vault, file_ids: Collection[bytes]) -> Latest:
@@ -105,7 +121,11 @@ def latest(db: Connection, vault: Vault, file_ids: Collection[bytes]) -> Latest:
         elif isinstance(change, MoveToSpace):
             for item, path in change.paths():
                 if item.id in file_ids and item.version_ids:
-                    found.places[item.id] = Place(change.at, change.space_id, path)
+                    found.places.setdefault(item.id, []).append(
+                        Place(
+                            change.at, change.space_id, path, change.mover_home_id, item.version_ids
+                        )
+                    )
                     found.versions[item.id] = Current(change.at, item.version_ids[0])
     return found
 
@@ -140,10 +160,18 @@ class _Move:
         db, move = self._db, self._move
         rows = {row.id: row for row in self._rows(nodes.c.id, [item.id for item in move.items])}
         self._end_access_to(rows)
+        files = [item for item in move.items if item.version_ids and item.id in rows]
+        held = {item.id: item for item in files if self._has_withdrawn_version(item)}
+        # Only an earlier move's holding back puts a file in another's home, and there it stays.
+        others_homes = set(db.scalars(select(accounts.c.home_id))) - {move.mover_home_id}
+        for node_id in [each for each in held if rows[each].space_id in others_homes]:
+            del rows[node_id], held[node_id]
         if not rows or not self._is_usable(move.space_id):
             return
-        files = [item for item in move.items if item.version_ids and item.id in rows]
-        held = {item.id: item for item in files if self._is_held_back(item)}
+        if held and (
+            move.space_id == move.mover_home_id or not self._is_usable(move.mover_home_id)
+        ):
+            held = {}
         left = self._left_behind(rows)
         detached = {item.id for item in move.items if item.id in rows and self._moves(item, rows)}
         for node_id in {*detached, *held, *(each.id for each in left)}:
@@ -168,7 +196,7 @@ class _Move:
         outdated = [
             item.id
             for item in files
-            if item.id in held or not self._is_up_to_date(item, rows[item.id])
+            if item.id in rows and (item.id in held or not self._is_up_to_date(item, rows[item.id]))
         ]
         self._outcome.ended_links += placing.end_links_that_show(db, self._ring, outdated)
 
@@ -192,18 +220,14 @@ class _Move:
         self._outcome.new_accounts += placing.require_space(self._db, self._ring, space_id)
         return not self._db.scalar(select(spaces.c.is_removed).where(spaces.c.id == space_id))
 
-    def _is_held_back(self, file: MovedItem) -> bool:
+    def _has_withdrawn_version(self, file: MovedItem) -> bool:
         """Whether a backup has brought back a version that only the mover is known to have seen."""
-        move = self._move
-        if move.space_id == move.mover_home_id:
-            return False
         query = versions.VERSIONS.where(version_rows.c.node_id == file.id)
         return any(
-            version.public_id not in file.version_ids
-            and version.created_at < move.at
+            _is_left_out(version, self._move.at, file.version_ids)
             and self._vault.has_manifest(version.id)
             for version in map(versions.from_row, self._db.execute(query).all())
-        ) and self._is_usable(move.mover_home_id)
+        )
 
     def _is_up_to_date(self, file: MovedItem, row: AnyRow) -> bool:
         if row.version_id is None or row.version_created_at > self._move.at:

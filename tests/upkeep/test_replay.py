@@ -6,6 +6,7 @@ import pytest
 
 from tests.service.links import Link
 from tests.service.signing_in import sql
+from tests.support import eventually
 from tests.upkeep.support import files_in, files_of, lose_catalogue
 
 CREW = {"space": "crew"}
@@ -236,3 +237,57 @@ def test_a_token_ends_if_its_folder_has_come_back_to_another_path(site, ann):
     go_back(site, "rebuild")
     with site.client(token) as client:
         assert client.get_file("secret").status_code == 401
+
+
+def withdraw_and_move(site, ann):
+    """The backup has a version of `f` that the team has never seen."""
+    file_id = ann.store("f", b"private")["id"]
+    private = version_of(ann, "f")
+    remember(site, "restore")
+    ann.store("f", b"redacted")
+    ann.delete("versions/f", params={"version": private}).raise_for_status()
+    to_crew(ann, "f", "f")
+    return file_id
+
+
+def history(api, path, **params):
+    listed = api.get(f"versions/{path}", params=params).raise_for_status().json()["items"]
+    ids = (each["version"] for each in listed)
+    return [api.get_file(path, params=params | {"version": each}).content for each in ids]
+
+
+def test_a_later_upload_brings_a_team_no_withdrawn_version(site, ann):
+    withdraw_and_move(site, ann)
+    ann.store("f", b"edited", space="crew")
+    findings = go_back(site, "restore and keep")
+    assert (history(ann, "f", **CREW), "gone: " in findings) == ([b"edited", b"redacted"], True)
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_later_move_brings_its_mover_no_withdrawn_version(site, ann, is_edited):
+    with site.new_client() as bob:
+        ann.put(f"teams/crew/members/{bob.name}", json={"role": "manage"}).raise_for_status()
+        file_id = withdraw_and_move(site, ann)
+        if is_edited:
+            bob.store("f", b"edited", space="crew")
+        bob.move("f", "f", from_space="crew").raise_for_status()
+        go_back(site, "restore and keep")
+        if is_edited:
+            assert (history(bob, "f"), files_of(ann)) == ([b"edited", b"redacted"], {})
+        else:
+            assert files_of(bob) == {}
+            assert history(ann, f"lost+found/{file_id}/f") == [b"redacted", b"private"]
+
+
+@pytest.mark.folder
+def test_a_backup_that_becomes_the_store_shows_a_team_no_withdrawn_version(site, ann):
+    withdraw_and_move(site, ann)
+    eventually(lambda: not sql(site, "SELECT * FROM garbage"))
+    remember(site, "restore")
+    site.succeed("recover", site.folder / "out", "--data", site.folder / "backup")
+    assert sorted(files_in(site.folder / "out").values()) == [b"private", b"redacted"]
+    lose_catalogue(site)
+    shutil.rmtree(site.data / "store")
+    shutil.copytree(site.folder / "backup/store", site.data / "store")
+    go_back(site, "rebuild")
+    assert history(ann, "f", **CREW) == [b"redacted"]

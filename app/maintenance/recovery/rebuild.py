@@ -53,7 +53,7 @@ def in_scratch(
                 raise
             progress.tell(f"Moves and restored versions are left out: {error}")
             replayed = Replayed()
-        outcome = _adopt(catalogue, vault, progress, _basis(head, passed_over))
+        outcome = _adopt(catalogue, vault, progress, _basis(head, passed_over), is_served=is_served)
         outcome.damaged += passed_over
         yield Rebuilt(catalogue, Path(folder), head, outcome, replayed)
 
@@ -64,8 +64,10 @@ def _basis(head: Head | None, passed_over: int) -> Basis:
     return Basis.UNRECORDED if head is not None and head.kind is None else Basis.RECORDED
 
 
-def _adopt(catalogue: Catalogue, vault: Vault, progress: Progress, basis: Basis) -> Outcome:
-    outcome = reconcile.adopt(catalogue, vault, progress, basis)
+def _adopt(
+    catalogue: Catalogue, vault: Vault, progress: Progress, basis: Basis, *, is_served: bool
+) -> Outcome:
+    outcome = reconcile.adopt(catalogue, vault, progress, basis, is_served=is_served)
     for note in outcome.notes:
         progress.found(note)
     outcome.damaged += catalogue_check.report(catalogue, vault, progress)
@@ -108,7 +110,7 @@ def catch_up(settings: Settings, progress: Progress) -> Outcome:
         startup.lock_exclusively(catalogue),
     ):
         replayed = replay(catalogue, vault)
-        outcome = _adopt(catalogue, vault, progress, Basis.RECORDED)
+        outcome = _adopt(catalogue, vault, progress, Basis.RECORDED, is_served=True)
         _report_lost(catalogue, vault, outcome, progress)
         _report_access(replayed, outcome, progress)
         catalogue.read_now(partial(snapshots.take, vault))

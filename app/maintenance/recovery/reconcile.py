@@ -57,8 +57,8 @@ class _Upload(NamedTuple):
     placed_at: int
     """When it came to that path: at its upload, or at a later move to another space."""
 
-    def after(self, move: replay.Place | None) -> "_Upload":
-        if move is None or move.at < self.placed_at:
+    def after(self, moves: list[replay.Place] | None) -> "_Upload":
+        if not moves or (move := moves[-1]).at < self.placed_at:
             return self
         return _Upload(self.version, move.space_id, move.path, move.at)
 
@@ -77,7 +77,9 @@ class Outcome:
     """Versions that lack their manifest or their blobs. Their rows stay, for a repair."""
 
 
-def adopt(catalogue: Catalogue, vault: Vault, progress: Progress, basis: Basis) -> Outcome:
+def adopt(
+    catalogue: Catalogue, vault: Vault, progress: Progress, basis: Basis, *, is_served: bool
+) -> Outcome:
     def look(db: Connection) -> tuple[set[bytes], set[bytes]]:
         deleted = select(garbage.c.version_id).where(garbage.c.unless_finished.is_not(True))
         return set(db.scalars(select(version_rows.c.id))), set(db.scalars(deleted))
@@ -115,6 +117,8 @@ def adopt(catalogue: Catalogue, vault: Vault, progress: Progress, basis: Basis) 
         for upload in sorted(moved, key=lambda upload: upload.placed_at):
             changes.add(upload, absent)
         changes.forget(gone, but_of=set())
+        if is_served:
+            changes.forget(changes.left_out_of_moves(latest), but_of=set())
         changes.choose_versions(latest.versions)
         changes.note_displaced()
         changes.note_unfinished_copies()
@@ -249,6 +253,16 @@ class _Changes:
                 db.execute(update(version_rows).where(is_newest).values(replaced_at=None))
                 self._older[file_id] = "the version that was current is gone"
                 self._guessed.add(file_id)
+
+    def left_out_of_moves(self, latest: replay.Latest) -> dict[bytes, str]:
+        """The versions that a backup has brought back, in a space that never had them."""
+        found = {}
+        query = versions.VERSIONS.add_columns(nodes.c.space_id).join_from(version_rows, nodes)
+        for file_id in latest.places:
+            for row in self._db.execute(query.where(nodes.c.id == file_id)):
+                if latest.keeper_of(versions.from_row(row)) not in (None, row.space_id):
+                    found[row.id] = "its file has moved to another space without it"
+        return found
 
     def choose_versions(self, recorded: dict[bytes, replay.Current]) -> None:
         """Make the version current that a revocation names, unless an upload came after that."""
