@@ -213,6 +213,19 @@ def test_recover_reads_the_backup_that_it_is_given_whatever_the_store_setting(si
 
 
 @pytest.mark.once
+def test_recover_finds_a_file_whose_purge_was_pending_at_the_last_run(site, filled, backup):
+    site.succeed("backup", backup)
+    with site.open_store() as store, store.locks.wait_for(locks.LEASE):
+        filled.delete("files/exact")
+        filled.delete("trash")
+        site.stop()
+    site.succeed("backup", backup)
+    assert site.manifest_of(filled.stored["exact"]).exists()
+    site.succeed("recover", out := site.folder / "out", "--data", backup)
+    assert files_in(out / "homes" / filled.name) == FILES
+
+
+@pytest.mark.once
 def test_a_recheck_covers_what_only_earlier_runs_hold(site, filled, backup):
     site.succeed("backup", backup)
     [first] = (backup / "store" / "snapshots").iterdir()

@@ -91,7 +91,10 @@ def adopt(
 
     unseen: set[int] = set()
     (listed, deleted), stored = catalogue.read_now(look), versions_under("manifests")
-    found, damaged = _read(vault, stored - listed - deleted, progress)
+    is_backup = basis in (Basis.RUN, Basis.OLDER_RUN)
+    # What a run lists as waiting for deletion is in the backup only because an earlier run has it.
+    skipped = set() if is_backup and not is_served else deleted
+    found, damaged = _read(vault, stored - listed - skipped, progress)
     absent, with_blobs = listed - stored, versions_under("blobs")
     keyless = with_blobs - stored - listed - catalogue.read_now(_being_made_or_deleted)
     if keyless := keyless - deletions.among(vault, keyless):
@@ -100,7 +103,7 @@ def adopt(
             f"{min(keyless).hex()}. They are unfinished uploads, or files that are lost."
         )
         damaged += 0 if stored else len(keyless)
-    purged = set() if basis in (Basis.RUN, Basis.OLDER_RUN) else deletions.among(vault, absent)
+    purged = set() if is_backup else deletions.among(vault, absent)
     presumed: set[bytes] = set()
     if basis is Basis.UNRECORDED and stored:
         presumed = {each for each in absent - purged - with_blobs if each[0] not in unseen}
