@@ -117,16 +117,18 @@ impl Width {
 }
 
 /// How far ahead to ask for memory. The processor's own prefetcher stops at each page.
-pub const AHEAD: usize = 2048;
+pub const AHEAD: usize = 8192;
 
 /// Asks for as much memory as `group` has, from `distance` bytes after its start.
+///
+/// It goes to the L2 cache, which is faster than a prefetch into L1 when several streams are cold.
 #[inline(always)]
 pub fn prefetch(group: &[impl Byte], distance: usize) {
-    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
     const CACHE_LINE: usize = 64;
     for line in 0..group.len() / CACHE_LINE {
         let address = group.as_ptr().wrapping_add(distance + line * CACHE_LINE);
         // SAFETY: every x86-64 has the instruction, which never faults, whatever the address.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
     }
 }
