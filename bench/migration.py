@@ -55,9 +55,10 @@ def _measure(disk: Path, kind: str, url: str | None) -> Row:
             for first in range(0, _FOLDERS, _FOLDERS_A_COMMIT):
                 catalogue.write_now(partial(_add_folders, ring, first))
 
+        environment = settings.as_environment() | ({"STRONGROOM_DATABASE_URL": url} if url else {})
         began = time.perf_counter()
         command = [sys.executable, "-m", "app", "user", "list"]
-        subprocess.run(command, env=settings.as_environment(), check=True, capture_output=True)
+        subprocess.run(command, env=environment, check=True, stdout=subprocess.DEVNULL)
         seconds = time.perf_counter() - began
 
         with closing(Catalogue(backends.database(settings))) as catalogue:
