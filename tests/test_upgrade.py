@@ -7,7 +7,10 @@ import zlib
 from contextlib import closing
 
 import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
 
+from app.audit.table import audit
 from app.db import dump
 from app.db.catalogue import Catalogue
 from app.db.sqlite import Sqlite
@@ -81,6 +84,15 @@ def check_whole(site):
 @DATABASES
 def test_the_store_opens_with_all_its_access(site, database):
     check_whole(as_released(site, database))
+
+
+@DATABASES
+def test_the_upgrade_leaves_every_index_and_constraint(site, database):
+    with as_released(site, database).open_store() as store:
+        differences = store.catalogue.read_now(
+            lambda db: compare_metadata(MigrationContext.configure(db), audit.metadata)
+        )
+    assert (differences, revision(site)) == ([], "0006")
 
 
 @DATABASES

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, String, column, inspect, select, table
 
-from app.db import access_rows, placement, spaces, totals
+from app.db import access_rows, placement, schema, spaces, totals
 from app.runtime.errors import StartError
 from app.vault.keyring import KeyRing
 
@@ -42,7 +42,8 @@ def migrate(db: Connection, ring: KeyRing) -> None:
         return
     with _large_cache(db):
         access_rows.seal_all(db, ring)
-        placement.set_all_macs(db, ring)
+        with _without_node_indexes(db):
+            placement.set_all_macs(db, ring)
         totals.recount(db)
         spaces.recount(db)
         spaces.restart_logs(db)
@@ -60,6 +61,24 @@ def _large_cache(db: Connection) -> Iterator[None]:
         yield
     finally:
         db.exec_driver_sql(f"PRAGMA cache_size = {usual}")
+
+
+@contextmanager
+def _without_node_indexes(db: Connection) -> Iterator[None]:
+    """PostgreSQL adds each updated row to every index, which is slower than building them anew.
+
+    After an error, the transaction's rollback brings the indexes back.
+    """
+    if db.dialect.name != "postgresql":
+        yield
+        return
+    for index in schema.nodes.indexes:
+        index.drop(db)
+    db.exec_driver_sql("ALTER TABLE nodes DROP CONSTRAINT uq_nodes_name_hash")
+    yield
+    db.exec_driver_sql("ALTER TABLE nodes ADD CONSTRAINT uq_nodes_name_hash UNIQUE (name_hash)")
+    for index in schema.nodes.indexes:
+        index.create(db)
 
 
 def make_tables(db: Connection, to: str | None = None) -> None:
