@@ -25,6 +25,12 @@ class Visit:
     def is_used_up(self) -> bool:
         return self.share.downloads_left == 0 and not (self.grant and self.grant.counted)
 
+    def require_shown(self, there_since: int) -> None:
+        """A used-up link shows only what the visit's download covers, even to free requests."""
+        is_covered = self.grant and self.grant.covers(self.share, there_since)
+        if self.share.downloads_left == 0 and not is_covered:
+            raise visit_grants.used_up()
+
     async def bytes_left(self) -> int:
         return await self.store.catalogue.read(lambda db: actors.bytes_left(db, self.share))
 

@@ -271,6 +271,25 @@ def test_one_download_serves_its_client_to_the_end_and_nobody_else(api):
     assert link.listed()["downloads"] == 1
 
 
+def test_a_used_up_link_shows_its_visitor_nothing_that_came_later(api):
+    for path in ("top/a", "top/sub/b", "alone"):
+        api.store(path)
+    folder, file = Link(api, "top", max_downloads=1), Link(api, "alone", max_downloads=1)
+    with visitor() as client:
+        client.get(f"{folder.download}/a").raise_for_status()
+        client.get(file.download).raise_for_status()
+        looks = [f"{folder.address}/folders/", file.address]
+        assert [client.get(url).status_code for url in looks] == [200, 200]
+        api.store("top/later")
+        api.store("alone", b"a later version")
+        assert [problem(client.get(url)) for url in looks] == [USED_UP, USED_UP]
+        for url in (f"{folder.download}/later", file.download):
+            assert client.head(url).status_code == 410
+        [item] = client.get(f"{folder.address}/folders/sub").json()["items"]
+        assert item["name"] == "b"
+        assert client.get(f"{folder.download}/a").status_code == 200
+
+
 def test_a_grant_lives_on_while_it_is_used_and_then_lapses(api, shared_site):
     api.store("a")
     link = Link(api, "a", max_downloads=1)

@@ -16,6 +16,7 @@ from app.api.rest.schemas import Listing, PageSize
 from app.api.tus import headers as tus
 from app.api.tus.routes import tus_router
 from app.fs.filesystem import FileSystem
+from app.fs.item import Item
 from app.fs.writing import Content
 from app.http.archive import TOP_FOLDER_NAME, ZipReply
 from app.http.body import StreamedBody
@@ -47,6 +48,8 @@ async def describe_link(visit: Admitted, request: Request) -> LinkInfo:
         info.bytes_left = await visit.bytes_left()
     else:
         item = await (await open_link(request, visit)).stat(())
+        if not item.is_folder:
+            visit.require_shown(_there_since(item))
         info.name, info.size = item.name or TOP_FOLDER_NAME, None if item.is_folder else item.size
     return info
 
@@ -71,8 +74,11 @@ async def list_linked_folder(
     """A folder under the link's, whose own path is empty. Listing costs no download."""
     if visit.share.type != "folder":
         raise NotFoundError("This link is to a file.")
-    fs = await open_link(request, visit)
-    return await page_of(fs, folder_path(request, path), cursor, limit, order)
+    fs, target = await open_link(request, visit), folder_path(request, path)
+    page = await page_of(fs, target, cursor, limit, order)
+    # This comes after the listing, so that a change in between is not missed.
+    visit.require_shown(_there_since(await fs.stat(target)))
+    return page
 
 
 @router.get(_LINK + "/folders", include_in_schema=False)
@@ -99,15 +105,21 @@ async def download_under_link(
     """A file under the link's folder, or a folder under it as a zip."""
     fs, target = await open_link(request, visit), folder_path(request, path)
     reply: Response
-    if (await fs.stat(target)).is_folder:
+    item = await fs.stat(target)
+    visit.require_shown(_there_since(item))
+    if item.is_folder:
         item = (folder := await fs.open_folder(target)).item
         as_of = None if visit.share.max_downloads is None else item.revision
         reply = ZipReply(folder, item.name, as_of)
     else:
         item = (file := await fs.open(target)).item
         reply = await reply_for(request, file, inline=inline)
-    # Moving the link's own item changes nothing that the link shows.
-    return CountedReply(visit, reply, item.changed_at if target else item.written_at)
+    return CountedReply(visit, reply, _there_since(item))
+
+
+def _there_since(item: Item) -> int:
+    """Moving the link's own item changes nothing that the link shows."""
+    return item.written_at if item.is_root else item.changed_at
 
 
 async def _open_drop(request: Request, visit: Dropping) -> FileSystem:
