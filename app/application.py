@@ -18,10 +18,25 @@ from app.api.admin import team_routes as teams
 from app.api.links import public_routes
 from app.api.links import routes as shares
 from app.api.monitoring import routes as monitoring
+from app.api.nextcloud import files as nextcloud_files
+from app.api.nextcloud import login_routes
+from app.api.nextcloud import routes as nextcloud
 from app.api.preconditions import UNCONDITIONAL
-from app.api.rest import archives, changes, files, folders, items, listings, spaces, trash, versions
+from app.api.rest import (
+    archives,
+    changes,
+    files,
+    folders,
+    items,
+    listings,
+    locks,
+    spaces,
+    trash,
+    versions,
+)
 from app.api.rest import uploads as unfinished_routes
 from app.api.tus import routes as uploads
+from app.api.webdav import routes as webdav
 from app.audit.recorder import Recorder
 from app.audit.search import OpenSearches
 from app.fs.mounting import FileSystems
@@ -47,6 +62,7 @@ _FEATURES = (
     unfinished_routes,
     changes,
     items,
+    locks,
     versions,
     trash,
     archives,
@@ -59,11 +75,15 @@ _FEATURES = (
     account_routes,
     audit_routes,
     monitoring,
+    nextcloud,
+    login_routes,
+    webdav,
     web,
 )
 ROUTERS = (files.transfers, *(feature.router for feature in _FEATURES))
+DRIVES = (webdav.drive, nextcloud_files.drive)
 _UNCONDITIONAL = [
-    each.router for each in (shares, accounts, security_routes, teams, account_routes)
+    each.router for each in (shares, accounts, security_routes, teams, account_routes, login_routes)
 ]
 
 
@@ -105,6 +125,7 @@ def create_app(settings: Settings, memory: MetricsMemory, ring: KeyRing | None =
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
+            await mounts.late_digests.close()
             await recorder.close(store)
             collector.publish(store)
         logs.flush()  # uvicorn ends by raising its signal again, which skips `atexit`.
@@ -121,7 +142,7 @@ def create_app(settings: Settings, memory: MetricsMemory, ring: KeyRing | None =
         responses=problems.RESPONSES,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # It would record paths.
     )
-    app.router.routes[:0] = files.transfers.routes  # An included router is matched twice.
+    app.router.routes[:0] = *files.transfers.routes, *DRIVES  # An included router is matched twice.
     for router in ROUTERS[1:]:
         app.include_router(router, dependencies=[UNCONDITIONAL] if router in _UNCONDITIONAL else [])
     app.mount("/static", web.static_files)

@@ -11,7 +11,34 @@ REFUSALS_ONLY = "access"
 """For routes that show nobody's files or secrets, and change nothing."""
 UNKNOWN = "other"
 
+# Drives poll and probe without end, and renew their locks.
+_DRIVE = {
+    "GET /{path}": REFUSALS_ONLY,
+    "PUT /{path}": "file.write",
+    "MKCOL /{path}": "folder.create",
+    "DELETE /{path}": "file.delete",
+    "COPY /{path}": "item.copy",
+    "MOVE /{path}": "item.move",
+    "PROPFIND /{path}": REFUSALS_ONLY,
+    "PROPPATCH /{path}": "file.change",
+    "LOCK /{path}": REFUSALS_ONLY,
+    "UNLOCK /{path}": "item.unlock",
+}
 _ROUTES = {
+    "/dav": _DRIVE,
+    "/remote.php": _DRIVE,
+    "/ocs/v{version}.php": {
+        "GET /cloud/capabilities": REFUSALS_ONLY,
+        "GET /cloud/user": REFUSALS_ONLY,
+        "GET /cloud/users/{name}": REFUSALS_ONLY,
+        "DELETE /core/apppassword": "token.revoke",
+    },
+    "/index.php": {
+        "GET /204": REFUSALS_ONLY,
+        "POST /login/v2": "token.create",
+        "GET /login/v2/flow/{ticket}": REFUSALS_ONLY,
+        "POST /login/v2/poll": "token.create",
+    },
     _API: {
         "PUT /files/{path}": "file.write",
         "POST /folders/{path}": "file.write",
@@ -29,6 +56,7 @@ _ROUTES = {
         "DELETE /folders/{path}": "folder.delete",
         "POST /move": "item.move",
         "POST /copy": "item.copy",
+        "DELETE /locks/{path}": "item.unlock",
         "GET /versions/{path}": "version.list",
         "POST /versions/{path}": "version.restore",
         "DELETE /versions/{path}": "version.delete",
@@ -55,6 +83,8 @@ _ROUTES = {
         "GET /tokens": REFUSALS_ONLY,
         "POST /tokens": "token.create",
         "DELETE /tokens/{token_id}": "token.revoke",
+        "GET /device-logins/{ticket}": REFUSALS_ONLY,
+        "POST /device-logins/{ticket}": "token.approve",
         "GET /account": REFUSALS_ONLY,
         "PUT /account/password": "account.password",
         "POST /account/revoke-access": "account.revoke",
@@ -96,6 +126,8 @@ _ROUTES = {
     },
     "": {
         "GET /": REFUSALS_ONLY,
+        "OPTIONS /": REFUSALS_ONLY,
+        "GET /status.php": REFUSALS_ONLY,
         "GET /setup": REFUSALS_ONLY,
         "GET /s/{secret}": REFUSALS_ONLY,
         "GET /reference": REFUSALS_ONLY,

@@ -41,6 +41,8 @@ class Notes(TypedDict, total=False):
     to: str
     space_name: str | None
     detail: str | None
+    is_routine: bool
+    """A step of a protocol that neither shows nor changes anything, and so is no event."""
 
 
 def note(**notes: Unpack[Notes]) -> None:
@@ -71,8 +73,10 @@ def record(recorder: Recorder, exchange: Exchange) -> None:
 
 def events_of(exchange: Exchange) -> list[Event]:
     notes, status, action = exchange.notes, exchange.status, _route_action(exchange)
-    detail = notes.get("detail")
-    if action in (None, audit_rules.REFUSALS_ONLY):
+    detail, activities = notes.get("detail"), list[Activity](notes.get(_ACTIVITIES, []))
+    if notes.get("is_routine"):
+        return []
+    if action is None or (action == audit_rules.REFUSALS_ONLY and not activities):
         if status not in _REFUSALS and (action or status == 405 or not _is_ours(exchange)):
             return []
         action, detail = action or audit_rules.UNKNOWN, exchange.route
@@ -84,7 +88,6 @@ def events_of(exchange: Exchange) -> list[Event]:
     elif status >= 400:
         outcome = "failed"
 
-    activities: list[Activity] = notes.get(_ACTIVITIES, [])
     if len(activities) > 1:  # One request may begin an upload, append to it and finish it.
         others = [each for each in activities if not each.action.startswith("upload.")]
         activities = others or activities[:1]

@@ -28,7 +28,7 @@ def session_secret(request: Request) -> str:
 
 async def session_holder(request: Request) -> Caller | None:
     secret = session_secret(request)
-    return await _identify(request, "session", secret) if secret else None
+    return await identify(request, "session", secret) if secret else None
 
 
 def set_cookie(request: Request, response: Response, secret: str | None) -> None:
@@ -54,7 +54,7 @@ class _Authenticate(HTTPBearer):
 
     async def __call__(self, request: Request) -> Caller:  # type: ignore[override]
         if (token := bearer_token(request)) is not None:
-            caller = await _identify(request, "token", token)
+            caller = await identify(request, "token", token)
             if caller is None:
                 raise UnauthenticatedError(
                     "The token is unknown, expired or revoked, or its account is disabled."
@@ -70,7 +70,7 @@ class _Authenticate(HTTPBearer):
         return caller
 
 
-async def _identify(request: Request, kind: credentials.Kind, secret: str) -> Caller | None:
+async def identify(request: Request, kind: credentials.Kind, secret: str) -> Caller | None:
     store = store_of(request)
     if (caller := await callers.identify(store, kind, secret)) is not None:
         request.scope[ACCOUNT] = caller.account.id

@@ -1,6 +1,6 @@
 """Reads blobs back, checking all that the format lets us check. It waits for the disk."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from typing import Self
@@ -40,8 +40,12 @@ class BlobReader:
         return cls(objects, scheduler, manifest.id, manifest.contents.file_key, manifest.tail, kind)
 
     def whole(self, blob: BlobEntry) -> list[Chunk]:
-        steps = self.steps(blob, 0, blob.length, lambda: BATCH_FRAMES)
-        return [chunk for step in steps for chunk in step]
+        return list(self.chunks([blob]))
+
+    def chunks(self, blobs: Iterable[BlobEntry]) -> Iterator[Chunk]:
+        for blob in blobs:
+            for step in self.steps(blob, 0, blob.length, lambda: BATCH_FRAMES):
+                yield from step
 
     def check(self, blob: BlobEntry) -> None:
         for _ in self.steps(blob, 0, blob.length, lambda: BATCH_FRAMES):

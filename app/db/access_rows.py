@@ -83,7 +83,21 @@ SHARES = AccessTable(
 )
 SHARE_GRANTS = AccessTable(schema.share_grants, "secret_hash share_id as_of expires_at")
 UPLOADS = AccessTable(schema.uploads, "id space_id sender_id")
-TABLES = (ACCOUNTS, CREDENTIALS, MEMBERS, SETUP_LINKS, SHARES, SHARE_GRANTS, UPLOADS)
+SAVE_STEPS = AccessTable(
+    schema.save_steps, "name_hash node_id kind credential_id made_at expires_at"
+)
+DEVICE_LOGINS = AccessTable(schema.device_logins, "poll_hash approver_id expires_at")
+TABLES = (
+    ACCOUNTS,
+    CREDENTIALS,
+    MEMBERS,
+    SETUP_LINKS,
+    SHARES,
+    SHARE_GRANTS,
+    UPLOADS,
+    SAVE_STEPS,
+    DEVICE_LOGINS,
+)
 
 
 def seal_all(db: Connection, ring: KeyRing) -> None:

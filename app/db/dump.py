@@ -15,7 +15,7 @@ from app.db import migrate
 from app.vault.keyring import KeyRing
 
 _ROWS_A_PART = 2000
-_FEWER_ROWS = {"audit": 50, "changes": 100, "uploads": 200}
+_FEWER_ROWS = {"audit": 50, "changes": 100, "properties": 200, "uploads": 200}
 """Smaller parts, for the tables whose rows can be large."""
 
 

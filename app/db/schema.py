@@ -36,6 +36,7 @@ stores = Table(
     metadata,
     Column("id", LargeBinary, primary_key=True),
     Column("ring_changes", BigInteger),  # When it changes, running processes read the rings again.
+    Column("fingerprint", LargeBinary),  # It changes when the catalogue may have gone back in time.
 )
 
 jobs = Table(
@@ -59,6 +60,7 @@ spaces = Table(
     _count("vacated_at"),  # When an item last left a path, by a move or a deletion.
     _count("log_start"),  # The change log has every change that came after this time.
     Column("is_removed", Boolean),  # Its account or team was deleted, and the clean-up purges it.
+    _count("locked_until"),  # No lock in it outlasts this, so most changes needn't look for one.
 )
 
 accounts = Table(
@@ -239,7 +241,7 @@ upload_pieces = Table(
     "upload_pieces",
     metadata,
     Column("upload_id", LargeBinary, ForeignKey("uploads.id"), primary_key=True),
-    Column("start", BigInteger, primary_key=True),
+    Column("start", BigInteger, primary_key=True),  # Its offset, or its number if it is a part.
     Column("sealed_piece", LargeBinary, nullable=False),
 )
 
@@ -287,6 +289,51 @@ share_grants = Table(
     Column("secret_hash", LargeBinary, primary_key=True),
     _owned_by("share_id", "shares"),
     Column("as_of", BigInteger),  # Null until a download is spent. See `Grant`.
+    Column("expires_at", BigInteger, nullable=False),
+    Column("seal", LargeBinary),
+)
+
+properties = Table(
+    "properties",
+    metadata,
+    Column("node_id", LargeBinary, ForeignKey("nodes.id", ondelete="CASCADE"), primary_key=True),
+    Column("sealed_properties", LargeBinary, nullable=False),
+)
+
+# WebDAV's write locks. The owner is what the client says of itself.
+item_locks = Table(
+    "item_locks",
+    metadata,
+    Column("id", LargeBinary, primary_key=True),
+    Column("space_id", LargeBinary, nullable=False, index=True),
+    _owned_by("node_id", "nodes"),
+    _owned_by("holder_id", "accounts"),
+    Column("is_shared", Boolean, nullable=False),
+    Column("is_deep", Boolean, nullable=False),
+    Column("expires_at", BigInteger, nullable=False, index=True),
+    Column("sealed_owner", LargeBinary, nullable=False),
+)
+
+# What has just happened at a path, in case an editor is saving there. See `app.fs.save_steps`.
+save_steps = Table(
+    "save_steps",
+    metadata,
+    Column("name_hash", LargeBinary, primary_key=True),
+    _owned_by("node_id", "nodes"),
+    Column("kind", String, nullable=False),
+    Column("credential_id", LargeBinary, nullable=False),
+    Column("made_at", BigInteger, nullable=False),
+    Column("expires_at", BigInteger, nullable=False, index=True),
+    Column("seal", LargeBinary),
+)
+
+# Devices' requests to sign in that have been approved.
+device_logins = Table(
+    "device_logins",
+    metadata,
+    Column("poll_hash", LargeBinary, primary_key=True),
+    Column("approver_id", LargeBinary),  # A credential. Null once the device has its token.
+    Column("label", String, nullable=False),
     Column("expires_at", BigInteger, nullable=False),
     Column("seal", LargeBinary),
 )

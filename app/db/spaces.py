@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import CTE, Connection, Select, bindparam, delete, func, insert, select, update
 
-from app.db.schema import changes, nodes, spaces, trash, uploads, versions
+from app.db.schema import changes, nodes, spaces, stores, trash, uploads, versions
 from app.db.statements import Statement
 from app.runtime.clock import now
 from app.runtime.errors import NotFoundError, QuotaError, TooManyItemsError
@@ -17,7 +17,9 @@ _BYTES_AN_ITEM = 4096
 """About what an empty file takes on a disk."""
 
 _THIS = spaces.c.id == bindparam("space")
-_STATE = Statement(select(*spaces.c["used", "quota", "items", "clock", "vacated_at"]).where(_THIS))
+_STATE = Statement(
+    select(*spaces.c["used", "quota", "items", "clock", "vacated_at", "locked_until"]).where(_THIS)
+)
 _ADD = Statement(
     update(spaces)
     .where(_THIS)
@@ -36,6 +38,7 @@ class State(NamedTuple):
     items: int
     clock: int
     vacated_at: int
+    locked_until: int
     is_secret: bool = False
     """Whether a refusal must not give the quota's figure away."""
 
@@ -77,6 +80,11 @@ def usage(db: Connection, space_id: bytes) -> Usage:
 
 def add(db: Connection, space_id: bytes, size: int, items: int, **times: int) -> None:
     _ADD.run(db, space=space_id, size=size, count=items, **times)
+
+
+def note_lock(db: Connection, space_id: bytes, expires_at: int) -> None:
+    """The row always changes, so that work which was drafted before the lock is checked again."""
+    add(db, space_id, 0, 0, locked_until=max(state(db, space_id).locked_until + 1, expires_at))
 
 
 def refund(db: Connection, space_id: bytes, size: int, items: int = 0) -> None:
@@ -135,11 +143,22 @@ def restart_logs(db: Connection) -> None:
     ):
         latest |= Counter({space_id: moment or 0 for space_id, moment in _by_space(db, times)})
     db.execute(delete(changes))
+    renew_fingerprint(db)
     for space_id, moment in latest.items():
         start = {"clock": moment + 1, "log_start": moment + 1}
         db.execute(update(spaces).where(spaces.c.id == space_id).values(start))
     clock = select(spaces.c.clock).where(spaces.c.id == nodes.c.space_id).scalar_subquery()
     db.execute(update(nodes).where(nodes.c.version_id.is_(None)).values(revision=clock))
+
+
+def renew_fingerprint(db: Connection) -> None:
+    """Tell sync clients that what is missing or older here may be lost, rather than undone."""
+    db.execute(update(stores).values(fingerprint=new_id()))
+
+
+def fingerprint(db: Connection) -> bytes:
+    found: bytes = db.execute(select(func.coalesce(stores.c.fingerprint, stores.c.id))).scalar_one()
+    return found
 
 
 def _by_space(db: Connection, query: Select[*tuple[Any, ...]]) -> list[Any]:

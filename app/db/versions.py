@@ -1,6 +1,6 @@
 """The rows of files' versions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -123,8 +123,13 @@ def note_crc(db: Connection, version_id: bytes, matches: bool) -> None:
 
 
 def forget(db: Connection, space_id: bytes, sizes: dict[bytes, int]) -> None:
-    """Drop these versions, and record their objects for deletion."""
-    chosen = versions.c.id.in_(sizes)
+    """Drop these versions, and give their room back."""
+    drop(db, sizes)
+    spaces.refund(db, space_id, sum(sizes.values()), len(sizes))
+
+
+def drop(db: Connection, ids: Collection[bytes]) -> None:
+    """Delete the rows, and record their objects for deletion."""
+    chosen = versions.c.id.in_(ids)
     db.execute(insert(garbage).from_select(["version_id"], select(versions.c.id).where(chosen)))
     db.execute(delete(versions).where(chosen))
-    spaces.refund(db, space_id, sum(sizes.values()), len(sizes))

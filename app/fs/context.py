@@ -60,13 +60,19 @@ class Context:
         self.space_name = space_name
         self.root_path: TreePath = ()
         """Where the mount's root was at the last transaction."""
+        self.lock_ids: frozenset[bytes] = frozenset()
+        """The locks that the actor shows. It may change what those of its own cover."""
+        self.condition: Callable[[Connection], None] | None = None
+        """Raises unless the request may go ahead. It is checked until a change has been made."""
         self._report = report
 
     def tree(self, db: Connection, need: Right) -> Tree:
         return self._open(Tree, db, need)
 
     def edit(self, db: Connection, need: Right) -> Edit:
-        return self._open(Edit, db, need)
+        edit = self._open(Edit, db, need)
+        edit.lock_holder = self.actor.id, self.lock_ids
+        return edit
 
     def require(self, tree: Tree, need: Right) -> None:
         if need not in tree.rights:
@@ -89,6 +95,7 @@ class Context:
         """
         transaction = partial(self._apply, change, need, reads_totals)
         result, has_revoked = await self.store.catalogue.write(transaction)
+        self.condition = None
         if has_revoked:
             await self.store.on_thread(self.store.store_revocations)
         return result
@@ -152,9 +159,11 @@ class Context:
     def _apply(
         self, change: Callable[[Edit], T], need: Right, reads_totals: bool, db: Connection
     ) -> tuple[T, bool]:
-        if reads_totals:
+        if reads_totals or self.condition is not None:
             totals.flush(db)
         edit = self.edit(db, need)
+        if self.condition is not None:
+            self.condition(db)
         result = change(edit)
         edit.finish()
         return result, edit.has_revoked

@@ -16,25 +16,23 @@ from typing import Any
 from sqlalchemy import delete, select
 
 from app.access.rights import Right
-from app.content import ciphers
-from app.content.download import Download
 from app.db import locks, names
 from app.db.schema import nodes
 from app.db.schema import trash as trash_rows
-from app.fs import paths, purging, staging, trash_records
+from app.fs import paths, properties, purging, staging, trash_records
 from app.fs.context import Context
 from app.fs.edit import Edit
 from app.fs.item import ITEMS, PLACE, Item
+from app.fs.lock_records import LockTable
 from app.fs.moving import Transfer, require_same_type
 from app.fs.paths import TreePath
 from app.fs.preconditions import Precondition, check_id
-from app.fs.staging import Destination, Preflight, Staged, Target
+from app.fs.staging import Destination, Preflight, Staged, Stored, Target
 from app.fs.tree import Tree
-from app.fs.writing import Content, Stage
+from app.fs.writing import Content, Stage, content_of
 from app.runtime.errors import ConflictError, StrongroomError
 from app.runtime.ids import new_id
 from app.vault.keyring import KeyRing
-from offload.suites import SUITES
 
 ITEMS_A_COMMIT = 200
 _FOLDERS_A_QUERY = 500
@@ -90,7 +88,7 @@ class Copy:
         self._transfer = transfer
         self._listing = _Listing()
 
-    async def run(self) -> tuple[Item, Item]:
+    async def run(self) -> tuple[Item, Stored]:
         """Gives the source and its copy."""
         paths.check_limits(self._transfer.target, self._store.settings)
         await self._context.read(lambda _: None, Right.ADD)
@@ -98,8 +96,12 @@ class Copy:
             self._source = source = await self._origin.read_long(self._list_source)
             existing = await self._context.read_long(self._check, Right.ADD)
             if not source.is_folder:
-                return source, await self._copy_file()
-            return source, await (self._merge(existing) if existing else self._copy_folder())
+                copy = await self._copy_file(existing)
+            elif existing and not self._transfer.is_exact:
+                copy = await self._merge(existing)
+            else:
+                copy = await self._copy_folder()
+            return source, Stored(copy, existing is None)
 
     def _list_source(self, tree: Tree) -> Item:
         source = self._transfer.precondition.require(tree.find(self._transfer.source))
@@ -109,7 +111,7 @@ class Copy:
                 raise ConflictError(
                     "Nothing can be copied into itself, or over a folder that it is in."
                 )
-        if source.is_folder:
+        if source.is_folder and not self._transfer.is_shallow:
             self._listing.fill(tree, source)
         return source
 
@@ -118,13 +120,17 @@ class Copy:
         transfer, space = self._transfer, tree.read_space()
         if (existing := transfer.check_target(tree)) is not None:
             transfer.require_overwrite()
-            require_same_type(self._source.is_folder, existing)
-        space.check_room(self._source.size)
-        space.check_items(self._source.files if existing else self._listing.count + 1)
+            if not transfer.is_exact:
+                require_same_type(self._source.is_folder, existing)
+        merged = None if transfer.is_exact else existing
+        space.check_room(0 if transfer.is_shallow and self._source.is_folder else self._source.size)
+        space.check_items(self._source.files if merged else self._listing.count + 1)
+        changed = existing or tree.descend(tree.root, transfer.target)[0]
+        LockTable(tree, space).require(changed, self._context.actor.id, self._context.lock_ids)
         for step in self._steps():
             for item in step:
                 paths.check_limits(transfer.target + item.path, self._store.settings)
-                if existing and not (found := tree.descend(existing, item.path))[1]:
+                if merged and not (found := tree.descend(merged, item.path))[1]:
                     require_same_type(item.is_folder, found[0])
         self._space, self._path_in_space = space, tree.root.path_in_space + transfer.target
         start, missing = tree.descend(tree.root, transfer.target[:-1])
@@ -147,30 +153,35 @@ class Copy:
         if (parent_id := self._transfer.parent_id) is not None:
             check_id("parent_id", parent_id, edit.locate(parent_id))
 
-    async def _copy_file(self) -> Item:
+    def _clear_target(self, edit: Edit, *, spare_file: bool = False) -> None:
+        """Put into the trash what an exact copy replaces."""
+        if self._transfer.is_exact and self._transfer.overwrite:
+            found, missing = edit.descend(*self._target.start(edit))
+            if not missing and (found.is_folder or not spare_file):
+                self._context.require(edit, Right.WRITE)
+                trash_records.put(edit, found)
+
+    async def _copy_file(self, existing: Item | None) -> Item:
+        def first(edit: Edit) -> None:
+            self._confirm(edit)
+            self._clear_target(edit, spare_file=True)
+
+        def copy_properties(edit: Edit, copy: Item, _: Item | None) -> None:
+            edit.write_rows()
+            values = properties.of_item(edit.db, edit.ring, self._source.id)
+            properties.put(edit.db, edit.ring, copy.id, values)
+
         async with Stage(self._context) as stage:
-            await self._stage(partial(stage.add, self._target), self._source)
-            commit = partial(staging.commit, self._context, stage.staged, self._confirm)
+            add = partial(stage.add, self._target)
+            if existing is not None and existing.is_folder:
+                add = partial(stage.add_checked, self._preflight(self._target, ()))
+            await self._stage(add, self._source)
+            commit = partial(staging.commit, self._context, stage.staged, first, copy_properties)
             return (await stage.commit(commit))[0].item
 
     async def _stage(self, add: Callable[[Content], Any], file: Item) -> None:
-        assert file.version is not None
-        cipher: str | None = file.version.cipher
-        if SUITES[file.version.cipher] not in ciphers.allowed(self._store.settings):
-            cipher = None
-        async with (
-            Download(self._store, file.version) as download,
-            contextlib.aclosing(download.read(0, file.size)) as chunks,
-        ):
-            first = await anext(chunks)  # A download knows its digests after its first chunk.
-
-            async def content() -> AsyncIterator[Any]:
-                yield first
-                async for chunk in chunks:
-                    yield chunk
-
-            digests = download.checksums.digests
-            await add(Content(content(), file.size, digests, cipher, None, file.modified_at))
+        async with content_of(self._store, file) as content:
+            await add(content)
 
     async def _merge(self, top: Item) -> Item:
         context, path, done = self._context, self._transfer.target, 0
@@ -210,6 +221,7 @@ class Copy:
         def begin(edit: Edit) -> None:
             edit.add_hidden_folder(top.id)
             trash_records.add_row(edit, top.id, self._path_in_space, None, "copying")
+            properties.copy(edit.db, edit.ring, {self._source.id: top.id})
 
         def require_hidden(edit: Edit) -> None:
             self._confirm(edit)
@@ -218,18 +230,23 @@ class Copy:
 
         def fill(step: list[Item], staged: list[Staged], edit: Edit) -> None:
             require_hidden(edit)
-            edit.log.is_on, files = False, iter(staged)
+            edit.log.is_on, files, copy_ids = False, iter(staged), {}
             for item in step:
                 assert item.parent is not None
                 parent = copies[item.parent.id]
                 if item.is_folder:
-                    copies[item.id] = edit.add_folder(parent, item.name)
+                    copy = copies[item.id] = edit.add_folder(parent, item.name)
                 else:
-                    next(files).add_to(edit, Destination(parent, (item.name,), None), author_id)
+                    place = Destination(parent, (item.name,), None)
+                    copy = next(files).add_to(edit, place, author_id)
+                copy_ids[item.id] = copy.id
+            edit.write_rows()
+            properties.copy(edit.db, edit.ring, copy_ids)
 
         def reveal(edit: Edit) -> Item:
             require_hidden(edit)
             edit.db.execute(delete(trash_rows).where(is_ours))
+            self._clear_target(edit)
             start, path = self._target.start(edit)
             parent = edit.make_folders(start, path[:-1])
             edit.log.created(copy := edit.attach(edit.reread(top), parent, path[-1]))
@@ -253,9 +270,10 @@ class Copy:
 
     def _adder(self, stage: Stage, path: TreePath) -> Callable[[Content], Any]:
         """A hidden folder holds nothing else, so its files need no preflight of their own."""
-        space = self._space
-        preflight = Preflight(Target(path), self._path_in_space + path, None, space, space.clock)
-        return partial(stage.add_checked, preflight)
+        return partial(stage.add_checked, self._preflight(Target(path), path))
+
+    def _preflight(self, target: Target, below: TreePath) -> Preflight:
+        return Preflight(target, self._path_in_space + below, None, self._space, self._space.clock)
 
     async def _discard(self, which: Any) -> None:
         store = self._store

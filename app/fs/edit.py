@@ -1,28 +1,31 @@
 """Changes the tree of one mount, inside one transaction.
 
-Every change to a tree is made of the few steps here. Each keeps the quota, the folders' totals and
-the space's clock, so that no operation can forget one of them.
+Every change to a tree is made of the few steps here. Each heeds locks, and keeps the quota, the
+folders' totals and the space's clock, so that no operation can forget one of them.
 
 The clock gives the order of changes. It is a counter that keeps up with the time of day when it
 can, and never goes back.
 """
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, insert, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from app.access import revocations
 from app.access.actors import Mount
 from app.access.changes import AccessChange, RestoreVersion
 from app.db import names, placement, spaces, totals, versions
 from app.db.schema import nodes
+from app.db.schema import versions as version_rows
 from app.db.statements import Statement
 from app.db.totals import Difference
 from app.db.versions import Version
 from app.fs.change_log import Entries
 from app.fs.item import Item
+from app.fs.lock_records import LockTable
 from app.fs.paths import TreePath
 from app.fs.tree import Tree
 from app.runtime.clock import now
@@ -46,6 +49,9 @@ class Edit(Tree):
         """When a path in the space last lost its content to a move, a deletion or a restore."""
         self.log = Entries()
         self.has_revoked = False
+        self.locks = LockTable(self, self.space)
+        self.lock_holder: tuple[bytes, Collection[bytes]] | None = None
+        """The actor, and the locks that it shows. Maintenance has none, and no lock stops it."""
         self._size = self._items = 0
         self._differences = defaultdict[bytes, Difference](Difference)
         self._new_folders: set[bytes] = set()
@@ -69,6 +75,10 @@ class Edit(Tree):
             self.space.check_room(self._size)
         if items > 0:
             self.space.check_items(self._items)
+
+    def require_unlocked(self, item: Item) -> None:
+        if self.lock_holder is not None:
+            self.locks.require(item, *self.lock_holder)
 
     def child(self, folder: Item, name: str) -> Item | None:
         if folder.id in self._new_folders:
@@ -123,25 +133,48 @@ class Edit(Tree):
         """Make an old version the current one. No byte is copied, and none is given up."""
         self.vacated_at = self.tick()
         restored = self._switch(file, version)
-        self._write_rows()
+        self.write_rows()
         versions.CHANGE.run(self.db, version=version.id, replaced_at=None)
         _CHANGE.run(self.db, node=file.id, moved_at=self.clock)
         self.revoke(RestoreVersion(at=self.clock, file_id=file.id, version_id=version.public_id))
         return self.reread(restored)
 
-    def set_time(self, file: Item, moment: int) -> Item:
-        assert file.version is not None
+    def set_time(self, item: Item, moment: int) -> Item:
+        self.require_unlocked(item)
         self.tick()
-        versions.CHANGE.run(self.db, version=file.version.id, modified_at=moment)
-        _CHANGE.run(self.db, node=file.id, modified_at=moment)
-        self._count(file.parent, 0, 0, names_changed=False)
-        self.log.modified(changed := self.reread(file), file)
+        if item.version is not None:
+            versions.CHANGE.run(self.db, version=item.version.id, modified_at=moment)
+        _CHANGE.run(self.db, node=item.id, modified_at=moment)
+        self._count(item.parent or item, 0, 0, names_changed=False)
+        changed = self.reread(item)
+        changed.is_root = item.is_root
+        self.log.modified(changed, item)
         return changed
+
+    def drop_version(self, version: Version) -> None:
+        """Delete for good a version that is no longer current."""
+        self.write_rows()
+        versions.drop(self.db, [version.id])
+        self.charge(-version.size, -1)
+
+    def drop(self, item: Item) -> None:
+        """Delete a file or an empty folder for good, at once."""
+        self.detach(item)
+        self.log.deleted(item)
+        query = select(*version_rows.c["id", "size"]).where(version_rows.c.node_id == item.id)
+        sizes = {row.id: row.size for row in self.db.execute(query)}
+        versions.drop(self.db, sizes)
+        self.db.execute(delete(nodes).where(nodes.c.id == item.id))
+        self.charge(-sum(sizes.values()), -(len(sizes) or 1))
 
     def detach(self, item: Item) -> None:
         """Take an item, with all that is under it, out of its folder. The caller logs it."""
         if item.is_root or item.parent is None:
             raise ConflictError("The top folder can't be moved or deleted.")
+        self.require_unlocked(item.parent)
+        if self.lock_holder is not None:
+            # A lock is on the path, and doesn't go along.
+            self.locks.remove(self.locks.require_within(item, *self.lock_holder))
         self._before_move()
         mac = placement.mac_of(self.ring, item.id, self.space_id, item.parent.id)
         nowhere = {"parent_id": None, "name_hash": None, "sealed_name": None}
@@ -152,6 +185,7 @@ class Edit(Tree):
         """Put a detached item into a folder. The caller logs it."""
         if self.child(parent, name) is not None:
             raise AlreadyExistsError("A file or folder is already at that path.")
+        self.require_unlocked(parent)
         self._before_move()
         _CHANGE.run(self.db, node=item.id, moved_at=self.clock, **self._place(parent, name, item))
         self._count(parent, item.size, item.files)
@@ -177,6 +211,15 @@ class Edit(Tree):
         self._new_versions = [row.copy() for row in draft._new_versions]
         return True
 
+    def write_rows(self) -> None:
+        """Write the new rows now, so that other rows can refer to them."""
+        _ADD.insert_all(self.db, self._new_nodes)
+        versions.ADD.insert_all(self.db, self._new_versions)
+        for old, new, moment in self._switched:
+            versions.CHANGE.run(self.db, version=old.id, replaced_at=moment)
+            _CHANGE.run(self.db, node=new.file_id, version_id=new.id, modified_at=new.shown_time)
+        self._new_nodes, self._new_versions, self._switched = [], [], []
+
     def write_totals(self) -> None:
         """Bring the folders' rows up to date, for reading them again."""
         self._note_totals()
@@ -190,13 +233,14 @@ class Edit(Tree):
             spaces.add(self.db, self.space_id, self._size, self._items, **times)
 
     def _note_totals(self) -> None:
-        self._write_rows()
+        self.write_rows()
         for folder_id, difference in self._differences.items():
             difference.revision = self.clock
             totals.note(self.db, folder_id, difference)
         self._differences.clear()
 
     def _add(self, parent: Item, item: Item) -> Item:
+        self.require_unlocked(parent)
         row = {
             "id": item.id,
             "space_id": self.space_id,
@@ -213,6 +257,7 @@ class Edit(Tree):
     def _switch(self, file: Item, version: Version) -> Item:
         assert file.version is not None
         assert file.parent is not None
+        self.require_unlocked(file)
         self._switched.append((file.version, version, self.clock))
         changed = file.in_version(version)
         self._children[file.parent.id, file.name] = changed
@@ -240,18 +285,10 @@ class Edit(Tree):
         }
 
     def _before_move(self) -> None:
-        self._write_rows()
+        self.write_rows()
         self._new_folders.clear()
         self._forget_places()
         self.vacated_at = self.tick()
-
-    def _write_rows(self) -> None:
-        _ADD.insert_all(self.db, self._new_nodes)
-        versions.ADD.insert_all(self.db, self._new_versions)
-        for old, new, moment in self._switched:
-            versions.CHANGE.run(self.db, version=old.id, replaced_at=moment)
-            _CHANGE.run(self.db, node=new.file_id, version_id=new.id, modified_at=new.shown_time)
-        self._new_nodes, self._new_versions, self._switched = [], [], []
 
 
 def require_no_file(item: Item) -> None:

@@ -6,7 +6,7 @@ at the mount's root, and so does `Item.path` of what is returned.
 """
 
 import time
-from collections.abc import AsyncIterable, Collection, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Collection, Mapping, Sequence
 from functools import partial
 
 from app.access.rights import Right
@@ -16,6 +16,8 @@ from app.fs import (
     listing,
     moving,
     paths,
+    properties,
+    scanning,
     search,
     trash_records,
     usage,
@@ -28,23 +30,28 @@ from app.fs.edit import Edit
 from app.fs.feed import Watcher
 from app.fs.item import Item
 from app.fs.listing import BY_NAME, Order, Page, Position
+from app.fs.locks import Locks
 from app.fs.moving import Transfer
+from app.fs.multipart import MultipartUploads
 from app.fs.name_index import NameIndexCache
 from app.fs.paths import TreePath
-from app.fs.preconditions import NONE, Precondition
+from app.fs.preconditions import NONE, Precondition, require_folder_of
 from app.fs.reading import OpenFile, OpenFolder
-from app.fs.staging import Stored, Target
+from app.fs.scanning import Detail
+from app.fs.staging import Stored, Target, amend_manifest
 from app.fs.trash import Trash
 from app.fs.tree import Tree, require_file, require_folder
 from app.fs.uploads import Uploads
 from app.fs.versions import Versions
 from app.fs.writing import Content
+from app.runtime.clock import as_datetime
 from app.runtime.errors import ForbiddenError, NotFoundError
 from offload.devices.contract import Kind
 
 Items = Sequence[Item]
 
 LONGEST_WAIT_SECONDS = 60
+_USUAL = Detail.CHECKSUMS | Detail.LOCKS
 
 
 class FileSystem:
@@ -65,16 +72,34 @@ class FileSystem:
     def uploads(self) -> Uploads:
         return Uploads(self.context)
 
+    @property
+    def multipart(self) -> MultipartUploads:
+        return MultipartUploads(self.context)
+
+    @property
+    def locks(self) -> Locks:
+        return Locks(self.context)
+
     async def confirm(self, need: Right = Right(0)) -> None:  # noqa: B008
         """Raise if the actor has lost the mount. For a transfer that goes on for long."""
         await self.context.read(lambda _: None, need)
 
-    async def stat(self, path: TreePath, item_id: bytes | None = None) -> Item:
+    async def stat(
+        self, path: TreePath, item_id: bytes | None = None, details: Detail = _USUAL
+    ) -> Item:
         def look(tree: Tree) -> Item:
-            return Precondition(item_id).require(tree.find(path))
+            item = Precondition(item_id).require(tree.find(path))
+            scanning.fill(self.context, tree, [item], details)
+            return item
 
-        await item_checksums.add(self.context, [item := await self.context.read(look)])
+        item = await self.context.read(look)
+        if Detail.CHECKSUMS in details:
+            await item_checksums.add(self.context, [item])
         return item
+
+    def scan(self, folder: Item, details: Detail) -> AsyncGenerator[Items, None]:
+        """All that a folder holds, in pages."""
+        return scanning.pages(self.context, self._name_indexes, folder, details)
 
     async def list(
         self,
@@ -85,7 +110,7 @@ class FileSystem:
     ) -> Page:
         def look(tree: Tree) -> Page:
             page = listing.page(tree, self._name_indexes, path, order, after, limit)
-            item_checksums.unseal(self.context, page.items)
+            scanning.fill(self.context, tree, page.items, _USUAL)
             return page
 
         with self.context.auditing("folder.list", path) as operation:
@@ -99,7 +124,7 @@ class FileSystem:
     ) -> search.Matches:
         def look(tree: Tree) -> search.Matches:
             matches = search.page(tree, self._name_indexes, path, text, after, limit)
-            item_checksums.unseal(self.context, matches.items)
+            scanning.fill(self.context, tree, matches.items, _USUAL)
             return matches
 
         with self.context.auditing("folder.search", path) as operation:
@@ -169,6 +194,8 @@ class FileSystem:
             if self.context.actor.renames_on_clash:
                 raise ForbiddenError("A drop link takes only files.")
             precondition.check(existing := edit.find(path))
+            if precondition.needs_folder:
+                require_folder_of(edit.descend(edit.root, path[:-1])[1])
             folder = edit.make_folders(edit.root, path)
             if Right.READ not in edit.rights:
                 folder = Item(folder.id, folder.name, folder.parent, is_root=folder.is_root)
@@ -187,10 +214,8 @@ class FileSystem:
         """Move an item to the trash. With `folder` given, it must be a folder, or a file."""
 
         def change(edit: Edit) -> Item:
-            item = precondition.require(edit.find(path))
-            if folder is not None:
-                (require_folder if folder else require_file)(item)
-            trash_records.put(edit, item)
+            item = _of_kind(precondition.require(edit.find(path)), folder)
+            self._remove(edit, item)
             return item
 
         with self.context.auditing("folder.delete" if folder else "file.delete", path) as operation:
@@ -199,26 +224,51 @@ class FileSystem:
             operation.item_id = item.id
 
     async def set_attributes(
-        self, path: TreePath, precondition: Precondition = NONE, *, modified_at: int
+        self,
+        path: TreePath,
+        precondition: Precondition = NONE,
+        *,
+        modified_at: int | None = None,
+        changes: Mapping[str, str | None] | None = None,
+        folder: bool | None = False,
     ) -> Item:
+        """Set an item's time, and change its properties: `None` removes one. See also `delete`."""
+        store = self.context.store
+
         def change(edit: Edit) -> Item:
-            return edit.set_time(require_file(precondition.require(edit.find(path))), modified_at)
+            item = _of_kind(precondition.require(edit.find(path)), folder)
+            edit.require_unlocked(item)
+            if modified_at is not None:
+                item = edit.set_time(item, modified_at)
+            if changes:
+                item.properties = properties.change(edit.db, edit.ring, item.id, changes)
+            return item
 
         with self.context.auditing("file.change", path) as operation:
-            file = await self.context.write(change, Right.WRITE)
-            operation.item_id = file.id
-        await item_checksums.add(self.context, [file])
-        return file
+            item = await self.context.write(change, Right.WRITE)
+            operation.action = "folder.change" if item.is_folder else "file.change"
+            operation.item_id = item.id
+        fields: dict[str, object] = {"properties": item.properties} if changes else {}
+        if modified_at is not None:
+            fields["modified_at"] = as_datetime(modified_at)
+        if fields and item.version is not None:
+            await store.on_thread(amend_manifest, store, item.version.id, **fields)
+        await item_checksums.add(self.context, [item])
+        return item
 
-    async def move(self, transfer: Transfer, origin: "FileSystem | None" = None) -> Item:
+    async def move(self, transfer: Transfer, origin: "FileSystem | None" = None) -> Stored:
         """Move an item within this mount, or from `origin`. It keeps its versions and links."""
         context, source = self.context, (origin or self).context
 
-        def change(edit: Edit) -> Item:
+        def change(edit: Edit) -> Stored:
             if source.space_id == context.space_id:
-                return moving.move(edit, edit, transfer, context.actor.id)
+                before = edit.find(transfer.source)
+                moved = moving.move(edit, edit, transfer, context.actor.id, self._remove)
+                if before is not None and before.path != moved.item.path:
+                    self._note_move(edit, before)
+                return moved
             other = source.edit(edit.db, Right.WRITE | Right.MOVE_OUT)
-            moved = moving.move(other, edit, transfer, context.actor.id)
+            moved = moving.move(other, edit, transfer, context.actor.id, self._remove)
             other.finish()
             edit.has_revoked |= other.has_revoked
             return moved
@@ -226,11 +276,11 @@ class FileSystem:
         with self._auditing_transfer("item.move", transfer, source) as operation:
             paths.check_limits(transfer.target, context.store.settings)
             moved = await context.write(change, Right.WRITE)
-            operation.item_id = moved.id
-        await item_checksums.add(self.context, [moved])
+            operation.item_id = moved.item.id
+        await item_checksums.add(self.context, [moved.item])
         return moved
 
-    async def copy(self, transfer: Transfer, origin: "FileSystem | None" = None) -> Item:
+    async def copy(self, transfer: Transfer, origin: "FileSystem | None" = None) -> Stored:
         """Copy an item without its old versions. With `overwrite`, folders merge."""
         source = (origin or self).context
         with self._auditing_transfer("item.copy", transfer, source) as operation:
@@ -259,6 +309,12 @@ class FileSystem:
     async def usage(self) -> usage.Breakdown:
         return await self.context.read_long(usage.breakdown, Right.READ_HISTORY)
 
+    def _remove(self, edit: Edit, item: Item) -> None:
+        trash_records.put(edit, item)
+
+    def _note_move(self, edit: Edit, before: Item) -> None:
+        """Called after a move within the mount."""
+
     def _auditing_transfer(self, action: str, transfer: Transfer, source: Context) -> Audited:
         operation = self.context.auditing(action, transfer.source)
         operation.to = transfer.target
@@ -267,3 +323,7 @@ class FileSystem:
             name = source.space_name
             operation.detail = f"from space {name}" if name else "from the home"
         return operation
+
+
+def _of_kind(item: Item, folder: bool | None) -> Item:
+    return item if folder is None else (require_folder if folder else require_file)(item)

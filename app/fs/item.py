@@ -23,6 +23,22 @@ PLACE = slice(-4, None)
 """The last columns of `ITEMS`, which say where the node is."""
 
 
+@dataclass(frozen=True, slots=True)
+class Lock:
+    id: bytes
+    node_id: bytes
+    holder_id: bytes
+    is_shared: bool
+    is_deep: bool
+    expires_at: int
+    owner: str = field(repr=False)
+    """What the client said of itself."""
+    holder: str = ""
+    """The account's name."""
+    levels_up: int = 0
+    """How far above the item that it covers the lock was taken."""
+
+
 @dataclass(slots=True, eq=False)
 class Item:
     id: bytes
@@ -40,6 +56,9 @@ class Item:
     revision: int = 0
     is_root: bool = False
     checksums: Checksums | None = None
+    locks: Sequence[Lock] = ()
+    properties: dict[str, str] | None = field(default=None, repr=False)
+    """Like the checksums and the locks, they are there only where they were asked for."""
 
     @classmethod
     def from_row(cls, row: Sequence[Any], name: str, parent: "Item | None") -> Self:

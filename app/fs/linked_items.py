@@ -12,6 +12,7 @@ from app.db.access_rows import CREDENTIALS, SHARES, UPLOADS
 from app.db.schema import credentials, nodes, shares, uploads
 from app.fs.edit import Edit
 from app.fs.item import Item
+from app.fs.tree import Tree
 
 
 def note_move(edit: Edit, item: Item, old_parent: Item | None, new_parent: Item | None) -> None:
@@ -68,9 +69,9 @@ def follow_to_folder(edit: Edit, old: Item, new: Item) -> None:
     CREDENTIALS.update(edit.db, edit.ring, credentials.c.folder_id == old.id, folder_id=new.id)
 
 
-def has_token(edit: Edit, folder_id: bytes) -> bool:
+def has_token(tree: Tree, folder_id: bytes) -> bool:
     limited = select(credentials.c.id).where(credentials.c.folder_id == folder_id)
-    return edit.db.scalar(limited.limit(1)) is not None
+    return tree.db.scalar(limited.limit(1)) is not None
 
 
 def end_links(edit: Edit, node_ids: Collection[bytes]) -> None:

@@ -64,43 +64,43 @@ def page(
     limit: int,
 ) -> Page:
     folder = tree.folder(path)
-    children = _children(tree, kept, folder, with_sizes=order.sort == "size")
-    values = {"name": None, "size": children.sizes, "modified": children.modified}[order.sort]
+    index = children(tree, kept, folder, with_sizes=order.sort == "size")
+    values = {"name": None, "size": index.sizes, "modified": index.modified}[order.sort]
 
     def position(row: int) -> Position:
         value = 0 if values is None else int(values[row])
-        return Position(children.names[row], bool(children.is_folder[row]), value)
+        return Position(index.names[row], bool(index.is_folder[row]), value)
 
-    rows = _ascending(children, values, order)
+    rows = _ascending(index, values, order)
     if after is not None:
         find = bisect_left if order.descending else bisect_right
         cut = find(rows, order.key(after), key=lambda row: order.key(position(row)))
         rows = rows[:cut] if order.descending else rows[cut:]
     chosen = (rows[::-1] if order.descending else rows)[:limit].tolist()
-    found = zip(children.rows_at(tree, chosen), children.names[chosen], strict=True)
+    found = zip(index.rows_at(tree, chosen), index.names[chosen], strict=True)
     items = [Item.from_row(row, name, folder) for row, name in found]
     return Page(items, position(chosen[-1]) if len(rows) > limit else None, folder)
 
 
-def _children(tree: Tree, kept: NameIndexCache, folder: Item, *, with_sizes: bool) -> NameIndex:
+def children(tree: Tree, kept: NameIndexCache, folder: Item, *, with_sizes: bool) -> NameIndex:
     folder_id, revision = folder.id, folder.revision
-    children = kept.get(folder_id)
-    if children is None or children.revision != revision or (with_sizes and children.sizes is None):
+    index = kept.get(folder_id)
+    if index is None or index.revision != revision or (with_sizes and index.sizes is None):
         rows = Rows.read(
             tree.ring, tree.db.execute(_CHILDREN[with_sizes], {"folder": folder_id}).one()
         )
-        children = name_index.load(tree.ring, rows, children, revision)
-        kept.keep(folder_id, children)
-    return children
+        index = name_index.load(tree.ring, rows, index, revision)
+        kept.keep(folder_id, index)
+    return index
 
 
-def _ascending(children: NameIndex, values: Numbers | None, order: Order) -> Numbers:
+def _ascending(index: NameIndex, values: Numbers | None, order: Order) -> Numbers:
     """The rows as `Order.key` sorts them. They begin in the order of the names."""
     same = order._replace(descending=order.descending and order.folders_first)
-    if same not in children.orders:
-        rows = np.arange(len(children)) if values is None else values.argsort(kind="stable")
+    if same not in index.orders:
+        rows = np.arange(len(index)) if values is None else values.argsort(kind="stable")
         if order.folders_first:
-            behind = children.is_folder[rows] == order.descending
+            behind = index.is_folder[rows] == order.descending
             rows = np.concatenate([rows[~behind], rows[behind]])
-        children.orders[same] = rows
-    return children.orders[same]
+        index.orders[same] = rows
+    return index.orders[same]

@@ -1,12 +1,13 @@
 """Opens file systems: finds the space that an actor names, and lists those that it may use."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from sqlalchemy import Connection
 
 from app.access import members
 from app.access.actors import Actor
 from app.access.rights import Right, Role
+from app.content.late_digests import LateDigests
 from app.db import spaces
 from app.fs import upload_records
 from app.fs.context import Context, Report
@@ -15,6 +16,8 @@ from app.fs.filesystem import FileSystem
 from app.fs.name_index import NameIndexCache
 from app.runtime.errors import NotFoundError
 from app.store.store import Store
+
+Kind = TypeVar("Kind", bound=FileSystem)
 
 
 class SpaceInfo(NamedTuple):
@@ -35,13 +38,14 @@ class FileSystems:
     def __init__(self, store: Store, report: Report) -> None:
         self.store = store
         self.watcher = Watcher(store.catalogue)
+        self.late_digests = LateDigests(store)
         self._report = report
         self._name_indexes = NameIndexCache()
 
     async def open(self, actor: Actor, space: str | bytes | None = None) -> FileSystem:
         """`space` is a team's name, or an id. Without it, the actor's default space is opened."""
         if space is None and actor.default_space_id == actor.home_id:
-            return self._at(actor, actor.default_space_id, None)
+            return self.at(FileSystem, actor, actor.default_space_id, None)
 
         def look(db: Connection) -> FileSystem:
             ring = self.store.vault.ring
@@ -49,7 +53,7 @@ class FileSystems:
             if space is not None and space_id is None:
                 raise NotFoundError("There is no such space.")
             space_id = actor.mount(db, ring, space_id or actor.default_space_id).space_id
-            return self._at(actor, space_id, members.team_name(db, ring, space_id))
+            return self.at(FileSystem, actor, space_id, members.team_name(db, ring, space_id))
 
         return await self.store.catalogue.read(look)
 
@@ -66,7 +70,7 @@ class FileSystems:
         def look(db: Connection) -> list[FileSystem]:
             ring = self.store.vault.ring
             return [
-                self._at(actor, space_id, members.team_name(db, ring, space_id))
+                self.at(FileSystem, actor, space_id, members.team_name(db, ring, space_id))
                 for space_id in actor.space_ids(db, ring)
             ]
 
@@ -85,6 +89,7 @@ class FileSystems:
             lambda db: [one(db, each) for each in actor.space_ids(db, self.store.vault.ring)]
         )
 
-    def _at(self, actor: Actor, space_id: bytes, name: str | None) -> FileSystem:
+    def at(self, kind: type[Kind], actor: Actor, space_id: bytes, name: str | None) -> Kind:
+        """For a caller that knows the space. Its first transaction checks the actor's access."""
         context = Context(self.store, actor, space_id, name, self._report)
-        return FileSystem(context, self._name_indexes, self.watcher)
+        return kind(context, self._name_indexes, self.watcher)

@@ -1,6 +1,7 @@
 """Moving and renaming. No object changes, since none depends on its path."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from sqlalchemy import case, func, select, update
@@ -12,7 +13,8 @@ from app.fs import linked_items, trash_records
 from app.fs.edit import Edit
 from app.fs.item import Item
 from app.fs.paths import TreePath
-from app.fs.preconditions import NONE, Precondition, check_id
+from app.fs.preconditions import NONE, Precondition, check_id, require_folder_of
+from app.fs.staging import Stored
 from app.fs.tree import Row, Tree
 from app.runtime.errors import AlreadyExistsError, ConflictError
 
@@ -28,11 +30,17 @@ class Transfer:
     """It is about the source."""
     target_id: bytes | None = None
     parent_id: bytes | None = None
+    is_exact: bool = False
+    """As in WebDAV: no folder is made on the way, none is merged, and any kind replaces any."""
+    is_shallow: bool = False
+    """Whether a folder is copied without what it holds."""
 
     def check_target(self, tree: Tree) -> Item | None:
         """Give what is at the target, unless the caller expects something else there."""
         if self.parent_id is not None:
             check_id("parent_id", self.parent_id, tree.find(self.target[:-1]))
+        if self.is_exact:
+            require_folder_of(tree.descend(tree.root, self.target[:-1])[1])
         check_id("to_id", self.target_id, found := tree.find(self.target))
         return found
 
@@ -41,31 +49,38 @@ class Transfer:
             raise AlreadyExistsError('That path is taken. Send "overwrite": true to replace it.')
 
 
-def move(origin: Edit, edit: Edit, transfer: Transfer, mover_id: bytes) -> Item:
-    """Move an item from `origin`, which may be `edit` itself. What it replaces is trashed."""
+def move(
+    origin: Edit,
+    edit: Edit,
+    transfer: Transfer,
+    mover_id: bytes,
+    remove: Callable[[Edit, Item], None] = trash_records.put,
+) -> Stored:
+    """Move an item from `origin`, which may be `edit` itself. `remove` takes what it replaces."""
     item = transfer.precondition.require(origin.find(transfer.source))
     replaced = transfer.check_target(edit)
     if replaced is not None and replaced.id == item.id:
-        return item
+        return Stored(item, False)
     if edit.descend(edit.root, transfer.target)[0].is_within(item):
         raise ConflictError("Nothing can be moved into itself.")
     if replaced is not None:
         transfer.require_overwrite()
         if item.is_within(replaced):
             raise ConflictError("Nothing can replace a folder that it is in.")
-        require_same_type(item.is_folder, replaced)
-        trash_records.put(edit, replaced)
+        if not transfer.is_exact:
+            require_same_type(item.is_folder, replaced)
+        remove(edit, replaced)
     parent = edit.make_folders(edit.root, transfer.target[:-1])
     origin.detach(item)
     if origin is edit:
         linked_items.note_move(edit, item, item.parent, parent)
         edit.log.moved(moved := edit.attach(item, parent, transfer.target[-1]), item)
-        return moved
+        return Stored(moved, replaced is None)
     moved = edit.attach(_change_space(origin, edit, item, mover_id), parent, transfer.target[-1])
     edit.revoke(_record(edit, moved, parent, mover_id))
     origin.log.deleted(item, edit.space_id)
     edit.log.created(moved, origin.space_id)
-    return moved
+    return Stored(moved, replaced is None)
 
 
 def require_same_type(is_folder: bool, other: Item) -> None:

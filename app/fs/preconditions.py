@@ -1,10 +1,11 @@
 """What a caller wants to find at a path before anything there is changed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from app.fs.item import Item
 from app.runtime.clock import SECOND, now
-from app.runtime.errors import AlreadyExistsError, NotFoundError, PreconditionError
+from app.runtime.errors import AlreadyExistsError, ConflictError, NotFoundError, PreconditionError
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +18,8 @@ class Precondition:
     unmodified_since: int | None = None
     """In whole seconds. It counts only without `if_match`, as in RFC 9110."""
     overwrite: bool = True
+    needs_folder: bool = False
+    """Whether the folder that a new item goes into must be there already."""
 
     def check(self, item: Item | None) -> None:
         if self is NONE:
@@ -52,6 +55,12 @@ class Precondition:
 
 
 NONE = Precondition()
+
+
+def require_folder_of(missing: Sequence[str]) -> None:
+    """`missing` is what doesn't exist of the path to a new item's folder."""
+    if missing:
+        raise ConflictError("The folder that this would go into is not there. Make it first.")
 
 
 def check_id(field: str, wanted: bytes | None, item: Item | None) -> None:

@@ -21,8 +21,9 @@ from app.fs import paths, renaming
 from app.fs.context import Context
 from app.fs.edit import Edit, require_no_file
 from app.fs.item import Item
+from app.fs.lock_records import LockTable
 from app.fs.paths import TreePath
-from app.fs.preconditions import NONE, Precondition
+from app.fs.preconditions import NONE, Precondition, require_folder_of
 from app.fs.tree import Tree
 from app.runtime.clock import as_datetime, now
 from app.runtime.errors import ConflictError, InvalidNameError, LimitError, StrongroomError
@@ -76,6 +77,8 @@ def resolve(context: Context, tree: Tree, target: Target) -> Destination:
         names = (renaming.free_name(tree, start, names[0], context.store.settings.max_name_size),)
     folder, missing = tree.descend(start, names[:-1])
     require_no_file(folder)
+    if target.precondition.needs_folder:
+        require_folder_of(missing)
     if (current := None if missing else tree.child(folder, names[-1])) is not None:
         if current.is_folder:
             raise ConflictError("A folder has this name.")
@@ -100,6 +103,8 @@ class Preflight(NamedTuple):
 def preflight(context: Context, target: Target, tree: Tree) -> Preflight:
     destination, space = resolve(context, tree, target), tree.read_space()
     space.check_items(len(destination.names))
+    changed = destination.current or destination.folder
+    LockTable(tree, space).require(changed, context.actor.id, context.lock_ids)
     depth = len(target.path) - len(destination.names)
     return Preflight(
         Target(target.path, target.precondition, destination.folder.id, depth),
@@ -125,6 +130,7 @@ class NewVersion:
     cipher: str
     modified_at: int | None
     digests: dict[str, str] = field(repr=False)
+    first_id: bytes | None = None
 
     @property
     def id_of_new_file(self) -> bytes:
@@ -158,6 +164,7 @@ class Staged:
             file_key=new.file_key,
             blobs=tuple(each.blob for each in written),
             digests=new.digests,
+            first_id=new.first_id,
         )
         store.vault.put_manifest(manifest := Manifest(new.id, contents, tail))
         self.checksums = Checksums.of(manifest)
@@ -169,11 +176,12 @@ class Staged:
             {kind: sum(each.devices[kind] for each in written) for kind in KINDS},
             moment,
             new.modified_at,
+            first_id=new.first_id,
         )
 
     def add_to(self, edit: Edit, destination: Destination, author_id: bytes) -> Item:
         version = self.version
-        sealed = self.checksums.seal(edit.ring, version.file_id, version.id)
+        sealed = self.checksums.seal(edit.ring, version.file_id, version.public_id)
         parent = edit.make_folders(destination.folder, destination.names[:-1])
         item = edit.add_version(
             parent, destination.names[-1], destination.current, version, author_id, sealed
@@ -194,13 +202,18 @@ class Staged:
         written before another change that then committed first, or that moved its folder.
         """
         path, moment = paths.as_text(item.path_in_space), as_datetime(item.changed_at)
-        try:
-            with self._store.locks.take(locks.reading(self.new.id), shared=True):
-                _rewrite(self._store, self.new.id, path=path, created_at=moment)
-        except InUseError:
-            pass  # The version is being deleted already.
-        except (OSError, StrongroomError) as error:
-            log.warning("Version %s keeps its early time: %s", self.new.id.hex(), error)
+        amend_manifest(self._store, self.new.id, path=path, created_at=moment)
+
+
+def amend_manifest(store: Store, version_id: bytes, **fields: object) -> None:
+    """Tell a listed version's manifest what the catalogue knows, for a recovery without that."""
+    try:
+        with store.locks.take(locks.reading(version_id), shared=True):
+            _rewrite(store, version_id, **fields)
+    except InUseError:
+        pass  # The version is being deleted already.
+    except (OSError, StrongroomError) as error:
+        log.warning("The manifest of version %s stays as it was: %s", version_id.hex(), error)
 
 
 def _rewrite(store: Store, version_id: bytes, **fields: object) -> None:
@@ -211,6 +224,10 @@ def _rewrite(store: Store, version_id: bytes, **fields: object) -> None:
 class Stored(NamedTuple):
     item: Item
     is_new: bool
+
+
+Then = Callable[[Edit, Item, Item | None], None]
+"""A step of a commit. It takes the file with its new version, and the file as it was before."""
 
 
 class _OtherFileError(Exception):
@@ -224,18 +241,19 @@ async def commit(
     context: Context,
     staged: Sequence[Staged],
     first: Callable[[Edit], None] | None = None,
+    then: Then | None = None,
 ) -> list[Stored]:
-    """Add the rows in one transaction, which begins with `first`."""
+    """Add the rows in one transaction, which begins with `first`. `then` follows each file."""
     overtaken: dict[Staged, Item] = {}
 
     def record(edit: Edit) -> list[Stored]:
         overtaken.clear()
         if first is not None:
             first(edit)
-        return _record(context, edit, staged, overtaken)
+        return _record(context, edit, staged, overtaken, then)
 
     # A drop link counts each file as it is added, which a read can't do.
-    is_drafted = len(staged) >= _DRAFTED_FROM and not context.actor.renames_on_clash
+    is_drafted = len(staged) >= _DRAFTED_FROM and not (context.actor.renames_on_clash or then)
     for _ in range(_ATTEMPTS):
         try:
             if is_drafted:
@@ -253,7 +271,11 @@ async def commit(
 
 
 def _record(
-    context: Context, edit: Edit, staged: Sequence[Staged], overtaken: dict[Staged, Item]
+    context: Context,
+    edit: Edit,
+    staged: Sequence[Staged],
+    overtaken: dict[Staged, Item],
+    then: Then | None,
 ) -> list[Stored]:
     actor, stored = context.actor, []
     changed: dict[Staged, bytes | None] = {}
@@ -272,6 +294,8 @@ def _record(
         latest = max(current.changed_at if current else 0, edit.vacated_at)
         if version.created_at <= latest or destination.path_in_space != each.path_in_space:
             overtaken[each] = stored[-1].item
+        if then is not None:
+            then(edit, stored[-1].item, current)
     if changed:
         raise _OtherFileError(changed)
     return stored

@@ -2,25 +2,28 @@
 
 import logging
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
 
 from app.content.blob_writer import Written
+from app.db import upload_rows
 from app.db.access_rows import UPLOADS
 from app.db.schema import upload_pieces, uploads
 from app.fs.edit import Edit
 from app.fs.preconditions import Precondition
 from app.fs.tree import Tree
 from app.runtime.clock import now
-from app.runtime.errors import DamagedError, NotFoundError, TooLargeError
+from app.runtime.errors import AlreadyExistsError, DamagedError, NotFoundError, TooLargeError
 from app.runtime.ids import new_id
 from app.vault.envelope import EnvelopeError, Purpose
 from offload import crc
 from offload.devices.contract import Kind
 
 log = logging.getLogger(__name__)
+
+AnyPiece = TypeVar("AnyPiece", bound=Written)
 
 _MOST_UNFINISHED = 1000
 """For each sender. An upload of unknown length takes nothing from the quota until bytes come."""
@@ -52,6 +55,8 @@ class Plan(BaseModel):
     depth: int = 0
     """With `folder_id`, as in `staging.Target`."""
     credential_id: bytes | None = None
+    is_in_parts: bool = False
+    """Whether it is a `multipart` upload, whose path is only a guess until its end."""
 
     @property
     def precondition(self) -> Precondition:
@@ -71,11 +76,27 @@ class State:
     expires_at: int
 
 
-def create(tree: Tree, sender_id: bytes, plan: Plan, expires_at: int) -> State:
+class Part(Written):
+    number: int
+    name: str
+    """How the sender spelt the number."""
+
+    @property
+    def size(self) -> int:
+        return self.blob.length
+
+
+def create(
+    tree: Tree, sender_id: bytes, plan: Plan, expires_at: int, upload_id: bytes | None = None
+) -> State:
+    if upload_id is not None:
+        upload_rows.drop(tree.db, uploads.c.id == upload_id, uploads.c.expires_at <= now())
+        if tree.db.scalar(select(uploads.c.id).where(uploads.c.id == upload_id)):
+            raise AlreadyExistsError("An upload of this name has been begun already.")
     begun = select(func.count()).where(uploads.c.sender_id == sender_id, ~uploads.c.finished)
     if tree.db.execute(begun).scalar_one() >= _MOST_UNFINISHED:
         raise TooLargeError(f"{_MOST_UNFINISHED} uploads are unfinished. Finish or cancel some.")
-    state = State(new_id(), new_id(), plan, None, 0, 0, None, False, expires_at)
+    state = State(upload_id or new_id(), new_id(), plan, None, 0, 0, None, False, expires_at)
     UPLOADS.insert(
         tree.db,
         tree.ring,
@@ -148,23 +169,42 @@ def change(tree: Edit, state: State, **fields: Any) -> State:
     return replace(state, **fields)
 
 
-def put_piece(tree: Tree, state: State, start: int, piece: Written) -> None:
-    """It takes the place of any piece that began there."""
+def put_piece(tree: Tree, state: State, start: int, piece: Written | None) -> None:
+    """It takes the place of any piece that began there, or of the part with that number."""
     mine = upload_pieces.c.upload_id == state.id
-    sealed = _seal(tree, "piece", state.id + start.to_bytes(8), piece)
     tree.db.execute(delete(upload_pieces).where(mine, upload_pieces.c.start == start))
-    tree.db.execute(
-        insert(upload_pieces).values(upload_id=state.id, start=start, sealed_piece=sealed)
-    )
+    if piece is not None:
+        sealed = _seal(tree, "piece", state.id + start.to_bytes(8), piece)
+        row = {"upload_id": state.id, "start": start, "sealed_piece": sealed}
+        tree.db.execute(insert(upload_pieces).values(row))
 
 
 def pieces(tree: Tree, state: State, since: int = 0) -> list[Written]:
     """Those that begin at `since` or later, in order."""
+    return _read_pieces(Written, tree, state, upload_pieces.c.start >= since)
+
+
+def parts(tree: Tree, state: State) -> list[Part]:
+    return _read_pieces(Part, tree, state)
+
+
+def part(tree: Tree, state: State, number: int) -> Part | None:
+    return next(iter(_read_pieces(Part, tree, state, upload_pieces.c.start == number)), None)
+
+
+def count_parts(tree: Tree, state: State) -> int:
+    query = select(func.count()).where(upload_pieces.c.upload_id == state.id)
+    return tree.db.execute(query).scalar_one()
+
+
+def _read_pieces(
+    kind: type[AnyPiece], tree: Tree, state: State, *which: ColumnElement[bool]
+) -> list[AnyPiece]:
     query = select(upload_pieces.c.start, upload_pieces.c.sealed_piece).where(
-        upload_pieces.c.upload_id == state.id, upload_pieces.c.start >= since
+        upload_pieces.c.upload_id == state.id, *which
     )
     return [
-        Written.model_validate_json(_open(tree, "piece", state.id + start.to_bytes(8), sealed))
+        kind.model_validate_json(_open(tree, "piece", state.id + start.to_bytes(8), sealed))
         for start, sealed in tree.db.execute(query.order_by(upload_pieces.c.start))
     ]
 

@@ -7,7 +7,7 @@ blobs is fixed, and any request may finish the upload, one at a time.
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -26,7 +26,7 @@ from app.fs.context import Audited, Context
 from app.fs.edit import Edit
 from app.fs.paths import TreePath
 from app.fs.pieces import PieceSplitter
-from app.fs.staging import NewVersion, Staged, Target
+from app.fs.staging import NewVersion, Staged, Stored, Target
 from app.fs.tree import Tree
 from app.fs.upload_records import Plan, State
 from app.fs.writing import Content
@@ -110,7 +110,9 @@ class Uploads:
         """What came before a connection broke is kept, unless the content has a digest."""
 
         def take_over(edit: Edit) -> tuple[State, Allowance, list[Written]]:
-            state = self._with_length(edit, self._open(upload_id, operation, edit), length)
+            if (state := self._open(upload_id, operation, edit)).plan.is_in_parts:
+                raise ConflictError("A sync client began this upload, and only it can go on.")
+            state = self._with_length(edit, state, length)
             if state.received != offset:
                 raise OffsetError(f"The upload is at byte {state.received}. Go on from there.")
             allowance = self._allowance(edit)
@@ -236,11 +238,11 @@ class Uploads:
             state = await self._write(record)
         except BaseException as error:
             if not may_have_row or was_refused(error):
-                discard = partial(_tidy, writer.discard)
+                discard = partial(tidy, writer.discard)
                 await asyncio.shield(store.step(plan.device, writer.size, discard))
             raise
         for old in short:
-            await store.on_thread(_tidy, store.vault.delete_blob, state.version_id, old.blob.id)
+            await store.on_thread(tidy, store.vault.delete_blob, state.version_id, old.blob.id)
         return state
 
     def _reader(self, state: State, kind: Kind | None) -> BlobReader:
@@ -266,7 +268,7 @@ class Uploads:
     async def _finish(
         self, upload_id: bytes, claim: Lock, operation: Audited, digests: dict[str, str]
     ) -> None:
-        context, store, vault = self._context, self._store, self._store.vault
+        context = self._context
 
         def look(tree: Tree) -> tuple[State, staging.Preflight | None, list[Written]]:
             if (state := self._load(upload_id, tree)).finished:
@@ -283,27 +285,39 @@ class Uploads:
             return
         plan = state.plan
         new = NewVersion(state.version_id, plan.file_key, plan.cipher, plan.modified_at, digests)
+        file, _ = await self._commit(context, state, pieces, new, preflight, claim, mark_finished)
+        operation.action, operation.path, operation.item_id = "file.write", file.path, file.id
+
+    async def _commit(
+        self,
+        into: Context,
+        state: State,
+        pieces: Sequence[Written],
+        new: NewVersion,
+        preflight: staging.Preflight,
+        claim: Lock,
+        first: Callable[[Edit], None],
+    ) -> Stored:
+        store, vault = self._store, self._store.vault
         had_manifest = await store.on_thread(vault.has_manifest, new.id)
         gather = partial(self._gather, state, pieces)
-        written, tail = await store.step(plan.device, state.received, gather)
+        written, tail = await store.step(state.plan.device, state.received, gather)
         await store.on_thread(claim.check)
-        staged = await store.on_thread(Staged, context, new, preflight, written, tail)
+        staged = await store.on_thread(Staged, into, new, preflight, written, tail)
         try:
-            [(file, _)] = await staging.commit(context, [staged], mark_finished)
+            [stored] = await staging.commit(into, [staged], first)
         except StrongroomError as error:
             if was_refused(error) and not had_manifest:
-                await store.on_thread(
-                    claim.check
-                )  # Without the lock, the manifest may be another's.
-                await store.on_thread(_tidy, vault.delete_manifest, new.id)
+                await store.on_thread(claim.check)  # Unlocked, the manifest may be another's.
+                await store.on_thread(tidy, vault.delete_manifest, new.id)
             raise
-        operation.action, operation.path, operation.item_id = "file.write", file.path, file.id
         kept = [] if tail else [piece.blob.id for piece in written]
-        await store.on_thread(_tidy, vault.delete_blobs, new.id, kept)
+        await store.on_thread(tidy, vault.delete_blobs, new.id, kept)
+        return stored
 
-    def _gather(self, state: State, pieces: list[Written]) -> tuple[list[Written], bytes]:
+    def _gather(self, state: State, pieces: Sequence[Written]) -> tuple[Sequence[Written], bytes]:
         """The blobs, and the manifest's tail. A small file costs one object, however it came."""
-        if sum(piece.blob.length for piece in pieces) != state.length:
+        if sum(piece.blob.length for piece in pieces) != state.received:
             raise damaged(state.version_id, "a piece of its upload is missing")
         if state.received > EMBEDDED_UP_TO:
             return pieces, b""
@@ -313,7 +327,7 @@ class Uploads:
         return [whole], writer.take_embedded()
 
 
-def _tidy(step: Callable[..., None], *arguments: object) -> None:
+def tidy(step: Callable[..., None], *arguments: object) -> None:
     """What can't be removed now goes when the upload ends, or when its version does."""
     try:
         step(*arguments)

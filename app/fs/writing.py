@@ -1,8 +1,9 @@
 """Writes whole files from streams: one, or many that appear together."""
 
 import asyncio
+import contextlib
 import logging
-from collections.abc import AsyncIterable, Awaitable, Callable
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Self, TypeVar
@@ -10,12 +11,14 @@ from typing import Self, TypeVar
 from app.access.rights import Right
 from app.content import ciphers
 from app.content.blob_writer import BlobWriter
+from app.content.download import Download
 from app.db.catalogue import was_refused
 from app.fs import paths, staging
 from app.fs.context import Context
+from app.fs.item import Item
 from app.fs.paths import TreePath
 from app.fs.preconditions import NONE, Precondition, check_id
-from app.fs.staging import NewVersion, Preflight, Staged, Stored, Target
+from app.fs.staging import NewVersion, Preflight, Staged, Stored, Target, Then
 from app.fs.tree import Tree
 from app.runtime.errors import (
     InvalidNameError,
@@ -24,9 +27,11 @@ from app.runtime.errors import (
     UnavailableError,
 )
 from app.runtime.ids import new_id, next_to
+from app.store.store import Store
 from offload import new_key
 from offload.devices.contract import Kind
 from offload.format import Buffer
+from offload.suites import SUITES
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +52,30 @@ class Content:
     cipher: str | None = None
     device: Kind | None = None
     modified_at: int | None = None
+    first_id: bytes | None = None
+    """The version that this one takes over from, with its ETag."""
+
+
+@contextlib.asynccontextmanager
+async def content_of(store: Store, file: Item) -> AsyncIterator[Content]:
+    """A stored file's content and time, to be written again under a new key."""
+    assert file.version is not None
+    cipher: str | None = file.version.cipher
+    if SUITES[file.version.cipher] not in ciphers.allowed(store.settings):
+        cipher = None
+    async with (
+        Download(store, file.version) as download,
+        contextlib.aclosing(download.read(0, file.size)) as chunks,
+    ):
+        first = await anext(chunks)  # A download knows its digests after its first chunk.
+
+        async def content() -> AsyncIterator[Buffer]:
+            yield first
+            async for chunk in chunks:
+                yield chunk
+
+        digests = download.checksums.digests
+        yield Content(content(), file.size, digests, cipher, None, file.modified_at)
 
 
 class Stage:
@@ -85,7 +114,8 @@ class Stage:
 
         check_size(size := content.declared_size)
         version_id = next_to(self.staged[0].new.id, new_id()) if self.staged else new_id()
-        new = NewVersion(version_id, new_key(), suite.name, content.modified_at, content.digests)
+        about = content.modified_at, content.digests, content.first_id
+        new = NewVersion(version_id, new_key(), suite.name, *about)
         writer = self._writers[new.id] = BlobWriter(
             store, new.id, new.file_key, suite, device, may_embed=True, expected_size=size
         )
@@ -118,11 +148,13 @@ class Stage:
                 log.warning("Unfinished version %s stays in the store: %s", version_id.hex(), error)
 
 
-async def write(context: Context, target: Target, content: Content) -> Stored:
+async def write(
+    context: Context, target: Target, content: Content, then: Then | None = None
+) -> Stored:
     paths.check_limits(target.path, context.store.settings)
     async with Stage(context) as stage:
         await stage.add(target, content)
-        [stored] = await stage.commit(partial(staging.commit, context, stage.staged))
+        [stored] = await stage.commit(partial(staging.commit, context, stage.staged, None, then))
     return stored
 
 

@@ -5,13 +5,14 @@ import base64
 import binascii
 import hashlib
 import json
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 
 from fastapi import Request
 from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Scope
 
+from app.content.digests import ALGORITHMS
 from app.http import rechecks
 from app.runtime.errors import (
     BrokenUploadError,
@@ -163,7 +164,8 @@ class StreamedBody:
     The client gets its `100 Continue` at the first read, so refuse what you can before that.
     """
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, digests: Mapping[str, str] | None = None) -> None:
+        """`digests` are to be checked too. They are as `digest_field` gives them."""
         self._guard: BodyGuard = request.scope[SCOPE_KEY]
         self._guard.require_length()
         self._rechecks: rechecks.Rechecks = request.scope[rechecks.SCOPE_KEY]
@@ -171,6 +173,9 @@ class StreamedBody:
         if not _ABOUT_THE_BODY.isdisjoint(self._guard.headers):
             _refuse_encodings(request.headers)
             self._digests = _all_digests(request.headers)
+        for name, value in (digests or {}).items():
+            running = hashlib.new(ALGORITHMS[name], usedforsecurity=False)
+            self._digests.append((running, base64.b64decode(value)))
         self._guard.streamed = True
         self.declared_size = self._guard.declared_size
 
@@ -199,7 +204,7 @@ class StreamedBody:
 
 def digest_field(algorithm: str, digest: bytes) -> tuple[str, str]:
     """The name that RFC 9530 has for this algorithm of hashlib's, and the digest in base64."""
-    name = {"sha1": "sha", "sha256": "sha-256", "sha512": "sha-512"}.get(algorithm, algorithm)
+    name = next(name for name, own in ALGORITHMS.items() if own == algorithm)
     return name, base64.b64encode(digest).decode()
 
 

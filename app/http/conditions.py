@@ -24,8 +24,9 @@ def etag(item: Item) -> str:
     return f'"{item.etag}"'
 
 
-def last_modified(item: Item) -> str:
-    return http_date(item.changed_at // SECOND)
+def last_modified(item: Item, *, by_own_time: bool = False) -> str:
+    """When the content came to its path. A drive shows the file's own time, which may go back."""
+    return http_date((item.modified_at if by_own_time else item.changed_at) // SECOND)
 
 
 @lru_cache(maxsize=64)
@@ -56,7 +57,7 @@ def for_change(headers: Headers, item_id: bytes | None = None) -> Precondition:
     return _precondition(headers, item_id)
 
 
-async def is_fresh(headers: Headers, file: OpenFile) -> bool:
+async def is_fresh(headers: Headers, file: OpenFile, *, by_own_time: bool = False) -> bool:
     """Whether a GET should get 304. Raises if it should get 412."""
     if not names_in(headers):
         return False
@@ -64,18 +65,26 @@ async def is_fresh(headers: Headers, file: OpenFile) -> bool:
     precondition.check_unchanged(file.item)
     if precondition.if_none_match is not None:
         return precondition.excludes(file.item)
-    since, second = seconds(headers.get("if-modified-since")), file.item.changed_at // SECOND
-    return since is not None and (
-        since > second or (since == second and await file.has_its_second())
-    )
+    since = seconds(headers.get("if-modified-since"))
+    if since is not None and since > file.item.changed_at // SECOND and not by_own_time:
+        return True
+    return await _names_only(since, file, by_own_time)
 
 
-async def may_send_part(headers: Headers, file: OpenFile) -> bool:
+async def may_send_part(headers: Headers, file: OpenFile, *, by_own_time: bool = False) -> bool:
     """Whether If-Range, if there is one, allows a partial reply."""
     validator = headers.get("if-range")
     if validator is None or validator == etag(file.item):
         return True
-    return seconds(validator) == file.item.changed_at // SECOND and await file.has_its_second()
+    return await _names_only(seconds(validator), file, by_own_time)
+
+
+async def _names_only(second: int | None, file: OpenFile, by_own_time: bool) -> bool:
+    """Whether this date can have come with no other content. A time that a client set can."""
+    if second != file.item.changed_at // SECOND:
+        return False
+    is_shown = not by_own_time or second == file.item.modified_at // SECOND
+    return is_shown and await file.has_its_second()
 
 
 def seconds(date: str | None) -> int | None:

@@ -51,20 +51,24 @@ FILE_RESPONSES: dict[int | str, dict[str, Any]] = {
 }
 
 
-async def reply_for(request: Request, file: OpenFile, *, inline: bool = False) -> Response:
+async def reply_for(
+    request: Request, file: OpenFile, *, inline: bool = False, by_own_time: bool = False
+) -> Response:
     """Answer a GET for a file, with its conditions and ranges."""
     headers, parts = request.headers, None
-    if await conditions.is_fresh(headers, file):
-        return Response(status_code=304, headers=validators(file.item))
-    if "range" in headers and await conditions.may_send_part(headers, file):
+    if await conditions.is_fresh(headers, file, by_own_time=by_own_time):
+        return Response(status_code=304, headers=validators(file.item, by_own_time=by_own_time))
+    if "range" in headers and await conditions.may_send_part(
+        headers, file, by_own_time=by_own_time
+    ):
         parts = parse_ranges(headers["range"], file.item.size)
-    return FileReply(file, parts, inline=inline)
+    return FileReply(file, parts, inline=inline, by_own_time=by_own_time)
 
 
-def validators(item: Item) -> dict[str, str]:
+def validators(item: Item, *, by_own_time: bool = False) -> dict[str, str]:
     return {
         "etag": conditions.etag(item),
-        "last-modified": conditions.last_modified(item),
+        "last-modified": conditions.last_modified(item, by_own_time=by_own_time),
         "cache-control": "private, no-cache",
     }
 
@@ -76,26 +80,31 @@ class FileReply(Response):
     """
 
     def __init__(
-        self, file: OpenFile, ranges: list[tuple[int, int]] | None, *, inline: bool = False
+        self,
+        file: OpenFile,
+        ranges: list[tuple[int, int]] | None,
+        *,
+        inline: bool = False,
+        by_own_time: bool = False,
     ) -> None:
         item, name = file.item, file.item.name
         self._download = file.content
         self._shows_checksums = file.shows_checksums
         self._parts = [(b"", start, stop) for start, stop in ranges or [(0, item.size)]]
         self._closing = b""
-        content_type = _content_type(name)
-        headers = validators(item) | {
+        media_type = content_type(name)
+        headers = validators(item, by_own_time=by_own_time) | {
             "accept-ranges": "bytes",
-            "content-disposition": disposition(name, inline=inline and content_type != _OPAQUE),
-            "content-type": content_type,
+            "content-disposition": disposition(name, inline=inline and media_type != _OPAQUE),
+            "content-type": media_type,
             "x-accel-buffering": "no",  # Otherwise nginx spools the plaintext to its disk.
         }
-        if inline and content_type == "application/pdf":
+        if inline and media_type == "application/pdf":
             headers["content-security-policy"] = _PDF_POLICY
         if ranges and len(ranges) == 1:
             headers["content-range"] = _content_range(*ranges[0], item.size)
         elif ranges:
-            headers["content-type"] = self._make_multipart(content_type, item.size)
+            headers["content-type"] = self._make_multipart(media_type, item.size)
         length = sum(len(head) + stop - start for head, start, stop in self._parts)
         self._length = length + len(self._closing)
         headers["content-length"] = str(self._length)
@@ -126,11 +135,11 @@ class FileReply(Response):
                 async for chunk in chunks:
                     yield chunk
 
-    def _make_multipart(self, content_type: str, size: int) -> str:
+    def _make_multipart(self, media_type: str, size: int) -> str:
         boundary = secrets.token_hex(16)
         for index, (_, start, stop) in enumerate(self._parts):
             head = (
-                f"\r\n--{boundary}\r\nContent-Type: {content_type}\r\n"
+                f"\r\n--{boundary}\r\nContent-Type: {media_type}\r\n"
                 f"Content-Range: {_content_range(start, stop, size)}\r\n\r\n"
             )
             self._parts[index] = (head.encode(), start, stop)
@@ -176,7 +185,7 @@ def _content_range(start: int, stop: int, size: int) -> str:
     return f"bytes {start}-{stop - 1}/{size}"
 
 
-def _content_type(name: str) -> str:
+def content_type(name: str) -> str:
     """Guess the type, but give none that a browser runs: never HTML, SVG, XML or a script."""
     guess = _TYPES.get(f".{name.rpartition('.')[2].lower()}" if "." in name[1:] else "", "")
     return guess if _PASSIVE.fullmatch(guess) else _OPAQUE

@@ -25,7 +25,9 @@ ACCOUNT = "strongroom.account"
 MORE_HEADERS = "strongroom.more_headers"
 """In the scope: a list of headers for the reply, even if that is an error."""
 
-_METHODS = frozenset(("GET", "HEAD", "PUT", "POST", "PATCH", "DELETE", "OPTIONS"))
+_METHODS = frozenset(("GET", "HEAD", "PUT", "POST", "PATCH", "DELETE", "OPTIONS")).union(
+    ("PROPFIND", "PROPPATCH", "MKCOL", "COPY", "MOVE", "LOCK", "UNLOCK")
+)
 _HARMLESS_ID = re.compile(rb"[0-9A-Za-z][0-9A-Za-z-]{0,63}")
 """A request id that is safe to log. No token matches, since each has an underscore."""
 _TUS_UPLOAD = re.compile(r"/api/v1(/links/[^/]+)?/uploads/[^/]+")

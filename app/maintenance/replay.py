@@ -19,6 +19,7 @@ from app.db.catalogue import Catalogue
 from app.db.placement import MisplacedError
 from app.db.schema import accounts, credentials, nodes, shares, spaces, trash
 from app.db.schema import versions as version_rows
+from app.db.spaces import renew_fingerprint
 from app.db.versions import Version
 from app.fs import paths
 from app.fs.edit import Edit
@@ -71,6 +72,8 @@ def replay(catalogue: Catalogue, vault: Vault) -> Replayed:
             records.add_row(db, name, sealed, is_stored=True)
         if changes_files:
             placing.count_again(db)
+        elif not known.issuperset(found):
+            renew_fingerprint(db)
         return outcome
 
     return catalogue.write_now(apply) if found else Replayed(0, damaged)

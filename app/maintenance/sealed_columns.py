@@ -62,6 +62,8 @@ SEALED = (
         "change",
         lambda row: change_log.record_id(row.space_id, row.made_at),
     ),
+    Sealed(schema.properties.c.sealed_properties, "properties", lambda row: row.node_id),
+    Sealed(schema.item_locks.c.sealed_owner, "lock"),
     Sealed(schema.accounts.c.sealed_totp, "totp"),
     Sealed(schema.shares.c.sealed_secret, "link"),
     Sealed(schema.uploads.c.sealed_plan, "upload", lambda row: row.id + row.version_id),

@@ -63,12 +63,23 @@ class WrongCodeError(UnauthenticatedError):
     code = "wrong_code"
 
 
+class DeviceUnauthenticatedError(StrongroomError):
+    status, code = 401, "unauthenticated"
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(detail, {"WWW-Authenticate": 'Basic realm="Strongroom", charset="UTF-8"'})
+
+
 class LinkPasswordError(StrongroomError):
     status, code = 401, "link_password_required"
 
 
 class ForbiddenError(StrongroomError):
     status, code = 403, "forbidden"
+
+
+class InfiniteDepthError(StrongroomError):
+    status, code = 403, "infinite_depth"
 
 
 class AccountDisabledError(StrongroomError):
@@ -93,6 +104,10 @@ class NotFoundError(StrongroomError):
     status, code = 404, "not_found"
 
 
+class WrongMethodError(StrongroomError):
+    status, code = 405, "method_not_allowed"
+
+
 class SilentBodyError(StrongroomError):
     status, code = 408, "body_timeout"
 
@@ -103,6 +118,10 @@ class ConflictError(StrongroomError):
 
 class AlreadyExistsError(ConflictError):
     code = "already_exists"
+
+
+class NoSuchLockError(ConflictError):
+    code = "no_such_lock"
 
 
 class NoSuchDeviceError(StrongroomError):
@@ -158,6 +177,10 @@ class RangeError(StrongroomError):
     status, code = 416, "range_not_satisfiable"
 
 
+class LockedError(StrongroomError):
+    status, code = 423, "locked"
+
+
 class TooManyLoginsError(StrongroomError):
     status, code = 429, "too_many_logins"
 
@@ -168,6 +191,10 @@ class ChecksumError(StrongroomError):
 
 class DamagedError(StrongroomError):
     status, code = 500, "data_damaged"
+
+
+class OtherServerError(StrongroomError):
+    status, code = 502, "other_server"
 
 
 class UnavailableError(StrongroomError):
@@ -202,6 +229,10 @@ class DiskFullError(StrongroomError):
 
     def __init__(self) -> None:
         super().__init__("The server's disk is full. Delete files and empty the trash.")
+
+
+class PropertiesTooLargeError(StrongroomError):
+    status, code = 507, "limit_exceeded"
 
 
 class QuotaError(StrongroomError):

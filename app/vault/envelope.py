@@ -31,6 +31,9 @@ Purpose = Literal[
     "deletion",
     "change",
     "checksums",
+    "properties",
+    "lock",
+    "login",
 ]
 
 _VERSION = 1

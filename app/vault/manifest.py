@@ -39,7 +39,9 @@ class Contents(_Record):
     digests: dict[str, str] = Field(default={}, repr=False)
     """Those that the sender gave and that were verified."""
     first_id: bytes | None = None
-    """In a re-encrypted version, the id that users know it by."""
+    """In a version that was written anew, the id that users know it by."""
+    properties: dict[str, str] | None = Field(default=None, repr=False)
+    """The file's, if they were changed while this version was current."""
 
 
 class Manifest:

@@ -230,11 +230,11 @@ async def delete(fs, path):
 
 
 async def move(fs, source, target, origin=None, **more):
-    return await fs.move(Transfer(at(source), at(target), **more), origin)
+    return (await fs.move(Transfer(at(source), at(target), **more), origin)).item
 
 
 async def copy(fs, source, target, origin=None, **more):
-    return await fs.copy(Transfer(at(source), at(target), **more), origin)
+    return (await fs.copy(Transfer(at(source), at(target), **more), origin)).item
 
 
 async def used(fs):

@@ -101,13 +101,13 @@ async def _files_of_form(
 @router.post("/move")
 async def move(order: Move, fs: Files, request: Request) -> PlacedItem:
     """Move or rename a file or folder. What `overwrite` replaces goes to the trash."""
-    return PlacedItem.of(await fs.move(*await _transfer(order, fs, request)))
+    return PlacedItem.of((await fs.move(*await _transfer(order, fs, request))).item)
 
 
 @router.post("/copy", status_code=201)
 async def copy(order: Move, fs: Files, request: Request) -> PlacedItem:
     """Copy a file or a whole folder. A file that `overwrite` replaces stays as a version."""
-    return PlacedItem.of(await fs.copy(*await _transfer(order, fs, request)))
+    return PlacedItem.of((await fs.copy(*await _transfer(order, fs, request))).item)
 
 
 async def _transfer(order: Move, fs: FileSystem, request: Request) -> tuple[Transfer, FileSystem]:

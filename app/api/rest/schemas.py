@@ -81,6 +81,12 @@ class VersionList(BaseModel):
     items: list[VersionInfo]
 
 
+class LockInfo(BaseModel):
+    holder: str = Field(description="The account whose drive has taken the lock.")
+    expires_at: datetime = Field(description="Unless the drive renews it.")
+    is_inherited: bool = Field(description="Whether it is on a folder that the item is in.")
+
+
 class Item(BaseModel):
     id: str
     name: str
@@ -95,6 +101,7 @@ class Item(BaseModel):
     digests: dict[str, str] | None = Field(
         None, description="The verified digests that the file's sender gave, in base64."
     )
+    lock: LockInfo | None = Field(None, description="Not through a link.")
 
     @classmethod
     def of(cls, item: TreeItem, **more: Any) -> Self:
@@ -104,6 +111,10 @@ class Item(BaseModel):
             more |= _content(item.version)
         if item.checksums is not None:
             more |= {"crc32": f"{item.checksums.crc32:08x}", "digests": item.checksums.digests}
+        if item.locks:
+            lock = max(item.locks, key=lambda each: each.expires_at)
+            until, is_inherited = as_datetime(lock.expires_at), lock.node_id != item.id
+            more["lock"] = LockInfo(holder=lock.holder, expires_at=until, is_inherited=is_inherited)
         return cls(
             id=item.id.hex(),
             name=item.name,

@@ -28,6 +28,9 @@ class UnfinishedUpload(BaseModel):
     modified_at: datetime | None
     overwrite: bool
     item_id: str | None
+    is_resumable: bool = Field(
+        description="False if a sync client began it: tus can only cancel it."
+    )
     expires_at: datetime
 
     @classmethod
@@ -45,6 +48,7 @@ class UnfinishedUpload(BaseModel):
             modified_at=None if plan.modified_at is None else as_datetime(plan.modified_at),
             overwrite=plan.overwrite,
             item_id=None if plan.item_id is None else plan.item_id.hex(),
+            is_resumable=not plan.is_in_parts,
             expires_at=as_datetime(state.expires_at),
         )
 

@@ -69,7 +69,8 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         if not self.parser.should_upgrade():
-            if len(self.pipeline) >= _MOST_PIPELINED:
+            # The parser would drop a fragment, and DELETE /a/#b would delete all of /a/.
+            if len(self.pipeline) >= _MOST_PIPELINED or b"#" in self.url:
                 raise httptools.HttpParserError
             self._head_bytes = self._quiet_checks = 0
             super().on_headers_complete()

@@ -21,7 +21,7 @@ from app.db.schema import garbage, nodes, shares, trash, uploads
 from app.db.schema import spaces as space_rows
 from app.db.schema import versions as version_rows
 from app.db.versions import Version
-from app.fs import paths, retention
+from app.fs import paths, properties, retention
 from app.fs.edit import Edit
 from app.fs.item import ITEMS, Item
 from app.fs.paths import TreePath
@@ -56,11 +56,12 @@ class _Upload(NamedTuple):
     path: TreePath
     placed_at: int
     """When it came to that path: at its upload, or at a later move to another space."""
+    properties: dict[str, str] | None
 
     def after(self, moves: list[replay.Place] | None) -> "_Upload":
         if not moves or (move := moves[-1]).at < self.placed_at:
             return self
-        return _Upload(self.version, move.space_id, move.path, move.at)
+        return self._replace(space_id=move.space_id, path=move.path, placed_at=move.at)
 
 
 @dataclass
@@ -166,9 +167,8 @@ def _read(vault: Vault, ids: set[bytes], progress: Progress) -> tuple[list[_Uplo
             modified_at=as_moment(contents.modified_at) if contents.modified_at else None,
             first_id=contents.first_id,
         )
-        return _Upload(
-            version, contents.space_id, path or (contents.file_id.hex(),), version.created_at
-        )
+        path = path or (contents.file_id.hex(),)
+        return _Upload(version, contents.space_id, path, version.created_at, contents.properties)
 
     found = []
     progress.begin("Reading manifests", len(ids))
@@ -228,6 +228,8 @@ class _Changes:
             versions.CHANGE.run(db, version=node.version.id, replaced_at=now())
         fields = {"version_id": version.id, "modified_at": version.shown_time}
         self._change(version.file_id, space_id=upload.space_id, **fields)
+        if upload.properties is not None:
+            properties.put(db, self._ring, version.file_id, upload.properties)
         edit = placing.editing(db, self._ring, upload.space_id)
         if edit.path_of(version.file_id) != upload.path:
             self._change(version.file_id, parent_id=None, name_hash=None, sealed_name=None)

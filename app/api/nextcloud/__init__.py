@@ -1,0 +1,1 @@
+"""What the desktop and phone clients of Nextcloud need, on top of WebDAV."""

@@ -1,0 +1,1 @@
+"""WebDAV, as in RFC 4918 and RFC 4331."""

@@ -1,0 +1,124 @@
+"""All that an actor has, as one tree: the home at the top, and each team as a folder in it."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from app.access import members
+from app.access.actors import Actor
+from app.access.rights import Right
+from app.db import spaces
+from app.fs import scanning
+from app.fs.item import Item
+from app.fs.mounting import FileSystems
+from app.fs.paths import TreePath
+from app.fs.saving import DriveFileSystem
+from app.fs.scanning import Detail
+from app.fs.tree import Tree
+
+
+class Place(NamedTuple):
+    fs: DriveFileSystem
+    path: TreePath
+    above: TreePath = ()
+    """Where the mount's root is in the drive."""
+    is_folder: bool = False
+    """Whether a folder was there. It is known only to an actor that may read."""
+
+    @property
+    def is_top(self) -> bool:
+        return not self.path and not self.above
+
+
+class Room(NamedTuple):
+    used: int
+    quota: int | None
+
+    @property
+    def free(self) -> int | None:
+        return None if self.quota is None else max(self.quota - self.used, 0)
+
+
+class MountState(NamedTuple):
+    root: Item
+    rights: Right
+    room: Room
+    """A mount of one folder is told only that folder's size."""
+    fingerprint: bytes
+
+
+class Drive:
+    """It serves one request. A token that is limited to a space or a folder has only that."""
+
+    def __init__(self, file_systems: FileSystems, actor: Actor) -> None:
+        self._file_systems = file_systems
+        self._store = file_systems.store
+        self._actor = actor
+        self._opened: dict[bytes, DriveFileSystem] = {}
+
+    async def locate(self, path: TreePath) -> Place:
+        def look(db: Connection) -> Place:
+            top = self._open(db, self._actor.default_space_id)
+            tree = top.context.tree(db, Right(0))
+            found = Place(top, path)
+            if path and tree.child(tree.root, path[0]) is None:
+                for place in self._mount_points(tree):
+                    if place.above == path[:1]:
+                        found = place._replace(path=path[1:])
+                        tree = place.fs.context.tree(db, Right(0))
+            item, missing = tree.descend(tree.root, found.path)
+            is_folder = item.is_folder and not missing and Right.READ in tree.rights
+            return found._replace(is_folder=is_folder)
+
+        return await self._store.catalogue.read(look)
+
+    async def state_of(self, place: Place) -> MountState:
+        return await place.fs.context.read(_state)
+
+    async def mount_points(self, top: Place, details: Detail) -> list[tuple[Place, MountState]]:
+        def one(db: Connection, place: Place) -> tuple[Place, MountState]:
+            state = _state(tree := place.fs.context.tree(db, Right.READ))
+            scanning.fill(place.fs.context, tree, [state.root], details)
+            return place, state
+
+        return await top.fs.context.read(
+            lambda tree: [one(tree.db, place) for place in self._mount_points(tree)]
+        )
+
+    def _mount_points(self, top: Tree) -> list[Place]:
+        """A team gives way to an item of its name, and to another team's own name."""
+        others = set(self._actor.space_ids(top.db, top.ring)) - {top.space_id}
+        teams = members.teams_of(top.db, top.ring, self._actor.id) if others else []
+        taken, found = {name for name, _, _ in teams}, []
+        for own_name, team_id, _ in teams:
+            name, number = own_name, 0
+            while top.child(top.root, name) is not None or (number and name in taken):
+                number += 1
+                name = f"{own_name} (team{f' {number}' if number > 1 else ''})"
+            taken.add(name)
+            found.append(Place(self._open(top.db, team_id), (), (name,)))
+        return found
+
+    def _open(self, db: Connection, space_id: bytes) -> DriveFileSystem:
+        if space_id not in self._opened:
+            is_home = space_id == self._actor.home_id
+            name = None if is_home else members.team_name(db, self._store.vault.ring, space_id)
+            opened = self._file_systems.at(DriveFileSystem, self._actor, space_id, name)
+            self._opened[space_id] = opened
+        return self._opened[space_id]
+
+
+def etag_of_top(own: str, mount_points: Sequence[tuple[Place, MountState]]) -> str:
+    """It changes with the teams' files, names and rights, since a sync client watches it alone."""
+    if not mount_points:
+        return own
+    teams = [(place.above, state.root.etag, state.rights.value) for place, state in mount_points]
+    return hashlib.sha256(repr((own, teams)).encode()).hexdigest()[:32]
+
+
+def _state(tree: Tree) -> MountState:
+    root, space = tree.get(()), tree.read_space()
+    room = Room(root.size, None) if space.is_secret else Room(space.used, space.quota)
+    return MountState(root, tree.rights, room, spaces.fingerprint(tree.db))

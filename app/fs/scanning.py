@@ -1,0 +1,76 @@
+"""Reads all of one folder, a page at a time, for a protocol that can't ask for the next page.
+
+The names are those of one moment, so an item that is renamed meanwhile is neither lost nor given
+twice. A sync client would take a missing item for a deleted one.
+"""
+
+from collections.abc import AsyncGenerator
+from enum import Flag, auto
+from functools import partial
+
+from app.db.schema import nodes
+from app.fs import item_checksums, listing, properties
+from app.fs.context import Context
+from app.fs.item import ITEMS, PLACE, Item
+from app.fs.lock_records import LockTable
+from app.fs.name_index import NameIndex, NameIndexCache
+from app.fs.tree import Tree
+from app.runtime.errors import NotFoundError
+
+_PAGE = 500
+
+
+class Detail(Flag):
+    """What to fill in of each item. Each costs time."""
+
+    CHECKSUMS = auto()
+    LOCKS = auto()
+    PROPERTIES = auto()
+
+
+def fill(context: Context, tree: Tree, items: list[Item], details: Detail) -> None:
+    if Detail.CHECKSUMS in details:
+        item_checksums.unseal(context, items)
+    if Detail.LOCKS in details:
+        LockTable(tree, tree.read_space()).show(items)
+    if Detail.PROPERTIES in details:
+        found = properties.of_items(tree.db, tree.ring, [item.id for item in items])
+        for item in items:
+            item.properties = found.get(item.id)
+
+
+async def pages(
+    context: Context, kept: NameIndexCache, folder: Item, details: Detail
+) -> AsyncGenerator[list[Item], None]:
+    """Yield at least one page. Raises if the folder has left the mount."""
+
+    def held(tree: Tree) -> Item:
+        if (found := tree.locate(folder.id)) is None:
+            raise NotFoundError("The folder was deleted or moved away while it was being read.")
+        return found
+
+    def read(index: NameIndex, start: int, tree: Tree) -> list[Item]:
+        parent, some = held(tree), slice(start, start + _PAGE)
+        ids = index.ids[some].tolist()
+        rows = {row[0]: row for row in tree.db.execute(ITEMS.where(nodes.c.id.in_(ids))).all()}
+        items = [
+            Item.from_row(row, name, parent)
+            for node_id, name in zip(ids, index.names[some], strict=True)
+            if (row := rows.get(node_id)) and row[PLACE][0] == folder.id
+        ]
+        fill(context, tree, items, details)
+        return items
+
+    def begin(tree: Tree) -> tuple[NameIndex, list[Item]]:
+        index = listing.children(tree, kept, tree.reread(held(tree)), with_sizes=False)
+        return index, read(index, 0, tree)
+
+    with context.auditing("folder.list", folder.path) as operation:
+        operation.item_id = folder.id
+        index, items = await context.read_long(begin)
+    for start in range(0, len(index) or 1, _PAGE):
+        if start:
+            items = await context.read_long(partial(read, index, start))
+        if Detail.CHECKSUMS in details:
+            await item_checksums.add(context, items)
+        yield items
