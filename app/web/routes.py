@@ -37,6 +37,7 @@ async def home(request: Request, store: OpenStore) -> HTMLResponse:
             "app.html",
             caller=caller,
             csrf_token=auth.csrf_token(auth.session_secret(request)),
+            public_url=store.settings.public_url or "",
             suites=ciphers.allowed(store.settings),
             default_cipher=store.settings.cipher,
             slow=store.scheduler.why_slow(),

@@ -108,6 +108,11 @@ def test_behind_a_tls_proxy_under_a_sub_path(site, page, tmp_path, suffix):
         press(page, "Create link")
         link = page.get_by_role("textbox", name="Link").input_value()
         assert link.startswith(f"https://nas.lan:{port}/vault/s/")
+        press(page, "Close")
+        page.get_by_role("link", name="Account").click()
+        press(page, "Connect a device")
+        address = page.get_by_role("textbox", name="Address")
+        expect(address).to_have_value(f"https://nas.lan:{port}/vault/dav/")
     finally:
         nginx.terminate()
         nginx.wait()

@@ -16,6 +16,7 @@ export const PAGES = {
   trash: { title: "Trash", icon: "trash" },
   uploads: { title: "Unfinished uploads", icon: "upload" },
   account: { title: "Account", icon: "user" },
+  connect: { title: "Connect a device" },
   admin: { title: "Administration", icon: "shield" },
   audit: { title: "Audit log", icon: "clock" },
   devices: { title: "Devices", icon: "chip" },
@@ -116,9 +117,12 @@ function chooseTheme(event) {
   openMenu(event.currentTarget, THEMES.map(entry));
 }
 
-async function signOut() {
-  await call("DELETE", apiUrl("session")).catch((error) => {
+export const endSession = () =>
+  call("DELETE", apiUrl("session")).catch((error) => {
     if (error.status !== 401) throw error;
   });
+
+async function signOut() {
+  await endSession();
   location.assign(HOME);
 }

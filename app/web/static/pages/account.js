@@ -1,4 +1,4 @@
-// The caller's own account: storage, signing in, sessions and tokens.
+// The caller's own account: storage, signing in, sessions, devices and tokens.
 
 import { apiUrl, get } from "../api.js";
 import { element, fill } from "../dom.js";
@@ -7,6 +7,7 @@ import { PAGES } from "../frame.js";
 import { pageHref } from "../router.js";
 import { formatSize } from "../sizes.js";
 import { heading } from "../widgets.js";
+import { connectCard } from "./connecting.js";
 import { card, reloadable } from "./parts.js";
 import { securityCard } from "./security.js";
 import { sessionsCard } from "./sessions.js";
@@ -24,6 +25,7 @@ export function render(container, context) {
     card({ title: "Storage", about: "Team folders have quotas of their own." }, usage),
     securityCard(context, () => Promise.all([reloadSessions(), reloadTokens()])),
     sessions,
+    connectCard(context, reloadTokens),
     tokens,
   );
 }

@@ -68,9 +68,18 @@ export const newPasswordField = (label, name = "password") =>
     `At least ${SHORTEST_PASSWORD} characters.`,
   );
 
-export function copyable(label, value) {
+export function copyable(label, value, copying = { autofocus: true }) {
   const text = element("input", { className: "grow secret", value, readOnly: true, "aria-label": label });
   text.onfocus = () => text.select();
-  const copy = button("Copy", () => copyText(value), { icon: "copy", autofocus: true });
+  // Enter would submit the dialog, and so take away what may be shown only once.
+  text.onkeydown = (event) => void (event.key === "Enter" && event.preventDefault());
+  const copy = button("Copy", () => copyText(value), { icon: "copy", ...copying });
   return element("div", { className: "row" }, text, copy);
+}
+
+// One of several values to copy, with its label on show.
+export function copyField(label, value, { autofocus, hint } = {}) {
+  const row = copyable(label, value, { autofocus, "aria-label": `Copy the ${label.toLowerCase()}` });
+  const title = element("label", { htmlFor: (row.firstChild.id = newId()) }, label);
+  return element("div", { className: "field" }, title, row, hint && element("span", { className: "quiet small" }, hint));
 }

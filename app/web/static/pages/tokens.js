@@ -51,7 +51,7 @@ export function tokensCard(context) {
     return items.length ? records(items.map(line)) : note("There are no tokens.");
   });
   const actions = button("Create token", () => create(context.spaces, reload), { icon: "plus" });
-  return [card({ title: "API tokens", about: "For scripts and the command line.", actions }, list), reload];
+  return [card({ title: "API tokens", about: "For scripts, the command line and connected devices.", actions }, list), reload];
 }
 
 function describeScope(token, spaces) {
