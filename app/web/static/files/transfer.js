@@ -29,6 +29,7 @@ export class Transfer {
     });
     this.#chosenCipher = isChosen && cipher;
     this.#isSameUpload = (upload) =>
+      upload.is_resumable &&
       upload.space === space.id &&
       upload.path === path &&
       upload.size === file.size &&

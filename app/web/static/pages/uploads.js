@@ -10,7 +10,7 @@ import { folderHref } from "../router.js";
 import { formatSize } from "../sizes.js";
 import { toast } from "../toasts.js";
 import { terminate } from "../tus.js";
-import { button, emptyState, heading } from "../widgets.js";
+import { badge, button, emptyState, heading } from "../widgets.js";
 import { note, record, records, reloadable } from "./parts.js";
 
 export function render(container, context) {
@@ -23,6 +23,7 @@ export function render(container, context) {
     return record({
       lead: iconOf({ name: upload.name, type: "file" }),
       title: upload.name,
+      badges: !upload.is_resumable && badge("Sync client"),
       details: [
         element("a", { href: folderHref(space, folder) }, [spaceName(space), ...folder].join(" / ")),
         formatSize(upload.offset) + (upload.size === null ? " so far" : ` of ${formatSize(upload.size)}`),
@@ -36,7 +37,12 @@ export function render(container, context) {
     await context.refresh();
     all.hidden = context.uploads.length < 2;
     if (!context.uploads.length) return emptyState("upload", "No unfinished uploads");
-    const about = "Each counts towards the quota. To go on with one, upload the same file to the same folder.";
+    const has = (isResumable) => context.uploads.some((upload) => upload.is_resumable === isResumable);
+    const about = [
+      "Each counts towards the quota.",
+      has(true) && " To go on with one, upload the same file to the same folder.",
+      has(false) && " Only the sync client that began an upload can go on with it.",
+    ];
     return [note(about), records(named().map(line))];
   }, "card stack");
   fill(container, heading("Unfinished uploads", all), list);
