@@ -20,6 +20,8 @@ function explain(status, problem) {
   if (!status) return "The connection to the server failed.";
   if (problem?.code === "unauthenticated") return "You are signed out. Reload the page.";
   if (problem?.code === "precondition_failed") return STALE;
+  // The reply to a HEAD has no problem document.
+  if (status === 423 && !problem) return "The file, or its folder, has been locked from a drive.";
   return problem?.detail ?? `The server answered with status ${status}.`;
 }
 
@@ -51,7 +53,7 @@ export async function request(method, url, { body, headers, signal } = {}) {
     signal?.throwIfAborted();
     throw new ApiError(0);
   });
-  if (reply.status === 412 && !headers?.["Tus-Resumable"]) announceChange();
+  if ([412, 423].includes(reply.status) && !headers?.["Tus-Resumable"]) announceChange();
   if (!reply.ok) throw new ApiError(reply.status, await reply.json().catch(() => null));
   return reply;
 }

@@ -27,7 +27,10 @@ export async function forEach(items, doing, act) {
   hide?.();
   const untried = items.length - results.length - failures.length;
   const rest = untried ? ` ${count(untried, "more was", "more were")} not tried.` : "";
-  if (failures.length) report(new Error(`${doing} ${describe(failures)} failed. ${failures[0].error.message}${rest}`));
+  if (failures.length) {
+    const { message, action } = failures[0].error;
+    report({ message: `${doing} ${describe(failures)} failed. ${message}${rest}`, action });
+  }
   return results.filter((result) => result !== null);
 }
 

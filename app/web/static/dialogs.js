@@ -1,11 +1,12 @@
 // Modal dialogs. The browser keeps the focus inside one, and gives it back afterwards.
 
-import { element, newId } from "./dom.js";
-import { report } from "./toasts.js";
+import { element, fill, newId } from "./dom.js";
+import { report, reporting } from "./toasts.js";
 
 // Shows a form, and gives what `submit(values, choice)` gives, or undefined if it is cancelled.
-// What `submit` throws is shown in the dialog, which stays open. `choices` are the buttons, as
-// {label, value, className}; for a single one, give `action` and `danger`. `cancel` may be null.
+// What `submit` throws is shown in the dialog, which stays open, with a button for the error's
+// `action` if it has one. `choices` are the buttons, as {label, value, className}; for a single
+// one, give `action` and `danger`. `cancel` may be null.
 export function ask({
   title,
   body,
@@ -27,6 +28,14 @@ export function ask({
   );
   const form = element("form", { className: "stack", method: "dialog" }, label, body, problem, buttons);
   const dialog = element("dialog", { className: large ? "large" : "", "aria-labelledby": label.id }, form);
+  const remedy = ({ label, run }) => {
+    const onclick = reporting(async () => {
+      if (!(await run())) return;
+      fill(problem);
+      form.elements[0].focus();
+    });
+    return element("button", { type: "button", onclick }, label);
+  };
 
   return new Promise((resolve) => {
     let working = null;
@@ -42,7 +51,7 @@ export function ask({
         dialog.close();
       } catch (error) {
         if (!dialog.open) report(error);
-        problem.textContent = error.message;
+        fill(problem, error.message, error.action && remedy(error.action));
         form.removeAttribute("aria-busy");
         working = null;
       }

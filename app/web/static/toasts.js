@@ -33,8 +33,9 @@ export function toast(message, { action, bad = false, seconds = action || bad ? 
   return close;
 }
 
+// An error may have an `action` that puts it right.
 export function report(error) {
-  if (error.name !== "AbortError") toast(error.message, { bad: true });
+  if (error.name !== "AbortError") toast(error.message, { bad: true, action: error.action });
 }
 
 // Wraps an event handler, so that what goes wrong in it is shown.

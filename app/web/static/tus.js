@@ -115,7 +115,7 @@ async function offsetOf(url, signal) {
 
 const isTransient = (error) =>
   error instanceof ApiError &&
-  ([0, 408, 423, 429, 502, 503, 504].includes(error.status) || error.code === "offset_mismatch");
+  ([0, 408, 429, 502, 503, 504].includes(error.status) || error.code === "offset_mismatch");
 
 // To a request, a file that changed since it was chosen looks just like a lost connection.
 export async function checkReadable(file) {

@@ -8,6 +8,7 @@ import { mayManage } from "../rights.js";
 import { toast } from "../toasts.js";
 import { Clashes, numbered } from "./clashes.js";
 import { checkInPlace, queryFor } from "./items.js";
+import { offeringUnlock } from "./locks.js";
 
 // nginx takes a request line of 8 KiB.
 const LONGEST_URL = 8000;
@@ -43,7 +44,7 @@ function downloadUrl(space, items) {
 export async function remove(space, chosen) {
   const items = outermost(chosen);
   const done = await changeEach(items, "Deleting", async (item) => {
-    await call("DELETE", apiUrl(`${item.type}s`, item.names, queryFor(space, item)));
+    await call("DELETE", apiUrl(`${item.type}s`, item.names, queryFor(space, item))).catch(offeringUnlock(space, item));
     return item;
   });
   if (!done.length) return;
@@ -56,7 +57,9 @@ export async function remove(space, chosen) {
 export async function move(space, chosen, target) {
   const send = (from, to, body) => call("POST", apiUrl("move", [], { space: to.id }), { ...body, from_space: from.id });
   const items = outermost(chosen).filter((item) => !isDirectlyIn(target, space, item));
-  const done = await place(items, target, "move", (body) => send(space, target.space, body));
+  const sendOne = (body, item) =>
+    send(space, target.space, body).catch(offeringUnlock(space, item, { space: target.space, names: body.to.split("/") }));
+  const done = await place(items, target, "move", sendOne);
   if (!done.length) return;
   const message = `Moved ${describeDone(done, items)} to ${describeTarget(space, target)}.`;
   const hasReplaced = done.some(({ replaced }) => replaced);
@@ -93,7 +96,7 @@ function place(items, target, verb, send, keepsBoth = () => false) {
       const names = [...target.names, numbered(item.name, number, item.type)];
       const [to, overwrite] = [names.join("/"), choice === "replace"];
       try {
-        await send({ from: pathOf(item), to, overwrite, item_id: item.id, to_id: replacedId, parent_id: target.id });
+        await send({ from: pathOf(item), to, overwrite, item_id: item.id, to_id: replacedId, parent_id: target.id }, item);
         return { ...item, to, replaced: overwrite };
       } catch (error) {
         if (error.code !== "already_exists" || overwrite) throw error;

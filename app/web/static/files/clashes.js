@@ -84,7 +84,7 @@ export class Clashes {
       title: "That name is taken",
       body: [
         element("p", { className: "wrap" }, element("strong", {}, taken.path), ` is there already. ${outcome}`),
-        [effects.links, effects.above].map((text) => text && element("p", { className: "warning" }, text)),
+        [effects && taken.lock && `${taken.lock.holder} has locked it, so it can't be replaced until it is unlocked.`, effects.links, effects.above].map((text) => text && element("p", { className: "warning" }, text)),
         this.size > 1 && checkbox("Do the same for all the others", { name: "all" }),
       ],
       cancel: null,

@@ -7,6 +7,7 @@ import { folderHref, itemHref } from "../router.js";
 import { copy, download, move, remove } from "./actions.js";
 import { pick } from "./dropping.js";
 import { showKeys } from "./keys.js";
+import { hasLocks, unlock } from "./locks.js";
 import { newFolder, rename } from "./naming.js";
 import { pickFolder } from "./picker.js";
 import { createLink } from "./sharing.js";
@@ -75,6 +76,7 @@ export function selectionCommands(page) {
         if (target) await copy(space, items, target);
       },
     },
+    unlock: writable && one && hasLocks(one) && { label: "Unlock", icon: "unlock", run: () => unlock(space, one) },
     details: { label: "Details", icon: "info", run: () => page.showDetails(true) },
     remove: writable && {
       label: "Delete",

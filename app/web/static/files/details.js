@@ -1,4 +1,4 @@
-// The panel beside the list: what an item is, its checksums, its encryption, its links and its versions.
+// The panel beside the list: what an item is, its lock, its checksums, its encryption, its links and its versions.
 
 import { announceChange, apiUrl, call, get } from "../api.js";
 import { confirm } from "../dialogs.js";
@@ -9,9 +9,10 @@ import { iconOf } from "../kinds.js";
 import { mayManage, mayWrite } from "../rights.js";
 import { formatSize } from "../sizes.js";
 import { toast } from "../toasts.js";
-import { badge, emptyState, facts, iconButton, loadInto } from "../widgets.js";
+import { badge, button, emptyState, facts, iconButton, loadInto } from "../widgets.js";
 import { fileUrl, outermost } from "./actions.js";
 import { checkInPlace, queryFor } from "./items.js";
+import { offeringUnlock, unlock } from "./locks.js";
 import { DEVICES } from "./sealing.js";
 import { linksOf } from "./sharing.js";
 
@@ -38,7 +39,7 @@ export class Details {
   // `folder` is the open one, which is shown while nothing is selected.
   show(items, folder) {
     const [item = folder] = items;
-    const key = JSON.stringify([items.length, items.at(-1)?.id, item.id, item.names, item.etag]);
+    const key = JSON.stringify([items.length, items.at(-1)?.id, item.id, item.names, item.etag, item.lock?.holder, item.lock?.is_inherited]);
     if (key === this.#shown) return;
     [this.#shown, this.#load] = [key, null];
     clearTimeout(this.#timer);
@@ -96,7 +97,9 @@ export class Details {
     const isPurgeWithheld = versions && versions.items.length > 1 && mayWrite(this.space) && !mayManage(this.space);
     const purgeNote = isPurgeWithheld && element("p", { className: "quiet small" }, "Only this team's managers can delete old versions.");
     const lines = versions && versions.items.map((version, age) => this.#version(item, version, age, reload));
+    const { lock } = folder || item;
     return [
+      lock && section("Lock", this.#lock({ ...item, lock }, reload)),
       versions && section("Encryption", encryption(versions.items[0])),
       item.crc32 && section("Checksums", checksums(item)),
       links && section("Links", links),
@@ -104,11 +107,23 @@ export class Details {
     ];
   }
 
+  #lock(item, reload) {
+    const { holder, expires_at, is_inherited } = item.lock;
+    return [
+      facts([
+        ["Locked by", holder],
+        is_inherited && ["Lock is on", "A folder above"],
+        ["Until", `${formatTime(expires_at)}, unless their drive renews it`],
+      ]),
+      mayWrite(this.space) && button("Unlock", async () => (await unlock(this.space, item)) && reload(), { icon: "unlock" }),
+    ];
+  }
+
   #version(item, { version, size, created_at, author }, age, reload) {
     const { space } = this;
     const when = formatTime(created_at);
     const restore = async () => {
-      await call("POST", apiUrl("versions", item.names, queryFor(space, item)), { version });
+      await call("POST", apiUrl("versions", item.names, queryFor(space, item)), { version }).catch(offeringUnlock(space, item));
       toast(`Restored the version of ${when}.`);
       announceChange();
     };

@@ -10,11 +10,15 @@ import { folderHref, itemHref } from "../router.js";
 import { formatSize } from "../sizes.js";
 import { reporting } from "../toasts.js";
 import { badge, button, iconButton } from "../widgets.js";
+import { lockedBy } from "./locks.js";
 import { Selection } from "./selection.js";
 
 const SPARE_ROWS = 8;
 const ROWS_AHEAD = 100;
 const COLUMNS = { name: "Name", size: "Size", modified: "Modified" };
+
+const lockMark = (lock) =>
+  element("span", { className: "badge lock", title: lockedBy(lock) }, icon("lock"), element("span", { className: "clip" }, lockedBy(lock)));
 
 export class FileList {
   source = null;
@@ -194,9 +198,10 @@ export class FileList {
           "div",
           {},
           element("a", { ...link, href, title: item.name }, item.name),
-          element("span", { className: "brief clip" }, [size, fileCount(item), query ? folder : time].filter(Boolean).join(" · ")),
+          element("span", { className: "brief clip" }, [item.lock && lockedBy(item.lock), size, fileCount(item), query ? folder : time].filter(Boolean).join(" · ")),
         ),
         !isFile && element("span", { className: "file-count small" }, fileCount(item)),
+        item.lock && lockMark(item.lock),
         item.legacy && badge("legacy", "caution"),
       ),
       cell("extra", query ? element("a", { ...link, href: itemHref(space, item.path) }, folder) : item.cipher),

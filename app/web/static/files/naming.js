@@ -5,6 +5,7 @@ import { ask } from "../dialogs.js";
 import { splitName } from "../kinds.js";
 import { field } from "../widgets.js";
 import { checkInPlace } from "./items.js";
+import { offeringUnlock } from "./locks.js";
 
 const TAKEN = "Something in this folder has that name already.";
 
@@ -36,6 +37,6 @@ export function rename(space, { id, name: old, names, type }) {
   const selected = (type === "file" ? splitName(old)[0] : old).length;
   return askName({ title: "Rename", action: "Rename", value: old, selected }, async (name) => {
     const order = { from: names.join("/"), to: names.with(-1, name).join("/"), item_id: id };
-    if (name !== old) await call("POST", apiUrl("move", [], { space: space.id }), order);
+    if (name !== old) await call("POST", apiUrl("move", [], { space: space.id }), order).catch(offeringUnlock(space, { id, names }));
   });
 }

@@ -21,8 +21,8 @@ export function breadcrumbs(space, names) {
 }
 
 export function openSelectionMenu(page, at) {
-  const { open, locate, download, share, rename, move, copy, details, remove } = selectionCommands(page);
-  openMenu(at, [open, locate, download, share, "-", rename, move, copy, details, "-", remove]);
+  const { open, locate, download, share, rename, move, copy, unlock, details, remove } = selectionCommands(page);
+  openMenu(at, [open, locate, download, share, "-", rename, move, copy, unlock, details, "-", remove]);
 }
 
 export function drawToolbar(page, toolbar) {
