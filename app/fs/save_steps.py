@@ -6,7 +6,7 @@ sealed, since a forged one could give a linked file the content of another.
 
 from typing import Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, delete, or_
+from sqlalchemy import ColumnElement, delete
 
 from app.db.access_rows import SAVE_STEPS
 from app.db.schema import save_steps
@@ -47,8 +47,8 @@ class Steps:
 
     def put(self, kind: Kind, step: Step) -> None:
         db, moment = self._tree.db, now()
-        stale = or_(save_steps.c.name_hash == step.name_hash, save_steps.c.expires_at <= moment)
-        db.execute(delete(save_steps).where(stale))
+        same = (save_steps.c.name_hash == step.name_hash) & (save_steps.c.kind == kind)
+        db.execute(delete(save_steps).where(same | (save_steps.c.expires_at <= moment)))
         terms = {"kind": kind, "expires_at": moment + _LIFETIMES[kind] * SECOND}
         SAVE_STEPS.insert(
             db, self._tree.ring, credential_id=self._credential_id, **terms, **step._asdict()

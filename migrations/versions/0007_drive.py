@@ -48,7 +48,7 @@ def upgrade() -> None:
         sa.Column("made_at", BigInteger, nullable=False),
         sa.Column("expires_at", BigInteger, nullable=False),
         sa.Column("seal", LargeBinary),
-        sa.PrimaryKeyConstraint("name_hash", name="pk_save_steps"),
+        sa.PrimaryKeyConstraint("name_hash", "kind", name="pk_save_steps"),
         _owned_by("save_steps", "node_id", "nodes"),
     )
     op.create_table(

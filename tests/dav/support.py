@@ -52,7 +52,8 @@ def refusal(reply):
 
 
 def propfind_body(*names):
-    return f"<d:propfind {_NAMESPACES}><d:prop>{''.join(f'<{n}/>' for n in names)}</d:prop></d:propfind>"
+    asked = "".join(f"<{name}/>" for name in names)
+    return f"<d:propfind {_NAMESPACES}><d:prop>{asked}</d:prop></d:propfind>"
 
 
 def lockinfo(scope="exclusive", owner="<d:owner>a test</d:owner>"):
@@ -180,7 +181,7 @@ def run(*command, home, stdin="", check=True, **environment):
         text=True,
         cwd=home,
         env=kept | {"HOME": str(home), "LANG": "C.UTF-8"} | environment,
-        timeout=200,
+        timeout=100,
         check=False,
     )
     assert done.returncode == 0 or not check, (done.stdout + done.stderr)[-6000:]

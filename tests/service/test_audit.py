@@ -15,7 +15,8 @@ from sqlalchemy import select, update
 
 from app.api import audit_rules, audit_trail
 from app.api.admin import audit_routes
-from app.application import ROUTERS
+from app.api.webdav.routes import HANDLERS
+from app.application import DRIVES, ROUTERS
 from app.audit import history, rate_limit, recorder, rows
 from app.audit.events import Event
 from app.audit.rows import Batch
@@ -82,7 +83,8 @@ def test_every_route_has_a_rule_and_every_rule_a_route():
         for method in route.methods or ()
         if method != "HEAD"
     }
-    assert served | {("GET", "/openapi.json")} == set(audit_rules.ACTIONS)
+    on_drives = {(method, route.path_format) for route in DRIVES for method in HANDLERS}
+    assert served | on_drives | {("GET", "/openapi.json")} == set(audit_rules.ACTIONS)
     changing = {audit_rules.ACTIONS[key] for key in served if key[0] not in ("GET", "OPTIONS")}
     assert audit_rules.REFUSALS_ONLY not in changing
 

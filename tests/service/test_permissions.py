@@ -16,7 +16,7 @@ import pytest
 from argon2 import PasswordHasher
 
 from app.access.rights import Scope
-from app.accounts import credentials, teams
+from app.accounts import credentials, device_logins, teams
 from app.accounts import records as accounts
 from app.api import auth
 from app.fs.tree import Tree, whole_space
@@ -129,6 +129,7 @@ KNOWS_PASSWORD = Rule(
     }
 )
 SET_UP_LINK = Rule({})  # It needs a store with no account, and so has a test of its own.
+DEVICE = Rule({})  # It takes HTTP Basic and no cookie: see tests/dav/test_access.py.
 
 ROUTES = {
     "GET /": ANYONE,
@@ -156,6 +157,22 @@ ROUTES = {
     "POST /api/v1/account/totp/confirm": SIGNED_IN,
     "POST /api/v1/account/totp/disable": WITH_PASSWORD,
     "POST /api/v1/account/recovery-codes": WITH_PASSWORD,
+    # Drives and sync clients
+    "OPTIONS /": ANYONE,
+    "GET /status.php": ANYONE,
+    "GET /index.php/204": ANYONE,
+    "POST /index.php/login/v2": ANYONE,
+    "GET /api/v1/device-logins/{ticket}": SIGNED_IN,
+    "POST /api/v1/device-logins/{ticket}": SIGNED_IN,
+    "DELETE /api/v1/locks/{path}": WRITER,
+    "GET /index.php/login/v2/flow/{ticket}": DEVICE,
+    "POST /index.php/login/v2/poll": DEVICE,
+    "GET /dav/{path}": DEVICE,
+    "GET /remote.php/{path}": DEVICE,
+    "GET /ocs/v{version}.php/cloud/capabilities": DEVICE,
+    "GET /ocs/v{version}.php/cloud/user": DEVICE,
+    "GET /ocs/v{version}.php/cloud/users/{name}": DEVICE,
+    "DELETE /ocs/v{version}.php/core/apppassword": DEVICE,
     # Files
     "GET /api/v1/spaces": ANY_TOKEN,
     "GET /api/v1/usage": READER,
@@ -436,8 +453,9 @@ NAMED_AFTER = {
     "static": lambda s: "style.css",
     "sessions": lambda s: s.issue("session")[0].id.hex(),
     "tokens": lambda s: s.issue("token")[0].id.hex(),
-    **dict.fromkeys(("files", "items", "versions", "download"), Scene.file),
+    **dict.fromkeys(("files", "items", "locks", "versions", "download"), Scene.file),
     **dict.fromkeys(("folders", "archives"), Scene.folder),
+    "logins": lambda s: device_logins.begin(s.ring, "a client", "127.0.0.1")[0],
     "trash": Scene.trashed,
     "uploads": Scene.upload,
     "shares": lambda s: s.link()[0],
@@ -543,7 +561,7 @@ def test_every_route_has_a_rule_and_every_rule_a_route():
     assert routes(application()) == set(ROUTES)
 
 
-@pytest.mark.parametrize("route", [route for route in ROUTES if ROUTES[route] is not SET_UP_LINK])
+@pytest.mark.parametrize("route", [route for route in ROUTES if ROUTES[route].callers])
 def test_a_route_keeps_its_rule(server, route):
     check(server, route, ROUTES[route])
 

@@ -43,7 +43,7 @@ async def begin(request: Request, store: OpenStore) -> Response:
 @router.get("/index.php/login/v2/flow/{ticket}", include_in_schema=False)
 async def show(ticket: str, store: OpenStore) -> Response:
     """The app asks its user to sign in first, and keeps the fragment meanwhile."""
-    page = f"{store.settings.base_path}/#/connect?ticket={quote(ticket, safe='')}"
+    page = f"{store.settings.base_path}/#connect?ticket={quote(ticket, safe='')}"
     return RedirectResponse(page, 303)
 
 
