@@ -8,6 +8,7 @@ from pathlib import Path
 from bench import (
     ciphers,
     crowds,
+    drive,
     folders,
     growth,
     latency,
@@ -26,6 +27,7 @@ from bench.report import HEADING, MissingPeerError, Row
 _PARTS: dict[str, Callable[[argparse.Namespace], Iterator[Row]]] = {
     "transfers": lambda o: transfers.run(o.rounds, o.tmpfs, o.disk),
     "small": lambda o: small.run(o.rounds, o.tmpfs, o.disk),
+    "drive": lambda o: drive.run(o.rounds, o.tmpfs),
     "latency": lambda o: latency.run(o.rounds, o.tmpfs),
     "crowds": lambda o: crowds.run(o.tmpfs),
     "growth": lambda o: growth.run(o.rounds, o.tmpfs),

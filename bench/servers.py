@@ -81,9 +81,10 @@ def strongroom(folder: Path, token: str | None = None, workers: int = 1) -> Iter
         yield Server(pid, f"{root}/api/v1/files", curl, lambda *_: lines, trash, query)
 
 
-def set_up(folder: Path, account: str = ACCOUNT) -> str:
+def set_up(folder: Path, account: str = ACCOUNT, *, is_admin: bool = False) -> str:
     """Add an account with a quota, to a new store if there is none, and give its token."""
     add = _command(folder, "user", "add", account, "--password-stdin", "--quota", "1TiB")
+    add += ["--admin"] * is_admin
     subprocess.run(add, input=secrets.token_hex(), text=True, check=True, capture_output=True)
     return subprocess.check_output(_command(folder, "token", "create", account), text=True).strip()
 

@@ -21,7 +21,7 @@ _SETTLE_SECONDS = 2
 """Servers delete in the background, which must not run into another's turn."""
 
 
-class _Run(NamedTuple):
+class Run(NamedTuple):
     megabytes: float
     cpu_seconds: float
 
@@ -46,10 +46,13 @@ def random_file(path: Path, size: int) -> Path:
     return path
 
 
-def _compare(medium: str, three: dict[str, Server], source: Path, rounds: int) -> Iterator[Row]:
+def measure(
+    named: dict[str, Server], source: Path, rounds: int
+) -> Iterator[tuple[str, dict[str, list[Run]]]]:
+    """For PUT and then GET, each server's runs. As many streams as make 1 GiB move the file."""
     streams = GIB // source.stat().st_size
     kept = [f"kept-{number}" for number in range(streams)]
-    for server in three.values():
+    for server in named.values():
         _put(server, source, kept)
         for name in kept:
             copy = source.with_name("copy")
@@ -57,14 +60,19 @@ def _compare(medium: str, three: dict[str, Server], source: Path, rounds: int) -
             if not filecmp.cmp(source, copy, shallow=False):
                 raise RuntimeError(f"{server.files} gave back other bytes.")
             copy.unlink()
-    works: dict[str, Callable[[Server], _Run]] = {
+    works: dict[str, Callable[[Server], Run]] = {
         "PUT": partial(_put_anew, source, streams),
         "GET": partial(_get, kept),
     }
     for method, work in works.items():
-        runs = {name: partial(work, server) for name, server in three.items()}
+        runs = {name: partial(work, server) for name, server in named.items()}
         in_turns(runs, _WARM_UP_ROUNDS)
-        results = in_turns(runs, rounds)
+        yield method, in_turns(runs, rounds)
+
+
+def _compare(medium: str, three: dict[str, Server], source: Path, rounds: int) -> Iterator[Row]:
+    streams = GIB // source.stat().st_size
+    for method, results in measure(three, source, rounds):
         speeds, seconds = (
             {name: [each[field] for each in results[name]] for name in three} for field in (0, 1)
         )
@@ -79,11 +87,11 @@ def _compare(medium: str, three: dict[str, Server], source: Path, rounds: int) -
             yield against_peers(f"{method}: the server's CPU", seconds, "s/GiB", most, at_most=True)
 
 
-def _put(server: Server, source: Path, names: list[str]) -> _Run:
+def _put(server: Server, source: Path, names: list[str]) -> Run:
     return _timed(server, [["-T", str(source), f"{server.files}/{name}"] for name in names])
 
 
-def _put_anew(source: Path, streams: int, server: Server) -> _Run:
+def _put_anew(source: Path, streams: int, server: Server) -> Run:
     names = [f"passing-{number}" for number in range(streams)]
     warm_free_memory(source.with_name("ballast"), GIB)
     result = _put(server, source, names)
@@ -105,15 +113,15 @@ def warm_free_memory(ballast: Path, size: int) -> None:
     ballast.unlink()
 
 
-def _get(names: list[str], server: Server) -> _Run:
+def _get(names: list[str], server: Server) -> Run:
     return _timed(server, [[f"{server.files}/{name}"] for name in names])
 
 
-def _timed(server: Server, transfers: list[list[str]]) -> _Run:
+def _timed(server: Server, transfers: list[list[str]]) -> Run:
     """One curl moves 1 GiB in all. A PUT ends with its reply, which comes after the syncs."""
     command = [*server.curl, "--no-progress-meter", "--parallel", "--parallel-immediate"]
     for transfer in transfers:
         command += ["-o", os.devnull, *transfer]
     cpu_before, began = server.cpu_seconds(), time.perf_counter()
     subprocess.run([*command, "--fail-early"], check=True)
-    return _Run(GIB / (time.perf_counter() - began) / 1e6, server.cpu_seconds() - cpu_before)
+    return Run(GIB / (time.perf_counter() - began) / 1e6, server.cpu_seconds() - cpu_before)

@@ -99,7 +99,7 @@ class Item(BaseModel):
     legacy: bool = False
     crc32: str | None = Field(None, description="Of a file, in 8 hex digits. Not through a link.")
     digests: dict[str, str] | None = Field(
-        None, description="The verified digests that the file's sender gave, in base64."
+        None, description="The digests that the server has verified or worked out, in base64."
     )
     lock: LockInfo | None = Field(None, description="Not through a link.")
 
