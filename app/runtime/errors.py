@@ -232,7 +232,7 @@ class DiskFullError(StrongroomError):
 
 
 class PropertiesTooLargeError(StrongroomError):
-    status, code = 507, "limit_exceeded"
+    status, code = 507, "properties_too_large"
 
 
 class QuotaError(StrongroomError):
