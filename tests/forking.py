@@ -5,6 +5,7 @@ That saves over a second each. A command can also be killed at its n-th step: se
 
 import atexit
 import functools
+import gc
 import importlib
 import json
 import os
@@ -20,6 +21,15 @@ import traceback
 from pathlib import Path
 
 _sending = threading.Lock()
+_IMPORTED_LATE = (
+    "alembic.command",
+    "alembic.config",
+    "httpx",
+    "sqlalchemy.dialects.postgresql",
+    "sqlalchemy.dialects.sqlite",
+    "uvicorn",
+    "uvloop",
+)
 
 
 @functools.cache
@@ -68,14 +78,50 @@ class Forked:
         return int(self._line.recv(12, socket.MSG_WAITALL))
 
 
-def _serve(requests):
+def _import_everything():
     import app
 
     for module in pkgutil.walk_packages(app.__path__, "app."):
         if module.name != "app.__main__":
             importlib.import_module(module.name)
-    for name in ("alembic.command", "uvicorn", "uvloop", "sqlalchemy.dialects.postgresql", "httpx"):
+    for name in _IMPORTED_LATE:
         importlib.import_module(name)
+
+
+def _read_signatures():
+    """Have Typer and FastAPI analyse each command and route now, and remember the results.
+
+    The results depend on the code alone, and working them out is half of a server's start.
+    """
+    import typer.main
+    from fastapi import routing
+
+    from app.application import create_app
+    from app.cli.main import cli
+    from app.monitoring.shared_metrics import MetricsMemory
+    from app.runtime.settings import Settings
+
+    typer.main.get_command = functools.cache(typer.main.get_command)
+    typer.main.get_command(cli)
+
+    routing.create_model_field = functools.cache(routing.create_model_field)
+    analyse = functools.cache(routing._build_dependant_with_parameterless_dependencies)
+    routing._build_dependant_with_parameterless_dependencies = lambda dependencies, **route: (
+        analyse(dependencies=tuple(dependencies), **route)
+    )
+    memory = MetricsMemory.for_workers(1)
+    application = create_app(Settings.model_construct(), memory)._app
+    list(routing.iter_route_contexts(application.routes))
+    os.close(memory.descriptor)
+
+
+def _serve(requests):
+    gc.disable()
+    _import_everything()
+    _read_signatures()
+    gc.collect()
+    gc.freeze()  # Else a fork's collections walk all of this, and so copy its pages.
+    gc.enable()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while descriptors := socket.recv_fds(requests, 1, 4)[1]:
         if not os.fork():
