@@ -47,6 +47,7 @@ def test_the_set_up_link_works_once(site):
     assert site.start().output().count("/setup?token=") == 2
 
 
+@pytest.mark.once
 def test_a_session_needs_its_csrf_token_for_every_change(api, browser, shared_site):
     api.store("f")
     reply = sign_in(browser, api.name.upper())
@@ -70,6 +71,7 @@ def test_a_session_needs_its_csrf_token_for_every_change(api, browser, shared_si
     assert browser.get("account", headers=stolen).status_code == 401
 
 
+@pytest.mark.once
 def test_another_site_cannot_sign_a_browser_in(api, browser):
     reply = sign_in(browser, api.name, headers={"Sec-Fetch-Site": "cross-site"})
     assert problem(reply) == (403, "csrf_failed")
@@ -115,6 +117,7 @@ def test_sessions_are_listed_and_ended_by_their_owner(api, shared_site):
         assert (other.get("account").status_code, laptop.get("account").status_code) == (401, 200)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("user_agent", "label"),
     [

@@ -81,6 +81,7 @@ def test_python_reads_every_name_and_size(sample):
         assert info.compress_type == zipfile.ZIP_STORED
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("unpacker", UNPACKERS)
 def test_other_programs_unpack_it(sample, unpacker, tmp_path):
     files, data = sample
@@ -125,6 +126,7 @@ def test_modification_times_are_kept(api, tmp_path, unpacker, years):
     }
 
 
+@pytest.mark.once
 def test_readers_of_the_old_time_field_get_the_nearest_it_holds(api):
     for year in ("1601", "2021", "9998"):
         api.store(year, modified_at=f"{year}-03-04T05:06:08Z")
@@ -136,6 +138,7 @@ def test_readers_of_the_old_time_field_get_the_nearest_it_holds(api):
     ]
 
 
+@pytest.mark.once
 def test_names_are_harmless_on_windows_and_stay_apart(api):
     plain = {"..\\x": "..%5Cx", "C:": "C%3A", "a.txt:s": "a.txt%3As", ".. ": "..%20", "a.": "a%2E"}
     plain |= {"nul": "%6Eul", "COM1.txt": "%43OM1.txt", "console": "console", "a%5Cb": "a%5Cb"}
@@ -172,6 +175,7 @@ def test_only_a_folder_of_ones_own_can_be_had(api, shared_site):
         assert problem(stranger.get("archives/top")) == (401, "unauthenticated")
 
 
+@pytest.mark.once
 def test_head_gives_the_same_headers(api):
     api.store("я/a")
     head, get = api.head("archives/я"), api.get("archives/я")

@@ -67,6 +67,7 @@ def test_bad_input_gets_one_clear_line_and_makes_nothing(site, command, settings
     assert not site.key.exists()
 
 
+@pytest.mark.once
 def test_bench_prints_json(site):
     result = site.run("bench", "--device", "reference", "--cipher", "seal", "--json", "--seconds=0")
     [row] = json.loads(result.stdout)
@@ -75,6 +76,7 @@ def test_bench_prints_json(site):
     assert row["open_mb_per_s"] > 0
 
 
+@pytest.mark.once
 def test_a_logged_exception_does_not_quote_its_data():
     name = "".join(reversed("txt.terces"))
     try:

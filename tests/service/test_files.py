@@ -54,6 +54,7 @@ def test_awkward_names_stay_exact(api):
         assert message["Content-Disposition"].params["filename"] == name
 
 
+@pytest.mark.once
 def test_a_stray_percent_sign_is_part_of_the_name(api):
     with api.raw("PUT files/9%h", "Content-Length: 1", body=b"x") as connection:
         assert connection.status() == 201
@@ -134,6 +135,7 @@ def test_each_route_takes_only_its_own_type_of_item(api):
     assert api.fetch("d/f") == b"x"
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("query", "refusal"),
     [
@@ -152,6 +154,7 @@ def test_bad_choices_are_refused(api, query, refusal):
     assert api.fetch("f", device="cpu") == b"old"
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     "header", [digest(b"hello"), digest(b"hello", "sha-512"), f"md5=:AA==:, {digest(b'hello')}"]
 )
@@ -177,6 +180,7 @@ def test_a_body_that_is_not_the_file_leaves_the_old_version(api, shared_site, he
     assert shared_site.objects() <= before
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("name", ["a.html", "a.svg", "a.xml", "a.xhtml", "a.js", "a"])
 @pytest.mark.parametrize("headers", [{}, {"Range": "bytes=0-"}])
 def test_no_download_can_run_as_a_page(api, name, headers):
@@ -188,6 +192,7 @@ def test_no_download_can_run_as_a_page(api, name, headers):
     assert "sandbox" in reply.headers["content-security-policy"]
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     "route",
     ["files/f.png", "files/none", "folders/", "versions/f.png", "devices", "account", "trash"]
@@ -201,6 +206,7 @@ def test_head_answers_as_get_does(api, route):
     assert {**head.headers, **varying} == {**get.headers, **varying}
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     "how",
     [

@@ -75,6 +75,7 @@ def test_a_bad_form_stores_none_of_its_files(api, shared_site, rest, headers, co
     assert shared_site.objects() <= before
 
 
+@pytest.mark.once
 def test_what_is_no_form_of_files_is_refused(api):
     assert problem(api.post("folders/", content=b"x")) == (415, "unsupported_media_type")
     unused_input = part("", b"") + b"--B--"
@@ -105,6 +106,7 @@ def test_a_move_takes_overwrite_and_a_restore_takes_a_path(api):
     assert (api.fetch("b"), api.fetch("c")) == (b"A", b"B")
 
 
+@pytest.mark.once
 def test_bad_json_gets_a_clear_error(api):
     json_type = {"Content-Type": "application/json"}
     for body in (b"{", b"[]", b'{"from": "a"}', b'{"from": "a", "to": "b", "overwite": true}'):

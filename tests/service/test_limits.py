@@ -66,6 +66,7 @@ def test_a_large_body_may_come_in_fits_with_the_next_request_behind_it(api):
     assert api.fetch("f") == content
 
 
+@pytest.mark.once
 def test_a_connection_outlives_a_large_body_that_was_refused(api):
     size = 20 * MIB
     with api.raw("PUT files/..", f"Content-Length: {size}", body=bytes(size)) as connection:
@@ -75,6 +76,7 @@ def test_a_connection_outlives_a_large_body_that_was_refused(api):
         assert connection.status() == 200
 
 
+@pytest.mark.once
 def test_a_body_may_come_a_byte_at_a_time(api):
     content = noise(3000)
     api.put_file("f", (bytes([byte]) for byte in content)).raise_for_status()
@@ -105,6 +107,7 @@ def test_the_file_limit_holds_without_a_length(strict):
     assert strict.put_file("f", itertools.repeat(bytes(MIB), 30)).status_code == 201
 
 
+@pytest.mark.once
 def test_legacy_ciphers_can_be_forbidden(strict):
     assert problem(strict.put_file("f", params={"cipher": "seal"})) == (400, "cipher_forbidden")
 
@@ -117,6 +120,7 @@ def test_a_silent_body_is_given_up(strict, line):
     assert strict.names() == []
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("start", [b"", b"GET /healthz HTTP/1.1\r\nHost:"])
 def test_a_client_that_never_finishes_its_head_is_dropped(strict_site, start):
     with RawConnection(("127.0.0.1", strict_site.port)) as connection:
@@ -128,6 +132,7 @@ def test_a_client_that_never_finishes_its_head_is_dropped(strict_site, start):
 CHUNKED = b"PUT /api/v1/files/f HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n"
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("start", "repeated"),
     [
@@ -145,6 +150,7 @@ def test_what_would_pile_up_without_end_is_cut_off(shared_site, start, repeated)
             connection.sendall(repeated * (64 * MIB // len(repeated)))
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("encoding", "trailer", "status"),
     [("chunked", b"Content-Digest: sha-256=:AA==:\r\n", 400), ("gzip, chunked", b"", 415)],
@@ -259,6 +265,7 @@ def test_a_full_disk(site, small_disk):
     api.close()
 
 
+@pytest.mark.once
 def test_a_request_that_is_no_http_gets_a_problem_document_too(api):
     with api.raw("GET files/\x01") as connection:
         assert connection.status() == 400

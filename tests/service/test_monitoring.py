@@ -91,6 +91,7 @@ def test_metrics_are_not_for_strangers_or_plain_accounts(crew, shared_site, api)
         assert scrape(shared_site, admin.token)("workers") == 1
 
 
+@pytest.mark.once
 def test_labels_hold_nothing_that_a_client_chose(crew):
     for method, path in (("GET", "/canary"), ("PROPFIND", "/healthz"), ("GET", "/s/canary")):
         once(crew, method, path)
@@ -199,6 +200,7 @@ def test_every_line_of_a_request_is_json_and_carries_its_id(api, shared_site):
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:]{8}\.\d{3}Z", access["time"])
 
 
+@pytest.mark.once
 def test_a_given_id_is_taken_only_from_a_proxy_and_only_if_harmless(crew, shared_site, api):
     def id_for(site, given):
         headers = httpx.Headers({"X-Request-Id": given, "X-Forwarded-For": "192.0.2.7"})

@@ -22,6 +22,7 @@ def get_range(api, spec, **headers):
     return api.get_file("f", headers={"Range": f"bytes={spec}", **headers})
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("spec", "status", "content", "content_range"),
     [
@@ -110,6 +111,7 @@ def test_ranges_across_the_blobs_of_one_manifest(api, shared_site):
         assert get_range(api, f"{first}-{last}").content == content[first : last + 1]
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("headers", "status"),
     [

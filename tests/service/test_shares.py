@@ -153,6 +153,7 @@ def test_a_folder_link_reaches_nothing_outside_its_folder(api):
     assert problem(link.request("PUT", "/files/new", content=b"x")) == GONE
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("name", ["page.html", "image.svg", "bare"])
 def test_no_script_runs(api, name):
     api.store(name, b"<svg xmlns='http://www.w3.org/2000/svg'><script>alert(1)</script></svg>")
@@ -357,6 +358,7 @@ def test_a_limit_holds_under_parallel_requests_to_several_workers(proxied):
         assert link.listed()["downloads"] == 3
 
 
+@pytest.mark.once
 def test_addresses_and_cookies_suit_a_proxy(proxied):
     with proxied.new_client() as api:
         api.store("a")

@@ -26,6 +26,7 @@ def blobs(site, reply):
     return list(site.objects(f"blobs/{version[:2]}/{version}"))
 
 
+@pytest.mark.once
 def test_options_lists_the_extensions_to_anyone(shared_site):
     reply = shared_site.client().options("uploads")
     wanted = "creation creation-with-upload creation-defer-length termination expiration checksum"
@@ -219,6 +220,7 @@ def test_a_piece_cannot_bring_new_terms_or_a_checksum_in_a_trailer(api):
     assert (upload.offset(), api.names()) == (0, [])
 
 
+@pytest.mark.once
 def test_the_metadata_that_uppy_adds_is_accepted(api):
     added = {"name": "a.txt", "filename": "a.txt", "type": "text/plain", "filetype": "text/plain"}
     Tus(api, "f", 1, relativePath="null", **added).send(b"x", 1)
@@ -325,6 +327,7 @@ def test_no_name_or_content_of_an_unfinished_upload_is_in_the_clear(shared_site,
             assert not any(needle in stored for needle in needles), path
 
 
+@pytest.mark.once
 def test_tuspy_pauses_and_resumes(api):
     content = noise(5 * F + 1)
     client = TusClient(f"{api.base_url}uploads", headers={"Authorization": f"Bearer {api.token}"})
@@ -337,6 +340,7 @@ def test_tuspy_pauses_and_resumes(api):
     assert api.fetch("ü") == content
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     "extra",
     [

@@ -61,6 +61,7 @@ def test_a_server_applies_its_retention_settings(site):
     eventually(lambda: len(site.objects()) == api.used() == 2)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("ranged", [{}, {"Range": "bytes=0-3"}])
 def test_only_passive_types_are_shown_inline(api, ranged):
     shown = {}
