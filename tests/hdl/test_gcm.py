@@ -8,8 +8,15 @@ KEY_BITS = pytest.mark.parametrize("key_bits", [128, 256])
 UNROLLED = pytest.mark.parametrize("unrolled", [0, 1], ids=["folded", "unrolled"])
 
 
-@KEY_BITS
-@UNROLLED
+@pytest.mark.parametrize(
+    ("key_bits", "unrolled"),
+    [
+        pytest.param(256, 0, id="folded-256"),
+        pytest.param(128, 1, id="unrolled-128"),
+        pytest.param(128, 0, id="folded-128", marks=pytest.mark.long),
+        pytest.param(256, 1, id="unrolled-256", marks=pytest.mark.long),
+    ],
+)
 def test_gcm(key_bits, unrolled):
     simulate("aes_gcm", "gcm", KEY_BITS=key_bits, UNROLLED=unrolled, BLOCK_RAM=int(key_bits == 256))
 

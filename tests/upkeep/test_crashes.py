@@ -21,8 +21,9 @@ COMMANDS = {
 }
 
 
-def test_kills_at_random(site):
-    kills, seed = int(os.environ.get("KILLS", 30)), int(os.environ.get("SEED", 1))
+@pytest.mark.parametrize("kills", [10, pytest.param(30, marks=pytest.mark.long)])
+def test_kills_at_random(site, kills):
+    kills, seed = int(os.environ.get("KILLS", kills)), int(os.environ.get("SEED", 1))
     print(f"SEED={seed}")
     chance, upkeep, finished = random.Random(seed), Upkeep(site), 0
     site.settings |= {"max_old_versions": 2, "upload_hours": 0.02}
