@@ -1,3 +1,4 @@
+import re
 from urllib.parse import urlsplit
 
 import pytest
@@ -15,13 +16,24 @@ FLAGS = [
     # A name on the LAN, which the browser doesn't trust as it does localhost. No other resolves.
     "--host-resolver-rules=MAP nas.lan 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+# Each new window would load its address bar's pop-ups, which costs a second of CPU time.
+UNWANTED_FEATURES = ["WebUIOmniboxPopup", "WebUIOmniboxAimPopup"]
+
+
+def launch(playwright, path):
+    """Only the last --disable-features counts, so a first launch finds what Playwright's holds."""
+    with playwright.chromium.launch(executable_path=path, args=FLAGS) as plain:
+        command = plain.new_browser_cdp_session().send("SystemInfo.getInfo")["commandLine"]
+    features = ",".join(re.findall(r"--disable-features=(\S+)", command) + UNWANTED_FEATURES)
+    flags = [*FLAGS, f"--disable-features={features}"]
+    return playwright.chromium.launch(executable_path=path, args=flags)
 
 
 @pytest.fixture(scope="package")
 def chromium():
     path = program("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=FLAGS)
+        browser = launch(playwright, path)
         yield browser
         browser.close()
 
