@@ -13,9 +13,13 @@ KILLS := 1000
 CRASHES := tests/upkeep/test_crashes.py
 QUICK_TESTS := tests/fs tests/test_docs.py tests/surface/test_comparing.py tests/surface/test_documenting.py \
 	$(patsubst %,tests/library/test_%.py,damage faults policy records scheduler streams)
-SIDE_BY_SIDE := --numprocesses 2 --dist loadgroup
+BACKEND_TESTS := $(wildcard tests/dav) tests/fs tests/service tests/upkeep --ignore $(CRASHES)
+# Files run in their own order, so that each process starts Chromium once.
+SIDE_BY_SIDE := --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 export PATH := $(PATH):$(HOME)/.cargo/bin
+# Cargo compiles PyO3 again whenever this changes, and pip sets it only if it is unset.
+export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
 .PHONY: run check test test-long crash test-install lint lint-python docs bench gpu-check pin clean
 
@@ -30,7 +34,7 @@ test: $(VENV)/.package $(VENV)/.dev $(VENV)/.node $(VENV)/.parts
 	@if $(BIN)/python -c 'import offload._native' 2>/dev/null; then cargo test --quiet --release $(CRATE); \
 	else echo "Skipping the Rust tests: the native extension is not built."; fi
 	$(BIN)/pytest $(SIDE_BY_SIDE) $(ARGS)
-	$(if $(ARGS),,$(BIN)/pytest $(SIDE_BY_SIDE) --shared-backends tests/fs tests/service tests/upkeep --ignore $(CRASHES))
+	$(if $(ARGS),,$(BIN)/pytest $(SIDE_BY_SIDE) --shared-backends $(BACKEND_TESTS))
 
 # The rest: whole frames and every build on the board, huge zips and folders. Over an hour.
 test-long: $(VENV)/.package $(VENV)/.dev $(VENV)/.node $(VENV)/.parts
@@ -45,9 +49,10 @@ crash: $(VENV)/.package $(VENV)/.dev $(VENV)/.parts
 test-install: $(VENV)/.package $(VENV)/.dev
 	$(BIN)/pytest --numprocesses 2 -m install $(ARGS)
 
+# With --release, clippy reuses the C libraries and macros that the extension was built with.
 lint: lint-python lint-hdl
 	cargo fmt --check --manifest-path offload/native/Cargo.toml
-	cargo clippy --quiet --all-targets $(CRATE) -- -D warnings
+	cargo clippy --quiet --release --all-targets $(CRATE) -- -D warnings
 
 lint-python: $(VENV)/.package $(VENV)/.dev
 	$(BIN)/ruff check
@@ -103,10 +108,10 @@ $(VENV)/.node: tests/node/package.json $(VENV)/.run
 		--no-audit --no-fund --ignore-scripts) && touch $@; fi
 
 # Servers that the tests run against. Without micromamba, those tests use the PATH's, or skip.
-$(VENV)/.parts: $(VENV)/.run
+$(VENV)/.parts: $(VENV)/.run Makefile
 	@if command -v micromamba >/dev/null; then echo "Installing the test servers into build/parts ..."; \
 		micromamba create --quiet --yes --prefix "$(CURDIR)/build/parts" --channel conda-forge \
-		caddy docker-compose seaweedfs vault >/dev/null && touch $@; fi
+		caddy docker-compose rclone seaweedfs vault >/dev/null && touch $@; fi
 
 # Left unstamped while the extension is missing, so that the next run tries to build it again.
 $(VENV)/.package: $(VENV)/.run pyproject.toml $(NATIVE_SOURCES)
@@ -114,7 +119,7 @@ $(VENV)/.package: $(VENV)/.run pyproject.toml $(NATIVE_SOURCES)
 	@rm -f offload/_native*.so
 	@$(PIP) --verbose --verbose --no-deps --no-build-isolation --editable . >$(VENV)/build.log 2>&1 \
 		|| { cat $(VENV)/build.log; exit 1; }
-	@$(BIN)/python -m compileall -q -x target app offload
+	@$(BIN)/python -m compileall -q -x target app migrations offload
 	@if $(BIN)/python -c 'import offload._native' 2>/dev/null; then touch $@; else printf '%s\n' "" \
 		"The native extension was not built (see $(VENV)/build.log), so encryption will be slow." \
 		"It needs a C compiler and Rust 1.89 or later. This gets Rust; then run make again:" "" \

@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import settings
 
@@ -32,9 +34,15 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.hdl)
         # A file's tests share fixtures. Boards keep together, as they reuse each other's ptys.
         on_board = item.get_closest_marker("hdl") and item.path.parent.name != "hdl"
-        item.add_marker(pytest.mark.xdist_group("board" if on_board else item.path.stem))
+        file = f"{item.path.parent.name}.{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group("board" if on_board else file))
         if item.get_closest_marker("long"):
             item.add_marker(pytest.mark.timeout(3600))
+
+
+def pytest_collection_finish():
+    gc.collect()
+    gc.freeze()  # Else each full collection walks every module and every test.
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """The package, installed as a user would, does the main job on the native path."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -27,13 +28,31 @@ def git_url(_):
     return f"git+{CHECKOUT.as_uri()}"
 
 
+@pytest.fixture
+def _compiled_crates(tmp_path, monkeypatch):
+    """Start Cargo from what the checkout has compiled. It still checks every source file.
+
+    It gets a copy, or the last commit's extension could later pass for the working tree's.
+    """
+    compiled, target = CHECKOUT / "offload" / "native" / "target" / "release", tmp_path / "target"
+    if compiled.is_dir():
+        shutil.copytree(compiled, target / "release")
+    monkeypatch.setenv("CARGO_TARGET_DIR", str(target))
+    yield
+    shutil.rmtree(target, ignore_errors=True)
+
+
+@pytest.mark.usefixtures("_compiled_crates")
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_an_install_outside_the_checkout(source, site, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     programs = tmp_path / "env" / "bin"
-    subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", programs.parent], check=True)
+    pip = [sys.executable, "-m", "pip", "--python", programs / "python"]
     pins = CHECKOUT / "requirements" / "run.txt"
-    subprocess.run([programs / "pip", "install", "-q", "-c", pins, source(tmp_path)], check=True)
+    subprocess.run(
+        [*pip, "install", "-q", "--no-compile", "-c", pins, source(tmp_path)], check=True
+    )
 
     show = "from offload.devices.gpu import kernels; print(kernels.program(), end='')"
     assert subprocess.check_output([programs / "python", "-c", show], text=True) == program()
