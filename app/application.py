@@ -12,7 +12,7 @@ from starlette.types import ASGIApp
 
 from app.api import audit_trail
 from app.api.accounts import routes as accounts
-from app.api.accounts import security_routes
+from app.api.accounts import s3_key_routes, security_routes
 from app.api.admin import account_routes, audit_routes
 from app.api.admin import team_routes as teams
 from app.api.links import public_routes
@@ -35,6 +35,7 @@ from app.api.rest import (
     versions,
 )
 from app.api.rest import uploads as unfinished_routes
+from app.api.s3 import route as s3
 from app.api.tus import routes as uploads
 from app.api.webdav import routes as webdav
 from app.audit.recorder import Recorder
@@ -71,6 +72,7 @@ _FEATURES = (
     public_routes,
     accounts,
     security_routes,
+    s3_key_routes,
     teams,
     account_routes,
     audit_routes,
@@ -83,7 +85,16 @@ _FEATURES = (
 ROUTERS = (files.transfers, *(feature.router for feature in _FEATURES))
 DRIVES = (webdav.drive, nextcloud_files.drive)
 _UNCONDITIONAL = [
-    each.router for each in (shares, accounts, security_routes, teams, account_routes, login_routes)
+    each.router
+    for each in (
+        shares,
+        accounts,
+        security_routes,
+        teams,
+        account_routes,
+        login_routes,
+        s3_key_routes,
+    )
 ]
 
 
@@ -142,7 +153,8 @@ def create_app(settings: Settings, memory: MetricsMemory, ring: KeyRing | None =
         responses=problems.RESPONSES,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # It would record paths.
     )
-    app.router.routes[:0] = *files.transfers.routes, *DRIVES  # An included router is matched twice.
+    # These stand directly in the list, since an included router is matched twice.
+    app.router.routes[:0] = s3.signed, *files.transfers.routes, *DRIVES
     for router in ROUTERS[1:]:
         app.include_router(router, dependencies=[UNCONDITIONAL] if router in _UNCONDITIONAL else [])
     app.mount("/static", web.static_files)

@@ -41,6 +41,7 @@ class Actor(ABC):
     default_space_id: bytes
     home_id: bytes | None = None
     sees_checksums = True
+    is_s3_key = False
     renames_on_clash = False
     """Whether a file sent to a name that is taken gets another name."""
 

@@ -213,9 +213,10 @@ class SetRole(_Change):
         if db.scalar(both) is None:
             return
         this = (members.c.team_id == team_id) & (members.c.account_id == account_id)
+        kept = {"has_given_way": db.scalar(select(members.c.has_given_way).where(this))}
         db.execute(delete(members).where(this))
         if self.role is not None:
-            MEMBERS.insert(db, ring, team_id=team_id, account_id=account_id, role=self.role)
+            MEMBERS.insert(db, ring, team_id=team_id, account_id=account_id, role=self.role, **kept)
         if not may_write(self.role):
             theirs = (shares.c.owner_id == account_id) & (shares.c.space_id == team_id)
             if self.links_to is not None:

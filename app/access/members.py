@@ -3,7 +3,7 @@
 import re
 from typing import cast
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, select, update
 
 from app.access.rights import Role
 from app.db import names
@@ -59,6 +59,23 @@ def teams_of(db: Connection, ring: KeyRing, account_id: bytes) -> list[tuple[str
         if MEMBERS.has_valid_seal(ring, row)
     ]
     return sorted(found, key=lambda team: team[0].casefold())
+
+
+def note_vacated_name(db: Connection, ring: KeyRing, home_id: bytes, name: str) -> None:
+    """Keep a team from taking over, on its member's drives, the name that an item has just left.
+
+    A client that still sent files to that name would send them to the team.
+    """
+    team = select(teams.c.id).where(teams.c.name_hash == team_name_hash(ring, name))
+    if (team_id := db.scalar(team)) and team_name(db, ring, team_id) == name:
+        owner = select(accounts.c.id).where(accounts.c.home_id == home_id)
+        theirs = members.c.team_id == team_id, members.c.account_id.in_(owner)
+        db.execute(update(members).where(*theirs).values(has_given_way=True))
+
+
+def teams_that_gave_way(db: Connection, account_id: bytes) -> set[bytes]:
+    query = select(members.c.team_id).where(members.c.account_id == account_id)
+    return set(db.scalars(query.where(members.c.has_given_way)))
 
 
 def space_named(db: Connection, ring: KeyRing, name_or_id: str) -> bytes | None:

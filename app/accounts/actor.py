@@ -24,6 +24,7 @@ class AccountActor(Actor):
         self.credential_id = self._credential_id = credential.id
         self.home_id: bytes = account.home_id
         self.default_space_id = credential.space_id or account.home_id
+        self.is_s3_key = credential.kind == "s3"
         self._scope = credential.scope
 
     def mount(self, db: Connection, ring: KeyRing, space_id: bytes) -> Mount:

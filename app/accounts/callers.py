@@ -8,7 +8,7 @@ from typing import TypeVar
 from sqlalchemy import Connection
 
 from app.access import revocations
-from app.accounts import credentials, last_use
+from app.accounts import credentials
 from app.accounts.actor import AccountActor
 from app.accounts.credentials import Credential
 from app.accounts.records import Account
@@ -79,5 +79,4 @@ async def identify(store: Store, kind: credentials.Kind, secret: str) -> Caller 
     if found is None:
         return None
     credential, account = found
-    last_use.note(catalogue, credential)
     return Caller(account, credential)

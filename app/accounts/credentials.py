@@ -1,7 +1,8 @@
-"""API tokens and browser sessions. The catalogue holds only their hashes."""
+"""API tokens, S3 keys and browser sessions. They are found by the hashes of their secrets."""
 
 import hashlib
 import secrets
+import string
 from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, or_, select
@@ -19,7 +20,7 @@ from app.runtime.errors import ForbiddenError, NotFoundError, UnauthenticatedErr
 from app.runtime.ids import new_id
 from app.vault.keyring import KeyRing
 
-Kind = Literal["token", "session"]
+Kind = Literal["token", "session", "s3"]
 
 SESSION_SECONDS = 14 * 24 * 3600
 
@@ -69,7 +70,7 @@ _BY_SECRET = Statement(
 
 
 def digest(secret: str) -> bytes:
-    """The secrets are 256 random bits, so a fast hash is enough."""
+    """The secrets are over 200 random bits, so a fast hash is enough."""
     return hashlib.sha256(secret.encode()).digest()
 
 
@@ -86,14 +87,16 @@ def issue(
 ) -> tuple[Credential, str]:
     """Make a credential, and give its secret this once."""
     secret, moment = f"sr_{secrets.token_urlsafe(32)}", now()
+    if kind == "s3":  # As long as S3's own, and with nothing that a shell or a URL would mangle.
+        secret = "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(40))
     if kind == "session":
         expires_at = moment + SESSION_SECONDS * SECOND
     last_used_at = moment if kind == "session" else None
     made = Credential(new_id(), kind, label, moment, expires_at, last_used_at, parent_id, *scope)
     db.execute(delete(credentials).where(credentials.c.expires_at <= moment))
-    CREDENTIALS.insert(
-        db, ring, account_id=account_id, secret_hash=digest(secret), **made._asdict()
-    )
+    sealed = ring.envelopes.seal("s3", made.id, secret.encode()) if kind == "s3" else None
+    secret_columns = {"secret_hash": digest(secret), "sealed_secret": sealed}
+    CREDENTIALS.insert(db, ring, account_id=account_id, **secret_columns, **made._asdict())
     return made, secret
 
 
@@ -137,7 +140,7 @@ def revoke(
         credentials.c.kind == kind,
     )
     if db.scalar(query) is None:
-        raise NotFoundError(f"There is no such {kind}.")
+        raise NotFoundError(f"There is no such {'key' if kind == 's3' else kind}.")
     revocations.apply_and_record(db, ring, EndCredential(id=credential_id))
 
 
@@ -156,7 +159,7 @@ def end_all(
     keep_tokens: bool = False,
     sparing: bytes = b"",
 ) -> None:
-    kinds = ("session",) if keep_tokens else ("session", "token")
+    kinds = ("session",) if keep_tokens else ("session", "token", "s3")
     revocations.apply_and_record(
         db, ring, EndCredentials(account_id=account_id, kinds=kinds, sparing=sparing)
     )

@@ -34,7 +34,8 @@ def revoke_all(
     The session and the client that ask are spared, so that the owner is not shut out too.
     """
     sessions = sum(each.id != session_id for each in credentials.live(db, account_id, "session"))
-    tokens, owned_links = len(credentials.live(db, account_id, "token")), 0
+    tokens = len(credentials.live(db, account_id, "token") + credentials.live(db, account_id, "s3"))
+    owned_links = 0
     credentials.end_all(db, ring, account_id, sparing=session_id)
     known_clients.forget(db, account_id, sparing=client_marks)
     if links:

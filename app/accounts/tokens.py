@@ -1,4 +1,4 @@
-"""Makes, lists and revokes API tokens."""
+"""Makes, lists and revokes API tokens and S3 keys."""
 
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ class TokenRequest(NamedTuple):
     """A team's name or id, or the home's id."""
     path: str | None
     expires_at: int | None = None
+    kind: credentials.Kind = "token"
 
 
 class Token(NamedTuple):
@@ -32,7 +33,9 @@ class Token(NamedTuple):
 
     def summary(self) -> str:
         """Its id and any limits, for the audit log."""
-        parts = [f"token {self.credential.id.hex()}"]
+        parts = [
+            f"{'S3 key' if self.credential.kind == 's3' else 'token'} {self.credential.id.hex()}"
+        ]
         if self.credential.rights != "full":
             parts.append(f"rights {self.credential.rights}")
         if self.credential.space_id is not None:
@@ -82,13 +85,23 @@ async def visible_to(store: Store, caller: Caller) -> list[Token]:
     return await store.catalogue.read(read)
 
 
-async def revoke(store: Store, caller: Caller, token_id: bytes) -> None:
+async def s3_keys(store: Store, caller: Caller) -> list[Token]:
+    def read(db: Connection) -> list[Token]:
+        live = credentials.live(db, caller.account.id, "s3")
+        return [_with_path(db, store.vault.ring, caller.account, each) for each in live]
+
+    return await store.catalogue.read(read)
+
+
+async def revoke(
+    store: Store, caller: Caller, token_id: bytes, kind: credentials.Kind = "token"
+) -> None:
     """Any token may revoke itself, so that any program can log out."""
     if token_id != caller.credential.id:
         caller.require_account_rights(to_change=True)
 
     def end(db: Connection) -> None:
-        credentials.revoke(db, store.vault.ring, caller.account.id, "token", token_id)
+        credentials.revoke(db, store.vault.ring, caller.account.id, kind, token_id)
 
     await caller.change(store, end)
 
@@ -112,7 +125,7 @@ def _issue(
         db,
         ring,
         account.id,
-        "token",
+        wanted.kind,
         wanted.label,
         expires_at=wanted.expires_at,
         scope=token_scopes.resolve(db, ring, account, wanted.rights, wanted.space, wanted.path),

@@ -27,6 +27,9 @@ _DRIVE = {
 _ROUTES = {
     "/dav": _DRIVE,
     "/remote.php": _DRIVE,
+    "/{bucket}": {
+        f"{method} /{{key}}": REFUSALS_ONLY for method in ("GET", "PUT", "POST", "DELETE")
+    },
     "/ocs/v{version}.php": {
         "GET /cloud/capabilities": REFUSALS_ONLY,
         "GET /cloud/user": REFUSALS_ONLY,
@@ -83,6 +86,9 @@ _ROUTES = {
         "GET /tokens": REFUSALS_ONLY,
         "POST /tokens": "token.create",
         "DELETE /tokens/{token_id}": "token.revoke",
+        "GET /s3-keys": REFUSALS_ONLY,
+        "POST /s3-keys": "token.create",
+        "DELETE /s3-keys/{key_id}": "token.revoke",
         "GET /device-logins/{ticket}": REFUSALS_ONLY,
         "POST /device-logins/{ticket}": "token.approve",
         "GET /account": REFUSALS_ONLY,

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import Depends, Request, Response
 from fastapi.security import HTTPBearer
 
-from app.accounts import callers, credentials
+from app.accounts import callers, credentials, last_use
 from app.accounts.callers import Caller as Caller
 from app.api.audit_trail import note
 from app.http import rechecks
@@ -71,13 +71,19 @@ class _Authenticate(HTTPBearer):
 
 
 async def identify(request: Request, kind: credentials.Kind, secret: str) -> Caller | None:
-    store = store_of(request)
-    if (caller := await callers.identify(store, kind, secret)) is not None:
-        request.scope[ACCOUNT] = caller.account.id
-        note(account=caller.account.name, credential_id=caller.credential.id)
-        note(credential_name=caller.credential.label or None if kind == "token" else None)
-        rechecks.add(request, partial(caller.recheck, store))
+    if (caller := await callers.identify(store_of(request), kind, secret)) is not None:
+        admit(request, caller)
     return caller
+
+
+def admit(request: Request, caller: Caller) -> None:
+    """Name a proven caller in the logs, and have a long transfer stop when its access ends."""
+    store, credential = store_of(request), caller.credential
+    last_use.note(store.catalogue, credential)
+    request.scope[ACCOUNT] = caller.account.id
+    note(account=caller.account.name, credential_id=credential.id)
+    note(credential_name=credential.label or None if credential.kind != "session" else None)
+    rechecks.add(request, partial(caller.recheck, store))
 
 
 async def refuse_other_sites(request: Request) -> None:

@@ -1,4 +1,4 @@
-"""`strongroom user` and `strongroom token`. Both work beside a running server."""
+"""The commands `user`, `token` and `s3-key`. All work beside a running server."""
 
 import sys
 from typing import Annotated
@@ -13,6 +13,7 @@ from app.runtime.sizes import parse_size
 
 user = typer.Typer(help="Manage accounts.", no_args_is_help=True)
 token = typer.Typer(help="Manage API tokens.", no_args_is_help=True)
+s3_key = typer.Typer(help="Manage the keys of S3 clients.", no_args_is_help=True)
 
 PasswordStdin = Annotated[
     bool, flag("password-stdin", "Read the password from standard input, instead of asking.")
@@ -138,6 +139,65 @@ def create_token(
         made, secret = tokens.create_as_operator(store, name, wanted)
         record_command(store, "token.create", f"{name}: {made.summary()}")
         show(secret)
+
+
+@s3_key.command("create")
+def create_s3_key(
+    name: str,
+    label: Annotated[str, typer.Option(help="What it is for.")] = "command line",
+    rights: Annotated[TokenRights, typer.Option(help="What the key may do.")] = "write",
+    space: Annotated[str | None, typer.Option(help="Give it a team, by name or id.")] = None,
+    path: Annotated[str | None, typer.Option(help="Limit it to an existing folder.")] = None,
+    data: Data = None,
+    master_key_file: MasterKeyFile = None,
+) -> None:
+    """Make an S3 key for the account NAME, and print it as two environment variables."""
+    from app.accounts import s3_keys, tokens
+    from app.audit.rows import record_command
+    from app.maintenance.startup import open_store
+
+    if len(label) > 100 or not label.isprintable():
+        raise InvalidRequestError("--label is one line of at most 100 characters.")
+    settings = load_settings(data=data, master_key_file=master_key_file)
+    wanted = tokens.TokenRequest(label, rights, space, path, kind="s3")
+    with streams.printing() as show, open_store(settings) as store:
+        made, secret = tokens.create_as_operator(store, name, wanted)
+        record_command(store, "token.create", f"{name}: {made.summary()}")
+        show(f"AWS_ACCESS_KEY_ID={s3_keys.access_key(made.credential.id)}")
+        show(f"AWS_SECRET_ACCESS_KEY={secret}")
+
+
+@s3_key.command("list")
+def list_s3_keys(name: str, data: Data = None, master_key_file: MasterKeyFile = None) -> None:
+    """List the S3 keys of the account NAME: the access key, the rights and the label."""
+    from app.accounts import credentials, records, s3_keys
+    from app.maintenance.startup import open_store
+
+    settings = load_settings(data=data, master_key_file=master_key_file)
+    with streams.printing() as show, open_store(settings) as store:
+        account = store.catalogue.read_now(lambda db: records.named(db, store.vault.ring, name))
+        for key in store.catalogue.read_now(lambda db: credentials.live(db, account.id, "s3")):
+            show(f"{s3_keys.access_key(key.id)}\t{key.rights}\t{key.label}")
+
+
+@s3_key.command("revoke")
+def revoke_s3_key(
+    name: str, access_key: str, data: Data = None, master_key_file: MasterKeyFile = None
+) -> None:
+    """End the S3 key ACCESS_KEY of the account NAME."""
+    from app.access import revocations
+    from app.accounts import credentials, records, s3_keys
+    from app.audit.rows import record_command
+    from app.maintenance.startup import open_store
+
+    key_id = s3_keys.id_of(access_key.strip().upper()) or b""
+    with open_store(load_settings(data=data, master_key_file=master_key_file)) as store:
+        ring = store.vault.ring
+        account = store.catalogue.read_now(lambda db: records.named(db, ring, name))
+        revocations.commit_now(
+            store, lambda db: credentials.revoke(db, ring, account.id, "s3", key_id)
+        )
+        record_command(store, "token.revoke", f"{name}: S3 key {key_id.hex()}")
 
 
 def _password(*, from_stdin: bool) -> str:

@@ -26,6 +26,7 @@ cli = typer.Typer(
 cli.command()(serve.serve)
 cli.add_typer(accounts.user, name="user")
 cli.add_typer(accounts.token, name="token")
+cli.add_typer(accounts.s3_key, name="s3-key")
 for command in (devices.devices, bench.bench, pairs.pairs, crypt.encrypt, crypt.decrypt):
     cli.command()(command)
 cli.command()(virtual_board.virtual_board)

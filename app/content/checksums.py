@@ -1,15 +1,15 @@
-"""A version's checksums. They tell of its content, so the catalogue holds them sealed."""
+"""A version's checksums and attributes. They tell of its content, so their row is sealed."""
 
 import asyncio
 import contextlib
 import json
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, update
 
-from app.db import versions
+from app.db.schema import versions as rows
 from app.db.versions import Version
 from app.runtime.errors import StrongroomError, UnavailableError
 from app.store.store import Store
@@ -24,13 +24,17 @@ class Checksums(NamedTuple):
     crc32: int
     digests: dict[str, str]
     """The verified digests that the sender gave, in base64, by their names in RFC 9530."""
+    attributes: dict[str, Any] | None = None
+    """What S3 keeps with an object, such as its ETag, metadata and tags."""
 
     @classmethod
     def of(cls, manifest: Manifest) -> Self:
-        return cls(manifest.crc32, manifest.contents.digests)
+        return cls(manifest.crc32, manifest.contents.digests, manifest.contents.attributes)
 
     def seal(self, ring: KeyRing, file_id: bytes, public_id: bytes) -> bytes:
-        text = json.dumps([f"{self.crc32:08x}", self.digests]).encode()
+        fields = [f"{self.crc32:08x}", self.digests, self.attributes]
+        text = json.dumps(fields if self.attributes else fields[:2]).encode()
+        text += b" " * (-len(text) % 64 if self.attributes else 0)
         return ring.envelopes.seal("checksums", file_id + public_id, text)
 
 
@@ -40,8 +44,8 @@ def unseal(ring: KeyRing, version: Version) -> Checksums | None:
         text = ring.envelopes.open("checksums", record_id, version.sealed_checksums or b"")
     except EnvelopeError:
         return None
-    crc32, digests = json.loads(text)[:2]
-    return Checksums(int(crc32, 16), digests)
+    crc32, *rest = json.loads(text)[:3]
+    return Checksums(int(crc32, 16), *rest)
 
 
 async def from_manifests(store: Store, wanted: Sequence[Version]) -> dict[bytes, Checksums]:
@@ -72,6 +76,10 @@ def _read(store: Store, wanted: Sequence[Version]) -> list[tuple[Version, Checks
 
 
 def _keep(store: Store, found: list[tuple[Version, Checksums]], db: Connection) -> None:
+    """Unless another request has written the row since, which may know more."""
     for version, checksums in found:
         sealed = checksums.seal(store.vault.ring, version.file_id, version.public_id)
-        versions.CHANGE.run(db, version=version.id, sealed_checksums=sealed)
+        unchanged = rows.c.sealed_checksums.is_not_distinct_from(version.sealed_checksums)
+        db.execute(
+            update(rows).where(rows.c.id == version.id, unchanged).values(sealed_checksums=sealed)
+        )

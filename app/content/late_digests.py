@@ -80,6 +80,6 @@ class LateDigests:
         ring = self._store.vault.ring
         if (listed := versions.with_same_content(db, version)) is not None:
             known = checksums.unseal(ring, listed) or found
-            merged = found._replace(digests=known.digests | found.digests)
+            merged = known._replace(digests=known.digests | found.digests)
             sealed = merged.seal(ring, listed.file_id, listed.public_id)
             versions.CHANGE.run(db, version=listed.id, sealed_checksums=sealed)

@@ -11,7 +11,9 @@ log = logging.getLogger(__name__)
 _PADDED_TO = 32
 
 
-def seal(ring: KeyRing, purpose: Literal["name", "path"], node_id: bytes, text: str) -> bytes:
+def seal(
+    ring: KeyRing, purpose: Literal["name", "path", "spelling"], node_id: bytes, text: str
+) -> bytes:
     data = text.encode()
     return ring.envelopes.seal(purpose, node_id, data + bytes(-len(data) % _PADDED_TO))
 

@@ -110,10 +110,11 @@ members = Table(
     Column("team_id", LargeBinary, ForeignKey("teams.id"), primary_key=True),
     Column("account_id", LargeBinary, ForeignKey("accounts.id"), primary_key=True, index=True),
     Column("role", String, nullable=False),
+    Column("has_given_way", Boolean),  # The member's home has had an item of the team's name.
     Column("seal", LargeBinary),
 )
 
-# API tokens and browser sessions.
+# API tokens, S3 keys and browser sessions.
 credentials = Table(
     "credentials",
     metadata,
@@ -129,6 +130,7 @@ credentials = Table(
     Column("space_id", LargeBinary),  # With `folder_id`, the place that a token is limited to.
     Column("folder_id", LargeBinary),
     Column("parent_id", LargeBinary),  # The token that made it, if one did.
+    Column("sealed_secret", LargeBinary),  # An S3 key's.
     Column("seal", LargeBinary),
 )
 
@@ -175,6 +177,8 @@ nodes = Table(
     Column("place_mac", LargeBinary),  # See `placement`.
     _count("size"),  # A folder's totals, over the current versions of all the files under it.
     _count("files"),
+    Column("s3_role", String),  # See `app.fs.object_keys`, also for the spelling.
+    Column("sealed_spelling", LargeBinary),
 )
 
 # `id` is that of the manifest, and changes when the version is re-encrypted.
@@ -195,6 +199,7 @@ versions = Table(
     Column("fails_crc", Boolean),
     Column("first_id", LargeBinary),  # The id that users know it by, if that is not `id`.
     Column("sealed_checksums", LargeBinary),  # Null until they have been read from its manifest.
+    Column("is_s3_undo", Boolean),  # S3 replaced it, so it is kept for the time that S3's undo has.
 )
 
 trash = Table(
@@ -205,7 +210,8 @@ trash = Table(
     Column("sealed_path", LargeBinary, nullable=False),
     Column("deleted_at", BigInteger, nullable=False, index=True),
     Column("folder_id", LargeBinary),  # The folder that it was deleted from.
-    Column("state", String, index=True),  # "copying" or "purging" hides it from users.
+    Column("state", String, index=True),  # See `trash_records.Hidden`.
+    Column("is_s3_undo", Boolean),
     Index(None, "space_id", "deleted_at"),
 )
 

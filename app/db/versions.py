@@ -22,6 +22,8 @@ from app.db.statements import Statement
 
 ADD = Statement(insert(versions))
 CHANGE = Statement(update(versions).where(versions.c.id == bindparam("version")))
+CURRENT = {"replaced_at": None, "is_s3_undo": None}
+"""The columns of an old version that becomes the current one again."""
 
 
 @dataclass(frozen=True, slots=True)

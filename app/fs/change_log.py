@@ -16,6 +16,7 @@ from app.db.schema import changes, spaces
 from app.db.statements import Statement
 from app.fs.item import Item
 from app.fs.paths import TreePath
+from app.fs.tree import Tree
 from app.runtime.errors import CursorExpiredError
 from app.vault.envelope import EnvelopeError
 from app.vault.keyring import KeyRing
@@ -134,14 +135,7 @@ def in_row(ring: KeyRing, row: Row[*tuple[Any, ...]], root: Item) -> Iterator[Ch
     It raises if the root may have come from another space in this row, since what happened to it
     there is in that space's log.
     """
-    try:
-        text = ring.envelopes.open(
-            "change", record_id(row.space_id, row.made_at), row.sealed_changes
-        )
-    except EnvelopeError:
-        log.error("A row of the change log of space %s is damaged.", row.space_id.hex())
-        raise expired() from None
-    places, entries = json.loads(text)
+    places, entries = _open(ring, row)
     root_id = root.id.hex()
 
     def path_of(index: int | None) -> TreePath | None:
@@ -166,6 +160,45 @@ def in_row(ring: KeyRing, row: Row[*tuple[Any, ...]], root: Item) -> Iterator[Ch
             item_id = bytes.fromhex(places[entry.place][1])
             state = entry.etag, entry.size, entry.modified_at
             yield Change(kind, path, source, item_id, *state, row.made_at)
+
+
+def arrivals(tree: Tree, folder_id: bytes, after: int, most: int) -> list[bytes] | None:
+    """What has been put or renamed in the folder itself since then.
+
+    None if the log doesn't go back so far, or has over `most` changes since.
+    """
+    start = select(spaces.c.log_start).where(spaces.c.id == tree.space_id)
+    if tree.db.execute(start).scalar_one() > after:
+        return None
+    found, wanted, left = [], folder_id.hex(), most
+    later = select(changes).where(changes.c.space_id == tree.space_id).order_by(changes.c.made_at)
+    while rows := tree.db.execute(later.where(changes.c.made_at > after).limit(100)).all():
+        for row in rows:
+            try:
+                places, entries = _open(tree.ring, row)
+            except CursorExpiredError:
+                return None
+            if (left := left - len(entries)) < 0:
+                return None
+            for kind, place, *_ in entries:
+                parent, node_id, _ = places[place]
+                if (
+                    kind in ("created", "moved")
+                    and parent is not None
+                    and places[parent][1] == wanted
+                ):
+                    found.append(bytes.fromhex(node_id))
+        after = rows[-1].made_at
+    return found
+
+
+def _open(ring: KeyRing, row: Row[*tuple[Any, ...]]) -> Any:
+    try:
+        record = record_id(row.space_id, row.made_at)
+        return json.loads(ring.envelopes.open("change", record, row.sealed_changes))
+    except EnvelopeError:
+        log.error("A row of the change log of space %s is damaged.", row.space_id.hex())
+        raise expired() from None
 
 
 def expired() -> CursorExpiredError:

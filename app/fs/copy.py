@@ -87,6 +87,8 @@ class Copy:
         self._store = context.store
         self._transfer = transfer
         self._listing = _Listing()
+        self._properties: dict[bytes, properties.Properties] = {}
+        """Of the items in hand."""
 
     async def run(self) -> tuple[Item, Stored]:
         """Gives the source and its copy."""
@@ -145,7 +147,14 @@ class Copy:
     async def _each_step(self) -> AsyncIterator[list[Item]]:
         steps = self._steps()
         while step := await self._store.on_thread(next, steps, None):
+            await self._read_properties(step)
             yield step
+
+    async def _read_properties(self, items: list[Item]) -> None:
+        ids = [item.id for item in items]
+        self._properties = await self._origin.read(
+            lambda tree: properties.of_items(tree.db, tree.ring, ids)
+        )
 
     def _confirm(self, edit: Edit) -> None:
         """In each commit: the actor may still read the source, and the target's folder is right."""
@@ -168,9 +177,9 @@ class Copy:
 
         def copy_properties(edit: Edit, copy: Item, _: Item | None) -> None:
             edit.write_rows()
-            values = properties.of_item(edit.db, edit.ring, self._source.id)
-            properties.put(edit.db, edit.ring, copy.id, values)
+            properties.put(edit.db, edit.ring, copy.id, self._properties.get(self._source.id, {}))
 
+        await self._read_properties([self._source])
         async with Stage(self._context) as stage:
             add = partial(stage.add, self._target)
             if existing is not None and existing.is_folder:
@@ -181,6 +190,7 @@ class Copy:
 
     async def _stage(self, add: Callable[[Content], Any], file: Item) -> None:
         async with content_of(self._store, file) as content:
+            content.fields["properties"] = self._properties.get(file.id)
             await add(content)
 
     async def _merge(self, top: Item) -> Item:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from itertools import chain, count
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -88,15 +89,16 @@ class Drive:
         )
 
     def _mount_points(self, top: Tree) -> list[Place]:
-        """A team gives way to an item of its name, and to another team's own name."""
+        """A team gives way to an item of its name, and keeps its other name from then on."""
         others = set(self._actor.space_ids(top.db, top.ring)) - {top.space_id}
         teams = members.teams_of(top.db, top.ring, self._actor.id) if others else []
         taken, found = {name for name, _, _ in teams}, []
-        for own_name, team_id, _ in teams:
-            name, number = own_name, 0
-            while top.child(top.root, name) is not None or (number and name in taken):
-                number += 1
-                name = f"{own_name} (team{f' {number}' if number > 1 else ''})"
+        gave_way = members.teams_that_gave_way(top.db, self._actor.id) if teams else set()
+        for name, team_id, _ in teams:
+            if team_id in gave_way or top.child(top.root, name):
+                numbered = (f"{name} (team {number})" for number in count(2))
+                choices = chain([f"{name} (team)"], numbered)
+                name = next(c for c in choices if c not in taken and not top.child(top.root, c))
             taken.add(name)
             found.append(Place(self._open(top.db, team_id), (), (name,)))
         return found

@@ -14,7 +14,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
-from app.access import revocations
+from app.access import members, revocations
 from app.access.actors import Mount
 from app.access.changes import AccessChange, RestoreVersion
 from app.db import names, placement, spaces, totals, versions
@@ -52,6 +52,8 @@ class Edit(Tree):
         self.locks = LockTable(self, self.space)
         self.lock_holder: tuple[bytes, Collection[bytes]] | None = None
         """The actor, and the locks that it shows. Maintenance has none, and no lock stops it."""
+        self.is_s3 = False
+        """Whether what it replaces or deletes is kept only for the time that S3's undo has."""
         self._size = self._items = 0
         self._differences = defaultdict[bytes, Difference](Difference)
         self._new_folders: set[bytes] = set()
@@ -75,6 +77,9 @@ class Edit(Tree):
             self.space.check_room(self._size)
         if items > 0:
             self.space.check_items(self._items)
+
+    def has_made(self, folder: Item) -> bool:
+        return folder.id in self._new_folders
 
     def require_unlocked(self, item: Item) -> None:
         if self.lock_holder is not None:
@@ -134,7 +139,7 @@ class Edit(Tree):
         self.vacated_at = self.tick()
         restored = self._switch(file, version)
         self.write_rows()
-        versions.CHANGE.run(self.db, version=version.id, replaced_at=None)
+        versions.CHANGE.run(self.db, version=version.id, **versions.CURRENT)
         _CHANGE.run(self.db, node=file.id, moved_at=self.clock)
         self.revoke(RestoreVersion(at=self.clock, file_id=file.id, version_id=version.public_id))
         return self.reread(restored)
@@ -175,6 +180,8 @@ class Edit(Tree):
         if self.lock_holder is not None:
             # A lock is on the path, and doesn't go along.
             self.locks.remove(self.locks.require_within(item, *self.lock_holder))
+        if item.parent.id == self.space_id:
+            members.note_vacated_name(self.db, self.ring, self.space_id, item.name)
         self._before_move()
         mac = placement.mac_of(self.ring, item.id, self.space_id, item.parent.id)
         nowhere = {"parent_id": None, "name_hash": None, "sealed_name": None}
@@ -216,7 +223,7 @@ class Edit(Tree):
         _ADD.insert_all(self.db, self._new_nodes)
         versions.ADD.insert_all(self.db, self._new_versions)
         for old, new, moment in self._switched:
-            versions.CHANGE.run(self.db, version=old.id, replaced_at=moment)
+            versions.CHANGE.run(self.db, version=old.id, replaced_at=moment, is_s3_undo=self.is_s3)
             _CHANGE.run(self.db, node=new.file_id, version_id=new.id, modified_at=new.shown_time)
         self._new_nodes, self._new_versions, self._switched = [], [], []
 

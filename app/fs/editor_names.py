@@ -1,6 +1,6 @@
 """The names that editors and file managers give to their own files.
 
-The patterns are narrow on purpose: a file that matches may skip the trash. So `*.tmp`, `*.bak` and
+The patterns are narrow on purpose: what matches is kept only briefly. So `*.tmp`, `*.bak` and
 `*~` are not among the temporaries, since people keep files of their own under such names.
 """
 
@@ -12,7 +12,8 @@ from app.fs.paths import TreePath
 _TEMPORARY = re.compile(
     r"""
       ~\$.+ | \.~lock\..+\# | \.\#.+ | .+\.dwl2?       # Office, LibreOffice, Emacs, AutoCAD: in use
-    | \.?~WR[A-Z]\w{4}(\.tmp)? | [0-9A-F]{6,8}\.tmp    # Word and Excel
+    | \.?~WR[A-Z]\w{4}(\.tmp)?                        # Word
+    | (?=\d*[A-F])[0-9A-F]{8}\.tmp                     # Excel, but not a date
     | (ppt|ps)[0-9A-F]{3,4}\.tmp | lu\d\w{4,14}\.tmp   # PowerPoint, Photoshop and LibreOffice
     | \..+\.sw[opx] | 4913 | \..+\.kate-swp            # Vim and Kate
     | \.goutputstream-\w{6} | .+___jb_(tmp|old|bak)___ # GNOME and JetBrains

@@ -12,7 +12,9 @@ from app.db.versions import DETAILS
 from app.db.versions import Version as Version
 from app.fs.paths import TreePath
 
-_OWN = nodes.c["id", "modified_at", "moved_at", "size", "files", "revision"]
+_OWN = nodes.c[
+    "id", "modified_at", "moved_at", "size", "files", "revision", "s3_role", "sealed_spelling"
+]
 ITEMS = select(
     *_OWN,
     versions.c.id.label("version_id"),
@@ -54,6 +56,8 @@ class Item:
     files: int = 0
     """With `size`, a folder's total. A file counts itself."""
     revision: int = 0
+    s3_role: str | None = None
+    sealed_spelling: bytes | None = field(default=None, repr=False)
     is_root: bool = False
     checksums: Checksums | None = None
     locks: Sequence[Lock] = ()
@@ -63,14 +67,26 @@ class Item:
     @classmethod
     def from_row(cls, row: Sequence[Any], name: str, parent: "Item | None") -> Self:
         """Read a row of `ITEMS`."""
-        node_id, modified_at, moved_at, size, files, revision, version_id = row[:7]
+        node_id, modified_at, moved_at, size, files, revision, role, spelling, version_id = row[:9]
         version = None
         if version_id is not None:
-            version = Version(version_id, node_id, *row[7 : PLACE.start])
+            version = Version(version_id, node_id, *row[9 : PLACE.start])
             size, files = version.size, 1
         above = parent.moved_at if parent and not parent.is_root else 0
         moved_at = max(moved_at or 0, above)
-        return cls(node_id, name, parent, version, modified_at, moved_at, size, files, revision)
+        return cls(
+            node_id,
+            name,
+            parent,
+            version,
+            modified_at,
+            moved_at,
+            size,
+            files,
+            revision,
+            role,
+            spelling,
+        )
 
     @property
     def is_folder(self) -> bool:

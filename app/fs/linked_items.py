@@ -74,6 +74,12 @@ def has_token(tree: Tree, folder_id: bytes) -> bool:
     return tree.db.scalar(limited.limit(1)) is not None
 
 
+def is_in_use(tree: Tree, item: Item) -> bool:
+    """Whether a link or a token is tied to the item itself."""
+    link = tree.db.scalar(select(shares.c.id).where(shares.c.node_id == item.id).limit(1))
+    return link is not None or (item.is_folder and has_token(tree, item.id))
+
+
 def end_links(edit: Edit, node_ids: Collection[bytes]) -> None:
     for link_id in edit.db.scalars(select(shares.c.id).where(shares.c.node_id.in_(node_ids))).all():
         edit.revoke(EndLink(id=link_id))

@@ -58,7 +58,12 @@ class LockTable:
         above = start.union(
             select(start.c.id, nodes.c.parent_id).where(nodes.c.id == start.c.node_id)
         )
-        return self._read(item_locks.c.id.in_(select(above.c.id).where(above.c.node_id == item.id)))
+        inside = item_locks.c.id.in_(select(above.c.id).where(above.c.node_id == item.id))
+        return self._read(inside, with_owners=False)
+
+    def named(self, ids: Collection[bytes]) -> list[Lock]:
+        is_worth_asking = self._may_have_any and ids
+        return self._read(item_locks.c.id.in_(ids), with_owners=False) if is_worth_asking else []
 
     def show(self, items: Sequence[Item]) -> None:
         """Fill in `Item.locks`. A link's visitor is not told who works on a file."""
@@ -141,7 +146,7 @@ class LockTable:
             for lock in self._read(item_locks.c.node_id.in_(new)):
                 self._on[lock.node_id].append(lock)
 
-    def _read(self, which: ColumnElement[bool]) -> list[Lock]:
+    def _read(self, which: ColumnElement[bool], *, with_owners: bool = True) -> list[Lock]:
         rows = self._tree.db.execute(_LOCKS.where(which, item_locks.c.expires_at > now()))
         return [
             Lock(
@@ -151,7 +156,7 @@ class LockTable:
                 row.is_shared,
                 row.is_deep,
                 row.expires_at,
-                self._owner(row.id, row.sealed_owner),
+                self._owner(row.id, row.sealed_owner) if with_owners else "",
                 row.name,
             )
             for row in rows

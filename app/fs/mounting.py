@@ -13,6 +13,7 @@ from app.fs import upload_records
 from app.fs.context import Context, Report
 from app.fs.feed import Watcher
 from app.fs.filesystem import FileSystem
+from app.fs.key_index import KeyIndexCache
 from app.fs.name_index import NameIndexCache
 from app.runtime.errors import NotFoundError
 from app.store.store import Store
@@ -39,6 +40,7 @@ class FileSystems:
         self.store = store
         self.watcher = Watcher(store.catalogue)
         self.late_digests = LateDigests(store)
+        self.key_indexes = KeyIndexCache()
         self._report = report
         self._name_indexes = NameIndexCache()
 

@@ -5,9 +5,10 @@ is given at the end, and may be in another space than the one whose quota held t
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from app.access.actors import Actor, Allowance
 from app.access.rights import Right
@@ -18,17 +19,17 @@ from app.db.locks import InUseError, Lock
 from app.db.schema import uploads
 from app.fs import paths, staging
 from app.fs import upload_records as records
-from app.fs.context import Context
+from app.fs.context import Audited, Context
 from app.fs.edit import Edit
-from app.fs.staging import NewVersion, Stored, Target
+from app.fs.staging import NewVersion, Stored, Target, Then
 from app.fs.tree import Tree
 from app.fs.upload_records import Part, Plan, State
 from app.fs.uploads import Uploads, tidy
 from app.fs.writing import Content
+from app.runtime.clock import now
 from app.runtime.errors import (
     ConflictError,
     DigestMismatchError,
-    InvalidRequestError,
     TooLargeError,
 )
 from app.runtime.ids import new_id
@@ -41,31 +42,44 @@ MOST_PARTS = 10_000
 class Joining(NamedTuple):
     """What the sender says of the whole file."""
 
-    target: Target
-    size: int | None = None
-    digests: dict[str, str] = {}  # noqa: RUF012
+    parts: Sequence[Part]
+    """Those that it is made of, in order. The others are dropped."""
+    digests: dict[str, str]
+    """The parts are read, and checked against these."""
     modified_at: int | None = None
+    fields: Mapping[str, Any] = {}
+    """More of the manifest's."""
+    s3: dict[str, Any] | None = None
+    """What the finished upload's plan keeps."""
+
+
+Choose = Callable[[State, list[Part]], Joining]
 
 
 class MultipartUploads(Uploads):
-    async def begin_named(self, name: str, plan: Plan, size: int | None) -> None:
-        """`size` only lets a file that is too large be refused early."""
+    async def begin_parts(
+        self, plan: Plan, *, name: str = "", size: int = 0, target: Target | None = None
+    ) -> State:
+        """`size` and `target` only let an upload that is bound to fail be refused early."""
         context = self._context
 
-        def create(edit: Edit) -> None:
-            staging.check_size(self._store.settings, self._allowance(edit), size or 0, size or 0)
+        def create(edit: Edit) -> State:
+            staging.check_size(self._store.settings, self._allowance(edit), size, size)
+            if target is not None:
+                staging.preflight(context, target, edit)
             tied = {"root_id": edit.root.id, "credential_id": context.actor.credential_id}
             whole = plan.model_copy(update=tied | {"is_in_parts": True})
-            upload_id = id_of(self._store, context.actor, name)
-            records.create(edit, context.actor.id, whole, self._expiry(), upload_id)
+            upload_id = id_of(self._store, context.actor, name) if name else None
+            return records.create(edit, context.actor.id, whole, self._expiry(), upload_id)
 
         with context.auditing("upload.begin", plan.path):
-            await self._write(create)
+            paths.check_limits(plan.path, self._store.settings)
+            return await self._write(create)
 
     async def parts(self, upload_id: bytes) -> list[Part]:
         """Those that have come whole, by their numbers."""
         return await self._context.read_long(
-            lambda tree: records.parts(tree, self._load(upload_id, tree)), Right.ADD
+            lambda tree: records.parts(tree, self._load_unfinished(upload_id, tree)), Right.ADD
         )
 
     async def put_part(self, upload_id: bytes, number: int, name: str, content: Content) -> bool:
@@ -73,7 +87,7 @@ class MultipartUploads(Uploads):
         store = self._store
 
         def look(tree: Tree) -> tuple[State, Allowance, int]:
-            state, space = self._open(upload_id, operation, tree), tree.read_space()
+            state, space = self._load_unfinished(upload_id, tree, operation), tree.read_space()
             earlier = records.part(tree, state, number)
             if earlier is None and records.count_parts(tree, state) >= MOST_PARTS:
                 raise TooLargeError(f"An upload has at most {MOST_PARTS} parts. Send larger ones.")
@@ -91,7 +105,14 @@ class MultipartUploads(Uploads):
             try:
                 rest = await writer.pump(content.chunks, check_size)
                 written = await store.step(None, writer.size, partial(writer.finish, rest))
-                part = Part(blob=written.blob, devices=written.devices, number=number, name=name)
+                part = Part(
+                    blob=written.blob,
+                    devices=written.devices,
+                    number=number,
+                    name=name,
+                    digests=content.digests,
+                    written_at=now(),
+                )
                 may_have_row = True
                 replaced = await self._write(partial(self._replace, state, number, part))
             except BaseException as error:
@@ -110,23 +131,37 @@ class MultipartUploads(Uploads):
         await self._free(state, removed)
         return removed is not None
 
-    async def join(self, upload_id: bytes, into: Context, terms: Joining) -> Stored:
-        """Store the parts as a file, and end the upload. After a refusal it stays as it was."""
-        with into.auditing("file.write", terms.target.path) as operation:
-            paths.check_limits(terms.target.path, self._store.settings)
+    async def join(
+        self,
+        upload_id: bytes,
+        into: Context,
+        target: Target,
+        choose: Choose,
+        then: Then | None = None,
+    ) -> Stored:
+        """Store parts as a file, and end the upload. After a refusal it stays as it was."""
+        with into.auditing("file.write", target.path) as operation:
+            paths.check_limits(target.path, self._store.settings)
             while True:
-                version_id = (await self.get(upload_id)).version_id
+                begun = await self.get(upload_id)
                 try:
-                    async with self._store.holding(locks.making(version_id)) as claim:
-                        stored = await self._join(upload_id, version_id, claim, into, terms)
+                    async with self._store.holding(locks.making(begun.version_id)) as claim:
+                        stored = await self._join(begun, claim, into, target, choose, then)
                 except InUseError:
                     await asyncio.sleep(0.05)
                     continue
                 operation.items = [stored.item]
                 return stored
 
+    def _load_unfinished(
+        self, upload_id: bytes, tree: Tree, operation: Audited | None = None
+    ) -> State:
+        if (state := self._open(upload_id, operation, tree)).finished or not state.plan.is_in_parts:
+            raise records.no_such_upload()
+        return state
+
     def _replace(self, begun: State, number: int, part: Part | None, edit: Edit) -> Part | None:
-        if (state := self._load(begun.id, edit)).version_id != begun.version_id:
+        if (state := self._load_unfinished(begun.id, edit)).version_id != begun.version_id:
             raise records.no_such_upload()  # It was ended, and begun again under the same name.
         earlier = records.part(edit, state, number)
         records.put_piece(edit, state, number, part)
@@ -151,54 +186,45 @@ class MultipartUploads(Uploads):
             await self._store.on_thread(tidy, free, part.blob.id)
 
     async def _join(
-        self, upload_id: bytes, version_id: bytes, claim: Lock, into: Context, terms: Joining
+        self,
+        begun: State,
+        claim: Lock,
+        into: Context,
+        target: Target,
+        choose: Choose,
+        then: Then | None,
     ) -> Stored:
         context, store = self._context, self._store
 
-        def look(tree: Tree) -> tuple[State, list[Part], staging.Preflight]:
-            if (state := self._load(upload_id, tree)).version_id != version_id:
+        def look(tree: Tree) -> tuple[State, Joining, staging.Preflight]:
+            if (state := self._load_unfinished(begun.id, tree)).version_id != begun.version_id:
                 raise records.no_such_upload()
-            there = into.tree(tree.db, Right.ADD)
-            return state, records.parts(tree, state), staging.preflight(into, terms.target, there)
+            preflight = staging.preflight(into, target, into.tree(tree.db, Right.ADD))
+            return state, choose(state, records.parts(tree, state)), preflight
 
         def end_upload(edit: Edit) -> None:
             own = edit if edit.space_id == context.space_id else context.edit(edit.db, Right.ADD)
-            current = self._load(upload_id, own)
-            if (current.version_id, current.writer) != (version_id, state.writer):
+            current = self._load_unfinished(state.id, own)
+            if (current.version_id, current.writer) != (state.version_id, state.writer):
                 raise ConflictError("A part was sent while the parts were being joined.")
-            records.mark_finished(own, current)
-            upload_rows.drop(own.db, uploads.c.id == upload_id)
+            records.mark_finished(own, current, s3=terms.s3)
+            if terms.s3 is None:
+                upload_rows.drop(own.db, uploads.c.id == state.id)
             if own is not edit:
                 own.finish()
 
-        state, parts, preflight = await context.read_long(look, Right.ADD)
-        _require_whole(parts, terms.size)
-        plan, pieces = state.plan, [part for part in parts if part.size]
+        state, terms, preflight = await context.read_long(look, Right.ADD)
+        plan, pieces = state.plan, [part for part in terms.parts if part.size]
         if terms.digests:
             chunks = self._reader(state, None).chunks([piece.blob for piece in pieces])
             if await store.on_thread(digests.of, chunks, terms.digests) != terms.digests:
                 raise DigestMismatchError("The parts don't match the file's checksum.")
-        new = NewVersion(version_id, plan.file_key, plan.cipher, terms.modified_at, terms.digests)
-        return await self._commit(into, state, pieces, new, preflight, claim, end_upload)
+        about = terms.modified_at, terms.digests, terms.fields
+        new = NewVersion(state.version_id, plan.file_key, plan.cipher, *about)
+        chosen = replace(state, received=sum(piece.size for piece in pieces))
+        return await self._commit(into, chosen, pieces, new, preflight, claim, end_upload, then)
 
 
 def id_of(store: Store, actor: Actor, name: str) -> bytes:
     """The id of the upload that its sender calls by this name."""
     return store.vault.ring.index(actor.id, f"upload/{name}")[:16]
-
-
-def _require_whole(parts: Sequence[Part], size: int | None) -> None:
-    """Without a size to go by, the numbers must count up from 0 or 1, or be the parts' offsets."""
-    numbers, offsets, total = [part.number for part in parts], [], 0
-    for part in parts:
-        offsets.append(total)
-        total += part.size
-    if size is not None:
-        if size != total:
-            raise InvalidRequestError(f"The parts hold {total} bytes, and the file has {size}.")
-    elif not parts or numbers not in (
-        offsets,
-        list(range(len(parts))),
-        list(range(1, len(parts) + 1)),
-    ):
-        raise InvalidRequestError("A part is missing. Send it, and then join the parts again.")

@@ -19,7 +19,6 @@ from app.db.schema import nodes
 from app.fs.item import ITEMS
 from app.fs.rows import Numbers, Rows
 from app.fs.tree import Row, Tree
-from app.vault.envelope import Packed
 from app.vault.keyring import KeyRing
 
 try:
@@ -100,8 +99,7 @@ def load(
     marks[~rows.is_placed] = 0  # Such a row is shown as one whose name is damaged.
 
     opened, new = _known_names(rows.ids, marks, earlier)
-    spans = np.column_stack([ends - rows.lengths * rows.is_placed, ends])
-    opened[new] = names.unseal_many(ring, Packed(rows.ids[new].tobytes(), rows.sealed, spans[new]))
+    opened[new] = names.unseal_many(ring, rows.packed(new))
     text = "\0".join([*opened.tolist(), ""])
     order = _by_name(text, rows.ids)
     return NameIndex(

@@ -13,6 +13,8 @@ from app.vault.keyring import KeyRing
 
 log = logging.getLogger(__name__)
 
+OF_S3 = " s3"
+"""The name under which a folder keeps S3's attributes. No XML element can have it."""
 MOST_BYTES = 16 << 10
 _PADDED_TO = 64
 

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from app.db import locks, upload_rows, versions
 from app.db.locks import InUseError
 from app.db.schema import changes, nodes, spaces, trash, uploads
 from app.db.schema import versions as version_rows
-from app.fs import change_log, purging
+from app.fs import change_log, purging, trash_records
 from app.runtime.clock import SECOND, now
 from app.store.store import Store
 
@@ -21,6 +21,11 @@ _AT_ONCE = 200
 _REST_FACTOR = 50
 """A search that finds nothing is followed by this many times its length in rest, since it reads
 every old version."""
+_OLD_VERSIONS = (
+    select(*version_rows.c["id", "node_id", "size", "replaced_at"], nodes.c.space_id)
+    .join_from(version_rows, nodes)
+    .where(version_rows.c.replaced_at.is_not(None), nodes.c.version_id != version_rows.c.id)
+)
 
 Rows = Sequence[Row[*tuple[Any, ...]]]
 
@@ -69,9 +74,14 @@ class Retention:
         return bool(ids)
 
     async def _trash(self) -> bool:
-        if (days := self._store.settings.trash_days) is None:
-            return False
-        is_old = (trash.c.deleted_at < _days_ago(days)) & trash.c.state.is_(None)
+        settings, is_s3 = self._store.settings, trash.c.is_s3_undo.is_(True)
+        reasons = [is_s3 & (trash.c.deleted_at < _days_ago(settings.s3_undo_days))]
+        if settings.trash_days is not None:
+            reasons.append(~is_s3 & (trash.c.deleted_at < _days_ago(settings.trash_days)))
+        has_passed = trash.c.deleted_at < _days_ago(trash_records.TEMPORARY_DAYS)
+        is_old = (or_(*reasons) & trash.c.state.is_(None)) | (
+            (trash.c.state == "temporary") & has_passed
+        )
         rows = await self._find(select(trash.c.space_id, trash.c.node_id).where(is_old))
         for space_id, ids in _by_space(rows):
             chosen = is_old & trash.c.node_id.in_(ids)
@@ -81,12 +91,15 @@ class Retention:
 
     async def _versions(self) -> bool:
         settings = self._store.settings
-        if settings.version_days is None and settings.max_old_versions is None:
-            return False
-        rows = await self._find(self._outlived())
+        has_limits = settings.version_days is not None or settings.max_old_versions is not None
+        rules = (self._past_undo, self._outlived) if has_limits else (self._past_undo,)
+        return any([await self._forget(rule) for rule in rules])
+
+    async def _forget(self, rule: Callable[..., Select[*tuple[Any, ...]]]) -> bool:
+        rows = await self._find(rule())
 
         def forget(db: Connection) -> None:
-            again = self._outlived(version_rows.c.node_id.in_([row.node_id for row in rows]))
+            again = rule(version_rows.c.node_id.in_([row.node_id for row in rows]))
             sizes = defaultdict[bytes, dict[bytes, int]](dict)
             for row in db.execute(again.limit(_AT_ONCE)).all():
                 sizes[row.space_id][row.id] = row.size
@@ -108,19 +121,19 @@ class Retention:
             await self._store.catalogue.write(prune)
         return bool(rows)
 
+    def _past_undo(self, *within: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
+        due = version_rows.c.replaced_at < _days_ago(self._store.settings.s3_undo_days)
+        return _OLD_VERSIONS.where(version_rows.c.is_s3_undo.is_(True), due, *within)
+
     def _outlived(self, *within: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
+        """What S3 replaced doesn't count, or a key could push a version out by overwriting."""
         settings, replaced_at = self._store.settings, version_rows.c.replaced_at
         age = func.row_number().over(
             partition_by=version_rows.c.node_id,
             order_by=[replaced_at.desc(), version_rows.c.created_at.desc()],
         )
-        old = (
-            select(*version_rows.c["id", "node_id", "size"], replaced_at, nodes.c.space_id)
-            .add_columns(age.label("age"))
-            .join_from(version_rows, nodes)
-            .where(replaced_at.is_not(None), nodes.c.version_id != version_rows.c.id, *within)
-            .subquery()
-        )
+        counted = _OLD_VERSIONS.where(version_rows.c.is_s3_undo.is_not(True), *within)
+        old = counted.add_columns(age.label("age")).subquery()
         reasons = []
         if settings.version_days is not None:
             reasons.append(old.c.replaced_at < _days_ago(settings.version_days))

@@ -27,10 +27,13 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from app.db import placement
 from app.db.schema import nodes, versions
+from app.vault.envelope import Packed
 from app.vault.keyring import KeyRing
 
 Numbers = NDArray[np.int64]
 
+COLUMNS = 9
+"""How many `query` gives. A caller may add more."""
 _PLACE = {"parent_id": 16, "name_hash": 32, "place_mac": placement.MAC_SIZE}
 
 
@@ -63,11 +66,17 @@ class Rows(NamedTuple):
     def read(cls, ring: KeyRing, row: Row[*tuple[Any, ...]]) -> Self:
         ids = np.frombuffer(row[0] or b"", "V16")
         lengths, is_folder, modified, sizes = (
-            np.fromstring(column or "", np.int64, sep=",") for column in row[5:]
+            np.fromstring(column or "", np.int64, sep=",") for column in row[5:COLUMNS]
         )
         known_sizes = sizes if len(sizes) == len(ids) else None
         is_placed = placement.are_valid(ring, *(column or b"" for column in (row[0], *row[2:5])))
         return cls(ids, row[1] or b"", lengths, is_placed, is_folder == 1, modified, known_sizes)
+
+    def packed(self, chosen: NDArray[np.bool_] | slice = slice(None)) -> Packed:
+        """The sealed names. A misplaced row's is cut to nothing, and so shows as damaged."""
+        ends = self.lengths.cumsum()
+        spans = np.column_stack([ends - self.lengths * self.is_placed, ends])
+        return Packed(self.ids[chosen].tobytes(), self.sealed, spans[chosen])
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Row, select
 
-from app.db.schema import nodes, shares, versions
+from app.db.schema import nodes, versions
 from app.fs import editor_names, linked_items, trash_records
 from app.fs.context import Context
 from app.fs.item import Item
@@ -60,6 +60,15 @@ class Rules:
         if document is not None:
             if not transfer.overwrite or document.is_folder or document.id == new.id:
                 return None
+            # An editor may make its backup's file first, and then rename the document over it.
+            is_aside = editor_names.is_temporary(document.path) > editor_names.is_temporary(
+                new.path
+            )
+            is_aside |= (
+                not document.size and self._versions(document)[0].created_at > new.written_at
+            )
+            if is_aside:
+                return None
             assert document.parent is not None
             return Save(new, document, document.parent, name)
         folder, missing = self._tree.descend(self._tree.root, transfer.target[:-1])
@@ -94,31 +103,35 @@ class Rules:
             return trash_records.find(self._tree, step.node_id)
         return None
 
-    def is_disposable(self, item: Item) -> bool:
-        """Whether it may skip the trash: the account's own editor made it, for a passing need.
-
-        A file that was moved since it was made doesn't count, or else a rename to a temporary's
-        name would let a token erase any file.
-        """
-        if item.is_root or self._has_links(item):
+    def is_worthless(self, item: Item) -> bool:
+        """Whether no content would be lost with it: it is empty, or a copy of a kept version."""
+        if item.is_root or linked_items.is_in_use(self._tree, item):
             return False
         if item.is_folder:
-            child = select(nodes.c.id).where(nodes.c.parent_id == item.id).limit(1)
-            is_empty = self._tree.db.scalar(child) is None
-            is_in_use = not is_empty or linked_items.has_token(self._tree, item.id)
-            return editor_names.is_temporary(item.path) and not is_in_use and not item.moved_at
-        history = self._versions(item)
-        if self.is_placeholder(item) or (len(history) == 1 and self.steps.of("copied", item)):
-            return True
-        return (
-            editor_names.is_temporary(item.path)
-            and item.moved_at < history[0].created_at
-            and self._is_own(history, _TEMPORARY_FOR)
+            is_temporary = editor_names.is_temporary(item.path) and not item.moved_at
+            return is_temporary and self._tree.is_empty(item)
+        is_copy = any(
+            step.name_hash == self.steps.hash_of(item) for step in self.steps.of("copied", item)
         )
+        return self.is_placeholder(item) or (is_copy and self.has_one_version(item))
+
+    def is_temporary(self, file: Item) -> bool:
+        """Whether the account's own editor made it, for a passing need.
+
+        A file that was moved since it was made doesn't count, or else a rename to a temporary's
+        name would let a token cut short any file's time in the trash.
+        """
+        if file.is_folder or not editor_names.is_temporary(file.path):
+            return False
+        history = self._versions(file)
+        is_unmoved = file.moved_at < history[0].created_at
+        is_linked = linked_items.is_in_use(self._tree, file)
+        return is_unmoved and not is_linked and self._is_own(history, _TEMPORARY_FOR)
 
     def is_placeholder(self, file: Item) -> bool:
         """Whether a lock made it, and nothing has been put there since."""
-        return any(step.made_at == file.written_at for step in self.steps.of("reserved", file))
+        made = (step.made_at for step in self.steps.of("reserved", file))
+        return not file.size and file.written_at in made and self.has_one_version(file)
 
     def has_one_version(self, file: Item) -> bool:
         return len(self._versions(file)) == 1
@@ -142,7 +155,9 @@ class Rules:
 
     def _is_new(self, file: Item) -> bool:
         """Whether it has nothing of its own to keep: no link, no past, and no other author."""
-        return self._is_own(self._versions(file), _NEW_FOR) and not self._has_links(file)
+        return self._is_own(self._versions(file), _NEW_FOR) and not linked_items.is_in_use(
+            self._tree, file
+        )
 
     def _is_own(self, history: list[Row[*tuple[Any, ...]]], age: int) -> bool:
         is_young = history[0].created_at > now() - age
@@ -152,7 +167,3 @@ class Rules:
         query = select(*versions.c["id", "author_id", "created_at"])
         ours = query.where(versions.c.node_id == file.id).order_by(versions.c.created_at)
         return list(self._tree.db.execute(ours))
-
-    def _has_links(self, item: Item) -> bool:
-        link = select(shares.c.id).where(shares.c.node_id == item.id).limit(1)
-        return self._tree.db.scalar(link) is not None

@@ -64,9 +64,6 @@ class Steps:
     def latest(self, kind: Kind) -> Step | None:
         return max(self._find(kind), key=lambda step: step.made_at, default=None)
 
-    def forget(self, node_id: bytes) -> None:
-        self._tree.db.execute(delete(save_steps).where(save_steps.c.node_id == node_id))
-
     def hash_of(self, item: Item) -> bytes:
         assert item.parent is not None
         return self._tree.ring.index(item.parent.id, item.name)
@@ -76,3 +73,8 @@ class Steps:
         live = save_steps.c.expires_at > now()
         rows = SAVE_STEPS.rows(self._tree.db, self._tree.ring, *ours, live, *which)
         return [Step(row.name_hash, row.node_id, row.made_at) for row in rows]
+
+
+def forget(tree: Tree, node_id: bytes) -> None:
+    """For a file that is in place again, or that someone has shown to be meant as it is."""
+    tree.db.execute(delete(save_steps).where(save_steps.c.node_id == node_id))

@@ -14,7 +14,7 @@ from app.access.rights import Right
 from app.db import versions
 from app.db.catalogue import was_refused
 from app.db.schema import versions as version_rows
-from app.fs import linked_items, properties, staging, trash_records, writing
+from app.fs import linked_items, properties, save_steps, staging, trash_records, writing
 from app.fs.context import Context
 from app.fs.edit import Edit
 from app.fs.filesystem import FileSystem
@@ -33,6 +33,7 @@ from app.runtime.errors import ConflictError, StrongroomError
 _QUIET_AFTER = 600 * SECOND
 """Where nothing has left its path for so long, no save is under way."""
 
+_ONE_RENAME = 5 * SECOND
 _DETAIL = "an editor's save"
 
 Find = Callable[[Tree], Save | None]
@@ -89,10 +90,10 @@ class DriveFileSystem(FileSystem):
 
     def _remove(self, edit: Edit, item: Item) -> None:
         rules = Rules(self.context, edit)
-        if rules.is_disposable(item):
+        if rules.is_worthless(item):
             edit.drop(item)
             return
-        trash_records.put(edit, item)
+        trash_records.put(edit, item, "temporary" if rules.is_temporary(item) else None)
         if not item.is_folder:
             rules.steps.add(edit, "deleted", item)
 
@@ -140,6 +141,7 @@ class _Saving:
         self._save = save
         self._find = find
         self._locks: list[Lock] = []
+        self._properties: properties.Properties = {}
 
     async def run(self, keeps_backup: bool = False) -> Item:
         context, save = self._context, self._save
@@ -148,6 +150,7 @@ class _Saving:
 
         def look(tree: Tree) -> tuple[int, bool]:
             assert new.version is not None
+            self._properties = _merged_properties(tree, save)
             ours = version_rows.c.node_id == document.id
             same = versions.VERSIONS.where(ours, versions.is_known_as(new.version.public_id))
             return tree.read_space().clock, tree.db.execute(same).first() is not None
@@ -155,9 +158,10 @@ class _Saving:
         clock, has_etag = await context.read(look)
         async with Stage(context) as stage:
             async with content_of(context.store, new) as content:
-                first_id = None if has_etag else new.version.public_id
+                content.fields["properties"] = self._properties or None
+                content.fields["first_id"] = None if has_etag else new.version.public_id
                 preflight = _preflight(save.folder, save.name, document.id, clock)
-                await stage.add_checked(preflight, replace(content, first_id=first_id))
+                await stage.add_checked(preflight, content)
             if keeps_backup and document.parent is not None:
                 async with content_of(context.store, document) as content:
                     preflight = _preflight(document.parent, document.name, None, clock)
@@ -176,15 +180,15 @@ class _Saving:
             raise _OvertakenError
         new, document, folder, name = save
         origin = edit if source.space_id == edit.space_id else source.edit(edit.db, Right.WRITE)
-        self._properties = properties.of_item(edit.db, edit.ring, new.id)
+        self._properties = _merged_properties(edit, save)
         if new.parent is not None and (new.parent.id, new.name) == (folder.id, name):
             self._locks = edit.locks.within(new)  # They are on the path, and so they stay.
             edit.locks.remove(self._locks)
         rules = Rules(source, origin)
-        if rules.has_one_version(new) or rules.is_disposable(new):
+        if rules.has_one_version(new):
             origin.drop(new)
         else:
-            trash_records.put(origin, new)
+            trash_records.put(origin, new, "temporary" if rules.is_temporary(new) else None)
         if origin is not edit:
             origin.finish()
             edit.has_revoked |= origin.has_revoked
@@ -194,15 +198,14 @@ class _Saving:
             edit.detach(document)
             linked_items.note_move(edit, document, document.parent, folder)
             edit.log.moved(edit.attach(document, folder, name), document)
-        Rules(context, edit).steps.forget(document.id)
+        save_steps.forget(edit, document.id)
 
     def _finish(self, edit: Edit, file: Item, before: Item | None) -> None:
         if before is None:
             Rules(self._context, edit).steps.add(edit, "copied", file)
             return
         _drop_if_empty(self._context, edit, before)
-        kept = properties.of_item(edit.db, edit.ring, file.id) | self._properties
-        properties.put(edit.db, edit.ring, file.id, kept)
+        properties.put(edit.db, edit.ring, file.id, self._properties)
         for lock in self._locks:
             edit.locks.add(replace(lock, node_id=file.id))
 
@@ -220,7 +223,7 @@ class _DriveLocks(Locks):
         step = rules.steps.at("replaced", folder, missing[0]) if len(missing) == 1 else None
         if step is None or (trashed := rules.trashed(step)) is None:
             return None
-        rules.steps.forget(step.node_id)
+        save_steps.forget(edit, step.node_id)
         return trash_records.restore(edit, trashed, path)
 
     def _note_made(self, edit: Edit, file: Item) -> None:
@@ -228,9 +231,13 @@ class _DriveLocks(Locks):
 
     def _drop_placeholder(self, edit: Edit, file: Item) -> None:
         rules = Rules(self._context, edit)
-        if rules.is_placeholder(file) and rules.is_disposable(file):
-            edit.drop(file)
-            if (step := rules.steps.latest("deleted")) and step.made_at > file.written_at:
+        if not (rules.is_placeholder(file) and rules.is_worthless(file)):
+            return
+        edit.drop(file)
+        step = rules.steps.latest("deleted")
+        if step and step.made_at > max(file.written_at, now() - _ONE_RENAME):
+            trashed = rules.trashed(step)
+            if trashed and trashed.path[:-1] == file.path[:-1]:
                 rules.steps.put("replaced", step)
 
 
@@ -244,6 +251,11 @@ class _NoLimit:
 def _preflight(folder: Item, name: str, file_id: bytes | None, clock: int) -> Preflight:
     target = Target((*folder.path, name), Precondition(file_id), folder.id, len(folder.path))
     return Preflight(target, (*folder.path_in_space, name), file_id, _NoLimit(), clock)
+
+
+def _merged_properties(tree: Tree, save: Save) -> properties.Properties:
+    found = properties.of_items(tree.db, tree.ring, [save.document.id, save.new.id])
+    return found.get(save.document.id, {}) | found.get(save.new.id, {})
 
 
 def _drop_if_empty(context: Context, edit: Edit, before: Item | None) -> None:

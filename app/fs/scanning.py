@@ -36,7 +36,9 @@ def fill(context: Context, tree: Tree, items: list[Item], details: Detail) -> No
     if Detail.PROPERTIES in details:
         found = properties.of_items(tree.db, tree.ring, [item.id for item in items])
         for item in items:
-            item.properties = found.get(item.id)
+            if own := found.get(item.id):
+                own.pop(properties.OF_S3, None)
+            item.properties = own
 
 
 async def pages(
@@ -53,11 +55,12 @@ async def pages(
         parent, some = held(tree), slice(start, start + _PAGE)
         ids = index.ids[some].tolist()
         rows = {row[0]: row for row in tree.db.execute(ITEMS.where(nodes.c.id.in_(ids))).all()}
-        items = [
-            Item.from_row(row, name, parent)
-            for node_id, name in zip(ids, index.names[some], strict=True)
-            if (row := rows.get(node_id)) and row[PLACE][0] == folder.id
-        ]
+        items = []
+        for node_id, name in zip(ids, index.names[some], strict=True):
+            if (row := rows.get(node_id)) and row[PLACE][0] == folder.id:
+                items.append(Item.from_row(row, name, parent))
+            elif successor := tree.child(parent, name):
+                items.append(successor)
         fill(context, tree, items, details)
         return items
 

@@ -6,9 +6,9 @@ version whose objects are durable, and which has no row yet, is *staged*.
 
 import hashlib
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from app.access.actors import Allowance
 from app.access.rights import Right
@@ -48,6 +48,8 @@ class Target:
     folder_id: bytes | None = None
     depth: int = 0
     """How many names of the path lead to that folder."""
+    check: Callable[[Tree], None] | None = None
+    """A rule of the caller's about the path. A target that has one goes by its path alone."""
 
     def start(self, tree: Tree) -> tuple[Item, TreePath]:
         """A folder, and the path from there. If the held folder is gone, the whole path counts."""
@@ -70,6 +72,8 @@ class Destination(NamedTuple):
 
 def resolve(context: Context, tree: Tree, target: Target) -> Destination:
     """Raises unless the actor may put a file there now."""
+    if target.check is not None:
+        target.check(tree)
     start, names = target.start(tree)
     if context.actor.renames_on_clash:
         if len(target.path) != 1:
@@ -107,7 +111,7 @@ def preflight(context: Context, target: Target, tree: Tree) -> Preflight:
     LockTable(tree, space).require(changed, context.actor.id, context.lock_ids)
     depth = len(target.path) - len(destination.names)
     return Preflight(
-        Target(target.path, target.precondition, destination.folder.id, depth),
+        target if target.check else replace(target, folder_id=destination.folder.id, depth=depth),
         destination.path_in_space,
         destination.current.id if destination.current else None,
         context.actor.allowance(tree.db, tree.ring, space),
@@ -130,7 +134,8 @@ class NewVersion:
     cipher: str
     modified_at: int | None
     digests: dict[str, str] = field(repr=False)
-    first_id: bytes | None = None
+    fields: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """More of the manifest's."""
 
     @property
     def id_of_new_file(self) -> bytes:
@@ -164,7 +169,7 @@ class Staged:
             file_key=new.file_key,
             blobs=tuple(each.blob for each in written),
             digests=new.digests,
-            first_id=new.first_id,
+            **new.fields,
         )
         store.vault.put_manifest(manifest := Manifest(new.id, contents, tail))
         self.checksums = Checksums.of(manifest)
@@ -176,7 +181,7 @@ class Staged:
             {kind: sum(each.devices[kind] for each in written) for kind in KINDS},
             moment,
             new.modified_at,
-            first_id=new.first_id,
+            first_id=contents.first_id,
         )
 
     def add_to(self, edit: Edit, destination: Destination, author_id: bytes) -> Item:

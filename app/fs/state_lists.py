@@ -7,8 +7,10 @@ from sqlalchemy import Connection
 
 from app.access.rights import Right
 from app.fs.context import Context
+from app.fs.item import Item, Lock
 from app.fs.lock_records import LockTable
 from app.fs.paths import TreePath
+from app.fs.tree import Tree
 from app.runtime.errors import PreconditionError
 
 
@@ -36,14 +38,20 @@ class StateList(NamedTuple):
             return set()
         tree = self.context.tree(db, Right.READ)
         item, missing = tree.descend(tree.root, self.path)
-        table = LockTable(tree, tree.read_space())
-        if missing:  # A folder's lock is shown for a name that is about to be added to it.
-            return {("lock", lock.id.hex()) for lock in table.covering(item) if item.is_folder}
-        # Clients also show here the locks of the item's folder and contents, which a move needs.
-        locks = table.covering(item) + table.within(item)
-        if item.parent is not None and not item.is_root:
-            locks += table.covering(item.parent)
-        return {("etag", tree.get(self.path).etag), *(("lock", lock.id.hex()) for lock in locks)}
+        claimed = [bytes.fromhex(claim.value) for claim in self.claims if claim.kind == "lock"]
+        locks = LockTable(tree, tree.read_space()).named(claimed)
+        state = {("lock", lock.id.hex()) for lock in locks if _bears_on(tree, lock, item, missing)}
+        return state if missing else state | {("etag", tree.get(self.path).etag)}
+
+
+def _bears_on(tree: Tree, lock: Lock, item: Item, missing: TreePath) -> bool:
+    """Clients also show for an item the locks of its folder and contents, which a move needs."""
+    above = [each.id for each in item.lineage()]
+    if lock.node_id in (above if lock.is_deep else above[: 1 if missing else 2]):
+        return item.is_folder or not missing
+    return (
+        not missing and (locked := tree.locate(lock.node_id)) is not None and locked.is_within(item)
+    )
 
 
 def require_any(lists: Sequence[StateList], db: Connection) -> None:

@@ -17,11 +17,14 @@ class Trash:
     def __init__(self, context: Context) -> None:
         self._context = context
 
-    async def page(self, before: Position | None = None, limit: int = 1000) -> list[Trashed]:
+    async def page(
+        self, before: Position | None = None, limit: int = 1000, *, temporaries: bool = False
+    ) -> list[Trashed]:
         """The latest deletions first."""
         with self._context.auditing("trash.list"):
             return await self._context.read_long(
-                partial(trash_records.page, before=before, limit=limit), Right.READ_HISTORY
+                partial(trash_records.page, before=before, limit=limit, temporaries=temporaries),
+                Right.READ_HISTORY,
             )
 
     async def restore(self, item_id: bytes, to: TreePath | None = None) -> Item:
@@ -71,7 +74,7 @@ class Trash:
 
     async def _mark_some(self, before: Position, steps: Steps) -> list[Trashed]:
         def mark(found: list[Trashed], edit: Edit) -> list[Trashed]:
-            unchanged = rows.c.state.is_(None), rows.c.deleted_at < before[0]
+            unchanged = trash_records.IS_RESTORABLE, rows.c.deleted_at < before[0]
             chosen = rows.c.node_id.in_([trashed.item.id for trashed in found])
             marked = set(
                 purging.mark(edit.db, chosen, rows.c.space_id == edit.space_id, *unchanged)
@@ -79,7 +82,10 @@ class Trash:
             return [trashed for trashed in found if trashed.item.id in marked]
 
         context, page = self._context, partial(trash_records.page, before=before, limit=steps.size)
-        while found := await context.read_long(page, Right.PURGE):
-            if marked := await context.write(partial(mark, found), Right.PURGE):
-                return marked
+        for temporaries in (False, True):
+            while found := await context.read_long(
+                partial(page, temporaries=temporaries), Right.PURGE
+            ):
+                if marked := await context.write(partial(mark, found), Right.PURGE):
+                    return marked
         return []

@@ -20,13 +20,21 @@ from app.fs.item import ITEMS, PLACE, Item
 from app.fs.paths import TreePath
 from app.fs.tree import Tree
 from app.runtime.errors import AlreadyExistsError, NotFoundError
+from app.runtime.settings import Settings
 
-Hidden = Literal["copying", "purging"]
+Hidden = Literal["copying", "purging", "temporary"]
+"""An editor's temporary is listed only for who asks, and is kept for `TEMPORARY_DAYS`."""
+TEMPORARY_DAYS = 7
 Position = tuple[int, bytes]
 """The time of an item's deletion, and its id."""
 
-_ROWS = select(*trash.c["sealed_path", "folder_id", "deleted_at"], *ITEMS.selected_columns)
-_ITEM = slice(3, None)
+_ROWS = select(
+    *trash.c["sealed_path", "folder_id", "deleted_at", "is_s3_undo", "state"],
+    *ITEMS.selected_columns,
+)
+_IS_TEMPORARY = trash.c.state == "temporary"
+IS_RESTORABLE = trash.c.state.is_(None) | _IS_TEMPORARY
+_ITEM = slice(5, None)
 
 
 class _Origin(NamedTuple):
@@ -44,6 +52,13 @@ class Trashed(NamedTuple):
     is_misplaced: bool
     origin: _Origin
     stand_in: Item | None
+    is_s3_undo: bool
+    is_temporary: bool
+
+    def days_kept(self, settings: Settings) -> float | None:
+        if self.is_temporary:
+            return TEMPORARY_DAYS
+        return settings.s3_undo_days if self.is_s3_undo else settings.trash_days
 
     @property
     def path(self) -> TreePath:
@@ -57,10 +72,10 @@ class Trashed(NamedTuple):
         return self.deleted_at, self.item.id
 
 
-def put(edit: Edit, item: Item) -> None:
+def put(edit: Edit, item: Item, state: Hidden | None = None) -> None:
     edit.detach(item)
     linked_items.note_move(edit, item, item.parent, None)
-    add_row(edit, item.id, item.path_in_space, item.parent.id if item.parent else None)
+    add_row(edit, item.id, item.path_in_space, item.parent.id if item.parent else None, state)
     edit.log.deleted(item)
 
 
@@ -69,15 +84,23 @@ def add_row(
 ) -> None:
     sealed = names.seal(edit.ring, "path", node_id, paths.as_text(path))
     row = {"node_id": node_id, "space_id": edit.space_id, "sealed_path": sealed, "state": state}
-    edit.db.execute(insert(trash).values(deleted_at=edit.clock, folder_id=folder_id, **row))
+    edit.db.execute(
+        insert(trash).values(
+            deleted_at=edit.clock, folder_id=folder_id, is_s3_undo=edit.is_s3, **row
+        )
+    )
 
 
-def page(tree: Tree, before: Position | None, limit: int) -> list[Trashed]:
+def page(
+    tree: Tree, before: Position | None, limit: int, *, temporaries: bool = False
+) -> list[Trashed]:
     """Up to `limit` items that were deleted from the mount, the latest first."""
     origins, found = _Origins(tree), list[Trashed]()
     while len(found) < limit:
         earlier = [tuple_(trash.c.deleted_at, trash.c.node_id) < before] if before else []
-        rows = _rows(tree, limit, *earlier)
+        rows = _rows(
+            tree, limit, _IS_TEMPORARY if temporaries else trash.c.state.is_(None), *earlier
+        )
         found += origins.describe(rows)
         if len(rows) < limit:
             break
@@ -183,7 +206,7 @@ def _rows(tree: Tree, limit: int, *which: ColumnElement[bool]) -> list[Row[*tupl
     query = (
         _ROWS.select_from(*ITEMS.get_final_froms())
         .join(trash, trash.c.node_id == nodes.c.id)
-        .where(trash.c.space_id == tree.space_id, trash.c.state.is_(None), *which)
+        .where(trash.c.space_id == tree.space_id, IS_RESTORABLE, *which)
         .order_by(trash.c.deleted_at.desc(), trash.c.node_id.desc())
     )
     return list(tree.db.execute(query.limit(limit)))
@@ -210,7 +233,15 @@ class _Origins:
             if origin is not None:
                 item = Item.from_row(row[_ITEM], path[-1], None)
                 stand_in = self._tree.locate(stand_in_ids[row.id]) if item.is_folder else None
-                yield Trashed(item, row.deleted_at, not is_placed, origin, stand_in)
+                yield Trashed(
+                    item,
+                    row.deleted_at,
+                    not is_placed,
+                    origin,
+                    stand_in,
+                    bool(row.is_s3_undo),
+                    row.state is not None,
+                )
 
     def _read(self, row: Row[*tuple[Any, ...]]) -> tuple[bool, TreePath, bytes | None]:
         """Whether the row is genuine, the path that the item had, and its folder."""

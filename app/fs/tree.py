@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam
+from sqlalchemy import ColumnElement, Connection, bindparam, select
 
 from app.access.actors import Mount
 from app.access.rights import ALL
@@ -17,6 +17,7 @@ from app.vault.keyring import KeyRing
 
 _BY_NAME = Statement(ITEMS.where(nodes.c.name_hash == bindparam("hash")))
 _BY_ID = Statement(ITEMS.where(nodes.c.id == bindparam("node")))
+_ANY_CHILD = Statement(select(nodes.c.id).where(nodes.c.parent_id == bindparam("folder")).limit(1))
 
 Row = Sequence[Any]
 
@@ -110,6 +111,9 @@ class Tree:
     def children(self, folder: Item) -> list[Item]:
         rows = self.named_rows(nodes.c.parent_id == folder.id)
         return [Item.from_row(row, name, folder) for name, row in rows]
+
+    def is_empty(self, folder: Item) -> bool:
+        return _ANY_CHILD.run(self.db, folder=folder.id) is None
 
     def named_rows(self, which: ColumnElement[bool]) -> list[tuple[str, Row]]:
         """Rows of `ITEMS`, less the tops of spaces and of the trash. A misplaced one raises."""

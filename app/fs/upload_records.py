@@ -57,6 +57,8 @@ class Plan(BaseModel):
     credential_id: bytes | None = None
     is_in_parts: bool = False
     """Whether it is a `multipart` upload, whose path is only a guess until its end."""
+    s3: dict[str, Any] | None = Field(default=None, repr=False)
+    """What S3 notes of its upload. Such an upload's row outlasts its end, like a tus upload's."""
 
     @property
     def precondition(self) -> Precondition:
@@ -80,6 +82,8 @@ class Part(Written):
     number: int
     name: str
     """How the sender spelt the number."""
+    digests: dict[str, str] = Field(default={}, repr=False)
+    written_at: int = 0
 
     @property
     def size(self) -> int:
@@ -220,10 +224,10 @@ def crc32(tree: Tree, state: State) -> int | None:
     return whole
 
 
-def mark_finished(tree: Edit, state: State) -> None:
+def mark_finished(tree: Edit, state: State, **changes: Any) -> None:
     """The row stays until it expires, for a client that missed the last reply. The key goes."""
     change(tree, state, reserved=0, finished=True, writer=None)
-    plan = state.plan.model_copy(update={"file_key": b""})
+    plan = state.plan.model_copy(update={"file_key": b"", **changes})
     sealed = _seal(tree, "upload", state.id + state.version_id, plan)
     tree.db.execute(update(uploads).where(uploads.c.id == state.id).values(sealed_plan=sealed))
     tree.db.execute(delete(upload_pieces).where(upload_pieces.c.upload_id == state.id))
@@ -237,8 +241,12 @@ def _live(upload_id: bytes, sender_id: bytes) -> list[ColumnElement[bool]]:
     ]
 
 
+class NoSuchUploadError(NotFoundError):
+    pass
+
+
 def no_such_upload() -> NotFoundError:
-    return NotFoundError("There is no such upload. It may have expired, or been cancelled.")
+    return NoSuchUploadError("There is no such upload. It may have expired, or been cancelled.")
 
 
 def _seal(tree: Tree, purpose: Purpose, record_id: bytes, record: BaseModel) -> bytes:

@@ -26,7 +26,7 @@ from app.fs.context import Audited, Context
 from app.fs.edit import Edit
 from app.fs.paths import TreePath
 from app.fs.pieces import PieceSplitter
-from app.fs.staging import NewVersion, Staged, Stored, Target
+from app.fs.staging import NewVersion, Staged, Stored, Target, Then
 from app.fs.tree import Tree
 from app.fs.upload_records import Plan, State
 from app.fs.writing import Content
@@ -111,7 +111,7 @@ class Uploads:
 
         def take_over(edit: Edit) -> tuple[State, Allowance, list[Written]]:
             if (state := self._open(upload_id, operation, edit)).plan.is_in_parts:
-                raise ConflictError("A sync client began this upload, and only it can go on.")
+                raise ConflictError("A sync or S3 client began this upload, and only it can go on.")
             state = self._with_length(edit, state, length)
             if state.received != offset:
                 raise OffsetError(f"The upload is at byte {state.received}. Go on from there.")
@@ -297,6 +297,7 @@ class Uploads:
         preflight: staging.Preflight,
         claim: Lock,
         first: Callable[[Edit], None],
+        then: Then | None = None,
     ) -> Stored:
         store, vault = self._store, self._store.vault
         had_manifest = await store.on_thread(vault.has_manifest, new.id)
@@ -305,7 +306,7 @@ class Uploads:
         await store.on_thread(claim.check)
         staged = await store.on_thread(Staged, into, new, preflight, written, tail)
         try:
-            [stored] = await staging.commit(into, [staged], first)
+            [stored] = await staging.commit(into, [staged], first, then)
         except StrongroomError as error:
             if was_refused(error) and not had_manifest:
                 await store.on_thread(claim.check)  # Unlocked, the manifest may be another's.

@@ -6,10 +6,10 @@ import logging
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from app.access.rights import Right
-from app.content import ciphers
+from app.content import checksums, ciphers
 from app.content.blob_writer import BlobWriter
 from app.content.download import Download
 from app.db.catalogue import was_refused
@@ -52,13 +52,13 @@ class Content:
     cipher: str | None = None
     device: Kind | None = None
     modified_at: int | None = None
-    first_id: bytes | None = None
-    """The version that this one takes over from, with its ETag."""
+    fields: dict[str, Any] = field(default_factory=dict)
+    """More of the manifest's. These and the digests are read only once `chunks` has ended."""
 
 
 @contextlib.asynccontextmanager
 async def content_of(store: Store, file: Item) -> AsyncIterator[Content]:
-    """A stored file's content and time, to be written again under a new key."""
+    """A stored file's content, time and attributes, to be written again under a new key."""
     assert file.version is not None
     cipher: str | None = file.version.cipher
     if SUITES[file.version.cipher] not in ciphers.allowed(store.settings):
@@ -74,8 +74,9 @@ async def content_of(store: Store, file: Item) -> AsyncIterator[Content]:
             async for chunk in chunks:
                 yield chunk
 
-        digests = download.checksums.digests
-        yield Content(content(), file.size, digests, cipher, None, file.modified_at)
+        known = checksums.unseal(store.vault.ring, file.version) or download.checksums
+        fields = {"attributes": known.attributes}
+        yield Content(content(), file.size, known.digests, cipher, None, file.modified_at, fields)
 
 
 class Stage:
@@ -114,7 +115,7 @@ class Stage:
 
         check_size(size := content.declared_size)
         version_id = next_to(self.staged[0].new.id, new_id()) if self.staged else new_id()
-        about = content.modified_at, content.digests, content.first_id
+        about = content.modified_at, content.digests, content.fields
         new = NewVersion(version_id, new_key(), suite.name, *about)
         writer = self._writers[new.id] = BlobWriter(
             store, new.id, new.file_key, suite, device, may_embed=True, expected_size=size

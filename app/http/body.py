@@ -12,8 +12,9 @@ from fastapi import Request
 from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Scope
 
-from app.content.digests import ALGORITHMS
+from app.content.digests import ALGORITHMS, Beside
 from app.http import rechecks
+from app.http.context import store_of
 from app.runtime.errors import (
     BrokenUploadError,
     DigestMismatchError,
@@ -32,7 +33,7 @@ SCOPE_KEY = "strongroom.body"
 HAS_ARRIVED = "strongroom.has_arrived"
 """In the scope: a function that says whether `receive` would answer without waiting."""
 _DIGEST_FIELDS = (b"content-digest", b"repr-digest", b"digest", b"content-md5")
-_ABOUT_THE_BODY = {b"content-encoding", b"transfer-encoding", b"content-range", *_DIGEST_FIELDS}
+_ABOUT_THE_BODY = {b"content-encoding", b"content-range", *_DIGEST_FIELDS}
 _FRAMING = {b"content-length", b"transfer-encoding"}
 _DIGESTS = {"sha-256": "sha256", "sha-512": "sha512"}
 _BUDGET_BYTES = 8 << 20
@@ -158,33 +159,29 @@ def _limit_json_values(body: bytearray) -> None:
         raise TooLargeError(f"The body holds more than {_MOST_JSON_VALUES} JSON values.")
 
 
-class StreamedBody:
-    """A body of any size. Its iteration ends without an error only if all of it came, intact.
+class RawBody:
+    """A body of any size. Its iteration ends without an error only if all of it came.
 
     The client gets its `100 Continue` at the first read, so refuse what you can before that.
     """
 
-    def __init__(self, request: Request, digests: Mapping[str, str] | None = None) -> None:
-        """`digests` are to be checked too. They are as `digest_field` gives them."""
+    def __init__(self, request: Request) -> None:
         self._guard: BodyGuard = request.scope[SCOPE_KEY]
         self._guard.require_length()
         self._rechecks: rechecks.Rechecks = request.scope[rechecks.SCOPE_KEY]
-        self._digests = []
-        if not _ABOUT_THE_BODY.isdisjoint(self._guard.headers):
-            _refuse_encodings(request.headers)
-            self._digests = _all_digests(request.headers)
-        for name, value in (digests or {}).items():
-            running = hashlib.new(ALGORITHMS[name], usedforsecurity=False)
-            self._digests.append((running, base64.b64decode(value)))
+        is_coded = b"transfer-encoding" in self._guard.headers
+        if is_coded and request.headers.getlist("transfer-encoding") not in (
+            ["chunked"],
+            ["Chunked"],
+        ):
+            raise MediaTypeError("The only Transfer-Encoding that is understood is chunked.")
         self._guard.streamed = True
         self.declared_size = self._guard.declared_size
 
-    @property
-    def digests(self) -> dict[str, str]:
-        """The digests that the body is checked against, as `digest_field` gives them."""
-        return dict(digest_field(running.name, expected) for running, expected in self._digests)
+    def __aiter__(self) -> AsyncIterator[Buffer]:
+        return self._pieces()
 
-    async def __aiter__(self) -> AsyncIterator[Buffer]:
+    async def _pieces(self) -> AsyncIterator[Buffer]:
         more = True
         while more:
             message = await self._guard.receive()
@@ -193,12 +190,41 @@ class StreamedBody:
             piece, more = message.get("body", b""), message.get("more_body", False)
             if self._rechecks.are_due:
                 await self._rechecks.run()
-            for running, _ in self._digests:
-                running.update(piece)
             if piece:
                 yield piece
         if any(map(self._guard.has_trailer, _DIGEST_FIELDS)):
             raise InvalidRequestError("Send Content-Digest as a header, not as a trailer.")
+
+
+class StreamedBody(RawBody):
+    """A file's bytes as they are, checked against the digests in the request's headers."""
+
+    def __init__(self, request: Request, digests: Mapping[str, str] | None = None) -> None:
+        """`digests` are to be checked too. They are as `digest_field` gives them."""
+        super().__init__(request)
+        self._store = store_of(request)
+        self._digests = []
+        if not _ABOUT_THE_BODY.isdisjoint(self._guard.headers):
+            _refuse_encodings(request.headers)
+            self._digests = _all_digests(request.headers)
+        for name, value in (digests or {}).items():
+            running = hashlib.new(ALGORITHMS[name], usedforsecurity=False)
+            self._digests.append((running, base64.b64decode(value)))
+
+    @property
+    def digests(self) -> dict[str, str]:
+        """The digests that the body is checked against, as `digest_field` gives them."""
+        return dict(digest_field(running.name, expected) for running, expected in self._digests)
+
+    def __aiter__(self) -> AsyncIterator[Buffer]:
+        return self._checked() if self._digests else self._pieces()
+
+    async def _checked(self) -> AsyncIterator[Buffer]:
+        beside = Beside(self._store, [running.update for running, _ in self._digests])
+        async for piece in self._pieces():
+            await beside.add(piece)
+            yield piece
+        await beside.finish()
         _require_matches(self._digests)
 
 
@@ -229,8 +255,6 @@ def _all_digests(headers: Headers) -> list[tuple[Any, bytes]]:
 def _refuse_encodings(headers: Headers) -> None:
     if headers.get("content-encoding", "identity").lower() != "identity":
         raise MediaTypeError("Send the bytes as they are, with no Content-Encoding.")
-    if headers.getlist("transfer-encoding") not in ([], ["chunked"], ["Chunked"]):
-        raise MediaTypeError("The only Transfer-Encoding that is understood is chunked.")
     if "content-range" in headers:
         raise InvalidRequestError("A part of a file can't be written: drop Content-Range.")
 

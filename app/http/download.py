@@ -62,7 +62,7 @@ async def reply_for(
         headers, file, by_own_time=by_own_time
     ):
         parts = parse_ranges(headers["range"], file.item.size)
-    return FileReply(file, parts, inline=inline, by_own_time=by_own_time)
+    return FileReply(file, parts, headers_for(file.item, inline=inline, by_own_time=by_own_time))
 
 
 def validators(item: Item, *, by_own_time: bool = False) -> dict[str, str]:
@@ -73,6 +73,18 @@ def validators(item: Item, *, by_own_time: bool = False) -> dict[str, str]:
     }
 
 
+def headers_for(file: Item, *, inline: bool = False, by_own_time: bool = False) -> dict[str, str]:
+    media_type = content_type(file.name)
+    headers = validators(file, by_own_time=by_own_time) | {
+        "accept-ranges": "bytes",
+        "content-disposition": disposition(file.name, inline=inline and media_type != _OPAQUE),
+        "content-type": media_type,
+    }
+    if inline and media_type == "application/pdf":
+        headers["content-security-policy"] = _PDF_POLICY
+    return headers
+
+
 class FileReply(Response):
     """The status goes out only once the first bytes have passed their checks.
 
@@ -80,27 +92,14 @@ class FileReply(Response):
     """
 
     def __init__(
-        self,
-        file: OpenFile,
-        ranges: list[tuple[int, int]] | None,
-        *,
-        inline: bool = False,
-        by_own_time: bool = False,
+        self, file: OpenFile, ranges: list[tuple[int, int]] | None, about: dict[str, str]
     ) -> None:
-        item, name = file.item, file.item.name
+        item, media_type = file.item, about["content-type"]
         self._download = file.content
         self._shows_checksums = file.shows_checksums
         self._parts = [(b"", start, stop) for start, stop in ranges or [(0, item.size)]]
         self._closing = b""
-        media_type = content_type(name)
-        headers = validators(item, by_own_time=by_own_time) | {
-            "accept-ranges": "bytes",
-            "content-disposition": disposition(name, inline=inline and media_type != _OPAQUE),
-            "content-type": media_type,
-            "x-accel-buffering": "no",  # Otherwise nginx spools the plaintext to its disk.
-        }
-        if inline and media_type == "application/pdf":
-            headers["content-security-policy"] = _PDF_POLICY
+        headers = about | {"x-accel-buffering": "no"}  # Otherwise nginx spools plaintext to disk.
         if ranges and len(ranges) == 1:
             headers["content-range"] = _content_range(*ranges[0], item.size)
         elif ranges:

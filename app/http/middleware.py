@@ -24,6 +24,8 @@ ACCOUNT = "strongroom.account"
 """In the scope: the caller's id, for the log."""
 MORE_HEADERS = "strongroom.more_headers"
 """In the scope: a list of headers for the reply, even if that is an error."""
+DEFAULT_HEADERS = "strongroom.default_headers"
+"""In the scope: the headers that a reply gets unless it has its own. Replace it to change it."""
 
 _METHODS = frozenset(("GET", "HEAD", "PUT", "POST", "PATCH", "DELETE", "OPTIONS")).union(
     ("PROPFIND", "PROPPATCH", "MKCOL", "COPY", "MOVE", "LOCK", "UNLOCK")
@@ -104,7 +106,9 @@ class RequestMiddleware:
                 headers = [*message["headers"], *scope[MORE_HEADERS]]
                 given = dict(headers)
                 length = given.get(b"content-length")
-                message["headers"] = headers + _defaults(given, close=guard.stuck)
+                message["headers"] = headers + _defaults(
+                    scope[DEFAULT_HEADERS], given, close=guard.stuck
+                )
             else:
                 if message.get("more_body") and rights.are_due:
                     await rights.run()
@@ -121,6 +125,7 @@ class RequestMiddleware:
             "path": path,
             HEAD_ONLY: method == "HEAD",
             MORE_HEADERS: [(b"x-request-id", request_id.encode())],
+            DEFAULT_HEADERS: _DEFAULT_HEADERS,
             body.SCOPE_KEY: guard,
             rechecks.SCOPE_KEY: rights,
         }
@@ -184,7 +189,9 @@ def _routed_as(method: str, path: str, headers: dict[bytes, bytes]) -> str:
     return "GET" if method == "HEAD" else method
 
 
-def _defaults(given: dict[bytes, bytes], *, close: bool) -> list[tuple[bytes, bytes]]:
-    more = [header for header in _DEFAULT_HEADERS.items() if header[0] not in given]
+def _defaults(
+    usual: dict[bytes, bytes], given: dict[bytes, bytes], *, close: bool
+) -> list[tuple[bytes, bytes]]:
+    more = [header for header in usual.items() if header[0] not in given]
     more.append((b"date", conditions.http_date(int(time.time())).encode()))
     return [*more, (b"connection", b"close")] if close else more

@@ -8,6 +8,7 @@ from app.access import members, rights
 from app.access.changes import EndLink
 from app.access.rights import Right
 from app.db.schema import nodes, shares
+from app.fs import save_steps
 from app.fs.edit import Edit
 from app.fs.filesystem import FileSystem
 from app.fs.item import Item
@@ -33,6 +34,7 @@ async def create(fs: FileSystem, path: TreePath, terms: Terms, item_id: bytes | 
     def change(edit: Edit) -> Link:
         item = Precondition(item_id).require(edit.find(path))
         share = records.create(edit, item, context.actor.id, terms)
+        save_steps.forget(edit, item.id)  # The link is to this file, under this name.
         return Link(share, path, share.secret(edit.ring))
 
     with context.auditing("share.create", path) as operation:

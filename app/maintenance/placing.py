@@ -71,7 +71,7 @@ def make_current(db: Connection, file_id: bytes, public_id: bytes) -> bool:
         return False
     version, was_current = versions.from_row(row), version_rows.c.replaced_at.is_(None)
     db.execute(update(version_rows).where(of_file, was_current).values(replaced_at=now()))
-    versions.CHANGE.run(db, version=version.id, replaced_at=None)
+    versions.CHANGE.run(db, version=version.id, **versions.CURRENT)
     fields = {"version_id": version.id, "modified_at": version.shown_time}
     db.execute(update(nodes).where(nodes.c.id == file_id).values(fields))
     return True

@@ -50,6 +50,8 @@ class Sealed(NamedTuple):
 
 SEALED = (
     Sealed(schema.nodes.c.sealed_name, "name"),
+    Sealed(schema.nodes.c.sealed_spelling, "spelling"),
+    Sealed(schema.credentials.c.sealed_secret, "s3"),
     Sealed(schema.teams.c.sealed_name, "name"),
     Sealed(schema.trash.c.sealed_path, "path", lambda row: row.node_id),
     Sealed(

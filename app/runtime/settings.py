@@ -191,8 +191,11 @@ class Settings(BaseSettings):
     max_old_versions: int | None = Field(default=None, ge=0, lt=2**31)
     """How many old versions a file keeps. Those replaced last are kept. Without this setting, there
     is no limit."""
+    s3_undo_days: Span = 7
+    """Days for which what an S3 client overwrites or deletes can be brought back. It is then
+    deleted for good. The other retention settings don't apply to it."""
     upload_hours: Span = 168
-    """Hours that an unfinished resumable upload may rest before it expires."""
+    """Hours that an unfinished resumable or multipart upload may rest before it expires."""
 
     max_name_size: Size = 255
     """The longest new name, in bytes of UTF-8."""

@@ -34,6 +34,9 @@ Purpose = Literal[
     "properties",
     "lock",
     "login",
+    "s3",
+    "spelling",
+    "index",
 ]
 
 _VERSION = 1

@@ -1,7 +1,7 @@
 """A manifest: all that is needed to read one version of a file, without the catalogue."""
 
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -42,6 +42,11 @@ class Contents(_Record):
     """In a version that was written anew, the id that users know it by."""
     properties: dict[str, str] | None = Field(default=None, repr=False)
     """The file's, if they were changed while this version was current."""
+    attributes: dict[str, Any] | None = Field(default=None, repr=False)
+    """What S3 keeps with an object."""
+    key: tuple[str, ...] | None = Field(default=None, repr=False)
+    """The last names of the path, as an S3 client spelt them."""
+    parts: list[Any] | None = Field(default=None, repr=False)
 
 
 class Manifest:

@@ -18,6 +18,7 @@ def upgrade() -> None:
     op.add_column(
         "spaces", sa.Column("locked_until", BigInteger, nullable=False, server_default="0")
     )
+    op.add_column("members", sa.Column("has_given_way", Boolean))
     op.create_table(
         "properties",
         sa.Column("node_id", LargeBinary, nullable=False),

@@ -207,3 +207,11 @@ def test_changes_and_reads_are_audited_and_polls_are_not(shared_site, dav, admin
         ("item.move", "d/f", "ok"),
         ("folder.delete", "d", "ok"),
     ]
+
+
+def test_a_team_does_not_take_over_the_name_that_an_item_has_left(dav, admin):
+    team = new_team(admin, {dav.api: "read"})
+    dav.api.store(f"{team}/private")
+    assert dav.move(team, "old") == 201
+    set_role(admin, team, dav.api, "write")
+    assert (dav.names(), dav.status("PUT", f"{team}/private")) == (["old", f"{team} (team)"], 409)

@@ -112,6 +112,7 @@ def test_nothing_is_made_in_a_missing_folder(dav):
         ("{origin}/dav/%FF", 400),
         ("{origin}/dav/", 403),
         ("{origin}/dav/f", 403),
+        ("{origin}/dav/g?a#b", 400),
         ("g", 400),
     ],
 )
@@ -186,6 +187,8 @@ def test_a_property_keeps_its_markup_and_language(dav):
     ("bad", "status"),
     [
         ("<d:getetag>x</d:getetag>", 403),
+        ("<oc:downloadURL>http://127.0.0.1:1/</oc:downloadURL>", 403),
+        ("<nc:is-encrypted>1</nc:is-encrypted>", 403),
         ("<d:getlastmodified>soon</d:getlastmodified>", 409),
     ],
 )
@@ -234,12 +237,20 @@ def _entity_body(definitions):
         (propfind_body(*(f"d:p{n}" for n in range(2000))), 413),
         ('<propfind xmlns="other:"><allprop/></propfind>', 400),
         ('<propfind xmlns="DAV:"/>', 400),
+        (propfind_body(f'a xmlns="urn:{"x" * 30_000}"'), 400),
         (b"\xff\x00", 400),
     ],
     ids=lambda value: str(len(value)) if not isinstance(value, int) else "",
 )
 def test_xml_is_read_within_limits(dav, body, status):
     assert refusal(dav.send("PROPFIND", "", body, depth=0))[0] == status
+
+
+def test_a_property_in_xmls_own_namespace_breaks_no_listing(dav):
+    dav.put("f")
+    entries(dav.patch("f", "<xml:odd>1</xml:odd>"))
+    names = dav.send("PROPFIND", "", '<propfind xmlns="DAV:"><propname/></propfind>', depth=1)
+    assert "{http://www.w3.org/XML/1998/namespace}odd" in entries(names)[1].found
 
 
 def test_xml_in_utf_16_is_read(dav):

@@ -57,7 +57,7 @@ def test_rclone_verifies_by_checksum_without_a_download(shared_site, cloud, loca
     logged = len(shared_site.output())
     report = rclone("check", local, "far:tree").stderr
     assert ("5 matching files" in report, "could not be checked" in report) == (True, False)
-    assert '"method": "GET"' not in shared_site.output()[logged:]
+    assert "GET /remote.php/" not in shared_site.output()[logged:]
     cloud.api.store("tree/c", noise(F, 1))
     assert "c: sha1 differ" in rclone("check", local, "far:tree", check=False).stderr
     os.utime(local / "empty", (1_600_000_000, 1_600_000_000))

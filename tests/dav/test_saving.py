@@ -23,6 +23,8 @@ SAVES = {
     "macOS": f"mkcol {SANDBOX}, put {SANDBOX}/doc.txt, note {SANDBOX}/._doc.txt, "
     f"move doc.txt {SANDBOX}/old, move {SANDBOX}/doc.txt doc.txt, delete {SANDBOX}/old, "
     f"delete {SANDBOX}/._doc.txt, delete {SANDBOX}",
+    "over a backup made first": "put ~WRD0000.tmp, touch ~WRL0001.tmp, move doc.txt ~WRL0001.tmp, "
+    "move ~WRD0000.tmp doc.txt, delete ~WRL0001.tmp",
     "by any name": "move doc.txt was-here, put doc.txt, delete was-here",
 }
 KEEPS_A_BACKUP = {
@@ -39,8 +41,8 @@ def play(dav, steps, content, folder=""):
         if verb == "put":
             assert dav.put(path, b"").status_code == 201
             etag = dav.put(path, content, x_oc_mtime=1_600_000_000).headers["etag"]
-        elif verb == "note":
-            dav.put(path, b"in use")
+        elif verb in ("note", "touch"):
+            dav.put(path, b"in use" if verb == "note" else b"")
         elif verb == "move":
             assert dav.move(path, *more) in (201, 204)
         elif verb == "mkcol":
@@ -65,6 +67,7 @@ def test_a_save_keeps_the_id_the_link_and_the_history(dav, editor):
         )
         assert fetch().content == content
     assert (dav.history("doc.txt"), dav.names(), dav.trash()) == (versions, ["doc.txt"], [])
+    dav.api.delete("trash").raise_for_status()
     assert dav.api.used() == sum(map(len, versions))
 
 
@@ -163,3 +166,49 @@ def test_a_colleagues_temporary_goes_to_the_trash(dav, colleague, admin):
     colleague.put(f"{team}/.doc.swp", b"unsaved work")
     dav.delete(f"{team}/.doc.swp")
     assert dav.trash(space=team) == [".doc.swp"]
+
+
+def test_a_temporary_can_still_be_brought_back(dav):
+    for name in (".doc.swp", "20240131.tmp"):
+        dav.put(name, b"unsaved work")
+        dav.delete(name)
+    [hidden] = dav.api.get("trash", params={"temporaries": True}).json()["items"]
+    assert (dav.trash(), hidden["expires_at"] > hidden["deleted_at"]) == (["20240131.tmp"], True)
+    dav.api.post(f"trash/{hidden['id']}/restore").raise_for_status()
+    assert dav.get(".doc.swp") == b"unsaved work"
+
+
+def test_a_file_is_not_passed_off_as_a_temporary_a_placeholder_or_a_copy(dav):
+    dav.api.store("photo.jpg", b"the only one")
+    play(dav, "put .DS_Store, move photo.jpg .DS_Store, delete .DS_Store", b"junk")
+    dav.unlock("f", dav.lock("f"))
+    empty = dav.item("f")["etag"].strip('"')
+    dav.api.store("f", b"content")
+    dav.api.post("versions/f", json={"version": empty}).raise_for_status()
+    dav.delete("f")
+    dav.api.store("doc", b"first")
+    play(dav, "move doc doc~, put doc, move doc~ kept, delete kept", b"second")
+    assert dav.trash() == ["kept", "f", ".DS_Store"]
+
+
+@pytest.mark.parametrize(
+    ("name", "then"), [("flyer", "put scan, delete flyer"), ("scan.bak", "put scan")]
+)
+def test_a_link_that_is_made_after_a_rename_stays_with_that_content(dav, name, then):
+    dav.api.store("scan", b"public")
+    dav.move("scan", name)
+    fetch = dav.link(name)
+    play(dav, then, b"private")
+    assert b"private" not in fetch().content
+
+
+def test_a_managers_save_by_way_of_the_home_keeps_the_teams_document(dav, admin):
+    team = new_team(admin, {dav.api: "manage"})
+    file_id, work = dav.api.store("doc", b"first", space=team)["id"], ".TemporaryItems"
+    steps = f"mkcol {work}, put {work}/new, move {team}/doc {work}/old, move {work}/new {team}/doc"
+    play(dav, f"{steps}, delete {work}/old", b"second")
+    assert (dav.item("doc", space=team)["id"], dav.trash(), dav.trash(space=team)) == (
+        file_id,
+        [],
+        [],
+    )

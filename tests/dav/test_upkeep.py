@@ -37,11 +37,13 @@ def test_a_rebuild_brings_back_properties_times_and_saves(site):
         site.succeed("snapshot")
         dav.put("f")
         entries(dav.patch("f", f"{SECRET}<d:lastmodified>1000</d:lastmodified>"))
+        dav.copy("f", "copy")
         etag = play(dav, SAVES["Word"], b"second")
         lose_catalogue(site)
         site.succeed("rebuild")
         site.start()
         assert dav.value("d", ASKED) == dav.value("f", ASKED) == "unmistakable"
+        assert dav.value("copy", ASKED) == "unmistakable"
         assert dav.item("f")["modified_at"] == "1970-01-01T00:16:40Z"
         assert (dav.item("doc.txt")["id"], dav.item("doc.txt")["etag"]) == (file_id, etag)
         assert dav.history("doc.txt") == [b"second", b"first"]

@@ -7,6 +7,7 @@ import pytest
 from app.fs import name_index
 from app.fs.listing import BY_NAME, Order, Position
 from app.fs.paths import as_text
+from app.fs.scanning import Detail
 from app.vault import envelope
 from app.vault.envelope import Envelopes
 from tests import crowd
@@ -160,3 +161,14 @@ async def test_a_crowded_folder_is_listed_whole(installation, fs, count):
     assert await used(fs) == sum(item.size for item in everything)
     for order in (ORDERS[7], ORDERS[8]):
         assert await listed(fs, "d", order) == in_order(everything, order)
+
+
+async def test_a_scan_gives_each_name_that_lasts_through_it(installation, fs):
+    made = installation.crowd(fs, "d", 520)
+    await put(fs, "other")
+    pages = fs.scan(await fs.stat(("d",)), Detail(0))
+    first = await anext(pages)
+    await move(fs, "other", made[510], overwrite=True)
+    await move(fs, made[515], "d/a first name")
+    found = first + [item async for page in pages for item in page]
+    assert [f"d/{item.name}" for item in found] == made

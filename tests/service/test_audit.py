@@ -84,7 +84,8 @@ def test_every_route_has_a_rule_and_every_rule_a_route():
         if method != "HEAD"
     }
     on_drives = {(method, route.path_format) for route in DRIVES for method in HANDLERS}
-    assert served | on_drives | {("GET", "/openapi.json")} == set(audit_rules.ACTIONS)
+    signed = {(method, "/{bucket}/{key}") for method in ("GET", "PUT", "POST", "DELETE")}
+    assert served | on_drives | signed | {("GET", "/openapi.json")} == set(audit_rules.ACTIONS)
     changing = {audit_rules.ACTIONS[key] for key in served if key[0] not in ("GET", "OPTIONS")}
     assert audit_rules.REFUSALS_ONLY not in changing
 

@@ -129,7 +129,7 @@ KNOWS_PASSWORD = Rule(
     }
 )
 SET_UP_LINK = Rule({})  # It needs a store with no account, and so has a test of its own.
-DEVICE = Rule({})  # It takes HTTP Basic and no cookie: see tests/dav/test_access.py.
+DEVICE = Rule({})  # It takes no cookie: see test_access.py in tests/dav and tests/s3.
 
 ROUTES = {
     "GET /": ANYONE,
@@ -167,6 +167,10 @@ ROUTES = {
     "DELETE /api/v1/locks/{path}": WRITER,
     "GET /index.php/login/v2/flow/{ticket}": DEVICE,
     "POST /index.php/login/v2/poll": DEVICE,
+    "GET /{bucket}/{key}": DEVICE,
+    "GET /api/v1/s3-keys": SIGNED_IN,
+    "POST /api/v1/s3-keys": SIGNED_IN,
+    "DELETE /api/v1/s3-keys/{key_id}": OWNER,
     "GET /dav/{path}": DEVICE,
     "GET /remote.php/{path}": DEVICE,
     "GET /ocs/v{version}.php/cloud/capabilities": DEVICE,
@@ -455,6 +459,7 @@ NAMED_AFTER = {
     "tokens": lambda s: s.issue("token")[0].id.hex(),
     **dict.fromkeys(("files", "items", "locks", "versions", "download"), Scene.file),
     **dict.fromkeys(("folders", "archives"), Scene.folder),
+    "keys": lambda s: s.issue("s3")[0].id.hex(),
     "logins": lambda s: device_logins.begin(s.ring, "a client", "127.0.0.1")[0],
     "trash": Scene.trashed,
     "uploads": Scene.upload,

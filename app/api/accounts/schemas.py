@@ -117,19 +117,35 @@ class RecoveryCodes(BaseModel):
     recovery_codes: list[str] = Field(description="Shown this once. Each works once.")
 
 
-class NewToken(Form):
+class _NewCredential(Form):
     label: str = Field(default="", max_length=100, pattern=r"^[^\x00-\x1f]*$")
     expires_at: Expiry | None = None
-    rights: TokenRights = Field(
-        default="full",
-        description="`read` lists and downloads. `add` makes new files and folders, and reads "
-        "nothing. `write` works with files and links, but deletes nothing for good.",
-    )
     space: str | None = Field(
         default=None, description="Limit it to this space: a team's name or id, or the home's id."
     )
     path: str | None = Field(
         default=None, description="Limit it to this existing folder, in `space` or in the home."
+    )
+
+    def _as_request(self, rights: TokenRights) -> TokenRequest:
+        expires_at = None if self.expires_at is None else as_moment(self.expires_at)
+        return TokenRequest(self.label, rights, self.space, self.path, expires_at)
+
+
+class NewS3Key(_NewCredential):
+    rights: TokenRights = Field(
+        default="write", description="As for a token. No S3 key can delete for good."
+    )
+
+    def as_request(self) -> TokenRequest:
+        return self._as_request(self.rights)._replace(kind="s3")
+
+
+class NewToken(_NewCredential):
+    rights: TokenRights = Field(
+        default="full",
+        description="`read` lists and downloads. `add` makes new files and folders, and reads "
+        "nothing. `write` works with files and links, but deletes nothing for good.",
     )
     read_only: StrictBool = Field(default=False, description="The same as `rights: read`.")
 
@@ -141,9 +157,7 @@ class NewToken(Form):
         return self
 
     def as_request(self) -> TokenRequest:
-        rights = "read" if self.read_only else self.rights
-        expires_at = None if self.expires_at is None else as_moment(self.expires_at)
-        return TokenRequest(self.label, rights, self.space, self.path, expires_at)
+        return self._as_request("read" if self.read_only else self.rights)
 
 
 class _CredentialInfo(BaseModel):
@@ -207,3 +221,15 @@ class IssuedToken(TokenInfo):
 
 class TokenList(BaseModel):
     items: list[TokenInfo]
+
+
+class S3KeyInfo(TokenInfo):
+    access_key: str
+
+
+class IssuedS3Key(S3KeyInfo):
+    secret_key: str = Field(description="Shown this once.")
+
+
+class S3KeyList(BaseModel):
+    items: list[S3KeyInfo]

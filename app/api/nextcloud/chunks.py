@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 from fastapi import Response
 
@@ -16,12 +17,13 @@ from app.fs import multipart, paths
 from app.fs.filesystem import FileSystem
 from app.fs.multipart import Joining
 from app.fs.staging import Target
-from app.fs.upload_records import Plan
+from app.fs.upload_records import Part, Plan, State
 from app.http.context import store_of
 from app.runtime.errors import (
     AlreadyExistsError,
     ForbiddenError,
     InvalidNameError,
+    InvalidRequestError,
     NotFoundError,
     PreconditionError,
     WrongMethodError,
@@ -83,7 +85,7 @@ async def _begin(call: Call, name: str) -> Response:
     )
     size = headers.length(call.headers, "OC-Total-Length")
     try:
-        await call.place.fs.multipart.begin_named(name, plan, size)
+        await call.place.fs.multipart.begin_parts(plan, name=name, size=size or 0)
     except AlreadyExistsError as error:
         raise WrongMethodError(error.detail) from None
     return Response(status_code=201)
@@ -119,13 +121,29 @@ async def _join(call: Call, fs: FileSystem, upload_id: bytes) -> Response:
         raise ForbiddenError("A folder has this name.")
     await call.heed_if()
     overwrite = headers.may_overwrite(call.headers)
-    terms = Joining(
-        Target(place.path, replace(call.precondition(), overwrite=overwrite, needs_folder=True)),
-        headers.length(call.headers, "OC-Total-Length"),
-        headers.checksums(call.headers),
-        headers.modified_at(call.headers),
+    target = Target(
+        place.path, replace(call.precondition(), overwrite=overwrite, needs_folder=True)
     )
+    size, given = headers.length(call.headers, "OC-Total-Length"), call.headers
+    digests, modified_at = headers.checksums(given), headers.modified_at(given)
+
+    def choose(_: State, parts: list[Part]) -> Joining:
+        _require_whole(parts, size)
+        return Joining(parts, digests, modified_at)
+
     try:
-        return content.written(call, await fs.multipart.join(upload_id, place.fs.context, terms))
+        stored = await fs.multipart.join(upload_id, place.fs.context, target, choose)
     except AlreadyExistsError as error:
         raise PreconditionError(error.detail) from None
+    return content.written(call, stored)
+
+
+def _require_whole(parts: Sequence[Part], size: int | None) -> None:
+    """Without a size to go by, the numbers must count up from 0 or 1, or be the chunks' offsets."""
+    *offsets, total = accumulate((part.size for part in parts), initial=0)
+    if size is not None and size != total:
+        raise InvalidRequestError(f"The chunks hold {total} bytes, and the file has {size}.")
+    counted = list(range(len(parts) + 1))
+    is_in_step = [part.number for part in parts] in (offsets, counted[:-1], counted[1:])
+    if size is None and not (parts and is_in_step):
+        raise InvalidRequestError("A chunk is missing. Send it, and then try again.")

@@ -1,6 +1,6 @@
 """The shapes of the file routes' requests and replies."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 
 from fastapi import Query
@@ -15,6 +15,7 @@ from app.fs.trash_records import Trashed
 from app.http.conditions import etag
 from app.http.times import Timestamp
 from app.runtime.clock import as_datetime
+from app.runtime.settings import Settings
 from offload.suites import SUITES
 
 PageSize = Annotated[int, Query(ge=1, le=1000)]
@@ -139,11 +140,14 @@ class ItemDetails(PlacedItem):
 
 class TrashItem(PlacedItem):
     deleted_at: datetime
+    expires_at: datetime | None = Field(description="When it will be deleted for good, if ever.")
 
     @classmethod
-    def of_trashed(cls, trashed: Trashed) -> Self:
+    def of_trashed(cls, trashed: Trashed, settings: Settings) -> Self:
         path, deleted_at = paths.as_text(trashed.path), as_datetime(trashed.deleted_at)
-        return cls.of(trashed.item, path=path, deleted_at=deleted_at)
+        days = trashed.days_kept(settings)
+        expires_at = None if days is None else deleted_at + timedelta(days)
+        return cls.of(trashed.item, path=path, deleted_at=deleted_at, expires_at=expires_at)
 
 
 class Listing(BaseModel):

@@ -19,15 +19,20 @@ async def list_trash(
     fs: Files,
     cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,18}-[0-9a-f]{32}$")] = None,
     limit: PageSize = 1000,
+    temporaries: Annotated[
+        bool, Query(description="List editors' temporary files instead.")
+    ] = False,
 ) -> TrashListing:
     """The latest deletions first."""
     moment, _, node_id = (cursor or "").partition("-")
     items = await fs.trash.page(
-        (int(moment), bytes.fromhex(node_id)) if cursor else None, limit + 1
+        (int(moment), bytes.fromhex(node_id)) if cursor else None,
+        limit + 1,
+        temporaries=temporaries,
     )
     last = items[limit - 1] if len(items) > limit else None
     return TrashListing(
-        items=[TrashItem.of_trashed(item) for item in items[:limit]],
+        items=[TrashItem.of_trashed(item, fs.context.store.settings) for item in items[:limit]],
         next_cursor=f"{last.deleted_at}-{last.item.id.hex()}" if last else None,
     )
 

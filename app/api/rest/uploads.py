@@ -28,9 +28,7 @@ class UnfinishedUpload(BaseModel):
     modified_at: datetime | None
     overwrite: bool
     item_id: str | None
-    is_resumable: bool = Field(
-        description="False if a sync client began it: tus can only cancel it."
-    )
+    is_resumable: bool = Field(description="False if a sync or S3 client began it.")
     expires_at: datetime
 
     @classmethod

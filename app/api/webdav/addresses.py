@@ -37,8 +37,8 @@ def of_url(request: Request, url: str) -> list[str]:
                 "That address is on another server. Behind a proxy, set STRONGROOM_PUBLIC_URL."
             )
         url = url[origin.end() :] or "/"
-    if not url.startswith("/"):
-        raise InvalidRequestError("Give an address as a whole URL, or as a path from the top.")
+    if not url.startswith("/") or "?" in url or "#" in url:
+        raise InvalidRequestError("Give a whole URL or a path from the top, percent-encoded.")
     _refuse_encoded_slash(raw := url.encode("latin-1"))
     names = _decoded([each for each in raw.split(b"/") if each])
     base = [unquote(each) for each in settings.base_path.split("/") if each]

@@ -83,6 +83,8 @@ class Call:
         given, places = if_header.parse(" ".join(fields)), [self.place, target or self.place]
         lists = []
         for url, claims in given[:_MOST_LISTS]:
+            if len(claims) > _MOST_LISTS:
+                raise InvalidRequestError(f"A list in the If header has over {_MOST_LISTS} terms.")
             place = self.place if url is None else await self._locate(url)
             lists.append(StateList(place and place.fs.context, place.path if place else (), claims))
             # Finder doesn't say which resource a lock is on.

@@ -9,7 +9,7 @@ from app.api.audit_trail import note
 from app.api.mounts import watched
 from app.api.webdav import headers
 from app.api.webdav.call import Call
-from app.fs import paths
+from app.fs import editor_names, paths
 from app.fs.drive import Place
 from app.fs.moving import Transfer
 from app.fs.preconditions import Precondition
@@ -64,7 +64,7 @@ async def move(call: Call) -> Response:
         headers.depth(call.headers, "infinity")
     target, transfer = await _transfer(call)
     try:
-        if target.fs is source.fs or Right.MOVE_OUT in (await call.drive.state_of(source)).rights:
+        if target.fs is source.fs or await _may_leave_its_space(call, target):
             return _reply(call, await target.fs.move(transfer, source.fs))
         return _reply(call, await _copy_and_delete(source, target, transfer))
     except AlreadyExistsError:
@@ -77,8 +77,14 @@ async def refuse_body(call: Call) -> None:
             raise MediaTypeError(f"{call.request.method} takes no body.")
 
 
+async def _may_leave_its_space(call: Call, target: Place) -> bool:
+    """Not for a save's work folder. From its own space's trash, the document can come back."""
+    rights = (await call.drive.state_of(call.place)).rights
+    return Right.MOVE_OUT in rights and not editor_names.is_temporary(target.path)
+
+
 async def _copy_and_delete(source: Place, target: Place, transfer: Transfer) -> Stored:
-    """How a team's writer moves an item out: the original stays in the team's trash."""
+    """The original stays in its own space's trash."""
     await source.fs.confirm(Right.WRITE)
     item = transfer.precondition.require(await source.fs.stat(source.path, details=Detail(0)))
     unchanged = Precondition(item.id, if_match=(item.etag,))

@@ -8,7 +8,7 @@ from app.access.rights import Right
 from app.api.webdav import headers, xml
 from app.api.webdav.call import Call
 from app.api.webdav.live import WINDOWS
-from app.api.webdav.xml import DAV, OC, Element
+from app.api.webdav.xml import DAV, NC, OC, Element
 from app.fs.properties import MOST_BYTES
 from app.fs.scanning import Detail
 from app.runtime.errors import InvalidRequestError, PropertiesTooLargeError
@@ -35,7 +35,8 @@ class _Update:
             self.modified_at = moment
         elif is_set and name == _RESTATED:
             pass
-        elif is_live or name.startswith(f"{DAV}quota"):
+        elif is_live or name.startswith((DAV, OC, NC)):
+            # Clients obey these. `oc:downloadURL` would send a colleague's token elsewhere.
             self.refusals[name] = 403
         elif self.size > 4 * MOST_BYTES:  # Each value repeats all the namespaces of the request.
             self.refusals[name] = 507

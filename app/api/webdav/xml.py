@@ -4,31 +4,30 @@ Replies are joined from strings, which is several times as fast as building a tr
 prefixes that Nextcloud does, since its iOS app goes by prefix rather than by namespace.
 """
 
-import re
 from collections.abc import Iterable
 from http import HTTPStatus
-from xml.sax.saxutils import escape, quoteattr
+from xml.sax.saxutils import quoteattr
 
 from fastapi import Request, Response
 from lxml import etree
 
 from app.http.body import StreamedBody
+from app.http.xml import DECLARATION as DECLARATION
+from app.http.xml import Element as Element
+from app.http.xml import parse
+from app.http.xml import text as text
 from app.runtime.errors import InvalidRequestError, TooLargeError
-
-Element = etree._Element
 
 DAV, OC, NC = "{DAV:}", "{http://owncloud.org/ns}", "{http://nextcloud.org/ns}"
 MEDIA_TYPE = "application/xml; charset=utf-8"
-DECLARATION = '<?xml version="1.0" encoding="utf-8"?>\n'
 
 _PREFIXES = {DAV: "d", OC: "oc", NC: "nc"}
 _DECLARED = " ".join(f'xmlns:{prefix}="{ns[1:-1]}"' for ns, prefix in _PREFIXES.items())
 MULTISTATUS = f"{DECLARATION}<d:multistatus {_DECLARED}>", "</d:multistatus>"
 
 _MOST_BYTES = 64 << 10
-_DEEPEST = 32
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
+_XML = "{http://www.w3.org/XML/1998/namespace}"
+_LANGUAGE = f"{_XML}lang"
 
 
 async def read(request: Request, root_name: str) -> Element | None:
@@ -40,18 +39,7 @@ async def read(request: Request, root_name: str) -> Element | None:
         _check_size(len(data))
     if not data.strip():
         return None
-    parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
-    try:
-        root = etree.fromstring(bytes(data), parser)
-    except etree.XMLSyntaxError as error:
-        line, column = error.position
-        raise InvalidRequestError(
-            f"The body is not XML: see line {line}, column {column}."
-        ) from None
-    if root.getroottree().docinfo.internalDTD is not None:
-        raise InvalidRequestError("The XML must have no document type, and so no entities.")
-    if root.find("/".join("*" * _DEEPEST)) is not None:
-        raise InvalidRequestError(f"The XML is nested over {_DEEPEST} levels deep.")
+    root = parse(bytes(data))
     if root.tag != DAV + root_name:
         raise InvalidRequestError(f"The body must be a {root_name} element in the namespace DAV:.")
     return root
@@ -65,16 +53,11 @@ def as_text(element: Element) -> str:
     return etree.tostring(element, encoding="unicode", with_tail=False)
 
 
-def text(value: str) -> str:
-    """Escape it, and replace the characters that XML can't hold in any form."""
-    return _NOT_IN_XML.sub("\ufffd", escape(value))
-
-
 def tags(name: str) -> tuple[str, str]:
     """The start and end tag for a name that is written `{namespace}local`."""
     split = name.rfind("}") + 1
     namespace, local = name[:split], name[split:]
-    if prefix := _PREFIXES.get(namespace):
+    if prefix := "xml" if namespace == _XML else _PREFIXES.get(namespace):
         return f"<{prefix}:{local}>", f"</{prefix}:{local}>"
     if not namespace:
         return f"<{local}>", f"</{local}>"

@@ -21,7 +21,7 @@ from app.db.schema import garbage, nodes, shares, trash, uploads
 from app.db.schema import spaces as space_rows
 from app.db.schema import versions as version_rows
 from app.db.versions import Version
-from app.fs import paths, properties, retention
+from app.fs import object_keys, paths, properties, retention
 from app.fs.edit import Edit
 from app.fs.item import ITEMS, Item
 from app.fs.paths import TreePath
@@ -57,6 +57,7 @@ class _Upload(NamedTuple):
     placed_at: int
     """When it came to that path: at its upload, or at a later move to another space."""
     properties: dict[str, str] | None
+    spelling: tuple[str, ...] | None
 
     def after(self, moves: list[replay.Place] | None) -> "_Upload":
         if not moves or (move := moves[-1]).at < self.placed_at:
@@ -168,7 +169,9 @@ def _read(vault: Vault, ids: set[bytes], progress: Progress) -> tuple[list[_Uplo
             first_id=contents.first_id,
         )
         path = path or (contents.file_id.hex(),)
-        return _Upload(version, contents.space_id, path, version.created_at, contents.properties)
+        return _Upload(
+            version, contents.space_id, path, version.created_at, contents.properties, contents.key
+        )
 
     found = []
     progress.begin("Reading manifests", len(ids))
@@ -255,7 +258,7 @@ class _Changes:
                 db.execute(delete(nodes).where(nodes.c.id == file_id))
             elif db.execute(update(nodes).where(was_current).values(version_id=newest.id)).rowcount:
                 is_newest = version_rows.c.id == newest.id
-                db.execute(update(version_rows).where(is_newest).values(replaced_at=None))
+                db.execute(update(version_rows).where(is_newest).values(versions.CURRENT))
                 self._older[file_id] = "the version that was current is gone"
                 self._guessed.add(file_id)
 
@@ -348,7 +351,11 @@ class _Changes:
             if other.version and self._gives_way(other, upload):
                 edit.detach(other)
                 self._set_aside(edit, other.id, path[: len(path) - len(missing)])
-            placing.attach_at(edit, version.file_id, path)
+            parent = edit.make_folders(edit.root, path[:-1])
+            if upload.spelling:
+                file = Item(version.file_id, path[-1], parent, version)
+                object_keys.note_new(edit, file, upload.spelling, is_new=True)
+            placing.attach(edit, version.file_id, parent, path[-1])
         except (ConflictError, MisplacedError):
             self._set_aside(edit, version.file_id, path)
         self._change(version.file_id, moved_at=None)
