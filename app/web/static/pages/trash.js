@@ -73,6 +73,7 @@ function listing(space, items, fetchRest, actions) {
         formatSize(item.size),
         fileCount(item),
         `deleted ${formatTime(item.deleted_at)}`,
+        describeExpiry(item),
       ],
       actions: actions && [
         iconButton("restore", `Restore ${item.name}`, () => actions.restore([item])),
@@ -84,6 +85,12 @@ function listing(space, items, fetchRest, actions) {
     : element("p", { className: "quiet" }, "You can only read this team folder, so its trash is not yours to change.");
   const purgeNote = actions && !actions.purge && note("You can restore items. Only this team's managers can delete them for good.");
   return [purgeNote, top, records(items.map(line))];
+}
+
+// Each item has its own time: what an S3 client deleted doesn't follow the trash's usual retention.
+function describeExpiry({ expires_at }) {
+  if (!expires_at) return "kept with no time limit";
+  return new Date(expires_at) > Date.now() ? `kept until ${formatTime(expires_at)}` : "about to be deleted for good";
 }
 
 // "Select all" also takes in the items that are not on show.
