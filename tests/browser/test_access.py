@@ -32,7 +32,8 @@ def test_an_owner_ends_all_access(shared_site, api, visit, everything):
     form.get_by_label("Revoke all my links").set_checked(everything)
     new = {"New_password": NEW, "Repeat": NEW} if everything else {}
     answer(page, "End all access", Your_password=PASSWORD, **new)
-    told = ", 1 token and 1 link." if everything else " and 1 token. Links go on working."
+    ended = "1 token or S3 key"
+    told = f", {ended} and 1 link." if everything else f" and {ended}. Links go on working."
     expect(dialog(page, "Access is ended")).to_contain_text(f"Ended 1 session{told}")
     press(page, "Close")
     expect(page.get_by_text("There are no tokens.")).to_be_visible()
@@ -48,7 +49,7 @@ def test_an_administrator_ends_all_access(shared_site, admin, api, page):
     choose(page, api.name, "End all access")
     page.get_by_label("Revoke all its links").check()
     answer(page, "End all access")
-    expect(page.get_by_text("Ended 0 sessions, 1 token and 1 link.")).to_be_visible()
+    expect(page.get_by_text("Ended 0 sessions, 1 token or S3 key and 1 link.")).to_be_visible()
     assert (works(api), admin.get(link).status_code) == (False, 404)
 
 
@@ -81,7 +82,7 @@ def test_revoking_a_token_says_that_those_it_made_end_too(shared_site, api, visi
     page.reload()
     expect(line(page, "script")).to_contain_text("by “laptop”")
     press(page, "Revoke laptop")
-    expect(page.get_by_role("dialog")).to_contain_text("all the tokens that were made with it")
+    expect(page.get_by_role("dialog")).to_contain_text("tokens and S3 keys that were made with it")
     answer(page, "Revoke")
     expect(line(page, "script")).to_have_count(0)
     assert not works(made)

@@ -30,5 +30,5 @@ export const formatPlace = (space, names) => [spaceName(space), ...names].join("
 // Such as "3 files" for a folder, counting those in its subfolders. False for a file.
 export const fileCount = (item) => item.type === "folder" && count(item.files, "file");
 
-// For a session or a token.
+// For a session, a token or an S3 key.
 export const lastUse = ({ last_used_at }) => (last_used_at ? `last used ${formatTime(last_used_at)}` : "never used");

@@ -8,14 +8,17 @@ import { checkbox, field } from "../widgets.js";
 import { newPasswordField, note, passwordField } from "./parts.js";
 import { fetchCurrent } from "./quotas.js";
 
-export const keepTokensBox = (label = "Keep the API tokens working") => checkbox(label, { name: "keepTokens" });
+export const keepTokensBox = (label = "Keep the API tokens and S3 keys working") => checkbox(label, { name: "keepTokens" });
 
 const linksBox = (whose) => checkbox(`Revoke all ${whose} links too`, { name: "links" });
 
+// The server counts the two together.
+const countTokens = (number) => count(number, "token or S3 key", "tokens or S3 keys");
+
 const tally = ({ sessions, tokens, links }, withLinks) =>
   withLinks
-    ? `Ended ${count(sessions, "session")}, ${count(tokens, "token")} and ${count(links, "link")}.`
-    : `Ended ${count(sessions, "session")} and ${count(tokens, "token")}. Links go on working.`;
+    ? `Ended ${count(sessions, "session")}, ${countTokens(tokens)} and ${count(links, "link")}.`
+    : `Ended ${count(sessions, "session")} and ${countTokens(tokens)}. Links go on working.`;
 
 export async function endOwnAccess({ name }) {
   const newPassword = newPasswordField("New password (optional)", "new_password");
@@ -25,7 +28,7 @@ export async function endOwnAccess({ name }) {
     action: "End all access",
     danger: true,
     body: [
-      note("Every other browser is signed out, and every API token stops working. If the lost device knows your password, set a new one."),
+      note("Every other browser is signed out, and every API token and S3 key stops working. If the lost device knows your password, set a new one."),
       element("input", { value: name, autocomplete: "username", hidden: true }),
       passwordField(),
       newPassword,
@@ -49,7 +52,7 @@ export const endAccessOf = (account) =>
     action: "End all access",
     danger: true,
     body: [
-      note("The account is signed out everywhere, and its API tokens stop working. Its password still signs it in: if a lost device knows that, reset it too."),
+      note("The account is signed out everywhere, and its API tokens and S3 keys stop working. Its password still signs it in: if a lost device knows that, reset it too."),
       linksBox("its"),
     ],
     async submit({ links }) {

@@ -1,4 +1,4 @@
-// The caller's own account: storage, signing in, sessions, devices and tokens.
+// The caller's own account: storage, signing in, sessions, devices, tokens and S3 keys.
 
 import { apiUrl, get } from "../api.js";
 import { element, fill } from "../dom.js";
@@ -9,6 +9,7 @@ import { formatSize } from "../sizes.js";
 import { heading } from "../widgets.js";
 import { connectCard } from "./connecting.js";
 import { card, reloadable } from "./parts.js";
+import { s3KeysCard } from "./s3-keys.js";
 import { securityCard } from "./security.js";
 import { sessionsCard } from "./sessions.js";
 import { tokensCard } from "./tokens.js";
@@ -18,15 +19,17 @@ const SHARES = { files: "Files", versions: "Old versions", trash: "Trash", uploa
 export function render(container, context) {
   const [usage] = reloadable(async () => breakdown(await get(apiUrl("usage"), context.signal)));
   const [sessions, reloadSessions] = sessionsCard(context);
-  const [tokens, reloadTokens] = tokensCard(context);
+  const [keys, reloadKeys] = s3KeysCard(context);
+  const [tokens, reloadTokens] = tokensCard(context, reloadKeys);
   fill(
     container,
     heading("Account"),
     card({ title: "Storage", about: "Team folders have quotas of their own." }, usage),
-    securityCard(context, () => Promise.all([reloadSessions(), reloadTokens()])),
+    securityCard(context, () => Promise.all([reloadSessions(), reloadTokens(), reloadKeys()])),
     sessions,
     connectCard(context, reloadTokens),
     tokens,
+    keys,
   );
 }
 

@@ -103,7 +103,7 @@ const resetPassword = async (account) =>
   (await ask({
     title: `Reset the password of ${account.name}`,
     action: "Reset password",
-    body: [note("The account is signed out everywhere, and its API tokens end."), newPasswordField("New password"), keepTokensBox()],
+    body: [note("The account is signed out everywhere, and its API tokens and S3 keys end."), newPasswordField("New password"), keepTokensBox()],
     submit: ({ password, keepTokens }) => patch(account, { password, keep_tokens: Boolean(keepTokens) }),
   })) && "The password is reset.";
 
@@ -127,7 +127,7 @@ const setAdmin = (is_admin) => async (account) =>
 const disable = async (account) =>
   (await confirm({
     title: `Disable ${account.name}?`,
-    text: "It can't sign in, and its sessions, tokens and links stop working. Its files stay.",
+    text: "It can't sign in, and its sessions, tokens, S3 keys and links stop working. Its files stay.",
     action: "Disable",
     danger: true,
     submit: () => patch(account, { disabled: true }),
@@ -137,7 +137,7 @@ const enable = async (account) =>
   (await ask({
     title: `Enable ${account.name}?`,
     action: "Enable",
-    body: [note("Its password and its links work again. Its old API tokens end for good."), keepTokensBox("Let its old API tokens work again instead")],
+    body: [note("Its password and its links work again. Its old API tokens and S3 keys end for good."), keepTokensBox("Let its old API tokens and S3 keys work again instead")],
     submit: ({ keepTokens }) => patch(account, { disabled: false, keep_tokens: Boolean(keepTokens) }),
   })) && `Enabled ${account.name}.`;
 

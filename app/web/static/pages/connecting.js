@@ -10,7 +10,7 @@ export const DEVICE_RIGHTS =
   "The device can then read, change and share all your files, and your teams' as far as you can. It can't delete anything for good, or change your account.";
 
 // Without a public URL, the browser knows better than the server what a proxy has made of the address.
-const ROOT = document.querySelector("meta[name=public-url]").content || HOME.href.slice(0, -1);
+export const ROOT = document.querySelector("meta[name=public-url]").content || HOME.href.slice(0, -1);
 const DAV = `${ROOT}/dav/`;
 const WEB_CLIENT = String.raw`HKEY_LOCAL_MACHINE\SYSTEM\CurrentControlSet\Services\WebClient\Parameters`;
 

@@ -22,7 +22,7 @@ export function securityCard(context, reloadAccess) {
       record({
         lead: icon("lock"),
         title: "Password",
-        details: ["Changing it signs you out everywhere else, and ends your API tokens."],
+        details: ["Changing it signs you out everywhere else, and ends your API tokens and S3 keys."],
         actions: action("Change password", changePassword, reloadAccess),
       }),
       record({
@@ -43,7 +43,7 @@ export function securityCard(context, reloadAccess) {
       record({
         lead: icon("alert"),
         title: "Lost a device?",
-        details: ["Ends every other session and every token, and your links if you wish."],
+        details: ["Ends every other session, every token and S3 key, and your links if you wish."],
         actions: action("End all access", endOwnAccess, reloadAccess),
       }),
     ]);
