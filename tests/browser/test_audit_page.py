@@ -61,7 +61,7 @@ def test_a_name_finds_who_fetched_a_file_and_its_id_finds_the_rest(page, shared_
     page.get_by_label("Path").fill("budget.txt")
     page.get_by_label("Path").press("Enter")
     expect(lines).to_have_count(2)
-    expect(lines).to_contain_text(["in a zip", "token laptop"])
+    expect(lines).to_contain_text(["in a zip", "with “laptop”"])
     expect(lines).to_contain_text(["Accounting", "Accounting"])
     lines.last.get_by_role("button").click()
     page.get_by_role("dialog").get_by_role("link").click()

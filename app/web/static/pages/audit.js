@@ -33,7 +33,9 @@ const ACTIONS = [
   ["link", "Links: use"],
   ["account", "Accounts"],
   ["totp", "Two-step sign-in"],
-  ["token", "Tokens: all"],
+  ["token", "Tokens and S3 keys: all"],
+  ["token.create", "Tokens and S3 keys: made"],
+  ["token.revoke", "Tokens and S3 keys: revoked"],
   ["token.approve", "Tokens: devices approved"],
   ["team", "Teams"],
   ["member", "Team members"],
@@ -121,11 +123,12 @@ function line(event) {
   const time = TIME.format(new Date(event.time));
   const where = [path, to].filter((each) => each !== null).map((each) => each || "/").join(" → ");
   const who = event.account ?? (event.method === "COMMAND" ? "The command line" : event.method && "No account");
-  const token = event.credential_name && `token ${event.credential_name}`;
+  // An event doesn't say whether this is a token or an S3 key.
+  const credential = event.credential_name && `with “${event.credential_name}”`;
   return record({
     title: [action, where && element("span", {}, `  ${where}`)],
     badges: outcome !== "ok" && badge(...OUTCOMES[outcome]),
-    details: [who, token, event.address, event.space_name, event.detail],
+    details: [who, credential, event.address, event.space_name, event.detail],
     aside: element("time", { dateTime: event.time }, time),
     actions: iconButton("info", `Details of ${action} at ${time}`, () => tell(action, eventDetails(event))),
   });
@@ -148,7 +151,7 @@ const eventDetails = (event) =>
       ["Detail", event.detail],
       ["Link", event.link_id],
       ["Link's owner", event.link_owner],
-      ["Token", event.credential_name],
+      ["Token or S3 key", event.credential_name],
       ["Credential id", event.credential_id],
       ["Request", event.request_id],
       ["Reply", event.status && `${event.status} to ${event.method}`],
