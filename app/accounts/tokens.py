@@ -11,6 +11,7 @@ from app.accounts import credentials, records, token_scopes
 from app.accounts.callers import Caller
 from app.accounts.credentials import Credential
 from app.accounts.records import Account
+from app.accounts.s3_keys import access_key
 from app.runtime.errors import ConflictError, NotFoundError
 from app.store.store import Store
 from app.vault.keyring import KeyRing
@@ -33,9 +34,8 @@ class Token(NamedTuple):
 
     def summary(self) -> str:
         """Its id and any limits, for the audit log."""
-        parts = [
-            f"{'S3 key' if self.credential.kind == 's3' else 'token'} {self.credential.id.hex()}"
-        ]
+        own_id, is_s3 = self.credential.id, self.credential.kind == "s3"
+        parts = [f"S3 key {access_key(own_id)}" if is_s3 else f"token {own_id.hex()}"]
         if self.credential.rights != "full":
             parts.append(f"rights {self.credential.rights}")
         if self.credential.space_id is not None:

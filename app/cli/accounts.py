@@ -197,7 +197,7 @@ def revoke_s3_key(
         revocations.commit_now(
             store, lambda db: credentials.revoke(db, ring, account.id, "s3", key_id)
         )
-        record_command(store, "token.revoke", f"{name}: S3 key {key_id.hex()}")
+        record_command(store, "token.revoke", f"{name}: S3 key {s3_keys.access_key(key_id)}")
 
 
 def _password(*, from_stdin: bool) -> str:

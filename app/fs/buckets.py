@@ -142,8 +142,8 @@ class Buckets:
     ) -> Item:
         def change(edit: Edit) -> Item:
             object_keys.require_room_for(edit, key)
-            precondition.check(existing := object_keys.find(edit, key))
-            if existing is not None:
+            precondition.check(object_keys.find(edit, key))
+            if object_keys.at_path(edit, key) is not None:
                 self._context.require(edit, Right.WRITE)
             folder = edit.make_folders(edit.root, key.path)
             object_keys.note_new(edit, folder, key.spelling, is_new=False)
@@ -253,12 +253,14 @@ def _keep_with_folder(edit: Edit, folder: Item, attributes: Attributes) -> None:
 
 
 def _drop_implied(edit: Edit, folder: Item | None) -> None:
-    """A key in the trash remembers its whole path, so a restore makes these folders again."""
+    """A folder stays if someone has linked to it, locked it or given it properties."""
     while folder is not None and len(folder.path) > 1 and folder.s3_role == IMPLIED:
         if not edit.is_empty(folder) or linked_items.is_in_use(edit, folder):
             return
         if edit.locks.covering(folder) or (folder.parent and edit.locks.covering(folder.parent)):
             return
+        if properties.of_item(edit.db, edit.ring, folder.id):
+            return
         edit.write_totals()
-        edit.drop(replace(folder, size=0, files=0))
+        trash_records.put(edit, replace(folder, size=0, files=0), "implied")
         folder = folder.parent

@@ -67,6 +67,8 @@ class Listing:
         return [item for item in self._fetch(root, chosen) if item is not None]
 
     def page(self, bucket: Item, query: Query) -> Page:
+        if "\0" in query.prefix:  # No key has one, but every entry does.
+            return Page([], False)
         self._query, self._wanted = query, query.limit + 1
         folder, base = bucket, query.prefix[: query.prefix.rfind("/") + 1]
         for spelling in base.split("/")[:-1]:

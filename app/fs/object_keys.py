@@ -148,6 +148,12 @@ def note_new(edit: Edit, item: Item, spelling: Sequence[str], *, is_new: bool) -
             edit.db.execute(update(nodes).where(nodes.c.id == each.id).values(fields))
 
 
+def note_stand_in(edit: Edit, folder: Item, original: Item) -> None:
+    """A folder is made for a restore. S3 must find the restored key in it, as it was spelt."""
+    if original.s3_role is not None:
+        note_new(edit, folder, [spelt(edit.ring, original)], is_new=True)
+
+
 def set_role(edit: Edit, folder: Item, role: str) -> None:
     edit.require_unlocked(folder)
     edit.write_rows()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from app.runtime.errors import InvalidNameError, LimitError
+from app.runtime.errors import InvalidNameError, PathLimitError
 from app.runtime.settings import Settings
 from app.runtime.text import normalize
 
@@ -44,6 +44,6 @@ def check_limits(path: TreePath, settings: Settings) -> None:
         raise InvalidNameError("A name is needed.")
     sizes = [len(name.encode()) for name in path]
     if max(sizes) > settings.max_name_size:
-        raise LimitError("A name", settings.max_name_size, "MAX_NAME_SIZE")
+        raise PathLimitError("A name", settings.max_name_size, "MAX_NAME_SIZE")
     if sum(sizes) + len(sizes) - 1 > settings.max_path_size:
-        raise LimitError("The path", settings.max_path_size, "MAX_PATH_SIZE")
+        raise PathLimitError("The path", settings.max_path_size, "MAX_PATH_SIZE")

@@ -79,7 +79,7 @@ class Retention:
         if settings.trash_days is not None:
             reasons.append(~is_s3 & (trash.c.deleted_at < _days_ago(settings.trash_days)))
         has_passed = trash.c.deleted_at < _days_ago(trash_records.TEMPORARY_DAYS)
-        is_old = (or_(*reasons) & trash.c.state.is_(None)) | (
+        is_old = (or_(*reasons) & (trash.c.state.is_(None) | trash_records.IS_IMPLIED)) | (
             (trash.c.state == "temporary") & has_passed
         )
         rows = await self._find(select(trash.c.space_id, trash.c.node_id).where(is_old))

@@ -14,7 +14,7 @@ from sqlalchemy import ColumnElement, Row, delete, insert, select, tuple_, updat
 
 from app.db import names, placement
 from app.db.schema import nodes, trash
-from app.fs import linked_items, paths
+from app.fs import linked_items, object_keys, paths
 from app.fs.edit import Edit, require_no_file
 from app.fs.item import ITEMS, PLACE, Item
 from app.fs.paths import TreePath
@@ -22,8 +22,9 @@ from app.fs.tree import Tree
 from app.runtime.errors import AlreadyExistsError, NotFoundError
 from app.runtime.settings import Settings
 
-Hidden = Literal["copying", "purging", "temporary"]
-"""An editor's temporary is listed only for who asks, and is kept for `TEMPORARY_DAYS`."""
+Hidden = Literal["copying", "purging", "temporary", "implied"]
+"""An editor's temporary is listed only for who asks, and is kept for `TEMPORARY_DAYS`. A folder
+that S3 implied is never listed. It is there to show its keys the way back."""
 TEMPORARY_DAYS = 7
 Position = tuple[int, bytes]
 """The time of an item's deletion, and its id."""
@@ -34,7 +35,15 @@ _ROWS = select(
 )
 _IS_TEMPORARY = trash.c.state == "temporary"
 IS_RESTORABLE = trash.c.state.is_(None) | _IS_TEMPORARY
+IS_IMPLIED = trash.c.state == "implied"
 _ITEM = slice(5, None)
+
+
+class _Step(NamedTuple):
+    name: str
+    folder_id: bytes | None = None
+    """The folder in the trash that had this name, if one had."""
+    stand_in_id: bytes | None = None
 
 
 class _Origin(NamedTuple):
@@ -42,8 +51,7 @@ class _Origin(NamedTuple):
 
     folder: Item
     """The last folder on the way that is in the tree."""
-    missing: tuple[tuple[str, bytes | None], ...] = ()
-    """The names from there on, each with the id for a stand-in if a trashed folder had it."""
+    missing: tuple[_Step, ...] = ()
 
 
 class Trashed(NamedTuple):
@@ -65,7 +73,7 @@ class Trashed(NamedTuple):
         """Where a restore would put it."""
         if self.stand_in is not None:
             return self.stand_in.path
-        return self.origin.folder.path + tuple(name for name, _ in self.origin.missing)
+        return self.origin.folder.path + tuple(step.name for step in self.origin.missing)
 
     @property
     def position(self) -> Position:
@@ -109,7 +117,7 @@ def page(
 
 
 def find(tree: Tree, node_id: bytes) -> Trashed:
-    for found in _Origins(tree).describe(_rows(tree, 1, trash.c.node_id == node_id)):
+    for found in _Origins(tree).describe(_rows(tree, 1, IS_RESTORABLE, trash.c.node_id == node_id)):
         return found
     raise NotFoundError("That is not in the trash.")
 
@@ -118,7 +126,7 @@ def restore(edit: Edit, trashed: Trashed, to: TreePath | None) -> Item:
     item, stand_in, gained = trashed.item, None, list[Item]()
     if trashed.is_misplaced:
         raise placement.MisplacedError(item.id)
-    way = tuple(name for name, _ in trashed.origin.missing[:-1])
+    way = tuple(step.name for step in trashed.origin.missing[:-1])
     deleted_from = edit.descend(trashed.origin.folder, way)[0]
     if to is not None:
         parent, name = edit.make_folders(edit.root, to[:-1]), to[-1]
@@ -143,11 +151,13 @@ def restore(edit: Edit, trashed: Trashed, to: TreePath | None) -> Item:
 
 def _make_way(edit: Edit, origin: _Origin) -> Item:
     folder = origin.folder
-    for name, wanted in origin.missing[:-1]:
+    for name, original_id, wanted in origin.missing[:-1]:
         if (child := edit.child(folder, name)) is None:
             # A token outlives its folder, and must not pass to a new one by its id.
             is_free = wanted and not edit.row(wanted) and not linked_items.has_token(edit, wanted)
             child = edit.add_folder(folder, name, wanted if is_free else None)
+            if original_id and (row := edit.row(original_id)):
+                object_keys.note_stand_in(edit, child, Item.from_row(row, name, None))
         require_no_file(folder := child)
     return folder
 
@@ -206,7 +216,7 @@ def _rows(tree: Tree, limit: int, *which: ColumnElement[bool]) -> list[Row[*tupl
     query = (
         _ROWS.select_from(*ITEMS.get_final_froms())
         .join(trash, trash.c.node_id == nodes.c.id)
-        .where(trash.c.space_id == tree.space_id, IS_RESTORABLE, *which)
+        .where(trash.c.space_id == tree.space_id, *which)
         .order_by(trash.c.deleted_at.desc(), trash.c.node_id.desc())
     )
     return list(tree.db.execute(query.limit(limit)))
@@ -229,7 +239,7 @@ class _Origins:
         self._tree.preload_places({*folder_ids, *stand_in_ids.values()})
         for row in rows:
             is_placed, path, folder_id = self._read(row)
-            origin = self._below(self._of(folder_id) if folder_id else None, path, None)
+            origin = self._below(self._of(folder_id) if folder_id else None, path, _Step(path[-1]))
             if origin is not None:
                 item = Item.from_row(row[_ITEM], path[-1], None)
                 stand_in = self._tree.locate(stand_in_ids[row.id]) if item.is_folder else None
@@ -254,16 +264,15 @@ class _Origins:
         self,
         above: _Origin | None,
         path: TreePath,
-        stand_in_id: bytes | None,
+        last: _Step,
         *,
         by_path: bool = True,
     ) -> _Origin | None:
         """Where the folder above is gone for good, a whole space's mount goes by the old path."""
         if above is not None:
-            return _Origin(above.folder, (*above.missing, (path[-1], stand_in_id)))
+            return _Origin(above.folder, (*above.missing, last))
         if by_path and self._tree.is_whole_space:
-            folders = ((name, None) for name in path[:-1])
-            return _Origin(self._tree.root, (*folders, (path[-1], stand_in_id)))
+            return _Origin(self._tree.root, (*map(_Step, path[:-1]), last))
         return None
 
     def _of(self, folder_id: bytes) -> _Origin | None:
@@ -277,7 +286,7 @@ class _Origins:
             elif (row := tree.row(at)) and tree.is_placed(row):
                 climbed.append((at, (tree.name_in(row),), None))
                 at = row[PLACE][0]
-            elif tops := _rows(tree, 1, trash.c.node_id == at):
+            elif tops := _rows(tree, 1, IS_RESTORABLE | IS_IMPLIED, trash.c.node_id == at):
                 _, path, above = self._read(tops[0])
                 climbed.append((at, path, _stay(tops[0])))
                 at = above
@@ -288,6 +297,7 @@ class _Origins:
             if stand_in_id and (stand_in := tree.locate(stand_in_id)):
                 origin = _Origin(stand_in)
             else:
-                origin = self._below(origin, path, stand_in_id, by_path=own_stay is not None)
+                step = _Step(path[-1], node_id, stand_in_id)
+                origin = self._below(origin, path, step, by_path=own_stay is not None)
             known[node_id] = origin
         return origin

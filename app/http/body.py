@@ -100,13 +100,13 @@ class BodyGuard:
             return await self._receive()
         if self.streamed:
             return await self._next_piece()
-        self._reserve(self.declared_size)
+        self._admit(self.declared_size)
         whole = bytearray()
         while not self._ended:
             message = await self._next_piece()
             if message["type"] != "http.request":
                 return message
-            self._reserve(self.size)
+            self._admit(self.size)
             whole += message.get("body", b"")
         _limit_json_values(whole)
         return {"type": "http.request", "body": bytes(whole), "more_body": False}
@@ -135,9 +135,13 @@ class BodyGuard:
                 f"No data came for {timeout:g} seconds (STRONGROOM_BODY_TIMEOUT)."
             ) from None
 
-    def _reserve(self, size: int) -> None:
+    def _admit(self, size: int) -> None:
         if size > self._settings.max_json_size:
             raise LimitError("The body", self._settings.max_json_size, "MAX_JSON_SIZE")
+        self.reserve(size)
+
+    def reserve(self, size: int) -> None:
+        """Take from the budget for holding so many bytes in all, until the request ends."""
         if size > max(_ORDINARY_BYTES, self._reserved):
             if size - self._reserved > self._budget.free:
                 raise UnavailableError("Too many large requests are under way. Try again.")

@@ -118,7 +118,7 @@ class RequestMiddleware:
 
         guard = body.BodyGuard(receive, scope, self._settings, self._body_budget)
         rights = rechecks.Rechecks()
-        path = self._without_base(scope["path"])
+        path = without_base(scope["path"], self._base_path)
         scope = {
             **scope,
             "method": _routed_as(method, path, guard.headers),
@@ -150,11 +150,12 @@ class RequestMiddleware:
             for watcher in self._watchers:
                 watcher(exchange)
 
-    def _without_base(self, path: str) -> str:
-        """Remove the base path if it is there, since only some proxies strip it."""
-        if self._base_path and f"{path}/".startswith(f"{self._base_path}/"):
-            return path.removeprefix(self._base_path) or "/"
-        return path
+
+def without_base(path: str, base: str) -> str:
+    """Remove the base path if it is there, since only some proxies strip it."""
+    if base and f"{path}/".startswith(f"{base}/"):
+        return path.removeprefix(base) or "/"
+    return path
 
 
 def _new_id() -> str:

@@ -163,6 +163,10 @@ class LimitError(StrongroomError):
         super().__init__(f"{what} is over the limit of {limit} bytes (STRONGROOM_{setting}).")
 
 
+class PathLimitError(LimitError):
+    pass
+
+
 class TooLargeError(StrongroomError):
     """A limit was passed that no setting governs, such as a drop link's or an upload's length."""
 

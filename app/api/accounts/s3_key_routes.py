@@ -38,5 +38,5 @@ async def create_s3_key(
 @router.delete("/s3-keys/{key_id}", status_code=204)
 async def revoke_s3_key(key_id: str, caller: SignedIn, store: OpenStore) -> None:
     chosen = parse_id(key_id, "key")
-    note(detail=f"S3 key {key_id}")
+    note(detail=f"S3 key {access_key(chosen)}")
     await tokens.revoke(store, caller, chosen, "s3")

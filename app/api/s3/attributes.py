@@ -52,7 +52,9 @@ def checksum(found: Object) -> Checksum | None:
 
 
 def headers_of(found: Object) -> dict[str, str]:
-    guess = "binary/octet-stream" if found.attributes else content_type(found.item.name)
+    guess = (
+        "binary/octet-stream" if "headers" in found.attributes else content_type(found.item.name)
+    )
     own = {"etag": etag(found), "last-modified": last_modified(found.item), "content-type": guess}
     if tags := found.attributes.get("tags"):
         own["x-amz-tagging-count"] = str(len(tags))

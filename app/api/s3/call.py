@@ -24,15 +24,16 @@ from app.fs.filesystem import FileSystem
 from app.fs.object_keys import Key
 from app.http import body
 from app.http.context import store_of
-from app.http.middleware import HEAD_ONLY
+from app.http.middleware import HEAD_ONLY, without_base
 from app.http.xml import Element, parse
 from app.store.store import Store
 
 _SIGNING = ("algorithm", "credential", "date", "expires", "signedheaders", "signature")
 _EMPTY_CRC32 = "AAAAAA=="
-SMALL_XML = 64 << 10
-LARGE_XML = 4 << 20
+_SMALL_XML = 64 << 10
+_LARGE_XML = 4 << 20
 """Enough for 10,000 parts with their checksums, or for 1,000 of the longest keys."""
+_TAGS_AN_ENTRY = 12
 
 
 @dataclass
@@ -84,15 +85,20 @@ class Call:
         async for chunk in payload:
             if len(data) + len(chunk) > most:
                 raise too_long
+            self.request.scope[body.SCOPE_KEY].reserve(len(data) + len(chunk))
             data += chunk
         return bytes(data)
 
     async def read_xml(
-        self, root: str, most: int = SMALL_XML, *, has_own_checksum: bool = True
+        self, root: str, entries: int = 0, *, has_own_checksum: bool = True
     ) -> Element | None:
+        """A body that is a list may have so many `entries`, and is allowed the room for them."""
+        most = _LARGE_XML if entries else _SMALL_XML
         if not (data := await self.read(most, has_own_checksum=has_own_checksum)):
             return None
-        element = await self.store.on_thread(parse, data) if len(data) > SMALL_XML else parse(data)
+        if data.count(b"<") > _TAGS_AN_ENTRY * (entries + 100):
+            raise malformed(f"The body has more tags than a {root} can.")
+        element = await self.store.on_thread(parse, data) if len(data) > _SMALL_XML else parse(data)
         if xml.name_of(element) != root:
             raise malformed(f"The body must be a {root}.")
         return element
@@ -126,12 +132,14 @@ async def authenticate(request: Request) -> Call:
     if (found := await s3_keys.holder(store, signed.access_key)) is None:
         raise S3Error("InvalidAccessKeyId", "The access key is unknown, or has ended.", 403)
     caller, secret = found
-    signed.verify(secret, method_of(request), scope, pairs, store.settings.base_path)
+    base = store.settings.base_path
+    raw_path = signed.verify(secret, method_of(request), scope, pairs, base)
     auth.admit(request, caller)
-    decoded(unquote_to_bytes(scope["raw_path"]))
-    bucket, _, key_text = scope["path"].removeprefix("/").partition("/")
+    # The scope's own path has lost the base twice, if a proxy strips it and a bucket has its name.
+    path = without_base(decoded(unquote_to_bytes(raw_path)), base)
+    bucket, _, key_text = path.removeprefix("/").partition("/")
     fs = watched(request, await file_systems(request).open(caller.actor))
-    note(path=scope["path"])
+    note(path=path)
     bucket = object_keys.bucket_name(bucket) if bucket or key_text else ""
     call = Call(request, caller, signed, fs, bucket, key_text, *_query_and_headers(request, pairs))
     for name in ("x-amz-expected-bucket-owner", "x-amz-source-expected-bucket-owner"):

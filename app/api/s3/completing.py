@@ -12,7 +12,7 @@ from urllib.parse import quote
 from fastapi import Response
 
 from app.api.s3 import attributes, checksums, conditions, xml
-from app.api.s3.call import LARGE_XML, Call
+from app.api.s3.call import Call
 from app.api.s3.checksums import ALGORITHMS, CRC_SIZES, FULL, Checksum, header_of
 from app.api.s3.errors import S3Error, invalid_request, malformed
 from app.api.s3.multipart import Notes, etag_of, upload_of
@@ -78,7 +78,7 @@ def _reply(call: Call, result: dict[str, Any], mark: str) -> Response:
 
 
 async def _read(call: Call) -> list[_Named]:
-    root = await call.read_xml("CompleteMultipartUpload", LARGE_XML, has_own_checksum=False)
+    root = await call.read_xml("CompleteMultipartUpload", MOST_PARTS, has_own_checksum=False)
     elements = [] if root is None else xml.children(root, "Part")
     if not 0 < len(elements) <= MOST_PARTS:
         raise malformed(f"A CompleteMultipartUpload names 1 to {MOST_PARTS} parts.")

@@ -2,8 +2,9 @@
 
 from fastapi import Response
 
+from app.access.rights import Right
 from app.api.s3 import conditions, xml
-from app.api.s3.call import LARGE_XML, Call
+from app.api.s3.call import Call
 from app.api.s3.errors import invalid_argument, malformed, translated
 from app.fs.buckets import Deletion
 from app.fs.object_keys import Key
@@ -23,11 +24,13 @@ async def delete(call: Call) -> Response:
 
 
 async def delete_many(call: Call) -> Response:
-    root = await call.read_xml("Delete", LARGE_XML)
+    await call.fs.confirm(Right.WRITE)
+    root = await call.read_xml("Delete", _MOST_KEYS)
     asked = [] if root is None else [xml.texts(each) for each in xml.children(root, "Object")]
     if root is None or not 0 < len(asked) <= _MOST_KEYS:
         raise malformed(f"A Delete names 1 to {_MOST_KEYS} objects.")
-    if any("Key" not in each or each.keys() - _FIELDS for each in asked):
+    has_markup = root.find("*/*/*") is not None
+    if has_markup or any("Key" not in each or each.keys() - _FIELDS for each in asked):
         raise malformed(f"An Object has a Key, and nothing but {', '.join(sorted(_FIELDS))}.")
     read = [_deletion(call.bucket, each) for each in asked]
     met = iter(

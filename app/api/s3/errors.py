@@ -46,6 +46,7 @@ _TRANSLATIONS: dict[type, tuple[str, int]] = {
     errors.InvalidRequestError: ("InvalidRequest", 400),
     errors.BrokenUploadError: ("IncompleteBody", 400),
     errors.SilentBodyError: ("RequestTimeout", 400),
+    errors.PathLimitError: ("KeyTooLongError", 400),
     errors.LimitError: ("EntityTooLarge", 400),
     errors.TooLargeError: ("InvalidRequest", 400),
     errors.PropertiesTooLargeError: ("MetadataTooLarge", 400),

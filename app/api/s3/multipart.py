@@ -110,7 +110,8 @@ async def list_uploads(call: Call) -> Response:
     ]
     uploads.sort(key=lambda each: (each[1]["key"], each[1]["begun_at"]))
     found: dict[tuple[str, str], tuple[str, dict[str, object]]] = {}
-    has_passed = False
+    # If the marker's upload has ended, its key's others come again, which is better than never.
+    has_passed = bool(id_marker) and all(state.id.hex() != id_marker for state, _ in uploads)
     for state, notes in uploads:
         key = notes["key"]
         cut = key.find(delimiter, len(prefix)) if delimiter else -1
@@ -150,6 +151,8 @@ async def upload_of(call: Call, *, may_be_finished: bool = False) -> tuple[State
         raise no_such_upload()
     if state.finished and not may_be_finished:
         raise no_such_upload()
+    if attributes.cipher(call.headers) not in (None, state.plan.cipher):
+        raise invalid_request("Ask for AES256 when the upload begins.")
     return state, notes
 
 

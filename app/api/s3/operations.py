@@ -119,6 +119,7 @@ _OPERATIONS: dict[tuple[Level, str, str], _Operation] = {
             *_IF_ABSENT_OR_SAME,
             *_SOURCE,
             *_amz("metadata-directive", "tagging-directive"),
+            *_amz("object-annotation-directive"),  # No object here has annotations to copy.
         ),
     ),
     ("object", "DELETE", ""): _Operation(

@@ -107,7 +107,7 @@ class Payload(Hashed):
             if self.size not in (None, count):
                 raise BrokenUploadError("The body's length is not x-amz-decoded-content-length.")
             if self.algorithm and self._claimed is None:
-                self._claimed = trailer.pop(header_of(self.algorithm), None)
+                self._claimed = trailer.pop(header_of(self.algorithm), None) or None
             if trailer or (self.algorithm and self._claimed is None):
                 raise S3Error("MalformedTrailerError", "The trailer is not as x-amz-trailer says.")
 

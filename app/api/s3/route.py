@@ -59,6 +59,8 @@ def _refusal(error: StrongroomError, request_id: str) -> Response:
         {"Error": {"Code": said.code, "Message": said.detail, "RequestId": request_id}}
     )
     headers = {name: value for name, value in error.headers.items() if name == "Content-Range"}
+    if said.code == "NoSuchKey":
+        headers["x-amz-delete-marker"] = "false"
     return Response(DECLARATION + about, said.status, headers, "application/xml")
 
 

@@ -44,8 +44,8 @@ class Signature:
     is_presigned: bool
     _key: bytes = field(default=b"", repr=False)
 
-    def verify(self, secret: str, method: str, scope: Scope, query: Query, base: str) -> None:
-        """`base` is the service's sub-path, which a proxy may have taken off."""
+    def verify(self, secret: str, method: str, scope: Scope, query: Query, base: str) -> bytes:
+        """Gives the path that was signed. A proxy may have taken `base`, the sub-path, off it."""
         self._key = _signing_key(secret, self.scope)
         headers = defaultdict[bytes, list[bytes]](list)
         for name, value in scope["headers"]:
@@ -68,7 +68,7 @@ class Signature:
         for path in _spellings(scope["raw_path"], base):
             request_hash = hashlib.sha256(b"\n".join([method.encode(), path, *rest])).hexdigest()
             if self._matches(self.value, _ALGORITHM, request_hash):
-                return
+                return path
         raise _mismatch("Check the secret key. A proxy must pass on the Host header as it came.")
 
     def verify_chunk(self, given: str, content_hash: str) -> None:

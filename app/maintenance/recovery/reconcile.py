@@ -228,7 +228,8 @@ class _Changes:
                 if not is_older:
                     self._older[version.file_id] = "the last run doesn't list its latest version"
                 return
-            versions.CHANGE.run(db, version=node.version.id, replaced_at=now())
+            by_s3 = upload.spelling is not None
+            versions.CHANGE.run(db, version=node.version.id, replaced_at=now(), is_s3_undo=by_s3)
         fields = {"version_id": version.id, "modified_at": version.shown_time}
         self._change(version.file_id, space_id=upload.space_id, **fields)
         if upload.properties is not None:
