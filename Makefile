@@ -13,7 +13,7 @@ KILLS := 1000
 CRASHES := tests/upkeep/test_crashes.py
 QUICK_TESTS := tests/fs tests/test_docs.py tests/surface/test_comparing.py tests/surface/test_documenting.py \
 	$(patsubst %,tests/library/test_%.py,damage faults policy records scheduler streams)
-BACKEND_TESTS := $(wildcard tests/dav) tests/fs tests/service tests/upkeep --ignore $(CRASHES)
+BACKEND_TESTS := tests/dav tests/fs tests/s3 tests/service tests/upkeep --ignore $(CRASHES)
 # Files run in their own order, so that each process starts Chromium once.
 SIDE_BY_SIDE := --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
@@ -107,11 +107,11 @@ $(VENV)/.node: tests/node/package.json $(VENV)/.run
 	@if command -v npm >/dev/null; then (cd tests/node && npm install --silent --no-package-lock \
 		--no-audit --no-fund --ignore-scripts) && touch $@; fi
 
-# Servers that the tests run against. Without micromamba, those tests use the PATH's, or skip.
+# Servers and clients for the tests. Without micromamba, those tests use the PATH's, or skip.
 $(VENV)/.parts: $(VENV)/.run Makefile
 	@if command -v micromamba >/dev/null; then echo "Installing the test servers into build/parts ..."; \
 		micromamba create --quiet --yes --prefix "$(CURDIR)/build/parts" --channel conda-forge \
-		caddy docker-compose rclone seaweedfs vault >/dev/null && touch $@; fi
+		awscli caddy docker-compose rclone seaweedfs vault >/dev/null && touch $@; fi
 
 # Left unstamped while the extension is missing, so that the next run tries to build it again.
 $(VENV)/.package: $(VENV)/.run pyproject.toml $(NATIVE_SOURCES)
