@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from app.content.blob_writer import Written
 from app.db import upload_rows
 from app.db.access_rows import UPLOADS
 from app.db.schema import upload_pieces, uploads
+from app.db.statements import Statement, Values
 from app.fs.edit import Edit
 from app.fs.preconditions import Precondition
 from app.fs.tree import Tree
@@ -27,6 +28,24 @@ AnyPiece = TypeVar("AnyPiece", bound=Written)
 
 _MOST_UNFINISHED = 1000
 """For each sender. An upload of unknown length takes nothing from the quota until bytes come."""
+
+# These run for every part, and S3's parts are small.
+_STATE = uploads.c["length", "received", "reserved", "writer", "finished", "expires_at"]
+_STATES = select(*uploads.c["id", "version_id", "sealed_plan"], *_STATE, *UPLOADS.columns)
+_IS_LIVE = (
+    (uploads.c.id == bindparam("upload"))
+    & (uploads.c.sender_id == bindparam("sender"))
+    & (uploads.c.expires_at > bindparam("now"))
+)
+_SPACE = Statement(select(uploads.c.space_id).where(_IS_LIVE))
+_LOAD = Statement(_STATES.where(_IS_LIVE, uploads.c.space_id == bindparam("space")))
+_CHANGE = Statement(update(uploads).where(uploads.c.id == bindparam("upload")))
+_OF_UPLOAD = upload_pieces.c.upload_id == bindparam("upload")
+_THE_PIECE = _OF_UPLOAD & (upload_pieces.c.start == bindparam("at"))
+_COUNT_PIECES = Statement(select(func.count()).where(_OF_UPLOAD))
+_PIECE = Statement(select(upload_pieces.c.sealed_piece).where(_THE_PIECE))
+_DROP_PIECE = Statement(delete(upload_pieces).where(_THE_PIECE))
+_ADD_PIECE = Statement(insert(upload_pieces))
 
 
 class Plan(BaseModel):
@@ -118,22 +137,21 @@ def create(
 
 
 def space_of(db: Connection, upload_id: bytes, sender_id: bytes) -> bytes:
-    found: bytes | None = db.scalar(select(uploads.c.space_id).where(*_live(upload_id, sender_id)))
-    if found is None:
+    if (row := _SPACE.run(db, upload=upload_id, sender=sender_id, now=now())) is None:
         raise no_such_upload()
-    return found
+    return bytes(row[0])
 
 
 def load(tree: Tree, upload_id: bytes, sender_id: bytes) -> State:
-    query = select(uploads).where(uploads.c.space_id == tree.space_id, *_live(upload_id, sender_id))
-    if (row := tree.db.execute(query).first()) is None:
+    row = _LOAD.run(tree.db, upload=upload_id, sender=sender_id, space=tree.space_id, now=now())
+    if row is None:
         raise no_such_upload()
     return _state(tree, row)
 
 
 def unfinished(tree: Tree, sender_id: bytes) -> list[State]:
     """The sender's, in this space. A damaged one is left out, so that it hides no other."""
-    query = select(uploads).where(
+    query = _STATES.where(
         uploads.c.space_id == tree.space_id,
         uploads.c.sender_id == sender_id,
         ~uploads.c.finished,
@@ -142,75 +160,65 @@ def unfinished(tree: Tree, sender_id: bytes) -> list[State]:
     found = []
     for row in tree.db.execute(query.order_by(uploads.c.expires_at.desc())):
         try:
-            found.append(_state(tree, row))
+            found.append(_state(tree, tuple(row)))
         except DamagedError:
-            log.error("The record of upload %s is damaged.", row.id.hex())
+            log.error("The record of upload %s is damaged.", row[0].hex())
     return found
 
 
-def _state(tree: Tree, row: Row[*tuple[Any, ...]]) -> State:
-    if not UPLOADS.has_valid_seal(tree.ring, row):
+def _state(tree: Tree, row: Values) -> State:
+    upload_id, version_id, sealed, *rest = row
+    if not UPLOADS.is_genuine(tree.ring, rest[len(_STATE) :]):
         raise DamagedError("This upload's record is damaged. Begin it again.")
-    plan = Plan.model_validate_json(_open(tree, "upload", row.id + row.version_id, row.sealed_plan))
-    return State(
-        row.id,
-        row.version_id,
-        plan,
-        row.length,
-        row.received,
-        row.reserved,
-        row.writer,
-        row.finished,
-        row.expires_at,
-    )
+    plan = Plan.model_validate_json(_open(tree, "upload", upload_id + version_id, sealed))
+    return State(upload_id, version_id, plan, *rest[: len(_STATE)])
 
 
 def change(tree: Edit, state: State, **fields: Any) -> State:
     """What is reserved counts as used, so that unfinished uploads can't outrun a quota together."""
     if more := fields.get("reserved", state.reserved) - state.reserved:
         tree.charge(more)
-    tree.db.execute(update(uploads).where(uploads.c.id == state.id).values(fields))
+    _CHANGE.run(tree.db, upload=state.id, **fields)
     return replace(state, **fields)
 
 
 def put_piece(tree: Tree, state: State, start: int, piece: Written | None) -> None:
     """It takes the place of any piece that began there, or of the part with that number."""
-    mine = upload_pieces.c.upload_id == state.id
-    tree.db.execute(delete(upload_pieces).where(mine, upload_pieces.c.start == start))
+    _DROP_PIECE.run(tree.db, upload=state.id, at=start)
     if piece is not None:
         sealed = _seal(tree, "piece", state.id + start.to_bytes(8), piece)
-        row = {"upload_id": state.id, "start": start, "sealed_piece": sealed}
-        tree.db.execute(insert(upload_pieces).values(row))
+        _ADD_PIECE.run(tree.db, upload_id=state.id, start=start, sealed_piece=sealed)
 
 
 def pieces(tree: Tree, state: State, since: int = 0) -> list[Written]:
     """Those that begin at `since` or later, in order."""
-    return _read_pieces(Written, tree, state, upload_pieces.c.start >= since)
+    return _read_pieces(Written, tree, state, since)
 
 
 def parts(tree: Tree, state: State) -> list[Part]:
-    return _read_pieces(Part, tree, state)
+    return _read_pieces(Part, tree, state, 0)
 
 
 def part(tree: Tree, state: State, number: int) -> Part | None:
-    return next(iter(_read_pieces(Part, tree, state, upload_pieces.c.start == number)), None)
+    row = _PIECE.run(tree.db, upload=state.id, at=number)
+    return None if row is None else _piece(Part, tree, state, number, row[0])
 
 
 def count_parts(tree: Tree, state: State) -> int:
-    query = select(func.count()).where(upload_pieces.c.upload_id == state.id)
-    return tree.db.execute(query).scalar_one()
+    [count] = _COUNT_PIECES.run(tree.db, upload=state.id) or [0]
+    return int(count)
 
 
-def _read_pieces(
-    kind: type[AnyPiece], tree: Tree, state: State, *which: ColumnElement[bool]
-) -> list[AnyPiece]:
+def _read_pieces(kind: type[AnyPiece], tree: Tree, state: State, since: int) -> list[AnyPiece]:
     query = select(upload_pieces.c.start, upload_pieces.c.sealed_piece).where(
-        upload_pieces.c.upload_id == state.id, *which
+        upload_pieces.c.upload_id == state.id, upload_pieces.c.start >= since
     )
-    return [
-        kind.model_validate_json(_open(tree, "piece", state.id + start.to_bytes(8), sealed))
-        for start, sealed in tree.db.execute(query.order_by(upload_pieces.c.start))
-    ]
+    rows = tree.db.execute(query.order_by(upload_pieces.c.start))
+    return [_piece(kind, tree, state, start, sealed) for start, sealed in rows]
+
+
+def _piece(kind: type[AnyPiece], tree: Tree, state: State, start: int, sealed: bytes) -> AnyPiece:
+    return kind.model_validate_json(_open(tree, "piece", state.id + start.to_bytes(8), sealed))
 
 
 def crc32(tree: Tree, state: State) -> int | None:
@@ -229,16 +237,8 @@ def mark_finished(tree: Edit, state: State, **changes: Any) -> None:
     change(tree, state, reserved=0, finished=True, writer=None)
     plan = state.plan.model_copy(update={"file_key": b"", **changes})
     sealed = _seal(tree, "upload", state.id + state.version_id, plan)
-    tree.db.execute(update(uploads).where(uploads.c.id == state.id).values(sealed_plan=sealed))
+    _CHANGE.run(tree.db, upload=state.id, sealed_plan=sealed)
     tree.db.execute(delete(upload_pieces).where(upload_pieces.c.upload_id == state.id))
-
-
-def _live(upload_id: bytes, sender_id: bytes) -> list[ColumnElement[bool]]:
-    return [
-        uploads.c.id == upload_id,
-        uploads.c.sender_id == sender_id,
-        uploads.c.expires_at > now(),
-    ]
 
 
 class NoSuchUploadError(NotFoundError):
