@@ -12,8 +12,6 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from app.maintenance.startup import open_store
-from app.runtime.settings import Settings
 from bench import load, servers, transfers
 from bench.report import MissingPeerError, Row, compare, in_turns
 from bench.servers import Server
@@ -46,7 +44,7 @@ def _large_files(rounds: int, folder: Path) -> Iterator[Row]:
 def _listing(rounds: int, folder: Path) -> Iterator[Row]:
     """Each of our turns follows a change to the folder, so that no sorted list is kept."""
     token, paths = servers.set_up(folder), crowd.numbered("one", _LISTED)
-    _add(folder, paths)
+    servers.add_files(folder, paths)
     with servers.strongroom(folder, token) as rest, servers.rclone(folder) as peer:
         ours = _as_drive(rest)
         subprocess.run(
@@ -82,7 +80,7 @@ def _idle_sync(_: int, folder: Path) -> Iterator[Row]:
     if not shutil.which("nextcloudcmd"):
         raise MissingPeerError("Install nextcloudcmd (on Debian, nextcloud-desktop-cmd).")
     token, local = servers.set_up(folder, is_admin=True), folder / "synced"
-    _add(folder, paths := crowd.numbered("many", _SYNCED, _FOLDERS))
+    servers.add_files(folder, paths := crowd.numbered("many", _SYNCED, _FOLDERS))
     with servers.strongroom(folder, token) as server:
         api = server.files.removesuffix("/files")
         for parent in {str(Path(path).parent) for path in paths}:
@@ -123,11 +121,6 @@ def _drive_requests(server: Server) -> int:
     lines = subprocess.check_output([*server.curl, url], text=True).splitlines()
     ours = (line for line in lines if "requests_total{" in line and "/remote.php/" in line)
     return round(sum(float(line.rpartition(" ")[2]) for line in ours))
-
-
-def _add(folder: Path, paths: list[str]) -> None:
-    with open_store(Settings(data=folder / "data", master_key_file=folder / "master.key")) as store:
-        crowd.add(store, servers.ACCOUNT, paths)
 
 
 def _get(server: Server, url: str) -> dict[str, list[dict[str, str]]]:

@@ -1,6 +1,7 @@
 """Starts Strongroom and its peers on loopback, each encrypting, and says how to talk to them."""
 
 import base64
+import json
 import os
 import re
 import secrets
@@ -9,18 +10,22 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
+from app.maintenance.startup import open_store
+from app.runtime.settings import Settings
 from bench import signing
 from bench.report import MissingPeerError
+from tests import crowd
 
 _PEERS = Path(__file__).parent.parent / "build" / "peers"
 _PACKAGES = {"minio": "minio-server", "rclone": "rclone"}
-ACCOUNT = "bench"
+ACCOUNT = BUCKET = "bench"
 CURL = ("curl", "--fail", "--silent", "--show-error", "--noproxy", "*")
 
 
@@ -36,6 +41,7 @@ class Server:
     """URLs to DELETE too, where deleting a file is not enough."""
     put_query: str = ""
     """What the server's own clients add to the URL of an upload."""
+    s3_key: tuple[str, str] = ("", "")
 
     def delete(self, *names: str) -> None:
         urls = [*(f"{self.files}/{name}" for name in names), *self.free_space]
@@ -106,22 +112,36 @@ def minio(folder: Path) -> Iterator[Server]:
         "MINIO_BROWSER": "off",
         "HOME": str(folder),
     }
-    command = [_peer("minio"), "server", "--address", address, str(folder / "minio")]
+    command = [peer("minio"), "server", "--address", address, str(folder / "minio")]
     with _serving(command, settings, f"http://{address}/minio/health/cluster") as pid:
-        signed = ("--aws-sigv4", "aws:amz:us-east-1:s3", "-u", f"{ACCOUNT}:{password}")
-        curl = (*CURL, *signed, "-H", "x-amz-content-sha256:UNSIGNED-PAYLOAD")
-        bucket = f"http://{address}/bench"
-        subprocess.run([*curl, "-X", "PUT", bucket], check=True)
-        head = subprocess.check_output([*curl, "-i", "-X", "PUT", "-d", "x", f"{bucket}/probe"])
+        server = _new_bucket(pid, address, ACCOUNT, password)
+        probe = ["-i", "-X", "PUT", "-d", "x", f"{server.files}/probe"]
+        head = subprocess.check_output([*server.curl, *probe])
         if b"x-amz-server-side-encryption" not in head.lower():
             raise RuntimeError("MinIO is not encrypting.")
-        yield Server(pid, bucket, curl, partial(signing.headers, ACCOUNT, password, address))
+        yield server
+
+
+def as_s3(rest: Server) -> Server:
+    """Our own server, through a new S3 key."""
+    url = rest.files.replace("/files", "/s3-keys")
+    key = json.loads(subprocess.check_output([*rest.curl, "-X", "POST", url]))
+    return _new_bucket(rest.pid, urlsplit(url).netloc, key["access_key"], key["secret_key"])
+
+
+def _new_bucket(pid: int, address: str, access_key: str, secret: str) -> Server:
+    signed = ("--aws-sigv4", "aws:amz:us-east-1:s3", "-u", f"{access_key}:{secret}")
+    curl = (*CURL, *signed, "-H", "x-amz-content-sha256:UNSIGNED-PAYLOAD")
+    bucket = f"http://{address}/{BUCKET}"
+    subprocess.run([*curl, "-X", "PUT", bucket], check=True)
+    sign = partial(signing.headers, access_key, secret, address)
+    return Server(pid, bucket, curl, sign, s3_key=(access_key, secret))
 
 
 @contextmanager
 def rclone(folder: Path) -> Iterator[Server]:
     """WebDAV over a crypt remote. It syncs nothing, and has no accounts, quotas or versions."""
-    program, address = _peer("rclone"), f"127.0.0.1:{_free_port()}"
+    program, address = peer("rclone"), f"127.0.0.1:{_free_port()}"
     (folder / "rclone").mkdir()
     password = subprocess.check_output([program, "obscure", secrets.token_hex()], text=True)
     settings = {
@@ -135,7 +155,7 @@ def rclone(folder: Path) -> Iterator[Server]:
         yield Server(pid, f"http://{address}", CURL, lambda *_: [])
 
 
-def _peer(name: str) -> str:
+def peer(name: str) -> str:
     path = f"{os.environ['PATH']}:{_PEERS / 'bin'}"
     if not shutil.which(name, path=path) and shutil.which("micromamba"):
         fetch = ["micromamba", "create", "-qy", "-p", str(_PEERS), "-c", "conda-forge"]
@@ -163,3 +183,9 @@ def _serving(command: Sequence[str], settings: Mapping[str, str], health: str) -
 def _free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return int(listener.getsockname()[1])
+
+
+def add_files(folder: Path, paths: Iterable[str]) -> None:
+    """To the store that `set_up` has made, far faster than uploads would."""
+    with open_store(Settings(data=folder / "data", master_key_file=folder / "master.key")) as store:
+        crowd.add(store, ACCOUNT, paths)

@@ -17,7 +17,7 @@ from bench.servers import Server
 GIB = 1 << 30
 _STREAMS = 16
 _WARM_UP_ROUNDS = 2
-_SETTLE_SECONDS = 2
+SETTLE_SECONDS = 2
 """Servers delete in the background, which must not run into another's turn."""
 
 
@@ -96,7 +96,7 @@ def _put_anew(source: Path, streams: int, server: Server) -> Run:
     warm_free_memory(source.with_name("ballast"), GIB)
     result = _put(server, source, names)
     server.delete(*names)
-    time.sleep(_SETTLE_SECONDS)
+    time.sleep(SETTLE_SECONDS)
     return result
 
 
