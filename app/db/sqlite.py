@@ -14,6 +14,7 @@ import threading
 import time
 from pathlib import Path
 
+from pydantic_core import from_json
 from sqlalchemy import NullPool, create_engine
 
 from app.db.locks import InUseError, Lock, Locks
@@ -53,7 +54,11 @@ class Sqlite:
         self.where = str(path)
         self._file: tuple[int, int] | None = None
         self.engine = create_engine(
-            "sqlite://", creator=self._connect, poolclass=NullPool, hide_parameters=True
+            "sqlite://",
+            creator=self._connect,
+            poolclass=NullPool,
+            hide_parameters=True,
+            json_deserializer=from_json,  # Several times as fast as Python's own.
         )
         with _opening:
             folder = path.parent.resolve()

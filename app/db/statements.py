@@ -53,6 +53,14 @@ class Statement:
             row[at] = convert(row[at])
         return tuple(row)
 
+    def all(self, db: Connection, **parameters: Any) -> list[list[Any]]:
+        compiled = self._compiled_for(db, parameters)
+        rows = list(map(list, on_driver(db, compiled.text, compiled.bind(parameters))))
+        for at, convert in compiled.coming_out:
+            for row in rows:
+                row[at] = convert(row[at])
+        return rows
+
     def insert_all(self, db: Connection, rows: Sequence[dict[str, Any]]) -> None:
         """Run an insert for many rows. They must name the same columns, and are modified.
 

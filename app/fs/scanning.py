@@ -4,11 +4,16 @@ The names are those of one moment, so an item that is renamed meanwhile is neith
 twice. A sync client would take a missing item for a deleted one.
 """
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from enum import Flag, auto
 from functools import partial
+from typing import Any
 
+from sqlalchemy import bindparam, exists
+
+from app.db import schema
 from app.db.schema import nodes
+from app.db.statements import Statement
 from app.fs import item_checksums, listing, properties
 from app.fs.context import Context
 from app.fs.item import ITEMS, PLACE, Item
@@ -18,6 +23,10 @@ from app.fs.tree import Tree
 from app.runtime.errors import NotFoundError
 
 _PAGE = 500
+_ROWS = ITEMS.add_columns(exists().where(schema.properties.c.node_id == nodes.c.id))
+"""The last column says whether the item has properties, which few have."""
+_SLOTS = [f"id{number}" for number in range(_PAGE)]
+_FULL_PAGE = Statement(_ROWS.where(nodes.c.id.in_([bindparam(name) for name in _SLOTS])))
 
 
 class Detail(Flag):
@@ -41,6 +50,12 @@ def fill(context: Context, tree: Tree, items: list[Item], details: Detail) -> No
             item.properties = own
 
 
+def _rows(tree: Tree, ids: list[bytes]) -> Sequence[Sequence[Any]]:
+    if len(ids) == _PAGE:
+        return _FULL_PAGE.all(tree.db, **dict(zip(_SLOTS, ids, strict=True)))
+    return tree.db.execute(_ROWS.where(nodes.c.id.in_(ids))).all()
+
+
 async def pages(
     context: Context, kept: NameIndexCache, folder: Item, details: Detail
 ) -> AsyncGenerator[list[Item], None]:
@@ -54,14 +69,17 @@ async def pages(
     def read(index: NameIndex, start: int, tree: Tree) -> list[Item]:
         parent, some = held(tree), slice(start, start + _PAGE)
         ids = index.ids[some].tolist()
-        rows = {row[0]: row for row in tree.db.execute(ITEMS.where(nodes.c.id.in_(ids))).all()}
+        found = _rows(tree, ids)
+        rows, bare = {row[0]: row[:-1] for row in found}, {row[0] for row in found if not row[-1]}
         items = []
         for node_id, name in zip(ids, index.names[some], strict=True):
             if (row := rows.get(node_id)) and row[PLACE][0] == folder.id:
                 items.append(Item.from_row(row, name, parent))
             elif successor := tree.child(parent, name):
                 items.append(successor)
-        fill(context, tree, items, details)
+        fill(context, tree, items, details & ~Detail.PROPERTIES)
+        if described := [item for item in items if item.id not in bare]:
+            fill(context, tree, described, details & Detail.PROPERTIES)
         return items
 
     def begin(tree: Tree) -> tuple[NameIndex, list[Item]]:

@@ -2,8 +2,9 @@
 
 import re
 from datetime import UTC
-from email.utils import formatdate, parsedate_to_datetime
+from email.utils import parsedate_to_datetime
 from functools import lru_cache
+from wsgiref.handlers import format_date_time
 
 from starlette.datastructures import Headers
 
@@ -31,7 +32,7 @@ def last_modified(item: Item, *, by_own_time: bool = False) -> str:
 
 @lru_cache(maxsize=64)
 def http_date(second: int) -> str:
-    return formatdate(second, usegmt=True)
+    return format_date_time(second)
 
 
 def names_in(headers: Headers) -> set[str]:
