@@ -10,6 +10,7 @@ from functools import partial
 import pytest
 from sqlalchemy import select, update
 
+from app.content.checksums import Checksums
 from app.db import spaces
 from app.db.schema import versions
 from app.fs import staging
@@ -206,7 +207,7 @@ async def described(fs, path):
 async def test_a_file_shows_its_checksum_and_its_senders_digests(installation, fs, size, sealed):
     data = noise(size)
     digests = {"sha-256": base64.b64encode(hashlib.sha256(data).digest()).decode()}
-    due, file = (zlib.crc32(data), digests), await put(fs, "d/f", data, digests=digests)
+    due, file = Checksums(zlib.crc32(data), digests), await put(fs, "d/f", data, digests=digests)
     assert file.checksums == due
     this = versions.c.id == file.version.id
 
@@ -224,7 +225,7 @@ async def test_a_file_shows_its_checksum_and_its_senders_digests(installation, f
     assert (await shown_by(move(fs, "d/f", "d/g"))).checksums == due
     assert (await shown_by(fs.set_attributes(at("d/g"), modified_at=1))).checksums == due
     assert (await shown_by(fs.trash.restore(await delete(fs, "d/g")))).checksums == due
-    assert (await put(fs, "d/g", b"other")).checksums == (zlib.crc32(b"other"), {})
+    assert (await put(fs, "d/g", b"other")).checksums == Checksums(zlib.crc32(b"other"), {})
     assert (await shown_by(fs.versions.restore(at("d/g"), file.version.id))).checksums == due
     assert await shown_by(described(await installation.link(fs, "d"), "g")) == [None] * 3
 
@@ -235,8 +236,8 @@ async def test_a_resumable_upload_keeps_a_digest_only_of_the_whole(fs):
     await fs.uploads.append(whole, 0, content(b"12", digests=digests))
     for offset, data in enumerate([b"1", b"2"]):
         await fs.uploads.append(parts, offset, content(data, digests=digests))
-    assert await described(fs, "whole") == [(zlib.crc32(b"12"), digests)] * 3
-    assert await described(fs, "parts") == [(zlib.crc32(b"12"), {})] * 3
+    assert await described(fs, "whole") == [Checksums(zlib.crc32(b"12"), digests)] * 3
+    assert await described(fs, "parts") == [Checksums(zlib.crc32(b"12"), {})] * 3
 
 
 async def start_storing(fs, how, path):
