@@ -93,10 +93,10 @@ def test_metrics_are_not_for_strangers_or_plain_accounts(crew, shared_site, api)
 
 @pytest.mark.once
 def test_labels_hold_nothing_that_a_client_chose(crew):
-    for method, path in (("GET", "/canary"), ("PROPFIND", "/healthz"), ("GET", "/s/canary")):
+    for method, path in (("GET", "/canary"), ("TRACE", "/healthz"), ("GET", "/s/canary")):
         once(crew, method, path)
     text = once(crew, "GET", "/metrics", TOKEN).text
-    assert ("canary" in text, "PROPFIND" in text) == (False, False)
+    assert ("canary" in text, "TRACE" in text) == (False, False)
     assert Scrape(text)("http_requests_total", method="OTHER", route="-", status="405") == 1
 
 

@@ -90,7 +90,8 @@ def test_a_forged_or_raised_membership_gives_nothing(scene):
     admin, intruder = scene.victim, scene.intruder
     one, two = (admin.post("teams", json={"name": name}).json()["id"] for name in ("one", "two"))
     admin.put(f"teams/one/members/{intruder.name}", json={"role": "read"})
-    copy = "INSERT INTO members SELECT ?, account_id, role, seal FROM members"
+    copy = "INSERT INTO members (team_id, account_id, role, seal) "
+    copy += "SELECT ?, account_id, role, seal FROM members"
     scene.sql(copy, bytes.fromhex(two))
     scene.sql("UPDATE members SET role = 'write' WHERE team_id = ?", bytes.fromhex(one))
     assert [intruder.get("folders", params={"space": s}).status_code for s in (one, two)] == [
