@@ -92,7 +92,7 @@ def test_the_upgrade_leaves_every_index_and_constraint(site, database):
         differences = store.catalogue.read_now(
             lambda db: compare_metadata(MigrationContext.configure(db), audit.metadata)
         )
-    assert (differences, revision(site)) == ([], "0008")
+    assert (differences, revision(site)) == ([], "0009")
 
 
 @DATABASES

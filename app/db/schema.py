@@ -61,6 +61,7 @@ spaces = Table(
     _count("log_start"),  # The change log has every change that came after this time.
     Column("is_removed", Boolean),  # Its account or team was deleted, and the clean-up purges it.
     _count("locked_until"),  # No lock in it outlasts this, so most changes needn't look for one.
+    Column("retention", JSON),  # Where it departs from the settings. See `app.fs.retention`.
 )
 
 accounts = Table(
@@ -296,6 +297,20 @@ share_grants = Table(
     _owned_by("share_id", "shares"),
     Column("as_of", BigInteger),  # Null until a download is spent. See `Grant`.
     Column("expires_at", BigInteger, nullable=False),
+    Column("seal", LargeBinary),
+)
+
+# Items that are shared with a colleague or a team, whose id is `grantee_id`.
+grants = Table(
+    "grants",
+    metadata,
+    Column("id", LargeBinary, primary_key=True),
+    Column("space_id", LargeBinary, nullable=False, index=True),
+    _owned_by("node_id", "nodes"),
+    _owned_by("owner_id", "accounts"),
+    Column("grantee_id", LargeBinary, nullable=False, index=True),
+    Column("role", String, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
     Column("seal", LargeBinary),
 )
 

@@ -1,0 +1,1 @@
+"""Thumbnails: made by a process that has no keys, and kept sealed beside their version."""
