@@ -37,6 +37,7 @@ Purpose = Literal[
     "s3",
     "spelling",
     "index",
+    "sender",
 ]
 
 _VERSION = 1
