@@ -25,6 +25,8 @@ _SECTIONS = {
     "data": "The data folder and the master key",
     "database_url": "PostgreSQL and S3",
     "host": "Serving",
+    "smtp_host": "Mail",
+    "require_second_factor": "Signing in",
     "log_format": "Logs and upkeep",
     "allow_legacy_ciphers": "Ciphers and devices",
     "trash_days": "Retention",

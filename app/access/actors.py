@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from app.access.rights import Right
 from app.db.spaces import State
-from app.runtime.errors import ForbiddenError
+from app.runtime.errors import ForbiddenError, InvalidNameError
 from app.vault.keyring import KeyRing
 
 
@@ -17,6 +17,8 @@ class Mount(NamedTuple):
     space_id: bytes
     root_id: bytes
     rights: Right
+    history_start: int = 0
+    """What was deleted or replaced up to this time is hidden. The folder was not yet shared."""
 
     @property
     def shows_quota(self) -> bool:
@@ -42,18 +44,23 @@ class Actor(ABC):
     home_id: bytes | None = None
     sees_checksums = True
     is_s3_key = False
+    is_limited_to_a_space = True
     renames_on_clash = False
     """Whether a file sent to a name that is taken gets another name."""
 
     @abstractmethod
-    def mount(self, db: Connection, ring: KeyRing, space_id: bytes) -> Mount:
-        """Give the actor's mount of that space, or raise if the actor has no access to it."""
+    def mount(self, db: Connection, ring: KeyRing, mount_id: bytes) -> Mount:
+        """Give the actor's mount of that space or grant, or raise if it has no access to that."""
 
-    def space_ids(self, db: Connection, ring: KeyRing) -> list[bytes]:
-        """The ids of the spaces that the actor may mount, the default one first."""
+    def mount_ids(self, db: Connection, ring: KeyRing) -> list[bytes]:
+        """The ids of the spaces and grants that the actor may mount, the default one first."""
         return [self.default_space_id]
 
-    def refusal(self, missing: Right) -> Exception:
+    def may_leave(self, grantee_id: bytes) -> bool:
+        """Whether it may give up a folder that is shared with that account or team."""
+        return False
+
+    def refusal(self, missing: Right, *, is_shared: bool) -> Exception:
         return ForbiddenError("That is not allowed here.")
 
     def allowance(self, db: Connection, ring: KeyRing, space: State) -> Allowance:
@@ -62,3 +69,17 @@ class Actor(ABC):
     def count_stored(self, db: Connection, ring: KeyRing, size: int, space: State) -> bool:
         """Count a file that is about to be added, and return whether that recorded a revocation."""
         return False
+
+    def check_path(self, path: tuple[str, ...]) -> None:
+        """Raise unless an actor that renames on a clash may send a file to this path."""
+        if len(path) != 1:
+            raise InvalidNameError('A drop link takes a name with no "/".')
+
+    def has_made(self, db: Connection, folder_id: bytes) -> bool:
+        """An actor that renames on a clash enters only those folders of its root that it made."""
+        return False
+
+    def note_dropped(  # noqa: B027
+        self, db: Connection, ring: KeyRing, size: int, folder_id: bytes | None
+    ) -> None:
+        """Such an actor has added a file, under this folder of its own making if any."""

@@ -10,9 +10,18 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import ColumnElement, Connection, delete, insert, select
 
 from app.access.rights import Role, may_write
-from app.db import upload_rows
-from app.db.access_rows import ACCOUNTS, MEMBERS, SHARES
-from app.db.schema import accounts, credentials, members, recovery_codes, shares, teams, uploads
+from app.db import schema, upload_rows
+from app.db.access_rows import ACCOUNTS, GRANTS, IDENTITIES, MEMBERS, PASSKEYS, SHARES
+from app.db.schema import (
+    accounts,
+    credentials,
+    grants,
+    members,
+    recovery_codes,
+    shares,
+    teams,
+    uploads,
+)
 from app.vault.keyring import KeyRing
 
 
@@ -77,6 +86,71 @@ class SetSignIn(_Change):
             db.execute(insert(recovery_codes).values(account_id=self.account_id, code_hash=each))
 
 
+class SetEmail(_Change):
+    """An address can ask for a password link, so an earlier one must not come back."""
+
+    change: Literal["set email"] = "set email"
+    account_id: bytes
+    email: str | None = Field(repr=False)
+
+    def apply(self, db: Connection, ring: KeyRing) -> None:
+        sealed = None
+        if self.email is not None:
+            sealed = ring.envelopes.seal("login", b"email" + self.account_id, self.email.encode())
+        ACCOUNTS.update(db, ring, accounts.c.id == self.account_id, sealed_email=sealed)
+
+
+class EndPasswordLinks(_Change):
+    change: Literal["end password links"] = "end password links"
+    account_id: bytes
+
+    def apply(self, db: Connection, ring: KeyRing) -> None:
+        links = schema.password_links
+        db.execute(delete(links).where(links.c.account_id == self.account_id))
+
+
+class AddPasskey(_Change):
+    """Where a second factor is required, it ends signing in by the password alone."""
+
+    change: Literal["add passkey"] = "add passkey"
+    id: bytes
+    account_id: bytes
+    credential_id: bytes
+    public_key: bytes
+    sign_count: int
+    label: str
+    created_at: int
+
+    def apply(self, db: Connection, ring: KeyRing) -> None:
+        keys = schema.passkeys
+        if db.scalar(select(_exists(self.account_id))):
+            db.execute(delete(keys).where(keys.c.credential_id == self.credential_id))
+            PASSKEYS.insert(db, ring, **self.model_dump(exclude={"change"}))
+
+
+class EndPasskeys(_Change):
+    change: Literal["end passkeys"] = "end passkeys"
+    ids: tuple[bytes, ...]
+
+    def apply(self, db: Connection, ring: KeyRing) -> None:
+        db.execute(delete(schema.passkeys).where(schema.passkeys.c.id.in_(self.ids)))
+
+
+class SetIdentity(_Change):
+    """Binds an account to someone at the OpenID provider, or to nobody."""
+
+    change: Literal["set identity"] = "set identity"
+    account_id: bytes
+    subject_hash: bytes | None
+
+    def apply(self, db: Connection, ring: KeyRing) -> None:
+        rows, subject = schema.identities, self.subject_hash
+        earlier = (rows.c.account_id == self.account_id) | (rows.c.subject_hash == subject)
+        db.execute(delete(rows).where(earlier))
+        if subject is not None and db.scalar(select(_exists(self.account_id))):
+            IDENTITIES.insert(db, ring, subject_hash=subject, account_id=self.account_id)
+
+
 class EndLink(_Change):
     change: Literal["end link"] = "end link"
     id: bytes
@@ -91,6 +165,24 @@ class EndLinks(_Change):
 
     def apply(self, db: Connection, ring: KeyRing) -> None:
         _end_links(db, shares.c.owner_id == self.account_id)
+
+
+class SetLinkTerms(_Change):
+    """A new password also ends the visits that were begun without it."""
+
+    change: Literal["set link terms"] = "set link terms"
+    id: bytes
+    password_hash: str | None = Field(repr=False)
+    expires_at: int | None
+
+    def apply(self, db: Connection, ring: KeyRing) -> None:
+        for row in SHARES.rows(db, ring, shares.c.id == self.id):
+            if self.password_hash not in (None, row.password_hash):
+                visits = schema.share_grants
+                db.execute(delete(visits).where(visits.c.share_id == self.id))
+            SHARES.reseal(
+                db, ring, row, password_hash=self.password_hash, expires_at=self.expires_at
+            )
 
 
 class CountDownloads(_Change):
@@ -116,6 +208,22 @@ class CountDropped(_Change):
             SHARES.reseal(db, ring, row, received_bytes=size, received_files=files)
 
 
+class SetGrant(_Change):
+    """Changes the role that a shared folder gives. With no role, the sharing ends."""
+
+    change: Literal["set grant"] = "set grant"
+    id: bytes
+    role: Literal["read", "write"] | None
+
+    def apply(self, db: Connection, ring: KeyRing) -> None:
+        if self.role is None:
+            _end_grants(db, grants.c.id == self.id)
+            return
+        GRANTS.update(db, ring, grants.c.id == self.id, role=self.role)
+        if not may_write(self.role):
+            upload_rows.drop(db, uploads.c.grant_id == self.id)
+
+
 class TrashLinkedItem(_Change):
     """A link's item goes to the trash, or comes back. A replay ends the link unless it is back."""
 
@@ -133,7 +241,7 @@ class TrashLinkedItem(_Change):
 
 
 class OutdateFolders(_Change):
-    """A replay ends these links and tokens, since an older catalogue has too much in their folders.
+    """A replay ends these, since an older catalogue has too much in their folders.
 
     There a folder still holds what has left it, or takes in what was uploaded to its old path.
     """
@@ -141,15 +249,18 @@ class OutdateFolders(_Change):
     change: Literal["outdate folders"] = "outdate folders"
     link_ids: tuple[bytes, ...]
     token_ids: tuple[bytes, ...]
+    grant_ids: tuple[bytes, ...] = ()
 
     def apply(self, db: Connection, ring: KeyRing) -> None:
-        """Links and tokens follow their folders, and show only what those hold."""
+        """Links, tokens and grants follow their folders, and show only what those hold."""
 
     def apply_again(self, db: Connection, ring: KeyRing, later: Iterable[_Change]) -> None:
         for link_id in self.link_ids:
             _end_links(db, shares.c.id == link_id)
         for token_id in self.token_ids:
             EndCredential(id=token_id).apply(db, ring)
+        for grant_id in self.grant_ids:
+            _end_grants(db, grants.c.id == grant_id)
 
 
 class _FileChange(_Change):
@@ -199,7 +310,7 @@ class MoveToSpace(_FileChange):
 
 
 class SetRole(_Change):
-    """A member who may no longer write loses their uploads there, and any links not handed over."""
+    """One who may no longer write loses their uploads, and the links and grants not handed over."""
 
     change: Literal["set role"] = "set role"
     team_id: bytes
@@ -219,10 +330,16 @@ class SetRole(_Change):
             MEMBERS.insert(db, ring, team_id=team_id, account_id=account_id, role=self.role, **kept)
         if not may_write(self.role):
             theirs = (shares.c.owner_id == account_id) & (shares.c.space_id == team_id)
+            granted = (grants.c.owner_id == account_id) & (grants.c.space_id == team_id)
             if self.links_to is not None:
                 SHARES.update(db, ring, theirs, _exists(self.links_to), owner_id=self.links_to)
+                GRANTS.update(db, ring, granted, _exists(self.links_to), owner_id=self.links_to)
             _end_links(db, theirs)
+            _end_grants(db, granted)
             upload_rows.drop(db, uploads.c.sender_id == account_id, uploads.c.space_id == team_id)
+        if self.role is None:
+            of_team = uploads.c.grant_id.in_(select(grants.c.id).filter_by(grantee_id=team_id))
+            upload_rows.drop(db, uploads.c.sender_id == account_id, of_team)
 
 
 class CloseAccount(_Change):
@@ -235,6 +352,8 @@ class CloseAccount(_Change):
     def apply(self, db: Connection, ring: KeyRing) -> None:
         ACCOUNTS.update(db, ring, accounts.c.id == self.account_id, disabled_at=self.at)
         _end_links(db, shares.c.owner_id == self.account_id)
+        _end_grants(db, grants.c.owner_id == self.account_id)
+        _end_grants(db, grants.c.grantee_id == self.account_id)
         upload_rows.drop(db, uploads.c.sender_id == self.account_id)
         for table in (members, credentials):
             db.execute(delete(table).where(table.c.account_id == self.account_id))
@@ -248,6 +367,7 @@ class CloseTeam(_Change):
 
     def apply(self, db: Connection, ring: KeyRing) -> None:
         _end_links(db, shares.c.space_id == self.team_id)
+        _end_grants(db, (grants.c.space_id == self.team_id) | (grants.c.grantee_id == self.team_id))
         db.execute(delete(members).where(members.c.team_id == self.team_id))
 
 
@@ -255,10 +375,17 @@ AccessChange = Annotated[
     EndCredential
     | EndCredentials
     | SetSignIn
+    | SetEmail
+    | EndPasswordLinks
+    | AddPasskey
+    | EndPasskeys
+    | SetIdentity
     | EndLink
     | EndLinks
+    | SetLinkTerms
     | CountDownloads
     | CountDropped
+    | SetGrant
     | TrashLinkedItem
     | OutdateFolders
     | RestoreVersion
@@ -278,3 +405,8 @@ def _end_links(db: Connection, which: ColumnElement[bool]) -> None:
     """Delete these links, and the unfinished uploads that were coming through them."""
     upload_rows.drop(db, uploads.c.sender_id.in_(select(shares.c.id).where(which)))
     db.execute(delete(shares).where(which))
+
+
+def _end_grants(db: Connection, which: ColumnElement[bool]) -> None:
+    upload_rows.drop(db, uploads.c.grant_id.in_(select(grants.c.id).where(which)))
+    db.execute(delete(grants).where(which))

@@ -11,7 +11,9 @@ class Right(Flag):
     ADD = auto()
     """Make files and folders where there are none."""
     WRITE = auto()
-    """Replace, move, delete to the trash, restore, and make links."""
+    """Replace, move, delete to the trash, and restore."""
+    SHARE = auto()
+    """Make links, and share with colleagues."""
     MOVE_OUT = auto()
     """Move items to another space. There the mover could delete them for good."""
     PURGE = auto()
@@ -23,12 +25,13 @@ TokenRights = Literal["read", "add", "write", "full"]
 
 _VIEW = Right.READ | Right.READ_HISTORY
 _EDIT = _VIEW | Right.ADD | Right.WRITE
-ALL = _EDIT | Right.MOVE_OUT | Right.PURGE
-OF_ROLE: dict[Role, Right] = {"read": _VIEW, "write": _EDIT, "manage": ALL}
+ALL = _EDIT | Right.SHARE | Right.MOVE_OUT | Right.PURGE
+OF_ROLE: dict[Role, Right] = {"read": _VIEW, "write": _EDIT | Right.SHARE, "manage": ALL}
+OF_GRANT: dict[Role, Right] = {"read": _VIEW, "write": _EDIT}
 OF_TOKEN: dict[TokenRights, Right] = {
     "read": _VIEW,
     "add": Right.ADD,
-    "write": _EDIT | Right.MOVE_OUT,
+    "write": _EDIT | Right.SHARE | Right.MOVE_OUT,
     "full": ALL,
 }
 
@@ -42,6 +45,7 @@ class Scope(NamedTuple):
 
     rights: TokenRights = "full"
     space_id: bytes | None = None
+    """A space's id, or a grant's."""
     folder_id: bytes | None = None
     """Set whenever `space_id` is. A space's top folder has the space's id."""
 

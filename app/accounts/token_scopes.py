@@ -2,12 +2,12 @@
 
 from sqlalchemy import Connection
 
-from app.access import members
 from app.access.rights import Scope, TokenRights
 from app.accounts import teams
+from app.accounts.actor import mount_of
 from app.accounts.records import Account
 from app.fs import paths
-from app.fs.tree import Tree, whole_space
+from app.fs.tree import Tree
 from app.runtime.errors import InvalidRequestError, NotFoundError
 from app.vault.keyring import KeyRing
 
@@ -32,17 +32,21 @@ def resolve(
         )
     names = _parse(path or TOP)
     space_id = account.home_id if space is None else teams.space_named(db, ring, space)
-    if space_id is None or members.role(db, ring, account.id, space_id) is None:
+    if not (mount := space_id and mount_of(db, ring, account.id, account.home_id, space_id)):
         raise NotFoundError("There is no such space.")
-    return Scope(rights, space_id, Tree(db, ring, whole_space(space_id)).folder(names).id)
+    return Scope(rights, space_id, Tree(db, ring, mount).folder(names).id)
 
 
 def present_path(db: Connection, ring: KeyRing, account: Account, scope: Scope) -> str | None:
     """Where a token's folder is now. None if it has none, or the account can't reach it."""
     _, space_id, folder_id = scope
-    if space_id is None or folder_id is None or not members.role(db, ring, account.id, space_id):
+    mount = space_id and mount_of(db, ring, account.id, account.home_id, space_id)
+    if not mount or folder_id is None:
         return None
-    path = Tree(db, ring, whole_space(space_id)).path_of(folder_id)
+    try:
+        path = Tree(db, ring, mount).path_of(folder_id)
+    except NotFoundError:  # A shared folder is in its owner's trash.
+        return None
     return None if path is None else paths.as_text(path) or TOP
 
 

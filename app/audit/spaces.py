@@ -40,7 +40,9 @@ class Spaces(NamedTuple):
         """The key of the space that the event's `path` is in."""
         if event.from_space is None:
             return self.key(event)
-        return event.from_space if event.from_space_name else f"~{event.account}"
+        if event.from_space_name:
+            return event.from_space
+        return f"~{self.owners.get(event.from_space, event.account)}"
 
     def with_names(self, event: Event) -> Event:
         """An event from a release that recorded only ids gets its teams' present names."""

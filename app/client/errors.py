@@ -16,6 +16,8 @@ _EXITS = {
     "unauthenticated": Exit.DENIED,
     "wrong_password": Exit.DENIED,
     "code_required": Exit.DENIED,
+    "passkey_required": Exit.DENIED,
+    "second_factor_required": Exit.DENIED,
     "wrong_code": Exit.DENIED,
     "account_disabled": Exit.DENIED,
     "too_many_logins": Exit.DENIED,

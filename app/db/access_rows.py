@@ -82,11 +82,17 @@ SHARES = AccessTable(
     "max_downloads downloads max_bytes received_bytes",
 )
 SHARE_GRANTS = AccessTable(schema.share_grants, "secret_hash share_id as_of expires_at")
+GRANTS = AccessTable(schema.grants, "id space_id node_id owner_id grantee_id role history_start")
 UPLOADS = AccessTable(schema.uploads, "id space_id sender_id")
 SAVE_STEPS = AccessTable(
     schema.save_steps, "name_hash node_id kind credential_id made_at expires_at"
 )
 DEVICE_LOGINS = AccessTable(schema.device_logins, "poll_hash approver_id expires_at")
+PASSWORD_LINKS = AccessTable(schema.password_links, "secret_hash account_id expires_at")
+PASSKEYS = AccessTable(
+    schema.passkeys, "id account_id credential_id public_key sign_count last_used_at"
+)
+IDENTITIES = AccessTable(schema.identities, "subject_hash account_id last_used_at")
 TABLES = (
     ACCOUNTS,
     CREDENTIALS,
@@ -94,9 +100,13 @@ TABLES = (
     SETUP_LINKS,
     SHARES,
     SHARE_GRANTS,
+    GRANTS,
     UPLOADS,
     SAVE_STEPS,
     DEVICE_LOGINS,
+    PASSWORD_LINKS,
+    PASSKEYS,
+    IDENTITIES,
 )
 
 

@@ -14,6 +14,8 @@ from sqlalchemy import (
     MetaData,
     String,
     Table,
+    func,
+    literal_column,
 )
 
 metadata = MetaData(
@@ -77,6 +79,7 @@ accounts = Table(
     Column("sealed_totp", LargeBinary),
     # The time step of the last code used. Null until a code has confirmed the secret.
     Column("totp_step", BigInteger),
+    Column("sealed_email", LargeBinary),
     Column("seal", LargeBinary),
 )
 
@@ -132,6 +135,7 @@ credentials = Table(
     Column("folder_id", LargeBinary),
     Column("parent_id", LargeBinary),  # The token that made it, if one did.
     Column("sealed_secret", LargeBinary),  # An S3 key's.
+    Column("sealed_origin", LargeBinary),  # A session's. See `app.accounts.session_origins`.
     Column("seal", LargeBinary),
 )
 
@@ -181,6 +185,10 @@ nodes = Table(
     Column("s3_role", String),  # See `app.fs.object_keys`, also for the spelling.
     Column("sealed_spelling", LargeBinary),
 )
+
+# Nextcloud's clients name a file by a number, which is made of the last half of its id.
+NODE_ID_TAIL = func.substr(nodes.c.id, literal_column("9"), type_=LargeBinary)
+nodes.append_constraint(Index("ix_nodes_id_tail", NODE_ID_TAIL))
 
 # `id` is that of the manifest, and changes when the version is re-encrypted.
 versions = Table(
@@ -233,6 +241,7 @@ uploads = Table(
     Column("id", LargeBinary, primary_key=True),
     Column("space_id", LargeBinary, ForeignKey("spaces.id"), nullable=False),
     Column("sender_id", LargeBinary, nullable=False, index=True),
+    Column("grant_id", LargeBinary),  # If it goes into a folder that is shared with the sender.
     Column("version_id", LargeBinary, nullable=False),
     Column("sealed_plan", LargeBinary, nullable=False),
     Column("length", BigInteger),
@@ -265,6 +274,41 @@ known_clients = Table(
     Column("mark", LargeBinary, primary_key=True),
     _owned_by("account_id", "accounts"),
     Column("seen_at", BigInteger, nullable=False),
+)
+
+# Invitations and password-reset links.
+password_links = Table(
+    "password_links",
+    metadata,
+    Column("secret_hash", LargeBinary, primary_key=True),
+    _owned_by("account_id", "accounts"),
+    Column("is_requested", Boolean, nullable=False),  # From the sign-in page, by anyone.
+    Column("expires_at", BigInteger, nullable=False),
+    Column("seal", LargeBinary),
+)
+
+passkeys = Table(
+    "passkeys",
+    metadata,
+    Column("id", LargeBinary, primary_key=True),
+    _owned_by("account_id", "accounts"),
+    Column("credential_id", LargeBinary, nullable=False, unique=True),  # The authenticator's.
+    Column("public_key", LargeBinary, nullable=False),
+    Column("sign_count", BigInteger, nullable=False),
+    Column("label", String, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("last_used_at", BigInteger),  # The time of its last challenge. No earlier one counts.
+    Column("seal", LargeBinary),
+)
+
+# Who an account is at the OpenID provider: a keyed hash of the issuer and the subject.
+identities = Table(
+    "identities",
+    metadata,
+    Column("subject_hash", LargeBinary, primary_key=True),
+    _owned_by("account_id", "accounts"),
+    Column("last_used_at", BigInteger),  # When the provider last vouched. No earlier word counts.
+    Column("seal", LargeBinary),
 )
 
 # Links. The secret is sealed as well as hashed, so that its owner can see the link again.
@@ -300,7 +344,22 @@ share_grants = Table(
     Column("seal", LargeBinary),
 )
 
-# Items that are shared with a colleague or a team, whose id is `grantee_id`.
+# What one sender has put through a drop link, since its owner was last told.
+drops = Table(
+    "drops",
+    metadata,
+    Column("id", LargeBinary, primary_key=True),
+    _owned_by("share_id", "shares"),
+    Column("folder_id", LargeBinary),  # The folder that the link made for these files, if any.
+    Column("sealed_sender", LargeBinary, nullable=False),
+    Column("files", BigInteger, nullable=False),
+    Column("size", BigInteger, nullable=False),
+    Column("last_at", BigInteger, nullable=False),
+    Column("is_seen", Boolean, nullable=False),
+    Column("mailed_at", BigInteger, index=True),
+)
+
+# Folders that are shared with a colleague or a team, whose id is `grantee_id`.
 grants = Table(
     "grants",
     metadata,
@@ -310,8 +369,18 @@ grants = Table(
     _owned_by("owner_id", "accounts"),
     Column("grantee_id", LargeBinary, nullable=False, index=True),
     Column("role", String, nullable=False),
+    Column("history_start", BigInteger, nullable=False),  # See `Mount`.
     Column("created_at", BigInteger, nullable=False),
     Column("seal", LargeBinary),
+)
+
+# Who has a name at the top of someone's drive. See `app.fs.drive_names`.
+drive_names = Table(
+    "drive_names",
+    metadata,
+    Column("mark", LargeBinary, primary_key=True),
+    Column("folder_id", LargeBinary, nullable=False),
+    Column("claimed_at", BigInteger, nullable=False),
 )
 
 properties = Table(

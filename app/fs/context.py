@@ -1,4 +1,4 @@
-"""Runs the transactions of one actor in one space, and reports what it did."""
+"""Runs the transactions of one actor in one mount, and reports what it did."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -16,6 +16,7 @@ from app.fs.edit import Edit
 from app.fs.item import Item
 from app.fs.paths import TreePath
 from app.fs.tree import Tree
+from app.runtime.errors import ConflictError
 from app.store.store import Store
 
 T = TypeVar("T")
@@ -57,6 +58,8 @@ class Context:
         self.store = store
         self.actor = actor
         self.space_id = space_id
+        self.mount_id = space_id
+        """What the actor calls the mount: the space's id, or a grant's."""
         self.space_name = space_name
         self.root_path: TreePath = ()
         """Where the mount's root was at the last transaction."""
@@ -65,6 +68,10 @@ class Context:
         self.condition: Callable[[Connection], None] | None = None
         """Raises unless the request may go ahead. It is checked until a change has been made."""
         self._report = report
+
+    @property
+    def grant_id(self) -> bytes | None:
+        return None if self.mount_id == self.space_id else self.mount_id
 
     def tree(self, db: Connection, need: Right) -> Tree:
         return self._open(Tree, db, need)
@@ -77,7 +84,7 @@ class Context:
 
     def require(self, tree: Tree, need: Right) -> None:
         if need not in tree.rights:
-            raise self.actor.refusal(need & ~tree.rights)
+            raise self.actor.refusal(need & ~tree.rights, is_shared=self.grant_id is not None)
 
     async def read(self, query: Callable[[Tree], T], need: Right = Right.READ) -> T:
         return await self.store.catalogue.read(lambda db: query(self.tree(db, need)))
@@ -152,7 +159,9 @@ class Context:
 
     def _open(self, kind: type[AnyTree], db: Connection, need: Right) -> AnyTree:
         ring = self.store.vault.ring
-        tree = kind(db, ring, self.actor.mount(db, ring, self.space_id))
+        if (mount := self.actor.mount(db, ring, self.mount_id)).space_id != self.space_id:
+            raise ConflictError("The shared folder has just been moved. Try again.")
+        tree = kind(db, ring, mount)
         self.root_path = tree.root.path_in_space
         self.require(tree, need)
         return tree

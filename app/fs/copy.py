@@ -108,7 +108,8 @@ class Copy:
     def _list_source(self, tree: Tree) -> Item:
         source = self._transfer.precondition.require(tree.find(self._transfer.source))
         if self._origin.space_id == self._context.space_id:
-            reached, missing = tree.descend(tree.root, self._transfer.target)
+            into = self._context.tree(tree.db, Right.ADD)
+            reached, missing = into.descend(into.root, self._transfer.target)
             if reached.is_within(source) or (not missing and source.is_within(reached)):
                 raise ConflictError(
                     "Nothing can be copied into itself, or over a folder that it is in."

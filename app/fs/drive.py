@@ -1,8 +1,9 @@
-"""All that an actor has, as one tree: the home at the top, and each team as a folder in it."""
+"""All that an actor has, as one tree: the home at the top, with teams and shared folders in it."""
 
 import hashlib
 from collections.abc import Sequence
-from itertools import chain, count
+from functools import partial
+from itertools import chain, count, filterfalse
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -11,12 +12,13 @@ from app.access import members
 from app.access.actors import Actor
 from app.access.rights import Right
 from app.db import spaces
-from app.fs import scanning
+from app.fs import drive_names, scanning
 from app.fs.item import Item
 from app.fs.mounting import FileSystems
 from app.fs.paths import TreePath
 from app.fs.saving import DriveFileSystem
 from app.fs.scanning import Detail
+from app.fs.shared_folders import shared_folders
 from app.fs.tree import Tree
 
 
@@ -48,6 +50,7 @@ class MountState(NamedTuple):
     room: Room
     """A mount of one folder is told only that folder's size."""
     fingerprint: bytes
+    is_shared: bool
 
 
 class Drive:
@@ -76,11 +79,11 @@ class Drive:
         return await self._store.catalogue.read(look)
 
     async def state_of(self, place: Place) -> MountState:
-        return await place.fs.context.read(_state)
+        return await place.fs.context.read(partial(_state, place))
 
     async def mount_points(self, top: Place, details: Detail) -> list[tuple[Place, MountState]]:
         def one(db: Connection, place: Place) -> tuple[Place, MountState]:
-            state = _state(tree := place.fs.context.tree(db, Right.READ))
+            state = _state(place, tree := place.fs.context.tree(db, Right.READ))
             scanning.fill(place.fs.context, tree, [state.root], details)
             return place, state
 
@@ -90,26 +93,38 @@ class Drive:
 
     def _mount_points(self, top: Tree) -> list[Place]:
         """A team gives way to an item of its name, and keeps its other name from then on."""
-        others = set(self._actor.space_ids(top.db, top.ring)) - {top.space_id}
-        teams = members.teams_of(top.db, top.ring, self._actor.id) if others else []
-        taken, found = {name for name, _, _ in teams}, []
-        gave_way = members.teams_that_gave_way(top.db, self._actor.id) if teams else set()
+        if top.space_id != self._actor.home_id or self._actor.is_limited_to_a_space:
+            return []
+        db, ring, account_id = top.db, top.ring, self._actor.id
+        teams = members.teams_of(db, ring, account_id)
+        taken, found = {name.casefold() for name, _, _ in teams}, []
+        gave_way = members.teams_that_gave_way(db, account_id) if teams else set()
+
+        def is_taken(name: str) -> bool:
+            return name.casefold() in taken or top.child(top.root, name) is not None
+
+        def add(mount_id: bytes, name: str, qualifier: str | None) -> None:
+            if qualifier is not None:
+                numbered = (f"{name} ({qualifier} {number})" for number in count(2))
+                name = next(filterfalse(is_taken, chain([f"{name} ({qualifier})"], numbered)))
+            taken.add(name.casefold())
+            found.append(Place(self._open(db, mount_id), (), (name,)))
+
         for name, team_id, _ in teams:
-            if team_id in gave_way or top.child(top.root, name):
-                numbered = (f"{name} (team {number})" for number in count(2))
-                choices = chain([f"{name} (team)"], numbered)
-                name = next(c for c in choices if c not in taken and not top.child(top.root, c))
-            taken.add(name)
-            found.append(Place(self._open(top.db, team_id), (), (name,)))
+            add(team_id, name, "team" if team_id in gave_way or top.child(top.root, name) else None)
+        grantee_ids = [account_id, *(team_id for _, team_id, _ in teams)]
+        for grant, folder in shared_folders(db, ring, account_id):
+            is_plain = not is_taken(folder.name) and drive_names.is_free_for(
+                db, ring, top.space_id, grantee_ids, folder.name, folder.id
+            )
+            add(grant.id, folder.name, None if is_plain else f"from {grant.owner}")
         return found
 
-    def _open(self, db: Connection, space_id: bytes) -> DriveFileSystem:
-        if space_id not in self._opened:
-            is_home = space_id == self._actor.home_id
-            name = None if is_home else members.team_name(db, self._store.vault.ring, space_id)
-            opened = self._file_systems.at(DriveFileSystem, self._actor, space_id, name)
-            self._opened[space_id] = opened
-        return self._opened[space_id]
+    def _open(self, db: Connection, mount_id: bytes) -> DriveFileSystem:
+        if mount_id not in self._opened:
+            opened = self._file_systems.mount(DriveFileSystem, db, self._actor, mount_id)
+            self._opened[mount_id] = opened
+        return self._opened[mount_id]
 
 
 def etag_of_top(own: str, mount_points: Sequence[tuple[Place, MountState]]) -> str:
@@ -120,7 +135,8 @@ def etag_of_top(own: str, mount_points: Sequence[tuple[Place, MountState]]) -> s
     return hashlib.sha256(repr((own, teams)).encode()).hexdigest()[:32]
 
 
-def _state(tree: Tree) -> MountState:
+def _state(place: Place, tree: Tree) -> MountState:
     root, space = tree.get(()), tree.read_space()
     room = Room(root.size, None) if space.is_secret else Room(space.used, space.quota)
-    return MountState(root, tree.rights, room, spaces.fingerprint(tree.db))
+    is_shared = place.fs.context.grant_id is not None
+    return MountState(root, tree.rights, room, spaces.fingerprint(tree.db), is_shared)

@@ -23,6 +23,7 @@ from app.db.schema import versions as version_rows
 from app.db.statements import Statement
 from app.db.totals import Difference
 from app.db.versions import Version
+from app.fs import drive_names
 from app.fs.change_log import Entries
 from app.fs.item import Item
 from app.fs.lock_records import LockTable
@@ -182,6 +183,8 @@ class Edit(Tree):
             self.locks.remove(self.locks.require_within(item, *self.lock_holder))
         if item.parent.id == self.space_id:
             members.note_vacated_name(self.db, self.ring, self.space_id, item.name)
+            if item.is_folder:
+                drive_names.note_vacated(self.db, self.ring, self.space_id, item.name)
         self._before_move()
         mac = placement.mac_of(self.ring, item.id, self.space_id, item.parent.id)
         nowhere = {"parent_id": None, "name_hash": None, "sealed_name": None}
@@ -196,6 +199,8 @@ class Edit(Tree):
         self._before_move()
         _CHANGE.run(self.db, node=item.id, moved_at=self.clock, **self._place(parent, name, item))
         self._count(parent, item.size, item.files)
+        if item.is_folder and name != item.name:
+            drive_names.note_renamed(self.db, self.ring, item.id, name)
         return replace(item, name=name, parent=parent, moved_at=self.clock)
 
     def revoke(self, change: AccessChange) -> None:

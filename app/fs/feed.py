@@ -54,7 +54,8 @@ def page(tree: Tree, cursor: str | None) -> Page:
     after, items = max(after, start), list[Change]()
     later = ours & (changes.c.made_at > after) & (changes.c.made_at <= head)
     for row in _first_rows(tree.db, later):
-        items += change_log.in_row(tree.ring, row, root)
+        if row.made_at > tree.history_start:
+            items += change_log.in_row(tree.ring, row, root)
         after = row.made_at
         if len(items) >= _PAGE:
             break

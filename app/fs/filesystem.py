@@ -45,13 +45,13 @@ from app.fs.uploads import Uploads
 from app.fs.versions import Versions
 from app.fs.writing import Content
 from app.runtime.clock import as_datetime
-from app.runtime.errors import ForbiddenError, NotFoundError
+from app.runtime.errors import ConflictError, ForbiddenError, NotFoundError
 from offload.devices.contract import Kind
 
 Items = Sequence[Item]
 
 LONGEST_WAIT_SECONDS = 60
-_USUAL = Detail.CHECKSUMS | Detail.LOCKS
+_USUAL = Detail.CHECKSUMS | Detail.LOCKS | Detail.SHARING
 
 
 class FileSystem:
@@ -261,13 +261,17 @@ class FileSystem:
         context, source = self.context, (origin or self).context
 
         def change(edit: Edit) -> Stored:
-            if source.space_id == context.space_id:
+            if source.mount_id == context.mount_id:
                 before = edit.find(transfer.source)
                 moved = moving.move(edit, edit, transfer, context.actor.id, self._remove)
                 if before is not None and before.path != moved.item.path:
                     self._note_move(edit, before)
                 return moved
             other = source.edit(edit.db, Right.WRITE | Right.MOVE_OUT)
+            if other.space_id == edit.space_id:
+                raise ConflictError(
+                    "The shared folder lies in the same space. Move the item there."
+                )
             moved = moving.move(other, edit, transfer, context.actor.id, self._remove)
             other.finish()
             edit.has_revoked |= other.has_revoked
@@ -318,10 +322,10 @@ class FileSystem:
     def _auditing_transfer(self, action: str, transfer: Transfer, source: Context) -> Audited:
         operation = self.context.auditing(action, transfer.source)
         operation.to = transfer.target
-        if source.space_id != self.context.space_id:
+        if source.mount_id != self.context.mount_id:
             operation.origin = source
-            name = source.space_name
-            operation.detail = f"from space {name}" if name else "from the home"
+            name, home = source.space_name, "a colleague's home" if source.grant_id else "the home"
+            operation.detail = f"from space {name}" if name else f"from {home}"
         return operation
 
 

@@ -61,8 +61,11 @@ class Item:
     is_root: bool = False
     checksums: Checksums | None = None
     locks: Sequence[Lock] = ()
+    is_public: bool = False
+    """Whether a link leads to it."""
+    is_shared: bool = False
     properties: dict[str, str] | None = field(default=None, repr=False)
-    """Like the checksums and the locks, they are there only where they were asked for."""
+    """Like all from the checksums on, they are there only where they were asked for."""
 
     @classmethod
     def from_row(cls, row: Sequence[Any], name: str, parent: "Item | None") -> Self:

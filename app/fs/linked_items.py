@@ -1,18 +1,19 @@
-"""What moving or deleting an item means for the links and tokens that are tied to folders."""
+"""What moving or deleting an item means for the links, tokens and grants that are tied to it."""
 
 from collections.abc import Collection
 
-from sqlalchemy import Select, select
+from sqlalchemy import ColumnElement, Select, select
 
 from app.access import members
-from app.access.changes import EndLink, OutdateFolders, TrashLinkedItem
-from app.access.rights import may_write
+from app.access.changes import EndLink, OutdateFolders, SetGrant, TrashLinkedItem
+from app.access.rights import Right, may_write
 from app.db import upload_rows
-from app.db.access_rows import CREDENTIALS, SHARES, UPLOADS
-from app.db.schema import credentials, nodes, shares, uploads
+from app.db.access_rows import CREDENTIALS, GRANTS, SHARES, UPLOADS
+from app.db.schema import credentials, grants, nodes, shares, uploads
 from app.fs.edit import Edit
 from app.fs.item import Item
 from app.fs.tree import Tree
+from app.runtime.clock import now
 
 
 def note_move(edit: Edit, item: Item, old_parent: Item | None, new_parent: Item | None) -> None:
@@ -26,18 +27,22 @@ def note_move(edit: Edit, item: Item, old_parent: Item | None, new_parent: Item 
     if new_parent is None or item.parent is None:
         for link_id in links.keys() - link_ids:
             edit.revoke(TrashLinkedItem(id=link_id, is_back=new_parent is not None))
-    token_ids = []
+    token_ids, grant_ids = [], _grants_within(edit, item)
     if item.is_folder:
         tokens = select(credentials.c.id, credentials.c.folder_id.label("node_id"))
-        token_ids += _within(edit, item, tokens.where(credentials.c.space_id == edit.space_id))
+        granted = select(grants.c.id).where(grants.c.space_id == edit.space_id)
+        here = (credentials.c.space_id == edit.space_id) | credentials.c.space_id.in_(granted)
+        token_ids += _within(edit, item, tokens.where(here))
     if left := _lineage(old_parent) - _lineage(new_parent):
         showing = shares.c.node_id.in_(left), shares.c.kind == "download"
         link_ids += db.scalars(select(shares.c.id).where(*showing))
         if new_parent is not None:  # A token that reads a folder also sees its trash.
             reading = credentials.c.folder_id.in_(left), credentials.c.rights != "add"
             token_ids += db.scalars(select(credentials.c.id).where(*reading))
-    if link_ids or token_ids:
-        edit.revoke(OutdateFolders(link_ids=tuple(link_ids), token_ids=tuple(token_ids)))
+            grant_ids += db.scalars(select(grants.c.id).where(grants.c.node_id.in_(left)))
+    if link_ids or token_ids or grant_ids:
+        ids = {"link_ids": link_ids, "token_ids": token_ids, "grant_ids": grant_ids}
+        edit.revoke(OutdateFolders.model_validate(ids))
 
 
 def _lineage(folder: Item | None) -> set[bytes]:
@@ -45,27 +50,43 @@ def _lineage(folder: Item | None) -> set[bytes]:
 
 
 def follow_to_space(source: Edit, target: Edit, item: Item, mover_id: bytes) -> None:
-    """Call it before the move. A link whose owner can't write there passes to the mover.
+    """Call it before the move. A link or grant whose owner can't write there passes to the mover.
 
-    If its owner is disabled it ends instead, since passing it on would make it work again.
+    It ends instead if its owner is disabled, since passing it on would make it work again, or if
+    the item goes into a folder that is only shared with the mover.
     """
     db, ring = source.db, source.ring
-    for link in SHARES.rows(db, ring, shares.c.id.in_(_links_within(source, item))):
-        keeps = may_write(members.role(db, ring, link.owner_id, target.space_id))
-        if not keeps and not may_write(members.role(db, ring, link.owner_id, source.space_id)):
-            source.revoke(EndLink(id=link.id))
-            continue
-        owner_id = link.owner_id if keeps else mover_id
-        SHARES.reseal(db, ring, link, space_id=target.space_id, owner_id=owner_id)
-        if reserved := upload_rows.reserved(db, uploads.c.sender_id == link.id):
+
+    def heir(owner_id: bytes) -> bytes | None:
+        if may_write(members.role(db, ring, owner_id, target.space_id)):
+            return owner_id
+        works = may_write(members.role(db, ring, owner_id, source.space_id))
+        return mover_id if works and Right.SHARE in target.rights else None
+
+    def take_along(which: ColumnElement[bool]) -> None:
+        if reserved := upload_rows.reserved(db, which):
             source.charge(-reserved)
             target.charge(reserved)
-        UPLOADS.update(db, ring, uploads.c.sender_id == link.id, space_id=target.space_id)
+        UPLOADS.update(db, ring, which, space_id=target.space_id)
+
+    for link in SHARES.rows(db, ring, shares.c.id.in_(_links_within(source, item))):
+        if (owner_id := heir(link.owner_id)) is None:
+            source.revoke(EndLink(id=link.id))
+        else:
+            SHARES.reseal(db, ring, link, space_id=target.space_id, owner_id=owner_id)
+            take_along(uploads.c.sender_id == link.id)
+    for grant in GRANTS.rows(db, ring, grants.c.id.in_(_grants_within(source, item))):
+        if (owner_id := heir(grant.owner_id)) is None:
+            source.revoke(SetGrant(id=grant.id, role=None))
+        else:
+            GRANTS.reseal(db, ring, grant, space_id=target.space_id, owner_id=owner_id)
+            take_along(uploads.c.grant_id == grant.id)
 
 
 def follow_to_folder(edit: Edit, old: Item, new: Item) -> None:
     """For a folder that is merged into another."""
     SHARES.update(edit.db, edit.ring, shares.c.node_id == old.id, node_id=new.id)
+    GRANTS.update(edit.db, edit.ring, grants.c.node_id == old.id, node_id=new.id)
     CREDENTIALS.update(edit.db, edit.ring, credentials.c.folder_id == old.id, folder_id=new.id)
 
 
@@ -75,9 +96,23 @@ def has_token(tree: Tree, folder_id: bytes) -> bool:
 
 
 def is_in_use(tree: Tree, item: Item) -> bool:
-    """Whether a link or a token is tied to the item itself."""
-    link = tree.db.scalar(select(shares.c.id).where(shares.c.node_id == item.id).limit(1))
-    return link is not None or (item.is_folder and has_token(tree, item.id))
+    """Whether a link, a token or a grant is tied to the item itself."""
+    tied = (
+        select(table.c.id).where(table.c.node_id == item.id).limit(1)
+        for table in ((shares, grants) if item.is_folder else (shares,))
+    )
+    return any(map(tree.db.scalar, tied)) or (item.is_folder and has_token(tree, item.id))
+
+
+def mark(tree: Tree, items: Collection[Item]) -> None:
+    """Note which of the items have a link that has not expired, and which are shared."""
+    ids, db = [item.id for item in items], tree.db
+    is_live = shares.c.expires_at.is_(None) | (shares.c.expires_at > now())
+    public = set(db.scalars(select(shares.c.node_id).where(shares.c.node_id.in_(ids), is_live)))
+    ids = [item.id for item in items if item.is_folder]
+    shared = set(db.scalars(select(grants.c.node_id).where(grants.c.node_id.in_(ids))))
+    for item in items:
+        item.is_public, item.is_shared = item.id in public, item.id in shared
 
 
 def end_links(edit: Edit, node_ids: Collection[bytes]) -> None:
@@ -95,6 +130,11 @@ def _links_within(edit: Edit, item: Item) -> dict[bytes, bool]:
     query = select(shares.c.id, shows_a_folder).join_from(shares, nodes)
     found = edit.db.execute(query.where(shares.c.id.in_(_within(edit, item, links))))
     return {link_id: bool(shows) for link_id, shows in found}
+
+
+def _grants_within(edit: Edit, item: Item) -> list[bytes]:
+    here = select(grants.c.id, grants.c.node_id).where(grants.c.space_id == edit.space_id)
+    return _within(edit, item, here) if item.is_folder else []
 
 
 def _within(edit: Edit, folder: Item, holders: Select[bytes, bytes]) -> list[bytes]:

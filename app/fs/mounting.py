@@ -1,10 +1,13 @@
-"""Opens file systems: finds the space that an actor names, and lists those that it may use."""
+"""Opens file systems: finds the mount that an actor names, and lists those that it may use.
+
+A mount is named by the id of a space, or of the grant by which a folder is shared.
+"""
 
 from typing import NamedTuple, TypeVar
 
 from sqlalchemy import Connection
 
-from app.access import members
+from app.access import grants, members
 from app.access.actors import Actor
 from app.access.rights import Right, Role
 from app.content.late_digests import LateDigests
@@ -15,6 +18,7 @@ from app.fs.feed import Watcher
 from app.fs.filesystem import FileSystem
 from app.fs.key_index import KeyIndexCache
 from app.fs.name_index import NameIndexCache
+from app.fs.tree import Tree
 from app.runtime.errors import NotFoundError
 from app.store.store import Store
 
@@ -29,8 +33,10 @@ class SpaceInfo(NamedTuple):
     is_home: bool
     role: Role | None
     rights: Right
-    used: int | None
-    quota: int | None
+    used: int | None = None
+    quota: int | None = None
+    grant: grants.Grant | None = None
+    """If it is a shared folder."""
 
 
 class FileSystems:
@@ -51,45 +57,53 @@ class FileSystems:
 
         def look(db: Connection) -> FileSystem:
             ring = self.store.vault.ring
-            space_id = members.space_named(db, ring, space) if isinstance(space, str) else space
-            if space is not None and space_id is None:
+            mount_id = members.space_named(db, ring, space) if isinstance(space, str) else space
+            if space is not None and mount_id is None:
                 raise NotFoundError("There is no such space.")
-            space_id = actor.mount(db, ring, space_id or actor.default_space_id).space_id
-            return self.at(FileSystem, actor, space_id, members.team_name(db, ring, space_id))
+            return self.mount(FileSystem, db, actor, mount_id or actor.default_space_id)
 
         return await self.store.catalogue.read(look)
 
     async def of_upload(self, actor: Actor, upload_id: bytes) -> FileSystem:
         """The one in which the actor has begun this upload."""
         found = await self.store.catalogue.read(
-            lambda db: upload_records.space_of(db, upload_id, actor.id)
+            lambda db: upload_records.mount_of(db, upload_id, actor.id)
         )
         return await self.open(actor, found)
 
     async def all(self, actor: Actor) -> list[FileSystem]:
-        """The home first, then the teams by name."""
+        """The home first, then the teams by name, then the shared folders."""
 
         def look(db: Connection) -> list[FileSystem]:
-            ring = self.store.vault.ring
-            return [
-                self.at(FileSystem, actor, space_id, members.team_name(db, ring, space_id))
-                for space_id in actor.space_ids(db, ring)
-            ]
+            ids = actor.mount_ids(db, self.store.vault.ring)
+            return [self.mount(FileSystem, db, actor, each) for each in ids]
 
         return await self.store.catalogue.read(look)
 
     async def describe(self, actor: Actor) -> list[SpaceInfo]:
-        def one(db: Connection, space_id: bytes) -> SpaceInfo:
+        def one(db: Connection, mount_id: bytes) -> SpaceInfo:
             ring = self.store.vault.ring
-            _, root_id, rights = mount = actor.mount(db, ring, space_id)
+            space_id, root_id, rights, _ = mount = actor.mount(db, ring, mount_id)
+            if mount_id != space_id and (grant := grants.held(db, ring, actor.id, mount_id)):
+                name = Tree(db, ring, mount).root.name if root_id == grant.node_id else None
+                return SpaceInfo(mount_id, name, False, grant.role, rights, grant=grant)
             name = members.team_name(db, ring, space_id) if root_id == space_id else None
             used, quota = spaces.usage(db, space_id) if mount.shows_quota else (None, None)
             role = members.role(db, ring, actor.id, space_id)
             return SpaceInfo(space_id, name, space_id == actor.home_id, role, rights, used, quota)
 
         return await self.store.catalogue.read(
-            lambda db: [one(db, each) for each in actor.space_ids(db, self.store.vault.ring)]
+            lambda db: [one(db, each) for each in actor.mount_ids(db, self.store.vault.ring)]
         )
+
+    def mount(self, kind: type[Kind], db: Connection, actor: Actor, mount_id: bytes) -> Kind:
+        ring = self.store.vault.ring
+        if mount_id == actor.home_id == actor.default_space_id:
+            return self.at(kind, actor, mount_id, None)
+        space_id = actor.mount(db, ring, mount_id).space_id
+        opened = self.at(kind, actor, space_id, members.team_name(db, ring, space_id))
+        opened.context.mount_id = mount_id
+        return opened
 
     def at(self, kind: type[Kind], actor: Actor, space_id: bytes, name: str | None) -> Kind:
         """For a caller that knows the space. Its first transaction checks the actor's access."""

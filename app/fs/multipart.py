@@ -70,7 +70,7 @@ class MultipartUploads(Uploads):
             tied = {"root_id": edit.root.id, "credential_id": context.actor.credential_id}
             whole = plan.model_copy(update=tied | {"is_in_parts": True})
             upload_id = id_of(self._store, context.actor, name) if name else None
-            return records.create(edit, context.actor.id, whole, self._expiry(), upload_id)
+            return records.create(edit, context, whole, self._expiry(), upload_id)
 
         with context.auditing("upload.begin", plan.path):
             paths.check_limits(plan.path, self._store.settings)
@@ -203,7 +203,7 @@ class MultipartUploads(Uploads):
             return state, choose(state, records.parts(tree, state)), preflight
 
         def end_upload(edit: Edit) -> None:
-            own = edit if edit.space_id == context.space_id else context.edit(edit.db, Right.ADD)
+            own = edit if into.mount_id == context.mount_id else context.edit(edit.db, Right.ADD)
             current = self._load_unfinished(state.id, own)
             if (current.version_id, current.writer) != (state.version_id, state.writer):
                 raise ConflictError("A part was sent while the parts were being joined.")

@@ -3,9 +3,12 @@
 import itertools
 import re
 import secrets
+from collections.abc import Callable
 from pathlib import PurePosixPath
 
+from app.access.actors import Actor
 from app.fs.item import Item
+from app.fs.paths import TreePath
 from app.fs.tree import Tree
 
 _COUNTED_CLASHES = 100
@@ -33,10 +36,30 @@ def tagged(name: str, tag: str, most_bytes: int) -> str:
     return stem + tag + extension
 
 
-def free_name(tree: Tree, folder: Item, name: str, most_bytes: int) -> str:
-    """The name itself if the folder lacks it, or else the name with a number."""
+def free_path(tree: Tree, start: Item, path: TreePath, most_bytes: int, actor: Actor) -> TreePath:
+    """A path like this one that meets no file, and no top folder that the actor didn't make."""
+
+    def may_enter(item: Item) -> bool:
+        return item.is_folder and (start.id != tree.root.id or actor.has_made(tree.db, item.id))
+
+    if len(path) == 1:
+        return (free_name(tree, start, path[0], most_bytes),)
+    name = free_name(tree, start, path[0], most_bytes, may_enter)
+    if (folder := tree.child(start, name)) is None:
+        return (name, *path[1:])
+    return (name, *free_path(tree, folder, path[1:], most_bytes, actor))
+
+
+def free_name(
+    tree: Tree,
+    folder: Item,
+    name: str,
+    most_bytes: int,
+    will_do: Callable[[Item], bool] = lambda _: False,
+) -> str:
+    """The name if the folder lacks it or its item will do, or else the name with a number."""
     chosen, numbers = name, itertools.count(2)
-    while tree.child(folder, chosen):
+    while (item := tree.child(folder, chosen)) and not will_do(item):
         number = next(numbers)
         number += secrets.randbelow(10**9) if number > _COUNTED_CLASHES else 0
         chosen = tagged(name, f" ({number})", most_bytes)

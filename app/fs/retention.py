@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, func, or_, select, update
 
+from app.access import grants
 from app.db import locks, upload_rows, versions
 from app.db.locks import InUseError
 from app.db.schema import changes, nodes, spaces, trash, uploads
@@ -16,6 +17,7 @@ from app.db.schema import versions as version_rows
 from app.fs import change_log, purging, trash_records
 from app.runtime.clock import SECOND, now
 from app.store.store import Store
+from app.vault.keyring import KeyRing
 
 _AT_ONCE = 200
 _REST_FACTOR = 50
@@ -148,11 +150,12 @@ class Retention:
         return await self._store.on_thread(self._store.catalogue.read_now, look)
 
 
-def start_afresh(db: Connection) -> None:
+def start_afresh(db: Connection, ring: KeyRing) -> None:
     """For an old catalogue: what it shows as deleted or replaced may have been restored since."""
     db.execute(update(trash).values(deleted_at=now()))
     is_old = version_rows.c.replaced_at.is_not(None)
     db.execute(update(version_rows).where(is_old).values(replaced_at=now()))
+    grants.hide_history(db, ring)
 
 
 def _days_ago(days: float) -> int:

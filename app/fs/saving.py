@@ -179,7 +179,7 @@ class _Saving:
         if (save := self._find(edit)) is None or save.key != self._save.key:
             raise _OvertakenError
         new, document, folder, name = save
-        origin = edit if source.space_id == edit.space_id else source.edit(edit.db, Right.WRITE)
+        origin = edit if source.mount_id == context.mount_id else source.edit(edit.db, Right.WRITE)
         self._properties = _merged_properties(edit, save)
         if new.parent is not None and (new.parent.id, new.name) == (folder.id, name):
             self._locks = edit.locks.within(new)  # They are on the path, and so they stay.
@@ -191,6 +191,7 @@ class _Saving:
             trash_records.put(origin, new, "temporary" if rules.is_temporary(new) else None)
         if origin is not edit:
             origin.finish()
+            edit.tick(origin.clock + 1)  # Two mounts may lie in one space, which has one log.
             edit.has_revoked |= origin.has_revoked
         if document.parent is None:
             trash_records.restore(edit, trash_records.find(edit, document.id), (*folder.path, name))
@@ -265,6 +266,6 @@ def _drop_if_empty(context: Context, edit: Edit, before: Item | None) -> None:
 
 
 def _of(source: Context, context: Context, tree: Tree) -> Tree:
-    if source.space_id == context.space_id:
+    if source.mount_id == context.mount_id:
         return tree
     return source.tree(tree.db, Right.READ | Right.WRITE)

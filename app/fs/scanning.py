@@ -11,10 +11,11 @@ from typing import Any
 
 from sqlalchemy import bindparam, exists
 
+from app.access.rights import Right
 from app.db import schema
 from app.db.schema import nodes
 from app.db.statements import Statement
-from app.fs import item_checksums, listing, properties
+from app.fs import item_checksums, linked_items, listing, properties
 from app.fs.context import Context
 from app.fs.item import ITEMS, PLACE, Item
 from app.fs.lock_records import LockTable
@@ -35,6 +36,7 @@ class Detail(Flag):
     CHECKSUMS = auto()
     LOCKS = auto()
     PROPERTIES = auto()
+    SHARING = auto()
 
 
 def fill(context: Context, tree: Tree, items: list[Item], details: Detail) -> None:
@@ -42,6 +44,8 @@ def fill(context: Context, tree: Tree, items: list[Item], details: Detail) -> No
         item_checksums.unseal(context, items)
     if Detail.LOCKS in details:
         LockTable(tree, tree.read_space()).show(items)
+    if Detail.SHARING in details and Right.SHARE in tree.rights:
+        linked_items.mark(tree, items)
     if Detail.PROPERTIES in details:
         found = properties.of_items(tree.db, tree.ring, [item.id for item in items])
         for item in items:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from app.access.actors import Allowance
+from app.access.actors import Actor, Allowance
 from app.access.rights import Right
 from app.content.blob_writer import KINDS, Written
 from app.content.checksums import Checksums
@@ -26,7 +26,7 @@ from app.fs.paths import TreePath
 from app.fs.preconditions import NONE, Precondition, require_folder_of
 from app.fs.tree import Tree
 from app.runtime.clock import as_datetime, now
-from app.runtime.errors import ConflictError, InvalidNameError, LimitError, StrongroomError
+from app.runtime.errors import ConflictError, LimitError, StrongroomError
 from app.runtime.ids import next_to
 from app.runtime.settings import Settings
 from app.store.store import Store
@@ -76,9 +76,9 @@ def resolve(context: Context, tree: Tree, target: Target) -> Destination:
         target.check(tree)
     start, names = target.start(tree)
     if context.actor.renames_on_clash:
-        if len(target.path) != 1:
-            raise InvalidNameError('A drop link takes a name with no "/".')
-        names = (renaming.free_name(tree, start, names[0], context.store.settings.max_name_size),)
+        context.actor.check_path(target.path)
+        most_bytes = context.store.settings.max_name_size
+        names = renaming.free_path(tree, start, names, most_bytes, context.actor)
     folder, missing = tree.descend(start, names[:-1])
     require_no_file(folder)
     if target.precondition.needs_folder:
@@ -296,6 +296,8 @@ def _record(
             continue
         edit.has_revoked |= actor.count_stored(edit.db, edit.ring, version.size, edit.usage)
         stored.append(Stored(each.add_to(edit, destination, actor.id), current is None))
+        if actor.renames_on_clash:
+            _note_dropped(actor, edit, stored[-1].item, destination)
         latest = max(current.changed_at if current else 0, edit.vacated_at)
         if version.created_at <= latest or destination.path_in_space != each.path_in_space:
             overtaken[each] = stored[-1].item
@@ -304,3 +306,10 @@ def _record(
     if changed:
         raise _OtherFileError(changed)
     return stored
+
+
+def _note_dropped(actor: Actor, edit: Edit, file: Item, destination: Destination) -> None:
+    top = list(file.lineage())[len(file.path) - 1]
+    is_new = destination.folder.id == edit.root.id
+    is_its_own = top.is_folder and (is_new or actor.has_made(edit.db, top.id))
+    actor.note_dropped(edit.db, edit.ring, file.size, top.id if is_its_own else None)

@@ -106,6 +106,7 @@ def page(
     origins, found = _Origins(tree), list[Trashed]()
     while len(found) < limit:
         earlier = [tuple_(trash.c.deleted_at, trash.c.node_id) < before] if before else []
+        earlier.append(trash.c.deleted_at > tree.history_start)
         rows = _rows(
             tree, limit, _IS_TEMPORARY if temporaries else trash.c.state.is_(None), *earlier
         )
@@ -117,7 +118,8 @@ def page(
 
 
 def find(tree: Tree, node_id: bytes) -> Trashed:
-    for found in _Origins(tree).describe(_rows(tree, 1, IS_RESTORABLE, trash.c.node_id == node_id)):
+    this = trash.c.node_id == node_id, trash.c.deleted_at > tree.history_start
+    for found in _Origins(tree).describe(_rows(tree, 1, IS_RESTORABLE, *this)):
         return found
     raise NotFoundError("That is not in the trash.")
 

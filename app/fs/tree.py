@@ -33,7 +33,7 @@ class Tree:
     def __init__(self, db: Connection, ring: KeyRing, mount: Mount) -> None:
         self.db = db
         self.ring = ring
-        self.space_id, root_id, self.rights = mount
+        self.space_id, root_id, self.rights, self.history_start = mount
         self._shows_quota = mount.shows_quota
         self._rows: dict[bytes, Row | None] = {}
         self._children: dict[tuple[bytes, str], Item | None] = {}

@@ -12,6 +12,7 @@ from app.db import upload_rows
 from app.db.access_rows import UPLOADS
 from app.db.schema import upload_pieces, uploads
 from app.db.statements import Statement, Values
+from app.fs.context import Context
 from app.fs.edit import Edit
 from app.fs.preconditions import Precondition
 from app.fs.tree import Tree
@@ -37,7 +38,8 @@ _IS_LIVE = (
     & (uploads.c.sender_id == bindparam("sender"))
     & (uploads.c.expires_at > bindparam("now"))
 )
-_SPACE = Statement(select(uploads.c.space_id).where(_IS_LIVE))
+_MOUNT_ID = func.coalesce(uploads.c.grant_id, uploads.c.space_id)
+_MOUNT = Statement(select(_MOUNT_ID).where(_IS_LIVE))
 _LOAD = Statement(_STATES.where(_IS_LIVE, uploads.c.space_id == bindparam("space")))
 _CHANGE = Statement(update(uploads).where(uploads.c.id == bindparam("upload")))
 _OF_UPLOAD = upload_pieces.c.upload_id == bindparam("upload")
@@ -110,8 +112,9 @@ class Part(Written):
 
 
 def create(
-    tree: Tree, sender_id: bytes, plan: Plan, expires_at: int, upload_id: bytes | None = None
+    tree: Tree, context: Context, plan: Plan, expires_at: int, upload_id: bytes | None = None
 ) -> State:
+    sender_id = context.actor.id
     if upload_id is not None:
         upload_rows.drop(tree.db, uploads.c.id == upload_id, uploads.c.expires_at <= now())
         if tree.db.scalar(select(uploads.c.id).where(uploads.c.id == upload_id)):
@@ -126,6 +129,7 @@ def create(
         id=state.id,
         space_id=tree.space_id,
         sender_id=sender_id,
+        grant_id=context.grant_id,
         version_id=state.version_id,
         sealed_plan=_seal(tree, "upload", state.id + state.version_id, plan),
         received=0,
@@ -136,8 +140,8 @@ def create(
     return state
 
 
-def space_of(db: Connection, upload_id: bytes, sender_id: bytes) -> bytes:
-    if (row := _SPACE.run(db, upload=upload_id, sender=sender_id, now=now())) is None:
+def mount_of(db: Connection, upload_id: bytes, sender_id: bytes) -> bytes:
+    if (row := _MOUNT.run(db, upload=upload_id, sender=sender_id, now=now())) is None:
         raise no_such_upload()
     return bytes(row[0])
 
@@ -149,11 +153,11 @@ def load(tree: Tree, upload_id: bytes, sender_id: bytes) -> State:
     return _state(tree, row)
 
 
-def unfinished(tree: Tree, sender_id: bytes) -> list[State]:
-    """The sender's, in this space. A damaged one is left out, so that it hides no other."""
+def unfinished(tree: Tree, context: Context) -> list[State]:
+    """The actor's, in this mount. A damaged one is left out, so that it hides no other."""
     query = _STATES.where(
-        uploads.c.space_id == tree.space_id,
-        uploads.c.sender_id == sender_id,
+        _MOUNT_ID.is_not_distinct_from(context.mount_id),
+        uploads.c.sender_id == context.actor.id,
         ~uploads.c.finished,
         uploads.c.expires_at > now(),
     )

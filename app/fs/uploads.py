@@ -72,7 +72,7 @@ class Uploads:
             held = staging.preflight(context, Target(plan.path, plan.precondition), edit).target
             tied = {"root_id": edit.root.id, "folder_id": held.folder_id, "depth": held.depth}
             whole = plan.model_copy(update=tied | {"credential_id": context.actor.credential_id})
-            state = records.create(edit, context.actor.id, whole, self._expiry())
+            state = records.create(edit, context, whole, self._expiry())
             return self._with_length(edit, state, length)
 
         with context.auditing("upload.begin", plan.path):
@@ -142,7 +142,7 @@ class Uploads:
         def look(tree: Tree) -> list[Unfinished]:
             return [
                 Unfinished(state, path, records.crc32(tree, state) if with_checksums else None)
-                for state in records.unfinished(tree, self._context.actor.id)
+                for state in records.unfinished(tree, self._context)
                 if (path := self._path_of(tree, state, Right.READ)) is not None
             ]
 

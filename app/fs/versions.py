@@ -1,6 +1,6 @@
 """A file's versions: listing them, going back to one, and giving one up."""
 
-from sqlalchemy import func
+from sqlalchemy import ColumnElement, func
 
 from app.access.rights import Right
 from app.db import versions
@@ -34,7 +34,7 @@ class Versions:
                 VERSIONS.add_columns(func.coalesce(accounts.c.name, former_accounts.c.name))
                 .outerjoin_from(rows, accounts, accounts.c.id == rows.c.author_id)
                 .outerjoin(former_accounts, former_accounts.c.id == rows.c.author_id)
-                .where(rows.c.node_id == file.id)
+                .where(_shown(tree, file))
                 .order_by(rows.c.replaced_at.is_not(None), rows.c.created_at.desc())
             )
             return [(versions.from_row(row), row[-1]) for row in tree.db.execute(query)]
@@ -81,7 +81,12 @@ class Versions:
 
 
 def find(tree: Tree, file: Item, public_id: bytes) -> Version:
-    query = VERSIONS.where(rows.c.node_id == file.id, versions.is_known_as(public_id))
+    query = VERSIONS.where(_shown(tree, file), versions.is_known_as(public_id))
     if (row := tree.db.execute(query).first()) is None:
         raise NotFoundError("There is no such version.")
     return versions.from_row(row)
+
+
+def _shown(tree: Tree, file: Item) -> ColumnElement[bool]:
+    is_recent = rows.c.replaced_at.is_(None) | (rows.c.replaced_at > tree.history_start)
+    return (rows.c.node_id == file.id) & is_recent

@@ -13,11 +13,18 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, Row, delete, select, update
 
 from app.access import revocations
-from app.access.changes import EndCredential, EndLink, MovedItem, MoveToSpace, RestoreVersion
+from app.access.changes import (
+    EndCredential,
+    EndLink,
+    MovedItem,
+    MoveToSpace,
+    RestoreVersion,
+    SetGrant,
+)
 from app.db import versions
 from app.db.catalogue import Catalogue
 from app.db.placement import MisplacedError
-from app.db.schema import accounts, credentials, nodes, shares, spaces, trash
+from app.db.schema import accounts, credentials, grants, nodes, shares, spaces, trash
 from app.db.schema import versions as version_rows
 from app.db.spaces import renew_fingerprint
 from app.db.versions import Version
@@ -208,6 +215,9 @@ class _Move:
         for link in self._db.execute(select(*shares.c["id", "node_id"])).all():
             if link.node_id in node_ids:
                 EndLink(id=link.id).apply(self._db, self._ring)
+        for grant in self._db.execute(select(*grants.c["id", "node_id"])).all():
+            if grant.node_id in node_ids:
+                SetGrant(id=grant.id, role=None).apply(self._db, self._ring)
         # A folder that comes back at another path would take in earlier uploads to that path.
         for token in self._db.execute(select(*credentials.c["id", "folder_id"])).all():
             if token.folder_id in node_ids:

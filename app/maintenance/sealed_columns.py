@@ -67,7 +67,10 @@ SEALED = (
     Sealed(schema.properties.c.sealed_properties, "properties", lambda row: row.node_id),
     Sealed(schema.item_locks.c.sealed_owner, "lock"),
     Sealed(schema.accounts.c.sealed_totp, "totp"),
+    Sealed(schema.accounts.c.sealed_email, "login", lambda row: b"email" + row.id),
+    Sealed(schema.credentials.c.sealed_origin, "login", lambda row: b"session" + row.id),
     Sealed(schema.shares.c.sealed_secret, "link"),
+    Sealed(schema.drops.c.sealed_sender, "sender"),
     Sealed(schema.uploads.c.sealed_plan, "upload", lambda row: row.id + row.version_id),
     Sealed(
         schema.upload_pieces.c.sealed_piece,

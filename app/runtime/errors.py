@@ -63,6 +63,14 @@ class WrongCodeError(UnauthenticatedError):
     code = "wrong_code"
 
 
+class PasskeyRequiredError(UnauthenticatedError):
+    code = "passkey_required"
+
+
+class WrongPasskeyError(UnauthenticatedError):
+    code = "wrong_passkey"
+
+
 class DeviceUnauthenticatedError(StrongroomError):
     status, code = 401, "unauthenticated"
 
@@ -90,6 +98,24 @@ class ConfirmationError(StrongroomError):
     """A signed-in caller gave a wrong password or code. Its session is as good as before."""
 
     status, code = 403, "confirmation_failed"
+
+
+class SignInAgainError(StrongroomError):
+    """A recent sign-in would have stood in for the password."""
+
+    status, code = 403, "sign_in_again"
+
+
+class SecondFactorRequiredError(StrongroomError):
+    status, code = 403, "second_factor_required"
+
+
+class SingleSignOnError(StrongroomError):
+    status, code = 403, "sso_failed"
+
+
+class PasswordLinkError(StrongroomError):
+    status, code = 403, "password_link_invalid"
 
 
 class CrossSiteError(StrongroomError):

@@ -103,6 +103,8 @@ class Item(BaseModel):
         None, description="The digests that the server has verified or worked out, in base64."
     )
     lock: LockInfo | None = Field(None, description="Not through a link.")
+    public: bool = Field(False, description="Whether it has a link. Only for who may share.")
+    shared: bool = Field(False, description="Whether it is shared with a colleague or a team.")
 
     @classmethod
     def of(cls, item: TreeItem, **more: Any) -> Self:
@@ -121,6 +123,8 @@ class Item(BaseModel):
             name=item.name,
             type="folder" if item.is_folder else "file",
             modified_at=as_datetime(item.modified_at),
+            public=item.is_public,
+            shared=item.is_shared,
             **more,
         )
 
@@ -192,8 +196,9 @@ class ChosenVersion(BaseModel):
 class SpaceInfo(BaseModel):
     id: str
     name: str | None = Field(description="Null for the home, and for a token limited to a folder.")
-    kind: Literal["home", "team"]
-    role: Role = Field(description="The account's in a team, and `write` in the home.")
+    kind: Literal["home", "team", "shared"]
+    owner: str | None = Field(description="Who shared it, if it is a shared folder.")
+    role: Role = Field(description="The account's there. It is `write` in the home.")
     rights: TokenRights = Field(description="What this session or token may do there.")
     used: int | None = Field(description="Null for a token that may not read the whole space.")
     quota: int | None
@@ -208,7 +213,8 @@ class SpaceInfo(BaseModel):
         return cls(
             id=space.id.hex(),
             name=space.name,
-            kind="home" if space.is_home else "team",
+            kind="home" if space.is_home else "shared" if space.grant else "team",
+            owner=space.grant.owner if space.grant else None,
             role="write" if space.is_home else space.role or "read",
             rights=next((name for right, name in named.items() if right in space.rights), "read"),
             used=space.used,

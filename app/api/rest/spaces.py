@@ -11,7 +11,7 @@ router = APIRouter(prefix="/api/v1", tags=["spaces"])
 
 @router.get("/spaces")
 async def list_spaces(caller: Authenticated, request: Request) -> SpaceList:
-    """The home, then the caller's teams by name."""
+    """The home, the caller's teams by name, and the folders that are shared with the caller."""
     found = await file_systems(request).describe(caller.actor)
     return SpaceList(items=[SpaceInfo.of(space) for space in found])
 

@@ -62,7 +62,7 @@ async def list_uploads(
     """The caller's unfinished uploads: the home's, then each team's, the latest first."""
     return UploadList(
         items=[
-            UnfinishedUpload.of(fs.context.space_id, upload)
+            UnfinishedUpload.of(fs.context.mount_id, upload)
             for fs in await file_systems(request).all(caller.actor)
             for upload in await fs.uploads.unfinished(with_checksums=checksums)
         ]

@@ -108,7 +108,7 @@ async def _transfer(call: Call) -> tuple[Place, Transfer]:
 
 def _not_a_root(place: Place) -> Place:
     if not place.path:
-        which = "A team's folder" if place.above else "The top folder"
+        which = "A team's or a shared folder" if place.above else "The top folder"
         raise ForbiddenError(f"{which} can't be moved, replaced or deleted.")
     return place
 

@@ -130,7 +130,7 @@ def adopt(
         changes.end_links_to_returned_files()
         if presumed:
             lineage.disown_all(db)
-        retention.start_afresh(db)
+        retention.start_afresh(db, vault.ring)
         placing.count_again(db)
         lost = (look(db)[0] - stored) | (verification.of_several_frames(db) - with_blobs)
         changes.outcome.lost = sorted(lost)

@@ -122,7 +122,7 @@ def load(db: Connection, vault: Vault, head: Head) -> None:
     """Unfinished uploads are dropped, since their pieces have changed since, or were not copied."""
     dump.load(db, vault.ring, head.revision, snapshots.parts(vault, head.name))
     upload_rows.drop(db, ~uploads.c.finished)
-    retention.start_afresh(db)
+    retention.start_afresh(db, vault.ring)
     spaces.restart_logs(db)
     lineage.begin_at(db, head)
 
