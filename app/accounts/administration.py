@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, func, insert, select
 
 from app.access import revocations
 from app.access.changes import CloseAccount
@@ -11,7 +11,7 @@ from app.accounts.callers import Caller
 from app.accounts.records import Account
 from app.accounts.revocation import RevokedCounts
 from app.db.access_rows import ACCOUNTS, AnyRow
-from app.db.schema import accounts, former_accounts, recovery_codes, spaces, teams
+from app.db.schema import accounts, former_accounts, password_links, recovery_codes, spaces, teams
 from app.db.spaces import set_quota
 from app.fs import purging
 from app.runtime.clock import now
@@ -19,7 +19,16 @@ from app.runtime.errors import ConflictError, DamagedError
 from app.store.store import Store
 from app.vault.keyring import KeyRing
 
-_MANAGED = select(accounts, spaces.c.used, spaces.c.quota).join_from(accounts, spaces)
+_LINK_EXPIRY = select(func.max(password_links.c.expires_at)).where(
+    password_links.c.account_id == accounts.c.id
+)
+_MANAGED = select(
+    accounts,
+    *spaces.c["used", "quota"],
+    records.HAS_IDENTITY.label("sso"),
+    records.PASSKEY_COUNT.label("passkeys"),
+    _LINK_EXPIRY.scalar_subquery().label("link_expires_at"),
+).join_from(accounts, spaces)
 
 
 class AccountSummary(NamedTuple):
@@ -31,6 +40,11 @@ class AccountSummary(NamedTuple):
     used: int
     quota: int | None
     created_at: int
+    email: str | None
+    has_password: bool
+    passkeys: int
+    sso: bool
+    link_expires_at: int | None
 
 
 class AccountUpdate(NamedTuple):
@@ -42,21 +56,33 @@ class AccountUpdate(NamedTuple):
     quota: int | None = None
     turns_totp_off: bool = False
     keep_tokens: bool = False
+    sets_email: bool = False
+    email: str | None = None
+    ends_passkeys: bool = False
+    disconnects_sso: bool = False
 
 
 async def list_all(store: Store) -> list[AccountSummary]:
-    return await store.catalogue.read(describe)
+    return await store.catalogue.read(lambda db: describe(db, store.vault.ring))
 
 
 async def add(
-    store: Store, caller: Caller, name: str, password: str, *, is_admin: bool, quota: int | None
+    store: Store,
+    caller: Caller,
+    name: str,
+    password: str,
+    *,
+    email: str | None,
+    is_admin: bool,
+    quota: int | None,
 ) -> AccountSummary:
     name = records.check_name(name)
     hashed = await passwords.hash_new_on_thread(password)
 
     def create(db: Connection) -> AccountSummary:
         account = records.create(db, store.vault.ring, name, hashed, is_admin=is_admin, quota=quota)
-        return describe(db, account)[0]
+        records.set_email(db, store.vault.ring, account.id, email)
+        return describe(db, store.vault.ring, account)[0]
 
     return await caller.change(store, create)
 
@@ -69,7 +95,7 @@ async def change(
     def update(db: Connection) -> AccountSummary:
         account = records.named(db, store.vault.ring, name)
         _update(db, store.vault.ring, account, wanted, hashed)
-        return describe(db, account)[0]
+        return describe(db, store.vault.ring, account)[0]
 
     return await caller.change(store, update)
 
@@ -92,7 +118,7 @@ async def remove(store: Store, caller: Caller, name: str, *, delete_files: bool)
     store.garbage_waiting.set()
 
 
-def describe(db: Connection, only: Account | None = None) -> list[AccountSummary]:
+def describe(db: Connection, ring: KeyRing, only: Account | None = None) -> list[AccountSummary]:
     query = _MANAGED if only is None else _MANAGED.where(accounts.c.id == only.id)
     return [
         AccountSummary(
@@ -104,6 +130,11 @@ def describe(db: Connection, only: Account | None = None) -> list[AccountSummary
             used=row.used,
             quota=row.quota,
             created_at=row.created_at,
+            email=records.open_email(ring, row.id, row.sealed_email),
+            has_password=row.password_hash != records.NO_PASSWORD,
+            passkeys=row.passkeys,
+            sso=bool(row.sso),
+            link_expires_at=row.link_expires_at if (row.link_expires_at or 0) > now() else None,
         )
         for row in db.execute(query.order_by(accounts.c.name))
     ]
@@ -116,10 +147,18 @@ def rescue(
     if (row := records.row_named(db, name)) is not None and not ACCOUNTS.has_valid_seal(ring, row):
         _renew_seal(db, ring, row)
     wanted = AccountUpdate(
-        disabled=False, turns_totp_off=True, is_admin=promote or None, keep_tokens=keep_tokens
+        disabled=False,
+        turns_totp_off=True,
+        ends_passkeys=True,
+        is_admin=promote or None,
+        keep_tokens=keep_tokens,
     )
     _update(db, ring, records.named(db, ring, name), wanted, hashed)
     attempts.clear_all(db)  # Any address may be the one that the account's owner signs in from.
+
+
+def reset_password(db: Connection, ring: KeyRing, account: Account, hashed: str) -> None:
+    _update(db, ring, account, AccountUpdate(), hashed)
 
 
 def _update(
@@ -138,12 +177,24 @@ def _update(
     if columns:
         records.change(db, ring, account.id, **columns)
         records.persist_sign_in(db, ring, account.id)
-    if wanted.turns_totp_off:
-        second_factor.turn_off(db, ring, account.id)
+    if hashed is not None or wanted.disabled:
+        records.end_password_links(db, ring, account.id)
+    _update_ways_in(db, ring, account, wanted)
     if hashed is not None or is_enabling:
         credentials.end_all(db, ring, account.id, keep_tokens=wanted.keep_tokens)
     if hashed is not None or is_enabling or wanted.turns_totp_off:
         login.clear_failures(db, ring, account)
+
+
+def _update_ways_in(db: Connection, ring: KeyRing, account: Account, wanted: AccountUpdate) -> None:
+    if wanted.sets_email:
+        records.set_email(db, ring, account.id, wanted.email)
+    if wanted.ends_passkeys:
+        records.end_passkeys(db, ring, account.id)
+    if wanted.disconnects_sso:
+        records.set_identity(db, ring, account.id, None)
+    if wanted.turns_totp_off:
+        second_factor.turn_off(db, ring, account.id)
 
 
 def _remove(db: Connection, ring: KeyRing, name: str, *, delete_files: bool) -> None:
@@ -151,7 +202,9 @@ def _remove(db: Connection, ring: KeyRing, name: str, *, delete_files: bool) -> 
     account = records.named(db, ring, name)
     _spare_last_administrator(db, account)
     if not delete_files and purging.holds_anything(db, account.home_id):
-        raise ConflictError("The account's home is not empty. Send delete_files=true to lose it.")
+        raise ConflictError(
+            "The account's home is not empty. Hand it over, or send delete_files=true to lose it."
+        )
     revocations.apply_and_record(db, ring, CloseAccount(account_id=account.id, at=now()))
     db.execute(delete(recovery_codes).where(recovery_codes.c.account_id == account.id))
     db.execute(delete(accounts).where(accounts.c.id == account.id))
@@ -172,5 +225,5 @@ def _renew_seal(db: Connection, ring: KeyRing, row: AnyRow) -> None:
 
 def _spare_last_administrator(db: Connection, account: Account) -> None:
     enabled = select(accounts.c.id).where(accounts.c.is_admin, accounts.c.disabled_at.is_(None))
-    if db.scalars(enabled.limit(2)).all() == [account.id]:
+    if db.scalars(enabled.where(records.CAN_SIGN_IN).limit(2)).all() == [account.id]:
         raise ConflictError("This is the last enabled administrator. Make another one first.")

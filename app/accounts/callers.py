@@ -8,7 +8,7 @@ from typing import TypeVar
 from sqlalchemy import Connection
 
 from app.access import revocations
-from app.accounts import credentials
+from app.accounts import credentials, factor_policy
 from app.accounts.actor import AccountActor
 from app.accounts.credentials import Credential
 from app.accounts.records import Account
@@ -23,6 +23,8 @@ T = TypeVar("T")
 class Caller:
     account: Account
     credential: Credential
+    is_enrolling: bool = False
+    """Whether it is a session that may only set up a second factor, or sign out."""
 
     @property
     def actor(self) -> AccountActor:
@@ -74,9 +76,14 @@ class Caller:
 
 async def identify(store: Store, kind: credentials.Kind, secret: str) -> Caller | None:
     """The caller who holds this secret, or None if it is no live credential's."""
-    catalogue = store.catalogue
-    found = await catalogue.read(lambda db: credentials.holder(db, store.vault.ring, kind, secret))
-    if found is None:
-        return None
-    credential, account = found
-    return Caller(account, credential)
+
+    def look(db: Connection) -> Caller | None:
+        if (found := credentials.holder(db, store.vault.ring, kind, secret)) is None:
+            return None
+        credential, account = found
+        if kind != "session":
+            return Caller(account, credential)
+        standing = factor_policy.standing_of(db, store, account.id, credential.id)
+        return None if standing == "ended" else Caller(account, credential, standing == "enrolling")
+
+    return await store.catalogue.read(look)

@@ -144,6 +144,10 @@ def revoke(
     revocations.apply_and_record(db, ring, EndCredential(id=credential_id))
 
 
+def end_session(db: Connection, ring: KeyRing, session_id: bytes) -> None:
+    revocations.apply_and_record(db, ring, EndCredential(id=session_id))
+
+
 def is_suspended(db: Connection, credential_id: bytes, secret: str) -> bool:
     """Whether the credential has this secret, and would work again if its account were enabled."""
     this = (credentials.c.id == credential_id) & (credentials.c.secret_hash == digest(secret))

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, delete, select
 
 from app.access.rights import Scope
-from app.accounts import credentials
+from app.accounts import credentials, factor_policy
 from app.accounts.callers import Caller
 from app.accounts.credentials import Credential
 from app.accounts.records import Account
@@ -54,6 +54,7 @@ async def approve(store: Store, caller: Caller, text: str) -> Ticket:
 
     def add(db: Connection) -> Ticket:
         caller.confirm(ring := store.vault.ring, db)
+        factor_policy.require_for_new_token(db, store, caller.account.id)
         ticket = _unused(db, ring, text)
         db.execute(delete(device_logins).where(device_logins.c.expires_at <= now()))
         row = {"label": ticket.label, "expires_at": ticket.expires_at}

@@ -22,6 +22,7 @@ class Client(NamedTuple):
 
     secret: str
     """A browser keeps one secret in a cookie, whichever accounts it signs in to."""
+    address: str
     network: str
     user_agent: str
 
@@ -29,7 +30,8 @@ class Client(NamedTuple):
     def of(cls, secret: str, address: str, user_agent: str) -> Self:
         """A client that sent no well-formed secret is given a new one."""
         is_ours = len(secret) == 32 and secret.isalnum()
-        return cls(secret if is_ours else secrets.token_hex(16), _network(address), user_agent)
+        secret = secret if is_ours else secrets.token_hex(16)
+        return cls(secret, address[:64], _network(address), user_agent)
 
     def marks(self, ring: KeyRing, name: str) -> tuple[bytes, bytes]:
         """The keyed hashes by which the account `name` knows this browser and this address."""

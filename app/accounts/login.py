@@ -15,18 +15,25 @@ from app.accounts import (
     attempts,
     browsers,
     credentials,
+    factor_policy,
     known_clients,
     passwords,
     records,
     second_factor,
+    session_origins,
 )
 from app.accounts.callers import Caller
 from app.accounts.known_clients import Client
 from app.accounts.records import Account
+from app.accounts.session_origins import Origin, Proof
+from app.runtime.clock import SECOND, now
 from app.runtime.errors import (
     AccountDisabledError,
     CodeRequiredError,
     ConfirmationError,
+    InvalidRequestError,
+    PasskeyRequiredError,
+    SignInAgainError,
     StrongroomError,
     WrongCodeError,
     WrongPasswordError,
@@ -37,6 +44,8 @@ from app.vault.keyring import KeyRing
 T = TypeVar("T")
 
 _ACCOUNT_SCOPE = b"login by account"
+_RECENT = 10 * 60 * SECOND
+"""For how long a sign-in stands in for a password."""
 
 
 async def begin_attempt(store: Store, client: Client, name: str) -> attempts.Attempt:
@@ -65,17 +74,13 @@ async def sign_in(
         if found is None or found[1] != hashed:  # The password changed while it was checked.
             raise wrong
         account = found[0]
-        if records.is_disabled(db, account.id):
+        is_disabled = records.is_disabled(db, account.id)
+        proof = disabled() if is_disabled else second_step(db, store, account, "password", code)
+        if isinstance(proof, StrongroomError):
             attempt.withdraw(db)
-            return AccountDisabledError("This account is disabled. Ask an administrator.")
-        if second_factor.is_on(db, account.id):
-            if not code:
-                attempt.withdraw(db)
-                return CodeRequiredError("Give the code from your app, or a recovery code.")
-            if not second_factor.spend(db, ring, account.id, code):
-                raise WrongCodeError("The code is wrong, or was used already.")
+            return proof
         attempt.forgive(db)
-        return account, begin_session(db, ring, client, account)
+        return account, begin_session(db, ring, client, account, proof)
 
     outcome = await revocations.commit(store, admit, must_store=False)
     if isinstance(outcome, StrongroomError):
@@ -83,23 +88,67 @@ async def sign_in(
     return outcome
 
 
-def begin_session(db: Connection, ring: KeyRing, client: Client, account: Account) -> str:
+def disabled() -> AccountDisabledError:
+    return AccountDisabledError("This account is disabled. Ask an administrator.")
+
+
+def second_step(
+    db: Connection, store: Store, account: Account, first: Proof, code: str | None
+) -> Proof | StrongroomError:
+    """Gives what has been proven, or a refusal that is no failed guess. A wrong code raises."""
+    if second_factor.is_on(db, account.id):
+        if not code:
+            return CodeRequiredError("Give the code from your app, or a recovery code.")
+        if not second_factor.spend(db, store.vault.ring, account.id, code):
+            raise WrongCodeError("The code is wrong, or was used already.")
+        return "code"
+    if factor_policy.standing(db, store, account.id, first) == "ended":
+        return PasskeyRequiredError(
+            "This server requires a second factor, and yours is a passkey. Sign in with that in a "
+            "browser. A program needs a token from the Account page."
+        )
+    return first
+
+
+def begin_session(
+    db: Connection,
+    ring: KeyRing,
+    client: Client,
+    account: Account,
+    proof: Proof = "password",
+    proved_at: int | None = None,
+) -> str:
     """Gives the new session's secret."""
     known_clients.remember(db, account.id, client.marks(ring, account.name))
     label = browsers.describe(client.user_agent)
-    return credentials.issue(db, ring, account.id, "session", label)[1]
+    session, secret = credentials.issue(db, ring, account.id, "session", label)
+    session_origins.put(db, ring, session.id, Origin(client.address, proof, proved_at or now()))
+    return secret
 
 
 async def with_password(
     store: Store,
     caller: Caller,
     client: Client,
-    password: str,
+    password: str | None,
     change: Callable[[Connection], T],
     *,
     must_store: bool = True,
 ) -> T:
-    """Make a change that a session or token alone is not enough for."""
+    """Make a change that a session or token alone is not enough for.
+
+    A recent sign-in does instead if the account has no password, or must set up a second factor.
+    """
+
+    def if_recent(db: Connection) -> T:
+        if records.has_password(db, caller.account.id) and not caller.is_enrolling:
+            raise InvalidRequestError("Give your password.")
+        if now() - session_origins.of(db, store.vault.ring, caller.session_id).proved_at > _RECENT:
+            raise SignInAgainError("Sign in again first, to show that it is you.")
+        return change(db)
+
+    if password is None:
+        return await caller.change(store, if_recent, must_store=must_store)
     name = caller.account.name
     wrong = ConfirmationError("The password is wrong.")
     attempt = await begin_attempt(store, client, name)

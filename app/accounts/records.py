@@ -1,23 +1,35 @@
 """Accounts in the catalogue."""
 
+import logging
 import re
 import unicodedata
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from app.access import revocations
-from app.access.changes import SetSignIn
+from app.access.changes import EndPasskeys, EndPasswordLinks, SetEmail, SetIdentity, SetSignIn
 from app.db import spaces
 from app.db.access_rows import ACCOUNTS, AnyRow
-from app.db.schema import accounts, recovery_codes
+from app.db.schema import accounts, identities, passkeys, password_links, recovery_codes
 from app.runtime.clock import now
 from app.runtime.errors import AlreadyExistsError, DamagedError, InvalidRequestError, NotFoundError
 from app.runtime.ids import new_id
+from app.vault.envelope import EnvelopeError
 from app.vault.keyring import KeyRing
+
+log = logging.getLogger(__name__)
 
 LONGEST_TYPED_NAME = 256
 """A name has 64 characters at most, and a character decomposes into at most four."""
+
+NO_PASSWORD = "!"
+"""In place of a hash. No password matches it."""
+
+HAS_PASSWORD = accounts.c.password_hash != NO_PASSWORD
+HAS_IDENTITY = select(identities).where(identities.c.account_id == accounts.c.id).exists()
+PASSKEY_COUNT = select(func.count()).where(passkeys.c.account_id == accounts.c.id).scalar_subquery()
+CAN_SIGN_IN = HAS_PASSWORD | HAS_IDENTITY | (PASSKEY_COUNT > 0)
 
 
 class Account(NamedTuple):
@@ -79,8 +91,43 @@ def named(db: Connection, ring: KeyRing, name: str) -> Account:
     raise DamagedError("The account's row fails its seal. `strongroom user rescue` renews it.")
 
 
+def enabled(db: Connection, ring: KeyRing, account_id: bytes) -> Account | None:
+    rows = ACCOUNTS.rows(db, ring, accounts.c.id == account_id, accounts.c.disabled_at.is_(None))
+    return next((Account(row.id, row.name, row.is_admin, row.home_id) for row in rows), None)
+
+
+def has_password(db: Connection, account_id: bytes) -> bool:
+    return bool(db.scalar(select(HAS_PASSWORD).where(accounts.c.id == account_id)))
+
+
+def has_identity(db: Connection, account_id: bytes) -> bool:
+    return bool(db.scalar(select(accounts.c.id).where(accounts.c.id == account_id, HAS_IDENTITY)))
+
+
+def can_sign_in(db: Connection, account_id: bytes) -> bool:
+    return bool(db.scalar(select(accounts.c.id).where(accounts.c.id == account_id, CAN_SIGN_IN)))
+
+
+def count_passkeys(db: Connection, account_id: bytes) -> int:
+    return db.execute(select(func.count()).where(passkeys.c.account_id == account_id)).scalar_one()
+
+
 def is_disabled(db: Connection, account_id: bytes) -> bool:
     return db.scalar(select(accounts.c.disabled_at).where(accounts.c.id == account_id)) is not None
+
+
+def email_of(db: Connection, ring: KeyRing, account_id: bytes) -> str | None:
+    sealed = db.scalar(select(accounts.c.sealed_email).where(accounts.c.id == account_id))
+    return open_email(ring, account_id, sealed)
+
+
+def open_email(ring: KeyRing, account_id: bytes, sealed: bytes | None) -> str | None:
+    try:
+        if sealed is not None:
+            return ring.envelopes.open("login", b"email" + account_id, sealed).decode()
+    except EnvelopeError:
+        log.error("The sealed mail address of account %s is damaged.", account_id.hex())
+    return None
 
 
 def change(db: Connection, ring: KeyRing, account_id: bytes, **values: object) -> None:
@@ -91,6 +138,29 @@ def change(db: Connection, ring: KeyRing, account_id: bytes, **values: object) -
 def set_password(db: Connection, ring: KeyRing, account_id: bytes, password_hash: str) -> None:
     change(db, ring, account_id, password_hash=password_hash)
     persist_sign_in(db, ring, account_id)
+    end_password_links(db, ring, account_id)
+
+
+def set_email(db: Connection, ring: KeyRing, account_id: bytes, email: str | None) -> None:
+    """A password link may have gone to the earlier address, and so ends."""
+    if email != (earlier := email_of(db, ring, account_id)):
+        revocations.apply_and_record(db, ring, SetEmail(account_id=account_id, email=email))
+        if earlier is not None:
+            end_password_links(db, ring, account_id)
+
+
+def set_identity(db: Connection, ring: KeyRing, account_id: bytes, subject: bytes | None) -> None:
+    revocations.apply_and_record(db, ring, SetIdentity(account_id=account_id, subject_hash=subject))
+
+
+def end_password_links(db: Connection, ring: KeyRing, account_id: bytes) -> None:
+    if db.scalar(select(password_links.c.account_id).filter_by(account_id=account_id).limit(1)):
+        revocations.apply_and_record(db, ring, EndPasswordLinks(account_id=account_id))
+
+
+def end_passkeys(db: Connection, ring: KeyRing, account_id: bytes) -> None:
+    if ids := tuple(db.scalars(select(passkeys.c.id).filter_by(account_id=account_id))):
+        revocations.apply_and_record(db, ring, EndPasskeys(ids=ids))
 
 
 def persist_sign_in(db: Connection, ring: KeyRing, account_id: bytes) -> None:

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, func, select
 
 from app.access import revocations
 from app.access.changes import EndLinks
-from app.accounts import credentials, known_clients
+from app.accounts import credentials, known_clients, records
 from app.db.schema import shares
 from app.vault.keyring import KeyRing
 
@@ -37,6 +37,7 @@ def revoke_all(
     tokens = len(credentials.live(db, account_id, "token") + credentials.live(db, account_id, "s3"))
     owned_links = 0
     credentials.end_all(db, ring, account_id, sparing=session_id)
+    records.end_password_links(db, ring, account_id)
     known_clients.forget(db, account_id, sparing=client_marks)
     if links:
         owned = select(func.count()).where(shares.c.owner_id == account_id)

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from app.access import revocations
 from app.access.changes import EndCredential
 from app.access.rights import TokenRights
-from app.accounts import credentials, records, token_scopes
+from app.accounts import credentials, factor_policy, records, token_scopes
 from app.accounts.callers import Caller
 from app.accounts.credentials import Credential
 from app.accounts.records import Account
@@ -52,6 +52,7 @@ async def create(store: Store, caller: Caller, wanted: TokenRequest) -> tuple[To
 
     def issue(db: Connection) -> tuple[Token, str]:
         caller.confirm(store.vault.ring, db)
+        factor_policy.require_for_new_token(db, store, caller.account.id)
         return _issue(db, store.vault.ring, caller.account, wanted, parent_id)
 
     return await store.catalogue.write(issue)

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import Depends, Request, Response
 from fastapi.security import HTTPBearer
 
-from app.accounts import callers, credentials, last_use
+from app.accounts import callers, credentials, factor_policy, last_use
 from app.accounts.callers import Caller as Caller
 from app.api.audit_trail import note
 from app.http import rechecks
@@ -27,6 +27,12 @@ def session_secret(request: Request) -> str:
 
 
 async def session_holder(request: Request) -> Caller | None:
+    caller = await any_session(request)
+    return None if caller is None or caller.is_enrolling else caller
+
+
+async def any_session(request: Request) -> Caller | None:
+    """Even one that may only set up a second factor."""
     secret = session_secret(request)
     return await identify(request, "session", secret) if secret else None
 
@@ -52,6 +58,10 @@ def bearer_token(request: Request) -> str | None:
 class _Authenticate(HTTPBearer):
     """Subclasses `HTTPBearer` so that the OpenAPI document shows which routes need a token."""
 
+    def __init__(self, *, admits_enrolling: bool) -> None:
+        super().__init__(scheme_name="token")
+        self._admits_enrolling = admits_enrolling
+
     async def __call__(self, request: Request) -> Caller:  # type: ignore[override]
         if (token := bearer_token(request)) is not None:
             caller = await identify(request, "token", token)
@@ -60,13 +70,15 @@ class _Authenticate(HTTPBearer):
                     "The token is unknown, expired or revoked, or its account is disabled."
                 )
             return caller
-        caller = await session_holder(request)
+        caller = await any_session(request)
         if caller is None:
             raise UnauthenticatedError("Sign in, or send Authorization: Bearer TOKEN.")
         sent = request.headers.get("x-csrf-token", "").encode()
         expected = csrf_token(session_secret(request)).encode()
         if request.method != "GET" and not hmac.compare_digest(sent, expected):
             raise CrossSiteError("A change made with a session cookie needs its X-CSRF-Token.")
+        if caller.is_enrolling and not self._admits_enrolling:
+            raise factor_policy.refusal()
         return caller
 
 
@@ -93,7 +105,7 @@ async def refuse_other_sites(request: Request) -> None:
         raise CrossSiteError("Sign in from this site's own page, or send application/json.")
 
 
-authenticate = _Authenticate(scheme_name="token")
+authenticate = _Authenticate(admits_enrolling=False)
 Authenticated = Annotated[Caller, Depends(authenticate)]
 """Any session or token. The file system, or the operation that is called, checks its scope."""
 
@@ -105,6 +117,16 @@ async def _with_account_rights(request: Request, caller: Authenticated) -> Calle
 
 SignedIn = Annotated[Caller, Depends(_with_account_rights)]
 """A session, or a token that is not for files alone. A `read` token is let in only for GET."""
+
+
+async def _even_if_enrolling(
+    request: Request, caller: Annotated[Caller, Depends(_Authenticate(admits_enrolling=True))]
+) -> Caller:
+    return await _with_account_rights(request, caller)
+
+
+Enrolling = Annotated[Caller, Depends(_even_if_enrolling)]
+"""As `SignedIn`, or a session that must set up a second factor before it does anything else."""
 
 
 async def administrator(request: Request, caller: Authenticated) -> Caller:

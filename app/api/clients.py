@@ -1,8 +1,12 @@
-"""Reads from a request which browser sent it, and sets the cookie by which it is known again."""
+"""Reads from a request which browser sent it, and sets the cookies of one that has signed in."""
 
 from fastapi import Request, Response
 
 from app.accounts.known_clients import Client
+from app.accounts.records import Account
+from app.api import auth
+from app.api.accounts.schemas import Session
+from app.api.audit_trail import note
 from app.http.context import is_encrypted, store_of
 
 _COOKIE = "strongroom_browser"
@@ -16,7 +20,11 @@ def client_of(request: Request) -> Client:
     return Client.of(secret, address, user_agent)
 
 
-def set_client_cookie(request: Request, response: Response, client: Client) -> None:
+def signed_in(
+    request: Request, response: Response, client: Client, account: Account, secret: str
+) -> Session:
+    note(account=account.name)
+    auth.set_cookie(request, response, secret)
     response.set_cookie(
         _COOKIE,
         client.secret,
@@ -26,3 +34,4 @@ def set_client_cookie(request: Request, response: Response, client: Client) -> N
         httponly=True,
         samesite="strict",
     )
+    return Session(name=account.name, csrf_token=auth.csrf_token(secret))

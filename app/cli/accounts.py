@@ -54,7 +54,7 @@ def list_users(data: Data = None, master_key_file: MasterKeyFile = None) -> None
     from app.maintenance.startup import open_store
 
     with open_store(load_settings(data=data, master_key_file=master_key_file)) as store:
-        found = store.catalogue.read_now(administration.describe)
+        found = store.catalogue.read_now(lambda db: administration.describe(db, store.vault.ring))
     width = max(len(name) for name in ["NAME", *(account.name for account in found)])
     with streams.printing() as show:
         show(f"{'NAME':{width}} {'USED':>14} {'QUOTA':>14}  STATE")
@@ -74,7 +74,10 @@ def rescue_user(
     data: Data = None,
     master_key_file: MasterKeyFile = None,
 ) -> None:
-    """Let a locked-out account in again: enabled, with a new password, no TOTP and no tokens."""
+    """Let a locked-out account in again: enabled, with only a new password.
+
+    Its TOTP, passkeys and tokens end.
+    """
     from app.access import revocations
     from app.accounts import administration, passwords, records
     from app.audit.rows import record_command

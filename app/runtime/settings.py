@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
     PositiveFloat,
@@ -20,13 +21,15 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from app.runtime import locations
+from app.runtime import group_rules, locations, mail_addresses
 from app.runtime.errors import StartError
 from app.runtime.sizes import parse_size
 from offload.devices.fpga.builds import DEFAULT_BAUD
 from offload.scheduler.checks import Verify, verify_named
 from offload.scheduler.policy import Policy
 from offload.suites import DEFAULT_CIPHER, suite_named
+
+_HOST = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|[0-9a-f]*(:[0-9a-f]*){2,7}", re.ASCII)
 
 
 def _typed_size(value: object) -> object:
@@ -71,6 +74,30 @@ def secret_from(value: SecretStr | None, file: Path | None) -> str | None:
         raise StartError(f"Can't read {file}: {error.strerror}.") from error
     except UnicodeDecodeError:
         raise StartError(f"{file} must be UTF-8 text.") from None
+
+
+def _holds_a_secret(file: Path) -> Path:
+    """For a secret that is first needed long after the start."""
+    try:
+        if not secret_from(None, file):
+            raise ValueError(f"{file} is empty.")
+    except StartError as error:
+        raise ValueError(error.detail) from None
+    return file
+
+
+CheckedSecretFile = Annotated[SecretFile, AfterValidator(_holds_a_secret)]
+Word = Annotated[str, AfterValidator(str.strip)]
+
+
+def _keyword(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _require(info: ValidationInfo, *names: str) -> None:
+    """Raise unless one of these earlier settings is set. A wrong one has a message of its own."""
+    if not any(info.data.get(name, True) for name in names):
+        raise ValueError(f"It needs {' or '.join(f'STRONGROOM_{each.upper()}' for each in names)}.")
 
 
 def _xdg_folder(variable: str, default: str) -> Path:
@@ -128,8 +155,8 @@ class Settings(BaseSettings):
     s3_secret_key_file: SecretFile | None = None
     """A file that holds the S3 secret."""
     backend_timeout: Span = 20
-    """Seconds to wait for PostgreSQL, S3 or Vault. A 16 MiB part of an upload must reach S3 within
-    this time."""
+    """Seconds to wait for PostgreSQL, S3, Vault, the mail server or the OpenID provider. A 16 MiB
+    part of an upload must reach S3 within this time."""
 
     host: str = "127.0.0.1"
     """The address to listen on. `0.0.0.0` serves other machines too."""
@@ -147,6 +174,55 @@ class Settings(BaseSettings):
     or networks, with commas between them."""
     drain_seconds: PositiveInt = 30
     """Seconds that transfers may go on after SIGTERM."""
+
+    smtp_host: Word | None = None
+    """The mail server's name. Mail also needs the public URL and `STRONGROOM_SMTP_FROM`. Without
+    this setting, no mail is sent."""
+    smtp_security: Annotated[Literal["starttls", "tls", "none"], BeforeValidator(_keyword)] = (
+        "starttls"
+    )
+    """`starttls`, `tls` from the first byte, or `none` for a relay on a network that you trust."""
+    smtp_port: int | None = Field(default=None, ge=1, le=65535)
+    """The mail server's port. Without this setting, it is 587 for `starttls`, 465 for `tls` and 25
+    for `none`."""
+    smtp_from: Annotated[str, AfterValidator(mail_addresses.parse)] | None = None
+    """The address that mail comes from."""
+    smtp_password: SecretStr | None = None
+    """The password for the mail server."""
+    smtp_password_file: CheckedSecretFile | None = None
+    """A file that holds the mail server's password."""
+    smtp_user: Word | None = None
+    """The user name for the mail server, if it asks for one."""
+
+    require_second_factor: bool = False
+    """`true` lets nobody in by a password alone. An account with neither TOTP nor a passkey must
+    set one up before it can do anything else. Tokens that exist go on working."""
+    oidc_issuer: Word | None = None
+    """The issuer of an OpenID Connect provider, exactly as the provider writes it. Single sign-on
+    also needs the public URL, a client id and its secret."""
+    oidc_client_secret: SecretStr | None = None
+    """The client's secret, from the provider."""
+    oidc_client_secret_file: CheckedSecretFile | None = None
+    """A file that holds the client's secret."""
+    oidc_client_id: Word | None = None
+    """The client's id, from the provider."""
+    oidc_name: Word = "single sign-on"
+    """What the sign-in page calls the provider, after "Continue with"."""
+    oidc_scopes: str = "openid profile email"
+    """The scopes to ask for, with spaces between them. Some providers need `groups` too."""
+    oidc_new_accounts: bool = False
+    """`true` makes an account for anyone whom the provider signs in. Otherwise a person needs an
+    invitation, or connects an account that they have."""
+    oidc_quota: Size | None = None
+    """The quota of an account that single sign-on makes. Without this setting, it has none."""
+    oidc_teams: str = ""
+    """Which of the provider's groups are in which teams: `GROUP=TEAM:ROLE`, with semicolons between
+    such rules."""
+    oidc_groups_claim: Word = "groups"
+    """The claim that lists a person's groups."""
+    oidc_has_second_factor: bool = False
+    """`true` says that the provider demands a second factor of everyone, so that signing in through
+    it meets `STRONGROOM_REQUIRE_SECOND_FACTOR`."""
 
     log_format: Literal["json", "text"] | None = None
     """`text` or `json`. Without this setting, the log is text on a terminal and JSON elsewhere."""
@@ -263,6 +339,72 @@ class Settings(BaseSettings):
         if url is not None and not re.fullmatch(r"https?://[^/?#@\s]+(/[^?#\s]*)?", url):
             raise ValueError("Write it like https://host or http://host:port.")
         return url and url.rstrip("/")
+
+    @field_validator("smtp_host")
+    @classmethod
+    def _mail_host(cls, host: str | None, info: ValidationInfo) -> str | None:
+        if host is not None:
+            if not re.fullmatch(_HOST, host):
+                raise ValueError("Write only the name, like mail.example.org, with no port.")
+            _require(info, "public_url")
+        return host
+
+    @field_validator("smtp_from")
+    @classmethod
+    def _mail_sender(cls, address: str | None, info: ValidationInfo) -> str | None:
+        if address is not None:
+            _require(info, "smtp_host")
+        elif info.data.get("smtp_host"):
+            raise ValueError("Mail needs it: the address that mail comes from.")
+        return address
+
+    @field_validator("smtp_user")
+    @classmethod
+    def _mail_login(cls, user: str | None, info: ValidationInfo) -> str | None:
+        password = secret_from(info.data.get("smtp_password"), info.data.get("smtp_password_file"))
+        if user is None:
+            if password is not None:
+                raise ValueError("The mail server's password needs it.")
+            return None
+        _require(info, "smtp_password", "smtp_password_file")
+        if info.data.get("smtp_security") == "none":
+            raise ValueError("With STRONGROOM_SMTP_SECURITY=none, its password would be exposed.")
+        if not f"{user}{password}".isascii():
+            raise ValueError("It and its password can have only ASCII characters.")
+        return user
+
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _issuer_url(cls, url: str | None, info: ValidationInfo) -> str | None:
+        if url is not None:
+            origin = r"https://[^/?#@\s]+|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?"
+            if not re.fullmatch(rf"({origin})(/[^?#\s]*)?", url) or "/.well-known/" in url:
+                raise ValueError("Write it like https://id.example.org, without /.well-known/.")
+            _require(info, "public_url")
+        return url
+
+    @field_validator("oidc_client_id")
+    @classmethod
+    def _client(cls, client_id: str | None, info: ValidationInfo) -> str | None:
+        if client_id is not None:
+            _require(info, "oidc_issuer")
+            _require(info, "oidc_client_secret", "oidc_client_secret_file")
+        elif info.data.get("oidc_issuer"):
+            raise ValueError("Single sign-on needs it: the client's id, from the provider.")
+        return client_id
+
+    @field_validator("oidc_scopes")
+    @classmethod
+    def _scopes(cls, text: str) -> str:
+        if "openid" not in (scopes := text.replace(",", " ").split()):
+            raise ValueError("It must include openid.")
+        return " ".join(scopes)
+
+    @field_validator("oidc_teams")
+    @classmethod
+    def _group_rules(cls, text: str) -> str:
+        group_rules.parse(text)
+        return text
 
     @property
     def base_path(self) -> str:

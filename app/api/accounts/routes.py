@@ -3,9 +3,8 @@
 from fastapi import APIRouter, Depends, Request, Response
 
 from app.accounts import login, records, self_service, setup, tokens
-from app.accounts.known_clients import Client
-from app.accounts.records import Account
 from app.api import auth
+from app.api.accounts import passkey_routes, password_link_routes, sso_routes
 from app.api.accounts.schemas import (
     AccountInfo,
     IssuedToken,
@@ -19,8 +18,8 @@ from app.api.accounts.schemas import (
     TokenList,
 )
 from app.api.audit_trail import note
-from app.api.auth import Authenticated, SignedIn
-from app.api.clients import client_of, set_client_cookie
+from app.api.auth import Authenticated, Enrolling, SignedIn
+from app.api.clients import client_of, signed_in
 from app.http.context import OpenStore
 from app.http.ids import parse_id
 from app.runtime.errors import StrongroomError
@@ -33,7 +32,7 @@ async def set_up(form: SetUp, store: OpenStore, request: Request, response: Resp
     """Make the first account, an administrator, and sign it in."""
     client = client_of(request)
     made = await setup.create_first_account(store, client, form.token, form.name, form.password)
-    return _signed_in(request, response, client, *made)
+    return signed_in(request, response, client, *made)
 
 
 @router.post("/session", status_code=201, dependencies=[Depends(auth.refuse_other_sites)])
@@ -46,12 +45,12 @@ async def sign_in(form: SignIn, store: OpenStore, request: Request, response: Re
     except StrongroomError as refusal:
         note(detail=refusal.code)
         raise
-    return _signed_in(request, response, client, account, secret)
+    return signed_in(request, response, client, account, secret)
 
 
 @router.delete("/session", status_code=204)
 async def sign_out(
-    caller: SignedIn, store: OpenStore, request: Request, response: Response
+    caller: Enrolling, store: OpenStore, request: Request, response: Response
 ) -> None:
     await self_service.end_session(store, caller, caller.credential.id)
     auth.set_cookie(request, response, None)
@@ -68,7 +67,8 @@ async def get_account(caller: Authenticated, store: OpenStore) -> AccountInfo:
 @router.get("/sessions")
 async def list_sessions(caller: SignedIn, store: OpenStore) -> SessionList:
     live = await self_service.sessions(store, caller)
-    return SessionList(items=[SessionInfo.of(each, caller.credential.id) for each in live])
+    own_id = caller.credential.id
+    return SessionList(items=[SessionInfo.of(each, own_id, address=at) for each, at in live])
 
 
 @router.delete("/sessions/{session_id}", status_code=204)
@@ -108,10 +108,5 @@ async def revoke_token(token_id: str, caller: Authenticated, store: OpenStore) -
     await tokens.revoke(store, caller, chosen)
 
 
-def _signed_in(
-    request: Request, response: Response, client: Client, account: Account, secret: str
-) -> Session:
-    note(account=account.name)
-    auth.set_cookie(request, response, secret)
-    set_client_cookie(request, response, client)
-    return Session(name=account.name, csrf_token=auth.csrf_token(secret))
+for _feature in (password_link_routes, passkey_routes, sso_routes):
+    router.include_router(_feature.router)

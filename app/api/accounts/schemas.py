@@ -11,12 +11,32 @@ from app.accounts import passwords, records
 from app.accounts.credentials import Credential
 from app.accounts.tokens import Token, TokenRequest
 from app.http.times import Timestamp
+from app.runtime import mail_addresses
 from app.runtime.clock import as_datetime, as_moment
 
 AccountName = Annotated[str, Field(max_length=records.LONGEST_TYPED_NAME)]
 Password = Annotated[str, Field(max_length=passwords.LONGEST_TYPED, repr=False)]
 NewPassword = Annotated[str, Field(min_length=passwords.SHORTEST, max_length=passwords.LONGEST)]
 Quota = Annotated[int, Field(ge=0, lt=2**63, strict=True, description="In bytes.")]
+Label = Annotated[str, Field(max_length=100, pattern=r"^[^\x00-\x1f]*$")]
+Code = Annotated[str, Field(max_length=256)]
+LinkToken = Annotated[str, Field(max_length=256), AfterValidator(str.strip)]
+"""What follows the # in an invitation or a password-reset link."""
+OwnPassword = Annotated[
+    Password | None,
+    Field(repr=False, description="An account that has none signs in afresh instead."),
+]
+
+
+def _address_or_none(text: str | None) -> str | None:
+    return mail_addresses.parse(text) if text and text.strip() else None
+
+
+Email = Annotated[
+    Annotated[str, Field(max_length=1000)] | None,
+    AfterValidator(_address_or_none),
+    Field(description="A mail address. Null or empty for none."),
+]
 
 
 def _in_the_future(when: datetime) -> datetime:
@@ -72,10 +92,16 @@ class AccountInfo(BaseModel):
     quota: int | None = Field(description="Null if there is none, or if `used` is null.")
     totp: bool
     recovery_codes_left: int
+    email: str | None = Field(description="Null too for a token that is for files alone.")
+    has_password: bool
+    sso: bool = Field(description="Whether it is connected to single sign-on.")
+    sso_name: str | None = Field(description="The provider's name. Null if there is none.")
+    sends_mail: bool = Field(description="Whether the server is set up to send mail.")
+    requires_second_factor: bool = Field(description="Whether the server does, of everyone.")
 
 
 class PasswordChange(Form):
-    current_password: Password
+    current_password: OwnPassword = None
     new_password: NewPassword = Field(repr=False)
     keep_tokens: StrictBool = False
 
@@ -87,7 +113,7 @@ class Revocation(Form):
 
 
 class OwnRevocation(Revocation):
-    password: Password
+    password: OwnPassword = None
     new_password: NewPassword | None = Field(default=None, repr=False)
 
 
@@ -100,7 +126,11 @@ class Revoked(BaseModel):
 
 
 class PasswordConfirmation(Form):
-    password: Password
+    password: OwnPassword = None
+
+
+class EmailChange(PasswordConfirmation):
+    email: Email
 
 
 class CodeConfirmation(Form):
@@ -118,7 +148,7 @@ class RecoveryCodes(BaseModel):
 
 
 class _NewCredential(Form):
-    label: str = Field(default="", max_length=100, pattern=r"^[^\x00-\x1f]*$")
+    label: Label = ""
     expires_at: Expiry | None = None
     space: str | None = Field(
         default=None, description="Limit it to this space: a team's name or id, or the home's id."
@@ -184,6 +214,7 @@ class _CredentialInfo(BaseModel):
 
 class SessionInfo(_CredentialInfo):
     label: str = Field(description="The browser and its system.")
+    address: str | None = Field(description="The network address from which it signed in.")
 
 
 class SessionList(BaseModel):

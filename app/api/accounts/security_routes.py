@@ -1,10 +1,11 @@
-"""The caller's own password, TOTP and recovery codes, and the way to end all its access."""
+"""The caller's own password, address, TOTP and recovery codes, and ending all its access."""
 
 from fastapi import APIRouter, Request
 
 from app.accounts import self_service
 from app.api.accounts.schemas import (
     CodeConfirmation,
+    EmailChange,
     OwnRevocation,
     PasswordChange,
     PasswordConfirmation,
@@ -13,7 +14,7 @@ from app.api.accounts.schemas import (
     TotpSecret,
 )
 from app.api.audit_trail import note
-from app.api.auth import SignedIn
+from app.api.auth import Enrolling, SignedIn
 from app.api.clients import client_of
 from app.http.context import OpenStore
 
@@ -32,6 +33,14 @@ async def change_password(
     )
 
 
+@router.put("/email", status_code=204)
+async def change_email(
+    form: EmailChange, caller: SignedIn, store: OpenStore, request: Request
+) -> None:
+    note(detail=form.email or "none")
+    await self_service.set_email(store, caller, client_of(request), form.password, form.email)
+
+
 @router.post("/revoke-access")
 async def revoke_own_access(
     form: OwnRevocation, caller: SignedIn, store: OpenStore, request: Request
@@ -46,7 +55,7 @@ async def revoke_own_access(
 
 @router.post("/totp")
 async def begin_totp(
-    form: PasswordConfirmation, caller: SignedIn, store: OpenStore, request: Request
+    form: PasswordConfirmation, caller: Enrolling, store: OpenStore, request: Request
 ) -> TotpSecret:
     """Draw a secret for an authenticator app. Signing in needs no code until it is confirmed."""
     enrolment = await self_service.begin_totp(store, caller, client_of(request), form.password)
@@ -55,7 +64,7 @@ async def begin_totp(
 
 @router.post("/totp/confirm")
 async def confirm_totp(
-    form: CodeConfirmation, caller: SignedIn, store: OpenStore, request: Request
+    form: CodeConfirmation, caller: Enrolling, store: OpenStore, request: Request
 ) -> RecoveryCodes:
     """Turn TOTP on, with a code from the app."""
     codes = await self_service.confirm_totp(store, caller, client_of(request), form.code)

@@ -6,33 +6,38 @@ from fastapi import APIRouter, Query
 
 from app.accounts import administration
 from app.api.accounts.schemas import Revocation, Revoked
+from app.api.admin import invitation_routes
 from app.api.admin.account_schemas import AccountChange, AccountList, ManagedAccount, NewAccount
 from app.api.audit_trail import note
 from app.api.auth import ADMINISTRATORS_ONLY, Administrator
 from app.http.context import OpenStore
 
-router = APIRouter(
-    prefix="/api/v1/accounts", tags=["administration"], dependencies=[ADMINISTRATORS_ONLY]
-)
+router = APIRouter(prefix="/api/v1", tags=["administration"], dependencies=[ADMINISTRATORS_ONLY])
 
 
-@router.get("")
+@router.get("/accounts")
 async def list_accounts(store: OpenStore) -> AccountList:
     return AccountList(
         items=[ManagedAccount.of(each) for each in await administration.list_all(store)]
     )
 
 
-@router.post("", status_code=201)
+@router.post("/accounts", status_code=201)
 async def add_account(form: NewAccount, caller: Administrator, store: OpenStore) -> ManagedAccount:
     note(detail=form.summary())
     added = await administration.add(
-        store, caller, form.name, form.password, is_admin=form.is_admin, quota=form.quota
+        store,
+        caller,
+        form.name,
+        form.password,
+        email=form.email,
+        is_admin=form.is_admin,
+        quota=form.quota,
     )
     return ManagedAccount.of(added)
 
 
-@router.patch("/{name}")
+@router.patch("/accounts/{name}")
 async def change_account(
     name: str, form: AccountChange, caller: Administrator, store: OpenStore
 ) -> ManagedAccount:
@@ -41,7 +46,7 @@ async def change_account(
     return ManagedAccount.of(changed)
 
 
-@router.post("/{name}/revoke-access")
+@router.post("/accounts/{name}/revoke-access")
 async def revoke_access(
     name: str, caller: Administrator, store: OpenStore, form: Revocation | None = None
 ) -> Revoked:
@@ -53,7 +58,7 @@ async def revoke_access(
     return Revoked(**revoked._asdict())
 
 
-@router.delete("/{name}", status_code=204)
+@router.delete("/accounts/{name}", status_code=204)
 async def delete_account(
     name: str,
     caller: Administrator,
@@ -63,3 +68,6 @@ async def delete_account(
     """The account's home is deleted for good. What it wrote in teams stays."""
     note(detail=name)
     await administration.remove(store, caller, name, delete_files=delete_files)
+
+
+router.include_router(invitation_routes.router)

@@ -6,13 +6,14 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, StrictBool, model_validator
 
 from app.accounts.administration import AccountSummary, AccountUpdate
-from app.api.accounts.schemas import AccountName, Form, NewPassword, Quota
+from app.api.accounts.schemas import AccountName, Email, Form, NewPassword, Quota
 from app.runtime.clock import as_datetime
 
 
 class NewAccount(Form):
     name: AccountName
     password: NewPassword = Field(repr=False)
+    email: Email = None
     is_admin: StrictBool = False
     quota: Quota | None = None
 
@@ -25,6 +26,9 @@ class AccountChange(Form):
     quota: Quota | None = Field(default=None, description="Null for none.")
     password: NewPassword | None = Field(default=None, repr=False)
     totp: Literal[False] | None = Field(default=None, description="Only its owner can turn it on.")
+    email: Email = None
+    passkeys: Literal[False] | None = Field(default=None, description="Removes them all.")
+    sso: Literal[False] | None = Field(default=None, description="Disconnects single sign-on.")
     keep_tokens: StrictBool = Field(
         default=False, description="Otherwise a new password, or enabling it, ends its tokens."
     )
@@ -43,6 +47,10 @@ class AccountChange(Form):
             quota=self.quota,
             turns_totp_off=self.totp is False,
             keep_tokens=self.keep_tokens,
+            sets_email="email" in self.model_fields_set,
+            email=self.email,
+            ends_passkeys=self.passkeys is False,
+            disconnects_sso=self.sso is False,
         )
 
 
@@ -55,10 +63,19 @@ class ManagedAccount(BaseModel):
     used: int
     quota: int | None
     created_at: datetime
+    email: str | None
+    has_password: bool
+    passkeys: int
+    sso: bool
+    link_expires_at: datetime | None = Field(
+        description="When its invitation or password-reset link expires, if it has one."
+    )
 
     @classmethod
     def of(cls, account: AccountSummary) -> Self:
         shown = {"id": account.id.hex(), "created_at": as_datetime(account.created_at)}
+        if account.link_expires_at is not None:
+            shown["link_expires_at"] = as_datetime(account.link_expires_at)
         return cls.model_validate(account._asdict() | shown)
 
 
