@@ -76,8 +76,10 @@ def move(
         linked_items.note_move(edit, item, item.parent, parent)
         edit.log.moved(moved := edit.attach(item, parent, transfer.target[-1]), item)
         return Stored(moved, replaced is None)
-    moved = edit.attach(_change_space(origin, edit, item, mover_id), parent, transfer.target[-1])
-    edit.revoke(_record(edit, moved, parent, mover_id))
+    linked_items.follow_to_space(origin, edit, item, mover_id)
+    moved = edit.attach(change_space(origin, edit, item), parent, transfer.target[-1])
+    home_id = edit.db.execute(select(accounts.c.home_id).filter_by(id=mover_id)).scalar_one()
+    edit.revoke(record(edit, moved, parent.id, parent.path_in_space, home_id))
     origin.log.deleted(item, edit.space_id)
     edit.log.created(moved, origin.space_id)
     return Stored(moved, replaced is None)
@@ -88,12 +90,12 @@ def require_same_type(is_folder: bool, other: Item) -> None:
         raise ConflictError("A file and a folder can't replace each other.")
 
 
-def _change_space(origin: Edit, edit: Edit, item: Item, mover_id: bytes) -> Item:
+def change_space(origin: Edit, edit: Edit, item: Item) -> Item:
+    """For an item that is in no folder. The caller sees to its links and grants."""
     size, items = spaces.held_by(edit.db, [item.id])
     origin.charge(-size, -items)
     edit.charge(size, items)
     edit.tick(origin.clock)  # The item's times must all lie in the new space's past.
-    linked_items.follow_to_space(origin, edit, item, mover_id)
     moved = nodes.c.id.in_(select(spaces.subtrees([item.id]).c.id))
     # A folder's revision says how far its feed goes, and so must be a time of this space's log.
     revision = case((nodes.c.version_id.is_(None), edit.clock), else_=nodes.c.revision)
@@ -101,7 +103,9 @@ def _change_space(origin: Edit, edit: Edit, item: Item, mover_id: bytes) -> Item
     return replace(item, revision=edit.clock) if item.is_folder else item
 
 
-def _record(edit: Edit, top: Item, parent: Item, mover_id: bytes) -> MoveToSpace:
+def record(
+    edit: Edit, top: Item, folder_id: bytes, folder_path: TreePath, mover_home_id: bytes
+) -> MoveToSpace:
     db, below = edit.db, spaces.subtrees([top.id])
     public_id = func.coalesce(versions.c.first_id, versions.c.id)
     query = (
@@ -125,12 +129,11 @@ def _record(edit: Edit, top: Item, parent: Item, mover_id: bytes) -> MoveToSpace
             for row in children.pop(folder.id, {}).values()
             if edit.is_placed(row)  # A replay would give a misplaced node a valid MAC.
         )
-    home_id = db.execute(select(accounts.c.home_id).where(accounts.c.id == mover_id)).scalar_one()
     return MoveToSpace(
         at=edit.clock,
         space_id=edit.space_id,
-        folder_id=parent.id,
-        folder_path=parent.path_in_space,
-        mover_home_id=home_id,
+        folder_id=folder_id,
+        folder_path=folder_path,
+        mover_home_id=mover_home_id,
         items=tuple(items),
     )
