@@ -40,7 +40,7 @@ class Order(NamedTuple):
     descending: bool = False
     folders_first: bool = False
 
-    def key(self, at: Position) -> tuple[bool, int, tuple[str, str]]:
+    def key(self, at: Position) -> tuple[bool, int, tuple[bytes, str]]:
         behind = self.folders_first and at.is_folder == self.descending
         return behind, at.value, name_key(at.name)
 

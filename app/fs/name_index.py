@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from app.db import names
 from app.db.schema import nodes
+from app.fs import collation
 from app.fs.item import ITEMS
 from app.fs.rows import Numbers, Rows
 from app.fs.tree import Row, Tree
@@ -85,8 +86,8 @@ class NameIndexCache:
                 total -= self._kept.popitem(last=False)[1].weight
 
 
-def name_key(name: str) -> tuple[str, str]:
-    return name.casefold(), name
+def name_key(name: str) -> tuple[bytes, str]:
+    return collation.sort_keys(name), name
 
 
 def load(
@@ -129,7 +130,7 @@ def _known_names(
 def _by_name(text: str, ids: NDArray[np.void]) -> Numbers:
     """UTF-8 sorts as its code points do, so this is the order of `name_key`."""
     id_text = ids.tobytes().hex("\0", ids.itemsize) + "\0" if len(ids) else ""
-    columns = [column.encode() for column in (text.casefold(), text, id_text)]
+    columns = [collation.sort_keys(text), text.encode(), id_text.encode()]
     if _sort_natively is not None:
         return np.frombuffer(_sort_natively(columns), np.int64)
     keys = list(zip(*(column.split(b"\0")[:-1] for column in columns), strict=True))

@@ -4,7 +4,6 @@ The names are kept until the folder's revision changes. Then the sealed names ar
 only those that the last search of that folder didn't see are opened.
 """
 
-import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import islice
@@ -14,13 +13,16 @@ from sqlalchemy import Integer, bindparam, literal_column, select
 
 from app.db.schema import nodes
 from app.fs import name_index
+from app.fs.collation import fold
 from app.fs.item import PLACE, Item
 from app.fs.name_index import NameIndex, NameIndexCache, name_key
 from app.fs.paths import TreePath
 from app.fs.rows import Rows, query
 from app.fs.tree import Tree
+from app.runtime.errors import InvalidRequestError
 from app.runtime.text import normalize
 
+_MOST_WORDS = 32
 _FOLDERS_A_QUERY = 5000
 _NAMES_A_STEP = 2000
 """Folding holds the GIL, so other threads get a turn after this many."""
@@ -48,7 +50,7 @@ class Matches(NamedTuple):
 def page(
     tree: Tree, kept: NameIndexCache, path: TreePath, text: str, after: Position | None, limit: int
 ) -> Matches:
-    top = tree.folder(path)
+    words, top = _words(text), tree.folder(path)
     below = kept.get(("below", top.id))
     if below is None or below.revision != top.revision:
         rows_below = _rows_below(tree, top.id)
@@ -61,7 +63,7 @@ def page(
     start = 0
     if after is not None:
         start = bisect_right(range(len(below)), _key(after), key=lambda row: _key(position(row)))
-    rows = list(islice(_matching(below, text, start), limit + 1))
+    rows = list(islice(_matching(below, words, start), limit + 1))
     chosen = rows[:limit]
     found = below.rows_at(tree, chosen)
     tree.preload_places({row[PLACE][0] for row in found})
@@ -84,18 +86,23 @@ def _rows_below(tree: Tree, top: bytes) -> Rows:
     return Rows.join(parts)
 
 
-def _key(at: Position) -> tuple[tuple[str, str], bytes]:
+def _key(at: Position) -> tuple[tuple[bytes, str], bytes]:
     return name_key(at.name), at.node_id
 
 
-def _fold(text: str) -> str:
-    """Folding the case can take a letter apart, so it is composed again."""
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFC", text).casefold())
+def _words(text: str) -> list[str]:
+    """The longest first, since it rules out the most names."""
+    words = set(fold(normalize(text)).split()) or {text}
+    if len(words) > _MOST_WORDS:
+        raise InvalidRequestError(f"A search can have at most {_MOST_WORDS} words.")
+    return sorted(words, key=len, reverse=True)
 
 
-def _matching(below: NameIndex, text: str, start: int) -> Iterator[int]:
-    wanted = _fold(normalize(text))
+def _matching(below: NameIndex, words: list[str], start: int) -> Iterator[int]:
+    longest, *others = words
     for first in range(start, len(below), _NAMES_A_STEP):
-        folded = _fold("\0".join(below.names[first : first + _NAMES_A_STEP]))
-        if wanted in folded:
-            yield from (row for row, name in enumerate(folded.split("\0"), first) if wanted in name)
+        folded = fold("\0".join(below.names[first : first + _NAMES_A_STEP]))
+        if all(word in folded for word in words):
+            for row, name in enumerate(folded.split("\0"), first):
+                if longest in name and all(word in name for word in others):
+                    yield row

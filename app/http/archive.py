@@ -1,7 +1,7 @@
 """Sends a folder as a zip, made while it is sent."""
 
 import os
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing, closing
 from tempfile import SpooledTemporaryFile
 
@@ -10,8 +10,9 @@ from starlette.types import Receive, Scope, Send
 
 from app.content.version_reader import Chunk
 from app.fs import paths
+from app.fs.paths import TreePath
 from app.fs.reading import OpenFolder
-from app.fs.renaming import harmless_on_windows
+from app.fs.renaming import harmless_on_windows, tagged
 from app.fs.walk import Entry
 from app.http import zip_records
 from app.http.download import disposition, send_body
@@ -24,14 +25,24 @@ from offload.format import FRAME_SIZE
 
 TOP_FOLDER_NAME = "files"
 _DIRECTORY_BLOCK = 256 * 1024
+_LONGEST_NAME = 255
+_MOST_COMPARED = 100_000
+"""Names of one folder that are remembered, to find those that differ only in case."""
 
 
 class ZipReply(Response):
     """A zip of unknown length. Damage breaks the connection before the last chunk."""
 
-    def __init__(self, folder: OpenFolder, name: str, as_of: int | None = None) -> None:
+    def __init__(
+        self,
+        folder: OpenFolder,
+        name: str,
+        as_of: int | None = None,
+        others: Sequence[OpenFolder] = (),
+    ) -> None:
+        """What `others` of the same mount hold goes at the zip's top too."""
         self._folder = folder
-        self._entries = folder.walk(harmless_on_windows, as_of)
+        self._entries = _kept_apart([folder, *others], as_of)
         super().__init__(
             headers={
                 "accept-ranges": "none",
@@ -90,6 +101,30 @@ class _Directory:
     def _take_back(self, offset: int, size: int) -> bytes:
         self._file.seek(offset)
         return self._envelopes.open("path", b"", self._file.read(size))
+
+
+async def _kept_apart(
+    folders: Sequence[OpenFolder], as_of: int | None
+) -> AsyncGenerator[Entry, None]:
+    """A name that a disk which ignores case would take for an earlier one gets its item's id."""
+    # For each folder on the way: its path as it is walked, its path in the zip, and its names.
+    branch: list[tuple[TreePath, TreePath, set[int]]] = [((), (), set())]
+    for folder in folders:
+        del branch[1:]
+        async with aclosing(folder.walk(harmless_on_windows, as_of)) as entries:
+            async for path, item in entries:
+                while path[:-1][: len(branch[-1][0])] != branch[-1][0]:
+                    branch.pop()
+                (above, shown_above, names), name = branch[-1], path[-1]
+                key = hash((path[len(above) : -1], name.lower()))
+                if key in names:
+                    name = tagged(name, f"~{item.id.hex()}", _LONGEST_NAME)
+                elif len(names) < _MOST_COMPARED:
+                    names.add(key)
+                shown = (*shown_above, *path[len(above) : -1], name)
+                if item.is_folder:
+                    branch.append((path, shown, set()))
+                yield Entry(shown, item)
 
 
 async def _zip(folder: OpenFolder, entries: AsyncIterator[Entry]) -> AsyncGenerator[Chunk, None]:

@@ -18,10 +18,12 @@ from app.content.checksums import Checksums
 from app.content.version_reader import Chunk
 from app.fs.item import Item
 from app.fs.reading import OpenFile
-from app.http import conditions
+from app.http import charsets, conditions
+from app.http.context import store_of
 from app.http.middleware import HEAD_ONLY
 from app.http.ranges import parse as parse_ranges
 from app.runtime.errors import StrongroomError
+from app.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +42,8 @@ _PASSIVE = re.compile(r"(image|audio|video)/(?!.*xml).*|application/(pdf|zip)|te
 _OPAQUE = "application/octet-stream"
 _PDF_POLICY = "default-src 'none'; object-src 'self'; frame-ancestors 'self'"
 """A PDF gets no `sandbox`, since browsers won't show one in it. Their viewers have their own."""
+_ALSO_IN_304 = ("etag", "last-modified", "cache-control", "content-security-policy")
+"""A cache puts a 304's headers over its own, so the default policy would replace a PDF's."""
 
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
 _ANY_BYTES = {"content": {_OPAQUE: _BINARY, "*/*": _BINARY}}
@@ -52,17 +56,24 @@ FILE_RESPONSES: dict[int | str, dict[str, Any]] = {
 
 
 async def reply_for(
-    request: Request, file: OpenFile, *, inline: bool = False, by_own_time: bool = False
+    request: Request,
+    file: OpenFile,
+    *,
+    inline: bool = False,
+    by_own_time: bool = False,
+    name: str | None = None,
 ) -> Response:
-    """Answer a GET for a file, with its conditions and ranges."""
+    """Answer a GET for a file, with its conditions and ranges. It is saved under `name`."""
     headers, parts = request.headers, None
+    about = headers_for(file.item, inline=inline, by_own_time=by_own_time, name=name)
     if await conditions.is_fresh(headers, file, by_own_time=by_own_time):
-        return Response(status_code=304, headers=validators(file.item, by_own_time=by_own_time))
+        return Response(None, 304, {key: about[key] for key in _ALSO_IN_304 if key in about})
     if "range" in headers and await conditions.may_send_part(
         headers, file, by_own_time=by_own_time
     ):
         parts = parse_ranges(headers["range"], file.item.size)
-    return FileReply(file, parts, headers_for(file.item, inline=inline, by_own_time=by_own_time))
+    may_be_text = about["content-type"].startswith(("text/", _OPAQUE))
+    return FileReply(file, parts, about, store_of(request) if inline and may_be_text else None)
 
 
 def validators(item: Item, *, by_own_time: bool = False) -> dict[str, str]:
@@ -73,11 +84,14 @@ def validators(item: Item, *, by_own_time: bool = False) -> dict[str, str]:
     }
 
 
-def headers_for(file: Item, *, inline: bool = False, by_own_time: bool = False) -> dict[str, str]:
+def headers_for(
+    file: Item, *, inline: bool = False, by_own_time: bool = False, name: str | None = None
+) -> dict[str, str]:
     media_type = content_type(file.name)
+    is_shown = inline and media_type != _OPAQUE
     headers = validators(file, by_own_time=by_own_time) | {
         "accept-ranges": "bytes",
-        "content-disposition": disposition(file.name, inline=inline and media_type != _OPAQUE),
+        "content-disposition": disposition(name or file.name, inline=is_shown),
         "content-type": media_type,
     }
     if inline and media_type == "application/pdf":
@@ -92,10 +106,17 @@ class FileReply(Response):
     """
 
     def __init__(
-        self, file: OpenFile, ranges: list[tuple[int, int]] | None, about: dict[str, str]
+        self,
+        file: OpenFile,
+        ranges: list[tuple[int, int]] | None,
+        about: dict[str, str],
+        for_charset: Store | None = None,
     ) -> None:
+        """With `for_charset`, one of that store's threads works out the text's encoding."""
         item, media_type = file.item, about["content-type"]
         self._download = file.content
+        self._size = item.size
+        self._for_charset = for_charset
         self._shows_checksums = file.shows_checksums
         self._parts = [(b"", start, stop) for start, stop in ranges or [(0, item.size)]]
         self._closing = b""
@@ -111,6 +132,8 @@ class FileReply(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with self._download, aclosing(self._chunks()) as chunks:
+            if self._for_charset is not None:
+                await self._name_charset(self._for_charset)
             first = [await anext(chunks)]
             if self._shows_checksums:
                 self.raw_headers += _checksum_headers(self._download.checksums)
@@ -125,6 +148,17 @@ class FileReply(Response):
                 await send({"type": "http.response.body", "body": first[0]})
             elif scope[HEAD_ONLY] or await send_body(first.pop(), chunks, receive, send):
                 await send({"type": "http.response.body", "body": self._closing})
+
+    async def _name_charset(self, store: Store) -> None:
+        """By the file's start, so that every range of it gets the same answer."""
+        size = min(self._size, charsets.SAMPLE_SIZE)
+        async with aclosing(self._download.read(0, size)) as chunks:
+            sample = b"".join([bytes(chunk) async for chunk in chunks])
+        is_whole = size == self._size
+        if charset := await store.on_thread(charsets.charset_of, sample, is_whole=is_whole):
+            self.headers["x-text-charset"] = charset
+            if self.headers["content-type"].startswith("text/"):
+                self.headers["content-type"] += f"; charset={charset}"
 
     async def _chunks(self) -> AsyncGenerator[Chunk, None]:
         for head, start, stop in self._parts:

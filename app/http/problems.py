@@ -10,6 +10,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
+from app.http import validation
 from app.runtime.errors import ChecksumError, InvalidRequestError, MediaTypeError, StrongroomError
 
 log = logging.getLogger(__name__)
@@ -75,10 +76,8 @@ def install(app: FastAPI) -> None:
     async def from_validation(request: Request, error: RequestValidationError) -> JSONResponse:
         if isinstance(error.body, bytes) and "json" not in request.headers.get("content-type", ""):
             return response_for(MediaTypeError("Send JSON, with Content-Type: application/json."))
-        faults = (
-            f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:10]
-        )
-        return response_for(InvalidRequestError("; ".join(faults)))
+        faults = map(validation.describe, error.errors()[:10])
+        return response_for(InvalidRequestError(" ".join(faults)))
 
 
 def _response(status: int, code: str, detail: str, headers: dict[str, str]) -> JSONResponse:

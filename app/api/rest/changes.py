@@ -6,7 +6,9 @@ from typing import Annotated, Literal, Self
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
+from app.api.auth import Authenticated
 from app.api.mounts import Files
+from app.api.rest.repeats import record_once
 from app.fs import paths
 from app.fs.change_log import Change, Kind
 from app.fs.filesystem import LONGEST_WAIT_SECONDS
@@ -59,10 +61,14 @@ Wait = Annotated[
 
 
 @router.get("/changes")
-async def list_changes(fs: Files, cursor: str | None = None, wait: Wait = 0) -> ChangeList:
+async def list_changes(
+    fs: Files, caller: Authenticated, cursor: str | None = None, wait: Wait = 0
+) -> ChangeList:
     """The changes since the cursor, the oldest first. Without a cursor, just the present cursor."""
     if cursor == "":
         raise InvalidRequestError("The cursor is empty. Leave it out to get the present one.")
     page = await fs.changes(cursor, wait)
+    if page.items:
+        record_once(caller, "changes", fs.context.space_id, fs.context.root_path)
     items = [ChangeInfo.of(change) for change in page.items]
     return ChangeList(items=items, cursor=page.cursor, has_more=page.has_more)

@@ -3,12 +3,13 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from app.api.auth import authenticate
 from app.api.mounts import Files, SpaceName, file_path, open_space
 from app.api.preconditions import ItemId, precondition_of
 from app.api.rest.schemas import FileChange, FileTime, PlacedItem, StoredFile
+from app.fs.renaming import tagged
 from app.fs.writing import Content
 from app.http import problems
 from app.http.body import StreamedBody
@@ -23,6 +24,7 @@ transfers = APIRouter(
     prefix="/api/v1", tags=["files"], route_class=StreamingRoute, responses=problems.RESPONSES
 )
 
+_LONGEST_NAME = 255
 _BY_TOKEN: dict[str, Any] = {"security": [{"token": []}]}
 _BYTES: dict[str, Any] = {
     "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
@@ -34,6 +36,11 @@ class _Download(BaseModel):
     version: str | None = None
     device: Kind | None = None
     inline: bool = False
+    name_tag: str | None = Field(
+        None,
+        pattern=r"^[0-9A-Za-z .-]{1,40}$",
+        description="Goes in brackets into the name that the file is saved under.",
+    )
 
 
 class _Upload(BaseModel):
@@ -71,7 +78,8 @@ async def get_file(request: Request, path: str, query: Annotated[_Download, Quer
     fs = await open_space(request, (await authenticate(request)).actor, query.space)
     wanted = None if query.version is None else parse_id(query.version, "version")
     file = await fs.open(file_path(request, path), wanted, query.device)
-    return await reply_for(request, file, inline=query.inline)
+    name = query.name_tag and tagged(file.item.name, f" ({query.name_tag})", _LONGEST_NAME)
+    return await reply_for(request, file, inline=query.inline, name=name)
 
 
 @router.delete("/files/{path:text}", status_code=204)

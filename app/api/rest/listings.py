@@ -7,7 +7,9 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Query, Request
 from pydantic import BaseModel
 
+from app.api.auth import Authenticated
 from app.api.mounts import Files, folder_path
+from app.api.rest.repeats import record_once
 from app.api.rest.schemas import FolderListing, Item, PageSize, PlacedItem
 from app.fs import paths, search
 from app.fs.filesystem import FileSystem
@@ -38,6 +40,7 @@ AskedOrder = Annotated[Order, Depends(_order)]
 @router.get("/folders/{path:text}")
 async def list_folder(
     fs: Files,
+    caller: Authenticated,
     request: Request,
     path: str,
     order: AskedOrder,
@@ -48,31 +51,40 @@ async def list_folder(
 
     Send a cursor with the same order as the request that gave it.
     """
-    return await page_of(fs, folder_path(request, path), cursor, limit, order)
+    listing = await page_of(fs, folder_path(request, path), cursor, limit, order)
+    record_once(caller, "list", listing.id, path)
+    return listing
 
 
 @router.get("/folders", include_in_schema=False)
 async def list_top_folder(
-    fs: Files, order: AskedOrder, cursor: str | None = None, limit: PageSize = 1000
+    fs: Files,
+    caller: Authenticated,
+    request: Request,
+    order: AskedOrder,
+    cursor: str | None = None,
+    limit: PageSize = 1000,
 ) -> FolderListing:
-    return await page_of(fs, (), cursor, limit, order)
+    return await list_folder(fs, caller, request, "", order, cursor, limit)
 
 
 @router.get("/search")
 async def search_names(
     fs: Files,
-    q: Annotated[str, Query(min_length=1, description="Case and normal form are ignored.")],
+    caller: Authenticated,
+    q: Annotated[str, Query(min_length=1, description="Case and accents are ignored.")],
     path: Annotated[str, Query(description="The folder to look under.")] = "",
     cursor: str | None = None,
     limit: PageSize = 1000,
 ) -> SearchResults:
-    """The files and folders whose names contain `q`, by name. The trash is left out."""
+    """The files and folders whose names hold each word of `q`, by name, but none in the trash."""
     after = None
     if cursor:
         node_id, name = _read_cursor(cursor, "([0-9a-f]{32})/(.*)")
         after = search.Position(name, bytes.fromhex(node_id))
     top = paths.parse(path.removesuffix("/"))
     items, end = await fs.search(top, q, after, limit)
+    record_once(caller, "search", fs.context.space_id, fs.context.root_path, top, q)
     return SearchResults(
         items=[PlacedItem.of(item) for item in items],
         next_cursor=_cursor(f"{end.node_id.hex()}/{end.name}") if end else None,

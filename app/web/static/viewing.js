@@ -2,12 +2,13 @@
 
 import { request } from "./api.js";
 
-// The first `most` bytes as text, or null if they are not text.
+// The first `most` bytes as text, or null if they are not text. The server names their encoding by
+// the file's start, which may be plain ASCII in a file that is not UTF-8.
 export async function textOf(url, most) {
   const reply = await request("GET", url, { headers: { Range: `bytes=0-${most - 1}` } });
   const bytes = new Uint8Array(await reply.arrayBuffer());
-  const bomEncoding = { "255,254": "utf-16le", "254,255": "utf-16be" }[bytes.subarray(0, 2).join()];
-  if (bomEncoding) return new TextDecoder(bomEncoding).decode(bytes);
+  const charset = reply.headers.get("X-Text-Charset");
+  if (charset && charset !== "utf-8") return new TextDecoder(charset).decode(bytes);
   if (bytes.includes(0)) return null;
   try {
     // As a stream, so that a character cut by the range's end is no error.
