@@ -12,7 +12,7 @@ from app.http.context import is_encrypted, store_of
 # data: is for the QR code of a TOTP secret. An image runs no script, whatever its type.
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
-    "media-src 'self'; frame-src 'self'; connect-src 'self'; "
+    "media-src 'self'; frame-src 'self'; connect-src 'self'; manifest-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'; trusted-types 'none'"
 )

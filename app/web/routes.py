@@ -32,16 +32,20 @@ static_files = _Assets(directory=Path(__file__).parent / "static")
 async def home(request: Request, store: OpenStore) -> HTMLResponse:
     caller = await auth.session_holder(request)
     if caller is not None:
-        return page(
+        csrf_token = auth.csrf_token(auth.session_secret(request))
+        reply = page(
             request,
             "app.html",
             caller=caller,
-            csrf_token=auth.csrf_token(auth.session_secret(request)),
+            csrf_token=csrf_token,
             public_url=store.settings.public_url or "",
             suites=ciphers.allowed(store.settings),
             default_cipher=store.settings.cipher,
             slow=store.scheduler.why_slow(),
         )
+        # A tab that was open across a new sign-in reads these, and goes on without a reload.
+        reply.headers.update({"x-csrf-token": csrf_token, "x-account-id": caller.account.id.hex()})
+        return reply
     if await setup.is_done(store):
         return page(request, "sign_in.html")
     message = "There is no account yet. Open the set-up link that the server printed at its start."

@@ -7,6 +7,10 @@ from tests.support import node_package
 
 WIDE = {"width": 1280, "height": 800}
 PHONE = {"width": 390, "height": 780}
+_SET_HIDDEN = """(value) => {
+  Object.defineProperty(document, "hidden", {value, configurable: true});
+  document.dispatchEvent(new Event("visibilitychange", {bubbles: true}));
+}"""
 
 
 def open_app(page, site, client, fragment=""):
@@ -18,6 +22,16 @@ def open_app(page, site, client, fragment=""):
         page.goto("about:blank")
     page.goto(f"{site.url}/{fragment}")
     return page
+
+
+def hide(page, is_hidden=True):
+    """As when another tab comes to the front. The app then doesn't follow others' changes."""
+    page.evaluate(f"({_SET_HIDDEN})({str(is_hidden).lower()})")
+
+
+def keep_hidden(page):
+    """Every page that this tab loads is out of sight, so that its lists go stale."""
+    page.add_init_script(f"({_SET_HIDDEN})(true)")
 
 
 @functools.cache

@@ -21,7 +21,7 @@ from tests.browser.manager import (
     unzipped,
     upload,
 )
-from tests.browser.support import PHONE, check_accessibility, check_fits, open_app
+from tests.browser.support import PHONE, check_accessibility, check_fits, keep_hidden, open_app
 
 
 def store_all(api, *paths, **params):
@@ -192,7 +192,7 @@ def test_versions_and_links_in_the_details(shared_site, api, visit):
     expect(sealing).to_contain_text("aes-256-gcm Sealed byCPU 100%")
     old = versions.get_by_role("listitem").last
     expect(old).to_contain_text(f"5 B · {api.name}")
-    assert saved(page, old.get_by_role("link").click).path().read_bytes() == b"first"
+    assert saved(page, lambda: press(old, "Download this version")).path().read_bytes() == b"first"
     press(old, "Restore this version")
     expect(sealing).to_contain_text("3des legacy")
     assert api.fetch("dir/plan") == b"first"
@@ -245,16 +245,17 @@ def test_a_reader_is_offered_only_what_a_reader_can_do(shared_site, api, visit):
     page.get_by_role("menuitem", name="Details").click()
     details = page.get_by_role("complementary")
     expect(details.get_by_role("listitem")).to_contain_text([admin.name, admin.name])
-    expect(details.get_by_role("button")).to_have_accessible_name("Close the details")
+    expect(details.get_by_role("button", name=re.compile("Restore|Delete|link"))).to_have_count(0)
     press(page, "Copy")
     press(page, "Copy here")
     expect(page.get_by_text("Copied “rules” to My files.")).to_be_visible()
     assert api.fetch("rules") == b"rules"
 
 
-def test_what_cannot_be_shown_says_why(api, visit):
+def test_what_cannot_be_shown_says_why(api, page, visit):
     store_all(api, "dir/a")
-    page = visit("#/gone")
+    keep_hidden(page)
+    visit("#/gone")
     expect(page.get_by_text("There is no such folder")).to_be_visible()
     page.get_by_role("link", name="Go to the top").click()
     expect_names(page, ["dir"])
@@ -268,7 +269,7 @@ def test_what_cannot_be_shown_says_why(api, visit):
     expect(page.get_by_text("you are not one of its members")).to_be_visible()
     page.context.clear_cookies()
     page.get_by_role("link", name="Go to my files").click()
-    press(page, "Sign in")
+    press(page.get_by_role("main"), "Sign in")
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
 
 
@@ -303,9 +304,10 @@ def test_a_refusal_is_shown_though_its_dialog_was_closed(api, visit):
     expect(page.get_by_role("alert")).to_contain_text("has that name already")
 
 
-def test_paging_goes_on_after_a_failure_and_a_refresh(shared_site, api, visit):
+def test_paging_goes_on_after_a_failure_and_a_refresh(shared_site, api, page, visit):
     crowd.fill(shared_site, api, "", 201)
-    page = visit()
+    keep_hidden(page)
+    visit()
     expect(page.get_by_text("200 items so far")).to_be_visible()
     page.context.set_offline(True)
     grid = page.get_by_role("grid")

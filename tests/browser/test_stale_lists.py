@@ -6,8 +6,14 @@ from playwright.sync_api import expect
 from tests import crowd
 from tests.browser.looks import answer, line
 from tests.browser.manager import choose, dialog, expect_names, press, row, upload
+from tests.browser.support import keep_hidden
 
 OUT_OF_DATE = "The list was out of date"
+
+
+@pytest.fixture(autouse=True)
+def _without_the_change_feed(page):
+    keep_hidden(page)
 
 
 def swap(api, path, inner=""):

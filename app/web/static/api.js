@@ -1,8 +1,12 @@
 // Calls to the REST API. Every URL is relative to this script's, so a sub-path needs no setting.
 
+import { formatSize } from "./sizes.js";
+
 export const HOME = new URL("../", import.meta.url);
-const CSRF_TOKEN = document.querySelector("meta[name=csrf-token]")?.content ?? "";
-const STALE = "The list was out of date: the item, or the folder, has been moved, renamed or replaced. Nothing was done to it.";
+const STALE = "The list was out of date: the item, or the folder, has been moved, renamed, replaced or deleted. Nothing was done to it.";
+const fromPage = (name) => document.querySelector(`meta[name=${name}]`)?.content ?? "";
+
+let csrfToken = fromPage("csrf-token");
 
 // Tells the open list and the side bar to load again.
 export const announceChange = () => dispatchEvent(new Event("strongroom:stored"));
@@ -13,16 +17,41 @@ export class ApiError extends Error {
     super(explain(status, problem));
     this.status = status;
     this.code = problem?.code;
+    if (this.code === "unauthenticated") this.action = { label: "Sign in", run: () => location.reload() };
+    if (this.code === "csrf_failed") this.action = { label: "Reload", run: () => location.reload() };
   }
 }
 
 function explain(status, problem) {
   if (!status) return "The connection to the server failed.";
-  if (problem?.code === "unauthenticated") return "You are signed out. Reload the page.";
+  if (problem?.code === "unauthenticated") return "You are signed out.";
+  if (problem?.code === "csrf_failed") return "This browser has signed in anew since the page was loaded, so nothing was changed.";
   if (problem?.code === "precondition_failed") return STALE;
   // The reply to a HEAD has no problem document.
   if (status === 423 && !problem) return "The file, or its folder, has been locked from a drive.";
-  return problem?.detail ?? `The server answered with status ${status}.`;
+  if (problem?.detail) return inPlainWords(problem.detail);
+  if ([502, 503, 504].includes(status)) return "The server is not available just now.";
+  if (status === 413) return "That is too large for the proxy in front of the server.";
+  return `The server answered with status ${status}.`;
+}
+
+// The API writes for operators too: it counts in bytes, and names a limit's setting in brackets.
+const inPlainWords = (detail) =>
+  detail.replace(/ \(STRONGROOM_\w+\)/g, "").replace(/\b(\d{4,}) bytes\b/g, (_, bytes) => formatSize(Number(bytes), Number(bytes)));
+
+// A new sign-in in another tab changes the session, and so its CSRF token. `send` is tried again with
+// the new token, but never for another account than the one that the page shows.
+async function inSession(send) {
+  const sent = csrfToken;
+  try {
+    return await send();
+  } catch (error) {
+    if (error.code !== "csrf_failed") throw error;
+    const { headers } = await request("HEAD", HOME);
+    if (headers.get("X-Account-Id") === fromPage("account-id")) csrfToken = headers.get("X-CSRF-Token");
+    if (csrfToken === sent) throw error;
+    return send();
+  }
 }
 
 // Each of `names` is encoded as one step of the path. Empty values are left out of the query.
@@ -39,11 +68,13 @@ export function apiUrl(route, names = [], query = {}) {
 }
 
 // Gives the Response of a call that succeeded.
-export async function request(method, url, { body, headers, signal } = {}) {
+export const request = (method, url, options = {}) => inSession(() => requestOnce(method, url, options));
+
+async function requestOnce(method, url, { body, headers, signal }) {
   const reply = await fetch(url, {
     method,
     headers: {
-      "X-CSRF-Token": CSRF_TOKEN,
+      "X-CSRF-Token": csrfToken,
       ...(body && { "Content-Type": "application/json" }),
       ...headers,
     },
@@ -70,15 +101,22 @@ export async function call(method, url, body, options = {}) {
 
 export const get = (url, signal) => call("GET", url, undefined, { signal });
 
+// Throws the reason if the file or zip can't be had. A browser says little of a refused download.
+// The reply to a HEAD has no problem document, so a refusal is asked for again.
+export const checkAvailable = (url) =>
+  request("HEAD", url).catch(async () => (await request("GET", url)).body.cancel());
+
 // Sends a Blob, which the browser streams from its disk. fetch() would report no progress.
-export function sendBlob(method, url, blob, { headers, signal, onProgress } = {}) {
+export const sendBlob = (method, url, blob, options = {}) => inSession(() => sendBlobOnce(method, url, blob, options));
+
+function sendBlobOnce(method, url, blob, { headers, signal, onProgress }) {
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
     const sending = new XMLHttpRequest();
     const abort = () => sending.abort();
     sending.open(method, url);
     sending.responseType = "json";
-    for (const header of Object.entries({ "X-CSRF-Token": CSRF_TOKEN, ...headers })) {
+    for (const header of Object.entries({ "X-CSRF-Token": csrfToken, ...headers })) {
       sending.setRequestHeader(...header);
     }
     sending.upload.onprogress = (event) => onProgress?.(event.loaded);

@@ -9,6 +9,18 @@ export const formatSpeed = (bytesPerSecond) => `${formatSize(bytesPerSecond)}/s`
 export const formatTime = (iso) => TIME.format(new Date(iso));
 export const formatDate = (iso) => DATE.format(new Date(iso));
 
+// The times to the minute, or as much finer as it takes to tell them apart.
+export function formatTimesApart(isos) {
+  const precisions = [{}, { second: "2-digit" }, { second: "2-digit", fractionalSecondDigits: 3 }];
+  const toMinute = { year: "numeric", month: "short", day: "numeric", hour: "numeric", minute: "2-digit" };
+  const choices = precisions.map((finer) => {
+    const format = new Intl.DateTimeFormat([], { ...toMinute, ...finer });
+    const texts = isos.map((iso) => format.format(new Date(iso)));
+    return { texts, alike: Map.groupBy(texts, (text) => text) };
+  });
+  return isos.map((_, i) => (choices.find(({ texts, alike }) => alike.get(texts[i]).length === 1) ?? choices.at(-1)).texts[i]);
+}
+
 export function formatDuration(seconds) {
   if (seconds < 59) return `${Math.max(Math.ceil(seconds), 1)} s`;
   const minutes = Math.round(seconds / 60);
@@ -24,6 +36,9 @@ export const usedOf = ({ used, quota }) =>
   quota === null ? `${formatSize(used)} used` : `${formatShare(used, quota)} used`;
 
 export const spaceName = (space) => space.name ?? "My files";
+
+// For a choice among spaces, since two colleagues may share folders of the same name.
+export const spaceLabel = (space) => (space.kind === "shared" ? `${space.name} (from ${space.owner})` : spaceName(space));
 
 export const formatPlace = (space, names) => [spaceName(space), ...names].join(" / ");
 

@@ -2,9 +2,11 @@
 
 import { icon } from "./icons.js";
 
+const FOR_BROWSERS = "png jpg jpeg jpe jfif gif webp avif bmp ico";
+const RAW = "3fr arw cr2 cr3 crw dcr dng erf fff iiq kdc mef mos mrw nef nrw orf pef raf rw2 rwl sr2 srf srw";
 const ENDINGS = {
-  image: "png jpg jpeg gif webp avif bmp ico",
-  video: "mp4 m4v webm mov ogv mkv",
+  image: `${FOR_BROWSERS} tif tiff heic heif hif ${RAW}`,
+  video: "mp4 m4v webm mov ogv mkv 3gp avi m2ts mpeg mpg mts wmv",
   audio: "mp3 m4a aac wav ogg oga opus flac",
   pdf: "pdf",
   archive: "zip tar gz tgz bz2 xz zst 7z rar iso",
@@ -22,9 +24,18 @@ export function splitName(name) {
   return [name.slice(0, name.length - ending.length), ending];
 }
 
+const endingOf = (name) => splitName(name)[1].split(".").pop().toLowerCase();
+
 export function kindOf({ name, type }) {
   if (type === "folder") return "folder";
-  return KINDS.get(splitName(name)[1].split(".").pop().toLowerCase()) ?? "file";
+  return KINDS.get(endingOf(name)) ?? "file";
 }
 
 export const iconOf = (item) => icon(kindOf(item), `kind ${kindOf(item)}-kind`);
+
+// Whether a browser can show this image by itself.
+export const isForBrowsers = ({ name }) => FOR_BROWSERS.split(" ").includes(endingOf(name));
+
+// Whether a thumbnail is worth asking for. The server may still have none.
+export const hasThumbnail = (item) =>
+  item.size > 0 && ["image", "video", "pdf"].includes(kindOf(item)) && !["bmp", "ico"].includes(endingOf(item.name));

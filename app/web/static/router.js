@@ -1,7 +1,9 @@
 // Where the app is. That lives in the URL's fragment, which never reaches a server or a proxy's log.
 //
 //   #/a/b            a folder of the home          #trash?space=ID    any other page
-//   #team/ID/a/b     a folder of a team
+//   #team/ID/a/b     a folder of a team            #shared/ID/a/b     in what a colleague has shared
+
+const OTHER_SPACES = ["team", "shared"];
 
 function decode(text) {
   try {
@@ -16,7 +18,7 @@ export function currentRoute() {
   const [first, ...rest] = path.split("/");
   const names = rest.filter(Boolean).map(decode);
   const params = new URLSearchParams(query);
-  if (first === "team") return { page: "files", team: names.shift(), names, params };
+  if (OTHER_SPACES.includes(first) && names.length) return { page: "files", spaceKind: first, spaceId: names.shift(), names, params };
   return { page: first || "files", names, params };
 }
 
@@ -29,7 +31,7 @@ export const pageHref = (page, query = {}) => withQuery(page, query);
 
 // In the query, `q` searches and `select` names an item to select.
 export function folderHref(space, names = [], query = {}) {
-  const top = space.kind === "team" ? `team/${space.id}` : "";
+  const top = OTHER_SPACES.includes(space.kind) ? `${space.kind}/${space.id}` : "";
   return withQuery(`${top}/${names.map(encodeURIComponent).join("/")}`, query);
 }
 

@@ -13,7 +13,7 @@ const MIB = 1024 * 1024;
 // Well under the 100 MB that proxies commonly allow a body.
 const LARGEST_PIECE = 64 * MIB;
 const SMALLEST_PIECE = MIB / 2;
-const SECONDS_BETWEEN_TRIES = [0.5, 1, 3, 5, 10, 20];
+const SECONDS_BETWEEN_TRIES = [0.5, 1, 2, 3, 5, 5, 5, 10, 10, 20, 30];
 
 export class TusUpload {
   url = null;
@@ -44,10 +44,7 @@ export class TusUpload {
       } catch (error) {
         signal?.throwIfAborted();
         if (this.#shrinks(error)) continue;
-        if (!isTransient(error) || failures === SECONDS_BETWEEN_TRIES.length) throw error;
-        await checkReadable(this.file);
-        onRetry?.(error);
-        await sleep(SECONDS_BETWEEN_TRIES[failures++], signal);
+        await waitToRetry(error, failures++, this.file, { signal, onRetry });
       }
     }
   }
@@ -111,6 +108,14 @@ async function offsetOf(url, signal) {
     if (error.status !== 404 && error.status !== 410) throw error;
     return null;
   }
+}
+
+// Throws the error unless it may pass. `failures` counts those before it, and `file` may be absent.
+export async function waitToRetry(error, failures, file, { signal, onRetry }) {
+  if (!isTransient(error) || failures === SECONDS_BETWEEN_TRIES.length) throw error;
+  if (file) await checkReadable(file);
+  onRetry?.(error);
+  await sleep(SECONDS_BETWEEN_TRIES[failures], signal);
 }
 
 const isTransient = (error) =>

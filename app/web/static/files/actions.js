@@ -1,6 +1,6 @@
 // What can be done to several items at once: download, move, copy and delete.
 
-import { announceChange, apiUrl, call } from "../api.js";
+import { announceChange, apiUrl, call, checkAvailable } from "../api.js";
 import { describeDone, forEach } from "../batch.js";
 import { element } from "../dom.js";
 import { spaceName } from "../format.js";
@@ -9,32 +9,37 @@ import { toast } from "../toasts.js";
 import { Clashes, numbered } from "./clashes.js";
 import { checkInPlace, queryFor } from "./items.js";
 import { offeringUnlock } from "./locks.js";
+import { forgetUndo, offerUndo } from "./undo.js";
 
 // nginx takes a request line of 8 KiB.
 const LONGEST_URL = 8000;
 
-let undoable = null;
-
 export const fileUrl = (space, item, query) => apiUrl("files", item.names, { space: space.id, ...query });
-export const undoLast = () => undoable?.();
 
 const pathOf = (item) => item.names.join("/");
 const folderOf = (item) => item.names.slice(0, -1).join("/");
 const changeEach = (...given) => forEach(...given).finally(announceChange);
 
-export async function download(space, items) {
+export async function download(space, chosen) {
+  const items = outermost(chosen);
   const href = downloadUrl(space, items);
   await Promise.all(items.map((item) => checkInPlace(space, item)));
+  await save(href);
+}
+
+export async function save(href) {
+  await checkAvailable(href);
   element("a", { href, download: "" }).click();
 }
 
 function downloadUrl(space, items) {
   const [first] = items;
   if (items.length === 1) return apiUrl(first.type === "file" ? "files" : "archives", first.names, { space: space.id });
-  if (items.some((item) => folderOf(item) !== folderOf(first))) {
-    throw new Error("A zip holds items of one folder. Select some that are in the same folder.");
-  }
-  const url = apiUrl("archives", first.names.slice(0, -1), { space: space.id, name: items.map(({ name }) => name) });
+  // A search's results may be in several folders.
+  const depth = first.names.findIndex((name, i) => items.some(({ names }) => names.length === i + 1 || names[i] !== name));
+  const paths = items.map(({ names }) => names.slice(depth).join("/"));
+  const key = paths.some((path) => path.includes("/")) ? "item" : "name";
+  const url = apiUrl("archives", first.names.slice(0, depth), { space: space.id, [key]: paths });
   if (url.href.length > LONGEST_URL) {
     throw new Error("That is too many names for one zip. Select fewer, or download the whole folder.");
   }
@@ -67,8 +72,7 @@ export async function move(space, chosen, target) {
   if (mayMoveBack && !hasReplaced) {
     return offerUndo(message, done, (item) => send(target.space, space, { from: item.to, to: pathOf(item), item_id: item.id }));
   }
-  // This move can't be undone, and Ctrl+Z must not undo the action before it instead.
-  undoable = null;
+  forgetUndo();
   toast(hasReplaced ? `${message} What was replaced is in the trash.` : message);
 }
 
@@ -78,7 +82,9 @@ export async function copy(space, chosen, target) {
   const send = (body) => call("POST", url, { ...body, from_space: space.id });
   const items = outermost(chosen);
   const done = await place(items, target, "copy", send, (item) => isDirectlyIn(target, space, item));
-  if (done.length) toast(`Copied ${describeDone(done, items)} to ${describeTarget(space, target)}.`);
+  if (!done.length) return;
+  forgetUndo();
+  toast(`Copied ${describeDone(done, items)} to ${describeTarget(space, target)}.`);
 }
 
 const isDirectlyIn = (target, space, item) => space.id === target.space.id && folderOf(item) === target.names.join("/");
@@ -111,15 +117,4 @@ function place(items, target, verb, send, keepsBoth = () => false) {
 export function outermost(items) {
   const folders = new Set(items.filter(({ type }) => type === "folder").map(pathOf));
   return items.filter(({ names }) => !names.some((_, depth) => folders.has(names.slice(0, depth).join("/"))));
-}
-
-function offerUndo(message, items, reverse) {
-  const run = async () => {
-    if (undoable === run) undoable = null;
-    hide();
-    const back = await changeEach(items, "Putting back", async (item) => (await reverse(item), item));
-    if (back.length) toast(`Put back ${describeDone(back, items)}.`);
-  };
-  const hide = toast(message, { action: { label: "Undo", run } });
-  undoable = run;
 }

@@ -2,7 +2,7 @@
 // A command is {label, icon, run}, and is absent where it can't be done.
 
 import { describe } from "../format.js";
-import { mayManage, mayWrite } from "../rights.js";
+import { managersOf, mayManage, mayShare, mayWrite } from "../rights.js";
 import { folderHref, itemHref } from "../router.js";
 import { copy, download, move, remove } from "./actions.js";
 import { pick } from "./dropping.js";
@@ -23,7 +23,7 @@ export function folderCommands(page) {
       icon: "folderPlus",
       run: async () => page.showChanged(await newFolder(space, page.folder)),
     },
-    share: writable && names.length > 0 && share(page, () => page.folder),
+    share: mayShare(space) && names.length > 0 && share(page, () => page.folder),
     download: { label: "Download as a zip", icon: "download", run: () => download(space, [page.folder]) },
     refresh: { label: "Refresh", icon: "retry", run: () => page.reload() },
     keys: { label: "Keyboard shortcuts", icon: "keyboard", run: showKeys },
@@ -54,7 +54,7 @@ export function selectionCommands(page) {
       icon: "download",
       run: () => download(space, isWholeFolder ? [page.folder] : items),
     },
-    share: writable && one && share(page, () => one),
+    share: mayShare(space) && one && share(page, () => one),
     rename: writable && one && {
       label: "Rename",
       icon: "edit",
@@ -91,12 +91,13 @@ export function selectionCommands(page) {
 }
 
 function moveNote(from, to) {
-  if (!mayManage(from)) return "Only this team's managers can move items out of it. You can copy them instead.";
+  if (!mayManage(from)) return `Only ${managersOf(from)} can move items out of ${from.name}. You can copy them instead.`;
   if (to.id === from.id) return "";
   const access = [
     from.kind === "team" && `Members of ${from.name} lose access.`,
     to.kind === "team" && `Members of ${to.name} get access.`,
-    !mayManage(to) && "You can't undo this move: only that team's managers can move items out of it.",
+    to.kind === "shared" && `The items become part of what ${to.owner} has shared.`,
+    !mayManage(to) && `You can't undo this move: only ${managersOf(to)} can move items out of ${to.name}.`,
   ];
   return ["Old versions and links move too.", ...access].filter(Boolean).join(" ");
 }
@@ -105,5 +106,9 @@ function moveNote(from, to) {
 const share = (page, item) => ({
   label: "Share",
   icon: "link",
-  run: async () => (await createLink(page.space, item())) && page.details.reload(),
+  async run() {
+    await createLink(page.space, item());
+    page.details.reload();
+    await page.reload();
+  },
 });

@@ -3,18 +3,20 @@
 import { announceChange, apiUrl, call, get } from "../api.js";
 import { confirm } from "../dialogs.js";
 import { element, fill } from "../dom.js";
-import { count, formatPlace, formatTime } from "../format.js";
+import { count, formatPlace, formatTime, formatTimesApart } from "../format.js";
 import { icon } from "../icons.js";
 import { iconOf } from "../kinds.js";
-import { mayManage, mayWrite } from "../rights.js";
+import { managersOf, mayManage, mayWrite } from "../rights.js";
 import { formatSize } from "../sizes.js";
 import { toast } from "../toasts.js";
 import { badge, button, emptyState, facts, iconButton, loadInto } from "../widgets.js";
-import { fileUrl, outermost } from "./actions.js";
+import { fileUrl, outermost, save } from "./actions.js";
 import { checkInPlace, queryFor } from "./items.js";
 import { offeringUnlock, unlock } from "./locks.js";
+import { preview } from "./preview.js";
 import { DEVICES } from "./sealing.js";
 import { linksOf } from "./sharing.js";
+import { forgetUndo } from "./undo.js";
 
 // Requests wait this long, so that holding an arrow key doesn't send some for every row it passes.
 const SETTLE_MS = 120;
@@ -26,8 +28,9 @@ export class Details {
   #timer = null;
   #load = null;
 
-  constructor(space, onClose) {
-    this.space = space;
+  // `onChange` is called when the panel has changed something that the list shows.
+  constructor(space, { onClose, onChange }, signal) {
+    Object.assign(this, { space, onChange, signal });
     this.element = element(
       "aside",
       { className: "details", "aria-label": "Details", tabIndex: -1 },
@@ -39,7 +42,7 @@ export class Details {
   // `folder` is the open one, which is shown while nothing is selected.
   show(items, folder) {
     const [item = folder] = items;
-    const key = JSON.stringify([items.length, items.at(-1)?.id, item.id, item.names, item.etag, item.lock?.holder, item.lock?.is_inherited]);
+    const key = JSON.stringify([this.space.rights, items.length, items.at(-1)?.id, item.id, item.names, item.etag, item.lock?.holder, item.lock?.is_inherited]);
     if (key === this.#shown) return;
     [this.#shown, this.#load] = [key, null];
     clearTimeout(this.#timer);
@@ -56,6 +59,7 @@ export class Details {
     const afterChange = () => {
       this.element.focus();
       this.reload();
+      this.onChange();
     };
     this.#timer = setTimeout(() => (this.#load = loadInto(rest, () => this.#sections(item, summary, afterChange))), SETTLE_MS);
   }
@@ -88,15 +92,16 @@ export class Details {
 
   async #sections(item, summary, reload) {
     const [links, versions, folder] = await Promise.all([
-      linksOf(this.space, item, reload),
+      this.space.kind !== "shared" && linksOf(this.space, item, reload),
       item.type === "file" && get(apiUrl("versions", item.names, queryFor(this.space, item))),
       item.type === "folder" && checkInPlace(this.space, item),
     ]);
     // The open folder has no row in the list, so its size is known only now.
     if (folder) fill(summary, this.#facts({ ...item, ...folder }));
     const isPurgeWithheld = versions && versions.items.length > 1 && mayWrite(this.space) && !mayManage(this.space);
-    const purgeNote = isPurgeWithheld && element("p", { className: "quiet small" }, "Only this team's managers can delete old versions.");
-    const lines = versions && versions.items.map((version, age) => this.#version(item, version, age, reload));
+    const purgeNote = isPurgeWithheld && element("p", { className: "quiet small" }, `Only ${managersOf(this.space)} can delete old versions.`);
+    const times = versions && formatTimesApart(versions.items.map(({ created_at }) => created_at));
+    const lines = versions && versions.items.map((version, age) => this.#version(item, version, age, times[age], reload));
     const { lock } = folder || item;
     return [
       lock && section("Lock", this.#lock({ ...item, lock }, reload)),
@@ -119,11 +124,11 @@ export class Details {
     ];
   }
 
-  #version(item, { version, size, created_at, author }, age, reload) {
-    const { space } = this;
-    const when = formatTime(created_at);
+  #version(item, { version, size, etag, created_at, author }, age, when, reload) {
+    const { space, signal } = this;
     const restore = async () => {
       await call("POST", apiUrl("versions", item.names, queryFor(space, item)), { version }).catch(offeringUnlock(space, item));
+      forgetUndo();
       toast(`Restored the version of ${when}.`);
       announceChange();
     };
@@ -139,24 +144,31 @@ export class Details {
       reload();
       announceChange();
     };
-    const saving = { className: "button icon-only", href: fileUrl(space, item, { version }), download: "" };
-    const label = "Download this version";
+    const download = () => save(fileUrl(space, item, { version, name_tag: age ? nameTag(created_at, version) : null }));
+    const show = () => preview(space, { ...item, size, etag }, { download, signal, note: `Version of ${when}` });
     return element(
       "li",
       {},
       element(
         "div",
         { className: "grow" },
-        element("div", {}, when, " ", !age && badge("Current", "accent")),
+        element("div", {}, button(when, show, { className: "when", title: "Preview this version" }), " ", !age && badge("Current", "accent")),
         element("div", { className: "quiet small clip" }, [formatSize(size), author].filter(Boolean).join(" · ")),
       ),
       age > 0 && [
         mayWrite(space) && iconButton("restore", "Restore this version", restore),
         mayManage(space) && iconButton("trash", "Delete this version", erase),
       ],
-      element("a", { ...saving, title: label, "aria-label": label }, icon("download")),
+      iconButton("download", "Download this version", download),
     );
   }
+}
+
+// Such as "2027-01-31 14.05.09 3fa2", in local time. The id's start tells apart those of one second.
+function nameTag(iso, version) {
+  const time = new Date(iso);
+  const local = new Date(time - 60_000 * time.getTimezoneOffset()).toISOString();
+  return `${local.slice(0, 10)} ${local.slice(11, 19).replaceAll(":", ".")} ${version.slice(0, 4)}`;
 }
 
 const section = (title, content) =>

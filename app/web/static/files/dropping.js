@@ -51,15 +51,16 @@ async function walk(entry, names, found) {
 }
 
 // `folderAt(target)` gives [folder, element] for the folder under the pointer, or nothing, and
-// `here()` the same for the open one.
+// `here()` the same for the open one. Nothing is taken unless `isOpen()`.
 // `onDrop(transfer, folder, isRows)` gets files from outside, or rows of the list.
-export function acceptDrops(area, { folderAt, here, onDrop }) {
+export function acceptDrops(area, { isOpen, folderAt, here, onDrop }) {
   let highlighted = null;
   const highlight = (part) => {
     highlighted?.classList.remove("target");
     (highlighted = part)?.classList.add("target");
   };
   const dropTarget = ({ dataTransfer: { types }, target }) => {
+    if (!isOpen()) return null;
     if (types.includes(ROWS)) return folderAt(target, true);
     return types.includes("Files") && (folderAt(target, false) ?? here());
   };

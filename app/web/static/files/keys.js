@@ -14,9 +14,10 @@ const HELP = [
   [["Shift+F10"], "Open the menu"],
   [["F2"], "Rename"],
   [["Delete"], "Move to the trash"],
-  [["Ctrl+Z"], "Undo a delete or a move"],
+  [["Ctrl+Z"], "Undo a delete, a move or a rename"],
   [["/"], "Search"],
   [["U", "N", "I"], "Upload, new folder, details"],
+  [["G"], "Switch between the list and the grid"],
 ];
 
 export function showKeys() {

@@ -1,24 +1,19 @@
-// The list of files. Only the rows in sight exist, so a folder's size costs the browser nothing.
+// The list of files, as lines or as a grid of tiles. Only the rows in sight exist, so a folder's size
+// costs the browser nothing. A tile is a row too, so the two differ only in where the rows are put.
 //
-// The grid itself keeps the focus and names its active row, since that row may not exist.
+// The list itself keeps the focus and names its active row, since that row may not exist.
 
 import { element, fill } from "../dom.js";
-import { fileCount, formatTime, spaceName } from "../format.js";
 import { icon } from "../icons.js";
-import { iconOf } from "../kinds.js";
-import { folderHref, itemHref } from "../router.js";
-import { formatSize } from "../sizes.js";
 import { reporting } from "../toasts.js";
-import { badge, button, iconButton } from "../widgets.js";
-import { lockedBy } from "./locks.js";
+import { byTouch } from "../touch.js";
+import { button } from "../widgets.js";
+import { lineCells, tileCells } from "./rows.js";
 import { Selection } from "./selection.js";
 
-const SPARE_ROWS = 8;
+const SPARE_PIXELS = 350;
 const ROWS_AHEAD = 100;
 const COLUMNS = { name: "Name", size: "Size", modified: "Modified" };
-
-const lockMark = (lock) =>
-  element("span", { className: "badge lock", title: lockedBy(lock) }, icon("lock"), element("span", { className: "clip" }, lockedBy(lock)));
 
 export class FileList {
   source = null;
@@ -28,6 +23,10 @@ export class FileList {
   });
   #rows = new Map();
   #fetching = false;
+  #isGrid = false;
+  // How many rows stand side by side, and how high each is, as they were last drawn.
+  #layout = { across: 1, height: 1 };
+  #pointedId = null;
   #head = element("div", { role: "row", className: "line head", "aria-rowindex": 1 });
   #body = element("div", { role: "rowgroup", className: "lines" });
   #everything = element("input", {
@@ -42,20 +41,21 @@ export class FileList {
     this.#body,
   );
 
-  // `on` has open(item), menu(at), select(), sort(column), failed(error) and, where rows may be
-  // dragged, drag(event).
+  // `on` has open(item), menu(at, onDismiss), select(), sort(column), failed(error), mayDrag() and
+  // drag(event).
   constructor(on, signal) {
     this.on = on;
     this.element.onscroll = () => this.draw();
     this.element.onkeydown = reporting((event) => event.target === this.element && this.#onKey(event));
     this.element.oncontextmenu = (event) => this.#onMenuKey(event);
-    this.element.addEventListener("click", (event) => event.target === this.element && this.selection.clear());
+    this.element.addEventListener("click", ({ target }) => [this.element, this.#body].includes(target) && this.selection.clear());
     const sizes = new ResizeObserver(() => this.draw());
     sizes.observe(this.element);
     signal.addEventListener("abort", () => sizes.disconnect());
   }
 
   show(source) {
+    const isReloaded = source === this.source && source.items !== this.selection.items;
     if (source.items !== this.selection.items) this.#fetching = false;
     if (source !== this.source) {
       this.source = source;
@@ -63,7 +63,21 @@ export class FileList {
       this.element.classList.toggle("results", Boolean(source.query));
       this.element.scrollTop = 0;
     }
+    if (isReloaded) this.#keepPlaceIn(source.items);
     this.selection.follow(source.items);
+    this.draw();
+  }
+
+  get isGrid() {
+    return this.#isGrid;
+  }
+
+  set isGrid(isGrid) {
+    const { scrollTop } = this.element;
+    for (const row of this.#rows.values()) row.remove();
+    this.#rows.clear();
+    this.element.classList.toggle("tiles", (this.#isGrid = isGrid));
+    this.#layOut(scrollTop);
     this.draw();
   }
 
@@ -71,10 +85,12 @@ export class FileList {
     this.element.focus({ preventScroll: true });
   }
 
-  // How many items a reload must fetch to keep the scroll position and the selection.
+  // The last item that a reload must fetch to keep the scroll position and the selection, as
+  // {index, id}.
   get reach() {
     const { items, ids, active } = this.selection;
-    return 1 + Math.max(this.#inSight()[1], active, items.findLastIndex(({ id }) => ids.has(id)));
+    const last = Math.max(this.#inSight(SPARE_PIXELS)[1], active, items.findLastIndex(({ id }) => ids.has(id)));
+    return { index: last, id: items[last]?.id };
   }
 
   itemAt(target) {
@@ -87,34 +103,46 @@ export class FileList {
     if (source === this.source) this.selection.all();
   }
 
+  // Shows where an item is. By touch it is only marked, since the next tap would add to a selection.
+  pointAt(index) {
+    this.#pointedId = byTouch() ? this.selection.items[index].id : null;
+    this.selection[byTouch() ? "moveTo" : "only"](index);
+    this.reveal(index);
+  }
+
   reveal(index) {
-    const [height, view] = [this.#rowHeight, this.element];
-    const lowest = (index + 1) * height + this.#head.offsetHeight - view.clientHeight;
-    view.scrollTop = Math.min(Math.max(view.scrollTop, lowest), index * height);
+    const [top, view] = [this.#topOf(index), this.element];
+    const lowest = top + this.#layout.height + this.#head.offsetHeight - view.clientHeight;
+    view.scrollTop = Math.min(Math.max(view.scrollTop, lowest), top);
     this.draw();
   }
 
   draw() {
     if (!this.source) return;
     const { items, ids, active } = this.selection;
-    this.#body.style.setProperty("--rows", items.length);
-    const [first, last] = this.#inSight();
+    this.#layOut();
+    const { across } = this.#layout;
+    const [first, last] = this.#inSight(SPARE_PIXELS);
     const wanted = items.slice(first, last + 1);
     for (const [item, row] of this.#rows) {
       if (wanted.includes(item)) continue;
       row.remove();
       this.#rows.delete(item);
     }
-    let previous = null;
+    let next = this.#body.firstChild;
     wanted.forEach((item, i) => {
-      if (!this.#rows.has(item)) {
-        this.#rows.set(item, this.#row(item, first + i));
-        this.#body.insertBefore(this.#rows.get(item), previous ? previous.nextSibling : this.#body.firstChild);
-      }
-      const row = (previous = this.#rows.get(item));
+      if (!this.#rows.has(item)) this.#rows.set(item, this.#row(item));
+      const [row, index] = [this.#rows.get(item), first + i];
+      if (row === next) next = row.nextSibling;
+      else this.#body.insertBefore(row, next);
+      Object.assign(row, { index, draggable: this.on.mayDrag() });
+      row.style.setProperty("--down", Math.floor(index / across));
+      row.style.setProperty("--along", index % across);
+      row.setAttribute("aria-rowindex", index + 2);
       row.setAttribute("aria-selected", ids.has(item.id));
       row.querySelector("input").checked = ids.has(item.id);
-      row.classList.toggle("active", first + i === active);
+      row.classList.toggle("active", index === active);
+      row.classList.toggle("pointed", index === active && item.id === this.#pointedId);
     });
 
     const activeRow = this.#rows.get(items[active]);
@@ -122,19 +150,57 @@ export class FileList {
     else this.element.removeAttribute("aria-activedescendant");
     this.element.setAttribute("aria-rowcount", this.source.complete ? items.length + 1 : -1);
     this.element.classList.toggle("unstarted", !activeRow);
+    this.element.classList.toggle("selecting", ids.size > 0);
     this.#everything.checked = this.source.complete && ids.size > 0 && ids.size === items.length;
     this.#everything.indeterminate = ids.size > 0 && !this.#everything.checked;
     this.#fetchAhead(last + ROWS_AHEAD);
   }
 
-  get #rowHeight() {
-    return parseFloat(getComputedStyle(this.element).getPropertyValue("--row")) || 1;
+  // When the rows change their shape, the active one stays in sight if it was, or else the first.
+  #layOut(scrollTop = this.element.scrollTop) {
+    const style = getComputedStyle(this.element);
+    const pixels = (name) => parseFloat(style.getPropertyValue(name)) || 1;
+    const [before, width] = [this.#layout, this.#body.clientWidth];
+    const across = this.#isGrid ? Math.max(Math.floor(width / pixels("--narrowest-tile")), 1) : 1;
+    const height = this.#isGrid ? Math.floor((0.8 * width) / across) + pixels("--row") : pixels("--row");
+    const isSame = across === before.across && height === before.height;
+    const [first, last] = this.#inSight(0, scrollTop);
+    const { active, items } = this.selection;
+    const anchor = active >= first && active <= last ? active : first;
+    const offset = this.#topOf(anchor) - scrollTop;
+    this.#layout = { across, height };
+    this.#setLength(items.length);
+    if (isSame) return;
+    this.#body.style.setProperty("--across", across);
+    this.#body.style.setProperty("--height", `${height}px`);
+    if (scrollTop) this.element.scrollTop = this.#topOf(anchor) - Math.max(offset, 0);
   }
 
-  #inSight() {
-    const { scrollTop, clientHeight } = this.element;
-    const [first, last] = [scrollTop, scrollTop + clientHeight].map((y) => Math.floor(y / this.#rowHeight));
-    return [Math.max(first - SPARE_ROWS, 0), last + SPARE_ROWS];
+  #setLength(count) {
+    this.#body.style.height = `${Math.ceil(count / this.#layout.across) * this.#layout.height}px`;
+  }
+
+  // What comes or goes above the rows in sight doesn't move them. The middle one of their moves
+  // counts, since a row that was renamed has gone its own way. A list at its top stays there.
+  #keepPlaceIn(items) {
+    const { scrollTop } = this.element;
+    if (!scrollTop) return;
+    const [first, last] = this.#inSight(0);
+    const before = new Map(this.selection.items.slice(first, last + 1).map(({ id }, i) => [id, first + i]));
+    const moves = items.flatMap(({ id }, index) => (before.has(id) ? this.#topOf(index) - this.#topOf(before.get(id)) : []));
+    this.#setLength(items.length);
+    const move = moves.sort((a, b) => a - b)[moves.length >> 1];
+    if (move) this.element.scrollTop = scrollTop + move;
+  }
+
+  #topOf(index) {
+    return Math.floor(index / this.#layout.across) * this.#layout.height;
+  }
+
+  #inSight(margin, scrollTop = this.element.scrollTop) {
+    const { across, height } = this.#layout;
+    const [top, bottom] = [scrollTop - margin, scrollTop + this.element.clientHeight + margin];
+    return [Math.max(Math.floor(top / height), 0) * across, Math.ceil(bottom / height) * across - 1];
   }
 
   // After a failure `#fetching` stays set until the list is reloaded, or each redraw would ask again.
@@ -173,55 +239,25 @@ export class FileList {
     if (focused) this.#head.querySelector(`.${focused} button`)?.focus();
   }
 
-  #row(item, index) {
-    const { space, query } = this.source;
-    const cell = (className, ...content) => element("div", { role: "gridcell", className }, content);
-    const isFile = item.type === "file";
-    const [size, time] = [formatSize(item.size), formatTime(item.modified_at)];
-    const link = { tabIndex: -1, draggable: false, className: "clip" };
-    const href = isFile ? itemHref(space, item.names.join("/")) : folderHref(space, item.names);
-    const folder = item.names.slice(0, -1).join(" / ") || spaceName(space);
+  // A row outlives a reload that leaves its item as it was, so its index is read when it is needed.
+  #row(item) {
+    const { selection } = this;
     const menuAt = (at) => {
-      if (this.selection.ids.has(item.id)) this.selection.moveTo(index);
-      else this.selection.only(index);
+      const wasSelected = selection.ids.has(item.id);
+      selection[wasSelected ? "moveTo" : "only"](row.index);
       this.focus();
-      this.on.menu(at);
+      this.on.menu(at, () => byTouch() && !wasSelected && selection.clear());
     };
-    const row = element(
-      "div",
-      { role: "row", className: "line", id: `row-${item.id}`, "aria-rowindex": index + 2, index },
-      cell("tick", element("input", { type: "checkbox", tabIndex: -1, "aria-label": `Select ${item.name}` })),
-      cell(
-        "name",
-        iconOf(item),
-        element(
-          "div",
-          {},
-          element("a", { ...link, href, title: item.name }, item.name),
-          element("span", { className: "brief clip" }, [item.lock && lockedBy(item.lock), size, fileCount(item), query ? folder : time].filter(Boolean).join(" · ")),
-        ),
-        !isFile && element("span", { className: "file-count small" }, fileCount(item)),
-        item.lock && lockMark(item.lock),
-        item.legacy && badge("legacy", "caution"),
-      ),
-      cell("extra", query ? element("a", { ...link, href: itemHref(space, item.path) }, folder) : item.cipher),
-      cell("size", size),
-      cell("modified", time),
-      cell(
-        "more",
-        iconButton("more", "Actions", (event) => menuAt(event.currentTarget), { tabIndex: -1, "aria-haspopup": "menu" }),
-      ),
-    );
-    row.style.setProperty("--index", index);
-    row.onclick = (event) => this.#onClick(event, item, index);
-    row.addEventListener("dblclick", (event) => !event.target.closest(".tick, .more, a") && this.on.open(item));
+    const cells = (this.#isGrid ? tileCells : lineCells)(this.source, item, menuAt);
+    const row = element("div", { role: "row", className: "line", id: `row-${item.id}` }, cells);
+    row.onclick = (event) => this.#onClick(event, item, row.index);
+    row.addEventListener("dblclick", (event) => !byTouch() && !event.target.closest(".tick, .more, a") && this.on.open(item));
     row.oncontextmenu = (event) => {
       event.preventDefault();
       menuAt({ x: event.clientX, y: event.clientY });
     };
-    row.draggable = Boolean(this.on.drag);
     row.ondragstart = (event) => {
-      if (!this.selection.ids.has(item.id)) this.selection.only(index);
+      if (!selection.ids.has(item.id)) selection.only(row.index);
       this.on.drag(event);
     };
     return row;
@@ -232,11 +268,10 @@ export class FileList {
     if (target.closest(".more, .extra a")) return;
     if (target.closest("a")) event.preventDefault();
     const adding = event.ctrlKey || event.metaKey || target.closest(".tick") !== null;
-    const tapped = event.pointerType === "touch";
     this.focus();
     if (shiftKey) this.selection.extendTo(index, { keep: adding });
-    else if (adding || (tapped && this.selection.ids.size)) this.selection.toggle(index);
-    else if (tapped || target.closest("a")) {
+    else if (adding || (byTouch() && this.selection.ids.size)) this.selection.toggle(index);
+    else if (byTouch() || target.closest("a")) {
       this.selection.moveTo(index);
       this.on.open(item);
     } else this.selection.only(index);
@@ -255,13 +290,16 @@ export class FileList {
   async #onKey(event) {
     const { selection } = this;
     const { active } = selection;
-    const page = Math.max(Math.floor(this.element.clientHeight / this.#rowHeight) - 2, 1);
-    const steps = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, Home: -Infinity, End: Infinity };
+    const { across, height } = this.#layout;
+    const page = across * Math.max(Math.floor(this.element.clientHeight / height) - (this.#isGrid ? 0 : 2), 1);
+    const steps = { ArrowDown: across, ArrowUp: -across, PageDown: page, PageUp: -page, Home: -Infinity, End: Infinity };
+    if (this.#isGrid) Object.assign(steps, { ArrowRight: 1, ArrowLeft: -1 });
     if (event.altKey || !selection.items.length) return;
     if (event.key in steps) {
       event.preventDefault();
       if (event.key === "End") await this.source.loadAll();
-      const index = Math.max(Math.min(active + steps[event.key], selection.items.length - 1), 0);
+      const wanted = active < 0 && event.key.startsWith("Arrow") ? 0 : active + steps[event.key];
+      const index = Math.max(Math.min(wanted, selection.items.length - 1), 0);
       if (event.shiftKey) selection.extendTo(index);
       else if (event.ctrlKey || event.metaKey) selection.moveTo(index);
       else selection.only(index);

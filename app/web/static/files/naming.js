@@ -6,6 +6,7 @@ import { splitName } from "../kinds.js";
 import { field } from "../widgets.js";
 import { checkInPlace } from "./items.js";
 import { offeringUnlock } from "./locks.js";
+import { forgetUndo, offerUndo } from "./undo.js";
 
 const TAKEN = "Something in this folder has that name already.";
 
@@ -15,7 +16,9 @@ function askName({ title, action, value = "", selected = value.length }, use) {
     action,
     body: field("Name", { name: "title", value, required: true, autocomplete: "off", spellcheck: false }),
     onOpen: (dialog) => dialog.querySelector("input").setSelectionRange(0, selected),
-    async submit({ title: name }) {
+    async submit({ title: typed }) {
+      const name = typed === value ? typed : typed.trim();
+      if (!name.trim()) throw new Error("A name needs more than spaces.");
       // The API would read a slash as a path, and make folders.
       if (name.includes("/")) throw new Error("A name can't hold a slash.");
       await use(name).catch((error) => {
@@ -31,12 +34,19 @@ export const newFolder = (space, parent) =>
     await checkInPlace(space, parent);
     const reply = await request("PUT", apiUrl("folders", [...parent.names, name], { space: space.id }));
     if (reply.status !== 201) throw new Error(TAKEN);
+    forgetUndo();
   });
 
-export function rename(space, { id, name: old, names, type }) {
+export async function rename(space, item) {
+  const { id, name: old, names, type } = item;
   const selected = (type === "file" ? splitName(old)[0] : old).length;
-  return askName({ title: "Rename", action: "Rename", value: old, selected }, async (name) => {
-    const order = { from: names.join("/"), to: names.with(-1, name).join("/"), item_id: id };
-    if (name !== old) await call("POST", apiUrl("move", [], { space: space.id }), order).catch(offeringUnlock(space, { id, names }));
+  const send = (...ends) => {
+    const [from, to] = ends.map((name) => names.with(-1, name).join("/"));
+    return call("POST", apiUrl("move", [], { space: space.id }), { from, to, item_id: id });
+  };
+  const name = await askName({ title: "Rename", action: "Rename", value: old, selected }, async (name) => {
+    if (name !== old) await send(old, name).catch(offeringUnlock(space, { id, names }));
   });
+  if (name && name !== old) offerUndo(`Renamed “${old}” to “${name}”.`, [item], () => send(name, old));
+  return name;
 }

@@ -3,28 +3,34 @@
 import { element, fill } from "../dom.js";
 import { count, spaceName } from "../format.js";
 import { icon } from "../icons.js";
+import { closeOnBack, replaceAddress } from "../layers.js";
 import { recall, remember } from "../preferences.js";
 import { mayWrite } from "../rights.js";
 import { folderHref } from "../router.js";
 import { report, reporting, toast } from "../toasts.js";
+import { byTouch } from "../touch.js";
 import { button, emptyState, errorState, iconButton, spinner } from "../widgets.js";
-import { move, undoLast } from "./actions.js";
+import { move } from "./actions.js";
 import { folderCommands, selectionCommands } from "./commands.js";
 import { Details } from "./details.js";
 import { EMPTY_FOLDERS, ROWS, acceptDrops, dropped } from "./dropping.js";
+import { Feed, trace } from "./feed.js";
 import { checkInPlace } from "./items.js";
 import { listenForKeys, showKeys } from "./keys.js";
 import { FileList } from "./list.js";
 import { preview } from "./preview.js";
-import { enqueue } from "./queue.js";
+import { enqueue, followFolders } from "./queue.js";
 import "./queue_panel.js";
 import { sealing } from "./sealing.js";
 import { Source } from "./source.js";
 import { breadcrumbs, drawToolbar, openSelectionMenu } from "./toolbar.js";
+import { forgetUndo, undoLast } from "./undo.js";
 
 const TYPING_MS = 250;
 // Finding an item by name means fetching all before it, which is not worth it past this many.
 const MOST_ITEMS_TO_SCAN = 5000;
+// How often the spaces are fetched, since the feed doesn't tell of a change of rights.
+const RIGHTS_SECONDS = { home: 25, team: 4, shared: 4 };
 const wideScreen = matchMedia("(min-width: 64.01rem)");
 
 let hasShown = false;
@@ -36,27 +42,38 @@ class FilesPage {
   #notice = element("div", { className: "notice" });
   #status = element("p", { className: "status quiet small", role: "status" });
   #toggle = iconButton("info", "Details", () => this.showDetails(this.details.element.hidden));
+  #viewSwitch = element("span", { className: "row" });
   #search = element("input", { type: "search", "aria-label": "Search", autocomplete: "off", spellcheck: false });
   #sorting = recall("sorting", { sort: "name", order: "asc" });
   #toolbarFor = null;
   #dragged = [];
+  #feed = null;
+  #hasFailed = false;
+  #leaveDetails = null;
 
   constructor(context) {
-    const { space, names, signal } = context;
-    Object.assign(this, { context, space, names, signal, writable: mayWrite(space) });
+    const { names, signal } = context;
+    // The page's parts share this copy, which is kept up to date.
+    const space = { ...context.space };
+    Object.assign(this, { context, space, names, signal });
     this.folder = { type: "folder", name: names.at(-1) ?? spaceName(space), names };
-    this.details = new Details(space, () => this.showDetails(false));
+    this.details = new Details(space, { onClose: () => this.showDetails(false), onChange: () => this.reload() }, signal);
     this.list = new FileList(
       {
         open: reporting((item) => this.open(item)),
-        menu: (at) => openSelectionMenu(this, at),
+        menu: (at, onDismiss) => openSelectionMenu(this, at, onDismiss),
         select: () => this.#drawSelection(),
         sort: (column) => this.#sortBy(column),
         failed: (error) => this.#fail(error),
-        drag: this.writable && ((event) => this.#drag(event)),
+        mayDrag: () => this.writable,
+        drag: (event) => this.#drag(event),
       },
       signal,
     );
+  }
+
+  get writable() {
+    return mayWrite(this.space);
   }
 
   async start(container) {
@@ -66,17 +83,18 @@ class FilesPage {
     fill(
       container,
       element("header", {}, breadcrumbs(space, names), element("div", { className: "search" }, icon("search"), this.#search)),
-      element("div", { className: "toolbar" }, this.#toolbar, this.#toggle),
+      element("div", { className: "toolbar" }, this.#toolbar, this.#viewSwitch, this.#toggle),
       element("div", { className: "panes" }, pane, this.details.element),
     );
     this.#search.placeholder = `Search ${this.folder.name}`;
     this.#search.value = context.params.get("q") ?? "";
     this.#setDetails(wideScreen.matches && recall("details", false));
+    this.#setGrid(recall("grid", false));
+    this.#listenToChanges();
     this.#load();
     this.#listenToSearch();
     this.#listenToKeys();
-    if (this.writable) this.#listenToDrops(container, pane);
-    addEventListener("strongroom:stored", () => this.reload(), { signal });
+    this.#listenToDrops(container, pane);
     signal.addEventListener("abort", () => this.source.close());
     // Navigating removed the element that had the focus. On the first load, the focus stays at the top.
     if (hasShown && document.activeElement === document.body) this.list.focus();
@@ -86,9 +104,9 @@ class FilesPage {
 
   async open(item) {
     if (item.type === "folder") return location.assign(folderHref(this.space, item.names));
-    const last = await preview(this.space, this.source, item, this.signal);
+    const last = await preview(this.space, item, { source: this.source, signal: this.signal });
     const index = this.source.items.findIndex(({ id }) => id === last.id);
-    if (index < 0 || last === item) return;
+    if (index < 0 || last.id === item.id) return;
     this.list.selection[this.list.selection.ids.size ? "only" : "moveTo"](index);
     this.list.reveal(index);
   }
@@ -96,6 +114,7 @@ class FilesPage {
   async upload(entries, folder, { lacksEmptyFolders = false } = {}) {
     if (!entries.length) return lacksEmptyFolders && toast(`No file was chosen. ${EMPTY_FOLDERS}`, { seconds: 12 });
     await checkInPlace(this.space, folder);
+    forgetUndo();
     enqueue(entries, this.space, folder.names, { ...sealing }, lacksEmptyFolders ? EMPTY_FOLDERS : "");
   }
 
@@ -115,8 +134,15 @@ class FilesPage {
     if (wideScreen.matches) remember("details", open);
     const hadFocus = this.details.element.contains(document.activeElement);
     this.#setDetails(open);
+    if (!open && byTouch()) this.list.selection.clear();
     this.#drawSelection();
-    if (open && !wideScreen.matches) this.details.element.focus();
+    if (open && !wideScreen.matches) {
+      this.details.element.focus();
+      this.#leaveDetails ??= closeOnBack(() => this.showDetails(false));
+    } else if (!open) {
+      this.#leaveDetails?.();
+      this.#leaveDetails = null;
+    }
     if (!open && hadFocus) this.list.focus();
   }
 
@@ -125,17 +151,75 @@ class FilesPage {
     this.#toggle.setAttribute("aria-pressed", open);
   }
 
+  #setGrid(isGrid) {
+    const hadFocus = this.#viewSwitch.contains(document.activeElement);
+    const [symbol, label] = isGrid ? ["list", "Show as a list"] : ["grid", "Show as a grid"];
+    this.list.isGrid = isGrid;
+    fill(this.#viewSwitch, iconButton(symbol, label, () => this.#switchView()));
+    if (hadFocus) this.#viewSwitch.firstChild.focus();
+  }
+
+  #switchView() {
+    this.#setGrid(!this.list.isGrid);
+    remember("grid", this.list.isGrid || null);
+  }
+
+  #listenToChanges() {
+    const { context, signal } = this;
+    const on = {
+      changed: (changes) => this.#follow(changes),
+      idle: async () => {
+        await context.refreshSpaces();
+        if (this.#hasFailed) await this.#follow(null);
+      },
+      refused: (error) => (error.status === 401 ? this.#fail(error) : context.refreshSpaces().catch(() => {})),
+    };
+    this.#feed = new Feed(this.space, RIGHTS_SECONDS[this.space.kind], on, signal);
+    addEventListener("strongroom:stored", () => this.reload(), { signal });
+    addEventListener("strongroom:spaces", () => this.#followSpace(), { signal });
+  }
+
+  // `changes` is null if some may have been missed. What this throws, the feed tries again.
+  async #follow(changes) {
+    const { names, isTouched } = changes ? trace(this.names, changes) : { names: this.names, isTouched: true };
+    if (changes) followFolders(this.space, changes);
+    if (names !== this.names) this.#rename(names);
+    if (!isTouched) return;
+    await this.source.reload(() => this.list.reach).catch((error) => {
+      if (error.status !== 404) throw error;
+      this.#fail(error);
+    });
+  }
+
+  #followSpace() {
+    const { rights, name } = this.space;
+    Object.assign(this.space, this.context.spaces.find(({ id }) => id === this.space.id));
+    if (this.space.name !== name) this.#rename(this.names);
+    if (this.space.rights !== rights) this.#draw();
+  }
+
+  // The open folder, or one above it, has got another name or place.
+  #rename(names) {
+    this.names = this.source.names = names;
+    this.folder = { ...this.folder, name: names.at(-1) ?? spaceName(this.space), names };
+    this.#search.placeholder = `Search ${this.folder.name}`;
+    this.#search.closest("header").firstChild.replaceWith(breadcrumbs(this.space, names));
+    replaceAddress(folderHref(this.space, names, { q: this.source.query }));
+  }
+
   #load() {
     const { space, names } = this;
     this.source?.close();
-    this.source = new Source({ space, names, query: this.#search.value.trim(), ...this.#sorting }, () => this.#draw());
+    this.source = new Source({ space, names, query: this.#search.value.trim(), ...this.#sorting }, () => this.#draw(), this.#feed.started);
     this.#draw();
   }
 
   #draw() {
     const { items, complete, query, folderId, folderEtag } = this.source;
+    this.#hasFailed = false;
     if (folderId) this.folder = { ...this.folder, id: folderId, etag: folderEtag };
     this.list.element.classList.toggle("empty", !items.length);
+    if (this.#notice.contains(document.activeElement)) this.list.focus();
     fill(this.#notice, !items.length && (complete ? this.#emptyState() : spinner()));
     const tally = count(items.length, query ? "result" : "item");
     this.#status.textContent = items.length ? (complete ? tally : `${tally} so far`) : "";
@@ -157,6 +241,7 @@ class FilesPage {
 
   #fail(error) {
     if (error.name === "AbortError") return;
+    this.#hasFailed = error.status !== 404;
     const retry = () => this.#load();
     if (this.source.items.length && error.status !== 404) {
       report(error);
@@ -177,7 +262,7 @@ class FilesPage {
   #drawSelection() {
     const { chosen } = this.list.selection;
     // Drawing the same buttons again would take the focus from one of them.
-    const shape = `${chosen.length} ${chosen[0]?.id}`;
+    const shape = `${this.space.rights} ${chosen.length} ${chosen[0]?.id}`;
     if (shape !== this.#toolbarFor) {
       if (this.#toolbar.contains(document.activeElement)) this.list.focus();
       drawToolbar(this, this.#toolbar);
@@ -192,8 +277,7 @@ class FilesPage {
     const position = () => source.items.findIndex((item) => item.name === name);
     await source.loadUntil((items) => items.length >= MOST_ITEMS_TO_SCAN || position() >= 0);
     if (source !== this.source || position() < 0) return;
-    this.list.selection.only(position());
-    this.list.reveal(position());
+    this.list.pointAt(position());
   }
 
   #sortBy(sort) {
@@ -208,7 +292,7 @@ class FilesPage {
     const search = () => {
       const q = this.#search.value.trim();
       if (this.signal.aborted || q === this.source.query) return;
-      history.replaceState(null, "", folderHref(this.space, this.names, { q }));
+      replaceAddress(folderHref(this.space, this.names, { q }));
       this.#load();
     };
     this.#search.oninput = () => {
@@ -234,6 +318,7 @@ class FilesPage {
       u: ofFolder("uploadFiles"),
       n: ofFolder("newFolder"),
       i: () => this.showDetails(this.details.element.hidden),
+      g: () => this.#switchView(),
       F2: ofSelection("rename"),
       Delete: ofSelection("remove"),
       Backspace: ofFolder("up"),
@@ -254,6 +339,7 @@ class FilesPage {
 
   #listenToDrops(container, pane) {
     acceptDrops(container, {
+      isOpen: () => this.writable,
       here: () => [this.folder, pane],
       folderAt: (target, isRows) => {
         const [item, crumb] = [this.list.itemAt(target), target.closest(".crumbs a")];

@@ -3,7 +3,7 @@
 import { apiUrl, get } from "../api.js";
 import { ask } from "../dialogs.js";
 import { element, fill } from "../dom.js";
-import { spaceName } from "../format.js";
+import { spaceLabel, spaceName } from "../format.js";
 import { icon } from "../icons.js";
 import { iconOf } from "../kinds.js";
 import { mayWrite } from "../rights.js";
@@ -69,7 +69,7 @@ export function pickFolder({ title, action, spaces, space, names, barred = new S
   }
 
   open(names);
-  const choices = spaces.map((one) => [one.id, spaceName(one)]);
+  const choices = spaces.map((one) => [one.id, spaceLabel(one)]);
   return ask({
     title,
     action,

@@ -4,9 +4,11 @@
 //                      -> asking -> waiting or skipped
 //                      -> failed         anything unsettled can be cancelled
 
-import { announceChange, apiUrl, call } from "../api.js";
+import { announceChange } from "../api.js";
 import { Clashes, numbered } from "./clashes.js";
-import { Transfer, isClash } from "./transfer.js";
+import { trace } from "./feed.js";
+import { itemAt } from "./items.js";
+import { Transfer, isClash, makeFolder } from "./transfer.js";
 
 // A browser opens six connections to a host, and browsing needs some.
 const AT_ONCE = 3;
@@ -32,12 +34,21 @@ addEventListener("beforeunload", (event) => queue.jobs.some(isPending) && event.
 // `caveat` for as long as it shows these uploads.
 export function enqueue(entries, space, folder, options, caveat) {
   const clashes = new Clashes(space, entries.length, "upload");
+  // The names that folders have got because a file had theirs, by their paths.
+  const folderNames = new Map();
   if (queue.jobs.every(isSettled)) queue.jobs = [];
   for (const entry of entries) {
     const size = entry.file?.size ?? 0;
-    queue.jobs.push({ ...entry, space, folder, options, caveat, clashes, size, sent: 0, number: 1, state: "waiting" });
+    queue.jobs.push({ ...entry, space, folder, options, caveat, clashes, folderNames, size, sent: 0, number: 1, state: "waiting" });
   }
   advance();
+}
+
+// Uploads that have not begun go where their folder has gone, and don't make the old one again.
+export function followFolders(space, changes) {
+  const moves = changes.filter(({ from, type }) => from && type === "folder");
+  const waiting = moves.length ? queue.jobs.filter((job) => job.space.id === space.id && !isSettled(job) && !job.transfer) : [];
+  for (const job of waiting) job.folder = trace(job.folder, moves).names;
 }
 
 export const namesOf = (job) => job.names.with(-1, numbered(job.names.at(-1), job.number));
@@ -82,7 +93,7 @@ async function run(job) {
     await send(job, job.run.signal);
     Object.assign(job, { state: "done", sent: job.size, resumedAs: job.transfer?.resumedAs, transfer: null });
   } catch (error) {
-    if (job.state === "sending" && job.file && isClash(error)) await settleClash(job);
+    if (job.state === "sending" && isClash(error)) await settleClash(job, error);
     else if (job.state === "sending") Object.assign(job, { state: "failed", error });
   }
   if (job.state === "cancelled") await discard(job);
@@ -94,8 +105,9 @@ async function run(job) {
 
 function send(job, signal) {
   const names = [...job.folder, ...namesOf(job)];
+  const onRetry = (error) => (job.error = error);
   if (job.unreadable) throw job.unreadable;
-  if (!job.file) return call("PUT", apiUrl("folders", names, { space: job.space.id }), undefined, { signal });
+  if (!job.file) return makeFolder(job.space, names, { signal, onRetry });
   job.transfer ??= new Transfer(job.file, job.space, names, { ...job.options, replacedId: job.replacedId });
   // The first progress report gives the bytes that the server had already, so the speed ignores it.
   let before = Infinity;
@@ -105,11 +117,11 @@ function send(job, signal) {
       queue.moved += Math.max(sent - before, 0);
       Object.assign(job, { sent: (before = sent), error: null });
     },
-    onRetry: (error) => (job.error = error),
+    onRetry,
   });
 }
 
-async function settleClash(job) {
+async function settleClash(job, refusal) {
   job.state = "asking";
   queue.onChange();
   await discard(job);
@@ -124,8 +136,46 @@ async function settleClash(job) {
     change([job], "failed");
   };
   // Not awaited, so that the other files go on while the question is open.
-  if (job.choice === "both") decided({ choice: "both" });
-  else job.clashes.decide([...job.folder, ...job.names], "file", () => job.state === "asking").then(decided, failed);
+  decide(job, refusal).then(decided, failed);
+}
+
+async function decide(job, refusal) {
+  const matters = () => job.state === "asking";
+  if (refusal.code === "conflict") {
+    const { depth, taken } = await findObstacle(job);
+    if (!taken) throw refusal;
+    if (taken.type === "file") return decideForFolder(job, job.names.slice(0, depth));
+  }
+  return job.choice === "both" ? { choice: "both" } : job.clashes.decide([...job.folder, ...job.names], "file", matters);
+}
+
+// The file that stands where the job needs a folder, or else what has the job's own path.
+async function findObstacle(job) {
+  const names = namesOf(job);
+  for (let depth = 1; ; depth++) {
+    const taken = await itemAt(job.space, [...job.folder, ...names.slice(0, depth)]);
+    if (taken?.type !== "folder" || depth === names.length) return { depth, taken };
+  }
+}
+
+// A file has the name of a folder that is being uploaded. One answer goes for all in that folder.
+async function decideForFolder(job, names) {
+  const { space, folder, clashes, folderNames } = job;
+  const chooseName = async () => {
+    const { choice } = await clashes.decide([...folder, ...names], "folder");
+    if (choice === "skip") return null;
+    for (let number = 1; ; number++) {
+      const name = numbered(names.at(-1), number, "folder");
+      if (!(await itemAt(space, [...folder, ...names.with(-1, name)]))) return name;
+    }
+  };
+  const key = names.join("/");
+  if (!folderNames.has(key)) folderNames.set(key, chooseName().catch((error) => (folderNames.delete(key), Promise.reject(error))));
+  const name = await folderNames.get(key);
+  if (!name) return { choice: "skip" };
+  if (name === names.at(-1)) folderNames.delete(key);
+  job.names = job.names.with(names.length - 1, name);
+  return {};
 }
 
 async function discard(job) {

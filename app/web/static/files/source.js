@@ -4,6 +4,8 @@ import { apiUrl, get } from "../api.js";
 
 const FIRST_PAGE = 200;
 const LATER_PAGES = 1000;
+// How far a reload looks for an item that new ones have pushed down. It may be gone.
+const MOST_PUSHED = 3000;
 
 // Each item is as the API gives it, with `names`, its path as a list.
 export class Source {
@@ -13,11 +15,13 @@ export class Source {
   folderId;
   folderEtag;
   #cursor = null;
-  #turn = Promise.resolve();
+  #turn;
   #nextReload = null;
   #stop = new AbortController();
 
-  constructor({ space, names, query, sort, order }, onChange) {
+  // Nothing is fetched before `ready` has resolved.
+  constructor({ space, names, query, sort, order }, onChange, ready = Promise.resolve()) {
+    this.#turn = ready;
     Object.assign(this, { space, names, query, sort, order, onChange });
   }
 
@@ -40,15 +44,20 @@ export class Source {
     return this.loadUntil(() => false);
   }
 
-  // Fetches the first `count()` items again. The old ones stay on show until all have come.
-  reload(count) {
+  // Fetches the items again, as far as the one that `reach()` gives as {index, id}. The old ones stay
+  // on show until all have come, and one that has not changed stays the same object.
+  reload(reach) {
     return (this.#nextReload ??= this.#inTurn(async () => {
       this.#nextReload = null;
       const items = [];
+      const isEnough = ({ index, id }) =>
+        items.length > index && (!id || items.length > index + MOST_PUSHED || items.some((item) => item.id === id));
       let [cursor, folderId] = [null];
       do [cursor, folderId] = await this.#addPage(items, cursor, folderId);
-      while (cursor && items.length < count());
-      [this.items, this.#cursor, this.complete, this.folderId] = [items, cursor, !cursor, folderId];
+      while (cursor && !isEnough(reach()));
+      const old = new Map(this.items.map((item) => [item.id, item]));
+      this.items = items.map((item) => (JSON.stringify(old.get(item.id)) === JSON.stringify(item) ? old.get(item.id) : item));
+      [this.#cursor, this.complete, this.folderId] = [cursor, !cursor, folderId];
       this.onChange();
     }));
   }

@@ -5,6 +5,7 @@ import { spaceName } from "../format.js";
 import { icon } from "../icons.js";
 import { openMenu } from "../menu.js";
 import { folderHref } from "../router.js";
+import { byTouch } from "../touch.js";
 import { badge, button, iconButton } from "../widgets.js";
 import { folderCommands, selectionCommands } from "./commands.js";
 import { DEVICES, chooseSealing, sealing } from "./sealing.js";
@@ -20,9 +21,22 @@ export function breadcrumbs(space, names) {
   return element("nav", { className: "crumbs", "aria-label": "Breadcrumbs" }, [spaceName(space), ...names].map(step));
 }
 
-export function openSelectionMenu(page, at) {
+export function openSelectionMenu(page, at, onDismiss) {
   const { open, locate, download, share, rename, move, copy, unlock, details, remove } = selectionCommands(page);
-  openMenu(at, [open, locate, download, share, "-", rename, move, copy, unlock, details, "-", remove]);
+  const once = (command) => command && { ...command, run: () => runOnSelection(page, command) };
+  const first = [open, locate, download, share].map(once);
+  openMenu(at, [...first, "-", ...[rename, move, copy, unlock].map(once), details, "-", remove], onDismiss);
+}
+
+// By touch, a selection ends with its command. Else the next tap would add to it unnoticed.
+async function runOnSelection({ list: { selection } }, command) {
+  const key = () => [...selection.ids].join();
+  const chosen = key();
+  try {
+    await command.run();
+  } finally {
+    if (byTouch() && key() === chosen) selection.clear();
+  }
 }
 
 export function drawToolbar(page, toolbar) {
@@ -35,7 +49,7 @@ function forSelection(page) {
   const tool = (name, className = "") => {
     const { label, icon: symbol } = commands[name] || {};
     const properties = { icon: symbol, className: `plain ${className}`, title: label };
-    return label && button(element("span", { className: "word" }, label), () => selectionCommands(page)[name].run(), properties);
+    return label && button(element("span", { className: "word" }, label), () => runOnSelection(page, selectionCommands(page)[name]), properties);
   };
   const { selection } = page.list;
   return [
@@ -48,8 +62,8 @@ function forSelection(page) {
 }
 
 function forFolder(page, toolbar) {
-  const { uploadFiles, uploadFolder, newFolder, share, download, refresh, keys } = folderCommands(page);
-  const menu = (...entries) => (event) => openMenu(event.currentTarget, entries);
+  const { newFolder } = folderCommands(page);
+  const menu = (...names) => (event) => openMenu(event.currentTarget, names.map((name) => folderCommands(page)[name]));
   const changeSealing = async () => {
     await chooseSealing();
     drawToolbar(page, toolbar);
@@ -58,7 +72,7 @@ function forFolder(page, toolbar) {
   const chosen = [sealing.cipher, DEVICES[sealing.device]].filter(Boolean).join(" · ");
   return [
     page.writable && [
-      button("Upload", menu(uploadFiles, uploadFolder), { icon: "upload", className: "primary", ...HAS_MENU }),
+      button("Upload", menu("uploadFiles", "uploadFolder"), { icon: "upload", className: "primary", ...HAS_MENU }),
       button(element("span", { className: "word" }, newFolder.label), newFolder.run, { icon: newFolder.icon }),
       button(
         [element("span", { className: "unseen" }, "Encryption:"), element("span", { className: "word" }, chosen), sealing.legacy && badge("legacy", "caution")],
@@ -68,6 +82,6 @@ function forFolder(page, toolbar) {
     ],
     !page.writable && element("span", { className: "quiet row" }, icon("eye"), "You can only read this folder."),
     element("span", { className: "grow" }),
-    iconButton("more", "More", menu(share, download, refresh, keys), HAS_MENU),
+    iconButton("more", "More", menu("share", "download", "refresh", "keys"), HAS_MENU),
   ];
 }

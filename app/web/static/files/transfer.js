@@ -1,12 +1,24 @@
 // Sends one file: a small one by PUT, and a large one by tus, so that it can resume.
 
-import { apiUrl, sendBlob } from "../api.js";
-import { TusUpload, checkReadable } from "../tus.js";
-import { inQueue, isStartOf, unfinishedUploads, uploadUrl } from "./unfinished.js";
+import { apiUrl, call, sendBlob } from "../api.js";
+import { TusUpload, waitToRetry } from "../tus.js";
+import { itemAt } from "./items.js";
+import { crc32, inQueue, isStartOf, unfinishedUploads, uploadUrl } from "./unfinished.js";
 
 const LARGEST_PUT = 4 * 1024 * 1024;
 
-export const isClash = (error) => error.code === "already_exists" || error.code === "precondition_failed";
+// A "conflict" is a folder where a file is to go, or the reverse.
+export const isClash = (error) => ["already_exists", "precondition_failed", "conflict"].includes(error.code);
+
+export async function makeFolder(space, names, options) {
+  for (let failures = 0; ; failures++) {
+    try {
+      return await call("PUT", apiUrl("folders", names, { space: space.id }), undefined, options);
+    } catch (error) {
+      await waitToRetry(error, failures, null, options);
+    }
+  }
+}
 
 export class Transfer {
   // The unfinished upload that this transfer resumes, as the API lists it.
@@ -14,12 +26,14 @@ export class Transfer {
   #tus;
   #isSameUpload;
   #chosenCipher;
+  // Whether a PUT has gone out whose reply never came.
+  #mayHaveArrived = false;
 
   // Without `replacedId`, the id of the file that gets a new version, the name must be free.
   constructor(file, space, names, { cipher, device, isChosen, replacedId }) {
     const options = { cipher, device, modified_at: new Date(file.lastModified).toISOString(), item_id: replacedId };
     const path = names.join("/").normalize();
-    this.file = file;
+    Object.assign(this, { file, space, names });
     this.url = apiUrl("files", names, { space: space.id, ...options });
     this.headers = replacedId ? {} : { "If-None-Match": "*" };
     this.#tus = new TusUpload(file, apiUrl("uploads", [], { space: space.id }), {
@@ -66,14 +80,25 @@ export class Transfer {
   }
 
   // Gives false if a proxy found the body too large, which tus can get round.
-  async #put({ signal, onProgress }) {
-    try {
-      onProgress(0);
-      return await sendBlob("PUT", this.url, this.file, { headers: this.headers, signal, onProgress });
-    } catch (error) {
-      if (error.status === 413 && !error.code) return false;
-      if (error.status === 0) await checkReadable(this.file);
-      throw error;
+  async #put({ signal, onProgress, onRetry }) {
+    for (let failures = 0; ; failures++) {
+      try {
+        if (this.#mayHaveArrived && (await this.#hasArrived(signal))) return true;
+        onProgress(0);
+        this.#mayHaveArrived = true;
+        return await sendBlob("PUT", this.url, this.file, { headers: this.headers, signal, onProgress });
+      } catch (error) {
+        if (error.status === 413 && !error.code) return false;
+        await waitToRetry(error, failures, this.file, { signal, onRetry });
+      }
     }
+  }
+
+  // Else the user would be asked about a clash with the very file that they sent.
+  async #hasArrived(signal) {
+    const { file } = this;
+    const found = await itemAt(this.space, this.names);
+    const isAlike = found?.size === file.size && Date.parse(found.modified_at) === file.lastModified;
+    return isAlike && parseInt(found.crc32, 16) === (await crc32(file, signal));
   }
 }

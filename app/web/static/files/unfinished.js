@@ -26,7 +26,7 @@ export async function isStartOf(file, url, offset, signal) {
   return upload?.offset >= offset && upload.crc32 === (await crc32(file.slice(0, upload.offset), signal));
 }
 
-async function crc32(blob, signal) {
+export async function crc32(blob, signal) {
   const reader = blob.stream().getReader();
   let crc = -1;
   for (let bytes; (bytes = (await reader.read()).value); ) {

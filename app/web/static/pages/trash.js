@@ -5,9 +5,9 @@ import { describeDone, forEach } from "../batch.js";
 import { ask, confirm } from "../dialogs.js";
 import { element, fill } from "../dom.js";
 import { numbered } from "../files/clashes.js";
-import { describe, fileCount, formatPlace, formatTime, spaceName } from "../format.js";
+import { describe, fileCount, formatPlace, formatTime, spaceLabel, spaceName } from "../format.js";
 import { iconOf } from "../kinds.js";
-import { mayManage, mayWrite } from "../rights.js";
+import { managersOf, mayManage, mayWrite } from "../rights.js";
 import { itemHref, pageHref } from "../router.js";
 import { formatSize } from "../sizes.js";
 import { reporting, toast } from "../toasts.js";
@@ -20,8 +20,12 @@ const LARGEST_PAGE = 1000;
 export function render(container, context) {
   const { spaces, params, signal } = context;
   const space = spaces.find(({ id }) => id === (params.get("space") || spaces[0].id));
-  if (!space) throw new Error("The team folder is gone, or you are not one of its members.");
+  if (!space) throw new Error("That folder is gone, or you no longer have access to it.");
   let [pages, latest] = [1, null];
+  const followRights = () => {
+    if (context.spaces.find(({ id }) => id === space.id)?.rights !== space.rights) context.showAgain();
+  };
+  addEventListener("strongroom:spaces", followRights, { signal });
 
   // The list is reloaded after a failure too, since some of the items may have been changed.
   const changing = (change) => async (items) => {
@@ -46,7 +50,7 @@ export function render(container, context) {
   }, "card trash");
 
   const onchange = ({ target }) => location.assign(pageHref("trash", { space: target.value }));
-  const options = spaces.map((one) => [one.id, spaceName(one)]);
+  const options = spaces.map((one) => [one.id, spaceLabel(one)]);
   const chooser = spaces.length > 1 && select({ value: space.id, onchange, "aria-label": "Trash of" }, options);
   fill(container, heading("Trash", chooser, emptier), list);
   if (chooser && params.has("space")) chooser.focus();
@@ -82,8 +86,8 @@ function listing(space, items, fetchRest, actions) {
     });
   const top = actions
     ? selectionBar(items, boxes, fetchRest, actions)
-    : element("p", { className: "quiet" }, "You can only read this team folder, so its trash is not yours to change.");
-  const purgeNote = actions && !actions.purge && note("You can restore items. Only this team's managers can delete them for good.");
+    : element("p", { className: "quiet" }, "You can only read this folder, so its trash is not yours to change.");
+  const purgeNote = actions && !actions.purge && note(`You can restore items. Only ${managersOf(space)} can delete them for good.`);
   return [purgeNote, top, records(items.map(line))];
 }
 
@@ -158,7 +162,7 @@ function askWhere(item, error, put, ofMany) {
       element("p", { className: "wrap" }, why),
       field("Restore as", { name: "to", value, required: true, autocomplete: "off" }, "A path. Missing folders are made."),
     ],
-    submit: ({ to }) => put(to),
+    submit: ({ to }) => put(to === value ? to : to.split("/").map((name) => name.trim()).join("/")),
   });
 }
 
