@@ -39,7 +39,7 @@ async def create(fs: FileSystem, path: TreePath, terms: Terms, item_id: bytes | 
 
     with context.auditing("share.create", path) as operation:
         operation.detail = f"{terms.kind} link{' with a password' if terms.password_hash else ''}"
-        link = await context.write(change, Right.WRITE)
+        link = await context.write(change, Right.SHARE)
         operation.item_id = link.share.node_id
         return link
 

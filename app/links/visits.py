@@ -25,10 +25,12 @@ class Visit:
     def is_used_up(self) -> bool:
         return self.share.downloads_left == 0 and not (self.grant and self.grant.counted)
 
+    def has_paid_for(self, there_since: int) -> bool:
+        return self.grant is not None and self.grant.covers(self.share, there_since)
+
     def require_shown(self, there_since: int) -> None:
         """A used-up link shows only what the visit's download covers, even to free requests."""
-        is_covered = self.grant and self.grant.covers(self.share, there_since)
-        if self.share.downloads_left == 0 and not is_covered:
+        if self.share.downloads_left == 0 and not self.has_paid_for(there_since):
             raise visit_grants.used_up()
 
     async def bytes_left(self) -> int:
@@ -50,7 +52,7 @@ class Visit:
 
         Returns None if a full disk kept the count from being saved.
         """
-        if self.grant and self.grant.covers(self.share, there_since):
+        if self.has_paid_for(there_since):
             return self.grant
 
         def spend(db: Connection) -> Grant:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 
 from app.runtime.errors import DamagedError
+from app.vault import thumbnails
 from app.vault.envelope import EnvelopeError, generation_of
 from app.vault.keyring import KeyRing
 from app.vault.manifest import Manifest
@@ -84,6 +85,7 @@ class Vault:
         """Delete a version, in the opposite order of its writing."""
         self.delete_manifest(manifest_id)
         self.delete_blobs(manifest_id)
+        thumbnails.delete(self.objects, [manifest_id])
 
     def with_blobs(self, manifest_ids: Collection[bytes]) -> set[bytes]:
         """The versions that may have separate blobs. A small file has only its manifest."""
@@ -95,6 +97,13 @@ class Vault:
         self.objects.delete_many([manifest_key(each) for each in manifest_ids])
         if have_blobs:
             self.objects.delete_under(*map(_blob_folder, manifest_ids))
+        thumbnails.delete(self.objects, manifest_ids)
+
+    def delete_orphaned_thumbnails(self, shard: bytes) -> None:
+        """Those whose manifest, and so whose key, is gone. A crash can leave them."""
+        if owners := thumbnails.owners(self.objects, shard):
+            present = map(version_of, self.objects.keys(f"manifests/{shard.hex()}"))
+            thumbnails.delete(self.objects, owners.difference(present))
 
     def _open(self, manifest_id: bytes, sealed: bytes) -> bytes:
         try:

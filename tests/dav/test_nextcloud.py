@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests import pictures
 from tests.dav.conftest import NEXTCLOUD
 from tests.dav.support import DAV, NC, OC, Dav, entries, new_team, propfind_body, refusal
 from tests.service.signing_in import sign_in
@@ -104,9 +105,36 @@ def test_a_phone_uploads_a_photo_and_lists_it(cloud):
     assert folder.href == f"{cloud.prefix}/Photos/2023/"
     assert "<d:propstat><d:prop><d:getlastmodified>Tue, 14 Nov 2023 22:13:20 GMT<" in reply.text
     assert all(element.text for element in photo.found.values())
-    assert (photo.text(f"{OC}id"), photo.text(f"{NC}has-preview")) == (about["oc-fileid"], "false")
+    assert (photo.text(f"{OC}id"), photo.text(f"{NC}has-preview")) == (about["oc-fileid"], "true")
     assert 0 < int(photo.text(f"{OC}fileid")) < 2**63
     assert photo.text(f"{OC}size") == folder.text(f"{OC}size") == "5"
+
+
+def test_a_phone_gets_previews_of_its_own_files_alone(shared_site, api, cloud):
+    with shared_site.new_client(admin=True) as admin:
+        team = new_team(admin, {api: "write"})
+    cloud.put(f"{team}/a b.jpg", pictures.photo(orientation=6))
+    cloud.put(f"{team}/notes.txt", b"text")
+    asked = propfind_body("oc:fileid", "nc:has-preview")
+    found = entries(cloud.send("PROPFIND", f"{team}/", asked, depth=1))
+    assert [each.text(f"{NC}has-preview") for each in found] == ["false", "true", "false"]
+    folder, photo, notes = (each.text(f"{OC}fileid") for each in found)
+    preview = f"{cloud.origin}/index.php/core/preview"
+    android = f"{preview}?fileId={photo}&x=256&y=256&a=1&mode=cover&forceIcon=0"
+    for url, width in {
+        android: 512,
+        f"{preview}?fileId={photo}&x=1024&y=1024&a=1&mode=cover&mimeFallback=0&etag=1": 600,
+        f"{preview}.png?file=%2F{team}%2Fa+b.jpg&x=540&y=1200&a=1&mode=cover&forceIcon=0": 600,
+        f"{cloud.origin}/index.php/apps/files/api/v1/thumbnail/256/256//{team}/a%20b.jpg": 512,
+    }.items():
+        reply = cloud.send("GET", url).raise_for_status()
+        assert pictures.is_upright(reply.content)
+        assert pictures.opened(reply.content).width == width
+    assert [cloud.status("GET", f"{preview}?fileId={each}") for each in (folder, notes)] == [
+        404
+    ] * 2
+    with shared_site.new_client() as outsider, shared_site.client() as stranger:
+        assert (outsider.get(android).status_code, stranger.get(android).status_code) == (404, 401)
 
 
 def test_ids_outlive_changes_and_folder_etags_do_not(cloud):

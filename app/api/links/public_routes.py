@@ -10,6 +10,7 @@ from app.api.links.counting import CountedReply
 from app.api.links.schemas import Dropped, LinkInfo, Unlock, expiry_of
 from app.api.mounts import file_path, folder_path
 from app.api.preconditions import UNCONDITIONAL, refuse_tus_headers
+from app.api.rest import thumbnails
 from app.api.rest.archives import ZIP
 from app.api.rest.listings import AskedOrder, page_of
 from app.api.rest.schemas import Listing, PageSize
@@ -22,6 +23,7 @@ from app.http.archive import TOP_FOLDER_NAME, ZipReply
 from app.http.body import StreamedBody
 from app.http.download import FILE_RESPONSES, reply_for
 from app.runtime.errors import InvalidRequestError, NotFoundError
+from app.thumbnails import kinds
 
 _LINK = "/api/v1/links/{secret}"
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
@@ -30,6 +32,8 @@ _CONTENT: dict[int | str, dict[str, Any]] = {
     206: FILE_RESPONSES[206],
     304: {"description": "The file is unchanged."},
 }
+_LARGEST_UNPAID = 512
+"""A larger thumbnail would stand in for the picture, and so defeat a limit on downloads."""
 
 router = APIRouter(tags=["links"])
 
@@ -115,6 +119,29 @@ async def download_under_link(
         item = (file := await fs.open(target)).item
         reply = await reply_for(request, file, inline=inline)
     return CountedReply(visit, reply, _there_since(item))
+
+
+@router.get(_LINK + "/thumbnail", response_class=Response, responses=thumbnails.RESPONSES)
+async def get_link_thumbnail(
+    visit: Browsing, request: Request, size: thumbnails.Size = 256
+) -> Response:
+    """The thumbnail of the link's file. It costs no download."""
+    return await get_thumbnail_under_link(visit, request, "", size)
+
+
+@router.get(
+    _LINK + "/thumbnail/{path:text}", response_class=Response, responses=thumbnails.RESPONSES
+)
+async def get_thumbnail_under_link(
+    visit: Browsing, request: Request, path: str, size: thumbnails.Size = 256
+) -> Response:
+    """Under a limit on downloads, it has at most 512 pixels until the visit has spent one."""
+    fs, target = await open_link(request, visit), folder_path(request, path)
+    file = await fs.context.read(lambda tree: tree.file(target))
+    visit.require_shown(_there_since(file))
+    if visit.share.max_downloads is not None and not visit.has_paid_for(_there_since(file)):
+        size = min(size, _LARGEST_UNPAID)
+    return await thumbnails.reply_for(request, fs, file, kinds.size_within(size))
 
 
 def _there_since(item: Item) -> int:

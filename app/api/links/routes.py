@@ -29,7 +29,7 @@ async def create_share(fs: Files, form: NewShare, request: Request) -> ShareInfo
     if not path:
         refuse_empty_space(request)
     if form.password:
-        await fs.confirm(Right.WRITE)  # Hashing is costly, so the right is checked first.
+        await fs.confirm(Right.SHARE)  # Hashing is costly, so the right is checked first.
     terms = Terms(
         form.kind,
         form.password and await passwords.hash_new(form.password),

@@ -13,8 +13,10 @@ from app.api.webdav.live import Live, Resource
 from app.api.webdav.xml import DAV, NC, OC
 from app.content.checksums import Checksums
 from app.fs.item import Item
+from app.fs.numbers import number_of
 from app.fs.scanning import Detail
 from app.http.conditions import etag
+from app.thumbnails.service import has_thumbnail
 
 UNLIMITED = -3
 """What Nextcloud gives for a quota, or for the free room, where there is no limit."""
@@ -44,14 +46,9 @@ def _depth_of_top(names: Sequence[str], caller: Caller) -> int | None:
     return 4 if is_under(names, "files", caller) else None
 
 
-def _number(item: Item) -> int:
-    """The Android app needs an id that fits a signed 64-bit integer."""
-    return int.from_bytes(item.id[8:]) >> 1
-
-
 def _id(item: Item) -> str:
     """Clients take the digits in front for the number."""
-    return f"{_number(item):08d}sr{item.id[:9].hex()}"
+    return f"{number_of(item):08d}sr{item.id[:9].hex()}"
 
 
 def _permissions(resource: Resource) -> str:
@@ -77,6 +74,10 @@ def _available(resource: Resource) -> str | None:
     return str(UNLIMITED if free is None else free) if resource.item.is_folder else None
 
 
+def _mount_type(resource: Resource) -> str | None:
+    return "shared" if resource.mount.is_shared else "group" if resource.is_in_team else None
+
+
 def _headers(item: Item) -> dict[str, str]:
     return {"oc-fileid": _id(item), "oc-etag": etag(item)}
 
@@ -85,13 +86,13 @@ def _headers(item: Item) -> dict[str, str]:
 _PROPERTIES = live.PROPERTIES | {
     f"{DAV}quota-available-bytes": Live(_available),
     f"{OC}id": Live(lambda resource: _id(resource.item)),
-    f"{OC}fileid": Live(lambda resource: str(_number(resource.item))),
+    f"{OC}fileid": Live(lambda resource: str(number_of(resource.item))),
     f"{OC}permissions": Live(_permissions),
     f"{OC}size": Live(lambda resource: str(resource.item.size)),
     f"{OC}checksums": Live(_checksums, Detail.CHECKSUMS),
     f"{OC}data-fingerprint": Live(_fingerprint),
-    f"{NC}has-preview": Live(lambda _: "false"),
-    f"{NC}mount-type": Live(lambda resource: "group" if resource.is_in_team else None),
+    f"{NC}has-preview": Live(lambda resource: str(has_thumbnail(resource.item)).lower()),
+    f"{NC}mount-type": Live(_mount_type),
 }
 
 NEXTCLOUD = Dialect(_depth_of_top, _PROPERTIES, _headers)

@@ -159,7 +159,7 @@ async def _account(request: Request, caller: Authenticated, space: SpaceName = N
     fs = await mounts.of_upload(caller.actor, upload_id)
     if space:
         named = await mounts.open(caller.actor, space)
-        if named.context.space_id != fs.context.space_id:
+        if named.context.mount_id != fs.context.mount_id:
             raise NotFoundError("There is no such upload in that space.")
     return watched(request, fs)
 
