@@ -12,7 +12,7 @@ from app.api import auth
 from app.content import ciphers
 from app.http.context import OpenStore
 from app.runtime.errors import SetupLinkError
-from app.web import public_routes
+from app.web import public_routes, sign_in_routes
 from app.web.pages import page
 
 
@@ -47,7 +47,7 @@ async def home(request: Request, store: OpenStore) -> HTMLResponse:
         reply.headers.update({"x-csrf-token": csrf_token, "x-account-id": caller.account.id.hex()})
         return reply
     if await setup.is_done(store):
-        return page(request, "sign_in.html")
+        return await sign_in_routes.front_page(request)
     message = "There is no account yet. Open the set-up link that the server printed at its start."
     return page(request, "notice.html", message=message)
 
@@ -62,3 +62,4 @@ async def set_up(request: Request, store: OpenStore, token: str = "") -> HTMLRes
 
 
 router.include_router(public_routes.router)
+router.include_router(sign_in_routes.router)

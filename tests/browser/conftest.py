@@ -9,12 +9,14 @@ from tests.support import program
 
 expect.set_options(timeout=30_000)
 
+HOSTS = ("127.0.0.1", "nas.lan", "localhost")  # A passkey can't be for an IP address.
 FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--no-proxy-server",
     # A name on the LAN, which the browser doesn't trust as it does localhost. No other resolves.
-    "--host-resolver-rules=MAP nas.lan 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--host-resolver-rules=MAP nas.lan 127.0.0.1, MAP localhost 127.0.0.1, "
+    "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 # Each new window would load its address bar's pop-ups, which costs a second of CPU time.
 UNWANTED_FEATURES = ["WebUIOmniboxPopup", "WebUIOmniboxAimPopup"]
@@ -54,7 +56,7 @@ def new_page(chromium):
 
     def on_request(request):
         url = urlsplit(request.url)
-        if url.scheme in ("http", "https") and url.hostname not in ("127.0.0.1", "nas.lan"):
+        if url.scheme in ("http", "https") and url.hostname not in HOSTS:
             faults.append(request.url)
 
     def on_response(reply):

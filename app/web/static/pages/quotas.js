@@ -4,7 +4,7 @@ import { apiUrl, call, get } from "../api.js";
 import { ask } from "../dialogs.js";
 import { element } from "../dom.js";
 import { formatSize, parseSize } from "../sizes.js";
-import { field, sizeField } from "../widgets.js";
+import { button, field, sizeField } from "../widgets.js";
 
 export const quotaField = (quota) => sizeField("Quota", quota, { name: "quota", placeholder: "None" });
 export const quotaIn = ({ quota }) => (quota.trim() ? parseSize(quota) : null);
@@ -27,7 +27,8 @@ export function quotaBar({ used, quota }) {
 }
 
 // Deletes an account or a team with its files, once its name is typed. Gives what to tell the user.
-export async function confirmDeletion(target, kind, url, more = "") {
+// `rescue`, as {label, run}, offers a way to save the files first.
+export async function confirmDeletion(target, kind, url, more = "", rescue = null) {
   const { name } = target;
   const warning = element("p");
   let shown;
@@ -36,11 +37,19 @@ export async function confirmDeletion(target, kind, url, more = "") {
     warning.textContent = `The ${kind} and all its files (${formatSize(used)}) are deleted for good. This can't be undone. ${more}`;
   };
   warn(target);
+  const saveFirst = async () => {
+    const outcome = await rescue.run();
+    if (outcome) offer.replaceWith(element("p", { role: "status" }, outcome));
+    warn(await fetchCurrent(kind, target));
+    if (outcome) typing.querySelector("input").focus();
+  };
+  const offer = rescue && element("div", { className: "row" }, button(rescue.label, saveFirst, { icon: "move" }));
+  const typing = field(`Type the ${kind}'s name`, { name: "typed", required: true, autofocus: true, autocomplete: "off", autocapitalize: "none" });
   const done = await ask({
     title: `Delete ${name}?`,
     action: `Delete ${kind}`,
     danger: true,
-    body: [warning, field(`Type the ${kind}'s name`, { name: "typed", required: true, autocomplete: "off", autocapitalize: "none" })],
+    body: [warning, offer, typing],
     async submit({ typed }) {
       if (typed.trim().normalize() !== name.trim()) throw new Error(`That is not the ${kind}'s name.`);
       const now = await fetchCurrent(kind, target);
