@@ -16,8 +16,13 @@ from tests.fs.support import at, move, names, put, put_many, read, used
 ORDERS = [
     Order(*terms) for terms in itertools.product(("name", "size", "modified"), *[(False, True)] * 2)
 ]
-FILES = ["a", "A", "a b", "a.txt", "ab", "B", "ß", "ss", "SS", "é", "я", "ｚ", "😀", "x" * 255]
+NAMES = [
+    *["A", "a", "a b", "a!", "a.txt", "a9", "a10", "Ab", "ab", "B", "é", "late", "SS", "ss", "ß"],
+    *["x" * 255, "ｚ", "zz", "Я", "я", "😀"],
+]
+"""In their order."""
 FOLDERS = ["a!", "Ab", "Я", "zz"]
+FILES = sorted(set(NAMES) - {*FOLDERS, "late"})
 
 
 async def pages(fs, folder, order=BY_NAME, limit=1000):
@@ -36,7 +41,7 @@ async def listed(fs, folder, order=BY_NAME, limit=1000):
 def in_order(items, order):
     def key(item):
         value = {"name": 0, "size": item.size, "modified": item.modified_at}[order.sort]
-        return value, item.name.casefold(), item.name
+        return value, NAMES.index(item.name) if item.name in NAMES else item.name
 
     items = sorted(items, key=key, reverse=order.descending)
     items.sort(key=lambda item: order.folders_first and not item.is_folder)
@@ -54,8 +59,8 @@ async def test_every_order_holds_across_pages(fs):
         assert await listed(fs, "d", order, 3) == in_order(everything, order), order
         assert (await listed(fs, "d/zz", order), await listed(fs, "", order)) == ([], ["d"])
     assert (await listed(fs, "d", Order("size")))[-2:] == ["Ab", "late"]
-    rest = await fs.list(at("d"), after=Position("é"))
-    assert [item.name for item in rest.items] == ["Я", "я", "ｚ", "😀"]
+    rest = await fs.list(at("d"), after=Position("x" * 255))
+    assert [item.name for item in rest.items] == ["ｚ", "zz", "Я", "я", "😀"]
 
 
 @pytest.mark.parametrize("order", [BY_NAME, ORDERS[3], ORDERS[4], ORDERS[10]], ids=str)
@@ -97,7 +102,8 @@ async def test_damaged_names_do_not_hide_their_neighbours(installation, fs):
     files = [await put(fs, f"d/n{number}") for number in range(2 * len(changes))][::2]
     for file, change in zip(files, changes, strict=True):
         installation.change_sealed_name(file, change)
-    expected = [*sorted(f"damaged-name-{file.id.hex()}" for file in files), "n1", "n3", "n5", "n7"]
+    damaged = sorted((f"damaged-name-{file.id.hex()}" for file in files), key=name_index.name_key)
+    expected = [*damaged, "n1", "n3", "n5", "n7"]
     assert await listed(fs, "d", limit=3) == expected
     await put(fs, "d/z")
     assert await names(fs, "d") == [*expected, "z"]

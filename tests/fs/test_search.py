@@ -5,7 +5,7 @@ import unicodedata
 import pytest
 
 from app.fs.paths import as_text
-from app.runtime.errors import NotFoundError
+from app.runtime.errors import InvalidRequestError, NotFoundError
 from tests.fs.support import at, delete, move, put, put_many
 
 ODD = "9%h_a+b &#.*"
@@ -37,21 +37,31 @@ async def test_files_and_folders_are_found_at_any_depth_under_the_path(installat
             await found(fs, "a", folder)
 
 
-async def test_a_match_ignores_case_and_normal_form_and_lies_within_one_name(fs):
-    await put_many(fs, "odd", dict.fromkeys(["Straße", "Café", "cafe", "ΟΔΟΣ", "ǰ", ODD], b""))
+async def test_a_match_ignores_case_and_accents_and_lies_within_one_name(fs):
+    await put_many(fs, "odd", dict.fromkeys(["Straße", "Café", "ΟΔΟΣ", "ǰ", ODD], b""))
     for text, name in [
         ("STRASSE", "Straße"),
         ("ß", "Straße"),
         ("FÉ", "Café"),
         (unicodedata.normalize("NFD", "fé"), "Café"),
-        ("fe", "cafe"),
+        ("fe", "Café"),
+        ("δός", "ΟΔΟΣ"),
         ("δος", "ΟΔΟΣ"),
         ("J\N{COMBINING CARON}", "ǰ"),
         *[(text, ODD) for text in ("%", "_", "+b &#", ".*")],
     ]:
         assert await found(fs, text) == [f"odd/{name}"], text
-    for text in ("nothing", "odd/cafe", "\0", "cafe\0caf", "j", "x" * 5000):
+    for text in ("nothing", "odd/cafe", "\0", "cafe\0j", "\N{COMBINING CARON}", "x" * 5000):
         assert await found(fs, text) == [], text
+
+
+async def test_a_name_must_hold_every_word_in_any_order(fs):
+    await put_many(fs, "", dict.fromkeys(["report.bin", "report.txt", "bin", "My Résumé"], b""))
+    for text in ("report bin", " bin\t REPORT "):
+        assert await found(fs, text) == ["report.bin"]
+    assert await found(fs, "resume") == await found(fs, " ") == ["My Résumé"]
+    with pytest.raises(InvalidRequestError, match="at most 32 words"):
+        await found(fs, " ".join(map(str, range(33))))
 
 
 async def test_a_search_follows_moves_and_leaves_out_the_trash(fs):

@@ -61,7 +61,7 @@ def peak_memory(site):
 @pytest.fixture(scope="module")
 def sample(shared_site):
     files = {f"sizes/{size}": noise(size) for size in (0, 1, F - 1, F, F + 1, 3 * F, EPOCH + 1)}
-    names = ("a#b", "a&b", "a+b", "a b", "9%h", "a,b.txt", 'a"b.txt', "ä.txt", "я.txt", "n" * 255)
+    names = ("a#b", "a&b", "a+b", "a b", "9%h", "a,b.txt", "a'b.txt", "ä.txt", "я.txt", "n" * 255)
     files |= {f"odd/deeper/{name}": name.encode() for name in names}
     files["marks"] = b"/nend/ab" + bytes(F) + b"PK\7\x08PK\3\4PK\5\6"
     with shared_site.new_client() as api:
@@ -143,6 +143,7 @@ def test_names_are_harmless_on_windows_and_stay_apart(api):
     plain = {"..\\x": "..%5Cx", "C:": "C%3A", "a.txt:s": "a.txt%3As", ".. ": "..%20", "a.": "a%2E"}
     plain |= {"nul": "%6Eul", "COM1.txt": "%43OM1.txt", "console": "console", "a%5Cb": "a%5Cb"}
     plain |= {"\\%5C": "%5C%255C", "%5C\\": "%255C%5C", "..\\../x": "..%5C.%2E/x"}
+    plain |= {"why?.txt": "why%3F.txt", '<"*|">': "%3C%22%2A%7C%22%3E"}
     awkward = ["a\\b", "\\" * 250 + "a.txt", "\\" * 250 + "b.txt"]
     for name in [*plain, *awkward]:
         api.store(name, name.encode())
@@ -151,6 +152,31 @@ def test_names_are_harmless_on_windows_and_stay_apart(api):
     assert re.fullmatch(r"a%5Cb~[0-9a-f]{32}", found["a\\b"])
     for name in awkward[1:]:
         assert re.fullmatch(r"[%5C]{218}~[0-9a-f]{32}\.txt", found[name])
+
+
+@pytest.mark.once
+def test_names_that_differ_only_in_case_stay_apart(api):
+    paths = ["a.txt", "A.txt", "Dir/x", "Dir/X", "dir/x", "other/a.txt"]
+    for path in paths:
+        api.store(path, path.encode())
+    found = {content.decode(): name for name, content in contents(archive(api)).items() if content}
+    tagged = ["a~.txt", "A.txt", "Dir/x~", "Dir/X", "dir~/x", "other/a.txt"]
+    assert [re.sub("[0-9a-f]{32}", "", found[path]) for path in paths] == tagged
+
+
+def test_items_of_several_folders_are_gathered_at_the_top(api):
+    for path in ("top/a/f", "top/a/unwanted", "top/b/f", "top/b/sub/g", "top/h"):
+        api.store(path, path.encode())
+    found = contents(archive(api, "top", item=["a/f", "b/f", "b/sub"], name="h"))
+    assert {re.sub("[0-9a-f]{32}", "", name): content for name, content in found.items()} == {
+        "h": b"top/h",
+        "f": b"top/a/f",
+        "f~": b"top/b/f",
+        "sub/": b"",
+        "sub/g": b"top/b/sub/g",
+    }
+    assert problem(api.get("archives/top?item=a/f&item=b/absent")) == (404, "not_found")
+    assert problem(api.get("archives/top?item=../top/h")) == (400, "invalid_name")
 
 
 def test_a_selection_holds_only_what_was_chosen(api):

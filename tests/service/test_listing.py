@@ -5,6 +5,7 @@ from datetime import datetime
 
 import pytest
 
+from tests.fs.test_listing import FILES, FOLDERS, NAMES
 from tests.service.listings import pages
 from tests.site import problem
 
@@ -14,8 +15,6 @@ ORDERS = [
     for order in ("asc", "desc")
     for first in (False, True)
 ]
-FILES = ["a", "A", "a b", "a.txt", "ab", "B", "ß", "ss", "SS", "é", "я", "ｚ", "😀", "x" * 255]
-FOLDERS = ["a!", "Ab", "Я", "zz"]
 
 
 def listed(api, folder, **params):
@@ -26,7 +25,7 @@ def in_order(items, sort, order, folders_first):
     def key(item):
         modified = datetime.fromisoformat(item["modified_at"])
         value = {"name": 0, "size": item["size"], "modified": modified}[sort]
-        return value, item["name"].casefold(), item["name"]
+        return value, NAMES.index(item["name"])
 
     items = sorted(items, key=key, reverse=order == "desc")
     return sorted(items, key=lambda item: folders_first and item["type"] == "file")
@@ -52,9 +51,9 @@ def test_a_cursor_carries_every_order_across_pages(mixed, order):
 def test_the_default_is_by_name_and_a_name_is_its_cursor(mixed):
     everything = listed(mixed, "d")
     assert everything == in_order(everything, "name", "asc", False)
-    cursor = base64.urlsafe_b64encode("é".encode()).decode().rstrip("=")
+    cursor = base64.urlsafe_b64encode("ｚ".encode()).decode().rstrip("=")
     rest = mixed.get("folders/d", params={"cursor": cursor}).json()["items"]
-    assert [item["name"] for item in rest] == ["Я", "я", "ｚ", "😀"]
+    assert [item["name"] for item in rest] == ["zz", "Я", "я", "😀"]
 
 
 def test_a_cursor_belongs_to_its_order(mixed):

@@ -1,0 +1,65 @@
+"""The main journeys, in Firefox."""
+
+from tests import pictures
+from tests.browser import firefox
+from tests.browser.firefox import CONTROL, ENTER, ESCAPE, F2, RIGHT
+from tests.site import PASSWORD
+from tests.support import EPOCH, eventually, noise
+
+NAME, MENU_ITEM = ".lines .name a", "[role=menuitem]"
+
+
+def test_from_signing_in_to_a_clients_download(shared_site, api, tmp_path):
+    files = {
+        "a.jpg": pictures.photo(),
+        "b.pdf": pictures.pdf(),
+        "c.txt": "这是一个用于测试的中文文本文件。".encode("gbk"),
+        "large я.bin": noise(EPOCH + 1),
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+
+    def expect_saved(name, content):
+        path = browser.downloads / name
+        eventually(lambda: path.exists() and path.read_bytes() == content)
+
+    with firefox.launch(tmp_path) as browser:
+        browser.send("Navigate", url=shared_site.url)
+        browser.click("input[name=name]")
+        browser.type(api.name)
+        browser.click("input[name=password]")
+        browser.type(PASSWORD + ENTER)
+        browser.click(".tools button", "Upload")
+        browser.click(MENU_ITEM, "Upload files")
+        browser.choose_files(*(tmp_path / name for name in files))
+        browser.find(".queue h2", "4 files uploaded")
+        browser.click(".queue button", "Close")
+        assert {name: api.fetch(name) for name in api.names()} == files
+
+        browser.click(NAME, "large", button=2)
+        browser.click(MENU_ITEM, "Download")
+        expect_saved("large я.bin", files["large я.bin"])
+        browser.type(F2)
+        browser.find("dialog input")
+        browser.type("renamed" + ENTER)
+        browser.find("[aria-selected=true]", "renamed.bin")
+        browser.type("z", holding=CONTROL)
+        browser.find(NAME, "large")
+        api.store("from a colleague")
+        browser.find(NAME, "from a colleague")
+
+        browser.click("button", "Show as a grid")
+        browser.find(".thumbnail img")
+        browser.click(NAME, "a.jpg")
+        browser.find(".viewer img")
+        browser.type(RIGHT)
+        browser.find(".viewer iframe")
+        browser.click(".viewer button", "Next")
+        browser.find(".viewer pre", "中文文本")
+        browser.type(ESCAPE)
+        browser.find("[aria-selected=true]", "c.txt")
+
+        link = api.post("shares", json={"path": "a.jpg"}).json()["url"]
+        browser.send("Navigate", url=link)
+        browser.click(".primary", "Download")
+        expect_saved("a.jpg", files["a.jpg"])
