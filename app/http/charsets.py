@@ -25,6 +25,8 @@ _LABELS = {
     "koi8_r": "koi8-r",
 }
 """Python's names and the browsers'. Of encodings that fit equally well, the first is taken."""
+_SAME_CHAOS, _SAME_COHERENCE = 0.005, 0.02
+"""Within these the library itself calls it a draw."""
 _WHOLE_CHARACTERS = re.compile(rb".*[\x00-\x2f]", re.DOTALL)
 """In none of these encodings is such a byte a part of a longer character."""
 
@@ -50,7 +52,8 @@ def _guess(sample: bytes) -> str | None:
     equals = {
         name
         for each in matches
-        if (each.chaos, each.coherence) == (best.chaos, best.coherence)
+        if each.chaos - best.chaos < _SAME_CHAOS
+        and best.coherence - each.coherence <= _SAME_COHERENCE
         for name in each.could_be_from_charset
     }
     return next((label for name, label in _LABELS.items() if name in equals), None)

@@ -3,6 +3,7 @@
 import { formatShare, formatSize } from "./sizes.js";
 
 const TIME = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "short" });
+const SECONDS = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "medium" });
 const DATE = new Intl.DateTimeFormat([], { dateStyle: "medium" });
 
 export const formatSpeed = (bytesPerSecond) => `${formatSize(bytesPerSecond)}/s`;
@@ -11,11 +12,14 @@ export const formatDate = (iso) => DATE.format(new Date(iso));
 
 // The times to the minute, or as much finer as it takes to tell them apart.
 export function formatTimesApart(isos) {
-  const precisions = [{}, { second: "2-digit" }, { second: "2-digit", fractionalSecondDigits: 3 }];
-  const toMinute = { year: "numeric", month: "short", day: "numeric", hour: "numeric", minute: "2-digit" };
-  const choices = precisions.map((finer) => {
-    const format = new Intl.DateTimeFormat([], { ...toMinute, ...finer });
-    const texts = isos.map((iso) => format.format(new Date(iso)));
+  const toSecond = (iso) => SECONDS.format(new Date(iso));
+  const toMillisecond = (iso) => {
+    const time = new Date(iso);
+    const fraction = `.${String(time.getMilliseconds()).padStart(3, "0")}`;
+    return SECONDS.formatToParts(time).map(({ type, value }) => (type === "second" ? value + fraction : value)).join("");
+  };
+  const choices = [formatTime, toSecond, toMillisecond].map((format) => {
+    const texts = isos.map(format);
     return { texts, alike: Map.groupBy(texts, (text) => text) };
   });
   return isos.map((_, i) => (choices.find(({ texts, alike }) => alike.get(texts[i]).length === 1) ?? choices.at(-1)).texts[i]);

@@ -42,7 +42,7 @@ class FilesPage {
   #notice = element("div", { className: "notice" });
   #status = element("p", { className: "status quiet small", role: "status" });
   #toggle = iconButton("info", "Details", () => this.showDetails(this.details.element.hidden));
-  #viewSwitch = element("span", { className: "row" });
+  #viewSwitch = element("span", { className: "row view-switch" });
   #search = element("input", { type: "search", "aria-label": "Search", autocomplete: "off", spellcheck: false });
   #sorting = recall("sorting", { sort: "name", order: "asc" });
   #toolbarFor = null;
