@@ -19,7 +19,7 @@ from app.api.links import public_routes
 from app.api.links import routes as shares
 from app.api.monitoring import routes as monitoring
 from app.api.nextcloud import files as nextcloud_files
-from app.api.nextcloud import login_routes
+from app.api.nextcloud import login_routes, previews
 from app.api.nextcloud import routes as nextcloud
 from app.api.preconditions import UNCONDITIONAL
 from app.api.rest import (
@@ -31,7 +31,10 @@ from app.api.rest import (
     items,
     listings,
     locks,
+    rewind,
     spaces,
+    storage,
+    thumbnails,
     trash,
     versions,
 )
@@ -45,6 +48,7 @@ from app.fs.mounting import FileSystems
 from app.http import problems, strictness
 from app.http.middleware import RequestMiddleware
 from app.http.server.protocol import ON_SHUTDOWN
+from app.links import drop_mail
 from app.maintenance import cleanup, schedule
 from app.maintenance.startup import open_store
 from app.monitoring.collector import MetricsCollector
@@ -52,11 +56,13 @@ from app.monitoring.service import MonitoringService
 from app.monitoring.shared_metrics import MetricsMemory
 from app.runtime import cores, logs, process
 from app.runtime.settings import Settings
+from app.thumbnails.service import Thumbnails
 from app.vault.keyring import KeyRing
 from app.web import routes as web
 
 # Routes are tried in this order, so the busiest come first.
 _FEATURES = (
+    thumbnails,
     files,
     listings,
     folders,
@@ -67,8 +73,10 @@ _FEATURES = (
     locks,
     versions,
     trash,
+    rewind,
     archives,
     spaces,
+    storage,
     grants,
     shares,
     public_routes,
@@ -80,6 +88,7 @@ _FEATURES = (
     audit_routes,
     monitoring,
     nextcloud,
+    previews,
     login_routes,
     webdav,
     web,
@@ -119,11 +128,13 @@ def create_app(settings: Settings, memory: MetricsMemory, ring: KeyRing | None =
             mounts = app.state.file_systems = FileSystems(
                 store, partial(audit_trail.report, recorder)
             )
+            app.state.thumbnails = Thumbnails(store)
             app.state.recorder = recorder
             app.state.audit_searches = OpenSearches()
             app.state.monitoring = MonitoringService(store, collector)
             chores = [
                 cleanup.run_forever(store),
+                drop_mail.run_forever(store),
                 recorder.keep_writing(store),
                 collector.keep_publishing(store),
                 *schedule.tasks(store),
@@ -138,6 +149,7 @@ def create_app(settings: Settings, memory: MetricsMemory, ring: KeyRing | None =
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
+            await store.on_thread(app.state.thumbnails.close)
             await mounts.late_digests.close()
             await recorder.close(store)
             collector.publish(store)

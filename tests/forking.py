@@ -82,7 +82,7 @@ def _import_everything():
     import app
 
     for module in pkgutil.walk_packages(app.__path__, "app."):
-        if module.name != "app.__main__":
+        if not module.name.startswith(("app.__main__", "app.thumbnails.decoder.")):
             importlib.import_module(module.name)
     for name in _IMPORTED_LATE:
         importlib.import_module(name)

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import ColumnElement, Connection, delete, insert, select
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
 from app.access.rights import Role, may_write
-from app.db import schema, upload_rows
-from app.db.access_rows import ACCOUNTS, GRANTS, IDENTITIES, MEMBERS, PASSKEYS, SHARES
+from app.db import schema, spaces, upload_rows
+from app.db.access_rows import ACCOUNTS, GRANTS, IDENTITIES, MEMBERS, PASSKEYS, SHARES, UPLOADS
 from app.db.schema import (
     accounts,
     credentials,
@@ -273,11 +273,10 @@ class _FileChange(_Change):
         pass
 
 
-class RestoreVersion(_FileChange):
-    change: Literal["restore version"] = "restore version"
-    file_id: bytes
-    version_id: bytes
-    """The id that users see, which outlives re-encryption."""
+class RestoreVersions(_FileChange):
+    change: Literal["restore versions"] = "restore versions"
+    files: tuple[tuple[bytes, bytes], ...]
+    """Each file's id, and its version's as users see it, which outlives re-encryption."""
 
 
 class MovedItem(NamedTuple):
@@ -307,6 +306,52 @@ class MoveToSpace(_FileChange):
             if not item.version_ids:
                 folders[index] = path
             yield item, path
+
+
+class TrashedItem(NamedTuple):
+    move: MoveToSpace
+    """Where it goes if a catalogue doesn't have it in the trash."""
+    folder_id: bytes | None
+    path: tuple[str, ...]
+
+
+class HandOver(_FileChange):
+    """One step of giving what is in a leaver's home to an heir, with the links and grants to it."""
+
+    change: Literal["hand over"] = "hand over"
+    home_id: bytes
+    heir_id: bytes
+    heir_home_id: bytes
+    top_id: bytes | None
+    """The heir's folder that takes the place of the home's top."""
+    folders: tuple[tuple[bytes, tuple[str, ...]], ...] = Field(repr=False)
+    """The ids and paths of the folders that were made for the heir."""
+    moves: tuple[MoveToSpace, ...] = Field(repr=False)
+    trashed: tuple[TrashedItem, ...] = Field(repr=False)
+    link_ids: tuple[bytes, ...]
+    grant_ids: tuple[bytes, ...]
+
+    def apply(self, db: Connection, ring: KeyRing) -> None:
+        """Pass the links and grants on, with their uploads. Their items must have moved."""
+        for sealed, ids, through, end in (
+            (SHARES, self.link_ids, uploads.c.sender_id, _end_links),
+            (GRANTS, self.grant_ids, uploads.c.grant_id, _end_grants),
+        ):
+            for row in (
+                each for one in ids for each in sealed.rows(db, ring, sealed.table.c.id == one)
+            ):
+                node_id = self.top_id if row.node_id == self.home_id else row.node_id
+                place = select(schema.nodes.c.space_id).where(schema.nodes.c.id == node_id)
+                if (space_id := db.scalar(place.where(_exists(self.heir_id)))) is None:
+                    end(db, sealed.table.c.id == row.id)
+                    continue
+                sealed.reseal(
+                    db, ring, row, owner_id=self.heir_id, node_id=node_id, space_id=space_id
+                )
+                for upload in UPLOADS.rows(db, ring, through == row.id):
+                    spaces.refund(db, upload.space_id, upload.reserved)
+                    spaces.add(db, space_id, upload.reserved, 0)
+                    UPLOADS.reseal(db, ring, upload, space_id=space_id)
 
 
 class SetRole(_Change):
@@ -340,6 +385,20 @@ class SetRole(_Change):
         if self.role is None:
             of_team = uploads.c.grant_id.in_(select(grants.c.id).filter_by(grantee_id=team_id))
             upload_rows.drop(db, uploads.c.sender_id == account_id, of_team)
+
+
+class SetRetention(_Change):
+    """Under an older catalogue's rule, the clean-up might delete what is now to be kept."""
+
+    change: Literal["set retention"] = "set retention"
+    space_id: bytes
+    own: dict[str, int | float | None]
+
+    def apply(self, db: Connection, ring: KeyRing) -> None:
+        rows = schema.spaces
+        db.execute(
+            update(rows).where(rows.c.id == self.space_id).values(retention=self.own or None)
+        )
 
 
 class CloseAccount(_Change):
@@ -388,9 +447,11 @@ AccessChange = Annotated[
     | SetGrant
     | TrashLinkedItem
     | OutdateFolders
-    | RestoreVersion
+    | RestoreVersions
     | MoveToSpace
+    | HandOver
     | SetRole
+    | SetRetention
     | CloseAccount
     | CloseTeam,
     Field(discriminator="change"),

@@ -25,7 +25,8 @@ def choose(settings: Settings, name: str | None) -> Suite:
         raise UnknownCipherError(str(error)) from None
     if suite.legacy and not settings.allow_legacy_ciphers:
         raise ForbiddenCipherError(
-            f"{suite.name} is a legacy cipher, and STRONGROOM_ALLOW_LEGACY_CIPHERS is off."
+            f"{suite.name} is a legacy cipher, which this server doesn't allow "
+            "(STRONGROOM_ALLOW_LEGACY_CIPHERS)."
         )
     return suite
 

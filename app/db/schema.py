@@ -63,7 +63,7 @@ spaces = Table(
     _count("log_start"),  # The change log has every change that came after this time.
     Column("is_removed", Boolean),  # Its account or team was deleted, and the clean-up purges it.
     _count("locked_until"),  # No lock in it outlasts this, so most changes needn't look for one.
-    Column("retention", JSON),  # Where it departs from the settings. See `app.fs.retention`.
+    Column("retention", JSON(none_as_null=True)),  # See `app.fs.retention_policy`.
 )
 
 accounts = Table(

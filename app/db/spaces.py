@@ -91,13 +91,13 @@ def refund(db: Connection, space_id: bytes, size: int, items: int = 0) -> None:
     add(db, space_id, -size, -items)
 
 
-def subtrees(top_ids: Collection[bytes]) -> CTE:
+def subtrees(top_ids: Collection[bytes] | Select[bytes]) -> CTE:
     """The ids of these nodes, and of all that is under them."""
     tops = select(nodes.c.id).where(nodes.c.id.in_(top_ids)).cte(recursive=True, nesting=True)
     return tops.union_all(select(nodes.c.id).where(nodes.c.parent_id == tops.c.id))
 
 
-def held_by(db: Connection, top_ids: Collection[bytes]) -> tuple[int, int]:
+def held_by(db: Connection, top_ids: Collection[bytes] | Select[bytes]) -> tuple[int, int]:
     """The bytes and the items that these nodes count for, with all their contents and versions."""
     below = subtrees(top_ids)
     query = select(func.sum(versions.c.size), func.count()).outerjoin_from(

@@ -25,7 +25,10 @@ log = logging.getLogger(__name__)
 
 Kind = Literal["created", "modified", "moved", "deleted"]
 
+AnyRow = Row[*tuple[Any, ...]]
+
 _PADDED_TO = 64
+_ROWS = 100
 _ADD = Statement(insert(changes))
 _as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -43,12 +46,13 @@ class Change(NamedTuple):
     made_at: int
 
 
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
     """Stored as an array, so a new field goes last and has a default."""
 
     kind: Kind
     place: int
     source: int | None
+    """Where a moved item was, or a created one that came out of a merged or a deleted folder."""
     etag: str | None
     size: int
     modified_at: int
@@ -58,18 +62,37 @@ class _Entry(NamedTuple):
     """Where an item went or came from, if it was moved between spaces."""
 
 
+class Place(NamedTuple):
+    parent: int | None
+    id: str
+    name: str
+
+
+class Opened(NamedTuple):
+    places: list[Place]
+    entries: list[Entry]
+    author_id: bytes | None
+    is_rewind: bool
+    made_at: int
+
+
 class Entries:
     """The changes of one transaction, as it makes them."""
 
     def __init__(self) -> None:
         self.is_on = True
         """Off while a folder that nobody can see is being filled."""
-        self._entries: list[_Entry] = []
+        self.author_id: bytes | None = None
+        self.is_rewind = False
+        self._entries: list[Entry] = []
         self._places: list[tuple[int | None, str, str]] = []
         self._indexes: dict[Item, int] = {}
 
     def created(self, item: Item, other_space: bytes | None = None) -> None:
         self._add("created", item, None, None, other_space)
+
+    def came_out(self, item: Item, source: Item) -> None:
+        self._add("created", item, source, None, None)
 
     def modified(self, item: Item, before: Item) -> None:
         self._add("modified", item, None, (before.etag, before.modified_at), None)
@@ -82,7 +105,8 @@ class Entries:
 
     def write(self, db: Connection, ring: KeyRing, space_id: bytes, moment: int) -> None:
         if self._entries:
-            text = _as_json([self._places, self._entries]).encode()
+            author = self.author_id.hex() if self.author_id else None
+            text = _as_json([self._places, self._entries, author, self.is_rewind]).encode()
             padded = text + b" " * (-len(text) % _PADDED_TO)
             _ADD.run(
                 db,
@@ -101,7 +125,7 @@ class Entries:
         other_space: bytes | None,
     ) -> None:
         if self.is_on:
-            entry = _Entry(
+            entry = Entry(
                 kind,
                 self._index(item),
                 self._index(source) if source else None,
@@ -129,13 +153,17 @@ def record_id(space_id: bytes, moment: int) -> bytes:
     return space_id + moment.to_bytes(8)
 
 
-def in_row(ring: KeyRing, row: Row[*tuple[Any, ...]], root: Item) -> Iterator[Change]:
+def in_row(ring: KeyRing, row: AnyRow, root: Item) -> Iterator[Change]:
+    return under(open_row(ring, row), root)
+
+
+def under(row: Opened, root: Item) -> Iterator[Change]:
     """The changes under that root. A move into or out of it is a creation or a deletion.
 
     It raises if the root may have come from another space in this row, since what happened to it
     there is in that space's log.
     """
-    places, entries = _open(ring, row)
+    places = row.places
     root_id = root.id.hex()
 
     def path_of(index: int | None) -> TreePath | None:
@@ -147,17 +175,17 @@ def in_row(ring: KeyRing, row: Row[*tuple[Any, ...]], root: Item) -> Iterator[Ch
             names.append(name)
         return None
 
-    for entry in (_Entry(*fields[: len(_Entry._fields)]) for fields in entries):
+    for entry in row.entries:
         kind, path, source = entry.kind, path_of(entry.place), path_of(entry.source)
         brings_a_folder = kind == "created" and entry.other_space and entry.etag is None
         if brings_a_folder and path is None and root.moved_at >= row.made_at:
             raise expired()
-        if kind == "moved" and source is None:
-            kind = "created"
+        if kind == "created" or (kind == "moved" and source is None):
+            kind, source = "created", None
         elif kind == "moved" and path is None:
             kind, path, source = "deleted", source, None
         if path is not None:
-            item_id = bytes.fromhex(places[entry.place][1])
+            item_id = bytes.fromhex(places[entry.place].id)
             state = entry.etag, entry.size, entry.modified_at
             yield Change(kind, path, source, item_id, *state, row.made_at)
 
@@ -171,34 +199,53 @@ def arrivals(tree: Tree, folder_id: bytes, after: int, most: int) -> list[bytes]
     if tree.db.execute(start).scalar_one() > after:
         return None
     found, wanted, left = [], folder_id.hex(), most
-    later = select(changes).where(changes.c.space_id == tree.space_id).order_by(changes.c.made_at)
-    while rows := tree.db.execute(later.where(changes.c.made_at > after).limit(100)).all():
-        for row in rows:
-            try:
-                places, entries = _open(tree.ring, row)
-            except CursorExpiredError:
-                return None
-            if (left := left - len(entries)) < 0:
-                return None
-            for kind, place, *_ in entries:
-                parent, node_id, _ = places[place]
-                if (
-                    kind in ("created", "moved")
-                    and parent is not None
-                    and places[parent][1] == wanted
-                ):
-                    found.append(bytes.fromhex(node_id))
-        after = rows[-1].made_at
+    for row in rows_after(tree, after):
+        try:
+            places, entries, *_ = open_row(tree.ring, row)
+        except CursorExpiredError:
+            return None
+        if (left := left - len(entries)) < 0:
+            return None
+        for kind, place, *_ in entries:
+            parent, node_id, _ = places[place]
+            if kind in ("created", "moved") and parent is not None and places[parent].id == wanted:
+                found.append(bytes.fromhex(node_id))
     return found
 
 
-def _open(ring: KeyRing, row: Row[*tuple[Any, ...]]) -> Any:
+def rows_after(tree: Tree, moment: int) -> Iterator[AnyRow]:
+    """The oldest first."""
+    ours = select(changes).where(changes.c.space_id == tree.space_id).order_by(changes.c.made_at)
+    while rows := tree.db.execute(ours.where(changes.c.made_at > moment).limit(_ROWS)).all():
+        yield from rows
+        moment = rows[-1].made_at
+
+
+def rows_between(tree: Tree, start: int, end: int) -> Iterator[AnyRow]:
+    """The latest first, less those at the two times themselves."""
+    ours = select(changes).where(changes.c.space_id == tree.space_id, changes.c.made_at > start)
+    query = ours.order_by(changes.c.made_at.desc()).limit(_ROWS)
+    while rows := tree.db.execute(query.where(changes.c.made_at < end)).all():
+        yield from rows
+        end = rows[-1].made_at
+
+
+def open_row(ring: KeyRing, row: AnyRow) -> Opened:
     try:
-        record = record_id(row.space_id, row.made_at)
-        return json.loads(ring.envelopes.open("change", record, row.sealed_changes))
+        text = ring.envelopes.open(
+            "change", record_id(row.space_id, row.made_at), row.sealed_changes
+        )
     except EnvelopeError:
         log.error("A row of the change log of space %s is damaged.", row.space_id.hex())
         raise expired() from None
+    places, entries, author, is_rewind = json.loads(text)
+    return Opened(
+        [Place._make(place) for place in places],
+        [Entry(*fields[: len(Entry._fields)]) for fields in entries],
+        bytes.fromhex(author) if author else None,
+        is_rewind,
+        row.made_at,
+    )
 
 
 def expired() -> CursorExpiredError:

@@ -79,6 +79,7 @@ class Context:
     def edit(self, db: Connection, need: Right) -> Edit:
         edit = self._open(Edit, db, need)
         edit.lock_holder = self.actor.id, self.lock_ids
+        edit.log.author_id = self.actor.id
         edit.is_s3 = self.actor.is_s3_key
         return edit
 

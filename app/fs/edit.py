@@ -16,7 +16,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from app.access import members, revocations
 from app.access.actors import Mount
-from app.access.changes import AccessChange, RestoreVersion
+from app.access.changes import AccessChange, OutdateFolders, RestoreVersions
 from app.db import names, placement, spaces, totals, versions
 from app.db.schema import nodes
 from app.db.schema import versions as version_rows
@@ -60,6 +60,8 @@ class Edit(Tree):
         self._new_folders: set[bytes] = set()
         self._new_nodes: list[dict[str, Any]] = []
         self._new_versions: list[dict[str, Any]] = []
+        self._restored: list[tuple[bytes, bytes]] = []
+        self._outdated: set[OutdateFolders] = set()
         self._switched: list[tuple[Version, Version, int]] = []
 
     @property
@@ -142,7 +144,7 @@ class Edit(Tree):
         self.write_rows()
         versions.CHANGE.run(self.db, version=version.id, **versions.CURRENT)
         _CHANGE.run(self.db, node=file.id, moved_at=self.clock)
-        self.revoke(RestoreVersion(at=self.clock, file_id=file.id, version_id=version.public_id))
+        self._restored.append((file.id, version.public_id))
         return self.reread(restored)
 
     def set_time(self, item: Item, moment: int) -> Item:
@@ -204,6 +206,10 @@ class Edit(Tree):
         return replace(item, name=name, parent=parent, moved_at=self.clock)
 
     def revoke(self, change: AccessChange) -> None:
+        if isinstance(change, OutdateFolders):  # Each costs a synced write, and once is enough.
+            if change in self._outdated:
+                return
+            self._outdated.add(change)
         revocations.apply_and_record(self.db, self.ring, change)
         self.has_revoked = True
 
@@ -239,6 +245,8 @@ class Edit(Tree):
 
     def finish(self) -> None:
         self._note_totals()
+        if self._restored:
+            self.revoke(RestoreVersions(at=self.clock, files=tuple(self._restored)))
         self.log.write(self.db, self.ring, self.space_id, self.clock)
         if self._size or self._items or self.clock != self.space.clock:
             times = {"clock": self.clock, "vacated_at": self.vacated_at}

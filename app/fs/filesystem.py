@@ -37,11 +37,13 @@ from app.fs.name_index import NameIndexCache
 from app.fs.paths import TreePath
 from app.fs.preconditions import NONE, Precondition, require_folder_of
 from app.fs.reading import OpenFile, OpenFolder
+from app.fs.rewind.service import Rewind
 from app.fs.scanning import Detail
 from app.fs.staging import Stored, Target, amend_manifest
 from app.fs.trash import Trash
 from app.fs.tree import Tree, require_file, require_folder
 from app.fs.uploads import Uploads
+from app.fs.usage import Largest
 from app.fs.versions import Versions
 from app.fs.writing import Content
 from app.runtime.clock import as_datetime
@@ -75,6 +77,10 @@ class FileSystem:
     @property
     def multipart(self) -> MultipartUploads:
         return MultipartUploads(self.context)
+
+    @property
+    def rewind(self) -> Rewind:
+        return Rewind(self.context)
 
     @property
     def locks(self) -> Locks:
@@ -312,6 +318,19 @@ class FileSystem:
 
     async def usage(self) -> usage.Breakdown:
         return await self.context.read_long(usage.breakdown, Right.READ_HISTORY)
+
+    async def largest(self, path: TreePath, limit: int) -> Largest:
+        with self.context.auditing("folder.list", path):
+            look = partial(usage.largest, path=path, limit=limit)
+            return await self.context.read_long(look, Right.READ_HISTORY)
+
+    async def clear_versions(
+        self, path: TreePath, until: int | None = None, item_id: bytes | None = None
+    ) -> None:
+        await usage.clear_versions(self.context, path, until, item_id)
+
+    async def clear_uploads(self) -> None:
+        await usage.clear_uploads(self.context)
 
     def _remove(self, edit: Edit, item: Item) -> None:
         trash_records.put(edit, item)

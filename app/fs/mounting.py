@@ -37,6 +37,8 @@ class SpaceInfo(NamedTuple):
     quota: int | None = None
     grant: grants.Grant | None = None
     """If it is a shared folder."""
+    team: str | None = None
+    """The team that it is shared with, if it is not shared with the account itself."""
 
 
 class FileSystems:
@@ -86,7 +88,8 @@ class FileSystems:
             space_id, root_id, rights, _ = mount = actor.mount(db, ring, mount_id)
             if mount_id != space_id and (grant := grants.held(db, ring, actor.id, mount_id)):
                 name = Tree(db, ring, mount).root.name if root_id == grant.node_id else None
-                return SpaceInfo(mount_id, name, False, grant.role, rights, grant=grant)
+                team = members.team_name(db, ring, grant.grantee_id)
+                return SpaceInfo(mount_id, name, False, grant.role, rights, grant=grant, team=team)
             name = members.team_name(db, ring, space_id) if root_id == space_id else None
             used, quota = spaces.usage(db, space_id) if mount.shows_quota else (None, None)
             role = members.role(db, ring, actor.id, space_id)

@@ -17,6 +17,7 @@ _LONGEST_ON_DISKS = 255
 _TRAPS_ON_WINDOWS = re.compile(
     r"""
     [\\:]       # A separator, a drive or an alternate stream.
+    | [<>"|?*]  # No name may hold these.
     | [. ]\Z    # Windows drops these, which makes ".." of ".. ".
     | \A(?=(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³])\ *(\.|\Z)).   # A device.
     """,

@@ -7,14 +7,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, func, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Row, Select, false, func, or_, select, update
 
 from app.access import grants
 from app.db import locks, upload_rows, versions
 from app.db.locks import InUseError
 from app.db.schema import changes, nodes, spaces, trash, uploads
 from app.db.schema import versions as version_rows
-from app.fs import change_log, purging, trash_records
+from app.fs import change_log, purging, retention_policy, trash_records
 from app.runtime.clock import SECOND, now
 from app.store.store import Store
 from app.vault.keyring import KeyRing
@@ -29,6 +29,7 @@ _OLD_VERSIONS = (
     .where(version_rows.c.replaced_at.is_not(None), nodes.c.version_id != version_rows.c.id)
 )
 
+Query = Select[*tuple[Any, ...]]
 Rows = Sequence[Row[*tuple[Any, ...]]]
 
 
@@ -76,32 +77,37 @@ class Retention:
         return bool(ids)
 
     async def _trash(self) -> bool:
-        settings, is_s3 = self._store.settings, trash.c.is_s3_undo.is_(True)
-        reasons = [is_s3 & (trash.c.deleted_at < _days_ago(settings.s3_undo_days))]
-        if settings.trash_days is not None:
-            reasons.append(~is_s3 & (trash.c.deleted_at < _days_ago(settings.trash_days)))
-        has_passed = trash.c.deleted_at < _days_ago(trash_records.TEMPORARY_DAYS)
-        is_old = (or_(*reasons) & (trash.c.state.is_(None) | trash_records.IS_IMPLIED)) | (
-            (trash.c.state == "temporary") & has_passed
-        )
-        rows = await self._find(select(trash.c.space_id, trash.c.node_id).where(is_old))
+        def mark(ids: list[bytes], db: Connection) -> list[bytes]:
+            return purging.mark(db, self._has_expired(db), trash.c.node_id.in_(ids))
+
+        listed = select(trash.c.space_id, trash.c.node_id)
+        rows = await self._search(lambda db: listed.where(self._has_expired(db)))
         for space_id, ids in _by_space(rows):
-            chosen = is_old & trash.c.node_id.in_(ids)
-            marked = await self._store.catalogue.write(partial(_mark, chosen))
+            marked = await self._store.catalogue.write(partial(mark, ids))
             await purging.purge(self._store, space_id, marked, purging.Steps(self._store))
         return bool(rows)
 
-    async def _versions(self) -> bool:
-        settings = self._store.settings
-        has_limits = settings.version_days is not None or settings.max_old_versions is not None
-        rules = (self._past_undo, self._outlived) if has_limits else (self._past_undo,)
-        return any([await self._forget(rule) for rule in rules])
+    def _has_expired(self, db: Connection) -> ColumnElement[bool]:
+        settings, is_s3 = self._store.settings, trash.c.is_s3_undo.is_(True)
+        reasons = [is_s3 & (trash.c.deleted_at < _days_ago(settings.s3_undo_days))]
+        reasons += [
+            applies & ~is_s3 & (trash.c.deleted_at < _days_ago(policy.trash_days))
+            for policy, applies in retention_policy.in_force(db, settings, trash.c.space_id)
+            if policy.trash_days is not None
+        ]
+        has_passed = trash.c.deleted_at < _days_ago(trash_records.TEMPORARY_DAYS)
+        return (or_(*reasons) & (trash.c.state.is_(None) | trash_records.IS_IMPLIED)) | (
+            (trash.c.state == "temporary") & has_passed
+        )
 
-    async def _forget(self, rule: Callable[..., Select[*tuple[Any, ...]]]) -> bool:
-        rows = await self._find(rule())
+    async def _versions(self) -> bool:
+        return any([await self._forget(rule) for rule in (self._past_undo, self._outlived)])
+
+    async def _forget(self, rule: Callable[..., Query]) -> bool:
+        rows = await self._search(rule)
 
         def forget(db: Connection) -> None:
-            again = rule(version_rows.c.node_id.in_([row.node_id for row in rows]))
+            again = rule(db, version_rows.c.node_id.in_([row.node_id for row in rows]))
             sizes = defaultdict[bytes, dict[bytes, int]](dict)
             for row in db.execute(again.limit(_AT_ONCE)).all():
                 sizes[row.space_id][row.id] = row.size
@@ -123,29 +129,32 @@ class Retention:
             await self._store.catalogue.write(prune)
         return bool(rows)
 
-    def _past_undo(self, *within: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
+    def _past_undo(self, _: Connection, *within: ColumnElement[bool]) -> Query:
         due = version_rows.c.replaced_at < _days_ago(self._store.settings.s3_undo_days)
         return _OLD_VERSIONS.where(version_rows.c.is_s3_undo.is_(True), due, *within)
 
-    def _outlived(self, *within: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
+    def _outlived(self, db: Connection, *within: ColumnElement[bool]) -> Query:
         """What S3 replaced doesn't count, or a key could push a version out by overwriting."""
-        settings, replaced_at = self._store.settings, version_rows.c.replaced_at
         age = func.row_number().over(
             partition_by=version_rows.c.node_id,
-            order_by=[replaced_at.desc(), version_rows.c.created_at.desc()],
+            order_by=[version_rows.c.replaced_at.desc(), version_rows.c.created_at.desc()],
         )
         counted = _OLD_VERSIONS.where(version_rows.c.is_s3_undo.is_not(True), *within)
         old = counted.add_columns(age.label("age")).subquery()
         reasons = []
-        if settings.version_days is not None:
-            reasons.append(old.c.replaced_at < _days_ago(settings.version_days))
-        if settings.max_old_versions is not None:
-            reasons.append(old.c.age > settings.max_old_versions)
-        return select(old).where(or_(*reasons))
+        for policy, applies in retention_policy.in_force(db, self._store.settings, old.c.space_id):
+            if policy.version_days is not None:
+                reasons.append(applies & (old.c.replaced_at < _days_ago(policy.version_days)))
+            if policy.max_old_versions is not None:
+                reasons.append(applies & (old.c.age > policy.max_old_versions))
+        return select(old).where(or_(*reasons)) if reasons else _OLD_VERSIONS.where(false())
 
-    async def _find(self, query: Select[*tuple[Any, ...]]) -> Rows:
+    async def _find(self, query: Query) -> Rows:
+        return await self._search(lambda _: query)
+
+    async def _search(self, rule: Callable[[Connection], Query]) -> Rows:
         def look(db: Connection) -> Rows:
-            return db.execute(query.limit(_AT_ONCE)).all()
+            return db.execute(rule(db).limit(_AT_ONCE)).all()
 
         return await self._store.on_thread(self._store.catalogue.read_now, look)
 
@@ -167,10 +176,6 @@ def _by_space(rows: Rows) -> list[tuple[bytes, list[bytes]]]:
     for space_id, node_id in rows:
         found[space_id].append(node_id)
     return list(found.items())
-
-
-def _mark(which: ColumnElement[bool], db: Connection) -> list[bytes]:
-    return purging.mark(db, which)
 
 
 def _show(which: ColumnElement[bool], db: Connection) -> None:

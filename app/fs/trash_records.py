@@ -18,6 +18,7 @@ from app.fs import linked_items, object_keys, paths
 from app.fs.edit import Edit, require_no_file
 from app.fs.item import ITEMS, PLACE, Item
 from app.fs.paths import TreePath
+from app.fs.retention_policy import Own, Policy, own_of
 from app.fs.tree import Tree
 from app.runtime.errors import AlreadyExistsError, NotFoundError
 from app.runtime.settings import Settings
@@ -62,11 +63,14 @@ class Trashed(NamedTuple):
     stand_in: Item | None
     is_s3_undo: bool
     is_temporary: bool
+    retention: Own
 
     def days_kept(self, settings: Settings) -> float | None:
         if self.is_temporary:
             return TEMPORARY_DAYS
-        return settings.s3_undo_days if self.is_s3_undo else settings.trash_days
+        if self.is_s3_undo:
+            return settings.s3_undo_days
+        return Policy.of(settings, self.retention).trash_days
 
     @property
     def path(self) -> TreePath:
@@ -124,8 +128,15 @@ def find(tree: Tree, node_id: bytes) -> Trashed:
     raise NotFoundError("That is not in the trash.")
 
 
+def top(tree: Tree, node_id: bytes) -> Item | None:
+    """The item, if it was deleted from the mount and can come back, even if it is never listed."""
+    this = trash.c.node_id == node_id, trash.c.deleted_at > tree.history_start
+    found = _Origins(tree).describe(_rows(tree, 1, IS_RESTORABLE | IS_IMPLIED, *this))
+    return next((each.item for each in found if not each.is_misplaced), None)
+
+
 def restore(edit: Edit, trashed: Trashed, to: TreePath | None) -> Item:
-    item, stand_in, gained = trashed.item, None, list[Item]()
+    item, stand_in, gained = trashed.item, None, list[tuple[Item, Item]]()
     if trashed.is_misplaced:
         raise placement.MisplacedError(item.id)
     way = tuple(step.name for step in trashed.origin.missing[:-1])
@@ -145,9 +156,10 @@ def restore(edit: Edit, trashed: Trashed, to: TreePath | None) -> Item:
         gained = _merge(edit, stand_in, restored)
         edit.write_totals()
         restored = edit.reread(restored)
+    edit.log.created(restored)
     # A mount inside the folder sees none of its return, and must be told of what it has gained.
-    for each in (restored, *gained):
-        edit.log.created(each)
+    for each, source in gained:
+        edit.log.came_out(each, source)
     return restored
 
 
@@ -164,10 +176,10 @@ def _make_way(edit: Edit, origin: _Origin) -> Item:
     return folder
 
 
-def _merge(edit: Edit, stand_in: Item, restored: Item) -> list[Item]:
+def _merge(edit: Edit, stand_in: Item, restored: Item) -> list[tuple[Item, Item]]:
     """Move the stand-in's contents into the folder, and drop it. No file is replaced.
 
-    Gives the items that were moved.
+    Gives the items that were moved, as they are and as they were.
     """
     waiting, emptied, moved = [(stand_in, restored)], {}, []
     while waiting:
@@ -175,7 +187,7 @@ def _merge(edit: Edit, stand_in: Item, restored: Item) -> list[Item]:
         for child in edit.children(source):
             if (other := edit.child(target, child.name)) is None:
                 edit.detach(child)
-                moved.append(edit.attach(child, target, child.name))
+                moved.append((edit.attach(child, target, child.name), child))
             elif other.is_folder and child.is_folder:
                 waiting.append((child, other))
             else:
@@ -237,6 +249,7 @@ class _Origins:
         """Less those that belong outside the mount."""
         folders = [row for row in rows if row.version_id is None]
         stand_in_ids = {row.id: _stand_in_id(row.id, _stay(row)) for row in folders}
+        retention = own_of(self._tree.db, self._tree.space_id) if rows else {}
         folder_ids = {row.folder_id for row in rows if row.folder_id}
         self._tree.preload_places({*folder_ids, *stand_in_ids.values()})
         for row in rows:
@@ -253,6 +266,7 @@ class _Origins:
                     stand_in,
                     bool(row.is_s3_undo),
                     row.state is not None,
+                    retention,
                 )
 
     def _read(self, row: Row[*tuple[Any, ...]]) -> tuple[bool, TreePath, bytes | None]:

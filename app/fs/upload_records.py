@@ -236,12 +236,16 @@ def crc32(tree: Tree, state: State) -> int | None:
     return whole
 
 
+def change_plan(tree: Tree, state: State, **changes: Any) -> None:
+    plan = state.plan.model_copy(update=changes)
+    sealed = _seal(tree, "upload", state.id + state.version_id, plan)
+    _CHANGE.run(tree.db, upload=state.id, sealed_plan=sealed)
+
+
 def mark_finished(tree: Edit, state: State, **changes: Any) -> None:
     """The row stays until it expires, for a client that missed the last reply. The key goes."""
     change(tree, state, reserved=0, finished=True, writer=None)
-    plan = state.plan.model_copy(update={"file_key": b"", **changes})
-    sealed = _seal(tree, "upload", state.id + state.version_id, plan)
-    _CHANGE.run(tree.db, upload=state.id, sealed_plan=sealed)
+    change_plan(tree, state, file_key=b"", **changes)
     tree.db.execute(delete(upload_pieces).where(upload_pieces.c.upload_id == state.id))
 
 

@@ -5,6 +5,7 @@ uploaded to its old path afterwards. `latest` then tells the rebuild what became
 """
 
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
@@ -14,11 +15,13 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, select, update
 
 from app.access import revocations
 from app.access.changes import (
+    AccessChange,
     EndCredential,
     EndLink,
+    HandOver,
     MovedItem,
     MoveToSpace,
-    RestoreVersion,
+    RestoreVersions,
     SetGrant,
 )
 from app.db import versions
@@ -28,7 +31,7 @@ from app.db.schema import accounts, credentials, grants, nodes, shares, spaces, 
 from app.db.schema import versions as version_rows
 from app.db.spaces import renew_fingerprint
 from app.db.versions import Version
-from app.fs import paths
+from app.fs import hand_over, paths, renaming
 from app.fs.edit import Edit
 from app.fs.item import ITEMS, Item
 from app.fs.paths import TreePath
@@ -71,11 +74,13 @@ def replay(catalogue: Catalogue, vault: Vault) -> Replayed:
                 continue
             if isinstance(change := changes[at], MoveToSpace):
                 _Move(db, vault, change, outcome).run()
-            elif isinstance(change, RestoreVersion):
-                _restore_version(db, change)
+            elif isinstance(change, HandOver):
+                _hand_over(db, vault, change, outcome)
+            elif isinstance(change, RestoreVersions):
+                _restore_versions(db, change)
             else:
                 change.apply_again(db, ring, islice(changes, at + 1, None))
-            changes_files |= isinstance(change, MoveToSpace | RestoreVersion)
+            changes_files |= isinstance(change, MoveToSpace | HandOver | RestoreVersions)
             records.add_row(db, name, sealed, is_stored=True)
         if changes_files:
             placing.count_again(db)
@@ -126,25 +131,54 @@ def latest(db: Connection, vault: Vault, file_ids: Collection[bytes]) -> Latest:
         if (sealed := own if is_sound else records.sound_copy(ring, vault.objects, name)) is None:
             continue
         change = revocations.decode(ring, name, sealed)
-        if isinstance(change, RestoreVersion) and change.file_id in file_ids:
-            found.versions[change.file_id] = Current(change.at, change.version_id)
-        elif isinstance(change, MoveToSpace):
-            for item, path in change.paths():
+        if isinstance(change, RestoreVersions):
+            for file_id, version_id in change.files:
+                if file_id in file_ids:
+                    found.versions[file_id] = Current(change.at, version_id)
+        for move in _moves_in(change):
+            for item, path in move.paths():
                 if item.id in file_ids and item.version_ids:
                     found.places.setdefault(item.id, []).append(
-                        Place(
-                            change.at, change.space_id, path, change.mover_home_id, item.version_ids
-                        )
+                        Place(move.at, move.space_id, path, move.mover_home_id, item.version_ids)
                     )
-                    found.versions[item.id] = Current(change.at, item.version_ids[0])
+                    found.versions[item.id] = Current(move.at, item.version_ids[0])
     return found
 
 
-def _restore_version(db: Connection, change: RestoreVersion) -> None:
-    row = db.execute(ITEMS.where(nodes.c.id == change.file_id)).first()
-    is_behind = row is not None and Item.from_row(row, "", None).written_at < change.at
-    if is_behind and placing.make_current(db, change.file_id, change.version_id):
-        _change(db, change.file_id, moved_at=change.at)
+def _moves_in(change: AccessChange) -> Iterable[MoveToSpace]:
+    if isinstance(change, HandOver):
+        return (*change.moves, *(each.move for each in change.trashed))
+    return (change,) if isinstance(change, MoveToSpace) else ()
+
+
+def _hand_over(db: Connection, vault: Vault, change: HandOver, outcome: Replayed) -> None:
+    ring, space_id = vault.ring, change.heir_home_id
+    outcome.new_accounts += placing.require_space(db, ring, space_id)
+    if db.scalar(select(spaces.c.is_removed).where(spaces.c.id == space_id)):
+        return
+    for folder_id, path in change.folders:
+        edit = placing.editing(db, ring, space_id)
+        # If the way is blocked, each move finds a place for its own item.
+        with suppress(ConflictError, MisplacedError):
+            if edit.row(folder_id) is None:
+                parent = edit.make_folders(edit.root, path[:-1])
+                edit.add_folder(parent, renaming.free_name(edit, parent, path[-1], 255), folder_id)
+                edit.write_totals()
+    moves = list(change.moves)
+    for trashed in change.trashed:
+        if not hand_over.pass_trashed(db, ring, change.home_id, trashed):
+            moves.append(trashed.move)
+    for move in moves:
+        _Move(db, vault, move, outcome).run(keeps_access=True)
+    change.apply(db, ring)
+
+
+def _restore_versions(db: Connection, change: RestoreVersions) -> None:
+    for file_id, version_id in change.files:
+        row = db.execute(ITEMS.where(nodes.c.id == file_id)).first()
+        is_behind = row is not None and Item.from_row(row, "", None).written_at < change.at
+        if is_behind and placing.make_current(db, file_id, version_id):
+            _change(db, file_id, moved_at=change.at)
 
 
 class _Left(NamedTuple):
@@ -166,10 +200,11 @@ class _Move:
         self._move = move
         self._outcome = outcome
 
-    def run(self) -> None:
+    def run(self, *, keeps_access: bool = False) -> None:
         db, move = self._db, self._move
         rows = {row.id: row for row in self._rows(nodes.c.id, [item.id for item in move.items])}
-        self._end_access_to(rows)
+        if not keeps_access:
+            self._end_access_to(rows)
         files = [item for item in move.items if item.version_ids and item.id in rows]
         held = {item.id: item for item in files if self._has_withdrawn_version(item)}
         # Only an earlier move's holding back puts a file in another's home, and there it stays.
@@ -208,7 +243,8 @@ class _Move:
             for item in files
             if item.id in rows and (item.id in held or not self._is_up_to_date(item, rows[item.id]))
         ]
-        self._outcome.ended_links += placing.end_links_that_show(db, self._ring, outdated)
+        if not keeps_access:
+            self._outcome.ended_links += placing.end_links_that_show(db, self._ring, outdated)
 
     def _end_access_to(self, node_ids: Collection[bytes]) -> None:
         # The changes that end links find them by space and owner, which the move has changed.

@@ -16,11 +16,11 @@ from app.db.schema import versions as version_rows
 from app.db.versions import Version
 from app.maintenance import catalogue_check, inventory, verification
 from app.maintenance.progress import Progress, in_parallel
-from app.runtime.errors import DamagedError
+from app.runtime.errors import DamagedError, UnavailableError
 from app.store import deletions, revocation_records, snapshots
 from app.store.jobs import Result
 from app.store.store import Store
-from app.vault import intents, rings
+from app.vault import intents, rings, thumbnails
 from app.vault.keyring import Header
 from app.vault.objects import exists
 from app.vault.vault import Vault, damaged, manifest_key, version_of
@@ -82,6 +82,8 @@ class Scrub:
             for key in objects.keys(""):
                 if (version_id := version_of(key)) is not None:
                     shards.add(version_id[0])
+                elif thumbnails.is_key(key):
+                    shards.add(thumbnails.shard_of(key))
                 elif not any(each.is_key(key) for each in _OTHER_OBJECTS):
                     self._unknown(key)
         except OSError as error:
@@ -106,6 +108,9 @@ class Scrub:
             self._progress.advance()
         for key in sorted(unclaimed):
             self._report_if_unknown(key)
+        if has_objects:
+            with contextlib.suppress(OSError, UnavailableError):  # The next scrub tries again.
+                self._store.vault.delete_orphaned_thumbnails(shard)
 
     def _check(self, version: Version) -> list[str] | DamagedError:
         """Check a version, and return its blobs' keys or its damage."""

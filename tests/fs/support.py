@@ -18,6 +18,8 @@ from app.fs.paths import parse as at
 from app.fs.preconditions import NONE
 from app.fs.upload_records import Plan
 from app.fs.writing import Content
+from app.grants import service as grants
+from app.grants.service import Grantee
 from app.links import service as links
 from app.links.actors import actor_for
 from app.links.records import Terms
@@ -70,12 +72,19 @@ class Installation:
         await self.commit(teams.set_member, team.context.space_id, actor.id, role, None)
         return await self.file_systems.open(actor, team.context.space_id)
 
+    async def grant(self, fs, path, role="write", home=None):
+        """The folder, opened by a new account or by that of `home`, with whom it is shared."""
+        home = home or await self.home()
+        grantee = Grantee(self.account_of(home).name)
+        shared, _ = await grants.create(fs, at(path), grantee, role, None)
+        return await self.file_systems.open(home.context.actor, shared.grant.id)
+
     async def token(self, fs, rights="full", folder=None):
         scope, account = Scope(rights), self.account_of(fs)
         if folder is not None:
-            scope = Scope(rights, fs.context.space_id, (await fs.stat(at(folder))).id)
+            scope = Scope(rights, fs.context.mount_id, (await fs.stat(at(folder))).id)
         credential, _ = await self.commit(credentials.issue, account.id, "token", scope=scope)
-        return await self.file_systems.open(AccountActor(account, credential), fs.context.space_id)
+        return await self.file_systems.open(AccountActor(account, credential), fs.context.mount_id)
 
     async def end_token(self, token):
         actor = token.context.actor

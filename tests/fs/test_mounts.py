@@ -10,10 +10,10 @@ from app.accounts.credentials import end_all
 from app.fs.paths import as_text
 from app.fs.preconditions import Precondition
 from app.links import service as links
+from app.runtime.clock import now
 from app.runtime.errors import (
     ConflictError,
     ForbiddenError,
-    InvalidNameError,
     NotFoundError,
     QuotaError,
     StrongroomError,
@@ -55,6 +55,8 @@ MAY = {
         for rights, may in OF_TOKEN.items()
         for scope in ("unlimited", "home-folder", "team-folder")
     },
+    "grant read folder": READ,
+    "grant write folder": EDIT,
     "link folder": {"read"},
     "link file": {"read"},
     "link drop": {"add"},
@@ -80,6 +82,8 @@ async def mount(installation, kind):
         owner = await installation.team(owner, quota=10**6)
     above = f"{ROOT}/" if kind in LIMITED or family == "link" else ""
     await put_many(owner, above.rstrip("/"), {"d/f": b"old", "g": b"g"})
+    if family == "grant":  # It hides the versions that were replaced before it.
+        fs = await installation.grant(owner, ROOT, what)
     await put(owner, f"{above}d/f", b"newer")
     if family == "team":
         fs = await installation.member(owner, what)
@@ -88,7 +92,7 @@ async def mount(installation, kind):
     elif family == "link":
         path = f"{ROOT}/d/f" if what == "file" else ROOT
         fs = await installation.link(owner, path, "drop" if what == "drop" else "download")
-    else:
+    elif family == "home":
         fs = owner
     return Mounted(fs, owner, above)
 
@@ -118,6 +122,9 @@ async def calls(fs, owner, above):
         ("history", "trash.list", None, trash.page),
         ("history", None, None, fs.changes),
         ("history", None, None, fs.usage),
+        ("history", "change.list", "d", partial(fs.rewind.activity, at("d"))),
+        ("history", "change.list", "d", partial(fs.rewind.preview, at("d"), now())),
+        ("write", "folder.rewind", "d", partial(fs.rewind.run, at("d"), now())),
         ("add", "file.write", "new", partial(put, fs, "new")),
         ("add", "file.write", "many", partial(put_many, fs, "", {"many": b"x"})),
         ("add", "upload.begin", "begun", partial(begin, fs, "begun", 1)),
@@ -128,6 +135,8 @@ async def calls(fs, owner, above):
         ("write", "file.change", "g", partial(fs.set_attributes, at("g"), modified_at=1)),
         ("write", "version.restore", "d/f", partial(versions.restore, f, old)),
         ("purge", "version.delete", "d/f", partial(versions.purge, f, new)),
+        ("history", "folder.list", "d", partial(fs.largest, at("d"), 1)),
+        ("purge", "version.delete", "d", partial(fs.clear_versions, at("d"))),
         ("write", "item.move", "g", partial(move, fs, "g", "h")),
         ("write", "file.delete", "d/f", partial(fs.delete, f, folder=False)),
         ("write", "folder.delete", "d", partial(fs.delete, at("d"), folder=True)),
@@ -160,7 +169,7 @@ async def test_each_method_needs_its_right_and_reports_once(installation, kind):
     assert (await everything(owner), installation.objects()) == before
 
     reported(installation)
-    is_own_home = "team" not in kind and "link" not in kind
+    is_own_home = fs.context.actor.home_id == owner.context.space_id
     space_id = None if is_own_home else owner.context.space_id
     for needs, action, path, call in each_call:
         if MAY[kind].issuperset(needs.split()):
@@ -226,16 +235,13 @@ async def test_a_drop_link_adds_to_its_own_folder_and_replaces_nothing(installat
     await put(fs, "g", b"1")
     await put_many(fs, "", {"g": b"2", "d": b"3"})
     await upload(fs, "g", b"4")
-    for folder in ("d", "missing"):
-        for store in (put, upload):
-            with pytest.raises(InvalidNameError):
-                await store(fs, f"{folder}/x")
-        with pytest.raises(InvalidNameError):
-            await put_many(fs, folder, {"x": b"x"})
+    await put(fs, "d/f", b"5")
+    await upload(fs, "d/f", b"6")
     with pytest.raises(TooLargeError):
         await put(fs, "large", bytes(997))
     inside = {path.removeprefix(above): data for path, data in (await tree(owner)).items() if data}
     added = {"g (2)": b"1", "g (3)": b"2", "d (2)": b"3", "g (4)": b"4"}
+    added |= {"d (3)/f": b"5", "d (3)/f (2)": b"6"}
     assert inside == {"d/f": b"newer", "g": b"g"} | added
 
 
@@ -288,8 +294,9 @@ async def test_nothing_outside_the_root_is_shown_or_changed(installation, kind):
         assert await fs.usage() == (9, None, 5, 3, 1, 0)
         assert [change.path for change in (await fs.changes(cursor)).items] == [("g",)]
     assert await fs.uploads.unfinished() == []
-    [space] = await installation.file_systems.describe(fs.context.actor)
-    assert (space.name, space.used, space.quota) == (None, None, None)
+    *home, space = await installation.file_systems.describe(fs.context.actor)
+    expected = (1, "secret-root") if "grant" in kind else (0, None)
+    assert (len(home), space.name, space.used, space.quota) == (*expected, None, None)
 
     for call in (
         partial(fs.stat, at("secret-top")),
@@ -361,7 +368,7 @@ async def end_access(installation, kind, fs, owner):
     """Gives the error that the mount gets from then on."""
     actor_id = fs.context.actor.id
     if kind.startswith("link"):
-        await links.revoke([owner], actor_id)
+        await links.revoke(owner, actor_id)
         return NotFoundError
     if kind.startswith("team"):
         await installation.commit(teams.set_member, owner.context.space_id, actor_id, None, None)

@@ -8,6 +8,7 @@ import base64
 import itertools
 import re
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from app.api import auth
 from app.fs.tree import Tree, whole_space
 from app.links import passwords
 from app.links import records as links
+from tests import pictures
 from tests.service.signing_in import NEW_PASSWORD
 from tests.site import PASSWORD, Site
 from tests.surface.describing import application, routes
@@ -118,6 +120,7 @@ ANY_LINK = LINK_PASSWORD.but(
     }
 )
 DOWNLOAD_LINK = ANY_LINK.but({"link of the other kind": NOT_FOUND})
+FILE_LINK = Rule({})  # It needs a link to a file: see test_thumbnails.py.
 DROP_LINK = DOWNLOAD_LINK.but({}, link="drop")
 SAME_DROP_LINK = DROP_LINK.but({"link that has no password": NOT_FOUND})
 
@@ -129,6 +132,10 @@ KNOWS_PASSWORD = Rule(
     }
 )
 SET_UP_LINK = Rule({})  # It needs a store with no account, and so has a test of its own.
+PASSKEY = Rule({})  # It needs an authenticator: see test_passkeys.py.
+PROVIDER = Rule({})  # It needs an OpenID provider: see test_sso.py.
+MAIL = Rule({})  # It needs a mail server: see test_password_links.py.
+PASSWORD_LINK = Rule({"another site's page": CROSS_SITE, "stranger": LET_IN})
 DEVICE = Rule({})  # It takes no cookie: see test_access.py in tests/dav and tests/s3.
 
 ROUTES = {
@@ -157,6 +164,23 @@ ROUTES = {
     "POST /api/v1/account/totp/confirm": SIGNED_IN,
     "POST /api/v1/account/totp/disable": WITH_PASSWORD,
     "POST /api/v1/account/recovery-codes": WITH_PASSWORD,
+    "PUT /api/v1/account/email": WITH_PASSWORD,
+    "GET /password": ANYONE,
+    "POST /api/v1/password-links": MAIL,
+    "POST /api/v1/password-links/check": PASSWORD_LINK,
+    "POST /api/v1/password-links/use": PASSWORD_LINK,
+    "GET /api/v1/passkeys": SIGNED_IN,
+    "POST /api/v1/passkeys/options": WITH_PASSWORD,
+    "POST /api/v1/passkeys": PASSKEY,
+    "POST /api/v1/passkeys/{passkey_id}/remove": PASSKEY,
+    "POST /api/v1/session/passkey/options": ANYONE,
+    "POST /api/v1/session/passkey": PASSKEY,
+    "GET /sso": ANYONE,
+    "POST /api/v1/sso/start": PROVIDER,
+    "POST /api/v1/sso/return": PROVIDER,
+    "POST /api/v1/session/sso": PROVIDER,
+    "POST /api/v1/account/sso": PROVIDER,
+    "POST /api/v1/account/sso/disconnect": WITH_PASSWORD,
     # Drives and sync clients
     "OPTIONS /": ANYONE,
     "GET /status.php": ANYONE,
@@ -165,6 +189,9 @@ ROUTES = {
     "GET /api/v1/device-logins/{ticket}": SIGNED_IN,
     "POST /api/v1/device-logins/{ticket}": SIGNED_IN,
     "DELETE /api/v1/locks/{path}": WRITER,
+    "GET /index.php/core/preview": DEVICE,
+    "GET /index.php/core/preview.png": DEVICE,
+    "GET /index.php/apps/files/api/v1/thumbnail/{x}/{y}/{path}": DEVICE,
     "GET /index.php/login/v2/flow/{ticket}": DEVICE,
     "POST /index.php/login/v2/poll": DEVICE,
     "GET /{bucket}/{key}": DEVICE,
@@ -184,6 +211,7 @@ ROUTES = {
     "GET /api/v1/search": READER,
     "GET /api/v1/items/{path}": READER,
     "GET /api/v1/files/{path}": READER,
+    "GET /api/v1/thumbnails/{path}": READER,
     "PUT /api/v1/files/{path}": WRITER,  # The file is there already.
     "PATCH /api/v1/files/{path}": WRITER,
     "DELETE /api/v1/files/{path}": WRITER,
@@ -204,6 +232,18 @@ ROUTES = {
     "DELETE /api/v1/trash": MANAGER,
     "POST /api/v1/trash/{item_id}/restore": WRITER,
     "DELETE /api/v1/trash/{item_id}": MANAGER,
+    "GET /api/v1/activity": READER,
+    "POST /api/v1/rewind": WRITER,
+    "GET /api/v1/largest": READER,
+    "DELETE /api/v1/old-versions": MANAGER,
+    "DELETE /api/v1/unfinished-uploads": MANAGER,
+    "GET /api/v1/storage": ADMINISTRATOR,
+    "PUT /api/v1/storage/{space}/retention": ADMINISTRATOR,
+    # Colleagues
+    "GET /api/v1/colleagues": SIGNED_IN,
+    "GET /api/v1/grants": READER,
+    "POST /api/v1/grants": WRITER,
+    "DELETE /api/v1/grants/{grant_id}": OWNER_OR_WRITER,
     # Resumable uploads
     "OPTIONS /api/v1/uploads": ANYONE,
     "GET /api/v1/uploads": ANY_TOKEN,
@@ -215,7 +255,11 @@ ROUTES = {
     # Links
     "GET /api/v1/shares": READER,
     "POST /api/v1/shares": WRITER,
+    "PATCH /api/v1/shares/{share_id}": OWNERS_FILES,
     "DELETE /api/v1/shares/{share_id}": OWNER_OR_WRITER,
+    "DELETE /api/v1/shares/{share_id}/uploads": OWNER_OR_WRITER,
+    "DELETE /api/v1/shares/{share_id}/notice": OWNERS_FILES,
+    "GET /api/v1/drop-notices": READER,
     "GET /s/{secret}": LINK_PAGE,
     "GET /api/v1/links/{secret}": ANY_LINK,
     "POST /api/v1/links/{secret}/unlock": LINK_PASSWORD,
@@ -223,6 +267,9 @@ ROUTES = {
     "GET /api/v1/links/{secret}/folders/{path}": DOWNLOAD_LINK,
     "GET /api/v1/links/{secret}/download": DOWNLOAD_LINK,
     "GET /api/v1/links/{secret}/download/{path}": DOWNLOAD_LINK,
+    "GET /api/v1/links/{secret}/as/{name}": DOWNLOAD_LINK,
+    "GET /api/v1/links/{secret}/thumbnail": FILE_LINK,
+    "GET /api/v1/links/{secret}/thumbnail/{path}": DOWNLOAD_LINK,
     "PUT /api/v1/links/{secret}/files/{path}": DROP_LINK,
     "OPTIONS /api/v1/links/{secret}/uploads": ANYONE,
     "POST /api/v1/links/{secret}/uploads": DROP_LINK,
@@ -236,6 +283,10 @@ ROUTES = {
     "PATCH /api/v1/accounts/{name}": ADMINISTRATOR,
     "POST /api/v1/accounts/{name}/revoke-access": ADMINISTRATOR,
     "DELETE /api/v1/accounts/{name}": ADMINISTRATOR,
+    "POST /api/v1/invitations": ADMINISTRATOR,
+    "POST /api/v1/accounts/{name}/password-link": ADMINISTRATOR,
+    "DELETE /api/v1/accounts/{name}/password-link": ADMINISTRATOR,
+    "POST /api/v1/accounts/{name}/hand-over": ADMINISTRATOR,
     "GET /api/v1/teams": ADMINISTRATOR,
     "POST /api/v1/teams": ADMINISTRATOR,
     "PATCH /api/v1/teams/{team}": ADMINISTRATOR,
@@ -377,6 +428,10 @@ class Scene:
         self.do("PUT", "files/f", content=b"x")
         return "f"
 
+    def picture(self):
+        self.do("PUT", "files/p.jpg", content=pictures.photo())
+        return "p.jpg"
+
     def folder(self):
         self.do("PUT", "folders/d")
         return "d"
@@ -384,6 +439,9 @@ class Scene:
     def trashed(self):
         self.do("DELETE", f"folders/{self.folder()}")
         return self.do("GET", "trash").json()["items"][0]["id"]
+
+    def new_grant(self):
+        return {"path": self.folder(), "account": self.account().name}
 
     def upload(self):
         if self.rule.link:
@@ -461,12 +519,15 @@ NAMED_AFTER = {
     **dict.fromkeys(("folders", "archives"), Scene.folder),
     "keys": lambda s: s.issue("s3")[0].id.hex(),
     "logins": lambda s: device_logins.begin(s.ring, "a client", "127.0.0.1")[0],
+    **dict.fromkeys(("thumbnails", "thumbnail"), Scene.picture),
+    "as": lambda s: "a.zip",
     "trash": Scene.trashed,
+    "grants": lambda s: s.do("POST", "grants", json=s.new_grant()).json()["id"],
     "uploads": Scene.upload,
     "shares": lambda s: s.link()[0],
     **dict.fromkeys(("links", "s"), lambda s: "{secret}"),  # Each caller brings its own.
     "accounts": lambda s: s.account().name,
-    "teams": lambda s: s.team.hex(),
+    **dict.fromkeys(("teams", "storage"), lambda s: s.team.hex()),
     "members": lambda s: s.account("read").name,
 }
 """What a path's parameter names, by the word before it."""
@@ -477,7 +538,18 @@ def with_totp(scene):
     return {"json": {"password": PASSWORD}}
 
 
+def password_link(scene):
+    made = scene.send("POST", "invitations", scene.other(admin=True), json={"name": fresh_name()})
+    return {"token": made.json()["url"].partition("#")[2]}
+
+
 SENT_WITH = {
+    "PUT .*/email": lambda s: {"json": {"email": "ann@example.org", "password": PASSWORD}},
+    "POST .*/(passkeys/options|disconnect)": lambda s: {"json": {"password": PASSWORD}},
+    "POST .*/password-links/check": lambda s: {"json": password_link(s)},
+    "POST .*/password-links/use": lambda s: {"json": password_link(s) | {"password": NEW_PASSWORD}},
+    "POST .*/invitations": lambda s: {"json": {"name": fresh_name()}},
+    "POST .*/hand-over": lambda s: {"json": {"to": s.owner.name}},
     "POST .*/session": lambda s: {"json": {"name": s.owner.name, "password": PASSWORD}},
     "PUT .*/password": lambda s: {
         "json": {"current_password": PASSWORD, "new_password": NEW_PASSWORD}
@@ -494,6 +566,11 @@ SENT_WITH = {
     "POST .*/uploads/?": lambda s: {"headers": NEW_UPLOAD},
     "PATCH .*/uploads/.*": lambda s: {"headers": PIECE, "content": b"x"},
     "(GET|DELETE) .*/uploads/.*": lambda s: {"headers": TUS},
+    "DELETE .*/old-versions": lambda s: {"params": {"path": "/"}},
+    "PUT .*/retention": lambda s: {"json": {}},
+    "POST .*/grants": lambda s: {"json": s.new_grant()},
+    "POST .*/rewind": lambda s: {"json": {"path": s.folder(), "to": datetime.now(UTC).isoformat()}},
+    "PATCH .*/shares/.*": lambda s: {"json": {"expires_at": None}},
     "POST .*/shares": lambda s: {"json": {"path": s.folder()}},
     "POST .*/accounts": lambda s: {"json": {"name": fresh_name(), "password": PASSWORD}},
     "POST .*/teams": lambda s: {"json": {"name": fresh_name()}},

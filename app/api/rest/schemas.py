@@ -198,6 +198,7 @@ class SpaceInfo(BaseModel):
     name: str | None = Field(description="Null for the home, and for a token limited to a folder.")
     kind: Literal["home", "team", "shared"]
     owner: str | None = Field(description="Who shared it, if it is a shared folder.")
+    team: str | None = Field(description="The team through which it is shared, if any.")
     role: Role = Field(description="The account's there. It is `write` in the home.")
     rights: TokenRights = Field(description="What this session or token may do there.")
     used: int | None = Field(description="Null for a token that may not read the whole space.")
@@ -215,6 +216,7 @@ class SpaceInfo(BaseModel):
             name=space.name,
             kind="home" if space.is_home else "shared" if space.grant else "team",
             owner=space.grant.owner if space.grant else None,
+            team=space.team,
             role="write" if space.is_home else space.role or "read",
             rights=next((name for right, name in named.items() if right in space.rights), "read"),
             used=space.used,
