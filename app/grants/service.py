@@ -7,7 +7,7 @@ from sqlalchemy import Connection, func, select
 from app.access import grants, members
 from app.access.changes import SetGrant
 from app.access.grants import Grant, GrantRole
-from app.access.rights import Right
+from app.access.rights import Right, may_write
 from app.accounts import records as account_records
 from app.accounts import teams
 from app.db import schema
@@ -93,14 +93,17 @@ async def find(fs: FileSystem, path: TreePath | None) -> list[Shared]:
 async def end(mounts: list[FileSystem], grant_id: bytes) -> None:
     """Whoever may share the folder may end a grant of it, and so may the account that has it."""
 
-    def look(tree: Tree) -> Shared | None:
-        for grant in grants.where(tree.db, tree.ring, _ROWS.id == grant_id):
-            is_here = grant.space_id == tree.space_id and (
+    def look(tree: Tree) -> tuple[Shared, Right] | None:
+        """With the right that ending it takes."""
+        db, actor = tree.db, context.actor
+        for grant in grants.where(db, tree.ring, _ROWS.id == grant_id):
+            if context.mount_id == grant_id and actor.may_leave(grant.grantee_id):
+                return _describe(tree, grant), Right(0)
+            is_here = grant.space_id == context.mount_id and (
                 tree.is_whole_space or tree.locate(grant.node_id)
             )
-            is_leaving = context.mount_id == grant_id and context.actor.may_leave(grant.grantee_id)
-            if is_leaving or (is_here and Right.SHARE in tree.rights):
-                return _describe(tree, grant)
+            if is_here and may_write(members.role(db, tree.ring, actor.id, grant.space_id)):
+                return _describe(tree, grant), Right.SHARE
         return None
 
     def change(edit: Edit) -> None:
@@ -108,10 +111,11 @@ async def end(mounts: list[FileSystem], grant_id: bytes) -> None:
             edit.revoke(SetGrant(id=grant_id, role=None))
 
     for context in (fs.context for fs in mounts):
-        if shared := await context.read(look, Right(0)):
+        if found := await context.read(look, Right(0)):
+            shared, need = found
             with context.auditing("grant.revoke", shared.path) as operation:
                 operation.item_id, operation.detail = shared.grant.node_id, str(shared.grantee)
-                await context.write(change, Right(0))
+                await context.write(change, need)
             context.store.garbage_waiting.set()
             return
     raise NotFoundError("There is no such grant, or it is not yours to end.")

@@ -169,7 +169,7 @@ def _hand_over(db: Connection, vault: Vault, change: HandOver, outcome: Replayed
         if not hand_over.pass_trashed(db, ring, change.home_id, trashed):
             moves.append(trashed.move)
     for move in moves:
-        _Move(db, vault, move, outcome).run(keeps_access=True)
+        _Move(db, vault, move, outcome).place()
     change.apply(db, ring)
 
 
@@ -200,11 +200,14 @@ class _Move:
         self._move = move
         self._outcome = outcome
 
-    def run(self, *, keeps_access: bool = False) -> None:
+    def run(self) -> None:
+        self._end_access_to({item.id for item in self._move.items})
+        self._outcome.ended_links += placing.end_links_that_show(self._db, self._ring, self.place())
+
+    def place(self) -> list[bytes]:
+        """Gives the files whose current version here may be one that was withdrawn."""
         db, move = self._db, self._move
         rows = {row.id: row for row in self._rows(nodes.c.id, [item.id for item in move.items])}
-        if not keeps_access:
-            self._end_access_to(rows)
         files = [item for item in move.items if item.version_ids and item.id in rows]
         held = {item.id: item for item in files if self._has_withdrawn_version(item)}
         # Only an earlier move's holding back puts a file in another's home, and there it stays.
@@ -212,7 +215,7 @@ class _Move:
         for node_id in [each for each in held if rows[each].space_id in others_homes]:
             del rows[node_id], held[node_id]
         if not rows or not self._is_usable(move.space_id):
-            return
+            return []
         if held and (
             move.space_id == move.mover_home_id or not self._is_usable(move.mover_home_id)
         ):
@@ -238,13 +241,11 @@ class _Move:
                 self._set_aside(edit, each.id, each.name, "its folder has gone to another space")
             else:
                 self._put(edit, each.id, (*each.folder_path, each.name))
-        outdated = [
+        return [
             item.id
             for item in files
             if item.id in rows and (item.id in held or not self._is_up_to_date(item, rows[item.id]))
         ]
-        if not keeps_access:
-            self._outcome.ended_links += placing.end_links_that_show(db, self._ring, outdated)
 
     def _end_access_to(self, node_ids: Collection[bytes]) -> None:
         # The changes that end links find them by space and owner, which the move has changed.

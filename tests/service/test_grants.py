@@ -4,6 +4,7 @@ import pytest
 
 from tests.dav.support import Dav
 from tests.site import problem
+from tests.upkeep.support import lose_catalogue
 
 
 def share(owner, path, colleague, role="write"):
@@ -38,9 +39,13 @@ def test_a_shared_folder_is_a_space_a_folder_of_the_drive_and_a_token_s_mount(
     assert (listed["shared"], listed["public"]) == (True, False)
     [*_, described] = colleague.get("spaces").json()["items"]
     assert described == {
-        **{"id": space, "name": "Shoot", "kind": "shared", "owner": api.name, "team": None},
-        **{"role": "write", "rights": "write", "used": None, "quota": None},
-    }
+        "id": space,
+        "name": "Shoot",
+        "kind": "shared",
+        "owner": api.name,
+        "role": "write",
+        "rights": "write",
+    } | dict.fromkeys(("team", "used", "quota"))
 
     with Dav(shared_site, colleague) as dav:
         assert dav.names() == ["Shoot"]
@@ -81,7 +86,7 @@ def test_an_older_catalogue_undoes_no_ending_rewind_or_retention(site):
         api.post("rewind", json={"path": "kept", "to": moment}).raise_for_status()
         home = api.get("spaces").json()["items"][0]["id"]
         api.put(f"storage/{home}/retention", json={"trash_days": None}).raise_for_status()
-        site.stop()
+        lose_catalogue(site)
         site.succeed("rebuild")
         site.start()
 

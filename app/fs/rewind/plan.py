@@ -170,7 +170,7 @@ class _Planner:
         return is_here or (then.existed and self._is_affected(then.parent_id))
 
     def _place_of(self, node_id: bytes, then: Then | None) -> TreePath | None:
-        """Its folder's target must be known. From outside, it returns only to a name that is free."""
+        """Its folder's target must be known. Outside, it returns only to a free name."""
         if then is None or not then.existed or (within := self._targets[then.parent_id]) is None:
             return None
         path = (*within, then.name)

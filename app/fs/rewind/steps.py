@@ -1,4 +1,4 @@
-"""Carries out a plan's steps. After each the tree is sound, and a new plan could go on from there."""
+"""Carries out a plan's steps. After each the tree is sound, and a new plan can finish the job."""
 
 from collections.abc import Sequence
 
