@@ -1,20 +1,21 @@
 // The side bar: links to spaces and pages, the quota, the theme and signing out.
 
-import { HOME, apiUrl, call, get } from "./api.js";
-import { tell } from "./dialogs.js";
+import { HOME, apiUrl, call } from "./api.js";
 import { byId, element, fill } from "./dom.js";
+import { dropNotices } from "./drop_notices.js";
 import { spaceName, usedOf } from "./format.js";
 import { icon } from "./icons.js";
 import { openMenu } from "./menu.js";
 import { recall, remember } from "./preferences.js";
 import { folderHref, pageHref } from "./router.js";
-import { formatLimit, formatSize } from "./sizes.js";
-import { button, facts, iconButton } from "./widgets.js";
+import { iconButton } from "./widgets.js";
 
 export const PAGES = {
+  shared: { title: "Shared with me", icon: "shared" },
   links: { title: "Links", icon: "link" },
   trash: { title: "Trash", icon: "trash" },
   uploads: { title: "Unfinished uploads", icon: "upload" },
+  storage: { title: "Storage" },
   account: { title: "Account", icon: "user" },
   connect: { title: "Connect a device" },
   admin: { title: "Administration", icon: "shield" },
@@ -34,6 +35,7 @@ const opener = iconButton("menu", "Menu", () => setDrawer(true), {
 
 export function startFrame() {
   byId("topbar").prepend(opener);
+  byId("quota").before(dropNotices());
   byId("scrim").onclick = () => setDrawer(false);
   byId("skip").onclick = () => byId("main").focus();
   byId("sidebar").addEventListener("click", (event) => event.target.closest("a") && setDrawer(false));
@@ -54,14 +56,15 @@ export function drawFrame({ account, spaces, uploads }, here) {
       element("a", { href, "aria-current": current ? "page" : null }, icon(name), element("span", { className: "clip" }, text)),
     );
   const toSpace = (space) => link(folderHref(space), space.kind, spaceName(space), space.id === here?.id);
-  const toPage = (name) => link(pageHref(name), PAGES[name].icon, PAGES[name].title, name === here);
+  const toPage = (name) => link(pageHref(name), PAGES[name].icon, PAGES[name].title, name === (here?.kind ?? here));
   const group = (title, ...links) => [title && element("p", {}, title), element("ul", {}, links)];
-  const [home, ...teams] = spaces;
+  const [home] = spaces;
+  const teams = spaces.filter(({ kind }) => kind === "team");
 
   const focused = byId("places").querySelector(":focus")?.href;
   fill(
     byId("places"),
-    group(null, toSpace(home), toPage("links"), toPage("trash"), (uploads.length > 0 || here === "uploads") && toPage("uploads")),
+    group(null, toSpace(home), toPage("shared"), toPage("links"), toPage("trash"), (uploads.length > 0 || here === "uploads") && toPage("uploads")),
     teams.length > 0 && group("Team folders", teams.map(toSpace)),
     group(
       "Settings",
@@ -73,28 +76,15 @@ export function drawFrame({ account, spaces, uploads }, here) {
     ),
   );
   [...byId("places").querySelectorAll("a")].find((one) => one.href === focused)?.focus();
-  fill(byId("quota"), quota(spaces.find((space) => space.id === here?.id) ?? home));
+  fill(byId("quota"), quota(teams.find((space) => space.id === here?.id) ?? home));
 }
 
 function quota(space) {
   const { used, quota: most } = space;
   const share = used / most || 0;
   const bar = { value: Math.min(share, 1), className: share > 0.9 ? "full" : "", "aria-hidden": true };
-  return button([most !== null && element("progress", bar), usedOf(space)], () => showUsage(space), { className: "plain" });
-}
-
-async function showUsage(space) {
-  const usage = await get(apiUrl("usage", [], { space: space.id }));
-  const size = (key) => formatSize(usage[key], usage.quota);
-  const lines = facts([
-    ["Files", size("files")],
-    ["Old versions", size("versions")],
-    ["Trash", size("trash")],
-    ["Unfinished uploads", size("uploads")],
-    ["In all", element("strong", {}, size("used"))],
-    ["Quota", usage.quota === null ? "None" : formatLimit(usage.quota)],
-  ]);
-  await tell(`Storage in ${spaceName(space)}`, lines);
+  const href = pageHref("storage", { space: space.kind === "team" && space.id });
+  return element("a", { href, title: "See what takes the room" }, most !== null && element("progress", bar), usedOf(space));
 }
 
 function setDrawer(open) {
