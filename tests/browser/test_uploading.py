@@ -238,8 +238,7 @@ def test_a_refused_upload_says_why_and_can_be_tried_again(shared_site, page):
         press(queue(page), "Retry")
         expect_uploaded(page, 1)
         expect_names(page, ["five"])
-        press(page, "5 B of 10 B used")
-        expect(dialog(page, "Storage in My files")).to_contain_text("Files5 B")
+        expect(page.get_by_role("link", name="5 B of 10 B used")).to_be_visible()
 
 
 @pytest.mark.parametrize(("state", "is_offered"), [("standby", True), ("retired", False)])

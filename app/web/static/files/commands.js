@@ -10,7 +10,7 @@ import { showKeys } from "./keys.js";
 import { hasLocks, unlock } from "./locks.js";
 import { newFolder, rename } from "./naming.js";
 import { pickFolder } from "./picker.js";
-import { createLink } from "./sharing.js";
+import { share as shareItem } from "./sharing.js";
 
 export function folderCommands(page) {
   const { space, names, writable } = page;
@@ -25,6 +25,7 @@ export function folderCommands(page) {
     },
     share: mayShare(space) && names.length > 0 && share(page, () => page.folder),
     download: { label: "Download as a zip", icon: "download", run: () => download(space, [page.folder]) },
+    rewind: writable && rewind(page, () => page.folder),
     refresh: { label: "Refresh", icon: "retry", run: () => page.reload() },
     keys: { label: "Keyboard shortcuts", icon: "keyboard", run: showKeys },
     up: names.length > 0 && {
@@ -77,6 +78,7 @@ export function selectionCommands(page) {
       },
     },
     unlock: writable && one && hasLocks(one) && { label: "Unlock", icon: "unlock", run: () => unlock(space, one) },
+    rewind: writable && one.type === "folder" && rewind(page, () => one),
     details: { label: "Details", icon: "info", run: () => page.showDetails(true) },
     remove: writable && {
       label: "Delete",
@@ -103,11 +105,17 @@ function moveNote(from, to) {
 }
 
 // The open folder's id is known only once its listing has come, so `item` is a function.
+const rewind = (page, item) => ({
+  label: "Rewind",
+  icon: "restore",
+  run: async () => (await import("./rewind.js")).rewind(page.space, item()),
+});
+
 const share = (page, item) => ({
   label: "Share",
   icon: "link",
   async run() {
-    await createLink(page.space, item());
+    await shareItem(page.space, item());
     page.details.reload();
     await page.reload();
   },

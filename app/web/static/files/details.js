@@ -11,6 +11,7 @@ import { formatSize } from "../sizes.js";
 import { toast } from "../toasts.js";
 import { badge, button, emptyState, facts, iconButton, loadInto } from "../widgets.js";
 import { fileUrl, outermost, save } from "./actions.js";
+import { grantsOf } from "./colleagues.js";
 import { checkInPlace, queryFor } from "./items.js";
 import { offeringUnlock, unlock } from "./locks.js";
 import { preview } from "./preview.js";
@@ -91,7 +92,8 @@ export class Details {
   }
 
   async #sections(item, summary, reload) {
-    const [links, versions, folder] = await Promise.all([
+    const [grants, links, versions, folder] = await Promise.all([
+      grantsOf(this.space, item, reload),
       this.space.kind !== "shared" && linksOf(this.space, item, reload),
       item.type === "file" && get(apiUrl("versions", item.names, queryFor(this.space, item))),
       item.type === "folder" && checkInPlace(this.space, item),
@@ -107,6 +109,7 @@ export class Details {
       lock && section("Lock", this.#lock({ ...item, lock }, reload)),
       versions && section("Encryption", encryption(versions.items[0])),
       item.crc32 && section("Checksums", checksums(item)),
+      grants && section("Shared with", grants),
       links && section("Links", links),
       versions && section("Versions", [element("ul", { className: "entries" }, lines), purgeNote]),
     ];

@@ -22,10 +22,10 @@ export function breadcrumbs(space, names) {
 }
 
 export function openSelectionMenu(page, at, onDismiss) {
-  const { open, locate, download, share, rename, move, copy, unlock, details, remove } = selectionCommands(page);
+  const { open, locate, download, share, rename, move, copy, unlock, rewind, details, remove } = selectionCommands(page);
   const once = (command) => command && { ...command, run: () => runOnSelection(page, command) };
   const first = [open, locate, download, share].map(once);
-  openMenu(at, [...first, "-", ...[rename, move, copy, unlock].map(once), details, "-", remove], onDismiss);
+  openMenu(at, [...first, "-", ...[rename, move, copy, unlock, rewind].map(once), details, "-", remove], onDismiss);
 }
 
 // By touch, a selection ends with its command. Else the next tap would add to it unnoticed.
@@ -82,6 +82,6 @@ function forFolder(page, toolbar) {
     ],
     !page.writable && element("span", { className: "quiet row" }, icon("eye"), "You can only read this folder."),
     element("span", { className: "grow" }),
-    iconButton("more", "More", menu("share", "download", "refresh", "keys"), HAS_MENU),
+    iconButton("more", "More", menu("share", "download", "rewind", "refresh", "keys"), HAS_MENU),
   ];
 }

@@ -23,6 +23,7 @@ const ACTIONS = [
   ["folder", "Folders: all"],
   ["folder.read", "Folders: zips"],
   ["folder.change", "Folders: changed times and properties"],
+  ["folder.rewind", "Folders: rewinds"],
   ["item", "Moves, copies and locks"],
   ["item.lock", "Locks: taken"],
   ["item.unlock", "Locks: released or broken"],
@@ -31,6 +32,7 @@ const ACTIONS = [
   ["upload", "Resumable uploads"],
   ["share", "Links: making and revoking"],
   ["link", "Links: use"],
+  ["grant", "Sharing with colleagues"],
   ["account", "Accounts"],
   ["password", "Invitation and reset links"],
   ["totp", "Two-step sign-in"],
@@ -42,6 +44,7 @@ const ACTIONS = [
   ["token.approve", "Tokens: devices approved"],
   ["team", "Teams"],
   ["member", "Team members"],
+  ["space", "Retention"],
   ["access", "Other refusals"],
   ["audit", "This log"],
 ];
