@@ -121,6 +121,25 @@ def test_a_read_only_team(cloud, computers, colleague, admin):
     assert colleague.get(f"{team}/new") == b"my file"
 
 
+@pytest.mark.once
+def test_a_colleague_s_folder_through_a_rename_a_rewind_and_its_end(cloud, computers, colleague):
+    one, owner = computers[0], colleague.api
+    one.write("mine", b"mine")
+    owner.store("clients/Shoot/a", b"good")
+    body = {"path": "clients/Shoot", "account": cloud.name, "role": "write"}
+    grant = owner.post("grants", json=body).json()
+    assert one.sync() == {"mine": b"mine", "Shoot/a": b"good"}
+    one.write("Shoot/a", b"spoilt")
+    one.write("Shoot/ransom", b"pay")
+    one.sync()
+    assert owner.names("clients/Shoot") == ["a", "ransom"]
+    owner.move("clients/Shoot", "Wedding").raise_for_status()
+    owner.post("rewind", json={"path": "Wedding", "to": grant["created_at"]}).raise_for_status()
+    assert one.sync() == {"mine": b"mine", "Wedding/a": b"good"}
+    owner.delete(f"grants/{grant['id']}").raise_for_status()
+    assert (one.sync(), owner.names("Wedding")) == ({"mine": b"mine"}, ["a"])
+
+
 def test_an_upload_resumes_after_the_server_is_killed(site, tmp_path):
     with site.start().new_client() as api, Dav(site, api, NEXTCLOUD) as cloud:
         one = Computer(cloud, tmp_path / "one")

@@ -146,5 +146,3 @@ function today() {
   const now = new Date();
   return new Date(now - 60_000 * now.getTimezoneOffset()).toISOString().slice(0, 10);
 }
-
-export const createLink = share;
