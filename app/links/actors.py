@@ -11,13 +11,15 @@ from app.access.rights import Right
 from app.db import upload_rows
 from app.db.schema import uploads
 from app.db.spaces import State
-from app.links import records
+from app.links import drops, records
 from app.links.records import Share
-from app.runtime.errors import NotFoundError, TooLargeError
+from app.runtime.errors import InvalidNameError, NotFoundError, TooLargeError
 from app.vault.keyring import KeyRing
 
 MOST_FILES = 10_000
 """The limit for one drop link, since its limit in bytes doesn't bound the number of empty files."""
+MOST_NAMES = 20
+"""In a dropped file's path, since each may be a new folder."""
 
 
 class LinkActor(Actor):
@@ -30,9 +32,10 @@ class LinkActor(Actor):
     def __init__(self, share: Share) -> None:
         self.id = share.id
         self.default_space_id = share.space_id
+        self._admitted = share
 
     def mount(self, db: Connection, ring: KeyRing, space_id: bytes) -> Mount:
-        share, _ = records.live(db, ring, self.id)
+        share = records.still_open(db, ring, self._admitted)
         if share.space_id != space_id:
             raise NotFoundError("The link's item has just been moved. Try again.")
         return Mount(space_id, share.node_id, self._rights)
@@ -43,6 +46,19 @@ class DropLinkActor(LinkActor):
 
     renames_on_clash = True
     _rights = Right.ADD
+    sender: str | None = None
+
+    def check_path(self, path: tuple[str, ...]) -> None:
+        if len(path) > MOST_NAMES:
+            raise InvalidNameError(f"A drop link takes folders at most {MOST_NAMES - 1} deep.")
+
+    def has_made(self, db: Connection, folder_id: bytes) -> bool:
+        return drops.has_made(db, self.id, folder_id)
+
+    def note_dropped(
+        self, db: Connection, ring: KeyRing, size: int, folder_id: bytes | None
+    ) -> None:
+        drops.add(db, ring, self.id, self.sender, size, folder_id)
 
     def allowance(self, db: Connection, ring: KeyRing, space: State) -> Allowance:
         share, _ = records.live(db, ring, self.id)

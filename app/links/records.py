@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+import string
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
@@ -16,7 +17,12 @@ from app.fs.item import Item
 from app.fs.paths import TreePath
 from app.fs.tree import Tree, whole_space
 from app.runtime.clock import now
-from app.runtime.errors import InvalidRequestError, LinkExpiredError, NotFoundError
+from app.runtime.errors import (
+    InvalidRequestError,
+    LinkExpiredError,
+    LinkPasswordError,
+    NotFoundError,
+)
 from app.runtime.ids import new_id
 from app.vault.envelope import EnvelopeError
 from app.vault.keyring import KeyRing
@@ -24,6 +30,10 @@ from app.vault.keyring import KeyRing
 log = logging.getLogger(__name__)
 
 Kind = Literal["download", "drop"]
+
+_SECRET_LETTERS = string.ascii_letters + string.digits
+"""Chat programs end an address at a last `-`, and take `_` for emphasis."""
+_SECRET_LENGTH = 32
 
 
 class Share(NamedTuple):
@@ -81,7 +91,8 @@ class Terms(NamedTuple):
 def create(tree: Tree, item: Item, owner_id: bytes, terms: Terms) -> Share:
     if terms.kind == "drop" and not item.is_folder:
         raise InvalidRequestError("A drop link needs a folder.")
-    share_id, secret = new_id(), secrets.token_urlsafe(24)
+    share_id = new_id()
+    secret = "".join(secrets.choice(_SECRET_LETTERS) for _ in range(_SECRET_LENGTH))
     row = {
         "id": share_id,
         "secret_hash": digest(secret),
@@ -103,6 +114,14 @@ def live_by_secret(db: Connection, ring: KeyRing, secret: str) -> tuple[Share, T
 def live(db: Connection, ring: KeyRing, share_id: bytes) -> tuple[Share, TreePath]:
     """The link and where its item is now. Raises if it has stopped working."""
     return _live(db, ring, shares.c.id == share_id)
+
+
+def still_open(db: Connection, ring: KeyRing, admitted: Share) -> Share:
+    """The link as it is now, for a request that was let in when it was `admitted`."""
+    share, _ = live(db, ring, admitted.id)
+    if share.password_hash not in (None, admitted.password_hash):
+        raise LinkPasswordError("This link has a new password.")
+    return share
 
 
 def _live(db: Connection, ring: KeyRing, which: ColumnElement[bool]) -> tuple[Share, TreePath]:

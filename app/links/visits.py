@@ -38,10 +38,12 @@ class Visit:
 
     async def unlock(self) -> Grant:
         """Issue a grant. The caller must have checked the link's password."""
-        vault = self.store.vault
-        return await self.store.catalogue.write(
-            lambda db: visit_grants.issue(db, vault.ring, self.share.id)
-        )
+
+        def issue(db: Connection) -> Grant:
+            ring = self.store.vault.ring
+            return visit_grants.issue(db, ring, records.still_open(db, ring, self.share).id)
+
+        return await self.store.catalogue.write(issue)
 
     async def renew(self, grant: Grant) -> None:
         vault = self.store.vault
@@ -57,7 +59,7 @@ class Visit:
 
         def spend(db: Connection) -> Grant:
             ring = self.store.vault.ring
-            share, _ = records.live(db, ring, self.share.id)
+            share = records.still_open(db, ring, self.share)
             return visit_grants.spend(db, ring, share, self.grant, there_since)
 
         try:

@@ -1,16 +1,19 @@
 """Drop links: a stranger uploads within a limit, and sees nothing."""
 
+import asyncio
 import base64
 from urllib.parse import quote
 
 import pytest
-from sqlalchemy import update
+from sqlalchemy import func, select, update
 
-from app.db.schema import shares
+from app.db.schema import drops, shares
+from app.links import drop_mail
 from app.links.actors import MOST_FILES
+from tests.mailbox import Mailbox
 from tests.service.links import GONE, LOCKED, Link, change, in_parallel, visitor
-from tests.site import problem
-from tests.support import F, noise
+from tests.site import PASSWORD, problem
+from tests.support import F, free_port, noise, run
 
 TOO_LARGE = (413, "limit_exceeded")
 TUS = {"tus-resumable": "1.0.0"}
@@ -79,9 +82,7 @@ def test_a_stranger_sees_nothing(api):
     wishes = {"headers": {"if-none-match": "*"}}
     assert all_that_shows(drop.put("there", **wishes)) == all_that_shows(drop.put("new2", **wishes))
     assert drop.begin(0, path="there", overwrite="false").status_code == 201
-    for path in ("there/x", "absent/x"):
-        assert problem(drop.put(path)) == (400, "invalid_name")
-        assert problem(drop.begin(1, path=path)) == (400, "invalid_name")
+    assert all_that_shows(drop.put("there/x")) == all_that_shows(drop.put("absent/x"))
     assert api.fetch("inbox/there") == b"private"
 
 
@@ -201,3 +202,106 @@ def test_a_read_only_token_cannot_get_a_way_to_write(api, shared_site):
             assert [each["url"] for each in listing.json()["items"]] == [link.made["url"], None]
             assert drop.secret not in listing.text
         assert problem(reader.post("shares", json={"path": "inbox"})) == (403, "forbidden")
+
+
+def test_folders_are_kept_and_the_owners_own_are_never_entered(api):
+    api.store("inbox/Approved/a", b"private")
+    api.store("inbox/Shoot", b"a file")
+    drop = Drop(api)
+    begun = drop.begin(1, path="Approved/raw/b")
+    in_parallel(3, lambda: drop.put("Approved/a").raise_for_status())
+    for path in ("Approved/a/c", "Shoot/d"):
+        drop.put(path).raise_for_status()
+    drop.append(begun, 0, b"x").raise_for_status()
+    Drop(api).put("Approved/e").raise_for_status()
+    held = {name: set(api.names(f"inbox/{name}")) for name in set(api.names("inbox")) - {"Shoot"}}
+    assert held == {
+        "Approved": {"a"},
+        "Approved (2)": {"a", "a (2)", "a (3)", "a (4)", "raw"},
+        "Approved (3)": {"e"},
+        "Shoot (2)": {"d"},
+    }
+    assert api.fetch("inbox/Approved (2)/a (4)/c") == api.fetch("inbox/Approved (2)/raw/b") == b"x"
+    for path in ("../out", "d/" * 20 + "f"):
+        assert problem(drop.begin(1, path=path)) == (400, "invalid_name")
+
+
+def notices(api):
+    found = api.get("drop-notices").raise_for_status().json()["items"]
+    return [(each["sender"], each["path"], each["files"], each["size"]) for each in found]
+
+
+def test_a_sender_gets_a_folder_and_the_owner_a_notice(api, shared_site):
+    drop = Drop(api)
+    drop.put("a", params={"sender": " Zoe\u0308\u202e \n AC/DC "}).raise_for_status()
+    begun = drop.begin(2, path="d/b", sender="Zoë AC-DC")
+    drop.put("c", params={"sender": " "}).raise_for_status()
+    drop.append(begun, 0, b"xx").raise_for_status()
+    assert set(api.names("inbox/Zoë AC-DC")) == {"a", "d"}
+    assert notices(api) == [("Zoë AC-DC", "inbox/Zoë AC-DC", 2, 3), (None, "inbox", 1, 1)]
+    with shared_site.new_client() as other:
+        assert notices(other) == []
+
+    api.delete(f"shares/{drop.id}/notice", params={"sender": "Zoë AC-DC"}).raise_for_status()
+    assert notices(api) == [(None, "inbox", 1, 1)]
+    api.delete(f"shares/{drop.id}/notice").raise_for_status()
+    drop.put("e", params={"sender": "Zoë AC-DC"}).raise_for_status()
+    assert notices(api) == [("Zoë AC-DC", "inbox/Zoë AC-DC", 1, 1)]
+    for sender in ("..", "x" * 61):
+        assert problem(drop.put("a", params={"sender": sender})) == (400, "invalid_name")
+    named = TUS | {"upload-length": "0", "upload-metadata": "path YQ==,sender YQ=="}
+    assert problem(api.post("uploads", headers=named)) == (400, "invalid_request")
+
+
+def test_the_owner_is_mailed_once_the_senders_pause(site):
+    def after(minutes):
+        """Let the time pass, and give how many rows have been mailed."""
+        earlier = {each: drops.c[each] - minutes * 60_000_000 for each in ("last_at", "mailed_at")}
+        change(site, update(drops).values(earlier))
+
+        async def send():
+            await drop_mail.send_due(store)
+            await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
+
+        with site.open_store() as store:
+            run(send())
+            return store.catalogue.read_now(
+                lambda db: db.scalar(select(func.count(drops.c.mailed_at)))
+            )
+
+    with Mailbox() as box:
+        site.port = free_port()
+        site.settings |= box.settings()
+        with site.start().new_client() as api:
+            email = {"email": "owner@example.org", "password": PASSWORD}
+            api.put("account/email", json=email).raise_for_status()
+            drop = Drop(api)
+            for name, sender in ("hidden1", "Zoë"), ("hidden2", "Zoë"), ("hidden3", ""):
+                drop.put(name, params={"sender": sender}).raise_for_status()
+            assert [after(0), after(2)] == [0, 2]
+            mail = box.next()
+            assert (mail["To"], mail["Subject"]) == (
+                email["email"],
+                "3 files came through your drop link",
+            )
+            assert mail.get_content().splitlines()[:2] == [
+                "“Zoë” sent 2 files.",
+                "Someone sent a file.",
+            ]
+            assert not any(name in mail.get_content() for name in ("hidden", "inbox"))
+
+            drop.put("later").raise_for_status()
+            assert [after(2), after(15)] == [2, 3]
+            assert box.next()["Subject"] == "A file came through your drop link"
+
+
+def test_the_owner_cancels_what_was_left_unfinished(api):
+    drop = Drop(api, max_bytes=10)
+    drop.put("whole").raise_for_status()
+    begun = drop.begin(9, path="half")
+    drop.append(begun, 0, b"1234").raise_for_status()
+    listed = drop.listed()
+    assert (listed["unfinished_uploads"], listed["unfinished_bytes"], drop.left()) == (1, 9, 0)
+    api.delete(f"shares/{drop.id}/uploads").raise_for_status()
+    assert (drop.listed()["unfinished_uploads"], drop.left(), api.used()) == (0, 9, 1)
+    assert problem(drop.append(begun, 4, b"56789")) == GONE

@@ -1,6 +1,9 @@
 """Links to files and folders, used as a stranger would use them."""
 
 import io
+import re
+import subprocess
+import time
 import zipfile
 from datetime import UTC, datetime, timedelta
 from email.message import EmailMessage
@@ -24,7 +27,8 @@ from tests.service.links import (
     visitor,
 )
 from tests.site import Site, flip_byte, problem
-from tests.support import EPOCH, F, eventually, free_port, noise
+from tests.support import EPOCH, F, eventually, free_port, noise, program
+from tests.upkeep.support import lose_catalogue
 
 
 def names_in(reply):
@@ -49,7 +53,7 @@ def test_a_link_gives_its_file_until_it_is_revoked(api, shared_site):
     api.store("docs/a.txt", b"hello")
     link = Link(api, "docs/a.txt")
     assert link.made["url"] == f"{shared_site.url}/s/{link.secret}"
-    assert link.made["download_url"] == link.download
+    assert link.made["download_url"].startswith(f"{link.address}/as/")
     assert link.get().json() == {
         "kind": "download",
         "type": "file",
@@ -101,7 +105,7 @@ def test_names_and_bytes_are_exact(api):
         api.store(f"top/{name}", content)
     folder = Link(api, "top")
     assert sorted(item["name"] for item in folder.get("/folders/").json()["items"]) == sorted(files)
-    assert names_in(folder.get("/download")) == sorted(files)
+    assert names_in(folder.get("/download")) == sorted(name.replace('"', "%22") for name in files)
     for name, content in files.items():
         for reply in (
             folder.get(f"/download/{quote(name)}"),
@@ -365,7 +369,7 @@ def test_addresses_and_cookies_suit_a_proxy(proxied):
         link, drop = Link(api, "a"), Link(api, "", kind="drop")
     below = f"/room/api/v1/links/{link.secret}"
     assert link.made["url"] == f"https://files.example/room/s/{link.secret}"
-    assert link.made["download_url"] == f"https://files.example{below}/download"
+    assert link.made["download_url"] == f"https://files.example{below}/as/a"
     with visitor() as client:
         reply = client.get(f"{proxied.url}{below}/download")
     attributes = set(reply.headers["set-cookie"].split("; "))
@@ -430,3 +434,95 @@ def test_no_secret_or_name_reaches_the_log_or_the_disk(api, shared_site):
     for path in [shared_site.log, *catalogue, *shared_site.temp.iterdir()]:
         held = path.read_bytes()
         assert not [mark for mark in marks if mark in held], path
+
+
+def test_several_items_of_a_folder_come_as_one_zip_and_one_download(api):
+    for path in ("d/a&b", "d/c", "d/sub/e", "d/sub/f", "outside"):
+        api.store(path, path.encode())
+    link = Link(api, "d", max_downloads=1)
+    assert problem(link.get("/download", params={"name": ["c", "outside"]})) == GONE
+    assert problem(link.get("/download", params={"name": "../outside"})) == (400, "invalid_name")
+    with visitor() as client:
+        for below, names, held in (
+            ("", ["a&b", "sub"], {"a&b", "sub/", "sub/e", "sub/f"}),
+            ("/sub", ["f"], {"f"}),
+        ):
+            reply = client.get(link.download + below, params={"name": names}).raise_for_status()
+            assert set(zipfile.ZipFile(io.BytesIO(reply.content)).namelist()) == held
+    assert link.listed()["downloads"] == 1
+
+
+def test_a_new_password_ends_visits_and_a_new_expiry_revives_a_link(api, shared_site):
+    def patch(**terms):
+        return api.patch(f"shares/{link.id}", json=terms)
+
+    api.store("f", noise(20 << 20))
+    link = Link(api, "f")
+    with visitor() as client, api.raw(f"GET links/{link.secret}/download") as under_way:
+        assert under_way.status() == 200
+        client.get(link.download, headers={"range": "bytes=0-0"}).raise_for_status()
+        changed = patch(password="first").raise_for_status().json()
+        assert (changed["url"], changed["has_password"]) == (link.made["url"], True)
+        assert problem(client.get(link.address)) == LOCKED
+        time.sleep(1.1)  # A transfer's rights are checked once a second.
+        assert len(under_way.body()) < 20 << 20
+
+        client.post(f"{link.address}/unlock", json={"password": "first"}).raise_for_status()
+        change_sealed(shared_site, SHARES, shares.c.id == bytes.fromhex(link.id), expires_at=1)
+        assert problem(client.get(link.address)) == (410, "link_expired")
+        changed = patch(expires_at="2999-01-01T00:00:00Z").json()
+        assert (changed["expires_at"], changed["has_password"]) == ("2999-01-01T00:00:00Z", True)
+        assert client.get(link.address).status_code == 200
+        assert patch(password="second").json()["expires_at"] == "2999-01-01T00:00:00Z"
+        assert problem(client.get(link.address, auth=("", "first"))) == LOCKED
+    patch(password=None, expires_at=None).raise_for_status()
+    assert link.get().json()["expires_at"] is None
+    for bad in ({}, {"password": ""}, {"expires_at": "2001-01-01T00:00:00Z"}, {"path": "g"}):
+        assert problem(patch(**bad)) == (400, "invalid_request")
+
+
+def test_an_older_catalogue_brings_back_no_password_visit_or_expiry(site):
+    with site.start().new_client() as api, visitor() as client:
+        api.store("f")
+        link = Link(api, "f", password="first")
+        client.post(f"{link.address}/unlock", json={"password": "first"}).raise_for_status()
+        site.succeed("snapshot")
+        terms = {"password": "second", "expires_at": "2999-01-01T00:00:00Z"}
+        api.patch(f"shares/{link.id}", json=terms).raise_for_status()
+        site.stop()
+        lose_catalogue(site)
+        site.succeed("rebuild")
+        site.start()
+        assert problem(client.get(link.address)) == LOCKED
+        assert problem(link.get(auth=("", "first"))) == LOCKED
+        assert link.get(auth=("", "second")).json()["expires_at"] == terms["expires_at"]
+
+
+@pytest.mark.once
+def test_links_survive_wget_and_chat_programs(api, tmp_path):
+    name = "Résumé (final), 100%_"
+    api.store(f"Trip 1/{name}", b"bytes")
+    file, folder = Link(api, f"Trip 1/{name}"), Link(api, "Trip 1")
+    for url in (file.made["url"], file.made["download_url"], folder.made["download_url"]):
+        assert re.fullmatch(r"[\w:/.%-]+[A-Za-z0-9]", url, re.ASCII)
+    assert file.secret.isalnum()
+    wget = [program("wget"), "--quiet", "--no-proxy", "--no-config", "--no-hsts"]
+    for number, command in enumerate((wget, [*wget, "--content-disposition"])):
+        (into := tmp_path / str(number)).mkdir()
+        urls = file.made["download_url"], folder.made["download_url"]
+        subprocess.run([*command, *urls], cwd=into, check=True, env={"LC_ALL": "C.UTF-8"})
+        assert {each.name for each in into.iterdir()} == {name, "Trip 1.zip"}
+        assert (into / name).read_bytes() == b"bytes"
+    with visitor(follow_redirects=True) as client:
+        for ending in (".", ").", "/", "%3E", "%E3%80%82", "?utm_source=chat"):
+            assert client.get(file.made["url"] + ending).status_code == 200
+        assert client.get(file.made["url"] + "x").status_code == 404
+
+
+def test_a_link_names_its_item_in_the_trash(api):
+    api.store("a/b/c/f")
+    inner, top = Link(api, "a/b/c/f"), Link(api, "a/b")
+    assert inner.listed()["trashed_path"] is None
+    api.delete("folders/a/b").raise_for_status()
+    paths = [(each.listed()["path"], each.listed()["trashed_path"]) for each in (inner, top)]
+    assert paths == [(None, "a/b/c/f"), (None, "a/b")]

@@ -1,32 +1,26 @@
-"""What the holder of a link may do, with no account."""
+"""What the holder of a link may do, with no account. Uploading is in `drop_routes`."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Request, Response
 
-from app.api.links import admission
-from app.api.links.admission import Admitted, Browsing, Downloading, Dropping, Unchecked, open_link
+from app.api.links import admission, drop_routes
+from app.api.links.admission import Admitted, Browsing, Downloading, Unchecked, open_link
 from app.api.links.counting import CountedReply
-from app.api.links.schemas import Dropped, LinkInfo, Unlock, expiry_of
-from app.api.mounts import file_path, folder_path
-from app.api.preconditions import UNCONDITIONAL, refuse_tus_headers
+from app.api.links.schemas import LinkInfo, Unlock, expiry_of
+from app.api.mounts import folder_path
 from app.api.rest import thumbnails
-from app.api.rest.archives import ZIP
+from app.api.rest.archives import ZIP, Chosen
 from app.api.rest.listings import AskedOrder, page_of
-from app.api.rest.schemas import Listing, PageSize
-from app.api.tus import headers as tus
-from app.api.tus.routes import tus_router
-from app.fs.filesystem import FileSystem
+from app.api.rest.schemas import FolderListing, PageSize
+from app.fs import paths
 from app.fs.item import Item
-from app.fs.writing import Content
 from app.http.archive import TOP_FOLDER_NAME, ZipReply
-from app.http.body import StreamedBody
 from app.http.download import FILE_RESPONSES, reply_for
-from app.runtime.errors import InvalidRequestError, NotFoundError
+from app.runtime.errors import NotFoundError
 from app.thumbnails import kinds
 
 _LINK = "/api/v1/links/{secret}"
-_BINARY = {"schema": {"type": "string", "format": "binary"}}
 _CONTENT: dict[int | str, dict[str, Any]] = {
     200: {"content": FILE_RESPONSES[200]["content"] | ZIP["content"]},
     206: FILE_RESPONSES[206],
@@ -74,7 +68,7 @@ async def list_linked_folder(
     order: AskedOrder,
     cursor: str | None = None,
     limit: PageSize = 1000,
-) -> Listing:
+) -> FolderListing:
     """A folder under the link's, whose own path is empty. Listing costs no download."""
     if visit.share.type != "folder":
         raise NotFoundError("This link is to a file.")
@@ -92,33 +86,41 @@ async def list_linked_top_folder(
     order: AskedOrder,
     cursor: str | None = None,
     limit: PageSize = 1000,
-) -> Listing:
+) -> FolderListing:
     return await list_linked_folder(visit, request, "", order, cursor, limit)
 
 
 @router.get(_LINK + "/download", response_class=Response, responses=_CONTENT)
-async def download_link(visit: Downloading, request: Request, inline: bool = False) -> Response:
+async def download_link(
+    visit: Downloading, request: Request, inline: bool = False, chosen: Chosen = None
+) -> Response:
     """The link's file, or its folder as a zip. Send the cookie back to be counted only once."""
-    return await download_under_link(visit, request, "", inline)
+    return await download_under_link(visit, request, "", inline, chosen)
 
 
 @router.get(_LINK + "/download/{path:text}", response_class=Response, responses=_CONTENT)
 async def download_under_link(
-    visit: Downloading, request: Request, path: str, inline: bool = False
+    visit: Downloading, request: Request, path: str, inline: bool = False, chosen: Chosen = None
 ) -> Response:
     """A file under the link's folder, or a folder under it as a zip."""
     fs, target = await open_link(request, visit), folder_path(request, path)
-    reply: Response
     item = await fs.stat(target)
     visit.require_shown(_there_since(item))
-    if item.is_folder:
-        item = (folder := await fs.open_folder(target)).item
-        as_of = None if visit.share.max_downloads is None else item.revision
-        reply = ZipReply(folder, item.name, as_of)
-    else:
-        item = (file := await fs.open(target)).item
+    if not item.is_folder:
+        file = await fs.open(target)
         reply = await reply_for(request, file, inline=inline)
-    return CountedReply(visit, reply, _there_since(item))
+        return CountedReply(visit, reply, _there_since(file.item))
+    item = (folder := await fs.open_folder(target, set(paths.from_names(chosen or ())))).item
+    as_of = None if visit.share.max_downloads is None else item.revision
+    return CountedReply(visit, ZipReply(folder, item.name, as_of), _there_since(item))
+
+
+@router.get(_LINK + "/as/{name}", response_class=Response, responses=_CONTENT)
+async def download_link_as(
+    visit: Downloading, request: Request, name: str, inline: bool = False
+) -> Response:
+    """As `download`. The name is only for programs that name a file after its address."""
+    return await download_under_link(visit, request, "", inline)
 
 
 @router.get(_LINK + "/thumbnail", response_class=Response, responses=thumbnails.RESPONSES)
@@ -149,30 +151,4 @@ def _there_since(item: Item) -> int:
     return item.written_at if item.is_root else item.changed_at
 
 
-async def _open_drop(request: Request, visit: Dropping) -> FileSystem:
-    if "upload-metadata" in request.headers:
-        plan = tus.plan(request.headers, settings := visit.store.settings)
-        if plan.device is not None or plan.cipher != settings.cipher:
-            raise InvalidRequestError(
-                "An upload through a drop link can't choose cipher or device."
-            )
-    return await open_link(request, visit)
-
-
-@router.put(
-    _LINK + "/files/{path:text}",
-    dependencies=[UNCONDITIONAL],
-    status_code=201,
-    openapi_extra={"requestBody": {"content": {"application/octet-stream": _BINARY}}},
-)
-async def drop_file(
-    fs: Annotated[FileSystem, Depends(_open_drop)], path: str, request: Request
-) -> Dropped:
-    """Upload through a drop link. The path is one name. Nothing is ever replaced."""
-    refuse_tus_headers(request)
-    target, body = file_path(request, path), StreamedBody(request)
-    stored = await fs.write(target, Content(body, body.declared_size, body.digests))
-    return Dropped(size=stored.item.size)
-
-
-router.include_router(tus_router(_LINK + "/uploads", _open_drop))
+router.include_router(drop_routes.router)

@@ -1,4 +1,4 @@
-"""Making, listing and revoking links."""
+"""Making, listing, changing and revoking links, and what drop links tell their owners."""
 
 from typing import Annotated
 
@@ -7,7 +7,15 @@ from fastapi import APIRouter, Query, Request
 from app.access.rights import Right
 from app.api.audit_trail import note
 from app.api.auth import Authenticated
-from app.api.links.schemas import DEFAULT_DROP_BYTES, NewShare, ShareInfo, ShareList
+from app.api.links.schemas import (
+    DEFAULT_DROP_BYTES,
+    DropNotice,
+    DropNoticeList,
+    NewShare,
+    ShareChange,
+    ShareInfo,
+    ShareList,
+)
 from app.api.mounts import Files, SpaceName, file_systems, open_space, refuse_empty_space
 from app.api.preconditions import as_id
 from app.fs import paths
@@ -19,6 +27,8 @@ from app.links.records import Terms
 from app.runtime.clock import as_moment
 
 router = APIRouter(prefix="/api/v1", tags=["links"])
+
+Within = Annotated[str | None, Query(description="If given, the link must be in it.")]
 
 
 @router.post("/shares", status_code=201)
@@ -61,17 +71,71 @@ async def list_shares(
     return ShareList(items=[ShareInfo.of(link, root_url(request)) for link in links])
 
 
+@router.patch("/shares/{share_id}")
+async def change_share(
+    share_id: str, form: ShareChange, caller: Authenticated, request: Request, space: Within = None
+) -> ShareInfo:
+    """Change your link's expiry or password. A new password ends the visits under way."""
+    fs, chosen = await _link(request, caller, share_id, space, own_only=True)
+    wanted = service.Change()
+    if "expires_at" in form.model_fields_set:
+        wanted["expires_at"] = as_moment(form.expires_at) if form.expires_at else None
+    if "password" in form.model_fields_set:
+        await fs.confirm(Right.SHARE)  # Hashing is costly, so the right is checked first.
+        wanted["password_hash"] = form.password and await passwords.hash_new(form.password)
+    return ShareInfo.of(await service.change(fs, chosen, wanted), root_url(request))
+
+
 @router.delete("/shares/{share_id}", status_code=204)
 async def revoke_share(
-    share_id: str,
-    caller: Authenticated,
-    request: Request,
-    space: Annotated[str | None, Query(description="If given, the link must be in it.")] = None,
+    share_id: str, caller: Authenticated, request: Request, space: Within = None
 ) -> None:
     """End a link for good, with its unfinished uploads."""
+    await service.revoke(*await _link(request, caller, share_id, space))
+
+
+@router.delete("/shares/{share_id}/uploads", status_code=204)
+async def cancel_dropped_uploads(
+    share_id: str, caller: Authenticated, request: Request, space: Within = None
+) -> None:
+    """Cancel a drop link's unfinished uploads, and give it their room back."""
+    await service.cancel_uploads(*await _link(request, caller, share_id, space))
+
+
+@router.get("/drop-notices")
+async def list_drop_notices(
+    caller: Authenticated, request: Request, space: SpaceName = None
+) -> DropNoticeList:
+    """What each sender has put through your drop links since you dismissed it, the latest first."""
+    found = [
+        DropNotice.of(notice, fs.context.space_id)
+        for fs in await _mounts(request, caller, space)
+        for notice in await service.notices(fs)
+    ]
+    return DropNoticeList(items=sorted(found, key=lambda each: each.last_at, reverse=True))
+
+
+@router.delete("/shares/{share_id}/notice", status_code=204)
+async def dismiss_drop_notice(
+    share_id: str, caller: Authenticated, request: Request, sender: str | None = None
+) -> None:
+    """Dismiss the notice about this sender, or about those who gave no name."""
+    fs, chosen = await _link(request, caller, share_id, None, own_only=True)
+    await service.dismiss_notice(fs, chosen, sender or None)
+
+
+async def _link(
+    request: Request,
+    caller: Authenticated,
+    share_id: str,
+    space: str | None,
+    *,
+    own_only: bool = False,
+) -> tuple[FileSystem, bytes]:
     chosen = parse_id(share_id, "link")
     note(link_id=chosen)
-    await service.revoke(await _mounts(request, caller, space), chosen)
+    mounts = await _mounts(request, caller, space)
+    return await service.mount_of(mounts, chosen, own_only=own_only), chosen
 
 
 async def _mounts(request: Request, caller: Authenticated, space: str | None) -> list[FileSystem]:

@@ -41,6 +41,8 @@ class _UploadMetadata(BaseModel):
     modified_at: FileTime | None = None
     overwrite: bool = True
     item_id: Id | None = None
+    sender: str | None = None
+    """Only for a drop link."""
 
 
 def abilities(settings: Settings) -> dict[str, str]:
@@ -134,6 +136,10 @@ def plan(headers: Headers, settings: Settings) -> Plan:
         if_match=precondition.if_match,
         if_none_match=precondition.if_none_match,
     )
+
+
+def sender(plan: Plan) -> str | None:
+    return _pairs(plan.metadata).get("sender")
 
 
 def checked(

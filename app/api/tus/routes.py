@@ -14,7 +14,7 @@ from app.api.auth import Authenticated
 from app.api.mounts import SpaceName, file_systems, open_space, watched
 from app.api.tus import headers as tus
 from app.fs.filesystem import FileSystem
-from app.fs.upload_records import State
+from app.fs.upload_records import Plan, State
 from app.fs.writing import Content
 from app.http.body import SCOPE_KEY, StreamedBody
 from app.http.context import OpenStore, store_of
@@ -22,6 +22,9 @@ from app.http.ids import parse_id
 from app.http.middleware import MORE_HEADERS
 from app.runtime.errors import DamagedError, InvalidRequestError, MediaTypeError, NotFoundError
 from offload.format import Buffer
+
+Adapt = Callable[[FileSystem, Plan], Plan]
+"""An entrance's own rules for a new upload's plan."""
 
 _SETTLING_SECONDS = 1
 _appending: WeakValueDictionary[bytes, asyncio.Event] = WeakValueDictionary()
@@ -42,7 +45,9 @@ async def _speak_tus(request: Request) -> None:
         tus.check_understood(request.headers)
 
 
-def tus_router(prefix: str, opening: Callable[..., Awaitable[FileSystem]]) -> APIRouter:
+def tus_router(
+    prefix: str, opening: Callable[..., Awaitable[FileSystem]], adapt: Adapt
+) -> APIRouter:
     """Uploads are created at `prefix`. The dependency `opening` gives their file system."""
     router = APIRouter(prefix=prefix, tags=["uploads"], dependencies=[Depends(_speak_tus)])
     opened = Depends(opening)
@@ -71,7 +76,7 @@ def tus_router(prefix: str, opening: Callable[..., Awaitable[FileSystem]]) -> AP
     )
     async def create_upload(request: Request, fs: Annotated[FileSystem, opened]) -> Response:
         """Begin an upload. `path` in Upload-Metadata says where the file goes."""
-        return await _create(request, fs)
+        return await _create(request, fs, adapt)
 
     @router.get("/{upload_id}", response_class=Response, openapi_extra=_documented())
     async def get_upload(
@@ -111,10 +116,10 @@ def tus_router(prefix: str, opening: Callable[..., Awaitable[FileSystem]]) -> AP
     return router
 
 
-async def _create(request: Request, fs: FileSystem) -> Response:
+async def _create(request: Request, fs: FileSystem, adapt: Adapt) -> Response:
     await fs.confirm(Right.ADD)  # A missing right is reported before any other fault.
     store, headers = store_of(request), request.headers
-    length, plan = tus.length_at_creation(headers), tus.plan(headers, store.settings)
+    length, plan = tus.length_at_creation(headers), adapt(fs, tus.plan(headers, store.settings))
     has_body = "transfer-encoding" in headers or headers.get("content-length", "0").strip("0")
     if has_body and not tus.carries_bytes(headers):
         raise MediaTypeError(f"Send the first bytes as Content-Type: {tus.BODY_TYPE}.")
@@ -164,4 +169,10 @@ async def _account(request: Request, caller: Authenticated, space: SpaceName = N
     return watched(request, fs)
 
 
-router = tus_router("/api/v1/uploads", _account)
+def _refuse_sender(_: FileSystem, plan: Plan) -> Plan:
+    if tus.sender(plan) is not None:
+        raise InvalidRequestError("Only a drop link takes a sender in Upload-Metadata.")
+    return plan
+
+
+router = tus_router("/api/v1/uploads", _account, _refuse_sender)
