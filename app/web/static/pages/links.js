@@ -1,15 +1,17 @@
 // All of the caller's links, in every space.
 
-import { apiUrl, get } from "../api.js";
+import { apiUrl, call, get } from "../api.js";
+import { confirm } from "../dialogs.js";
 import { element, fill } from "../dom.js";
 import { revokeLink } from "../files/sharing.js";
 import { count, formatDate, formatPlace, formatTime, spaceName } from "../format.js";
 import { icon } from "../icons.js";
 import { iconOf } from "../kinds.js";
+import { changeLink } from "../link_terms.js";
 import { mayWrite } from "../rights.js";
 import { folderHref, itemHref } from "../router.js";
-import { formatShare } from "../sizes.js";
-import { badge, copyText, emptyState, heading, iconButton } from "../widgets.js";
+import { formatShare, formatSize } from "../sizes.js";
+import { badge, button, copyText, emptyState, heading, iconButton } from "../widgets.js";
 import { record, records, reloadable } from "./parts.js";
 
 export function render(container, context) {
@@ -45,10 +47,13 @@ function tally({ kind, downloads, max_downloads, received_files, received_bytes,
 
 function line(link, space, reload) {
   const { path, type } = link;
-  const names = path ? path.split("/") : [];
-  const name = path === null ? `A deleted ${type}` : (names.at(-1) ?? spaceName(space));
+  const names = (path ?? link.trashed_path ?? "").split("/").filter(Boolean);
+  const name = names.at(-1) ?? (path === null ? `A deleted ${type}` : spaceName(space));
   const href = type === "folder" ? folderHref(space, names) : path && itemHref(space, path);
   const revoke = async () => (await revokeLink(link, `The link to “${name}”`)) && reload();
+  const change = async () => (await changeLink(link)) && reload();
+  const cancel = async () => (await cancelUploads(link)) && reload();
+  const unfinished = count(link.unfinished_uploads, "unfinished upload");
   return record({
     lead: link.kind === "drop" ? icon("inbox", "kind") : iconOf({ name, type }),
     title: path === null ? name : element("a", { href }, name),
@@ -62,10 +67,25 @@ function line(link, space, reload) {
       tally(link),
       `made ${formatDate(link.created_at)}`,
       link.expires_at && `${hasExpired(link) ? "expired" : "until"} ${formatTime(link.expires_at)}`,
+      link.unfinished_uploads > 0 && [
+        `${unfinished} of ${formatSize(link.unfinished_bytes)} `,
+        button("Cancel", cancel, { className: "plain danger", "aria-label": `Cancel the unfinished uploads to ${name}` }),
+      ],
     ],
     actions: [
       link.url && iconButton("copy", `Copy the link to ${name}`, () => copyText(link.url, "The link is copied.")),
+      mayWrite(space) && iconButton("edit", `Change the link to ${name}`, change),
       iconButton("trash", `Revoke the link to ${name}`, revoke),
     ],
   });
 }
+
+const cancelUploads = ({ id, unfinished_uploads, unfinished_bytes }) =>
+  confirm({
+    title: `Cancel ${count(unfinished_uploads, "unfinished upload")}?`,
+    text: `The link gets ${formatSize(unfinished_bytes)} of its room back. A sender who is still at it has to begin that file again. Files that have arrived stay.`,
+    action: "Cancel uploads",
+    cancel: "Keep them",
+    danger: true,
+    submit: () => call("DELETE", apiUrl("shares", [id, "uploads"])),
+  });

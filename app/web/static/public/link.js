@@ -5,7 +5,8 @@ import { byId, element, fill } from "../dom.js";
 import { icon } from "../icons.js";
 import { emptyState, errorState, field, oneAtATime } from "../widgets.js";
 import { showDrop } from "./drop.js";
-import { showFile, showFolder } from "./shared.js";
+import { showFile } from "./file.js";
+import { showFolder } from "./folder.js";
 import { linkUrl } from "./terms.js";
 
 const ENDED = {
@@ -41,11 +42,12 @@ async function show() {
     const link = await describe();
     if (!link) return;
     const build = link.kind === "drop" ? showDrop : link.type === "folder" ? showFolder : showFile;
-    const content = await build(link, describe);
+    const [content, settle] = await build(link, describe);
     if (turn !== latest) return;
     const hadFocus = view.contains(document.activeElement);
     fill(view, content);
-    if (hadFocus) view.focus();
+    if (hadFocus) view.focus({ preventScroll: true });
+    settle?.();
     // A drop link's page holds its uploads, and must not be drawn again.
     onhashchange = build === showFolder ? show : null;
   } catch (error) {

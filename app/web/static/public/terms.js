@@ -4,7 +4,8 @@ import { apiUrl, get } from "../api.js";
 import { count, formatTime } from "../format.js";
 import { formatSize } from "../sizes.js";
 
-const SECRET = location.pathname.split("/").pop();
+// An older secret may end in a "-" or "_", which its address encodes.
+export const SECRET = location.pathname.split("/").pop().replace(/%(2D|5F)$/i, decodeURIComponent);
 
 export const linkUrl = (names = [], query = {}) => apiUrl("links", [SECRET, ...names], query);
 
