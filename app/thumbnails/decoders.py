@@ -92,7 +92,7 @@ class Decoders:
             with theirs:
                 process = subprocess.Popen(
                     [sys.executable, "-P", "-m", "app.thumbnails.decoder"],
-                    stdin=theirs,
+                    stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     cwd="/",
                     env=_ENVIRONMENT | {"PYTHONPATH": _import_path()},

@@ -20,7 +20,7 @@ from app.thumbnails.decoders import DecoderLostError, Decoders, Job, UnreadableE
 from app.thumbnails.protocol import MESSAGE, Message
 from tests import pictures
 from tests.pictures import is_upright, opened
-from tests.support import noise
+from tests.support import eventually, noise
 
 pytestmark = pytest.mark.once
 
@@ -169,6 +169,16 @@ def test_a_decoder_that_dies_costs_only_its_picture(running, render):
     running._running[0].kill()
     running._running[0].wait()
     assert is_upright(render("a.jpg", pictures.photo()))
+
+
+@pytest.mark.long
+def test_a_decoder_that_hangs_is_ended(running, render):
+    def stop_the_decoder():
+        os.kill(children(running._running[0].pid)[-1], signal.SIGSTOP)
+
+    with pytest.raises(DecoderLostError):
+        render("a.jpg", pictures.photo(), meanwhile=stop_the_decoder)
+    eventually(lambda: not children(running._running[0].pid))
 
 
 def test_a_decoder_inherits_nothing_and_has_limits(monkeypatch):

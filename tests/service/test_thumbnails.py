@@ -41,6 +41,8 @@ def test_a_thumbnail_is_made_once_and_kept_sealed(api, shared_site):
 
     flip_byte(kept, 50)
     assert thumbnail(api, "a.jpg").content == first.content
+    kept.write_bytes(sealed[:5])
+    assert thumbnail(api, "a.jpg").content == first.content
     other = api.store("b.jpg", pictures.photo(size=(200, 100)))
     assert width(thumbnail(api, "b.jpg")) == 200
     kept.write_bytes(stored_for(shared_site, other)[0].read_bytes())
@@ -100,7 +102,7 @@ def test_upkeep_knows_thumbnails(site):
         sealed = kept.read_bytes()
         site.object_store.put(f"thumbnails/00/{'0' * 32}/256", sealed)
         site.succeed("key", "rotate", "--deep")
-        assert "0 unknown" in site.succeed("scrub").stdout
+        assert "0 unknown" in site.succeed("scrub").stderr
         assert site.objects("thumbnails") == {kept}
         assert (thumbnail(api, "a.jpg").content, kept.read_bytes()) == (first, sealed)
 

@@ -32,7 +32,8 @@ def _render_heic(data: bytearray, size: int) -> bytes:
     vips.check_pixels(*whole.size)
     embedded = [at for at, side in enumerate(whole.info["thumbnails"]) if side >= size]
     chosen = whole.get_thumbnail(embedded[0]) if embedded else whole
-    image = vips.from_rows(chosen.data, *chosen.size, len(chosen.mode), chosen.stride)
+    width, height = chosen.size
+    image = vips.from_rows(chosen.data, width, height, len(chosen.mode), chosen.stride)
     if profile := chosen.info.get("icc_profile") or whole.info.get("icc_profile"):
         image.set_type(pyvips.GValue.blob_type, "icc-profile-data", profile)
     return vips.encode(vips.shrink(image, size))

@@ -5,6 +5,7 @@ then open no file and no connection, start no program, and reach no other proces
 that it needs must have been imported before.
 """
 
+import contextlib
 import ctypes
 import errno
 import os
@@ -57,9 +58,8 @@ def enter(channel: int) -> None:
         _limit(_LIMITS)
         return
     seccomp, libc = ctypes.CDLL("libseccomp.so.2"), ctypes.CDLL(None)
-    Path("/proc/self/oom_score_adj").write_text(
-        "1000"
-    )  # Short of memory, the kernel ends it first.
+    with contextlib.suppress(OSError):  # Short of memory, the kernel then ends a decoder first.
+        Path("/proc/self/oom_score_adj").write_text("1000")
     libc.prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     libc.prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(0))  # A dump to a pipe ignores RLIMIT_CORE.
     _limit(_LIMITS | {resource.RLIMIT_AS: protocol.MOST_MEMORY})
