@@ -17,7 +17,9 @@ from bench import (
     migration,
     neighbours,
     pairs,
+    photos,
     plot,
+    rewind,
     s3,
     scheduling,
     small,
@@ -41,6 +43,8 @@ _PARTS: dict[str, Callable[[argparse.Namespace], Iterator[Row]]] = {
     "ciphers": lambda o: ciphers.run(o.rounds),
     "pairs": lambda o: pairs.run(o.rounds, o.tmpfs),
     "folders": lambda o: folders.run(o.rounds, o.disk),
+    "photos": lambda o: photos.run(o.rounds, o.disk),
+    "rewind": lambda o: rewind.run(o.rounds, o.disk),
     "scheduling": lambda o: scheduling.run(o.rounds),
     "twin": lambda o: twin.run(o.rounds),
 }
