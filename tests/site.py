@@ -14,8 +14,9 @@ from tempfile import TemporaryFile
 from urllib.parse import quote
 
 import httpx
+from argon2 import PasswordHasher
 
-from app.accounts import credentials, passwords, records
+from app.accounts import credentials, records
 from app.maintenance.startup import open_store
 from app.runtime.settings import Settings
 from app.store import backends
@@ -32,7 +33,8 @@ _numbers = itertools.count()
 
 @functools.cache
 def _password_hash():
-    return passwords.hash_new(PASSWORD)
+    """At the least costs, since nearly every test of a page signs in."""
+    return PasswordHasher(time_cost=1, memory_cost=8, parallelism=1).hash(PASSWORD)
 
 
 class Client(httpx.Client):
