@@ -30,8 +30,10 @@ Size = Annotated[
     ),
 ]
 _BINARY = {"schema": {"type": "string", "format": "binary"}}
+_TYPES = ("application/octet-stream", "image/jpeg", "image/webp")
+"""The first is never sent. It is listed since client generators don't understand the others."""
 RESPONSES: dict[int | str, dict[str, Any]] = {
-    200: {"content": {"image/jpeg": _BINARY, "image/webp": _BINARY}},
+    200: {"content": dict.fromkeys(_TYPES, _BINARY)},
     304: {"description": "The caller's copy is current."},
 }
 
