@@ -13,7 +13,13 @@ KILLS := 1000
 CRASHES := tests/upkeep/test_crashes.py
 QUICK_TESTS := tests/fs tests/test_docs.py tests/surface/test_comparing.py tests/surface/test_documenting.py \
 	$(patsubst %,tests/library/test_%.py,damage faults policy records scheduler streams)
-BACKEND_TESTS := tests/dav tests/fs tests/s3 tests/service tests/upkeep --ignore $(CRASHES)
+BACKEND_TESTS := tests/dav tests/fs tests/s3 tests/service tests/upkeep
+# Those of them that lean hardest on the SQL, or on the store's operations.
+MAIN_BACKEND_TESTS := tests/fs tests/s3 \
+	$(patsubst %,tests/dav/test_%.py,locks nextcloud) \
+	$(patsubst %,tests/service/test_%.py,accounts admin audit drop_links files grants hand_over \
+		passkeys password_links teams thumbnails uploads) \
+	$(patsubst %,tests/upkeep/test_%.py,backup clean_up keys recover scrub)
 # Files run in their own order, so that each process starts Chromium once.
 SIDE_BY_SIDE := --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
@@ -34,12 +40,12 @@ test: $(VENV)/.package $(VENV)/.dev $(VENV)/.node $(VENV)/.parts
 	@if $(BIN)/python -c 'import offload._native' 2>/dev/null; then cargo test --quiet --release $(CRATE); \
 	else echo "Skipping the Rust tests: the native extension is not built."; fi
 	$(BIN)/pytest $(SIDE_BY_SIDE) $(ARGS)
-	$(if $(ARGS),,$(BIN)/pytest $(SIDE_BY_SIDE) --shared-backends $(BACKEND_TESTS))
+	$(if $(ARGS),,$(BIN)/pytest $(SIDE_BY_SIDE) --shared-backends $(MAIN_BACKEND_TESTS))
 
 # The rest: whole frames and every build on the board, huge zips and folders. Over an hour.
 test-long: $(VENV)/.package $(VENV)/.dev $(VENV)/.node $(VENV)/.parts
 	$(BIN)/pytest $(SIDE_BY_SIDE) -m 'long or (hdl and sampled)' $(ARGS)
-	$(if $(ARGS),,$(BIN)/pytest --shared-backends $(CRASHES))
+	$(if $(ARGS),,$(BIN)/pytest $(SIDE_BY_SIDE) --shared-backends $(BACKEND_TESTS))
 
 # 1,000 kills. ARGS=--shared-backends runs it on PostgreSQL and S3.
 crash: $(VENV)/.package $(VENV)/.dev $(VENV)/.parts
