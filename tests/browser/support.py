@@ -24,6 +24,12 @@ def open_app(page, site, client, fragment=""):
     return page
 
 
+def go(page, fragment):
+    """Move within the app, which costs far less than loading it."""
+    page.evaluate("(fragment) => { location.hash = fragment }", fragment)
+    return page
+
+
 def hide(page, is_hidden=True):
     """As when another tab comes to the front. The app then doesn't follow others' changes."""
     page.evaluate(f"({_SET_HIDDEN})({str(is_hidden).lower()})")

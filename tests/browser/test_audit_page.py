@@ -68,9 +68,3 @@ def test_a_name_finds_who_fetched_a_file_and_its_id_finds_the_rest(page, shared_
     expect(lines).to_contain_text(["file.read", "item.move", "file.read", "file.write"])
     expect(page.get_by_role("dialog")).to_have_count(0)
     expect(page.get_by_label("Item id")).not_to_be_empty()
-
-
-def test_others_are_not_offered_the_log(visit):
-    page = visit("#audit")
-    expect(page.get_by_text("Only for administrators")).to_be_visible()
-    expect(page.get_by_role("link", name="Audit log")).to_have_count(0)

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import crowd
+from tests.browser.looks import line
 from tests.browser.manager import (
     choose,
     dialog,
@@ -234,7 +235,8 @@ def test_a_reader_is_offered_only_what_a_reader_can_do(shared_site, api, visit):
         admin.post("teams", json={"name": team}).raise_for_status()
         for name, role in [(admin.name, "write"), (api.name, "read")]:
             admin.put(f"teams/{team}/members/{name}", json={"role": role}).raise_for_status()
-        store_all(admin, "rules", "rules", space=team)
+        store_all(admin, "rules", "rules", "minutes", space=team)
+        admin.delete("files/minutes", params={"space": team}).raise_for_status()
     page = visit()
     page.get_by_role("link", name=team).click()
     expect(page.get_by_text("You can only read this folder.")).to_be_visible()
@@ -250,6 +252,10 @@ def test_a_reader_is_offered_only_what_a_reader_can_do(shared_site, api, visit):
     press(page, "Copy here")
     expect(page.get_by_text("Copied “rules” to My files.")).to_be_visible()
     assert api.fetch("rules") == b"rules"
+    page.get_by_role("link", name="Trash").click()
+    page.get_by_label("Trash of").select_option(label=team)
+    expect(line(page, "minutes")).to_be_visible()
+    expect(page.get_by_role("main").get_by_role("button")).to_have_count(0)
 
 
 def test_what_cannot_be_shown_says_why(api, page, visit):

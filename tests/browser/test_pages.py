@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.browser.looks import HOSTILE, answer, check_looks, choose, line, shorten_listings
 from tests.browser.manager import press
-from tests.browser.support import check_accessibility, open_app
+from tests.browser.support import check_accessibility, go, open_app
 from tests.site import PASSWORD
 from tests.support import EPOCH, eventually, noise
 
@@ -33,7 +33,7 @@ def test_links_show_their_state_and_are_copied_and_revoked(api, visit):
         "old.pdf": "Expired",
         HOSTILE: "ActivePassword",
         "once.png": "Used up",
-        "A deleted file": "in the trash",
+        "gone.txt": "in the trash",
         "Drop link": "0 files received",
     }
     for name, state in states.items():
@@ -88,19 +88,6 @@ def test_the_trash_restores_beside_a_clash_and_deletes_for_good(api, page, visit
     answer(page, "Empty trash")
     expect(page.get_by_text("The trash is empty", exact=True)).to_be_visible()
     assert api.get("usage").json()["trash"] == 0
-
-
-def test_a_teams_trash_is_only_shown_to_a_reader(shared_site, api, visit):
-    with shared_site.new_client(admin=True) as admin:
-        team = admin.post("teams", json={"name": f"Team of {api.name}"}).json()
-        for name, role in ((admin.name, "write"), (api.name, "read")):
-            admin.put(f"teams/{team['id']}/members/{name}", json={"role": role}).raise_for_status()
-        admin.store("minutes.txt", space=team["id"])
-        admin.delete("files/minutes.txt", params={"space": team["id"]}).raise_for_status()
-    page = visit("#trash")
-    page.get_by_label("Trash of").select_option(label=team["name"])
-    expect(line(page, "minutes.txt")).to_be_visible()
-    expect(page.get_by_role("main").get_by_role("button")).to_have_count(0)
 
 
 def test_usage_tokens_sessions_and_the_password(shared_site, page):
@@ -272,13 +259,15 @@ def test_an_administrator_turns_off_a_lost_totp(shared_site, api, page):
     assert api.get("account").json()["totp"] is False
 
 
-def test_only_an_administrator_sees_throughput(shared_site, visit, new_page):
+def test_only_an_administrator_sees_throughput_and_their_pages(shared_site, visit, new_page):
     page = visit("#devices")
     cpu = page.get_by_role("region").filter(has_text="Ready").first
     expect(cpu.get_by_role("list", name="Ciphers")).to_contain_text("3des (legacy)")
     expect(page.get_by_role("figure")).to_have_count(0)
-    page.goto(f"{shared_site.url}/#admin")
-    expect(page.get_by_text("Only for administrators")).to_be_visible()
+    for fragment, title in {"#admin": "Administration", "#audit": "Audit log"}.items():
+        expect(go(page, fragment)).to_have_title(re.compile(title))
+        expect(page.get_by_text("Only for administrators")).to_be_visible()
+        expect(page.get_by_role("link", name=title)).to_have_count(0)
 
     with shared_site.new_client(admin=True) as admin:
         page = open_app(new_page(), shared_site, admin, "#devices")

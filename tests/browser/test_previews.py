@@ -63,6 +63,11 @@ def test_images_sound_video_and_pdf_are_shown(api, page, visit):
     # Chromium's viewer is an extension, which starts only for a PDF that it was allowed to frame.
     with page.expect_event("framenavigated", lambda frame: "chrome-extension:" in frame.url):
         press(page, "Next")
+    # The second time, the browser has a copy, and the 304 must not change that copy's policy.
+    press(page, "Previous")
+    expect(page.locator("iframe")).to_have_count(0)
+    with page.expect_event("framenavigated", lambda frame: "chrome-extension:" in frame.url):
+        press(page, "Next")
 
 
 def test_markup_is_shown_as_text_and_never_runs(shared_site, api, visit):

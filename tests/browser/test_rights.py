@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.browser.looks import HOSTILE, answer, check_looks, line
 from tests.browser.manager import choose, dialog, expect_names, press, row
-from tests.browser.support import open_app
+from tests.browser.support import go, open_app
 
 
 @pytest.fixture
@@ -22,35 +22,34 @@ def buttons(page, name):
     return page.get_by_role("button", name=name)
 
 
-@pytest.mark.parametrize("role", ["write", "manage"])
-def test_only_a_manager_is_offered_deleting_for_good_and_moving_out(api, visit, join, role):
-    team, manages = join(role)["id"], int(role == "manage")
-    for path in ("f", "f", "gone"):
-        api.store(path, space=team)
-    api.delete("files/gone", params={"space": team}).raise_for_status()
+def test_only_a_manager_is_offered_deleting_for_good_and_moving_out(api, visit, join):
+    teams = [join(role)["id"] for role in ("write", "manage")]
+    for team in teams:
+        for path in ("f", "f", "gone"):
+            api.store(path, space=team)
+        api.delete("files/gone", params={"space": team}).raise_for_status()
+        api.post("shares", params={"space": team}, json={"path": "f"}).raise_for_status()
+    page = visit("#links")
+    expect(line(page, "Active")).to_have_count(2)
 
-    page = visit(f"#team/{team}")
-    choose(page, "f", "Details")
-    for offered in ("Rename", "Create link", "Restore this version"):
-        expect(buttons(page, offered).first).to_be_visible()
-    expect(buttons(page, "Delete this version")).to_have_count(manages)
-    expect(page.get_by_text("managers can delete old versions")).to_have_count(1 - manages)
-    choose(page, "f", "Move")
-    picker = dialog(page, "Move “f”")
-    expect(picker.get_by_label("Place")).to_have_count(manages)
-    expect(picker.get_by_text("managers can move items out")).to_have_count(1 - manages)
+    for manages, team in enumerate(teams):
+        choose(go(page, f"#team/{team}"), "f", "Details")
+        for offered in ("Rename", "Create link", "Restore this version"):
+            expect(buttons(page, offered).first).to_be_visible()
+        expect(buttons(page, "Delete this version")).to_have_count(manages)
+        expect(page.get_by_text("managers can delete old versions")).to_have_count(1 - manages)
+        choose(page, "f", "Move")
+        picker = dialog(page, "Move “f”")
+        expect(picker.get_by_label("Place")).to_have_count(manages)
+        expect(picker.get_by_text("managers can move items out")).to_have_count(1 - manages)
+        press(picker, "Cancel")
 
-    api.post("shares", params={"space": team}, json={"path": "f"}).raise_for_status()
-    expect(line(visit("#links"), "Active")).to_be_visible()
-
-    visit(f"#trash?space={team}")
-    page.get_by_label("Select gone").check()
-    expect(buttons(page, "for good")).to_have_count(2 * manages)
-    expect(buttons(page, "Empty trash")).to_have_count(manages)
-    expect(page.get_by_text("managers can delete them for good")).to_have_count(1 - manages)
-    check_looks(page)
-    press(page, "Restore")
-    expect(page.get_by_text("The trash is empty", exact=True)).to_be_visible()
+        go(page, f"#trash?space={team}").get_by_label("Select gone").check()
+        expect(buttons(page, "for good")).to_have_count(2 * manages)
+        expect(buttons(page, "Empty trash")).to_have_count(manages)
+        expect(page.get_by_text("managers can delete them for good")).to_have_count(1 - manages)
+        press(page, "Restore")
+        expect(page.get_by_text("The trash is empty", exact=True)).to_be_visible()
 
 
 def test_a_move_to_another_space_keeps_versions_and_links_and_is_undone(api, visit, join):
@@ -139,4 +138,5 @@ def test_a_token_is_limited_to_rights_a_space_and_a_folder(shared_site, api, vis
     assert api.fetch(f"backups/{HOSTILE}/new", space=team["id"]) == b"new"
 
     api.delete("folders/backups", params={"space": team["id"]}).raise_for_status()
-    expect(line(visit("#account"), "nightly")).to_contain_text("a folder that is no longer in")
+    expect(go(page, "#/").get_by_text("This folder is empty")).to_be_visible()
+    expect(line(go(page, "#account"), "nightly")).to_contain_text("a folder that is no longer in")

@@ -1,6 +1,8 @@
 """The app from its first start, on a LAN and behind a proxy."""
 
+import json
 import subprocess
+from urllib.parse import urljoin
 
 import pytest
 from playwright.sync_api import expect
@@ -24,6 +26,11 @@ http {{
   }}
 }}
 """
+IMAGE_SIZE = """async (src) => {
+  const image = Object.assign(new Image(), {src});
+  await image.decode();
+  return `${image.width}x${image.height}`;
+}"""
 
 
 def sign_in(page, url, name):
@@ -43,6 +50,18 @@ def set_up(page, link):
     page.get_by_label("Repeat it").fill(PASSWORD)
     press(page, "Create account")
     expect(page.get_by_text("This folder is empty")).to_be_visible()
+
+
+def check_installable(page, home):
+    """The manifest as the browser reads it. No worker or cache may keep anyone's files."""
+    found = page.context.new_cdp_session(page).send("Page.getAppManifest")
+    manifest = found["manifest"]
+    assert (found["errors"], manifest["startUrl"], manifest["scope"]) == ([], home, home)
+    for icon in json.loads(found["data"])["icons"]:
+        size = page.evaluate(IMAGE_SIZE, urljoin(found["url"], icon["src"]))
+        assert size == icon["sizes"]
+    kept = "Promise.all([caches.keys(), navigator.serviceWorker.getRegistrations()])"
+    assert page.evaluate(kept) == [[], []]
 
 
 def test_from_the_printed_link_to_the_same_bytes_back_on_the_reference_device(site, page):
@@ -66,10 +85,11 @@ def test_from_the_printed_link_to_the_same_bytes_back_on_the_reference_device(si
     expect(row(page, "empty")).to_be_visible()
 
 
-def test_plain_http_on_a_lan_works_with_a_warning(shared_site, api, page):
+def test_plain_http_on_a_lan_works_with_a_warning(shared_site, api, page, tmp_path):
     url = f"http://nas.lan:{shared_site.port}/"
     sign_in(page, url, api.name)
-    upload(page, {"f": noise(EPOCH + 1)})
+    (tmp_path / "f").write_bytes(noise(EPOCH + 1))
+    upload(page, tmp_path / "f")
     expect_uploaded(page, 1)
     expect(page.locator("#plain-http")).to_contain_text("not encrypted")
     expect(page.locator("#slow")).to_have_count(0)
@@ -86,7 +106,11 @@ def test_plain_http_on_a_lan_works_with_a_warning(shared_site, api, page):
     expect(page.get_by_role("searchbox")).to_have_value(url + link["url"].split("/", 3)[3])
 
 
-@pytest.mark.parametrize("suffix", ["/", ""], ids=["sub-path taken off", "sub-path left on"])
+@pytest.mark.parametrize(
+    "suffix",
+    ["/", pytest.param("", marks=pytest.mark.long)],
+    ids=["sub-path taken off", "sub-path left on"],
+)
 def test_behind_a_tls_proxy_under_a_sub_path(site, page, tmp_path, suffix):
     port, site.port = free_port(), free_port()
     site.start("--public-url", f"https://nas.lan:{port}/vault")
@@ -101,9 +125,11 @@ def test_behind_a_tls_proxy_under_a_sub_path(site, page, tmp_path, suffix):
     try:
         eventually(lambda: accepts(port))
         set_up(page, site.setup_link())
-        upload(page, {"a b#c": noise(EPOCH)})
+        (tmp_path / "a b#c").write_bytes(noise(EPOCH))
+        upload(page, tmp_path / "a b#c")
         expect_uploaded(page, 1)
         assert download(page, "a b#c").path().read_bytes() == noise(EPOCH)
+        check_installable(page, f"https://nas.lan:{port}/vault/")
         choose(page, "a b#c", "Share")
         press(page, "Create link")
         link = page.get_by_role("textbox", name="Link").input_value()

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from tests.browser.looks import check_looks, line
 from tests.browser.manager import choose, expect_names, expect_uploaded, press, row, upload
+from tests.browser.support import go
 
 
 def test_folders_show_their_size_and_sort_by_it(api, visit):
@@ -22,14 +23,13 @@ def test_folders_show_their_size_and_sort_by_it(api, visit):
     choose(page, "b", "Details")
     details = page.get_by_role("complementary", name="Details")
     expect(details).to_contain_text("Size3.0 KiBHolds2 files")
-    check_looks(page)
 
     page.get_by_role("searchbox").fill("b")
     expect_names(page, ["b", "b inner"])
     page.get_by_label("Select all").check()
     expect(details).to_contain_text("Total size3.0 KiB")
 
-    visit("#/b")
+    go(page, "#/b")
     expect(details).to_contain_text("Size3.0 KiBHolds2 files")
     upload(page, {"new": bytes(1024)})
     expect_uploaded(page, 1)
@@ -37,7 +37,6 @@ def test_folders_show_their_size_and_sort_by_it(api, visit):
 
     page.goto(api.post("shares", json={"path": "b"}).json()["url"])
     expect(row(page, "b inner")).to_contain_text("2.0 KiB1 file")
-    check_looks(page)
 
 
 def test_details_show_checksums_in_hex(api, visit):

@@ -1,14 +1,17 @@
 """The app acts on what it showed, on all of it, or says that it has changed."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 from tests import crowd
-from tests.browser.looks import answer, line
+from tests.browser.looks import answer, line, shorten_listings
 from tests.browser.manager import choose, dialog, expect_names, press, row, upload
 from tests.browser.support import keep_hidden
 
 OUT_OF_DATE = "The list was out of date"
+LONG = pytest.mark.long
 
 
 @pytest.fixture(autouse=True)
@@ -16,9 +19,9 @@ def _without_the_change_feed(page):
     keep_hidden(page)
 
 
-def swap(api, path, inner=""):
+def swap(api, path, inner="", to="moved"):
     """Another item takes the name."""
-    api.move(path, "moved").raise_for_status()
+    api.move(path, to).raise_for_status()
     api.store(path + inner, b"private")
 
 
@@ -42,42 +45,50 @@ STEPS = {
 }
 
 
-@pytest.mark.parametrize(
-    ("command", "inner"), [*((name, "") for name in STEPS), ("Delete", "/a"), ("Share", "/a")]
-)
-def test_a_command_on_a_stale_row_leaves_the_other_item_alone(api, visit, command, inner):
-    api.store(f"a{inner}", b"shown")
-    api.put("folders/dir").raise_for_status()
-    page = visit()
-    expect(row(page, "a")).to_be_visible()
-    swap(api, "a", inner)
-    before = everything(api)
-    choose(page, "a", command)
-    STEPS[command](page)
-    if command != "Details":  # Its panel follows the list, which is loaded again at once.
-        expect(page.get_by_role("alert")).to_contain_text(OUT_OF_DATE)
-    expect(page.locator(".lines .name a", has_text="moved")).to_be_visible()
-    assert everything(api) == before
-
-
-@pytest.mark.parametrize("deed", ["share", "upload", "new folder"])
-def test_the_open_folder_is_not_taken_for_another_of_its_name(api, visit, deed):
-    api.store("dir/shown")
-    page = visit("#/dir")
-    expect_names(page, ["shown"])
-    swap(api, "dir", "/secret")
-    before = everything(api)
-    if deed == "share":
-        press(page, "More")
-        page.get_by_role("menuitem", name="Share").click()
-        press(page, "Create link")
-    elif deed == "upload":
-        upload(page, {"a": b"a"})
-    else:
-        press(page, "New folder")
-        answer(page, "Create", Name="a")
+def expect_refusal(page):
+    """It is said in a dialog or a toast, which is then closed."""
     expect(page.get_by_role("alert")).to_contain_text(OUT_OF_DATE)
-    assert everything(api) == before
+    page.get_by_role("button", name=re.compile("^(Cancel|Dismiss)$")).click()
+
+
+def test_a_command_on_a_stale_row_leaves_the_other_item_alone(api, visit):
+    api.put("folders/dir").raise_for_status()
+    cases = [*((command, "") for command in STEPS), ("Delete", "/a"), ("Share", "/a")]
+    cases.sort(key=lambda case: case[0] == "Details")
+    for number, (_, inner) in enumerate(cases):
+        api.store(f"a{number}{inner}", b"shown")
+    page = visit()
+    page.set_viewport_size({"width": 1280, "height": 1100})
+    expect(row(page, "dir")).to_be_visible()
+    for number, (command, inner) in enumerate(cases):
+        swap(api, f"a{number}", inner, f"moved{number}")
+        before = everything(api)
+        choose(page, f"a{number}", command)
+        STEPS[command](page)
+        if command != "Details":  # Its panel follows the list, which is loaded again at once.
+            expect_refusal(page)
+        expect(row(page, f"moved{number}")).to_be_visible()
+        assert everything(api) == before, command
+
+
+def test_the_open_folder_is_not_taken_for_another_of_its_name(api, visit):
+    api.store("dir/0")
+    page = visit("#/dir")
+    for number, deed in enumerate(["share", "upload", "new folder"]):
+        expect_names(page, [str(number)])
+        swap(api, "dir", f"/{number + 1}", f"moved{number}")
+        before = everything(api)
+        if deed == "share":
+            press(page, "More")
+            page.get_by_role("menuitem", name="Share").click()
+            press(page, "Create link")
+        elif deed == "upload":
+            upload(page, {"a": b"a"})
+        else:
+            press(page, "New folder")
+            answer(page, "Create", Name="a")
+        expect_refusal(page)
+        assert everything(api) == before, deed
 
 
 def test_nothing_is_dropped_into_or_taken_back_from_another_item(api, visit):
@@ -115,10 +126,26 @@ def test_a_batch_that_fails_in_part_says_how_much_was_done(api, visit):
 @pytest.mark.parametrize(
     ("command", "inner", "action", "outcome", "fate", "served"),
     [
-        ("Copy", "", "Replace", "as an old version", "give out the new content", b"new"),
+        pytest.param(
+            "Copy",
+            "",
+            "Replace",
+            "as an old version",
+            "give out the new content",
+            b"new",
+            marks=LONG,
+        ),
         ("Copy", "/f", "Merge", "The other files stay", "give out the new content", b"new"),
         ("Move", "", "Replace", "trash with its versions", "will stop working", None),
-        ("Move", "/f", "Replace", "trash with all that is in it", "will stop working", None),
+        pytest.param(
+            "Move",
+            "/f",
+            "Replace",
+            "trash with all that is in it",
+            "will stop working",
+            None,
+            marks=LONG,
+        ),
     ],
 )
 def test_replace_does_what_its_dialog_says(
@@ -181,14 +208,17 @@ def test_an_upload_that_replaces_names_the_links_too(api, visit):
     assert api.fetch("dir/a") == b"private"
 
 
-def test_select_all_restores_a_trash_of_400(shared_site, api, visit):
-    for path in (made := crowd.fill(shared_site, api, "", 400)):
+@pytest.mark.parametrize("count", [6, pytest.param(400, marks=LONG)])
+def test_select_all_restores_more_of_the_trash_than_is_on_show(
+    shared_site, api, page, visit, count
+):
+    for path in (made := crowd.fill(shared_site, api, "", count)):
         api.delete(f"files/{path}").raise_for_status()
-    page = visit("#trash")
-    page.get_by_label("Select all").check()
-    expect(page.get_by_text("400 selected")).to_be_visible()
+    shorten_listings(page, count // 2)
+    visit("#trash").get_by_label("Select all").check()
+    expect(page.get_by_text(f"{count} selected")).to_be_visible()
     press(page, "Restore")
-    expect(page.get_by_text("Restored 400 items.")).to_be_visible(timeout=120_000)
+    expect(page.get_by_text(f"Restored {count} items.")).to_be_visible(timeout=120_000)
     assert api.names() == made
 
 
@@ -217,6 +247,18 @@ def test_the_trash_gives_up_only_what_it_showed(api, visit):
     expect(line(page, "")).to_have_count(1)
 
 
+def test_the_viewer_steps_past_the_items_that_were_fetched(shared_site, api, visit):
+    made = crowd.fill(shared_site, api, "", 205)
+    page = visit()
+    page.get_by_role("link", name=made[0]).click()
+    expect(dialog(page, made[0])).to_contain_text("1 of 200+")
+    press(page, "Previous")
+    expect(dialog(page, made[-1])).to_contain_text("205 of 205")
+    press(page, "Next")
+    dialog(page, made[0])
+
+
+@LONG
 def test_the_viewer_steps_through_all_2000_files(shared_site, api, visit):
     made = crowd.fill(shared_site, api, "", 2000)
     page = visit()

@@ -3,7 +3,6 @@
 import os
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.looks import HOSTILE, answer, check_looks, line
@@ -78,7 +77,12 @@ def test_folders_are_dropped_and_picked(api, visit, tmp_path):
     assert api.fetch("day 1/a#b") == b"inner"
 
 
-def test_a_name_clash_asks(api, visit):
+def test_a_name_clash_asks(api, visit, tmp_path):
+    def on_disk(*names):
+        for name in names:
+            (tmp_path / name).write_bytes(large if name == "large" else b"new")
+        return [tmp_path / name for name in names]
+
     large = noise(4 * MIB + 1)
     for name in ("a.txt", "a (2).txt", "b.txt", "large"):
         api.store(name, b"old")
@@ -88,12 +92,12 @@ def test_a_name_clash_asks(api, visit):
     expect_uploaded(page, 1)
     assert (api.fetch("a.txt"), api.fetch("a (3).txt")) == (b"old", b"new")
 
-    upload(page, {"large": large, "c.txt": b"new"})
+    upload(page, on_disk("large", "c.txt"))
     press(dialog(page, "That name is taken"), "Skip")
     expect_uploaded(page, 1)
     assert api.fetch("large") == b"old"
 
-    upload(page, {"a.txt": b"new", "b.txt": b"new", "large": large})
+    upload(page, on_disk("a.txt", "b.txt", "large"))
     page.get_by_label("Do the same for all").check()
     press(page, "Replace")
     expect_uploaded(page, 3)
@@ -158,41 +162,40 @@ def choose_cipher(page, cipher):
 
 
 def test_an_upload_goes_on_with_its_own_cipher_after_a_reload(api, visit, tmp_path):
-    content = noise(30 * MIB)
+    content = noise(20 * MIB)
     (tmp_path / "film").write_bytes(content)
     page = interrupt(api, visit(), tmp_path / "film")
     offsets = watch_offsets(page)
     expect(page.get_by_role("link", name="Unfinished uploads")).to_be_visible()
     upload(page, tmp_path / "film")
-    expect(queue(page)).to_contain_text("Stored · 30.0 MiB · resumed as seal")
+    expect(queue(page)).to_contain_text("Stored · 20.0 MiB · resumed as seal")
     assert offsets[0] > 0
     assert (api.get("items/film").json()["cipher"], api.used()) == ("seal", len(content))
     assert api.fetch("film") == content
     expect(page.get_by_role("link", name="Unfinished uploads")).to_have_count(0)
 
 
-@pytest.mark.parametrize("changed", ["content", "cipher"])
-def test_an_upload_starts_again_if_its_content_or_cipher_is_another(api, visit, tmp_path, changed):
-    film, content = tmp_path / "film", noise(30 * MIB)
-    film.write_bytes(content)
-    page, times = interrupt(api, visit(), film), film.stat()
-    if changed == "content":
-        film.write_bytes(content := content[::-1])
-        os.utime(film, ns=(times.st_atime_ns, times.st_mtime_ns))
-    else:
-        choose_cipher(page, "aes-256-gcm")
-    upload(page, film)
-    expect_uploaded(page, 1)
-    assert (api.get("items/film").json()["cipher"], api.used()) == ("aes-256-gcm", len(content))
-    assert api.fetch("film") == content
+def test_an_upload_starts_again_if_its_content_or_cipher_is_another(api, visit, tmp_path):
+    content = noise(5 * MIB)
+    begun = {"cipher": "seal", "overwrite": "false", "modified_at": "2020-09-13T12:26:40Z"}
+    page = visit()
+    for name, first_part in {"content": bytes(MIB), "cipher": content[:MIB]}.items():
+        Tus(api, name, len(content), **begun).patch(0, first_part).raise_for_status()
+        (tmp_path / name).write_bytes(content)
+        os.utime(tmp_path / name, (0, 1_600_000_000))
+        if name == "cipher":
+            choose_cipher(page, "aes-256-gcm")
+        upload(page, tmp_path / name)
+        expect_uploaded(page, 1)
+        assert api.get(f"items/{name}").json()["cipher"] == "aes-256-gcm"
+        assert (api.fetch(name), api.get("uploads").json()["items"]) == (content, [])
 
 
-def test_unfinished_uploads_are_listed_and_cancelled(api, visit):
+def test_unfinished_uploads_are_listed_and_cancelled(api, page, visit):
     for path in ("films/a.mkv", HOSTILE, "c.zip"):
         Tus(api, path, 2048, cipher="seal").patch(0, bytes(1024)).raise_for_status()
-    page = visit()
-    page.evaluate("localStorage['strongroom.uploads'] = '{}'")
-    page.reload()
+    page.add_init_script("if (origin !== 'null') localStorage['strongroom.uploads'] = '{}'")
+    visit()
     page.get_by_role("link", name="Unfinished uploads").click()
     expect(line(page, "a.mkv")).to_contain_text(re.compile("films.*1.0 KiB of 2.0 KiB.*seal"))
     assert page.evaluate("localStorage.length") == 0
@@ -241,16 +244,21 @@ def test_a_refused_upload_says_why_and_can_be_tried_again(shared_site, page):
         expect(page.get_by_role("link", name="5 B of 10 B used")).to_be_visible()
 
 
-@pytest.mark.parametrize(("state", "is_offered"), [("standby", True), ("retired", False)])
-def test_a_gpu_on_standby_can_be_chosen(visit, state, is_offered):
+def test_a_gpu_on_standby_can_be_chosen_but_not_a_retired_one(visit):
     page = visit()
-    gpu = {"name": "gpu0", "kind": "gpu", "state": state, "suites": ["aes-256-gcm"]}
+    gpu = {"name": "gpu0", "kind": "gpu", "suites": ["aes-256-gcm"]}
     page.route("**/devices", lambda route: route.fulfill(json=[gpu]))
-    page.get_by_role("button", name="Encryption").click()
-    expect(page.get_by_role("option", name="GPU")).to_be_enabled(enabled=is_offered)
+    for state in ("standby", "retired"):
+        gpu["state"] = state
+        page.get_by_role("button", name="Encryption").click()
+        option = page.get_by_role("option", name="GPU")
+        expect(option).to_be_enabled(enabled=state == "standby")
+        press(page, "Cancel")
 
 
-def test_the_cipher_and_the_device_are_chosen(api, visit):
+def test_the_cipher_and_the_device_are_chosen(api, visit, tmp_path):
+    (tmp_path / "small").write_bytes(b"1")
+    (tmp_path / "large").write_bytes(noise(4 * MIB + 1))
     page = visit()
     page.get_by_role("button", name="Encryption").click()
     form = dialog(page, "Encryption of new uploads")
@@ -261,7 +269,7 @@ def test_the_cipher_and_the_device_are_chosen(api, visit):
     press(form, "Save")
     expect(page.get_by_role("button", name="Encryption")).to_contain_text("3des · CPUlegacy")
     with page.expect_request(lambda sent: sent.method == "PUT") as put:
-        upload(page, {"small": b"1", "large": noise(4 * MIB + 1)})
+        upload(page, [tmp_path / "small", tmp_path / "large"])
     assert "device=cpu" in put.value.url
     expect_uploaded(page, 2)
     for name in ("small", "large"):
