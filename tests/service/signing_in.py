@@ -6,8 +6,10 @@ from contextlib import closing, contextmanager
 import psycopg
 import pyotp
 
+from app.accounts import session_origins
 from app.db.schema import metadata
 from tests.site import PASSWORD
+from tests.upkeep.support import lose_catalogue
 
 NEW_PASSWORD = "another horse entirely"
 
@@ -52,3 +54,23 @@ def catalogue_bytes(site):
         rows = [row for table in metadata.tables for row in sql(site, f"SELECT * FROM {table}")]
         return b"".join(v if type(v) is bytes else str(v).encode() for row in rows for v in row)
     return b"".join(path.read_bytes() for path in site.data.glob("catalogue.sqlite3*"))
+
+
+def rebuild(site, **settings):
+    """Lose the catalogue, and serve what the last snapshot and the store give."""
+    lose_catalogue(site)
+    site.succeed("rebuild")
+    site.start(**settings)
+
+
+def age_sessions(site):
+    """Make every session look as if it had signed in long ago."""
+    ids = [row[0] for row in sql(site, "SELECT id FROM credentials WHERE kind = 'session'")]
+
+    def age(db):
+        for each in ids:
+            origin = session_origins.of(db, store.vault.ring, each)
+            session_origins.put(db, store.vault.ring, each, origin._replace(proved_at=1))
+
+    with site.open_store() as store:
+        store.catalogue.write_now(age)

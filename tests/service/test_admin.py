@@ -40,7 +40,7 @@ def test_only_administrators_manage_accounts_and_teams(admin, api):
         if path.startswith(("/api/v1/accounts", "/api/v1/teams"))
         for method in methods
     ]
-    assert len(routes) == 11
+    assert len(routes) == 14
     for method, path in routes:
         assert problem(api.request(method, f"../..{path}", json={})) == (403, "forbidden"), path
     for is_admin, status in ((True, 200), (False, 403)):

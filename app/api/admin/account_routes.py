@@ -4,10 +4,17 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from app.accounts import administration
+from app.accounts import administration, succession
 from app.api.accounts.schemas import Revocation, Revoked
 from app.api.admin import invitation_routes
-from app.api.admin.account_schemas import AccountChange, AccountList, ManagedAccount, NewAccount
+from app.api.admin.account_schemas import (
+    AccountChange,
+    AccountList,
+    HandOverOrder,
+    HandOverOutcome,
+    ManagedAccount,
+    NewAccount,
+)
 from app.api.audit_trail import note
 from app.api.auth import ADMINISTRATORS_ONLY, Administrator
 from app.http.context import OpenStore
@@ -56,6 +63,18 @@ async def revoke_access(
     revoked = await administration.revoke_access(store, caller, name, links=links)
     note(detail=f"{name}: {revoked}")
     return Revoked(**revoked._asdict())
+
+
+@router.post("/accounts/{name}/hand-over")
+async def hand_over(
+    name: str, form: HandOverOrder, caller: Administrator, store: OpenStore
+) -> HandOverOutcome:
+    """Give the account's files, trash, links and grants to another. Repeat it if it is cut off."""
+    note(detail=f"{name} to {form.to}")
+    done = await succession.hand_over_account(store, caller, name, form.to)
+    counts = f"{done.files} files, {done.trashed} trashed, {done.links} links, {done.grants} grants"
+    note(detail=f"{name} to {form.to}: {counts}")
+    return HandOverOutcome(**done._asdict())
 
 
 @router.delete("/accounts/{name}", status_code=204)

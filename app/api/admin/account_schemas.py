@@ -81,3 +81,17 @@ class ManagedAccount(BaseModel):
 
 class AccountList(BaseModel):
     items: list[ManagedAccount]
+
+
+class HandOverOrder(Form):
+    to: AccountName = Field(description="The account that gets the files.")
+
+
+class HandOverOutcome(BaseModel):
+    """The counts are of what this request moved."""
+
+    folder: str | None = Field(description="The folder in the new owner's home, if one was needed.")
+    files: int
+    trashed: int = Field(description="Items that went from the one trash to the other.")
+    links: int
+    grants: int
