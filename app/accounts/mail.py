@@ -93,9 +93,11 @@ def _deliver(settings: Settings, to: str, subject: str, text: str) -> None:
     security, timeout = settings.smtp_security, settings.backend_timeout
     host, port = settings.smtp_host or "", settings.smtp_port or _PORTS[security]
     with (
-        smtplib.SMTP_SSL(host, port, timeout=timeout, context=ssl.create_default_context())
+        smtplib.SMTP_SSL(
+            host, port, sender.domain, timeout=timeout, context=ssl.create_default_context()
+        )
         if security == "tls"
-        else smtplib.SMTP(host, port, timeout=timeout)
+        else smtplib.SMTP(host, port, sender.domain, timeout=timeout)
     ) as server:
         if security == "starttls":
             server.starttls(context=ssl.create_default_context())

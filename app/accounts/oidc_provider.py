@@ -74,7 +74,12 @@ async def _with_client(settings: Settings, work: Callable[[Any], T]) -> T:
 def _run(settings: Settings, work: Callable[[Any], T]) -> T:
     import httpx
     from authlib.common.errors import AuthlibBaseError
-    from authlib.integrations.base_client import BaseApp, OAuth2Mixin, OpenIDMixin
+    from authlib.integrations.base_client import (
+        BaseApp,
+        FrameworkIntegration,
+        OAuth2Mixin,
+        OpenIDMixin,
+    )
 
     with warnings.catch_warnings(action="ignore"):  # It would rather have httpx2.
         from authlib.integrations.httpx_client import OAuth2Client
@@ -84,7 +89,7 @@ def _run(settings: Settings, work: Callable[[Any], T]) -> T:
 
     issuer = settings.oidc_issuer or ""
     client = Client(
-        None,
+        FrameworkIntegration("provider"),
         client_id=settings.oidc_client_id,
         client_secret=secret_from(settings.oidc_client_secret, settings.oidc_client_secret_file),
         server_metadata_url=f"{issuer.rstrip('/')}/.well-known/openid-configuration",

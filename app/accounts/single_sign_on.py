@@ -173,4 +173,4 @@ def _open(store: Store, step: bytes, ticket: str) -> list[Any]:
         raise SingleSignOnError(_STALE) from None
     if expires_at <= now():
         raise SingleSignOnError(_STALE)
-    return fields
+    return list(fields)

@@ -1,7 +1,7 @@
 """Reads the setting that maps an OpenID provider's groups to teams."""
 
 import re
-from typing import Literal, NamedTuple, cast, get_args
+from typing import Literal, NamedTuple, get_args
 
 _Role = Literal["read", "write", "manage"]
 ROLES: tuple[_Role, ...] = get_args(_Role)
@@ -27,5 +27,5 @@ def parse(text: str) -> list[GroupRule]:
                 f"{rule.strip()!r} is not GROUP=TEAM:ROLE, with the role read, write or manage. "
                 "Put semicolons between rules."
             )
-        rules.append(GroupRule(group, team, cast("_Role", role)))
+        rules.append(GroupRule(group, team, role))
     return rules

@@ -13,19 +13,19 @@ from app.http.context import OpenStore
 router = APIRouter(prefix="/password-links", dependencies=[Depends(auth.refuse_other_sites)])
 
 
-class LinkRequest(Form):
+class PasswordLinkRequest(Form):
     name: AccountName = Field(description="The account's name, or its mail address.")
 
 
-class LinkCheck(Form):
+class PasswordLinkCheck(Form):
     token: LinkToken
 
 
-class LinkUse(LinkCheck):
+class PasswordLinkUse(PasswordLinkCheck):
     password: NewPassword = Field(repr=False)
 
 
-class LinkInfo(BaseModel):
+class PasswordLinkInfo(BaseModel):
     name: str
     is_invitation: bool
 
@@ -38,22 +38,22 @@ class PasswordSet(BaseModel):
 
 
 @router.post("", status_code=204)
-async def request_link(form: LinkRequest, store: OpenStore, request: Request) -> None:
+async def request_link(form: PasswordLinkRequest, store: OpenStore, request: Request) -> None:
     """Mail a password-reset link, if there is such an account and it has an address."""
     note(typed_name=records.canonical_name(form.name))
     await password_links.request(store, client_of(request), form.name)
 
 
 @router.post("/check")
-async def check_link(form: LinkCheck, store: OpenStore) -> LinkInfo:
+async def check_link(form: PasswordLinkCheck, store: OpenStore) -> PasswordLinkInfo:
     """Tell whose link this is, without using it up."""
     holder = await password_links.holder(store, form.token)
-    return LinkInfo(name=holder.account.name, is_invitation=holder.is_invitation)
+    return PasswordLinkInfo(name=holder.account.name, is_invitation=holder.is_invitation)
 
 
 @router.post("/use")
 async def use_link(
-    form: LinkUse, store: OpenStore, request: Request, response: Response
+    form: PasswordLinkUse, store: OpenStore, request: Request, response: Response
 ) -> PasswordSet:
     """Set the account's password, and end its sessions, its tokens and the link."""
     client = client_of(request)

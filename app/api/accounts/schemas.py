@@ -13,6 +13,7 @@ from app.accounts.tokens import Token, TokenRequest
 from app.http.times import Timestamp
 from app.runtime import mail_addresses
 from app.runtime.clock import as_datetime, as_moment
+from app.runtime.errors import InvalidRequestError
 
 AccountName = Annotated[str, Field(max_length=records.LONGEST_TYPED_NAME)]
 Password = Annotated[str, Field(max_length=passwords.LONGEST_TYPED, repr=False)]
@@ -23,13 +24,16 @@ Code = Annotated[str, Field(max_length=256)]
 LinkToken = Annotated[str, Field(max_length=256), AfterValidator(str.strip)]
 """What follows the # in an invitation or a password-reset link."""
 OwnPassword = Annotated[
-    Password | None,
+    Annotated[str, Field(max_length=passwords.LONGEST_TYPED)] | None,
     Field(repr=False, description="An account that has none signs in afresh instead."),
 ]
 
 
 def _address_or_none(text: str | None) -> str | None:
-    return mail_addresses.parse(text) if text and text.strip() else None
+    try:
+        return mail_addresses.parse(text) if text and text.strip() else None
+    except ValueError as error:
+        raise InvalidRequestError(str(error)) from None  # It names the field well enough.
 
 
 Email = Annotated[
