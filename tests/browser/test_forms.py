@@ -92,7 +92,8 @@ def test_only_what_was_edited_is_sent(shared_site, admin, team, page):
     dialog(page, f"Change {team['name']}")
     admin.patch(f"teams/{team['id']}", json={"quota": 77}).raise_for_status()
     answer(page, "Save", Name=f"Crew of {admin.name}")
-    expect(line(page, f"Crew of {admin.name}")).to_contain_text("0 B of 77 B used")
+    teams = page.get_by_role("region", name="Teams")
+    expect(line(teams, f"Crew of {admin.name}")).to_contain_text("0 B of 77 B used")
 
     choose(page, f"Crew of {admin.name}", "Rename")
     dialog(page, "Change Crew")

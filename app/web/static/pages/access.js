@@ -5,7 +5,8 @@ import { ask, tell } from "../dialogs.js";
 import { element } from "../dom.js";
 import { count } from "../format.js";
 import { checkbox, field } from "../widgets.js";
-import { newPasswordField, note, passwordField } from "./parts.js";
+import { newPasswordField, note } from "./parts.js";
+import { askWithProof, proofField } from "./proof.js";
 import { fetchCurrent } from "./quotas.js";
 
 export const keepTokensBox = (label = "Keep the API tokens and S3 keys working") => checkbox(label, { name: "keepTokens" });
@@ -20,17 +21,17 @@ const tally = ({ sessions, tokens, links }, withLinks) =>
     ? `Ended ${count(sessions, "session")}, ${countTokens(tokens)} and ${count(links, "link")}.`
     : `Ended ${count(sessions, "session")} and ${countTokens(tokens)}. Links go on working.`;
 
-export async function endOwnAccess({ name }) {
+export async function endOwnAccess(account) {
   const newPassword = newPasswordField("New password (optional)", "new_password");
   newPassword.querySelector("input").required = false;
-  const outcome = await ask({
+  const outcome = await askWithProof(account, {
     title: "End all access",
     action: "End all access",
     danger: true,
     body: [
-      note("Every other browser is signed out, and every API token and S3 key stops working. If the lost device knows your password, set a new one."),
-      element("input", { value: name, autocomplete: "username", hidden: true }),
-      passwordField(),
+      note("Every other browser is signed out, and every API token and S3 key stops working. If the lost device knows your password, set a new one. If it has a passkey, remove that under Passkeys."),
+      element("input", { value: account.name, autocomplete: "username", hidden: true }),
+      proofField(account),
       newPassword,
       field("Repeat it", { name: "repeat", type: "password", autocomplete: "new-password" }),
       linksBox("my"),
@@ -52,7 +53,7 @@ export const endAccessOf = (account) =>
     action: "End all access",
     danger: true,
     body: [
-      note("The account is signed out everywhere, and its API tokens and S3 keys stop working. Its password still signs it in: if a lost device knows that, reset it too."),
+      note("The account is signed out everywhere, and its API tokens and S3 keys stop working. Its password and passkeys still sign it in: if a lost device has those, reset or remove them too."),
       linksBox("its"),
     ],
     async submit({ links }) {

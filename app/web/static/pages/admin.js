@@ -5,10 +5,13 @@ import { ask, confirm } from "../dialogs.js";
 import { element, fill } from "../dom.js";
 import { formatDate, usedOf } from "../format.js";
 import { toast } from "../toasts.js";
-import { badge, button, checkbox, emptyState, field, heading } from "../widgets.js";
+import { badge, button, checkbox, emptyState, heading } from "../widgets.js";
 import { endAccessOf, keepTokensBox } from "./access.js";
-import { card, moreButton, newPasswordField, note, record, records, reloadable } from "./parts.js";
+import { handOver } from "./hand-over.js";
+import { accountNameField, invite, isInvited, makeLink, withdrawLink } from "./invitations.js";
+import { card, emailField, moreButton, newPasswordField, note, record, records, reloadable } from "./parts.js";
 import { changedFields, confirmDeletion, fetchCurrent, quotaBar, quotaField, quotaIn } from "./quotas.js";
+import { spacesCard } from "./spaces.js";
 import { teamsCard } from "./teams.js";
 
 export function render(container, context) {
@@ -22,31 +25,44 @@ export function render(container, context) {
       const message = await change();
       if (message) toast(message);
     } finally {
-      await Promise.all([reload(), reloadTeams(), context.refresh()]);
+      await Promise.all([reload(), reloadTeams(), reloadSpaces(), context.refresh()]);
     }
   };
   const [list, reload] = reloadable(async () => {
     const { items } = await get(apiUrl("accounts"), context.signal);
-    return records(items.map((account) => line(account, account.id === context.account.id, thenReload)));
+    return records(items.map((account) => line(account, context.account, thenReload)));
   });
+  const [spaces, reloadSpaces] = spacesCard(context);
   const [teams, reloadTeams] = teamsCard(context, thenReload);
-  const actions = button("Add account", thenReload(add), { icon: "plus" });
-  fill(container, heading("Administration"), card({ title: "Accounts", actions }, list), teams);
+  const actions = element(
+    "div",
+    { className: "row ends" },
+    button("Invite", thenReload(() => invite(context.account)), { icon: "link" }),
+    button("Add account", thenReload(add), { icon: "plus" }),
+  );
+  fill(container, heading("Administration"), card({ title: "Accounts", actions }, list), teams, spaces);
 }
 
-function line(account, isSelf, thenReload) {
+function line(account, own, thenReload) {
+  const isSelf = account.id === own.id;
   const entry = (label, icon, change, danger) => ({
     ...{ label, icon, danger },
     run: thenReload(async () => change(await fetchCurrent("account", account))),
   });
   // These actions aren't offered for one's own account: they would end the session or its admin rights.
   const forOthers = [
+    entry("Set mail address", "inbox", setEmail),
+    !account.disabled && entry(isInvited(account) ? "Make a new invitation" : "Make a reset link", "link", (now) => makeLink(now, own)),
+    account.link_expires_at && entry("Withdraw the link", "close", withdrawLink),
     entry("Reset password", "key", resetPassword),
     entry("End all access", "alert", endAccessOf),
     account.totp && entry("Turn off two-step sign-in", "lock", resetTotp),
+    account.passkeys > 0 && entry("Remove passkeys", "lock", removePasskeys),
+    account.sso && entry("Disconnect single sign-on", "lock", disconnect),
     entry(account.is_admin ? "Remove administrator rights" : "Make administrator", "shield", setAdmin(!account.is_admin)),
     "-",
     account.disabled ? entry("Enable", "play", enable) : entry("Disable", "pause", disable),
+    entry("Hand over files", "move", handOver),
     entry("Delete", "trash", remove, true),
   ];
   return record({
@@ -56,9 +72,12 @@ function line(account, isSelf, thenReload) {
       isSelf && badge("You"),
       account.is_admin && badge("Administrator", "accent"),
       account.totp && badge("Two-step", "good"),
+      account.passkeys > 0 && badge("Passkey", "good"),
+      account.sso && badge("Single sign-on"),
+      isInvited(account) ? badge(account.link_expires_at ? "Invited" : "Can't sign in", "caution") : account.link_expires_at && badge("Has a reset link", "caution"),
       account.disabled && badge("Disabled", "bad"),
     ],
-    details: [usedOf(account), `added ${formatDate(account.created_at)}`],
+    details: [account.email, usedOf(account), `added ${formatDate(account.created_at)}`],
     aside: quotaBar(account),
     actions: moreButton(account.name, [entry("Set quota", "settings", setQuota), ...(isSelf ? [] : forOthers)]),
   });
@@ -75,8 +94,9 @@ async function add() {
     title: "Add an account",
     action: "Add account",
     body: [
-      field("Name", { name: "account", required: true, maxLength: 64, autocomplete: "off", autocapitalize: "none" }),
+      accountNameField(),
       newPasswordField("Password"),
+      emailField(null),
       quotaField(null),
       checkbox("Administrator", { name: "admin" }),
     ],
@@ -84,6 +104,7 @@ async function add() {
       call("POST", apiUrl("accounts"), {
         name: values.account,
         password: values.password,
+        email: values.email,
         is_admin: Boolean(values.admin),
         quota: quotaIn(values),
       }),
@@ -98,6 +119,32 @@ const setQuota = async (account) =>
     body: [note(`${usedOf(account)}. A lower quota deletes nothing, and stops new uploads.`), quotaField(account.quota)],
     submit: (values) => patch(account, changedFields(account, { quota: quotaIn(values) })),
   })) && "The quota is set.";
+
+const setEmail = async (account) =>
+  (await ask({
+    title: `Mail address of ${account.name}`,
+    action: "Save",
+    body: emailField(account.email, "Whoever reads this mailbox can set a new password. A link that went to the old address stops working."),
+    submit: ({ email }) => patch(account, { email }),
+  })) && "The address is saved.";
+
+const removePasskeys = async (account) =>
+  (await confirm({
+    title: `Remove the passkeys of ${account.name}?`,
+    text: "None of them signs in any more. They can add new ones.",
+    action: "Remove passkeys",
+    danger: true,
+    submit: () => patch(account, { passkeys: false }),
+  })) && "The passkeys are removed.";
+
+const disconnect = async (account) =>
+  (await confirm({
+    title: `Disconnect ${account.name} from single sign-on?`,
+    text: `The provider no longer signs them in to this account. ${account.has_password ? "Their password still does." : "They have no password, so make a link for them next."}`,
+    action: "Disconnect",
+    danger: true,
+    submit: () => patch(account, { sso: false }),
+  })) && "Single sign-on is disconnected.";
 
 const resetPassword = async (account) =>
   (await ask({
@@ -142,4 +189,7 @@ const enable = async (account) =>
   })) && `Enabled ${account.name}.`;
 
 const remove = (account) =>
-  confirmDeletion(account, "account", apiUrl("accounts", [account.name]), "What it wrote in team folders stays.");
+  confirmDeletion(account, "account", apiUrl("accounts", [account.name]), "Its links stop working. What it wrote in team folders stays.", {
+    label: "Hand over files and links first",
+    run: async () => handOver(await fetchCurrent("account", account)),
+  });

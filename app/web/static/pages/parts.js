@@ -68,6 +68,9 @@ export const newPasswordField = (label, name = "password") =>
     `At least ${SHORTEST_PASSWORD} characters.`,
   );
 
+export const emailField = (value, hint) =>
+  field("Mail address (optional)", { name: "email", value, inputMode: "email", autocomplete: "off", autocapitalize: "none", spellcheck: false }, hint);
+
 export function copyable(label, value, copying = { autofocus: true }) {
   const text = element("input", { className: "grow secret", value, readOnly: true, "aria-label": label });
   text.onfocus = () => text.select();

@@ -1,14 +1,16 @@
-// The account's password, TOTP and recovery codes.
+// The account's ways of signing in, and its mail address.
 
 import { apiUrl, call } from "../api.js";
-import { ask, tellOnce } from "../dialogs.js";
 import { element } from "../dom.js";
 import { count } from "../format.js";
 import { icon } from "../icons.js";
+import { goToProvider } from "../provider.js";
 import { toast } from "../toasts.js";
-import { badge, button, copyText, field } from "../widgets.js";
+import { badge, button, field } from "../widgets.js";
 import { endOwnAccess, keepTokensBox } from "./access.js";
-import { card, newPasswordField, note, passwordField, record, records, reloadable } from "./parts.js";
+import { card, emailField, newPasswordField, note, record, records, reloadable } from "./parts.js";
+import { askWithProof, postWithProof, proofField } from "./proof.js";
+import { replaceCodes, turnTotpOff, turnTotpOn } from "./totp.js";
 
 const FEW_CODES = 3;
 
@@ -17,20 +19,36 @@ export function securityCard(context, reloadAccess) {
     button(label, async () => (await change(context.account)) && after());
   const [list, reload] = reloadable(async () => {
     await context.refresh();
-    const { totp, recovery_codes_left: left } = context.account;
+    const { totp, recovery_codes_left: left, has_password, email, sends_mail, sso, sso_name } = context.account;
     return records([
       record({
         lead: icon("lock"),
         title: "Password",
-        details: ["Changing it signs you out everywhere else, and ends your API tokens and S3 keys."],
-        actions: action("Change password", changePassword, reloadAccess),
+        badges: !has_password && badge("None"),
+        details: [`${has_password ? "Changing it" : "Setting one"} signs you out everywhere else, and ends your API tokens and S3 keys.`],
+        actions: action(has_password ? "Change password" : "Set a password", changePassword, () => Promise.all([reload(), reloadAccess()])),
       }),
+      record({
+        lead: icon("inbox"),
+        title: "Mail address",
+        badges: !email && badge("None"),
+        details: [email, sends_mail ? "For reset links, and news from your drop links." : "This server sends no mail."],
+        actions: action(email ? "Change address" : "Add address", changeEmail),
+      }),
+      sso_name &&
+        record({
+          lead: icon("user"),
+          title: "Single sign-on",
+          badges: sso ? badge("Connected", "good") : badge("Not connected"),
+          details: [`“Continue with ${sso_name}” on the sign-in page.`],
+          actions: sso ? has_password && action("Disconnect", disconnect) : action("Connect", connect, () => {}),
+        }),
       record({
         lead: icon("shield"),
         title: "Two-step sign-in",
         badges: totp ? badge("On", "good") : badge("Off"),
         details: ["Asks for a code from an authenticator app (TOTP) after the password."],
-        actions: totp ? action("Turn off", turnOff) : action("Turn on", turnOn),
+        actions: totp ? action("Turn off", turnTotpOff) : action("Turn on", turnTotpOn),
       }),
       totp &&
         record({
@@ -51,14 +69,15 @@ export function securityCard(context, reloadAccess) {
   return card({ title: "Signing in" }, list);
 }
 
-async function changePassword({ name }) {
-  const changed = await ask({
-    title: "Change password",
-    action: "Change password",
+async function changePassword(account) {
+  const title = account.has_password ? "Change password" : "Set a password";
+  const changed = await askWithProof(account, {
+    title,
+    action: title,
     body: [
       // Password managers need the account's name, to save the new password under it.
-      element("input", { value: name, autocomplete: "username", hidden: true }),
-      passwordField("Current password", "current_password"),
+      element("input", { value: account.name, autocomplete: "username", hidden: true }),
+      proofField(account, "Current password", "current_password"),
       newPasswordField("New password", "new_password"),
       field("Repeat it", { name: "repeat", type: "password", autocomplete: "new-password", required: true }),
       keepTokensBox(),
@@ -68,66 +87,30 @@ async function changePassword({ name }) {
       return call("PUT", apiUrl("account/password"), { ...passwords, keep_tokens: Boolean(keepTokens) });
     },
   });
-  if (changed) toast("The password is changed.");
+  if (changed) toast(`The password is ${account.has_password ? "changed" : "set"}.`);
   return changed;
 }
 
-const withPassword = (route, text, dialog) =>
-  ask({ ...dialog, body: [note(text), passwordField()], submit: (values) => call("POST", apiUrl(route), values) });
-
-async function turnOn(account) {
-  const title = "Turn on two-step sign-in";
-  const begun = await withPassword("account/totp", "Have an authenticator app at hand.", { title, action: "Continue" });
-  if (!begun) return false;
-  const confirmed = await ask({
-    title,
-    action: "Turn on",
-    body: [
-      note("Scan this with the app, or type the key into it."),
-      element("img", { className: "qr", src: begun.qr, alt: "The key as a QR code" }),
-      element("code", { className: "totp-key" }, begun.secret.match(/.{1,4}/g).join(" ")),
-      field("Code from the app", { name: "code", inputMode: "numeric", autocomplete: "one-time-code", required: true }),
-    ],
-    submit: (values) => call("POST", apiUrl("account/totp/confirm"), values),
+const changeEmail = (account) =>
+  askWithProof(account, {
+    title: "Your mail address",
+    action: "Save",
+    body: [emailField(account.email, "Check it well: whoever reads this mailbox can set a new password."), proofField(account)],
+    submit: (values) => call("PUT", apiUrl("account/email"), values),
   });
-  return confirmed && showCodes(account, confirmed.recovery_codes);
-}
 
-async function turnOff() {
-  const text = "Your password alone will sign you in, and the recovery codes stop working.";
-  const done = await withPassword("account/totp/disable", text, {
-    title: "Turn off two-step sign-in?",
-    action: "Turn off",
+const connect = (account) =>
+  askWithProof(account, {
+    title: `Connect to ${account.sso_name}?`,
+    action: "Continue",
+    body: [note("You sign in there next. From then on, that sign-in opens this account too."), proofField(account)],
+    submit: (values) => goToProvider("account/sso", values),
+  });
+
+const disconnect = (account) =>
+  postWithProof(account, apiUrl("account/sso/disconnect"), {
+    title: `Disconnect from ${account.sso_name}?`,
+    action: "Disconnect",
     danger: true,
+    body: note("You then sign in with your password or a passkey."),
   });
-  if (done) toast("Two-step sign-in is off.");
-  return done;
-}
-
-async function replaceCodes(account) {
-  const made = await withPassword("account/recovery-codes", "The codes that you have now stop working.", {
-    title: "Make new recovery codes?",
-    action: "Make new codes",
-  });
-  return made && showCodes(account, made.recovery_codes);
-}
-
-async function showCodes({ name }, codes) {
-  const text = `${codes.join("\n")}\n`;
-  const href = URL.createObjectURL(new Blob([text], { type: "text/plain" }));
-  const save = { className: "button", href, download: `strongroom-recovery-codes-${name}.txt` };
-  const body = [
-    note("Each signs you in once, if you lose the app. Keep them somewhere safe: they are not shown again."),
-    element("ul", { className: "codes" }, codes.map((code) => element("li", {}, element("code", {}, code)))),
-    element(
-      "div",
-      { className: "row" },
-      button("Copy", () => copyText(text), { icon: "copy" }),
-      element("a", save, icon("download"), "Download"),
-    ),
-  ];
-  const loss = "The codes are not shown again. Without them, losing the app locks you out.";
-  await tellOnce("Your recovery codes", body, { action: "I have saved them", loss });
-  URL.revokeObjectURL(href);
-  return true;
-}

@@ -19,7 +19,7 @@ export function sessionsCard({ signal }) {
       lead: icon("monitor"),
       title: session.label || "An unknown browser",
       badges: session.current && badge("This browser", "accent"),
-      details: [`Signed in ${formatTime(session.created_at)}`, session.last_used_at && lastUse(session)],
+      details: [`Signed in ${formatTime(session.created_at)}`, session.address && `from ${session.address}`, session.last_used_at && lastUse(session)],
       actions: !session.current && button("Sign out", () => end(session)),
     });
   const [list, reload] = reloadable(async () => {
