@@ -47,6 +47,7 @@ services:
       - data:/data
       - keys:/keys
       - catalogue-password:/secrets/catalogue:ro
+      - ./deploy/secrets:/run/secrets:ro,z # For settings whose names end in _FILE.
     networks: [default, catalogue]
     ports:
       - ${STRONGROOM_HOST:-127.0.0.1}:${STRONGROOM_PORT:-8000}:${STRONGROOM_PORT:-8000}
