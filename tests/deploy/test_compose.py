@@ -94,9 +94,10 @@ def test_every_container_is_confined(config):
             r"((\w+/)?\w+:\d[\w.-]*)?", "" if "build" in service else service["image"]
         )
         for mount in service["volumes"]:
-            assert mount["type"] == "volume" or (
-                mount["read_only"] and Path(mount["source"]).is_file()
-            )
+            if mount["type"] != "volume":
+                source, is_for_secrets = Path(mount["source"]), mount["target"] == "/run/secrets"
+                assert mount["read_only"]
+                assert source.is_dir() if is_for_secrets else source.is_file()
 
 
 def test_each_secret_is_drawn_before_it_is_read_and_only_its_two_ends_can_read_it(config):
