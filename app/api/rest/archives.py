@@ -35,7 +35,7 @@ async def get_archive(
 ) -> Response:
     """The folder as a zip, with names relative to it. The top folder's path is empty."""
     target = folder_path(request, path)
-    wanted = [(name,) for name in paths.from_names(chosen or ())]
+    wanted: list[TreePath] = [(name,) for name in paths.from_names(chosen or ())]
     wanted += [paths.from_names(each.split("/")) for each in gathered or ()]
     names_in: dict[TreePath, set[str]] = {} if wanted else {target: set()}
     for each in wanted:
