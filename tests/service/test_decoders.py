@@ -65,6 +65,22 @@ def video_with_sound(frames):
     return out.getvalue()
 
 
+def tiff_with_band(meaning, orientation=1, **options):
+    """Its fourth band is empty. 0 means a saved selection, and 2 transparency."""
+    image = pictures.scene(orientation)
+    image.putalpha(0)
+    tiff = pictures.encoded(image, "TIFF", tiffinfo={pictures.ORIENTATION: orientation}, **options)
+    entry = "<HHQH" if options else "<HHIH"
+    return tiff.replace(struct.pack(entry, 338, 3, 1, 2), struct.pack(entry, 338, 3, 1, meaning))
+
+
+def heic_with_a_bad_thumbnail():
+    """The thumbnail claims another size than it has, as in some cameras' files."""
+    heic = pictures.photo("HEIF", thumbnails=[320])
+    at = heic.index(b"ispe" + struct.pack(">II", 0, 320)) + 8
+    return heic[:at] + struct.pack(">II", 400, 300) + heic[at + 8 :]
+
+
 KINDS = {
     **{f"{way}.JPG": lambda way=way: pictures.photo("JPEG", way) for way in range(1, 9)},
     "progressive.jpg": lambda: pictures.photo(progressive=True, icc_profile=SRGB),
@@ -73,9 +89,12 @@ KINDS = {
     "a.gif": lambda: pictures.photo("GIF"),
     "a.tiff": lambda: pictures.photo("TIFF", 6),
     "streamed.tif": lambda: pictures.photo("TIFF", 6, (4200, 2800)),
+    "selection.tif": lambda: tiff_with_band(0, 6),
+    "big-selection.tif": lambda: tiff_with_band(0, big_tiff=True),
     "a.avif": lambda: pictures.photo("AVIF", 6, speed=10),
     "a.heic": lambda: pictures.photo("HEIF", 6, icc_profile=SRGB),
     "with-thumbnail.heic": lambda: pictures.photo("HEIF", 6, thumbnails=[320]),
+    "bad-thumbnail.hif": heic_with_a_bad_thumbnail,
     "a HEIC by another name.jpg": lambda: pictures.photo("HEIF"),
     **{f"{way}.dng": lambda way=way: pictures.dng(way) for way in (1, 3, 6, 8)},
     "preview-last.dng": lambda: pictures.dng(side=1600, preview_first=False),
@@ -112,6 +131,15 @@ def test_a_small_picture_keeps_its_size_and_colours(render, mode, colour, kind, 
     assert image.getpixel((9, 9)) == pytest.approx(shown, abs=4)
 
 
+def test_a_transparent_tiff_stays_so(render):
+    assert opened(render("a.tif", tiff_with_band(2))).getpixel((9, 9))[3] == 0
+
+
+def test_a_grey_heic_of_ten_bits_keeps_its_grey(render):
+    heic = pictures.encoded(Image.new("I;16", (50, 30), 0x4000), "HEIF")
+    assert opened(render("a.heic", heic)).getpixel((9, 9)) == pytest.approx((64, 64, 64), abs=4)
+
+
 def test_a_pdf_shows_text_in_a_font_that_it_lacks(render):
     text = b"BT /F 150 Tf 10 40 Td (MM) Tj ET"
     document = (
@@ -123,6 +151,12 @@ def test_a_pdf_shows_text_in_a_font_that_it_lacks(render):
     ) % (len(text), text)
     darkest, lightest = opened(render("a.pdf", document)).convert("L").getextrema()
     assert (darkest, lightest) == pytest.approx((0, 255), abs=10)
+
+
+def test_the_layers_of_a_tiff_are_not_read(render):
+    layered = pictures.encoded(pictures.scene(), "TIFF", tiffinfo={37724: bytes(40 * MIB)})
+    assert is_upright(render("a.tif", layered))
+    assert render.bytes_read < 10 * MIB
 
 
 def test_a_large_video_or_raw_file_is_not_read_whole(render):

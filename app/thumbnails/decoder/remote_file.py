@@ -19,6 +19,11 @@ class RemoteFile(io.RawIOBase):
         self.length = length
         self._channel = channel
         self._position = 0
+        self._patches: dict[int, int] = {}
+
+    def patch(self, start: int, data: bytes) -> None:
+        """Later reads give these few bytes in place of the file's own."""
+        self._patches.update(enumerate(data, start))
 
     def buffered(self) -> io.BufferedReader:
         """For a library that reads a little at a time."""
@@ -47,5 +52,8 @@ class RemoteFile(io.RawIOBase):
             part = view[start : start + protocol.LONGEST_READ]
             self._channel.sendall(MESSAGE.pack(Message.READ, self._position, len(part)))
             protocol.receive_into(self._channel, part)
+            for at, byte in self._patches.items():
+                if 0 <= at - self._position < len(part):
+                    part[at - self._position] = byte
             self._position += len(part)
         return len(view)

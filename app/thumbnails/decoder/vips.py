@@ -21,10 +21,14 @@ def check_pixels(width: int, height: int) -> None:
         raise ValueError("The picture has too many pixels.")
 
 
-def load(source: pyvips.Source, size: int, **options: object) -> pyvips.Image:
+def load(
+    source: pyvips.Source, size: int, unwanted_bands: int = 0, **options: object
+) -> pyvips.Image:
     """Upright by its EXIF. A JPEG is decoded at a fraction of its size."""
     header = pyvips.Image.new_from_source(source, "", access="sequential")
     check_pixels(header.width, header.height)
+    if unwanted_bands:
+        return shrink(header[:-unwanted_bands], size)
     return pyvips.Image.thumbnail_source(source, size, **_fitting(header, size), **options)
 
 
@@ -33,10 +37,14 @@ def shrink(image: pyvips.Image, size: int) -> pyvips.Image:
 
 
 def from_rows(
-    data: bytes | memoryview, width: int, height: int, bands: int, stride: int
+    data: bytes | memoryview, width: int, height: int, bands: int, stride: int, deep: bool = False
 ) -> pyvips.Image:
-    """From rows of 8-bit samples, each of which may end in padding."""
-    rows = pyvips.Image.new_from_memory(data, stride, height, 1, "uchar")
+    """From rows of 8-bit samples, or 16-bit ones if `deep`. Each row may end in padding."""
+    if deep:
+        rows = pyvips.Image.new_from_memory(data, stride // 2, height, 1, "ushort")
+        rows = rows.cast("uchar", shift=True)
+    else:
+        rows = pyvips.Image.new_from_memory(data, stride, height, 1, "uchar")
     pixels = rows.crop(0, 0, width * bands, height).bandfold(factor=bands)
     return pixels.copy(interpretation="srgb" if bands >= 3 else "b-w")
 
