@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import struct
 from collections.abc import Iterator
 from functools import partial
 from weakref import WeakValueDictionary
@@ -23,11 +24,14 @@ from offload.devices.contract import BATCH_FRAMES
 
 log = logging.getLogger(__name__)
 
-_AT_ONCE = min((os.cpu_count() or 1) + 1, 4)
-"""One more than the cores, since a job also waits for the store."""
-_HOUR = 3600 * SECOND
-_REST = {UnreadableError: 30 * 24 * _HOUR, DecoderLostError: _HOUR}
-"""A later release may read the file. A lost decoder may be the machine's fault."""
+_FOR_EACH_ACTOR = min((os.cpu_count() or 1) + 1, 4)
+"""Jobs at once. It is one more than the cores, since a job also waits for the store."""
+_AT_ONCE = _FOR_EACH_ACTOR + 1
+"""So one actor's slow files never hold every thread."""
+_RESTS = tuple(seconds * SECOND for seconds in (60, 3600, 24 * 3600, 30 * 24 * 3600))
+"""After each failure in turn. A library that is short of memory or threads blames the file."""
+_FAILURES = struct.Struct(">QB")
+"""The time until which a decoder isn't tried again, and how many rests it has had."""
 _SPARE_BYTES = 64 << 10
 """Thumbnails count against no quota, so one that outgrows its file by more than this isn't kept."""
 
@@ -48,6 +52,7 @@ class Thumbnails:
         self._store = store
         self._decoders = Decoders()
         self._threads = Threads(_AT_ONCE, "thumbnail")
+        self._free = asyncio.Semaphore(_AT_ONCE)
         self._turns: WeakValueDictionary[bytes, asyncio.Semaphore] = WeakValueDictionary()
         self._making: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
 
@@ -68,22 +73,34 @@ class Thumbnails:
     async def make(self, file: Item, size: int, actor_id: bytes) -> bytes:
         """An actor has only a few jobs in the queue, so one who asks for thousands delays nobody.
 
-        Cancelling gives up a job that has not begun.
+        Cancelling gives up a job that has not begun. One that has keeps its place to its end.
         """
         version, job = _job_for(file, size)
         async with (
-            self._turns.setdefault(actor_id, asyncio.Semaphore(_AT_ONCE)),
+            self._turns.setdefault(actor_id, asyncio.Semaphore(_FOR_EACH_ACTOR)),
             self._making.setdefault(version.id, asyncio.Lock()),
+            self._free,
         ):
-            return await self._threads.start(partial(self._make, version, job))
+            making = self._threads.start(partial(self._make, version, job))
+            try:
+                return await asyncio.shield(making)
+            finally:
+                await asyncio.gather(making, return_exceptions=True)
 
     def _stored(self, manifest: Manifest, job: Job) -> bytes | None:
-        objects = self._store.vault.objects
-        if found := thumbnails.get(objects, manifest, str(job.size)):
+        if found := thumbnails.get(self._store.vault.objects, manifest, str(job.size)):
             return found
-        if int.from_bytes(thumbnails.get(objects, manifest, _failure(job)) or b"") > now():
+        if self._failures(manifest, job)[0] > now():
             raise _unreadable()
         return None
+
+    def _failures(self, manifest: Manifest, job: Job) -> tuple[int, ...]:
+        found = thumbnails.get(self._store.vault.objects, manifest, _failure(job))
+        return _FAILURES.unpack(found) if found else (0, 0)
+
+    def _rest(self, manifest: Manifest, job: Job) -> None:
+        rests = min(self._failures(manifest, job)[1] + 1, len(_RESTS))
+        self._keep(manifest, _failure(job), _FAILURES.pack(now() + _RESTS[rests - 1], rests))
 
     def _make(self, version: Version, job: Job) -> bytes:
         with contextlib.closing(VersionReader(self._store, version, None)) as reader:
@@ -97,7 +114,7 @@ class Thumbnails:
                     raise UnavailableError("The server is stopping.") from None
                 if isinstance(error, DecoderLostError):
                     log.warning("The decoder of version %s was lost.", version.id.hex())
-                self._keep(manifest, _failure(job), (now() + _REST[type(error)]).to_bytes(8))
+                self._rest(manifest, job)
                 raise _unreadable() from None
             if len(made) <= job.length + _SPARE_BYTES:
                 self._keep(manifest, str(job.size), made)
@@ -122,7 +139,7 @@ def _job_for(file: Item, size: int) -> tuple[Version, Job]:
 
 
 def _failure(job: Job) -> str:
-    """The name of the record that holds the time until which this decoder isn't tried again."""
+    """The name of the record that holds this decoder's `_FAILURES`."""
     return f"no-{job.decoder}"
 
 

@@ -1,7 +1,16 @@
 """Thumbnails over HTTP: their rights, their place in the store, and their life."""
 
+import asyncio
+import threading
+from contextlib import closing
+from types import SimpleNamespace
+
 import pytest
 
+from app.db import versions
+from app.runtime.clock import SECOND
+from app.thumbnails import service
+from app.thumbnails.decoders import UnreadableError
 from tests import pictures
 from tests.pictures import is_upright, opened
 from tests.service.links import LOCKED, USED_UP, Link, in_parallel, visitor
@@ -75,6 +84,58 @@ def test_what_has_no_thumbnail_is_tried_only_once(api, shared_site):
     assert failure.read_bytes() == before
     api.move("photo.pdf", "photo.jpg").raise_for_status()
     assert is_upright(thumbnail(api, "photo.jpg").content)
+
+
+@pytest.mark.once
+def test_a_failure_is_soon_tried_again_and_then_ever_more_rarely(api, shared_site, monkeypatch):
+    def decode(job, read):
+        tried.append(seconds)
+        raise UnreadableError
+
+    async def ask():
+        nonlocal seconds
+        for seconds in (0, 59, 60, 3659, 3660, 90_059, 90_060, 2_682_059, 2_682_060, 5_274_060):  # noqa: B007
+            with pytest.raises(service.NoThumbnailError):
+                await thumbnails.make(file, 256, b"actor")
+
+    stored, tried, seconds = api.store("a.jpg", pictures.photo()), [], 0
+    monkeypatch.setattr(service, "now", lambda: seconds * SECOND)
+    with shared_site.open_store() as store, closing(service.Thumbnails(store)) as thumbnails:
+        query = versions.VERSIONS.where(versions.is_known_as(version_id(stored)))
+        version = versions.from_row(store.catalogue.read_now(lambda db: db.execute(query).one()))
+        file = SimpleNamespace(name="a.jpg", size=stored["size"], version=version)
+        monkeypatch.setattr(thumbnails._decoders, "decode", decode)
+        asyncio.run(ask())
+    assert tried == [0, 60, 3660, 90_060, 2_682_060, 5_274_060]
+    assert is_upright(thumbnail(api, "a.jpg").content)
+
+
+@pytest.mark.once
+def test_slow_files_delay_nobody_else_even_if_they_are_scrolled_past(monkeypatch):
+    def make(version, job):
+        begun.append(version.id)
+        assert version.id == "quick" or may_end.wait(30)
+        return b"made"
+
+    def start(name, actor_id):
+        file = SimpleNamespace(name="a.pdf", size=1, version=SimpleNamespace(id=name))
+        return asyncio.create_task(thumbnails.make(file, 256, actor_id))
+
+    async def browse():
+        left = []
+        for number in [0, 0, 0, *range(1, 9)]:
+            left.append(start(number, b"one"))
+            await asyncio.sleep(0.01)
+            left[-1].cancel()
+        assert await start("quick", b"another") == b"made"
+        may_end.set()
+        await asyncio.wait(left)
+
+    begun, may_end = [], threading.Event()
+    with closing(service.Thumbnails(None)) as thumbnails:
+        monkeypatch.setattr(thumbnails, "_make", make)
+        asyncio.run(browse())
+    assert sorted(begun, key=str) == [*range(service._FOR_EACH_ACTOR), "quick"]
 
 
 def test_thumbnails_follow_their_versions_life(api, shared_site):
