@@ -97,7 +97,7 @@ class _DropAllowance(NamedTuple):
 
     def check_room(self, size: int) -> None:
         if size > self.left:
-            raise TooLargeError(f"This link takes only {self.left} more bytes.")
+            raise TooLargeError(f"This link takes only {self.left} bytes more.")
         self.space.check_room(size)
 
 

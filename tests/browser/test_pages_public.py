@@ -186,7 +186,9 @@ def test_a_drop_link_takes_files_up_to_its_limit(api, page):
     page.goto(share(api, "Inbox", kind="drop", max_bytes=100_000)["url"])
     send(page, {HOSTILE: noise(70_000), "empty": b"", "film.mkv": noise(100_001)})
     expect(page.get_by_role("status")).to_have_text("2 of 3 files sent, 1 failed")
-    expect(page.get_by_role("listitem").last).to_contain_text("This link takes only")
+    expect(page.get_by_role("listitem").last).to_contain_text(
+        re.compile(r"This link takes only [\d.]+ (KiB|kB) more")
+    )
     expect(page.get_by_text("This link takes 29.3 KiB more.")).to_be_visible()
     check_looks(page)
 
