@@ -83,7 +83,8 @@ def _create(db: Connection, ring: KeyRing, settings: Settings, claims: Claims) -
         "If you have an account, sign in with its password, and connect it on the Account page. "
         "Otherwise ask an administrator for an invitation."
     )
-    if not settings.oidc_new_accounts:
+    # A first account would end the set-up link, and leave the server with no administrator.
+    if not settings.oidc_new_accounts or not records.any_exist(db):
         raise SingleSignOnError(f"No account here is connected to this sign-in. {advice}")
     if (name := _name_in(claims)) is None:
         raise SingleSignOnError(f"The provider gave no name that suits an account. {advice}")

@@ -5,9 +5,11 @@ Nothing of the provider's is cached, so a new signing key works at once, in ever
 
 import asyncio
 import logging
+import ssl
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from app.runtime import cores
@@ -58,6 +60,12 @@ async def claims(settings: Settings, code: str, nonce: str, code_verifier: str) 
     return await _with_client(settings, trade)
 
 
+@cache
+def _tls() -> ssl.SSLContext:
+    """Authlib makes a client for each request, and each would load the certificates anew."""
+    return ssl.create_default_context()
+
+
 def _redirect_uri(settings: Settings) -> str:
     return f"{settings.public_url}/sso"
 
@@ -98,6 +106,7 @@ def _run(settings: Settings, work: Callable[[Any], T]) -> T:
             "scope": settings.oidc_scopes,
             "code_challenge_method": "S256",
             "timeout": settings.backend_timeout,
+            "verify": _tls(),
         },
     )
     try:

@@ -99,7 +99,7 @@ def test_only_what_was_edited_is_sent(shared_site, admin, team, page):
     dialog(page, "Change Crew")
     admin.patch(f"teams/{team['id']}", json={"name": team["name"]}).raise_for_status()
     answer(page, "Save", Quota="1 kB")
-    expect(line(page, team["name"])).to_contain_text("0 B of 1 kB used")
+    expect(line(teams, team["name"])).to_contain_text("0 B of 1 kB used")
 
     choose(page, admin.name, "Set quota")
     dialog(page, "Quota of")

@@ -29,7 +29,8 @@ def office(tmp_path_factory):
         settings = box.settings(**provider.register(site, "localhost"), oidc_name="Studio ID")
         site.start(**settings, require_second_factor=True, oidc_new_accounts=True)
         site.home, site.box, site.provider = f"{settings['public_url']}/", box, provider
-        yield site
+        with site.new_client(admin=True) as site.admin:
+            yield site
 
 
 def plug_in_authenticator(page):
@@ -95,8 +96,7 @@ def test_someone_is_invited_and_later_hands_over(page, new_page, shared_site, ad
 
 def test_a_passkey_is_required_and_outlasts_a_forgotten_password(page, office):
     plug_in_authenticator(page)
-    with office.new_client(admin=True) as admin:
-        admin.post("invitations", json={"name": "ann", "email": "ann@example.org"})
+    office.admin.post("invitations", json={"name": "ann", "email": "ann@example.org"})
     page.goto(office.box.next_link())
     choose_password(page, PASSWORD)
     expect(page.get_by_role("button", name="Add a passkey")).to_be_visible()
@@ -129,14 +129,16 @@ def test_a_passkey_is_required_and_outlasts_a_forgotten_password(page, office):
     expect(page.get_by_role("heading", name="Protect your account")).to_be_visible()
 
 
-def test_single_sign_on_leads_back_to_where_the_user_was(page, office):
-    asked = []
+@pytest.mark.parametrize("goes_on", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_single_sign_on_leads_back_to_where_the_user_was(page, office, goes_on):
+    """The longer journey signs in afresh, sets a password, disconnects and connects again."""
+    asked, name = [], "cy" if goes_on else "bo"
 
     def at_provider(route):
         asked.append(route.request.url)
-        route.fulfill(status=302, headers={"location": office.provider.approve(asked[-1], "bo")})
+        route.fulfill(status=302, headers={"location": office.provider.approve(asked[-1], name)})
 
-    office.provider.describe("bo", preferred_username="Bo")
+    office.provider.describe(name, preferred_username=name.title())
     page.route(re.compile(re.escape(office.provider.url)), at_provider)
     page.goto(f"{office.home}sso?error=access_denied&error_description=Call+this+number")
     expect(page.get_by_role("alert")).to_have_text(re.compile("cancelled or refused.$"))
@@ -149,6 +151,8 @@ def test_single_sign_on_leads_back_to_where_the_user_was(page, office):
     code = page.locator(".codes li").first.inner_text()
     press(page, "I have saved them")
     expect(line(page, "Single sign-on")).to_contain_text("Connected")
+    if not goes_on:
+        return
     check_looks(page)
 
     press(page, "Set a password")

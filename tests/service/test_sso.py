@@ -28,7 +28,7 @@ def server(provider, tmp_path_factory):
 
 
 @pytest.fixture
-def browser(server):
+def browser(server, admin):
     with server.client() as client:
         yield client
 
@@ -180,6 +180,8 @@ def test_each_step_may_reach_another_worker(provider, site):
     site.start(**provider.register(site), **strict, oidc_new_accounts=True, workers=2)
     provider.describe("9", preferred_username="gus")
     with site.client(limits=httpx.Limits(max_keepalive_connections=0)) as browser:
+        assert problem(come_back(provider, browser, "9")) == REFUSED  # Set-up comes first.
+        site.new_client(admin=True).close()
         assert {enter(provider, browser, "9") for _ in range(10)} == {"gus"}
         assert browser.post("tokens").is_success
 
