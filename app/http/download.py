@@ -184,7 +184,7 @@ async def send_body(
     chunk: Chunk | None, rest: AsyncGenerator[Chunk, None], receive: Receive, send: Send
 ) -> bool:
     """Send the chunks until they end or the client leaves, and return whether all were sent."""
-    gone = asyncio.create_task(_disconnection(receive))
+    gone = asyncio.create_task(disconnection(receive))
     try:
         while chunk is not None and not gone.done():
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
@@ -198,7 +198,8 @@ async def send_body(
     return chunk is None
 
 
-async def _disconnection(receive: Receive) -> None:
+async def disconnection(receive: Receive) -> None:
+    """Return once the client of a GET has left."""
     try:
         while (await receive())["type"] != "http.disconnect":
             pass

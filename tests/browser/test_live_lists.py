@@ -115,6 +115,7 @@ def test_a_shared_folder_is_marked_and_used_and_its_rights_are_followed(shared_s
         press(page, "Show")
         expect_selected(page, ["best"])
         owner.delete(f"grants/{grant}").raise_for_status()
+        page.evaluate("dispatchEvent(new Event('focus'))")
         expect(page.get_by_text("It is no longer shared with you")).to_be_visible()
 
 

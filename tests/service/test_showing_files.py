@@ -3,6 +3,7 @@
 import pytest
 
 from tests.service.signing_in import session_of
+from tests.support import eventually
 
 pytestmark = pytest.mark.once
 
@@ -97,3 +98,15 @@ def test_a_session_that_follows_a_folder_is_recorded_once(shared_site, api):
     looks = [(each["action"], each["path"]) for each in events if each["action"].endswith(".list")]
     paths = ["a", "", "missing", "missing", "a", "a"]
     assert looks == [("change.list", None), *(("folder.list", path) for path in paths)]
+
+
+def test_a_wait_for_changes_ends_unrecorded_when_its_client_leaves(shared_site, api):
+    """Else it would hold up the server's stop."""
+    cursor = api.get("changes").json()["cursor"]
+    before = len(shared_site.output())
+    with api.raw(f"GET changes?wait=60&cursor={cursor}"):
+        api.names()
+    eventually(lambda: "GET /api/v1/changes 200" in shared_site.output()[before:])
+    with shared_site.new_client(admin=True) as admin:
+        terms = {"account": api.name, "action": "change.list"}
+        assert admin.get("audit", params=terms).json()["items"] == []

@@ -1,17 +1,20 @@
 """The change feed."""
 
+import asyncio
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 from pydantic import BaseModel, Field
 
+from app.api.audit_trail import note
 from app.api.auth import Authenticated
 from app.api.mounts import Files
 from app.api.rest.repeats import record_once
 from app.fs import paths
 from app.fs.change_log import Change, Kind
 from app.fs.filesystem import LONGEST_WAIT_SECONDS
+from app.http.download import disconnection
 from app.runtime.clock import as_datetime
 from app.runtime.errors import InvalidRequestError
 
@@ -62,12 +65,23 @@ Wait = Annotated[
 
 @router.get("/changes")
 async def list_changes(
-    fs: Files, caller: Authenticated, cursor: str | None = None, wait: Wait = 0
+    fs: Files, caller: Authenticated, request: Request, cursor: str | None = None, wait: Wait = 0
 ) -> ChangeList:
     """The changes since the cursor, the oldest first. Without a cursor, just the present cursor."""
     if cursor == "":
         raise InvalidRequestError("The cursor is empty. Leave it out to get the present one.")
-    page = await fs.changes(cursor, wait)
+    # A browser gives up its wait with each step to another folder. That must not go on here.
+    looking = asyncio.create_task(fs.changes(cursor, wait))
+    gone = asyncio.create_task(disconnection(request.receive))
+    try:
+        await asyncio.wait([looking, gone], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        looking.cancel()
+        gone.cancel()
+    if not looking.done():
+        note(is_routine=True)
+        return ChangeList(items=[], cursor=cursor or "", has_more=False)
+    page = looking.result()
     if page.items:
         record_once(caller, "changes", fs.context.space_id, fs.context.root_path)
     items = [ChangeInfo.of(change) for change in page.items]
