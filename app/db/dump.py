@@ -6,6 +6,7 @@ migration. It is loaded at the revision that it was made at, and migrated from t
 
 import base64
 import contextlib
+import warnings
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -13,6 +14,9 @@ from sqlalchemy import Connection, LargeBinary, MetaData, Table, insert, inspect
 
 from app.db import migrate
 from app.vault.keyring import KeyRing
+
+# A dump needs no indexes, and SQLAlchemy can't reflect one on an expression from SQLite.
+warnings.filterwarnings("ignore", "Skipped unsupported reflection of expression-based index")
 
 _ROWS_A_PART = 2000
 _FEWER_ROWS = {"audit": 50, "changes": 100, "properties": 200, "uploads": 200}
