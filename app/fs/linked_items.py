@@ -90,7 +90,13 @@ def follow_to_space(source: Edit, target: Edit, item: Item, mover_id: bytes) -> 
 
 
 def follow_to_folder(edit: Edit, old: Item, new: Item) -> None:
-    """For a folder that is merged into another."""
+    """For a folder that is merged into another. Whoever has both keeps the grant of the old one."""
+    grantees = select(grants.c.grantee_id).where(grants.c.node_id == old.id).correlate(None)
+    doubles = select(grants.c.id).where(
+        grants.c.node_id == new.id, grants.c.grantee_id.in_(grantees)
+    )
+    for grant_id in edit.db.scalars(doubles).all():
+        edit.revoke(SetGrant(id=grant_id, role=None))
     SHARES.update(edit.db, edit.ring, shares.c.node_id == old.id, node_id=new.id)
     GRANTS.update(edit.db, edit.ring, grants.c.node_id == old.id, node_id=new.id)
     CREDENTIALS.update(edit.db, edit.ring, credentials.c.folder_id == old.id, folder_id=new.id)

@@ -14,7 +14,7 @@ from sqlalchemy import ColumnElement, Row, delete, insert, select, tuple_, updat
 
 from app.db import names, placement
 from app.db.schema import nodes, trash
-from app.fs import linked_items, object_keys, paths
+from app.fs import history, linked_items, object_keys, paths
 from app.fs.edit import Edit, require_no_file
 from app.fs.item import ITEMS, PLACE, Item
 from app.fs.paths import TreePath
@@ -255,7 +255,7 @@ class _Origins:
         for row in rows:
             is_placed, path, folder_id = self._read(row)
             origin = self._below(self._of(folder_id) if folder_id else None, path, _Step(path[-1]))
-            if origin is not None:
+            if origin is not None and self._shows(row, origin.folder):
                 item = Item.from_row(row[_ITEM], path[-1], None)
                 stand_in = self._tree.locate(stand_in_ids[row.id]) if item.is_folder else None
                 yield Trashed(
@@ -268,6 +268,11 @@ class _Origins:
                     row.state is not None,
                     retention,
                 )
+
+    def _shows(self, row: Row[*tuple[Any, ...]], folder: Item) -> bool:
+        since = 0 if folder.is_root else folder.moved_at
+        is_its_own = folder.id == row.folder_id
+        return history.shows(self._tree, row.id, row.deleted_at, since if is_its_own else None)
 
     def _read(self, row: Row[*tuple[Any, ...]]) -> tuple[bool, TreePath, bytes | None]:
         """Whether the row is genuine, the path that the item had, and its folder."""

@@ -35,6 +35,8 @@ class Tree:
         self.ring = ring
         self.space_id, root_id, self.rights, self.history_start = mount
         self._shows_quota = mount.shows_quota
+        self.losses: dict[int, set[bytes]] = {}
+        """What `history` has read of the log: the items replaced or deleted here, by row."""
         self._rows: dict[bytes, Row | None] = {}
         self._children: dict[tuple[bytes, str], Item | None] = {}
         self.root = Item(self.space_id, "", None, is_root=True)

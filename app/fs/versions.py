@@ -1,13 +1,14 @@
 """A file's versions: listing them, going back to one, and giving one up."""
 
-from sqlalchemy import ColumnElement, func
+from sqlalchemy import func
 
 from app.access.rights import Right
 from app.db import versions
 from app.db.schema import accounts, former_accounts
 from app.db.schema import versions as rows
 from app.db.versions import VERSIONS, Version
-from app.fs import item_checksums
+from app.fs import history, item_checksums
+from app.fs.change_log import AnyRow
 from app.fs.context import Context
 from app.fs.edit import Edit
 from app.fs.item import Item
@@ -15,6 +16,8 @@ from app.fs.paths import TreePath
 from app.fs.preconditions import NONE, Precondition, check_id
 from app.fs.tree import Tree, require_file
 from app.runtime.errors import ConflictError, NotFoundError
+
+_DATED = VERSIONS.add_columns(rows.c.replaced_at.label("lost_at"))
 
 
 class Versions:
@@ -31,13 +34,14 @@ class Versions:
             file = require_file(found)
             operation.item_id = file.id
             query = (
-                VERSIONS.add_columns(func.coalesce(accounts.c.name, former_accounts.c.name))
+                _DATED.add_columns(func.coalesce(accounts.c.name, former_accounts.c.name))
                 .outerjoin_from(rows, accounts, accounts.c.id == rows.c.author_id)
                 .outerjoin(former_accounts, former_accounts.c.id == rows.c.author_id)
-                .where(_shown(tree, file))
+                .where(rows.c.node_id == file.id)
                 .order_by(rows.c.replaced_at.is_not(None), rows.c.created_at.desc())
             )
-            return [(versions.from_row(row), row[-1]) for row in tree.db.execute(query)]
+            listed = tree.db.execute(query).all()
+            return [(versions.from_row(row), row[-1]) for row in listed if _shows(tree, file, row)]
 
         with self._context.auditing("version.list", path) as operation:
             return await self._context.read_long(look, Right.READ_HISTORY)
@@ -81,12 +85,11 @@ class Versions:
 
 
 def find(tree: Tree, file: Item, public_id: bytes) -> Version:
-    query = VERSIONS.where(_shown(tree, file), versions.is_known_as(public_id))
-    if (row := tree.db.execute(query).first()) is None:
+    query = _DATED.where(rows.c.node_id == file.id, versions.is_known_as(public_id))
+    if (row := tree.db.execute(query).first()) is None or not _shows(tree, file, row):
         raise NotFoundError("There is no such version.")
     return versions.from_row(row)
 
 
-def _shown(tree: Tree, file: Item) -> ColumnElement[bool]:
-    is_recent = rows.c.replaced_at.is_(None) | (rows.c.replaced_at > tree.history_start)
-    return (rows.c.node_id == file.id) & is_recent
+def _shows(tree: Tree, file: Item, row: AnyRow) -> bool:
+    return row.lost_at is None or history.shows(tree, file.id, row.lost_at, file.moved_at)

@@ -92,6 +92,36 @@ async def test_what_was_deleted_or_replaced_before_it_was_shared_stays_hidden(in
             await attempt
 
 
+async def test_what_is_moved_in_leaves_its_past_hidden(installation, fs):
+    await put_many(fs, "", {"d/x": b"", "own/quote": b"margin", "own/salaries": b"", "own/f": b""})
+    shared, [secret] = await installation.grant(fs, "d"), await version_ids(fs, "own/quote")
+    await put(fs, "own/quote", b"1")
+    salaries = await delete(fs, "own/salaries")
+    await move(fs, "own", "d/given")
+    await put(fs, "d/given/quote", b"2")
+    await delete(fs, "d/given/f")
+    await move(fs, "d/given", "d/renamed")
+    assert await history(shared, "renamed/quote") == [b"2", b"1"]
+    assert await trashed(shared) == ["renamed/f"]
+    for attempt in (read(shared, "renamed/quote", secret), shared.trash.restore(salaries)):
+        with pytest.raises(NotFoundError):
+            await attempt
+    await delete(fs, "d/renamed")
+    assert await trashed(shared) == ["renamed", "renamed/f"]
+    assert len(await trashed(fs)) == 3
+
+
+async def test_a_restore_leaves_a_colleague_with_one_grant_of_the_folder(installation, fs):
+    await put(fs, "d/f")
+    home = await installation.home()
+    await installation.grant(fs, "d", "write", home)
+    file, folder = await delete(fs, "d/f"), await delete(fs, "d")
+    await fs.trash.restore(file)
+    in_use = await installation.grant(fs, "d", "read", home)
+    await fs.trash.restore(folder)
+    assert (await shared_with(installation, home), await names(in_use)) == ([("d", "read")], ["f"])
+
+
 async def test_a_colleague_neither_shares_it_further_nor_takes_things_out(installation, fs):
     await put(fs, "d/sub/f")
     home = await installation.home()
