@@ -47,7 +47,7 @@ class Largest(NamedTuple):
     versions_size: int
     """Of all the old versions under the folder."""
     as_of: int
-    """The time of the last change under the folder."""
+    """The time of the last change to the folder, or under it."""
 
 
 def of_space(db: Connection, space_id: bytes) -> Breakdown:
@@ -86,14 +86,17 @@ def largest(tree: Tree, path: TreePath, limit: int) -> Largest:
         [item for row in most if (item := tree.locate(row.node_id))],
         [OldVersions(item, row[1], row[2]) for row in most_old if (item := tree.locate(row[0]))],
         most_old[0][3] if most_old else 0,
-        folder.revision,
+        folder.revision if folder.is_root else folder.changed_at,
     )
 
 
 async def clear_versions(
     context: Context, path: TreePath, until: int | None, item_id: bytes | None
 ) -> None:
-    """Delete for good the old versions of a file, or under a folder, replaced up to `until`."""
+    """Delete for good the old versions of a file, or under a folder, replaced up to `until`.
+
+    A file that was moved or restored later keeps them: a list of that time may not have had it.
+    """
 
     def find(tree: Tree) -> list[bytes]:
         item = Precondition(item_id or operation.item_id).require(tree.find(path))
@@ -108,6 +111,7 @@ async def clear_versions(
             row.id: row.size
             for row in edit.db.execute(query).all()
             if (file := edit.locate(row.node_id))
+            and (until is None or file.moved_at <= until)
             and any(each.id == operation.item_id for each in file.lineage())
         }
         versions.forget(edit.db, edit.space_id, sizes)

@@ -11,7 +11,7 @@ from app.fs.paths import as_text
 from app.fs.retention import Retention
 from app.runtime.clock import SECOND, now
 from app.runtime.errors import ForbiddenError
-from tests.fs.support import at, begin, delete, history, put, put_many, trashed
+from tests.fs.support import at, begin, delete, history, move, put, put_many, trashed
 
 
 def sizes(items):
@@ -49,6 +49,18 @@ async def test_clearing_old_versions_spares_later_ones_and_other_folders(fs, mon
     ]
     await fs.clear_versions(at("other"))
     assert await fs.usage() == (4, None, 3, 1, 0, 0)
+
+
+async def test_clearing_old_versions_spares_files_that_came_since_they_were_shown(fs):
+    for data in (b"1", b"2"):
+        await put_many(fs, "", {"old name/f": data, "old name/back": data, "moved": data})
+    back = await delete(fs, "old name/back")
+    await move(fs, "old name", "d")
+    seen = (await fs.largest(at("d"), 1)).as_of
+    await move(fs, "moved", "d/moved")
+    await fs.trash.restore(back)
+    await fs.clear_versions(at("d"), seen)
+    assert [len(await history(fs, f"d/{name}")) for name in ("f", "back", "moved")] == [1, 2, 2]
 
 
 async def test_clearing_uploads_takes_those_of_links_and_colleagues_too(installation, fs):

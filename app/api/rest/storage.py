@@ -90,7 +90,7 @@ async def clear_old_versions(
     fs: Files,
     request: Request,
     path: Annotated[str, Query(min_length=1, description='"/" is the whole space.')],
-    until: Annotated[FileTime | None, Query(description="Spare those replaced later.")] = None,
+    until: Annotated[FileTime | None, Query(description="Spare what changed later.")] = None,
     item_id: ItemId = None,
 ) -> None:
     """Delete for good the old versions of a file, or of all the files under a folder."""
