@@ -137,6 +137,44 @@ async def test_a_folder_that_was_not_there_is_emptied(fs):
     )
 
 
+@pytest.mark.parametrize("deleted", ["top", "top/job"])
+async def test_a_folder_that_was_made_again_gets_what_the_old_one_held(fs, deleted):
+    await put_many(fs, "top/job", {"a": b"a", "b": b"b", "c": b"c", "sub/d": b"d", "still/e": b""})
+    before, moment = await state(fs, "top/job"), now()
+    await put_many(fs, "top/job", {"b": b"bad", "sub/d": b"bad", "late": b""})
+    await delete(fs, "top/job/c")
+    await delete(fs, deleted)
+    await put_many(fs, "top/job", {"a": b"bad", "sub/note": b""})
+    damaged = await state(fs)
+    plan = await fs.rewind.run(at("top/job"), moment)
+    assert (plan.failures, await state(fs, "top/job")) == ([], before)
+    assert (await fs.rewind.run(at("top/job"), moment)).steps == []
+    assert (await fs.rewind.run(at("top/job"), plan.made_at)).failures == []
+    assert await state(fs) == damaged
+
+
+async def test_a_folder_that_gave_its_name_to_a_new_one_is_named(fs):
+    await put(fs, "job/a")
+    moment = now()
+    await move(fs, "job", "old job")
+    await fs.mkdir(at("job"))
+    assert failed(await fs.rewind.run(at("job"), moment)) == {"job": "in_the_way"}
+    assert sorted(await tree(fs)) == ["job", "old job", "old job/a"]
+
+
+async def test_what_was_changed_in_another_space_comes_back_or_is_named(installation, fs):
+    team = await installation.team(fs)
+    await put_many(fs, "", {"d/f": b"good", "g": b"good"})
+    moment = now()
+    for top, file in (("d", "d/f"), ("g", "g")):
+        await move(team, top, top, fs)
+        await put(team, file, b"bad")
+        await move(fs, top, top, team)
+    for path in ("d", ""):
+        assert failed(await fs.rewind.run(at(path), moment)) == {"d": "was_away"}
+    assert await tree(fs) == {"d": None, "d/f": b"bad", "g": b"good"}
+
+
 async def test_a_mount_rewinds_only_what_it_can_see(installation, fs):
     await put_many(fs, "", {"top/in/f": b"1", "top/in/taken": b"t", "top/secret": b"s"})
     await put(fs, "top/in/withdrawn")

@@ -26,6 +26,7 @@ _WHY: dict[Reason, str] = {
     "version_gone": "The version that it had was deleted for good.",
     "locked": "It is open in an app that has locked it.",
     "in_the_way": "Its place is taken, or its folder could not be put back.",
+    "was_away": "It has been in another space since, and what was changed in it there stays.",
 }
 
 

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 
 from app.fs import change_log
 from app.fs.change_log import Entry, Opened, Place
+from app.fs.item import Item
+from app.fs.paths import TreePath
 from app.fs.tree import Tree
 from app.runtime.errors import TooLargeError
 
@@ -23,10 +25,12 @@ class Then:
     name: str = field(repr=False)
     existed: bool = True
     came_from_another_space: bool = False
+    has_been_away: bool = False
+    """Whether a folder has gone to another space, whose log has what happened to it there."""
     was_merged: bool = False
     """Whether a folder was given up for another, which took all that it held."""
     content: tuple[str, int] | None = None
-    """A file's ETag and time, if they have changed since."""
+    """A file's ETag and time, if they may have changed since."""
 
 
 def folders(tree: Tree, moment: int) -> dict[bytes, Then]:
@@ -37,7 +41,8 @@ def folders(tree: Tree, moment: int) -> dict[bytes, Then]:
         for entry in entries:
             own = _first(entry)
             if entry.etag is None:
-                found.setdefault(_id(places[own]), _then(places, entry))
+                then = found.setdefault(_id(places[own]), _then(places, entry))
+                then.has_been_away |= _leaves_the_space(entry)
             for index in (own, entry.place):
                 while (above := places[index].parent) is not None and above not in seen:
                     seen.add(index := above)
@@ -60,13 +65,32 @@ def files(tree: Tree, moment: int, is_affected: Callable[[bytes], bool]) -> dict
                 if not any(is_affected(_id(places[each])) for each in parents):
                     continue
                 then = found[file_id] = _then(places, entry)
-            then.content = then.content or entry.before
+            as_it_left = (entry.etag, entry.modified_at) if _leaves_the_space(entry) else None
+            then.content = then.content or entry.before or as_it_left
         _require_room(len(found))
     return found
 
 
+def folder_at(tree: Tree, known: dict[bytes, Then], path: TreePath) -> bytes | None:
+    """The id of the folder that had this path then. `known` is what `folders` gave."""
+    logged = {(then.parent_id, then.name): each for each, then in known.items() if then.existed}
+    at = tree.root.id
+    for name in path:
+        if (found := logged.get((at, name))) is None:
+            child = tree.child(Item(at, "", None), name)
+            if child is None or not child.is_folder or child.id in known:
+                return None
+            found = child.id
+        at = found
+    return at
+
+
 def _rows(tree: Tree, moment: int) -> Iterator[Opened]:
     return (change_log.open_row(tree.ring, row) for row in change_log.rows_after(tree, moment))
+
+
+def _leaves_the_space(entry: Entry) -> bool:
+    return entry.kind == "deleted" and entry.other_space is not None
 
 
 def _first(entry: Entry) -> int:

@@ -2,7 +2,8 @@
 
 They concern whatever was in the folder then or is in it now, wherever it was at the other time,
 with all that it holds. That rule reads the same both ways, so a rewind can be undone by another.
-The folder itself keeps its name and its place.
+The folder itself keeps its name and its place. If it was deleted and made again, as S3 does with a
+folder that runs empty, the new one takes what the old one held.
 """
 
 from collections.abc import Iterator
@@ -24,7 +25,7 @@ from app.runtime.errors import CursorExpiredError, InvalidRequestError
 from app.runtime.ids import new_id
 
 Action = Literal["restore", "move", "revert", "remove"]
-Reason = Literal["gone", "version_gone", "locked", "in_the_way"]
+Reason = Literal["gone", "version_gone", "locked", "in_the_way", "was_away"]
 
 _CLOCKS_DIFFER_BY = 300 * SECOND
 
@@ -92,15 +93,22 @@ class _Planner:
         lineage = (self._folders.get(each.id) for each in plan.folder.lineage())
         if any(then and then.came_from_another_space for then in lineage):
             raise CursorExpiredError("The folder has come from another space since that moment.")
+        top = self._folders.get(self._top.id)
+        self._is_new = top is not None and not top.existed
+        self._predecessor = self._find_predecessor() if self._is_new else None
         self._files = past.files(tree, moment, self._is_affected)
 
     def run(self) -> None:
-        top = self._folders.get(self._top.id)
-        if top is not None and not top.existed:  # What came with it has no entry of its own.
+        lineage = (self._folders.get(each.id) for each in self._top.lineage())
+        if any(then and then.has_been_away for then in lineage):
+            self._plan.failures.append(Failure(self._top.path, "was_away"))
+        if self._is_new:  # What came with it has no entry of its own.
             for child in self._tree.children(self._top):
                 known = self._folders if child.is_folder else self._files
                 if (then := known.get(child.id)) is None or then.parent_id == self._top.id:
                     known[child.id] = Then(self._top.id, child.name, existed=False)
+        if self._predecessor is not None:
+            self._take_over(self._predecessor)
         for node_id, then in self._folders.items():
             if node_id != self._top.id and self._is_affected(node_id):
                 self._consider(node_id, then, self._target(node_id), is_folder=True)
@@ -110,6 +118,25 @@ class _Planner:
                 self._consider(node_id, then, self._place_of(node_id, then), is_folder=False)
         self._plan.steps.sort(key=lambda step: (step.action == "remove", len(step.path), step.path))
         self._plan.failures.sort()
+
+    def _find_predecessor(self) -> Item | None:
+        """The folder that had the top's path, if it is in the trash now."""
+        path = self._top.path
+        if (found := past.folder_at(self._tree, self._folders, path)) in (None, self._top.id):
+            return None
+        if (item := self._find(found)) is not None and present.is_trashed(item):
+            return item
+        self._plan.failures.append(Failure(path, "in_the_way" if item else "gone"))
+        return None
+
+    def _take_over(self, old: Item) -> None:
+        for child in self._tree.children(old):
+            known = self._folders if child.is_folder else self._files
+            known.setdefault(child.id, Then(old.id, child.name))
+        self._folders.pop(old.id, None)
+        for then in (*self._folders.values(), *self._files.values()):
+            if then.parent_id == old.id:
+                then.parent_id = self._top.id
 
     def _consider(
         self, node_id: bytes, then: Then, target: TreePath | None, *, is_folder: bool
@@ -125,6 +152,8 @@ class _Planner:
             if not then.was_merged and (item or self._find(then.parent_id)):
                 self._plan.failures.append(Failure(target, "in_the_way" if item else "gone"))
             return
+        if then.has_been_away:
+            self._plan.failures.append(Failure(target, "was_away"))
         if item.parent is None or (item.parent.id, item.name) != (then.parent_id, then.name):
             source = None if present.is_trashed(item) else item.path
             action: Action = "restore" if source is None else "move"
@@ -201,6 +230,8 @@ class _Planner:
         return folder_id is not None and any(map(self._is_inside, self._lineages(folder_id)))
 
     def _was_or_is_inside(self, folder_id: bytes) -> bool:
+        if self._predecessor is not None and folder_id == self._predecessor.id:
+            return True
         return folder_id not in self._above and self._top.id in self._lineages(folder_id)
 
     def _lineages(self, folder_id: bytes) -> Iterator[bytes]:
