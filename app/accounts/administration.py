@@ -161,6 +161,10 @@ def reset_password(db: Connection, ring: KeyRing, account: Account, hashed: str)
     _update(db, ring, account, AccountUpdate(), hashed)
 
 
+def disable(db: Connection, ring: KeyRing, account: Account) -> None:
+    _update(db, ring, account, AccountUpdate(disabled=True), None)
+
+
 def _update(
     db: Connection, ring: KeyRing, account: Account, wanted: AccountUpdate, hashed: str | None
 ) -> None:

@@ -110,19 +110,34 @@ def test_nothing_is_lost_and_every_link_goes_on_working(office):
 def test_what_stands_in_the_way_is_named_before_anything_moves(office):
     admin, leaver, heir = office.admin, office.leaver, office.heir
     team = team_of(office, leaver="write", heir="read")
-    leaver.store("a", b"12345")
+    for path in ("a", "a", "gone"):
+        leaver.store(path, b"12345")
+    leaver.delete("files/gone")
     Link(leaver, "", team)
     assert problem(order(office, leaver.name)) == (400, "invalid_request")
+    own = admin.post(f"accounts/{admin.name}/hand-over", json={"to": heir.name})
+    assert problem(own) == (409, "conflict")
     assert problem(order(office, "nobody")) == (404, "not_found")
     assert f"Team of {leaver.name}" in order(office).json()["detail"]
     admin.put(f"teams/{team}/members/{heir.name}", json={"role": "write"})
-    admin.patch(f"accounts/{heir.name}", json={"quota": 4})
+    admin.patch(f"accounts/{heir.name}", json={"quota": 14})
     assert "quota" in order(office).json()["detail"]
-    admin.patch(f"accounts/{heir.name}", json={"quota": 5, "disabled": True})
+    admin.patch(f"accounts/{heir.name}", json={"quota": 15})
+    own_rule, heirs_rule = (
+        f"storage/{each.get('spaces').json()['items'][0]['id']}/retention"
+        for each in (leaver, heir)
+    )
+    admin.put(own_rule, json={"trash_days": 30}).raise_for_status()
+    for shorter in ({"trash_days": 29}, {"version_days": 900}, {"max_old_versions": 0}):
+        admin.put(heirs_rule, json=shorter).raise_for_status()
+        assert "retention" in order(office).json()["detail"]
+    admin.put(heirs_rule, json={"trash_days": 30})
+    admin.patch(f"accounts/{heir.name}", json={"disabled": True})
     assert "disabled" in order(office).json()["detail"]
     assert leaver.names() == ["a"]
     admin.patch(f"accounts/{heir.name}", json={"disabled": False})
     assert order(office).json()["files"] == 1
+    assert problem(leaver.put_file("late")) == (401, "unauthenticated")
     event = admin.get("audit", params={"action": "account.handover"}).json()["items"][0]
     assert event["detail"].startswith(f"{leaver.name} to {heir.name}: 1 files")
 

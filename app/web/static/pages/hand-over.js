@@ -20,7 +20,7 @@ export async function handOver(account) {
     action: "Hand over",
     body: [
       note(`All their files (${formatSize(account.used)}) move into a new folder, “From ${account.name}”, with their versions and the trash. Their links and shared folders get the new owner, and work as before.`),
-      !account.disabled && element("p", { className: "warning" }, `${account.name} is not disabled, and would find their files gone, also from synced devices.`),
+      !account.disabled && element("p", { className: "warning" }, `This also disables ${account.name}, who can then no longer sign in.`),
       field("Give them to", select({ name: "heir", required: true }, [["", "Choose…"], ...heirs.map((heir) => [heir.id, heir.name + room(heir)])])),
       working,
     ],
