@@ -57,7 +57,11 @@ def bind(db: Connection, ring: KeyRing, account: Account, claims: Claims) -> Non
 def follow_groups(
     db: Connection, ring: KeyRing, settings: Settings, account: Account, claims: Claims
 ) -> list[str]:
-    """Set the account's role in each team that a rule names. Gives a phrase for each change."""
+    """Set the account's role in each team that a rule names. Gives a phrase for each change.
+
+    A missing claim may mean no groups, or a wrong setting. A member is then refused: removing them
+    would end their links for good, and letting them in would keep a role that they may have lost.
+    """
     listed = claims.get(settings.oidc_groups_claim)
     groups = listed if isinstance(listed, list) else [listed]
     earned: dict[bytes, list[Role]] = {}
@@ -73,9 +77,24 @@ def follow_groups(
     for team_id, roles in earned.items():
         role = max(roles, key=group_rules.ROLES.index, default=None)
         if role != members.role(db, ring, account.id, team_id):
+            if listed is None:
+                raise _no_groups(settings, account)
             teams.set_member(db, ring, team_id, account.id, role, None)
             changes.append(f"team {team_id.hex()} {role or 'left'}")
     return changes
+
+
+def _no_groups(settings: Settings, account: Account) -> SingleSignOnError:
+    log.warning(
+        "The OpenID provider sent no claim %r for account %s. Check STRONGROOM_OIDC_SCOPES and "
+        "STRONGROOM_OIDC_GROUPS_CLAIM, or remove the account from the teams that the rules name.",
+        settings.oidc_groups_claim,
+        account.id.hex(),
+    )
+    return SingleSignOnError(
+        "The provider didn't say which groups you are in. Ask an administrator to check its "
+        "settings or, if you have left all your groups, to remove you from their teams here."
+    )
 
 
 def _create(db: Connection, ring: KeyRing, settings: Settings, claims: Claims) -> Account:

@@ -143,7 +143,10 @@ async def with_password(
     def if_recent(db: Connection) -> T:
         if records.has_password(db, caller.account.id) and not caller.is_enrolling:
             raise InvalidRequestError("Give your password.")
-        if now() - session_origins.of(db, store.vault.ring, caller.session_id).proved_at > _RECENT:
+        proved_at = session_origins.of(db, store.vault.ring, caller.session_id).proved_at
+        if caller.is_enrolling:  # Else one who signed in at the provider hours ago never gets in.
+            proved_at = caller.credential.created_at
+        if now() - proved_at > _RECENT:
             raise SignInAgainError("Sign in again first, to show that it is you.")
         return change(db)
 

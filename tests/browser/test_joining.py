@@ -52,24 +52,39 @@ def expect_inside(page, name):
     expect(page.locator("#person")).to_contain_text(name)
 
 
-def test_someone_is_invited_and_later_hands_over(page, new_page, shared_site, admin, api):
+def answer_for_provider(page, office, name):
+    """Gives the list of the addresses at which the provider gets asked."""
+    asked = []
+
+    def at_provider(route):
+        asked.append(route.request.url)
+        route.fulfill(status=302, headers={"location": office.provider.approve(asked[-1], name)})
+
+    office.provider.describe(name, preferred_username=name.title())
+    page.route(re.compile(re.escape(office.provider.url)), at_provider)
+    return asked
+
+
+@pytest.mark.parametrize("looks", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_someone_is_invited_and_later_hands_over(page, new_page, shared_site, admin, api, looks):
+    name, look = "observer" if looks else "newcomer", check_looks if looks else lambda _: None
     open_app(page, shared_site, admin, "#admin")
     press(page, "Invite")
-    dialog = answer(page, "Invite", Name="newcomer", Mail_address="new at example.org")
+    dialog = answer(page, "Invite", Name=name, Mail_address="new at example.org")
     expect(dialog.get_by_role("alert")).to_contain_text("Write one mail address")
-    check_looks(page)
+    look(page)
     answer(page, "Invite", Mail_address="new@example.org")
     url = page.get_by_role("textbox", name="Link").input_value()
-    check_looks(page)
+    look(page)
     press(page, "Done")
-    expect(line(page, "newcomer")).to_contain_text("Invited")
+    expect(line(page, name)).to_contain_text("Invited")
 
     guest = new_page()
     guest.goto(f"{url}.")
-    expect(guest.get_by_label("Name")).to_have_value("newcomer")
-    check_looks(guest)
+    expect(guest.get_by_label("Name")).to_have_value(name)
+    look(guest)
     choose_password(guest, PASSWORD)
-    expect_inside(guest, "newcomer")
+    expect_inside(guest, name)
     guest.goto(f"{shared_site.url}/#account")
     expect(line(guest, "This browser")).to_contain_text("from 127.0.0.1")
     expect(line(guest, "Mail address")).to_contain_text("new@example.org")
@@ -78,14 +93,14 @@ def test_someone_is_invited_and_later_hands_over(page, new_page, shared_site, ad
 
     api.store("proofs/a.jpg", b"proof")
     link = Link(api, "proofs")
-    admin.patch(f"accounts/{api.name}", json={"disabled": True})
     choose(page, api.name, "Delete")
     press(page, "Hand over files and links first")
-    page.get_by_label("Give them to").select_option(label="newcomer")
-    check_looks(page)
+    page.get_by_label("Give them to").select_option(label=name)
+    look(page)
+    expect(page.get_by_text(f"This also disables {api.name}")).to_be_visible()
     press(page, "Hand over")
     expect(page.get_by_role("dialog")).to_have_count(1)
-    expect(page.get_by_role("dialog")).to_contain_text("newcomer got 1 file, 1 link")
+    expect(page.get_by_role("dialog")).to_contain_text(f"{name} got 1 file, 1 link")
     expect(page.get_by_role("dialog")).to_contain_text("(0 B)")
     answer(page, "Delete account", Type_the=api.name)
     expect(page.get_by_text(f"Deleted {api.name}.")).to_be_visible()
@@ -94,6 +109,18 @@ def test_someone_is_invited_and_later_hands_over(page, new_page, shared_site, ad
     expect(row(guest, f"From {api.name}")).to_be_visible()
 
 
+def test_a_forgotten_password_is_reset_by_mail(page, office):
+    form = {"name": "di", "password": PASSWORD, "email": "di@example.org"}
+    office.admin.post("accounts", json=form).raise_for_status()
+    page.goto(office.home)
+    press(page, "Forgot your password?")
+    answer(page, "Mail me a link", name_or_mail_address="Di@example.org")
+    page.goto(office.box.next_link())
+    choose_password(page, NEW_PASSWORD)
+    expect(page.get_by_role("heading", name="Protect your account")).to_be_visible()
+
+
+@pytest.mark.long
 def test_a_passkey_is_required_and_outlasts_a_forgotten_password(page, office):
     plug_in_authenticator(page)
     office.admin.post("invitations", json={"name": "ann", "email": "ann@example.org"})
@@ -129,17 +156,26 @@ def test_a_passkey_is_required_and_outlasts_a_forgotten_password(page, office):
     expect(page.get_by_role("heading", name="Protect your account")).to_be_visible()
 
 
-@pytest.mark.parametrize("goes_on", [False, pytest.param(True, marks=pytest.mark.long)])
-def test_single_sign_on_leads_back_to_where_the_user_was(page, office, goes_on):
-    """The longer journey signs in afresh, sets a password, disconnects and connects again."""
-    asked, name = [], "cy" if goes_on else "bo"
+def test_single_sign_on_and_a_passkey_lead_back_to_where_the_user_was(page, office):
+    plug_in_authenticator(page)
+    answer_for_provider(page, office, "bo")
+    page.goto(office.home)
+    press(page, "Continue with Studio ID")
+    press(page, "Add a passkey")
+    answer(page, "Continue", Label="Laptop")
+    expect_inside(page, "bo")
+    page.goto(f"{office.home}#account")
+    page.context.clear_cookies()
+    page.reload()
+    press(page, "Continue with Studio ID")
+    expect(page.get_by_role("alert")).to_contain_text("Use your passkey")
+    page.keyboard.press("Enter")
+    expect(line(page, "Laptop")).to_contain_text("last used")
 
-    def at_provider(route):
-        asked.append(route.request.url)
-        route.fulfill(status=302, headers={"location": office.provider.approve(asked[-1], name)})
 
-    office.provider.describe(name, preferred_username=name.title())
-    page.route(re.compile(re.escape(office.provider.url)), at_provider)
+@pytest.mark.long
+def test_an_account_from_the_provider_signs_in_afresh_and_gets_a_password(page, office):
+    asked = answer_for_provider(page, office, "cy")
     page.goto(f"{office.home}sso?error=access_denied&error_description=Call+this+number")
     expect(page.get_by_role("alert")).to_have_text(re.compile("cancelled or refused.$"))
     page.goto(f"{office.home}#account")
@@ -151,8 +187,6 @@ def test_single_sign_on_leads_back_to_where_the_user_was(page, office, goes_on):
     code = page.locator(".codes li").first.inner_text()
     press(page, "I have saved them")
     expect(line(page, "Single sign-on")).to_contain_text("Connected")
-    if not goes_on:
-        return
     check_looks(page)
 
     press(page, "Set a password")

@@ -5,8 +5,10 @@ import pyotp
 import pytest
 
 from tests.provider import Provider
+from tests.service.links import Link
 from tests.service.signing_in import NEW_PASSWORD, age_sessions, rebuild, session_of, sign_in
 from tests.site import PASSWORD, Site, problem
+from tests.support import eventually
 
 pytestmark = pytest.mark.once
 
@@ -115,6 +117,12 @@ def test_teams_follow_groups_that_are_gained_and_lost(provider, browser, admin):
         "Studio": "read",
     }
     assert roles_with(groups=["office"]) == {"Books": "write", "Own": "read"}
+    browser.store("a", space="Books")
+    link = Link(browser, "a", "Books")
+    provider.describe("5", preferred_username="di")  # It then leaves the claim out.
+    assert problem(come_back(provider, browser, "5")) == REFUSED
+    assert link.get("/download").content == b"x"
+    assert roles_with(groups=["other"]) == {"Own": "read"}
     assert roles_with() == {"Own": "read"}
 
 
@@ -172,6 +180,8 @@ def test_accounts_are_connected_by_their_owners_and_a_rebuild_keeps_that(provide
         assert problem(come_back(provider, browser, "8")) == REFUSED
         assert enter(provider, browser, "7") == "invited"
         assert problem(browser.get("folders")) == (403, "second_factor_required")
+        age_sessions(site)  # As if the provider had last checked the person long ago.
+        assert browser.post("account/totp", json={}).is_success
 
 
 @pytest.mark.long
@@ -196,5 +206,5 @@ def test_a_setting_that_the_provider_contradicts_lets_nobody_in(provider, site, 
         if reply.is_success:
             reply = browser.post("sso/return", json=provider.answer(reply.json()["url"], "9"))
     assert problem(reply) == REFUSED
-    assert "The OpenID provider's answer was refused" in site.output()
+    eventually(lambda: "The OpenID provider's answer was refused" in site.output())
     assert settings["oidc_client_secret"] not in site.output()

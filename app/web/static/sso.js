@@ -3,6 +3,7 @@
 import { apiUrl, call } from "./api.js";
 import { byId } from "./dom.js";
 import { attempting, form } from "./entry_form.js";
+import { canUsePasskeys, signInWithPasskey } from "./passkeys.js";
 import { goBack, wayBack } from "./provider.js";
 
 const { code } = form.elements;
@@ -13,6 +14,11 @@ async function signIn() {
     await call("POST", apiUrl("session/sso"), { code: code.value || undefined });
   } catch (error) {
     if (error.code === "wrong_code") code.select();
+    if (error.code === "passkey_required" && canUsePasskeys) {
+      byId("passkey").hidden = false;
+      byId("passkey").focus();
+      throw new Error("This server requires a second factor. Use your passkey.");
+    }
     if (error.code !== "code_required") throw error;
     byId("second-step").hidden = byId("send").hidden = byId("back").hidden = code.disabled = false;
     return code.focus();
@@ -37,4 +43,5 @@ async function start() {
 history.replaceState(null, "", location.pathname);
 byId("back").href = wayBack();
 form.addEventListener("submit", attempting(signIn));
+byId("passkey").addEventListener("click", attempting(() => signInWithPasskey().then(() => new Promise(goBack))));
 attempting(start)();
