@@ -94,6 +94,9 @@ def _keyword(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+Switch = Annotated[bool, BeforeValidator(_keyword)]
+
+
 def _require(info: ValidationInfo, *names: str) -> None:
     """Raise unless one of these earlier settings is set. A wrong one has a message of its own."""
     if not any(info.data.get(name, True) for name in names):
@@ -164,7 +167,7 @@ class Settings(BaseSettings):
     """The port to listen on. `0` picks a free port."""
     workers: PositiveInt = 1
     """How many processes serve requests."""
-    pin_workers: bool = True
+    pin_workers: Switch = True
     """On Linux, keep each worker's Python threads on one core, which makes small requests cheaper.
     Turn this off where servers in several containers share few cores."""
     public_url: str | None = None
@@ -194,7 +197,7 @@ class Settings(BaseSettings):
     smtp_user: Word | None = None
     """The user name for the mail server, if it asks for one."""
 
-    require_second_factor: bool = False
+    require_second_factor: Switch = False
     """`true` lets nobody in by a password alone. An account with neither TOTP nor a passkey must
     set one up before it can do anything else. Tokens that exist go on working."""
     oidc_issuer: Word | None = None
@@ -210,7 +213,7 @@ class Settings(BaseSettings):
     """What the sign-in page calls the provider, after "Continue with"."""
     oidc_scopes: str = "openid profile email"
     """The scopes to ask for, with spaces between them. Some providers need `groups` too."""
-    oidc_new_accounts: bool = False
+    oidc_new_accounts: Switch = False
     """`true` makes an account for anyone whom the provider signs in. Otherwise a person needs an
     invitation, or connects an account that they have."""
     oidc_quota: Size | None = None
@@ -220,7 +223,7 @@ class Settings(BaseSettings):
     such rules."""
     oidc_groups_claim: Word = "groups"
     """The claim that lists a person's groups."""
-    oidc_has_second_factor: bool = False
+    oidc_has_second_factor: Switch = False
     """`true` says that the provider demands a second factor of everyone, so that signing in through
     it meets `STRONGROOM_REQUIRE_SECOND_FACTOR`."""
 
@@ -239,7 +242,7 @@ class Settings(BaseSettings):
     scrub_days: Interval = 30
     """Days between scrubs. `0` turns scheduled scrubs off."""
 
-    allow_legacy_ciphers: bool = True
+    allow_legacy_ciphers: Switch = True
     """`false` refuses new uploads in `3des` and `seal`. Files already stored in them still open."""
     cipher: str = DEFAULT_CIPHER
     """The cipher suite for uploads that name none."""

@@ -15,7 +15,7 @@ MUST_ENROL = (403, "second_factor_required")
 @pytest.fixture(scope="module")
 def strict(tmp_path_factory):
     with Site(tmp_path_factory.mktemp("strict")) as site:
-        yield site.start(require_second_factor=True)
+        yield site.start(require_second_factor="True \r")
 
 
 def log_in(site, name, tmp_path, monkeypatch):
@@ -35,7 +35,8 @@ def test_a_password_alone_allows_only_setting_one_up(strict, tmp_path, monkeypat
         for route in ("tokens", "s3-keys", f"device-logins/{ticket}"):
             assert [problem(each.post(route)) for each in (owner, old_token)] == [MUST_ENROL] * 2
         refused = log_in(strict, old_token.name, tmp_path, monkeypatch)
-        assert (refused.returncode != 0, "requires a second factor" in refused.stderr) == (True, True)
+        assert refused.returncode != 0
+        assert "requires a second factor" in refused.stderr
         assert old_token.get("folders").is_success
 
         app = pyotp.parse_uri(owner.post("account/totp", json={}).json()["uri"])
