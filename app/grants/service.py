@@ -109,6 +109,7 @@ async def end(mounts: list[FileSystem], grant_id: bytes) -> None:
     def change(edit: Edit) -> None:
         if look(edit):
             edit.revoke(SetGrant(id=grant_id, role=None))
+            edit.tick()  # It wakes whoever waits for the folder's changes, who then finds it gone.
 
     for context in (fs.context for fs in mounts):
         if found := await context.read(look, Right(0)):

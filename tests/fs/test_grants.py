@@ -1,5 +1,7 @@
 """Folders that are shared with a colleague or a team. `test_mounts` has their rights."""
 
+import asyncio
+
 import pytest
 from sqlalchemy import update
 
@@ -177,6 +179,17 @@ async def test_it_ends_with_a_revocation_a_membership_or_its_maker(installation,
     for ended in (direct, by_team):
         with pytest.raises(NotFoundError):
             await names(ended)
+
+
+async def test_its_end_stops_a_wait_for_changes(installation, fs):
+    await put(fs, "d/f")
+    shared = await installation.grant(fs, "d")
+    waiting = asyncio.create_task(shared.changes((await shared.changes()).cursor, wait=60))
+    while not installation.file_systems.watcher._waiting:
+        await asyncio.sleep(0.01)
+    await grants.end([fs], shared.context.mount_id)
+    with pytest.raises(NotFoundError):
+        await asyncio.wait_for(waiting, 20)
 
 
 async def test_a_forged_grant_gives_nothing(installation, fs):
