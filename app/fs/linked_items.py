@@ -1,7 +1,6 @@
 """What moving or deleting an item means for the links, tokens and grants that are tied to it."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from sqlalchemy import ColumnElement, Select, select
 
@@ -44,11 +43,6 @@ def note_move(edit: Edit, item: Item, old_parent: Item | None, new_parent: Item 
     if link_ids or token_ids or grant_ids:
         ids = {"link_ids": link_ids, "token_ids": token_ids, "grant_ids": grant_ids}
         edit.revoke(OutdateFolders.model_validate(ids))
-
-
-def note_return(edit: Edit, item: Item, new_parent: Item) -> None:
-    """For an item that a rewind takes out of the trash, or out of a folder there."""
-    note_move(edit, replace(item, parent=None), item.parent, new_parent)
 
 
 def _lineage(folder: Item | None) -> set[bytes]:

@@ -8,6 +8,7 @@ A stand-in is for one stay in the trash. If the folder is restored elsewhere, th
 
 import hashlib
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Row, delete, insert, select, tuple_, update
@@ -128,19 +129,26 @@ def find(tree: Tree, node_id: bytes) -> Trashed:
     raise NotFoundError("That is not in the trash.")
 
 
-def top(tree: Tree, node_id: bytes) -> Item | None:
+def top(tree: Tree, node_id: bytes) -> Trashed | None:
     """The item, if it was deleted from the mount and can come back, even if it is never listed."""
     this = trash.c.node_id == node_id, trash.c.deleted_at > tree.history_start
     found = _Origins(tree).describe(_rows(tree, 1, IS_RESTORABLE | IS_IMPLIED, *this))
-    return next((each.item for each in found if not each.is_misplaced), None)
+    return next((each for each in found if not each.is_misplaced), None)
+
+
+def note_return(edit: Edit, item: Item, new_parent: Item) -> None:
+    """For an item that a rewind takes out of the trash, or out of a folder there."""
+    *_, deleted = item.lineage()
+    trashed = top(edit, deleted.id)
+    deleted_from = trashed and _deleted_from(edit, trashed)
+    linked_items.note_move(edit, replace(item, parent=None), deleted_from, new_parent)
 
 
 def restore(edit: Edit, trashed: Trashed, to: TreePath | None) -> Item:
     item, stand_in, gained = trashed.item, None, list[tuple[Item, Item]]()
     if trashed.is_misplaced:
         raise placement.MisplacedError(item.id)
-    way = tuple(step.name for step in trashed.origin.missing[:-1])
-    deleted_from = edit.descend(trashed.origin.folder, way)[0]
+    deleted_from = _deleted_from(edit, trashed)
     if to is not None:
         parent, name = edit.make_folders(edit.root, to[:-1]), to[-1]
     elif (stand_in := trashed.stand_in) and stand_in.parent:
@@ -161,6 +169,11 @@ def restore(edit: Edit, trashed: Trashed, to: TreePath | None) -> Item:
     for each, source in gained:
         edit.log.came_out(each, source)
     return restored
+
+
+def _deleted_from(tree: Tree, trashed: Trashed) -> Item:
+    way = tuple(step.name for step in trashed.origin.missing[:-1])
+    return tree.descend(trashed.origin.folder, way)[0]
 
 
 def _make_way(edit: Edit, origin: _Origin) -> Item:

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from app.fs import change_log
+from app.fs.edit import Edit
 from app.fs.locks import LockTerms
 from app.fs.paths import as_text
 from app.fs.rewind import past
@@ -192,6 +193,20 @@ async def test_a_mount_rewinds_only_what_it_can_see(installation, fs):
     plan = await shared.rewind.run((), moment)
     assert (done(plan), failed(plan)) == ([("revert", "f"), ("remove", "given")], {"taken": "gone"})
     assert await tree(fs) == {"renamed": None, "renamed/in": None, "renamed/in/f": b"1"}
+
+
+@pytest.mark.parametrize("deleted", ["shared/in/f", "shared/in"])
+async def test_an_older_catalogue_must_not_show_what_was_taken_from_a_shared_trash(
+    installation, fs, deleted, monkeypatch
+):
+    await put_many(fs, "", {"own/f": b"", "shared/in/x": b""})
+    shared, moment = await installation.grant(fs, "shared"), now()
+    await move(fs, "own/f", "shared/in/f")
+    await delete(fs, deleted)
+    recorded = []
+    monkeypatch.setattr(Edit, "revoke", lambda _, change: recorded.append(change))
+    assert done(await fs.rewind.run(at("own"), moment)) == [("restore", "own/f")]
+    assert [change.grant_ids for change in recorded] == [(shared.context.mount_id,)]
 
 
 async def test_moments_that_are_out_of_reach(installation, fs, monkeypatch):

@@ -13,9 +13,11 @@ def find(tree: Tree, node_id: bytes) -> Item | None:
     while (row := tree.row(node_id)) and tree.is_placed(row) and node_id not in below:
         below[node_id] = row
         node_id = row[PLACE][0]
-    if (item := trash_records.top(tree, node_id)) is not None:
-        for row in reversed(below.values()):
-            item = Item.from_row(row, tree.name_in(row), item)
+    if (trashed := trash_records.top(tree, node_id)) is None:
+        return None
+    item = trashed.item
+    for row in reversed(below.values()):
+        item = Item.from_row(row, tree.name_in(row), item)
     return item
 
 

@@ -87,12 +87,13 @@ def _move(edit: Edit, item: Item, parent: Item, name: str) -> None:
     if parent.is_within(item):
         raise ConflictError("Nothing can be moved into itself.")
     was_trashed, item = present.is_trashed(item), _with_totals(edit, item)
+    if was_trashed:
+        trash_records.note_return(edit, item, parent)
     if item.parent is None:
         edit.db.execute(delete(trash).where(trash.c.node_id == item.id))
     else:
         edit.detach(item)
     if was_trashed:
-        linked_items.note_return(edit, item, parent)
         restored = edit.attach(item, parent, name)
         if item.parent is None:
             edit.log.created(restored)
