@@ -86,8 +86,19 @@ def test_every_route_has_a_rule_and_every_rule_a_route():
     on_drives = {(method, route.path_format) for route in DRIVES for method in HANDLERS}
     signed = {(method, "/{bucket}/{key}") for method in ("GET", "PUT", "POST", "DELETE")}
     assert served | on_drives | signed | {("GET", "/openapi.json")} == set(audit_rules.ACTIONS)
-    changing = {audit_rules.ACTIONS[key] for key in served if key[0] not in ("GET", "OPTIONS")}
-    assert audit_rules.REFUSALS_ONLY not in changing
+    unrecorded = {
+        path.removeprefix("/api/v1/")
+        for method, path in served
+        if method not in ("GET", "OPTIONS")
+        and audit_rules.ACTIONS[method, path] == audit_rules.REFUSALS_ONLY
+    }
+    # These give a challenge or check a link, and change nothing.
+    assert unrecorded == {
+        "passkeys/options",
+        "password-links/check",
+        "session/passkey/options",
+        "sso/start",
+    }
 
 
 def test_every_way_in_and_out_is_recorded_with_its_path(api, admin):
