@@ -1,7 +1,9 @@
 """Invitations and password-reset links."""
 
 import pytest
+from fastapi.routing import iter_route_contexts
 
+from app.application import ROUTERS
 from app.db.access_rows import PASSWORD_LINKS
 from app.db.schema import password_links
 from tests.authenticator import Authenticator
@@ -54,6 +56,16 @@ def test_an_invitation_works_once(admin, shared_site):
             "127.0.0.1"
         }
     assert problem(admin.post("invitations", json={"name": "invited"})) == (409, "already_exists")
+    for action, actor in (("account.invite", admin.name), ("password.set", "invited")):
+        found = admin.get("audit", params={"action": action, "account": actor})
+        assert "ok" in [each["outcome"] for each in found.json()["items"]]
+        assert made["url"].partition("#")[2] not in found.text
+
+
+@pytest.mark.once
+def test_the_logs_know_every_route_by_its_whole_path():
+    for each in iter_route_contexts([route for router in ROUTERS for route in router.routes]):
+        assert each.original_route.path_format == each.path_format
 
 
 @pytest.mark.once

@@ -18,7 +18,7 @@ from app.http.context import OpenStore, is_encrypted, store_of
 from app.http.ids import parse_id
 from app.runtime.clock import as_datetime
 
-router = APIRouter()
+router = APIRouter(prefix="/api/v1")
 
 
 class Ceremony(BaseModel):

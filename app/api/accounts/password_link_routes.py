@@ -10,7 +10,7 @@ from app.api.audit_trail import note
 from app.api.clients import client_of, signed_in
 from app.http.context import OpenStore
 
-router = APIRouter(prefix="/password-links", dependencies=[Depends(auth.refuse_other_sites)])
+router = APIRouter(prefix="/api/v1/password-links", dependencies=[Depends(auth.refuse_other_sites)])
 
 
 class PasswordLinkRequest(Form):

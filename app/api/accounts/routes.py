@@ -24,10 +24,10 @@ from app.http.context import OpenStore
 from app.http.ids import parse_id
 from app.runtime.errors import StrongroomError
 
-router = APIRouter(prefix="/api/v1", tags=["accounts"])
+_own = APIRouter(prefix="/api/v1")
 
 
-@router.post("/setup", status_code=201, dependencies=[Depends(auth.refuse_other_sites)])
+@_own.post("/setup", status_code=201, dependencies=[Depends(auth.refuse_other_sites)])
 async def set_up(form: SetUp, store: OpenStore, request: Request, response: Response) -> Session:
     """Make the first account, an administrator, and sign it in."""
     client = client_of(request)
@@ -35,7 +35,7 @@ async def set_up(form: SetUp, store: OpenStore, request: Request, response: Resp
     return signed_in(request, response, client, *made)
 
 
-@router.post("/session", status_code=201, dependencies=[Depends(auth.refuse_other_sites)])
+@_own.post("/session", status_code=201, dependencies=[Depends(auth.refuse_other_sites)])
 async def sign_in(form: SignIn, store: OpenStore, request: Request, response: Response) -> Session:
     """Trade a name and password, and a code if the account has TOTP, for a session cookie."""
     note(typed_name=records.canonical_name(form.name))
@@ -48,7 +48,7 @@ async def sign_in(form: SignIn, store: OpenStore, request: Request, response: Re
     return signed_in(request, response, client, account, secret)
 
 
-@router.delete("/session", status_code=204)
+@_own.delete("/session", status_code=204)
 async def sign_out(
     caller: Enrolling, store: OpenStore, request: Request, response: Response
 ) -> None:
@@ -56,7 +56,7 @@ async def sign_out(
     auth.set_cookie(request, response, None)
 
 
-@router.get("/account")
+@_own.get("/account")
 async def get_account(caller: Authenticated, store: OpenStore) -> AccountInfo:
     account, status = caller.account, await self_service.status(store, caller)
     return AccountInfo(
@@ -64,28 +64,28 @@ async def get_account(caller: Authenticated, store: OpenStore) -> AccountInfo:
     )
 
 
-@router.get("/sessions")
+@_own.get("/sessions")
 async def list_sessions(caller: SignedIn, store: OpenStore) -> SessionList:
     live = await self_service.sessions(store, caller)
     own_id = caller.credential.id
     return SessionList(items=[SessionInfo.of(each, own_id, address=at) for each, at in live])
 
 
-@router.delete("/sessions/{session_id}", status_code=204)
+@_own.delete("/sessions/{session_id}", status_code=204)
 async def end_session(session_id: str, caller: SignedIn, store: OpenStore) -> None:
     chosen = parse_id(session_id, "session")
     note(detail=f"session {session_id}")
     await self_service.end_session(store, caller, chosen)
 
 
-@router.get("/tokens")
+@_own.get("/tokens")
 async def list_tokens(caller: Authenticated, store: OpenStore) -> TokenList:
     """An `add` or `write` token, or one limited to a space or a folder, lists only itself."""
     found = await tokens.visible_to(store, caller)
     return TokenList(items=[TokenInfo.of_token(each, caller.credential.id) for each in found])
 
 
-@router.post("/tokens", status_code=201)
+@_own.post("/tokens", status_code=201)
 async def create_token(
     caller: SignedIn, store: OpenStore, form: NewToken | None = None
 ) -> IssuedToken:
@@ -100,7 +100,7 @@ async def _revoke_if_suspended(token_id: str, store: OpenStore, request: Request
         await tokens.revoke_if_suspended(store, parse_id(token_id, "token"), secret)
 
 
-@router.delete("/tokens/{token_id}", status_code=204, dependencies=[Depends(_revoke_if_suspended)])
+@_own.delete("/tokens/{token_id}", status_code=204, dependencies=[Depends(_revoke_if_suspended)])
 async def revoke_token(token_id: str, caller: Authenticated, store: OpenStore) -> None:
     """The tokens that it made end too, and so do theirs. Any token may revoke itself."""
     chosen = parse_id(token_id, "token")
@@ -108,5 +108,7 @@ async def revoke_token(token_id: str, caller: Authenticated, store: OpenStore) -
     await tokens.revoke(store, caller, chosen)
 
 
-for _feature in (password_link_routes, passkey_routes, sso_routes):
-    router.include_router(_feature.router)
+# No prefix here: the logs know a route only by the path that its own router gave it.
+router = APIRouter(tags=["accounts"])
+for _part in (_own, password_link_routes.router, passkey_routes.router, sso_routes.router):
+    router.include_router(_part)

@@ -11,7 +11,7 @@ from app.api.auth import SignedIn
 from app.api.clients import client_of, signed_in
 from app.http.context import OpenStore, is_encrypted, store_of
 
-router = APIRouter()
+router = APIRouter(prefix="/api/v1")
 
 _COOKIE = "strongroom_sso"
 _FROM_THIS_SITE = [Depends(auth.refuse_other_sites)]

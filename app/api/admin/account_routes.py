@@ -19,17 +19,17 @@ from app.api.audit_trail import note
 from app.api.auth import ADMINISTRATORS_ONLY, Administrator
 from app.http.context import OpenStore
 
-router = APIRouter(prefix="/api/v1", tags=["administration"], dependencies=[ADMINISTRATORS_ONLY])
+_own = APIRouter(prefix="/api/v1")
 
 
-@router.get("/accounts")
+@_own.get("/accounts")
 async def list_accounts(store: OpenStore) -> AccountList:
     return AccountList(
         items=[ManagedAccount.of(each) for each in await administration.list_all(store)]
     )
 
 
-@router.post("/accounts", status_code=201)
+@_own.post("/accounts", status_code=201)
 async def add_account(form: NewAccount, caller: Administrator, store: OpenStore) -> ManagedAccount:
     note(detail=form.summary())
     added = await administration.add(
@@ -44,7 +44,7 @@ async def add_account(form: NewAccount, caller: Administrator, store: OpenStore)
     return ManagedAccount.of(added)
 
 
-@router.patch("/accounts/{name}")
+@_own.patch("/accounts/{name}")
 async def change_account(
     name: str, form: AccountChange, caller: Administrator, store: OpenStore
 ) -> ManagedAccount:
@@ -53,7 +53,7 @@ async def change_account(
     return ManagedAccount.of(changed)
 
 
-@router.post("/accounts/{name}/revoke-access")
+@_own.post("/accounts/{name}/revoke-access")
 async def revoke_access(
     name: str, caller: Administrator, store: OpenStore, form: Revocation | None = None
 ) -> Revoked:
@@ -65,7 +65,7 @@ async def revoke_access(
     return Revoked(**revoked._asdict())
 
 
-@router.post("/accounts/{name}/hand-over")
+@_own.post("/accounts/{name}/hand-over")
 async def hand_over(
     name: str, form: HandOverOrder, caller: Administrator, store: OpenStore
 ) -> HandOverOutcome:
@@ -77,7 +77,7 @@ async def hand_over(
     return HandOverOutcome(**done._asdict())
 
 
-@router.delete("/accounts/{name}", status_code=204)
+@_own.delete("/accounts/{name}", status_code=204)
 async def delete_account(
     name: str,
     caller: Administrator,
@@ -89,4 +89,7 @@ async def delete_account(
     await administration.remove(store, caller, name, delete_files=delete_files)
 
 
+# No prefix here: the logs know a route only by the path that its own router gave it.
+router = APIRouter(tags=["administration"], dependencies=[ADMINISTRATORS_ONLY])
+router.include_router(_own)
 router.include_router(invitation_routes.router)

@@ -14,7 +14,7 @@ from app.api.auth import Administrator
 from app.http.context import OpenStore, root_url, store_of
 from app.runtime.clock import as_datetime
 
-router = APIRouter()
+router = APIRouter(prefix="/api/v1")
 
 
 class NewPasswordLink(Form):
