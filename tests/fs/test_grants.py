@@ -181,15 +181,19 @@ async def test_it_ends_with_a_revocation_a_membership_or_its_maker(installation,
             await names(ended)
 
 
-async def test_its_end_stops_a_wait_for_changes(installation, fs):
+async def test_its_end_stops_a_wait_for_changes(installation, fs, monkeypatch):
     await put(fs, "d/f")
     shared = await installation.grant(fs, "d")
-    waiting = asyncio.create_task(shared.changes((await shared.changes()).cursor, wait=60))
-    while not installation.file_systems.watcher._waiting:
-        await asyncio.sleep(0.01)
-    await grants.end([fs], shared.context.mount_id)
+    watcher, cursor = installation.file_systems.watcher, (await shared.changes()).cursor
+    wait = watcher.wait
+
+    async def end_then_wait(*terms):
+        await grants.end([fs], shared.context.mount_id)
+        await wait(*terms)
+
+    monkeypatch.setattr(watcher, "wait", end_then_wait)
     with pytest.raises(NotFoundError):
-        await asyncio.wait_for(waiting, 20)
+        await asyncio.wait_for(shared.changes(cursor, wait=60), 20)
 
 
 async def test_a_forged_grant_gives_nothing(installation, fs):
