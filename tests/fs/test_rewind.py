@@ -249,6 +249,28 @@ async def test_activity_comes_in_bursts_by_author_and_leads_to_the_moment(instal
     )
 
 
+@pytest.mark.parametrize("deleted", ["top", "top/job"])
+async def test_activity_goes_on_into_the_folder_that_had_the_path_before(installation, fs, deleted):
+    team = await installation.team(fs)
+    await put(fs, "all/top/job/a")
+    await put(team, "unrelated/f")
+    await move(fs, "unrelated", "unrelated", team)
+    await move(fs, "all", "renamed")
+    colleague = await installation.grant(fs, "renamed")
+    await put(fs, "renamed/top/job/b")
+    await delete(colleague, deleted)
+    await put(colleague, "top/job/note")
+    theirs, mine = (await fs.rewind.activity(at("renamed/top/job"))).bursts
+    assert [(each.kind, each.path) for each in theirs.first] == [
+        ("deleted", ()),
+        ("created", ("note",)),
+    ]
+    assert mine.first[-1].path == ("b",)
+    assert (await fs.rewind.activity(at("renamed"))).bursts[-1].first[0].path == ("top",)
+    await fs.rewind.run(at("renamed/top/job"), theirs.began_at - 1)
+    assert sorted(await state(fs, "renamed/top/job")) == ["a", "b"]
+
+
 async def shuffle(fs, dice, count):
     def path():
         return "/".join(dice.choices("abc", k=dice.randint(1, 3)))

@@ -84,7 +84,7 @@ function moment({ before, author, is_rewind, counts, first }, time) {
   const parts = Object.keys(DID).filter((kind) => counts[kind]);
   const total = parts.reduce((sum, kind) => sum + counts[kind], 0);
   const did = new Intl.ListFormat("en").format(parts.map((kind) => `${DID[kind]} ${count(counts[kind], "item")}`));
-  const names = [...new Set(first.map(({ path }) => path))].join(", ") + (total > first.length ? ", …" : "");
+  const names = [...new Set(first.map(({ path }) => path || "this folder"))].join(", ") + (total > first.length ? ", …" : "");
   return element(
     "label",
     { className: "check" },
