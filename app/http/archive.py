@@ -3,6 +3,7 @@
 import os
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing, closing
+from itertools import count
 from tempfile import SpooledTemporaryFile
 
 from starlette.responses import Response
@@ -116,10 +117,10 @@ async def _kept_apart(
                 while path[:-1][: len(branch[-1][0])] != branch[-1][0]:
                     branch.pop()
                 (above, shown_above, names), name = branch[-1], path[-1]
-                key = hash((path[len(above) : -1], name.lower()))
-                if key in names:
-                    name = tagged(name, f"~{item.id.hex()}", _LONGEST_NAME)
-                elif len(names) < _MOST_COMPARED:
+                tags = (f"~{item.id.hex()}{f'-{n}' if n > 1 else ''}" for n in count(1))
+                while (key := hash((path[len(above) : -1], name.casefold()))) in names:
+                    name = tagged(path[-1], next(tags), _LONGEST_NAME)
+                if len(names) < _MOST_COMPARED:
                     names.add(key)
                 shown = (*shown_above, *path[len(above) : -1], name)
                 if item.is_folder:

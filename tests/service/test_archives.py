@@ -163,6 +163,12 @@ def test_names_that_differ_only_in_case_stay_apart(api):
     tagged = ["a~.txt", "A.txt", "Dir/x~", "Dir/X", "dir~/x", "other/a.txt"]
     assert [re.sub("[0-9a-f]{32}", "", found[path]) for path in paths] == tagged
 
+    # The zip is unpacked and uploaded again, so its made-up name is now a real one.
+    for path in (found["a.txt"], "ΣΣ", "σσ"):
+        api.store(path)
+    names = [name.casefold() for name in contents(archive(api))]
+    assert len(set(names)) == len(paths) + 6
+
 
 def test_items_of_several_folders_are_gathered_at_the_top(api):
     for path in ("top/a/f", "top/a/unwanted", "top/b/f", "top/b/sub/g", "top/h"):
