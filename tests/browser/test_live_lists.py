@@ -138,3 +138,46 @@ def test_a_list_and_small_uploads_outlive_a_restart(site, page, count):
         assert {name: api.fetch(name) for name in api.names()} == files | {"before": b"x"}
         api.put("folders/after").raise_for_status()
         expect(row(page, "after")).to_be_visible()
+
+
+def test_others_changes_divert_no_drag_no_repeated_upload_and_no_open_folder(api, visit):
+    for path in ("new/private/a", "new/secret", "live/b"):
+        api.store(path)
+    page = visit("#/new")
+    expect_names(page, ["private", "secret"])
+    place = row(page, "private").bounding_box()
+    x, y = place["x"] + place["width"] / 2, place["y"] + place["height"] / 2
+    row(page, "secret").locator(".modified").hover()
+    page.mouse.down()
+    page.mouse.move(x, y, steps=3)
+    with page.expect_request_finished(lambda sent: "folders/new" in sent.url):
+        api.store("new/everyone/c", b"old")
+    page.mouse.move(x + 1, y, steps=3)
+    page.mouse.up()
+    expect_names(page, ["everyone", "private"])
+    assert api.names("new/private") == ["a", "secret"]
+
+    def lose_reply(route):
+        route.fetch()
+        api.store("new/everyone/c", b"newer")
+        route.abort()
+
+    row(page, "everyone").get_by_role("link").click()
+    expect_names(page, ["c"])
+    page.route(re.compile("files/new/everyone/c.*item_id"), lose_reply, times=1)
+    upload(page, {"c": b"mine", "d": b""})
+    dialog(page, "That name is taken").get_by_label("Do the same").check()
+    press(page, "Replace")
+    expect(page.get_by_text("It has been changed since you chose")).to_be_visible()
+    press(page, "Skip")
+    assert api.fetch("new/everyone/c") == b"newer"
+    expect_names(page, ["c", "d"])
+
+    # Were these two moves followed a second time, they would lead to "old".
+    hide(page)
+    api.move("live", "old").raise_for_status()
+    api.move("new/everyone", "live").raise_for_status()
+    api.store("live/e")
+    page.route("**/folders/live?*", lambda route: route.abort(), times=1)
+    hide(page, False)
+    expect_names(page, ["c", "d", "e"])

@@ -57,33 +57,35 @@ export class Clashes {
     Object.assign(this, { space, size, verb });
   }
 
-  // `type` is of what is on its way to `names`. Gives {choice, replacedId}. The choice is "replace",
-  // "both" or "skip", or absent if the name is free again. Closing the dialog skips, as does
-  // `matters()` being false when the question's turn comes.
-  decide(names, type, matters = () => true) {
+  // `type` is of what is on its way to `names`. Gives {choice, replacedId, replacedEtag}. The choice
+  // is "replace", "both" or "skip", or absent if the name is free again. Closing the dialog skips, as
+  // does `matters()` being false when the question's turn comes. `hasChanged` means that what was to
+  // be replaced has changed since, which "Replace all" doesn't cover.
+  decide(names, type, matters = () => true, hasChanged = false) {
     if (this.#forAll) return Promise.resolve({ choice: this.#forAll });
-    const decision = asking.then(() => (matters() ? this.#decide(names, type) : { choice: "skip" }));
+    const decision = asking.then(() => (matters() ? this.#decide(names, type, hasChanged) : { choice: "skip" }));
     asking = decision.catch(() => {});
     return decision;
   }
 
-  async #decide(names, type) {
+  async #decide(names, type, hasChanged) {
     if (this.#forAll) return { choice: this.#forAll };
     const taken = await itemAt(this.space, names);
     if (!taken) return {};
     const effects = taken.type === type && consequences(this.verb, taken);
-    const isAccepted = effects && Object.keys(effects).every((kind) => this.#accepted.has(kind));
-    const choice = isAccepted ? "replace" : ((await this.#ask(taken, type, effects)) ?? "skip");
-    return { choice, replacedId: choice === "replace" ? taken.id : undefined };
+    const isAccepted = !hasChanged && effects && Object.keys(effects).every((kind) => this.#accepted.has(kind));
+    const choice = isAccepted ? "replace" : ((await this.#ask(taken, type, effects, hasChanged)) ?? "skip");
+    return choice === "replace" ? { choice, replacedId: taken.id, replacedEtag: taken.etag } : { choice };
   }
 
-  #ask(taken, type, effects) {
+  #ask(taken, type, effects, hasChanged) {
     const outcome = effects ? effects[type] : `It is a ${taken.type}, which a ${type} can't replace.`;
     const merges = this.verb === "copy" && type === "folder";
     return ask({
       title: "That name is taken",
       body: [
         element("p", { className: "wrap" }, element("strong", {}, taken.path), ` is there already. ${outcome}`),
+        hasChanged && element("p", { className: "warning" }, "It has been changed since you chose to replace it."),
         [effects && taken.lock && `${taken.lock.holder} has locked it, so it can't be replaced until it is unlocked.`, effects.links, effects.above].map((text) => text && element("p", { className: "warning" }, text)),
         this.size > 1 && checkbox("Do the same for all the others", { name: "all" }),
       ],

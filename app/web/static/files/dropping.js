@@ -53,8 +53,10 @@ async function walk(entry, names, found) {
 // `folderAt(target)` gives [folder, element] for the folder under the pointer, or nothing, and
 // `here()` the same for the open one. Nothing is taken unless `isOpen()`.
 // `onDrop(transfer, folder, isRows)` gets files from outside, or rows of the list.
+//
+// Gives a function, whose result can be awaited until nothing is being dragged over the area.
 export function acceptDrops(area, { isOpen, folderAt, here, onDrop }) {
-  let highlighted = null;
+  let [highlighted, entered, dragging] = [null, null, null];
   const highlight = (part) => {
     highlighted?.classList.remove("target");
     (highlighted = part)?.classList.add("target");
@@ -64,17 +66,30 @@ export function acceptDrops(area, { isOpen, folderAt, here, onDrop }) {
     if (types.includes(ROWS)) return folderAt(target, true);
     return types.includes("Files") && (folderAt(target, false) ?? here());
   };
+  const end = () => {
+    highlight(null);
+    dragging?.resolve();
+    dragging = null;
+  };
+  area.addEventListener("dragenter", ({ target }) => {
+    entered = target;
+    dragging ??= Promise.withResolvers();
+  });
   area.ondragover = (event) => {
     const [, part] = dropTarget(event) || [];
     highlight(part);
     if (part) event.preventDefault();
   };
-  area.addEventListener("dragleave", (event) => !area.contains(event.relatedTarget) && highlight(null));
+  // Within the area, the next element is entered before the last one is left.
+  area.addEventListener("dragleave", ({ target }) => target === entered && end());
+  // The pointer's own events come only after a drag, however that ended.
+  for (const type of ["dragend", "pointermove"]) area.addEventListener(type, end);
   area.ondrop = (event) => {
     const [folder] = dropTarget(event) || [];
-    highlight(null);
+    end();
     if (!folder) return;
     event.preventDefault();
     onDrop(event.dataTransfer, folder, event.dataTransfer.types.includes(ROWS));
   };
+  return () => dragging?.promise;
 }

@@ -14,6 +14,8 @@ const OVERDUE_MS = 10_000;
 
 export class Feed {
   #cursor = null;
+  // Whether the last changes could not be shown.
+  #isBehind = false;
   #interruption = new AbortController();
 
   // `on` has:
@@ -57,17 +59,20 @@ export class Feed {
     }
   }
 
-  // Gives the milliseconds to rest. The cursor moves on only once the changes have been shown.
+  // Gives the milliseconds to rest. No change is given twice, since a move must be followed once.
   async #round(seconds, signal) {
     const holds = document.hasFocus();
-    const page = await this.#ask(holds ? seconds : 0, signal).catch((error) => {
+    const page = await this.#ask(holds && !this.#isBehind ? seconds : 0, signal).catch((error) => {
       if (error.code !== "cursor_expired") throw error;
       this.#cursor = null;
       return this.#ask(0, signal);
     });
     const began = performance.now();
-    if (!this.#cursor || page.items.length) await this.on.changed(this.#cursor && page.items);
-    this.#cursor = page.cursor;
+    const mayHaveMissed = !this.#cursor || this.#isBehind;
+    [this.#cursor, this.#isBehind] = [page.cursor, true];
+    if (page.items.length) await this.on.changed(page.items);
+    if (mayHaveMissed) await this.on.changed(null);
+    this.#isBehind = false;
     if (page.has_more) return 0;
     // A long list takes long to load again, and must not keep the server busy.
     return Math.max(holds ? REST_MS : QUICK_POLL_MS, performance.now() - began);

@@ -47,6 +47,7 @@ class FilesPage {
   #sorting = recall("sorting", { sort: "name", order: "asc" });
   #toolbarFor = null;
   #dragged = [];
+  #dragEnd = null;
   #feed = null;
   #hasFailed = false;
   #leaveDetails = null;
@@ -119,7 +120,12 @@ class FilesPage {
   }
 
   reload() {
-    return this.source.reload(() => this.list.reach).catch((error) => this.#fail(error));
+    return this.#fetchAgain().catch((error) => this.#fail(error));
+  }
+
+  // During a drag the rows stay as they are. Else another folder could slide under the pointer.
+  #fetchAgain() {
+    return this.source.reload(() => this.list.reach, this.#dragEnd);
   }
 
   // `name` is of an item that was just made or renamed, or undefined if that was cancelled.
@@ -185,7 +191,7 @@ class FilesPage {
     if (changes) followFolders(this.space, changes);
     if (names !== this.names) this.#rename(names);
     if (!isTouched) return;
-    await this.source.reload(() => this.list.reach).catch((error) => {
+    await this.#fetchAgain().catch((error) => {
       if (error.status !== 404) throw error;
       this.#fail(error);
     });
@@ -338,7 +344,7 @@ class FilesPage {
   }
 
   #listenToDrops(container, pane) {
-    acceptDrops(container, {
+    this.#dragEnd = acceptDrops(container, {
       isOpen: () => this.writable,
       here: () => [this.folder, pane],
       folderAt: (target, isRows) => {

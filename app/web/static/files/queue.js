@@ -108,7 +108,7 @@ function send(job, signal) {
   const onRetry = (error) => (job.error = error);
   if (job.unreadable) throw job.unreadable;
   if (!job.file) return makeFolder(job.space, names, { signal, onRetry });
-  job.transfer ??= new Transfer(job.file, job.space, names, { ...job.options, replacedId: job.replacedId });
+  job.transfer ??= new Transfer(job.file, job.space, names, { ...job.options, replacedId: job.replacedId, replacedEtag: job.replacedEtag });
   // The first progress report gives the bytes that the server had already, so the speed ignores it.
   let before = Infinity;
   return job.transfer.send({
@@ -125,9 +125,9 @@ async function settleClash(job, refusal) {
   job.state = "asking";
   queue.onChange();
   await discard(job);
-  const decided = ({ choice, replacedId }) => {
+  const decided = ({ choice, replacedId, replacedEtag }) => {
     if (job.state !== "asking") return;
-    Object.assign(job, { choice, replacedId, number: job.number + (choice === "both") });
+    Object.assign(job, { choice, replacedId, replacedEtag, number: job.number + (choice === "both") });
     change([job], choice === "skip" ? "skipped" : "waiting");
   };
   const failed = (error) => {
@@ -146,7 +146,8 @@ async function decide(job, refusal) {
     if (!taken) throw refusal;
     if (taken.type === "file") return decideForFolder(job, job.names.slice(0, depth));
   }
-  return job.choice === "both" ? { choice: "both" } : job.clashes.decide([...job.folder, ...job.names], "file", matters);
+  if (job.choice === "both") return { choice: "both" };
+  return job.clashes.decide([...job.folder, ...job.names], "file", matters, job.choice === "replace");
 }
 
 // The file that stands where the job needs a folder, or else what has the job's own path.

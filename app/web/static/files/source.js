@@ -45,8 +45,9 @@ export class Source {
   }
 
   // Fetches the items again, as far as the one that `reach()` gives as {index, id}. The old ones stay
-  // on show until all have come, and one that has not changed stays the same object.
-  reload(reach) {
+  // on show until all have come, and one that has not changed stays the same object. They also
+  // stay until what `hold()` gives has resolved.
+  reload(reach, hold) {
     return (this.#nextReload ??= this.#inTurn(async () => {
       this.#nextReload = null;
       const items = [];
@@ -55,6 +56,8 @@ export class Source {
       let [cursor, folderId] = [null];
       do [cursor, folderId] = await this.#addPage(items, cursor, folderId);
       while (cursor && !isEnough(reach()));
+      await hold();
+      this.#stop.signal.throwIfAborted();
       const old = new Map(this.items.map((item) => [item.id, item]));
       this.items = items.map((item) => (JSON.stringify(old.get(item.id)) === JSON.stringify(item) ? old.get(item.id) : item));
       [this.#cursor, this.complete, this.folderId] = [cursor, !cursor, folderId];

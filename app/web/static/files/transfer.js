@@ -30,12 +30,13 @@ export class Transfer {
   #mayHaveArrived = false;
 
   // Without `replacedId`, the id of the file that gets a new version, the name must be free.
-  constructor(file, space, names, { cipher, device, isChosen, replacedId }) {
+  // A PUT may be sent twice, so it replaces only the version with `replacedEtag`.
+  constructor(file, space, names, { cipher, device, isChosen, replacedId, replacedEtag }) {
     const options = { cipher, device, modified_at: new Date(file.lastModified).toISOString(), item_id: replacedId };
     const path = names.join("/").normalize();
     Object.assign(this, { file, space, names });
     this.url = apiUrl("files", names, { space: space.id, ...options });
-    this.headers = replacedId ? {} : { "If-None-Match": "*" };
+    this.headers = replacedId ? { "If-Match": replacedEtag } : { "If-None-Match": "*" };
     this.#tus = new TusUpload(file, apiUrl("uploads", [], { space: space.id }), {
       path,
       overwrite: replacedId ? null : "false",
@@ -82,11 +83,16 @@ export class Transfer {
   // Gives false if a proxy found the body too large, which tus can get round.
   async #put({ signal, onProgress, onRetry }) {
     for (let failures = 0; ; failures++) {
+      const isRepeat = this.#mayHaveArrived;
       try {
-        if (this.#mayHaveArrived && (await this.#hasArrived(signal))) return true;
+        if (isRepeat && (await this.#hasArrived(signal))) return true;
         onProgress(0);
         this.#mayHaveArrived = true;
-        return await sendBlob("PUT", this.url, this.file, { headers: this.headers, signal, onProgress });
+        return await sendBlob("PUT", this.url, this.file, { headers: this.headers, signal, onProgress }).catch(async (error) => {
+          // The server may have finished the earlier PUT only just now.
+          if (isRepeat && isClash(error) && (await this.#hasArrived(signal))) return true;
+          throw error;
+        });
       } catch (error) {
         if (error.status === 413 && !error.code) return false;
         await waitToRetry(error, failures, this.file, { signal, onRetry });
