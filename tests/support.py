@@ -21,6 +21,11 @@ def noise(size, seed=0):
     return random.Random(f"{seed}/{size}").randbytes(size)
 
 
+def long(*values, **more):
+    """A test's variant that only `make test-long` runs."""
+    return pytest.param(*values, marks=pytest.mark.long, **more)
+
+
 def unavailable(what):
     """Skip outside CI. In CI, whatever a test needs must be there."""
     if os.environ.get("CI"):

@@ -13,6 +13,7 @@ def test_three_engines():
     simulate("seal", "seal", only="seams|wipe", ENGINES=3)
 
 
+@pytest.mark.long
 def test_sixty_four_engines():
     simulate("seal", "seal", only="rate", ENGINES=64)
 

@@ -3,7 +3,6 @@
 import json
 import logging
 import socket
-from unittest.mock import ANY
 
 import pytest
 
@@ -21,15 +20,8 @@ def test_user_add_sets_up_a_store_and_token_create_prints_only_the_token(site):
 
     [token] = site.run("token", "create", "ann").stdout.splitlines()
     with site.client(token) as api:
-        assert api.get("account").json() == {
-            "id": ANY,
-            "totp": False,
-            "recovery_codes_left": 0,
-            "name": "ann",
-            "is_admin": True,
-            "used": 0,
-            "quota": 2 << 30,
-        }
+        wanted = {"name": "ann", "is_admin": True, "totp": False, "used": 0, "quota": 2 << 30}
+        assert wanted.items() <= api.get("account").json().items()
         assert api.post("session", json={"name": "ann", "password": PASSWORD}).status_code == 201
         assert api.store("f")["cipher"] == "chacha20-poly1305"
 

@@ -55,9 +55,7 @@ def test_kills_at_random(site, kills):
     assert changes > kills
 
 
-@pytest.mark.parametrize(
-    "action", ["upload", "overwrite", "resume", pytest.param("purge", marks=pytest.mark.long)]
-)
+@pytest.mark.parametrize("action", ["upload", *map(long, ("overwrite", "resume", "purge"))])
 def test_a_kill_at_each_step_of_a_change(site, action):
     user = User(site.start().new_client(), action)
     for step in itertools.count():

@@ -241,7 +241,9 @@ def test_either_copy_of_the_ring_mends_the_other(site, name, offset):
 
 
 @pytest.mark.once
-@pytest.mark.parametrize("form", ["alone", "in place", "vault", "file", "switched", "passphrase"])
+@pytest.mark.parametrize(
+    "form", ["alone", "in place", *map(long, ("vault", "file", "switched", "passphrase"))]
+)
 def test_the_keys_of_a_deep_rotation_that_was_cut_short_are_not_taken_for_new(site, form):
     make_store(site)
     new, phrase, leaked = (site.folder / name for name in ("new", "phrase", "leaked"))

@@ -10,7 +10,7 @@ from app.runtime.errors import DiskFullError
 from tests import parts
 from tests.service.signing_in import sql
 from tests.site import flip_byte, version_id
-from tests.support import F, eventually, noise
+from tests.support import F, eventually, long, noise
 from tests.test_frozen_full_store import FIXTURE, keyed, thawed
 from tests.upkeep.conftest import FILES
 from tests.upkeep.support import elsewhere, files_in, files_of, lose_catalogue
@@ -63,7 +63,7 @@ def test_what_a_backup_has_lost_is_damage(site, filled, backup, out):
 
 
 @pytest.mark.parametrize("how", [[], ["--keep"]], ids=["anew", "keep"])
-@pytest.mark.parametrize("kinds", ["manifests", "blobs", "manifests blobs"])
+@pytest.mark.parametrize("kinds", ["manifests", "blobs", long("manifests blobs")])
 def test_a_rebuild_drops_what_was_purged_and_keeps_what_was_lost(site, filled, backup, how, kinds):
     site.succeed("backup", backup)
     site.succeed("snapshot")

@@ -8,6 +8,7 @@ import pytest
 from app.vault import mounts as mount_table
 from tests import parts
 from tests.site import PASSWORD
+from tests.support import long
 from tests.upkeep.support import files_in
 
 pytestmark = pytest.mark.once
@@ -92,6 +93,7 @@ def test_a_disk_that_was_there_before_is_missed(site, mounts):
     assert "ann" in site.succeed("user", "list").stdout
 
 
+@pytest.mark.long
 def test_a_disk_that_fstab_lists_must_be_mounted(site, mounts):
     make_store(site)
     (point := site.folder / "my disk").mkdir()
@@ -123,7 +125,7 @@ def test_an_empty_folder_under_media_is_taken_for_a_mount_point(site, monkeypatc
     assert mount_table.absent_above(site.temp / "backup") is None
 
 
-@pytest.mark.parametrize(("kind", "fate"), [("tmpfs", "in memory"), ("layer", "container")])
+@pytest.mark.parametrize(("kind", "fate"), [("tmpfs", "in memory"), long("layer", "container")])
 def test_keys_and_backups_last_as_long_as_the_store(site, mounts, kind, fate):
     mounts.require_lasting_folder()
     getattr(mounts, kind)(fleeting := site.folder / "fleeting")

@@ -14,7 +14,7 @@ from app.vault.vault import Vault
 from offload.sealing import Sealer
 from offload.suites import SUITES
 from tests.site import flip_byte, version_id
-from tests.support import F, eventually, noise
+from tests.support import F, eventually, long, noise
 from tests.upkeep.conftest import FILES
 from tests.upkeep.support import (
     Quiet,
@@ -157,7 +157,7 @@ def key_of(site, api, path):
 
 
 @pytest.mark.once
-@pytest.mark.parametrize("more", [[], ["--resume"]], ids=["again", "resumed"])
+@pytest.mark.parametrize("more", [long([]), ["--resume"]], ids=["again", "resumed"])
 def test_a_suite_is_left_whatever_came_after_a_run_was_cut_short(site, more):
     with site.start().new_client() as api:
         api.store("first", b"first", cipher="3des")

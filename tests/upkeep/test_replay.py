@@ -6,7 +6,7 @@ import pytest
 
 from tests.service.links import Link
 from tests.service.signing_in import sql
-from tests.support import eventually
+from tests.support import eventually, long
 from tests.upkeep.support import files_in, files_of, lose_catalogue
 
 CREW = {"space": "crew"}
@@ -70,7 +70,7 @@ def restore_version(api, path, version):
     api.post(f"versions/{path}", json={"version": version}).raise_for_status()
 
 
-@pytest.mark.parametrize("way", [*WITH_ALL_UPLOADS, "restore"])
+@pytest.mark.parametrize("way", [*WITH_ALL_UPLOADS, long("restore")])
 def test_a_restored_version_stays_current(site, ann, way):
     names = ("later", "earlier", "purged", "both later", "replaced")
     for name in names:
@@ -110,7 +110,7 @@ def test_a_link_ends_if_the_restored_version_is_lost(site, ann):
     assert ([link.get().status_code for link in links], ann.fetch("d/f")) == ([404] * 2, b"private")
 
 
-@pytest.mark.parametrize("way", [*WITH_ALL_UPLOADS, "restore"])
+@pytest.mark.parametrize("way", [*WITH_ALL_UPLOADS, long("restore")])
 def test_exactly_what_was_moved_is_in_its_new_space(site, ann, way):
     for path in ("secret", "out/deep/a", "loose", "stays"):
         ann.store(path, path.encode(), space="crew")
@@ -206,7 +206,7 @@ def test_a_file_that_went_to_an_unknown_space_is_kept_in_a_new_account(site, ann
     assert (path.startswith("homes/recovered-"), content) == (True, b"kept")
 
 
-@pytest.mark.parametrize("way", ["rebuild", "restore"])
+@pytest.mark.parametrize("way", ["rebuild", long("restore")])
 def test_a_token_gets_nothing_back_that_has_left_its_folder(site, ann, way):
     folders = ("moved", "by the trash", "to the team", "within", "deleted")
     ids = {name: ann.store(f"{name}/f")["id"] for name in folders}
@@ -263,7 +263,7 @@ def test_a_later_upload_brings_a_team_no_withdrawn_version(site, ann):
     assert (history(ann, "f", **CREW), "gone: " in findings) == ([b"edited", b"redacted"], True)
 
 
-@pytest.mark.parametrize("is_edited", [False, True])
+@pytest.mark.parametrize("is_edited", [False, long(True)])
 def test_a_later_move_brings_its_mover_no_withdrawn_version(site, ann, is_edited):
     with site.new_client() as bob:
         ann.put(f"teams/crew/members/{bob.name}", json={"role": "manage"}).raise_for_status()

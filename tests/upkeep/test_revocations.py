@@ -9,7 +9,7 @@ from app.db.schema import garbage
 from tests.service.links import Link
 from tests.service.signing_in import NEW_PASSWORD, session_of, sign_in, sql, turn_totp_on
 from tests.site import PASSWORD, flip_byte
-from tests.support import eventually
+from tests.support import eventually, long
 from tests.upkeep.support import lose_catalogue, lose_everything, wake_clean_up
 
 
@@ -105,7 +105,9 @@ def office(site):
         client.close()
 
 
-@pytest.mark.parametrize("way", ["restart", "rebuild", "restore", "restore an earlier run"])
+@pytest.mark.parametrize(
+    "way", [long("restart"), "rebuild", long("restore"), "restore an earlier run"]
+)
 def test_what_was_ended_stays_ended(site, office, way):
     backup = site.folder / "backup"
     site.succeed("snapshot")
@@ -272,7 +274,7 @@ def _has_garbage(site):
         return store.catalogue.read_now(lambda db: db.execute(select(garbage)).first()) is not None
 
 
-@pytest.mark.parametrize("way", ["rebuild a backup", "restore two runs"])
+@pytest.mark.parametrize("way", ["rebuild a backup", long("restore two runs")])
 def test_a_link_does_not_show_a_deleted_file_that_an_earlier_run_brings_back(site, way):
     backup = site.folder / "backup"
     with site.start().new_client() as api:

@@ -9,7 +9,7 @@ from minio.versioningconfig import VersioningConfig
 
 from tests import parts
 from tests.site import PASSWORD, problem, version_id
-from tests.support import F, eventually, noise
+from tests.support import F, eventually, long, noise
 from tests.upkeep.support import files_of
 
 pytestmark = pytest.mark.once
@@ -51,7 +51,7 @@ def make_store(site):
     site.succeed("user", "add", "ann", "--password-stdin", stdin=PASSWORD)
 
 
-@pytest.mark.parametrize("then", ["Enabled", "Suspended"])
+@pytest.mark.parametrize("then", ["Enabled", long("Suspended")])
 def test_what_is_deleted_leaves_no_version(site, bucket, then):
     api = site.start().new_client()
     api.store("from before", noise(2 * F))

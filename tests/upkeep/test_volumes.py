@@ -8,7 +8,7 @@ from app.maintenance.recovery.backup import back_up
 from app.maintenance.scrub import Scrub
 from app.runtime.errors import UnavailableError
 from tests.site import PASSWORD, Site, problem
-from tests.support import F, eventually, noise
+from tests.support import F, eventually, long, noise
 from tests.upkeep.conftest import FILES
 from tests.upkeep.support import Quiet, append, begin_upload, files_in, files_of, wake_clean_up
 
@@ -22,7 +22,12 @@ def add_ann(site):
 
 @pytest.mark.parametrize(
     ("point", "beneath"),
-    [("data/store", "nothing"), ("data/store", "a copy"), ("data", "nothing"), ("data", "a copy")],
+    [
+        ("data/store", "nothing"),
+        long("data/store", "a copy"),
+        long("data", "nothing"),
+        long("data", "a copy"),
+    ],
 )
 def test_nothing_is_written_into_a_bare_mount_point(site, mounts, point, beneath):
     point, volume = site.folder / point, site.folder / "volume"
@@ -105,7 +110,7 @@ def test_a_scrub_that_loses_the_volume_finds_no_damage(site, filled, swap):
     assert progress.findings == []
 
 
-@pytest.mark.parametrize("lost", ["data/store", "backup/store"])
+@pytest.mark.parametrize("lost", [long("data/store"), "backup/store"])
 def test_a_backup_that_loses_either_disk_fails(site, filled, swap, lost):
     progress, backup = Quiet(), site.folder / "backup"
     progress.begin = lambda *_: swap(site.folder / lost)
