@@ -7,15 +7,12 @@ import pytest
 
 from offload.devices.gpu.kernels import KERNELS, program
 from tests.gpu.nvrtc import compile_log, usage
-from tests.support import long
 from tools.des import emit
 
 ARCHITECTURES = ("sm_75", "sm_80", "sm_90")
 
 
-@pytest.mark.parametrize(
-    "architecture", [long(each) if each == "sm_80" else each for each in ARCHITECTURES]
-)
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_every_kernel_compiles_without_spills_and_fits_a_block(architecture):
     found = usage(architecture)
     assert "warning" not in compile_log(architecture)

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from app.vault.envelope import generation_of
-from tests.support import F, eventually, noise
+from tests.support import F, eventually, long, noise
 from tests.upkeep.crashing import Upkeep, User
 from tests.upkeep.support import files_in, files_of, lose_everything
 

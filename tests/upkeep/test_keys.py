@@ -19,7 +19,7 @@ from app.vault.envelope import generation_of
 from app.vault.keyring import Header
 from tests import parts
 from tests.site import PASSWORD, flip_byte
-from tests.support import F, eventually, noise
+from tests.support import F, eventually, long, noise
 from tests.upkeep.conftest import FILES
 from tests.upkeep.relay import Relay
 from tests.upkeep.support import Quiet, append, begin_upload, files_of
