@@ -40,8 +40,11 @@ _TYPES = mimetypes.MimeTypes().types_map[True] | {
 }
 _PASSIVE = re.compile(r"(image|audio|video)/(?!.*xml).*|application/(pdf|zip)|text/(plain|csv)")
 _OPAQUE = "application/octet-stream"
-_PDF_POLICY = "default-src 'none'; object-src 'self'; frame-ancestors 'self'"
-"""A PDF gets no `sandbox`, since browsers won't show one in it. Their viewers have their own."""
+_PDF_POLICY = (
+    "default-src 'none'; object-src 'self'; style-src 'unsafe-inline'; frame-ancestors 'self'"
+)
+"""A PDF gets no `sandbox`, since browsers won't show one in it. Their viewers have their own.
+WebKit gives its viewer the frame's size by an inline style."""
 _ALSO_IN_304 = ("etag", "last-modified", "cache-control", "content-security-policy")
 """A cache puts a 304's headers over its own, so the default policy would replace a PDF's."""
 

@@ -105,3 +105,14 @@ def test_a_tab_outlives_its_session_and_says_why_a_file_cannot_be_had(shared_sit
         press(page, "New folder")
         expect(answer(page, "Create", Name="new")).to_contain_text("nothing was changed")
         assert (other.names(), api.names()) == ([], ["b.pdf", "c.mp4"])
+
+
+def test_the_click_that_ends_a_right_click_in_webkit_opens_nothing(visit, api):
+    api.store("folder/f")
+    page = visit()
+    name = page.get_by_role("link", name="folder", exact=True)
+    name.click(button="right")
+    name.dispatch_event("click")
+    page.get_by_role("menuitem", name="Rename").click()
+    expect(page.get_by_role("dialog", name="Rename")).to_be_visible()
+    assert "folder" not in page.url

@@ -55,6 +55,13 @@ def test_a_304_has_the_policy_of_the_copy_that_it_confirms(api, name):
     assert again.headers["content-security-policy"] == whole.headers["content-security-policy"]
 
 
+def test_a_pdf_s_policy_lets_webkit_size_its_viewer_and_runs_no_script(api):
+    api.store("a.pdf")
+    policy = api.get_file("a.pdf", params=INLINE).headers["content-security-policy"]
+    assert {"default-src 'none'", "style-src 'unsafe-inline'"} <= set(policy.split("; "))
+    assert "script-src" not in policy
+
+
 def test_a_tag_goes_into_the_saved_name_and_cannot_change_its_ending(api):
     api.store("plan.tar.gz")
     reply = api.get_file("plan.tar.gz", params={"name_tag": "2027-01-31 14.05"})

@@ -44,6 +44,13 @@ export function openMenu(at, entries, onDismiss) {
     dismiss();
   };
   addEventListener("pointerdown", onPress, { capture: true, signal: open.signal });
+  // In WebKit, the press that opened the menu may end in a click on the row, as Ctrl+click does.
+  const onClick = (event) => {
+    if (menu.contains(event.target)) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  addEventListener("click", onClick, { capture: true, signal: open.signal });
   addEventListener("hashchange", close, { signal: open.signal });
   menu.oncontextmenu = (event) => event.preventDefault();
   menu.onkeydown = (event) => {
