@@ -1,11 +1,21 @@
 """What SIGTERM does to transfers, and what the container's health check says."""
 
+import asyncio
 import contextlib
+import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
+import uvloop
+from uvicorn import Config
+from uvicorn.server import ServerState
 
+from app.http.server.balancer import ConnectionBalancer
+from app.http.server.protocol import ON_SHUTDOWN, BoundedProtocol
 from tests.support import EPOCH, accepts, eventually, noise
 from tools.image.compose import ROOT
 
@@ -69,3 +79,27 @@ def test_a_transfer_that_outlasts_the_drain_is_cut_and_the_old_version_stays(sit
             assert not upload.recv(12).startswith(b"HTTP/1.1 2")
     with site.start().client(api.token) as api:
         assert api.fetch("f") == b"old"
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("turns", range(4))
+def test_a_connection_that_comes_as_the_drain_begins_does_not_hold_it_up(turns):
+    state, config = ServerState(), Config(app=lambda *_: None, log_config=None)
+    counts = SimpleNamespace(post_connections=lambda _: None, others_connections=list)
+    protocol = partial(BoundedProtocol, config, state, {ON_SHUTDOWN: lambda: None})
+
+    async def stop_while_accepting(listener):
+        balancer = ConnectionBalancer(listener, protocol, counts)
+        with socket.create_connection(listener.getsockname()):
+            balancer._accept()
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            balancer.close()
+            for connection in list(state.connections):  # As uvicorn does.
+                connection.shutdown()
+            for _ in range(20):
+                await asyncio.sleep(0)
+            return len(state.connections)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
+        assert pool.submit(uvloop.run, stop_while_accepting(listener)).result() == 0

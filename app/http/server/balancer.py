@@ -70,8 +70,6 @@ class ConnectionBalancer:
         self._loop.remove_reader(self._listener.fileno())
         if self._timer is not None:
             self._timer.cancel()
-        for task in self._connecting:
-            task.cancel()
         self._publish_count()
 
     async def wait_closed(self) -> None:
@@ -126,11 +124,15 @@ class ConnectionBalancer:
         return True
 
     async def _connect(self, connection: socket.socket, protocol: BoundedProtocol) -> None:
+        """It is never cancelled: the protocol would not hear of the loss, and hold up the drain."""
         try:
             await self._loop.connect_accepted_socket(lambda: protocol, connection)
         except OSError:
             connection.close()
             self._forget(protocol)
+        else:
+            if self._is_closed:
+                protocol.shutdown()
 
     def _forget(self, protocol: BoundedProtocol) -> None:
         self._connections.discard(protocol)
