@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, func, select
+from sqlalchemy import Connection, Select, false, func, select
 
 from app.access.rights import Right
 from app.db import spaces, upload_rows, versions
@@ -66,7 +66,10 @@ def breakdown(tree: Tree) -> Breakdown:
     old = tree.db.scalar(select(func.sum(_old_versions(tree, root).subquery().c.size))) or 0
     trashed, before = 0, None
     while page := trash_records.page(tree, before, _PAGE):
-        trashed += spaces.held_by(tree.db, [each.item.id for each in page])[0]
+        if tree.history_start:
+            trashed += sum(each.item.size for each in page)
+        else:
+            trashed += spaces.held_by(tree.db, [each.item.id for each in page])[0]
         before = page[-1].position
     return Breakdown(root.size + old + trashed, None, root.size, old, trashed, 0)
 
@@ -165,4 +168,5 @@ def _versions_under(item: Item) -> Select[*tuple[Any, ...]]:
 
 
 def _old_versions(tree: Tree, item: Item) -> Select[*tuple[Any, ...]]:
-    return _versions_under(item).where(_IS_OLD, version_rows.c.replaced_at > tree.history_start)
+    """None for a colleague, since their sizes would tell of a past that was not shared."""
+    return _versions_under(item).where(false() if tree.history_start else _IS_OLD)

@@ -108,7 +108,9 @@ async def test_what_is_moved_in_leaves_its_past_hidden(installation, fs):
     for attempt in (read(shared, "renamed/quote", secret), shared.trash.restore(salaries)):
         with pytest.raises(NotFoundError):
             await attempt
+    assert ((await shared.largest((), 9)).versions, (await shared.usage()).versions) == ([], 0)
     await delete(fs, "d/renamed")
+    assert (await shared.usage()).trash == 1
     assert await trashed(shared) == ["renamed", "renamed/f"]
     assert len(await trashed(fs)) == 3
 

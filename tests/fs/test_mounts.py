@@ -291,7 +291,8 @@ async def test_nothing_outside_the_root_is_shown_or_changed(installation, kind):
         assert ((root := await fs.stat(())).path, root.size, root.files) == ((), 5, 1)
     if "history" in may:
         assert await trashed(fs) == ["g"]
-        assert await fs.usage() == (9, None, 5, 3, 1, 0)
+        old = 0 if "grant" in kind else 3
+        assert await fs.usage() == (6 + old, None, 5, old, 1, 0)
         assert [change.path for change in (await fs.changes(cursor)).items] == [("g",)]
     assert await fs.uploads.unfinished() == []
     *home, space = await installation.file_systems.describe(fs.context.actor)
