@@ -29,7 +29,7 @@ def revoke_all(
     session_id: bytes = b"",
     client_marks: tuple[bytes, ...] = (),
 ) -> RevokedCounts:
-    """End the account's sessions and tokens and, with `links`, the links that it owns.
+    """End the account's sessions and tokens and, with `links`, its links and grants.
 
     The session and the client that ask are spared, so that the owner is not shut out too.
     """

@@ -101,7 +101,7 @@ def rescue_user(
 @user.command("revoke")
 def revoke_user(
     name: str,
-    links: Annotated[bool, flag("links", "Also end every link that it owns.")] = False,
+    links: Annotated[bool, flag("links", "Also end its links and shared folders.")] = False,
     data: Data = None,
     master_key_file: MasterKeyFile = None,
 ) -> None:

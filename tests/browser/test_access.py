@@ -33,7 +33,8 @@ def test_an_owner_ends_all_access(shared_site, api, visit, everything):
     new = {"New_password": NEW, "Repeat": NEW} if everything else {}
     answer(page, "End all access", Your_password=PASSWORD, **new)
     ended = "1 token or S3 key"
-    told = f", {ended} and 1 link." if everything else f" and {ended}. Links go on working."
+    kept = "Links and shared folders go on working."
+    told = f", {ended} and 1 link." if everything else f" and {ended}. {kept}"
     expect(dialog(page, "Access is ended")).to_contain_text(f"Ended 1 session{told}")
     press(page, "Close")
     expect(page.get_by_text("There are no tokens.")).to_be_visible()

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.dav.support import Dav
-from tests.site import problem
+from tests.site import PASSWORD, problem
 from tests.upkeep.support import lose_catalogue
 
 
@@ -68,6 +68,15 @@ def test_a_shared_folder_is_a_space_a_folder_of_the_drive_and_a_token_s_mount(
 def test_a_grant_that_is_not_wholly_understood(api, more):
     api.store("d/f")
     assert problem(api.post("grants", json={"path": "d"} | more)) == (400, "invalid_request")
+
+
+@pytest.mark.parametrize("links", [False, True])
+def test_ending_all_access_ends_shared_folders_with_the_links(api, colleague, links):
+    api.store("d/f")
+    share(api, "d", colleague)
+    order = {"password": PASSWORD, "links": links}
+    api.post("account/revoke-access", json=order).raise_for_status()
+    assert shared_with(colleague) == ({} if links else {"d": "write"})
 
 
 def test_an_older_catalogue_undoes_no_ending_rewind_or_retention(site):

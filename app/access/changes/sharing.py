@@ -28,11 +28,14 @@ class EndLink(Change):
 
 
 class EndLinks(Change):
+    """Also ends the account's grants, which a thief could have made just as well."""
+
     change: Literal["end links"] = "end links"
     account_id: bytes
 
     def apply(self, db: Connection, ring: KeyRing) -> None:
         end_links(db, shares.c.owner_id == self.account_id)
+        end_grants(db, grants.c.owner_id == self.account_id)
 
 
 class SetLinkTerms(Change):

@@ -112,7 +112,7 @@ class PasswordChange(Form):
 
 class Revocation(Form):
     links: StrictBool = Field(
-        default=False, description="Also end every link that the account owns."
+        default=False, description="Also end every link and grant that the account owns."
     )
 
 

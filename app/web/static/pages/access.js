@@ -11,7 +11,7 @@ import { fetchCurrent } from "./quotas.js";
 
 export const keepTokensBox = (label = "Keep the API tokens and S3 keys working") => checkbox(label, { name: "keepTokens" });
 
-const linksBox = (whose) => checkbox(`Revoke all ${whose} links too`, { name: "links" });
+const linksBox = (whose) => checkbox(`Revoke all ${whose} links and shared folders too`, { name: "links" });
 
 // The server counts the two together.
 const countTokens = (number) => count(number, "token or S3 key", "tokens or S3 keys");
@@ -19,7 +19,7 @@ const countTokens = (number) => count(number, "token or S3 key", "tokens or S3 k
 const tally = ({ sessions, tokens, links }, withLinks) =>
   withLinks
     ? `Ended ${count(sessions, "session")}, ${countTokens(tokens)} and ${count(links, "link")}.`
-    : `Ended ${count(sessions, "session")} and ${countTokens(tokens)}. Links go on working.`;
+    : `Ended ${count(sessions, "session")} and ${countTokens(tokens)}. Links and shared folders go on working.`;
 
 export async function endOwnAccess(account) {
   const newPassword = newPasswordField("New password (optional)", "new_password");
