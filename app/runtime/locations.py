@@ -22,3 +22,18 @@ def local(place: str | Path) -> Path:
     if text.strip() in ("", "-") or text.startswith("~"):
         raise ValueError("That is no path. Give the full path.")
     return Path(text).absolute()
+
+
+def of_backup(place: str) -> str | Path:
+    """A bucket's address, or a folder. Raises `ValueError` for anything else."""
+    address = re.sub(r"(?i)^s3://", "s3://", place.strip())
+    if BUCKET.fullmatch(address):
+        return address.rstrip("/")
+    try:
+        return local(place)
+    except ValueError:
+        raise ValueError(
+            "A backup's place is a folder on this machine, or s3://bucket/prefix at the service in "
+            "the STRONGROOM_BACKUP_S3_* settings. To reach another machine, mount its disk (NFS, "
+            "SMB, sshfs). If a local folder's name has a colon, give its full path."
+        ) from None

@@ -31,16 +31,10 @@ def local(place: str | Path) -> Path:
 
 def of_backup(place: str) -> str | Path:
     """A bucket's address, or a folder."""
-    if locations.BUCKET.fullmatch(place):
-        return place.rstrip("/")
     try:
-        return locations.local(place)
-    except ValueError:
-        raise StartError(
-            "A backup's place is a folder on this machine, or s3://bucket/prefix at the service in "
-            "the STRONGROOM_S3_* settings. To reach another machine, mount its disk (NFS, SMB, "
-            "sshfs). If a local folder's name has a colon, give its full path."
-        ) from None
+        return locations.of_backup(place)
+    except ValueError as error:
+        raise StartError(str(error)) from None
 
 
 def is_data_folder(folder: Path) -> bool:
