@@ -10,53 +10,72 @@ from tests.support import F, noise
 from tests.upkeep.support import append, begin_upload, files_of
 
 _SIZES = (0, 9, F, F + 1, 5 * F)
-_PATHS = [f"{folder}/{name}" for folder in "ab" for name in "xyz"]
+PATHS = [f"{folder}/{name}" for folder in "ab" for name in "xyz"]
 
 
-class User:
-    """Each change is acknowledged, and so certain, or was cut off, and so is whole or absent."""
+class Attempt:
+    """One try at a change. Its identity tells it from the next one of the same kind."""
 
-    def __init__(self, api, seed):
-        self.api = api
-        self.files = {}
+    def __init__(self, kind):
+        self.kind = kind
+
+
+class Worker:
+    """Makes changes until the server is gone. `check` then holds the new server to them."""
+
+    def __init__(self, seed):
         self.acknowledged = 0
-        self._perhaps = None
+        self.under_way = None
+        """It stays if the attempt is cut off."""
         self._random = random.Random(seed)
 
     def work(self):
-        """Until the server is gone."""
         while self.attempt(self._random.choice(self._choices())):
             pass
 
     def attempt(self, action):
+        self.under_way = Attempt(action.__name__)
         try:
             action()
         except httpx.TransportError:
             return False
+        self.under_way = None
         return True
+
+    def _choices(self):
+        raise NotImplementedError
+
+    def _content(self, size=None):
+        return noise(self._random.choice(_SIZES) if size is None else size, self._random.random())
+
+
+class User(Worker):
+    """Each change is acknowledged, and so certain, or was cut off, and so is whole or absent."""
+
+    def __init__(self, api, seed):
+        super().__init__(seed)
+        self.api = api
+        self.files = {}
+        self._perhaps = None
 
     def check(self):
         found = files_of(self.api)
-        assert found in (self.files, self._perhaps), _differences(found, self.files)
+        assert found in (self.files, self._perhaps), differences(found, self.files)
         self.files, self._perhaps = found, None
-        usage = self.api.get("usage").json()
-        assert usage["files"] == sum(map(len, found.values()))
-        assert usage["used"] == sum(
-            usage[part] for part in ("files", "versions", "trash", "uploads")
-        )
+        check_usage(self.api, found)
 
     def put(self, size=None, path=None):
-        path, content = path or self._random.choice(_PATHS), self._content(size)
+        path, content = path or self._random.choice(PATHS), self._content(size)
         self._change(self.files | {path: content}, lambda: self.api.put_file(path, content))
 
     def resume(self):
-        path, content = self._random.choice(_PATHS), self._content(2 * F)
+        path, content = self._random.choice(PATHS), self._content(2 * F)
         upload = begin_upload(self.api, path, len(content))
         append(self.api, upload, 0, content[:F]).raise_for_status()
         self._change(self.files | {path: content}, lambda: append(self.api, upload, F, content[F:]))
 
     def move(self):
-        source, target = self._random.choice(sorted(self.files)), self._random.choice(_PATHS)
+        source, target = self._random.choice(sorted(self.files)), self._random.choice(PATHS)
         after = self._without(source) | {target: self.files[source]}
         self._change(after, lambda: self.api.move(source, target, overwrite=True))
 
@@ -75,20 +94,24 @@ class User:
         with_files = [self.move, self.move, self.delete, self.delete_folder] if self.files else []
         return [*[self.put] * 6, self.resume, self.empty_trash, *with_files]
 
-    def _content(self, size):
-        return noise(self._random.choice(_SIZES) if size is None else size, self._random.random())
-
     def _without(self, top):
         return {path: data for path, data in self.files.items() if not path.startswith(top)}
 
     def _change(self, after, request):
         self._perhaps = after
-        request().raise_for_status()
+        reply = request().raise_for_status()
         self.files, self._perhaps = after, None
         self.acknowledged += 1
+        return reply
 
 
-def _differences(found, expected):
+def check_usage(api, files):
+    usage = api.get("usage").json()
+    assert usage["files"] == sum(map(len, files.values()))
+    assert usage["used"] == sum(usage[part] for part in ("files", "versions", "trash", "uploads"))
+
+
+def differences(found, expected):
     return sorted(path for path in found | expected if found.get(path) != expected.get(path))
 
 

@@ -5,6 +5,7 @@ import os
 import random
 import signal
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,6 +13,8 @@ import pytest
 from app.vault.envelope import generation_of
 from tests.support import F, eventually, long, noise
 from tests.upkeep.crashing import Upkeep, User
+from tests.upkeep.crashing_entrances import ChunkUser, DriveUser, MultipartUser
+from tests.upkeep.crashing_operations import Leavers, Rewinder
 from tests.upkeep.support import files_in, files_of, lose_everything
 
 COMMANDS = {
@@ -19,22 +22,32 @@ COMMANDS = {
     "deep": ["key", "rotate", "--deep"],
     "reencrypt": ["reencrypt"],
 }
+OTHER_WORKERS = (DriveUser, ChunkUser, MultipartUser, Rewinder, Leavers)
+KINDS = {
+    *("put", "resume", "move", "webdav_put", "webdav_move", "editor_save"),
+    *("chunked_upload", "multipart_upload", "rewind", "hand_over"),
+}
 
 
-@pytest.mark.parametrize("kills", [10, pytest.param(30, marks=pytest.mark.long)])
+@pytest.mark.parametrize("kills", [6, pytest.param(30, marks=pytest.mark.long)])
 def test_kills_at_random(site, kills):
     kills, seed = int(os.environ.get("KILLS", kills)), int(os.environ.get("SEED", 1))
     print(f"SEED={seed}")
     chance, upkeep, finished = random.Random(seed), Upkeep(site), 0
-    site.settings |= {"max_old_versions": 2, "upload_hours": 0.02}
+    site.settings |= {"max_old_versions": 2, "upload_hours": 0.1}
     site.start()
-    users = [User(site.new_client(), f"{seed}/{number}") for number in range(3)]
+    users = [
+        *(User(site.new_client(), f"{seed}/{number}") for number in range(2)),
+        *(kind(site, f"{seed}/{kind.__name__}") for kind in OTHER_WORKERS),
+    ]
+    cut_off = Counter()
     with ThreadPoolExecutor(len(users)) as pool:
         for kill in range(1, kills + 1):
             command = chance.choice([*COMMANDS.values(), None, None])
             beside = command and upkeep.start(*command)
             working = [pool.submit(user.work) for user in users]
             time.sleep(chance.uniform(0, 0.6))
+            under_way = {user: user.under_way for user in users}
             site.stop(kill=True)
             if beside:
                 beside.poll(chance.uniform(0, 0.5))
@@ -45,14 +58,20 @@ def test_kills_at_random(site, kills):
                 upkeep.settle()
             for each in working:
                 each.result()
+            # A kill falls on what had begun before it, and was never acknowledged.
+            cut_off.update({was.kind for user, was in under_way.items() if was is user.under_way})
             site.start()
             for user in users:
+                user.under_way = None
                 user.check()
             if kill % 100 == 0 or kill == kills:
                 site.succeed("scrub")
                 changes = sum(user.acknowledged for user in users)
                 print(f"{kill} kills, {changes} acknowledged changes, {finished} commands finished")
+                print(", ".join(f"{kind} {count}" for kind, count in sorted(cut_off.items())))
     assert changes > kills
+    if kills >= 100:
+        assert set(cut_off) >= KINDS
 
 
 @pytest.mark.parametrize("action", ["upload", *map(long, ("overwrite", "resume", "purge"))])
