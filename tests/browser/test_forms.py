@@ -82,7 +82,8 @@ def test_a_quota_is_shown_back_as_it_was_typed(shared_site, admin, api, page):
     expect(form).to_contain_text("1.5 GB is 1,500,000,000 bytes.")
     api.store("f", bytes(2500))
     press(form, "Save")
-    expect(page.get_by_text("2.5 kB of 1.5 GB used")).to_be_visible()
+    accounts = page.get_by_role("region", name="Accounts")
+    expect(line(accounts, api.name)).to_contain_text("2.5 kB of 1.5 GB used")
     assert api.get("account").json()["quota"] == 1_500_000_000
 
 

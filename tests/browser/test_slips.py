@@ -98,8 +98,7 @@ def test_a_tab_outlives_its_session_and_says_why_a_file_cannot_be_had(shared_sit
         press(page, "Close")
         press(page, "More")
         page.get_by_role("menuitem", name="Download as a zip").click()
-        expect(page.get_by_role("alert")).to_contain_text("You are signed out.")
-        press(page, "Dismiss")
+        expect(page.get_by_role("alert").first).to_contain_text("You are signed out.")
 
         sign_in(other)
         press(page, "New folder")

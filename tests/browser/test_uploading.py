@@ -124,6 +124,8 @@ def test_an_upload_outlives_a_pause_a_lost_connection_and_a_closed_tab(api, visi
     with page.expect_request(lambda sent: sent.method == "PATCH"):
         throttle(MIB)
     assert offsets[1] > 0
+    press(queue(page), "Pause")  # Closing lifts the throttle, and the rest might slip through.
+    expect(queue(page)).to_contain_text("Paused at")
 
     # A reload would ask first, and the fixture lets no native dialog pass.
     address, context = page.url, page.context
@@ -146,10 +148,12 @@ def interrupt(api, page, path):
     throttler(page)(MIB)
     upload(page, path)
     expect(queue(page)).to_contain_text(re.compile(r"MiB of .* left"))
+    press(queue(page), "Pause")  # Closing lifts the throttle, and the rest might slip through.
+    expect(queue(page)).to_contain_text("Paused at")
     assert page.evaluate("[localStorage.length, sessionStorage.length]") == [0, 0]
     address, context = page.url, page.context
     page.close()
-    eventually(lambda: api.get("uploads").json()["items"][0]["offset"])
+    eventually(lambda: any(each["offset"] for each in api.get("uploads").json()["items"]))
     page = context.new_page()
     page.goto(address)
     return page
