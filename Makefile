@@ -117,7 +117,7 @@ $(VENV)/.node: tests/node/package.json $(VENV)/.run
 $(VENV)/.parts: $(VENV)/.run Makefile
 	@if command -v micromamba >/dev/null; then echo "Installing the test servers into build/parts ..."; \
 		micromamba create --quiet --yes --prefix "$(CURDIR)/build/parts" --channel conda-forge \
-		awscli caddy docker-compose rclone seaweedfs vault >/dev/null && touch $@; fi
+		awscli caddy docker-compose prometheus rclone seaweedfs vault >/dev/null && touch $@; fi
 
 # Left unstamped while the extension is missing, so that the next run tries to build it again.
 $(VENV)/.package: $(VENV)/.run pyproject.toml $(NATIVE_SOURCES)

@@ -28,6 +28,7 @@ _SECTIONS = {
     "smtp_host": "Mail",
     "require_second_factor": "Signing in",
     "log_format": "Logs and upkeep",
+    "backup_to": "Scheduled backups",
     "allow_legacy_ciphers": "Ciphers and devices",
     "trash_days": "Retention",
     "max_name_size": "Limits",

@@ -76,6 +76,7 @@ _ROUTES = {
         "GET /largest": "folder.list",
         "DELETE /old-versions": "version.delete",
         "DELETE /unfinished-uploads": "upload.cancel",
+        "GET /status": REFUSALS_ONLY,
         "GET /storage": REFUSALS_ONLY,
         "PUT /storage/{space}/retention": "space.retention",
         "GET /changes": "change.list",

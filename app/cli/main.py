@@ -5,7 +5,9 @@ Commands import the service inside their functions, so that `--help` and `bench`
 
 import re
 import sys
+from importlib.metadata import version
 from itertools import pairwise
+from typing import Annotated
 
 import typer
 
@@ -13,8 +15,9 @@ from app.cli import accounts, bench, crypt, devices, keys, pairs, recovery, serv
 from app.cli.remote import COMMANDS
 from app.client import console
 from app.client.errors import ClientError
-from app.runtime import logs
+from app.runtime import environment, logs
 from app.runtime.errors import StrongroomError
+from app.runtime.settings import VARIABLES
 from offload import OffloadError
 
 cli = typer.Typer(
@@ -23,6 +26,24 @@ cli = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # Rich's tracebacks can print keys in local variables.
 )
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"strongroom {version('strongroom')}")
+        raise typer.Exit
+
+
+@cli.callback()
+def _common(
+    _: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    pass
+
+
 cli.command()(serve.serve)
 cli.add_typer(accounts.user, name="user")
 cli.add_typer(accounts.token, name="token")
@@ -40,6 +61,7 @@ for client_command in COMMANDS:
 def main() -> None:
     try:
         _refuse_empty_arguments(sys.argv[1:])
+        environment.prepare(VARIABLES)
         cli(prog_name="strongroom")
     except (StrongroomError, OffloadError) as error:
         sys.exit(f"strongroom: {error}")

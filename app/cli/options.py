@@ -8,13 +8,17 @@ from typing import Annotated, Any
 import typer
 from pydantic import ValidationError
 
+from app.runtime import environment
 from app.runtime.errors import StartError
-from app.runtime.settings import Settings, split_ports
+from app.runtime.settings import VARIABLES, Settings, split_ports
+
+_OPTION_VARIABLES: set[str] = set()
 
 
 def flag(name: str, text: str, **more: Any) -> Any:
     """A flag that can also be given as its `STRONGROOM_*` variable."""
     variable = "STRONGROOM_" + name.upper().replace("-", "_")
+    _OPTION_VARIABLES.add(variable)
     return typer.Option(f"--{name}", help=text, envvar=variable, **more)
 
 
@@ -41,6 +45,7 @@ def ports_of(fpga: list[str] | None) -> list[str]:
 
 
 def load_settings(**flags: Any) -> Settings:
+    environment.refuse_near_misses(VARIABLES, _OPTION_VARIABLES)
     try:
         return Settings(**{name: value for name, value in flags.items() if value is not None})
     except ValidationError as error:

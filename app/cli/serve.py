@@ -41,7 +41,8 @@ def serve(
         str | None, flag("cipher", "For uploads that name none.", show_default="aes-256-gcm")
     ] = None,
     policy: Annotated[
-        Policy | None, flag("policy", "How batches are shared out.", show_default="fastest")
+        Policy | None,
+        flag("policy", "How batches are shared out.", show_default="fastest", case_sensitive=False),
     ] = None,
     verify: VerifyHow = "twin",
     fpga: Fpga = None,

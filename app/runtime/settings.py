@@ -13,7 +13,6 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
-    PositiveFloat,
     PositiveInt,
     SecretStr,
     ValidationInfo,
@@ -21,9 +20,24 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from app.runtime import group_rules, locations, mail_addresses
-from app.runtime.errors import StartError
-from app.runtime.sizes import parse_size
+from app.runtime import group_rules, locations, mail_addresses, time_of_day
+from app.runtime.setting_types import (
+    AnyCase,
+    CheckedSecretFile,
+    Days,
+    DaysBetween,
+    Hours,
+    HoursBetween,
+    Location,
+    Networks,
+    Seconds,
+    SecretFile,
+    Size,
+    Switch,
+    WholeSeconds,
+    Word,
+)
+from app.runtime.setting_types import secret_from as secret_from
 from offload.devices.fpga.builds import DEFAULT_BAUD
 from offload.scheduler.checks import Verify, verify_named
 from offload.scheduler.policy import Policy
@@ -32,69 +46,8 @@ from offload.suites import DEFAULT_CIPHER, suite_named
 _HOST = re.compile(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|[0-9a-f]*(:[0-9a-f]*){2,7}", re.ASCII)
 
 
-def _typed_size(value: object) -> object:
-    return parse_size(value) if isinstance(value, str) else value
-
-
-Size = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_typed_size)]
-"""Bytes, written as 10, 500 MB or 2 GiB."""
-
-Span = Annotated[float, Field(gt=0, le=1_000_000)]
-
-Interval = Annotated[float, Field(ge=0, le=1_000_000)]
-"""Between runs of a job. 0 turns the job off."""
-
-Location = Annotated[Path, BeforeValidator(locations.local)]
-
-
-def _not_the_secret(value: str | Path) -> str | Path:
-    """Messages quote paths. So a relative one must exist, as a secret in its place would not."""
-    path = Path(os.path.expanduser(value))  # noqa: PTH111
-    if not path.is_absolute() and not path.exists():
-        raise ValueError("There is no such file. Give the path of a file that holds the secret.")
-    return value
-
-
-SecretFile = Annotated[Location, BeforeValidator(_not_the_secret)]
-
-
 def split_ports(text: str) -> list[str]:
     return list(dict.fromkeys(text.replace(",", " ").split()))
-
-
-def secret_from(value: SecretStr | None, file: Path | None) -> str | None:
-    """A secret that may be given as a variable or in a file, less what an editor puts around it."""
-    if value is not None:
-        return value.get_secret_value()
-    if file is None:
-        return None
-    try:
-        return file.read_text("utf-8-sig").rstrip("\r\n")
-    except OSError as error:
-        raise StartError(f"Can't read {file}: {error.strerror}.") from error
-    except UnicodeDecodeError:
-        raise StartError(f"{file} must be UTF-8 text.") from None
-
-
-def _holds_a_secret(file: Path) -> Path:
-    """For a secret that is first needed long after the start."""
-    try:
-        if not secret_from(None, file):
-            raise ValueError(f"{file} is empty.")
-    except StartError as error:
-        raise ValueError(error.detail) from None
-    return file
-
-
-CheckedSecretFile = Annotated[SecretFile, AfterValidator(_holds_a_secret)]
-Word = Annotated[str, AfterValidator(str.strip)]
-
-
-def _keyword(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-Switch = Annotated[bool, BeforeValidator(_keyword)]
 
 
 def _require(info: ValidationInfo, *names: str) -> None:
@@ -157,9 +110,18 @@ class Settings(BaseSettings):
     """The secret of the S3 access key."""
     s3_secret_key_file: SecretFile | None = None
     """A file that holds the S3 secret."""
-    backend_timeout: Span = 20
-    """Seconds to wait for PostgreSQL, S3, Vault, the mail server or the OpenID provider. A 16 MiB
-    part of an upload must reach S3 within this time."""
+    s3_use_role: Switch = False
+    """`true` signs in to S3 with the role of the instance, the container or the pod, where no
+    access key is set."""
+    s3_role_endpoint: str | None = None
+    """Where to ask for the role's credentials, such as `http://[fd00:ec2::254]`. Without this
+    setting, the platform's usual address is used."""
+    s3_addressing: Annotated[Literal["path", "host"] | None, AnyCase] = None
+    """`host` puts the bucket's name before the endpoint's host, and `path` after it. Without this
+    setting, it is `path` where an endpoint is set or the name has a dot, and otherwise `host`."""
+    backend_timeout: Seconds = 20
+    """Seconds to wait for PostgreSQL, S3, Vault, the mail server or the OpenID provider. A part of
+    a large upload gets 45 times as long to reach S3."""
 
     host: str = "127.0.0.1"
     """The address to listen on. `0.0.0.0` serves other machines too."""
@@ -171,19 +133,25 @@ class Settings(BaseSettings):
     """On Linux, keep each worker's Python threads on one core, which makes small requests cheaper.
     Turn this off where servers in several containers share few cores."""
     public_url: str | None = None
-    """The address that users see when the server is behind a proxy, with any sub-path."""
-    trusted_proxies: str = ""
+    """The address that users see, with any sub-path. Set it behind a proxy, and with TLS."""
+    tls_cert: Location | None = None
+    """A PEM file with the server's certificate, followed by its chain. With this setting, the port
+    speaks only HTTPS. A renewed certificate is taken up within seconds."""
+    tls_key: SecretFile | None = None
+    """A PEM file with the certificate's private key, unless the certificate's file holds it."""
+    trusted_proxies: Networks = ""
     """The proxies whose `X-Forwarded-For` and `X-Forwarded-Proto` headers are believed: addresses
     or networks, with commas between them."""
-    drain_seconds: PositiveInt = 30
+    cors_origins: str = ""
+    """The other sites whose pages may make resumable uploads, such as `https://app.example.org`,
+    with commas between them. They use a token or a drop link, and never a session."""
+    drain_seconds: WholeSeconds = 30
     """Seconds that transfers may go on after SIGTERM."""
 
     smtp_host: Word | None = None
     """The mail server's name. Mail also needs the public URL and `STRONGROOM_SMTP_FROM`. Without
     this setting, no mail is sent."""
-    smtp_security: Annotated[Literal["starttls", "tls", "none"], BeforeValidator(_keyword)] = (
-        "starttls"
-    )
+    smtp_security: Annotated[Literal["starttls", "tls", "none"], AnyCase] = "starttls"
     """`starttls`, `tls` from the first byte, or `none` for a relay on a network that you trust."""
     smtp_port: int | None = Field(default=None, ge=1, le=65535)
     """The mail server's port. Without this setting, it is 587 for `starttls`, 465 for `tls` and 25
@@ -227,53 +195,80 @@ class Settings(BaseSettings):
     """`true` says that the provider demands a second factor of everyone, so that signing in through
     it meets `STRONGROOM_REQUIRE_SECOND_FACTOR`."""
 
-    log_format: Literal["json", "text"] | None = None
+    log_format: Annotated[Literal["json", "text"], AnyCase] | None = None
     """`text` or `json`. Without this setting, the log is text on a terminal and JSON elsewhere."""
     metrics_token: SecretStr | None = None
     """A bearer token that opens `/metrics` and nothing else."""
     metrics_token_file: SecretFile | None = None
     """A file that holds the metrics token."""
-    audit_days: Span = 365
+    audit_days: Days = 365
     """Days that the audit log keeps an event."""
-    snapshot_hours: Interval = 6
+    snapshot_hours: HoursBetween = 6
     """Hours between snapshots of the catalogue. `0` turns scheduled snapshots off."""
     snapshots_kept: PositiveInt = 8
     """How many snapshots of the catalogue the store keeps."""
-    scrub_days: Interval = 30
+    scrub_days: DaysBetween = 30
     """Days between scrubs. `0` turns scheduled scrubs off."""
+
+    backup_to: Word | None = None
+    """Where the server makes its backups: a folder, or `s3://bucket/prefix`. `backup` and `restore`
+    use it when they are given no place. Without this setting, the server makes none."""
+    backup_at: Annotated[str, AfterValidator(time_of_day.parse)] = "03:00"
+    """The time of day of the scheduled backup, in the server's time zone."""
+    backup_hours: HoursBetween = 24
+    """Hours between scheduled backups, counted from `STRONGROOM_BACKUP_AT`. `168` is each Sunday,
+    and `0` turns scheduled backups off."""
+    backup_keep_daily: int = Field(default=0, ge=0)
+    """Keep the last run of each of this many days. Once any of the three rules is above 0, a backup
+    to `STRONGROOM_BACKUP_TO` prunes the runs that none of them keeps."""
+    backup_keep_weekly: int = Field(default=0, ge=0)
+    """Keep the last run of each of this many weeks."""
+    backup_keep_monthly: int = Field(default=0, ge=0)
+    """Keep the last run of each of this many months."""
+    backup_s3_endpoint: str | None = None
+    """The S3 service of a backup's bucket. Without this setting, it is `STRONGROOM_S3_ENDPOINT`."""
+    backup_s3_region: Word | None = None
+    """The region of a backup's bucket. Without this setting, it is `STRONGROOM_S3_REGION`, or
+    `us-east-1` at a service of the backup's own."""
+    backup_s3_secret_key: SecretStr | None = None
+    """The secret of the backup's S3 access key."""
+    backup_s3_secret_key_file: CheckedSecretFile | None = None
+    """A file that holds the backup's S3 secret."""
+    backup_s3_access_key: Word | None = None
+    """The id of the access key for a backup's bucket. Without this setting, the store's is used."""
 
     allow_legacy_ciphers: Switch = True
     """`false` refuses new uploads in `3des` and `seal`. Files already stored in them still open."""
-    cipher: str = DEFAULT_CIPHER
+    cipher: Annotated[str, AnyCase] = DEFAULT_CIPHER
     """The cipher suite for uploads that name none."""
-    policy: Policy = "fastest"
+    policy: Annotated[Policy, AnyCase] = "fastest"
     """How the scheduler chooses a device: `fastest` or `spare-cpu`."""
     verify: Annotated[Verify, BeforeValidator(verify_named)] = "twin"
     """How a GPU's 3-DES and SEAL are checked. `twin` compares two keystreams from the GPU, and
     `all` has the CPU recompute them. All other work of a GPU or board is always recomputed."""
-    spill_delay: PositiveFloat = 0.1
+    spill_delay: Seconds = 0.1
     """Seconds that the `spare-cpu` policy lets a batch lose by waiting for an accelerator."""
     fpga: str = ""
     """The serial ports or pyserial URLs of FPGA boards, with commas between them."""
     fpga_baud: PositiveInt = DEFAULT_BAUD
     """The baud rate that the boards' bitstreams were built for."""
 
-    trash_days: Span | None = None
+    trash_days: Days | None = None
     """Days after which an item in the trash is deleted for good. Without this setting, items stay
     until a user deletes them."""
-    change_days: Span = 90
+    change_days: Days = 90
     """Days for which the change log is kept. A client whose cursor is older must list its folders
     again."""
-    version_days: Span | None = None
+    version_days: Days | None = None
     """Days after its replacement that an old version is deleted for good. Without this setting, age
     deletes no version."""
     max_old_versions: int | None = Field(default=None, ge=0, lt=2**31)
     """How many old versions a file keeps. Those replaced last are kept. Without this setting, there
     is no limit."""
-    s3_undo_days: Span = 7
+    s3_undo_days: Days = 7
     """Days for which what an S3 client overwrites or deletes can be brought back. It is then
     deleted for good. The other retention settings don't apply to it."""
-    upload_hours: Span = 168
+    upload_hours: Hours = 168
     """Hours that an unfinished resumable or multipart upload may rest before it expires."""
 
     max_name_size: Size = 255
@@ -286,7 +281,7 @@ class Settings(BaseSettings):
     """The largest request body that is not a file."""
     max_connections: PositiveInt = 2048
     """How many connections each worker takes. Further requests get a plain 503."""
-    body_timeout: PositiveFloat = 60
+    body_timeout: Seconds = 60
     """Seconds that a request may be silent. A client that reads nothing of a download gets ten
     times as long."""
     login_failures_per_account: PositiveInt = 10
@@ -294,7 +289,7 @@ class Settings(BaseSettings):
     login_failures_per_address: PositiveInt = 30
     """How many failed sign-ins an address may have within the login window. An IPv6 /64 counts as
     one address."""
-    login_window: PositiveInt = 900
+    login_window: WholeSeconds = 900
     """Seconds for which a failed sign-in counts."""
 
     @field_validator("master_key_file", mode="before")
@@ -316,9 +311,42 @@ class Settings(BaseSettings):
     def _plain_url(cls, url: str | None) -> str | None:
         if url is None:
             return None
-        if not re.fullmatch(r"https?://[^/?#@\s]+(/[\w.~-]+)*/?", url, re.ASCII):
-            raise ValueError("Write it like https://example.org or https://example.org/files.")
-        return url.rstrip("/")
+        origin = r"(?i:https?)://(?:[\w.-]+|\[[0-9a-fA-F:.]+\])(?::(\d{1,5}))?"
+        found = re.fullmatch(rf"({origin})((?:/[\w.~-]+)*)/?", url, re.ASCII)
+        if not found or int(found[2] or 0) > 65535:
+            raise ValueError(
+                "Write it like https://example.org or https://example.org:8443/files. Write a host "
+                "that has other than ASCII letters in its xn-- form."
+            )
+        return found[1].lower() + found[3]
+
+    @field_validator("tls_key")
+    @classmethod
+    def _key_of_certificate(cls, key: Path | None, info: ValidationInfo) -> Path | None:
+        if key is not None:
+            _require(info, "tls_cert")
+        return key
+
+    @field_validator("host")
+    @classmethod
+    def _listening_host(cls, host: str) -> str:
+        host = host.strip().removeprefix("[").removesuffix("]").lower()
+        if not re.fullmatch(_HOST, host.partition("%")[0]):
+            raise ValueError("Write only an address or a name, like 0.0.0.0, with no port.")
+        return host
+
+    @field_validator("cors_origins")
+    @classmethod
+    def _origins(cls, text: str) -> str:
+        """Spell each as a browser's Origin header does."""
+        origins = []
+        for typed in text.lower().replace(",", " ").split():
+            found = re.fullmatch(r"(https?)://([\w.-]+|\[[\da-f:]+\])(:\d+)?/?", typed, re.ASCII)
+            if found is None:
+                raise ValueError("Write each like https://app.example.org, with no path and no *.")
+            is_usual = found[3] == {"http": ":80", "https": ":443"}[found[1]]
+            origins.append(f"{found[1]}://{found[2]}{'' if is_usual else found[3] or ''}")
+        return ",".join(origins)
 
     @field_validator("database_url")
     @classmethod
@@ -336,7 +364,23 @@ class Settings(BaseSettings):
             raise ValueError("Write it like s3://bucket or s3://bucket/prefix.")
         return url and url.rstrip("/")
 
-    @field_validator("s3_endpoint", "vault_url")
+    @field_validator("backup_to")
+    @classmethod
+    def _backup_place(cls, place: str | None) -> str | None:
+        return None if place is None else str(locations.of_backup(place))
+
+    @field_validator("backup_s3_access_key")
+    @classmethod
+    def _backup_login(cls, key: str | None, info: ValidationInfo) -> str | None:
+        if key is not None:
+            _require(info, "backup_s3_secret_key", "backup_s3_secret_key_file")
+            return key
+        for name in ("endpoint", "secret_key", "secret_key_file"):
+            if info.data.get(f"backup_s3_{name}"):
+                raise ValueError(f"STRONGROOM_BACKUP_S3_{name.upper()} needs it.")
+        return None
+
+    @field_validator("s3_endpoint", "s3_role_endpoint", "backup_s3_endpoint", "vault_url")
     @classmethod
     def _service_url(cls, url: str | None) -> str | None:
         if url is not None and not re.fullmatch(r"https?://[^/?#@\s]+(/[^?#\s]*)?", url):
@@ -418,4 +462,12 @@ class Settings(BaseSettings):
         """Less the secrets, which have no flags and so are in the environment already."""
         secrets = {name for name, value in self if isinstance(value, SecretStr)}
         values = self.model_dump(mode="json", exclude_none=True, exclude=secrets)
-        return {f"STRONGROOM_{name.upper()}": str(value) for name, value in values.items()}
+        return {f"STRONGROOM_{name.upper()}": _written(value) for name, value in values.items()}
+
+
+VARIABLES = frozenset(f"STRONGROOM_{name.upper()}" for name in Settings.model_fields)
+
+
+def _written(value: object) -> str:
+    """A number with neither an exponent nor just three decimals, which is refused as unclear."""
+    return f"{value:.12f}" if isinstance(value, float) else str(value)

@@ -23,7 +23,7 @@ def parse_size(text: str) -> int:
         raise ValueError(_EXAMPLES)
     if (unit := _UNITS.get(found[2].lower())) is None:
         raise ValueError(f"{found[2]} is not a unit of size. {_EXAMPLES}")
-    size = _number(found[1]) * unit
+    size = parse_number(found[1], _EXAMPLES) * unit
     if size.denominator > 1 and (unit == 1 or size < 1):
         raise ValueError(f"{text} is not a whole number of bytes. {_EXAMPLES}")
     if size > _MOST:
@@ -31,7 +31,7 @@ def parse_size(text: str) -> int:
     return int(size)
 
 
-def _number(text: str) -> Fraction:
+def parse_number(text: str, advice: str) -> Fraction:
     """A point or a comma may mark the decimals. The other, or a space, may group thousands."""
     if unclear := re.fullmatch(r"([1-9][0-9]{0,2})[.,]([0-9]{3})", text):
         whole, rest = unclear.groups()
@@ -43,4 +43,4 @@ def _number(text: str) -> Fraction:
         grouped = rf"[1-9][0-9]{{0,2}}(?:[{separator}][0-9]{{3}})+"
         if re.fullmatch(rf"(?:{grouped}|[0-9]*)(?:[{mark}][0-9]+)?", text):
             return Fraction(text.replace(separator, "").replace(mark, "."))
-    raise ValueError(f"{text} is not a number. {_EXAMPLES}")
+    raise ValueError(f"{text} is not a number. {advice}")

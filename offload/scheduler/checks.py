@@ -11,6 +11,7 @@ Verify = Literal["twin", "all"]
 
 
 def verify_named(name: object) -> Verify:
+    name = name.strip().lower() if isinstance(name, str) else name
     if name not in ("twin", "all"):
         raise ValueError(
             f"{name!r} is not a way to verify. Every frame from an accelerator is checked, since "

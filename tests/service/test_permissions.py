@@ -237,6 +237,7 @@ ROUTES = {
     "GET /api/v1/largest": READER,
     "DELETE /api/v1/old-versions": MANAGER,
     "DELETE /api/v1/unfinished-uploads": MANAGER,
+    "GET /api/v1/status": ADMINISTRATOR,
     "GET /api/v1/storage": ADMINISTRATOR,
     "PUT /api/v1/storage/{space}/retention": ADMINISTRATOR,
     # Colleagues
