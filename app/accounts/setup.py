@@ -16,11 +16,10 @@ from app.vault.keyring import KeyRing
 
 
 def new_secret(db: Connection, ring: KeyRing) -> str | None:
-    """Replace any earlier link's secret. None if there is an account already."""
+    """None if there is an account already. Until then, earlier links go on working too."""
     if records.any_exist(db):
         return None
     secret = secrets.token_urlsafe(24)
-    db.execute(delete(setup_links))
     SETUP_LINKS.insert(db, ring, secret_hash=digest(secret))
     return secret
 
@@ -55,4 +54,4 @@ def _require_link(db: Connection, ring: KeyRing, secret: str) -> None:
     if records.any_exist(db):
         raise SetupLinkError("The first account exists already. Sign in instead.")
     if not SETUP_LINKS.rows(db, ring, setup_links.c.secret_hash == digest(secret)):
-        raise SetupLinkError("Use the set-up link that the server printed when it last started.")
+        raise SetupLinkError("Use a set-up link that the server printed when it started.")

@@ -23,9 +23,9 @@ def browser(shared_site):
 
 
 def test_the_set_up_link_works_once(site):
-    stale = site.start().setup_link().partition("=")[2]
-    site.stop()
     token = site.start().setup_link().partition("=")[2]
+    site.stop()
+    site.start()  # It prints another link, and the first goes on working.
     with site.client() as client:
 
         def set_up(**fields):
@@ -33,7 +33,7 @@ def test_the_set_up_link_works_once(site):
             return client.post("setup", json=form)
 
         assert sign_in(client, "admin", "admin").status_code == 401
-        for wrong in ("", "guess", stale):
+        for wrong in ("", "guess"):
             assert problem(set_up(token=wrong)) == (403, "setup_link_invalid")
         for bad in ({"password": "short"}, {"name": "a/b"}):
             assert problem(set_up(**bad)) == (400, "invalid_request")
