@@ -38,6 +38,7 @@ from app.runtime.errors import (
     WrongCodeError,
     WrongPasswordError,
 )
+from app.runtime.name_folding import fold
 from app.store.store import Store
 from app.vault.keyring import KeyRing
 
@@ -49,7 +50,9 @@ _RECENT = 10 * 60 * SECOND
 
 
 async def begin_attempt(store: Store, client: Client, name: str) -> attempts.Attempt:
-    name = records.canonical_name(name)
+    """All spellings of a name share one count, whether or not an account has that name."""
+    stored = await store.catalogue.read(lambda db: records.stored_name(db, name))
+    name = stored or fold(records.canonical_name(name))
     subject = store.vault.ring.index(_ACCOUNT_SCOPE, name)
     return await attempts.begin(store, client, subject, name)
 

@@ -18,6 +18,7 @@ from app.db.access_rows import PASSWORD_LINKS
 from app.db.schema import accounts, password_links
 from app.runtime.clock import SECOND, now
 from app.runtime.errors import ConflictError, OtherServerError, PasswordLinkError
+from app.runtime.name_folding import fold
 from app.store.store import Store
 from app.vault.keyring import KeyRing
 
@@ -54,35 +55,52 @@ async def invite(
     store: Store, caller: Caller, name: str, email: str | None, *, is_admin: bool, quota: int | None
 ) -> Link:
     def create(db: Connection) -> Link:
-        ring = store.vault.ring
-        account = records.create(
-            db, ring, name, records.NO_PASSWORD, is_admin=is_admin, quota=quota
-        )
-        records.set_email(db, ring, account.id, email)
-        return _issue(db, ring, account, is_requested=False)
+        return add_invited(db, store.vault.ring, name, email, is_admin=is_admin, quota=quota)
 
     return await caller.change(store, create, must_store=False)
 
 
 async def renew(store: Store, caller: Caller, name: str) -> Link:
-    """The account's earlier links end."""
-
-    def replace(db: Connection) -> Link:
-        account = records.named(db, ring := store.vault.ring, name)
-        if records.is_disabled(db, account.id):
-            raise ConflictError("The account is disabled. Enable it first.")
-        records.end_password_links(db, ring, account.id)
-        return _issue(db, ring, account, is_requested=False)
-
-    return await caller.change(store, replace)
+    return await caller.change(store, lambda db: replace(db, store.vault.ring, name))
 
 
 async def revoke(store: Store, caller: Caller, name: str) -> None:
-    def end(db: Connection) -> None:
-        ring = store.vault.ring
-        records.end_password_links(db, ring, records.named(db, ring, name).id)
+    await caller.change(store, lambda db: withdraw(db, store.vault.ring, name))
 
-    await caller.change(store, end)
+
+def add_invited(
+    db: Connection,
+    ring: KeyRing,
+    name: str,
+    email: str | None,
+    *,
+    is_admin: bool,
+    quota: int | None,
+) -> Link:
+    account = records.create(db, ring, name, records.NO_PASSWORD, is_admin=is_admin, quota=quota)
+    records.set_email(db, ring, account.id, email)
+    return _issue(db, ring, account, is_requested=False)
+
+
+def replace(db: Connection, ring: KeyRing, name: str) -> Link:
+    """The account's earlier links end."""
+    account = records.named(db, ring, name)
+    if records.is_disabled(db, account.id):
+        raise ConflictError("The account is disabled. Enable it first.")
+    records.end_password_links(db, ring, account.id)
+    return _issue(db, ring, account, is_requested=False)
+
+
+def withdraw(db: Connection, ring: KeyRing, name: str) -> None:
+    records.end_password_links(db, ring, records.named(db, ring, name).id)
+
+
+def invited(db: Connection) -> list[tuple[str, int | None]]:
+    """The accounts that have no way to sign in yet, each with the expiry of any live link."""
+    live = password_links.c.account_id == accounts.c.id, password_links.c.expires_at > now()
+    expiry = select(func.max(password_links.c.expires_at)).where(*live).scalar_subquery()
+    query = select(accounts.c.name, expiry).where(~records.CAN_SIGN_IN).order_by(accounts.c.name)
+    return [(name, expires_at) for name, expires_at in db.execute(query)]
 
 
 async def deliver(store: Store, link: Link, sender: str) -> Delivery:
@@ -104,16 +122,17 @@ async def request(store: Store, client: Client, typed: str) -> None:
     if not mail.is_set_up(store.settings):
         raise ConflictError("This server sends no mail. Ask an administrator for a link.")
     typed = records.canonical_name(typed)
-    await attempts.begin(store, client, store.vault.ring.index(_REQUEST_SCOPE, typed))
+    await attempts.begin(store, client, store.vault.ring.index(_REQUEST_SCOPE, fold(typed)))
 
     def find(db: Connection) -> list[bytes]:
         ring, query = store.vault.ring, select(*accounts.c["id", "name", "sealed_email"])
-        named = [] if "@" in typed else [accounts.c.name == typed]
+        name = records.stored_name(db, typed)
+        named = [] if "@" in typed else [accounts.c.name == name]
         return [
             row.id
             for row in db.execute(query.where(*named))
             if (email := records.open_email(ring, row.id, row.sealed_email))
-            and typed in (row.name, email.lower())
+            and (row.name == name or typed == email.lower())
         ]
 
     async def answer() -> None:

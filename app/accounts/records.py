@@ -5,6 +5,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+import precis_i18n
 from sqlalchemy import Connection, func, select
 
 from app.access import revocations
@@ -15,6 +16,7 @@ from app.db.schema import accounts, identities, passkeys, password_links, recove
 from app.runtime.clock import now
 from app.runtime.errors import AlreadyExistsError, DamagedError, InvalidRequestError, NotFoundError
 from app.runtime.ids import new_id
+from app.runtime.name_folding import fold
 from app.vault.envelope import EnvelopeError
 from app.vault.keyring import KeyRing
 
@@ -22,6 +24,10 @@ log = logging.getLogger(__name__)
 
 LONGEST_TYPED_NAME = 256
 """A name has 64 characters at most, and a character decomposes into at most four."""
+
+_IDENTIFIER = precis_i18n.get_profile("IdentifierClass")
+"""RFC 8264: letters and digits with their marks, nothing invisible, and joiners where needed."""
+_JOINERS = "\u200c\u200d"
 
 NO_PASSWORD = "!"
 """In place of a hash. No password matches it."""
@@ -40,18 +46,31 @@ class Account(NamedTuple):
 
 
 def canonical_name(name: str) -> str:
-    """Account names ignore case, and the space that a phone's keyboard adds."""
+    """As a name is stored: in lower case, and without the space that a phone's keyboard adds."""
     # Normalising takes quadratic time. A name that is cut here is still too long to match any.
-    return unicodedata.normalize("NFC", name.strip()[: LONGEST_TYPED_NAME + 1].lower())
+    lowered = name.strip()[: LONGEST_TYPED_NAME + 1].lower()
+    return unicodedata.normalize("NFC", lowered.replace("i\u0307", "i"))  # From the Turkish İ.
+
+
+def is_same_name(typed: str, name: str) -> bool:
+    return fold(canonical_name(typed)) == fold(name)
 
 
 def check_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.@+-]{0,63}", canonical_name(name)):
+    name = canonical_name(name)
+    bases = "".join(c for c in name if unicodedata.category(c)[0] != "M" and c not in _JOINERS)
+    try:
+        # NFKC, since the RFC would refuse letters in daily use, such as the Thai vowel AM.
+        _IDENTIFIER.enforce(unicodedata.normalize("NFKC", name))
+        is_valid = re.fullmatch(r"\w.{0,63}", name) and re.fullmatch(r"[\w.@+-]+", bases)
+    except UnicodeError:
+        is_valid = None
+    if not is_valid:
         raise InvalidRequestError(
             "An account's name is 1 to 64 letters, digits or . _ @ + -, "
             "and begins with a letter or digit."
         )
-    return canonical_name(name)
+    return name
 
 
 def create(
@@ -64,16 +83,28 @@ def create(
     quota: int | None = None,
 ) -> Account:
     name = check_name(name)
-    if row_named(db, name) is not None:
+    if _names_like(db, name):
         raise AlreadyExistsError("An account has that name already.")
     account = Account(new_id(), name, is_admin, spaces.create(db, quota))
     ACCOUNTS.insert(db, ring, password_hash=password_hash, created_at=now(), **account._asdict())
     return account
 
 
+def stored_name(db: Connection, typed: str) -> str | None:
+    """That of the account which is meant. Two that fold alike each need their own spelling."""
+    name = canonical_name(typed)
+    alike = _names_like(db, name)
+    return name if name in alike else alike[0] if len(alike) == 1 else None
+
+
+def _names_like(db: Connection, name: str) -> list[str]:
+    wanted = fold(name)
+    return [each for each in db.scalars(select(accounts.c.name)) if fold(each) == wanted]
+
+
 def row_named(db: Connection, name: str) -> AnyRow | None:
     """The account's row, with its seal unchecked. Use `find` or `named` to grant anything."""
-    return db.execute(select(accounts).where(accounts.c.name == canonical_name(name))).first()
+    return db.execute(select(accounts).where(accounts.c.name == stored_name(db, name))).first()
 
 
 def find(db: Connection, ring: KeyRing, name: str) -> tuple[Account, str] | None:

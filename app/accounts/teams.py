@@ -23,6 +23,7 @@ from app.runtime.errors import (
     InvalidRequestError,
     NotFoundError,
 )
+from app.runtime.name_folding import fold
 from app.runtime.settings import Settings
 from app.vault.keyring import KeyRing
 
@@ -138,7 +139,10 @@ def set_member(
 
 
 def _name_columns(db: Connection, ring: KeyRing, team_id: bytes, name: str) -> dict[str, bytes]:
-    if space_named(db, ring, name) not in (None, team_id):
+    others = db.execute(select(teams).where(teams.c.id != team_id))
+    taken = {fold(names.unseal(ring, "name", row.id, row.sealed_name)) for row in others}
+    holder_id = space_named(db, ring, name)
+    if holder_id != team_id and (holder_id is not None or fold(name) in taken):
         raise AlreadyExistsError("A team has that name already.")
     sealed = names.seal(ring, "name", team_id, name)
     return {"name_hash": team_name_hash(ring, name), "sealed_name": sealed}

@@ -35,7 +35,7 @@ def add_user(
     from app.maintenance.startup import open_store
 
     settings = load_settings(data=data, master_key_file=master_key_file)
-    name, size = records.check_name(name), None if quota is None else _size(quota)
+    name, size = records.check_name(name), None if quota is None else parse_quota(quota)
     hashed = passwords.hash_new(_password(from_stdin=password_stdin))
     with open_store(settings, announce_new_store) as store:
         store.catalogue.write_now(
@@ -212,7 +212,7 @@ def _password(*, from_stdin: bool) -> str:
         raise InvalidRequestError("The password must be UTF-8 text.") from None
 
 
-def _size(text: str) -> int:
+def parse_quota(text: str) -> int:
     try:
         return parse_size(text)
     except ValueError as error:
