@@ -54,7 +54,10 @@ class Baseline(BaseModel):
 class Baselines:
     """The database of baselines. It is thread-safe, and a command goes on if it is unusable."""
 
-    def __init__(self, remote: Remote, tell: Callable[[str], None]) -> None:
+    def __init__(
+        self, remote: Remote, tell: Callable[[str], None], *, read_only: bool = False
+    ) -> None:
+        self._read_only = read_only
         self._remote = remote
         self._tell = tell
         self._path = state.state_folder() / "baselines.sqlite"
@@ -73,6 +76,8 @@ class Baselines:
         return None
 
     def keep(self, path: RemotePath, local: Path, baseline: Baseline) -> None:
+        if self._read_only:
+            return
         key = self._key(path, local)
         with self._lock:
             self._unsaved[key] = baseline.model_dump_json()

@@ -3,21 +3,17 @@
 import queue
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import typer
-from rich.filesize import decimal
 
-from app.client import console
+from app.client import console, outcomes
 from app.client.errors import ClientError, Exit, StoppedError
+from app.client.outcomes import Subject, name_of
 from app.client.progress_bars import OnProgress, ProgressBars
 from app.client.remote import Remote
 
-Subject = dict[str, Any]
-"""Says which file an outcome is about. Its first value names it in messages."""
 Transfer = Callable[[OnProgress], int]
 """Moves one file, and gives its size."""
 
@@ -25,12 +21,16 @@ _SECONDS_TO_UNWIND = 3
 
 
 class Batch:
-    def __init__(self, remote: Remote, *, jobs: int = 1, as_json: bool, quiet: bool) -> None:
+    def __init__(
+        self, remote: Remote, *, jobs: int = 1, as_json: bool, quiet: bool, dry_run: bool = False
+    ) -> None:
+        """In a dry run, transfers are recorded and not made. A plan leaves out its own changes."""
         self.remote = remote
+        self.dry_run = dry_run
         self._jobs = jobs
         self._as_json = as_json
         self._quiet = quiet
-        self._bars = ProgressBars(quiet=quiet)
+        self._bars = ProgressBars(quiet=quiet or dry_run)
         self._queue: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
         self._workers: list[threading.Thread] = []
         self._lock = threading.Lock()
@@ -69,14 +69,28 @@ class Batch:
         """A worker calls `is_unchanged` first, so that several files' checks run at once."""
 
         def job() -> None:
-            with self.attempt(subject):
-                if is_unchanged():
-                    self.record(subject, "unchanged", size=size)
-                else:
-                    self._bars.expect(size)
-                    self.transfer_now(subject, status, size, transfer)
+            if is_unchanged():
+                self.record(subject, "unchanged", size=size)
+            else:
+                self._bars.expect(size)
+                self.transfer_now(subject, status, size, transfer)
 
-        self._enqueue(job)
+        self.add_job(subject, job)
+
+    def add_job(self, subject: Subject, job: Callable[[], object]) -> None:
+        """For work that records its own outcome, if it has one."""
+
+        def attempt() -> None:
+            with self.attempt(subject):
+                job()
+
+        self._enqueue(attempt)
+
+    def wait(self) -> None:
+        """Return when all that has been added is done."""
+        self._join(None)
+        self.remote.check_running()
+        self._workers.clear()
 
     def _enqueue(self, job: Callable[[], None]) -> None:
         self._queue.put(job)
@@ -89,7 +103,10 @@ class Batch:
     def transfer_now(
         self, subject: Subject, status: str, size: int | None, transfer: Transfer
     ) -> None:
-        name = _name(subject).rpartition("/")[2]
+        if self.dry_run:
+            self.record(subject, status, size=size)
+            return
+        name = name_of(subject).rpartition("/")[2]
         with self.attempt(subject), self._bars.bar(name, size) as on_progress:
             self.record(subject, status, size=transfer(on_progress))
 
@@ -108,21 +125,24 @@ class Batch:
                 self._stop(error)
                 raise StoppedError from None
             self._exit_codes.add(error.exit_code)
-            self._bars.tell(f"strongroom: {_name(subject)}: {error.detail}")
+            self._bars.tell(f"strongroom: {name_of(subject)}: {error.detail}")
 
     def skip(self, subject: Subject, reason: str, *, allowed: bool) -> None:
         self.record(subject, "skipped", detail=reason)
         if not allowed:
             self._exit_codes.add(Exit.FAILED)
             reason += " Add --allow-skips if that is no failure."
-        self.tell(f"Skipped {_name(subject)}: {reason}")
+        self.tell(f"Skipped {name_of(subject)}: {reason}")
 
     def tell(self, line: str) -> None:
         self._bars.tell(line)
 
     def record(self, subject: Subject, status: str, **more: object) -> None:
+        marks = {"dry_run": True} if self.dry_run else {}
         with self._lock:
-            self._outcomes.append(subject | {"status": status, **more})
+            self._outcomes.append(subject | {"status": status, **more, **marks})
+            if status in outcomes.DIFFERENCES:
+                self._exit_codes.add(Exit.FAILED)
 
     def _work(self, plan: Callable[[], None]) -> None:
         try:
@@ -161,26 +181,11 @@ class Batch:
 
     def _report(self) -> None:
         with self._lock:
-            outcomes = sorted(self._outcomes, key=_name)
+            recorded = sorted(self._outcomes, key=name_of)
         if self._as_json:
-            console.show_json(outcomes)
-        elif outcomes and not self._quiet:
-            console.tell(_summary(outcomes))
-
-
-def _name(subject: Subject) -> str:
-    return str(next(iter(subject.values()))) or "/"
-
-
-def _summary(outcomes: list[Subject]) -> str:
-    counts = Counter(outcome["status"] for outcome in outcomes)
-    parts = []
-    for status in ("sent", "fetched", "made", "unchanged", "skipped", "failed"):
-        if count := counts[status]:
-            parts.append(f"{count:,} {status}")
-            if status in ("sent", "fetched"):
-                size = sum(each["size"] for each in outcomes if each["status"] == status)
-                parts[-1] += f" ({decimal(size)})"
-            elif status == "made":
-                parts[-1] = f"{count:,} empty folder{'s' * (count > 1)} made"
-    return ", ".join(parts) + "."
+            console.show_json(recorded)
+            return
+        for line in outcomes.lines(recorded):
+            console.show(line)
+        if recorded and not self._quiet:
+            console.tell(outcomes.summary(recorded))

@@ -4,12 +4,12 @@ import os
 from functools import cached_property
 from pathlib import Path
 
-from app.client import download, local_file
+from app.client import download, file_times, local_file
 from app.client.baselines import Baseline, Baselines
 from app.client.checksums import Checksums
 from app.client.names import RemotePath
 from app.client.remote import Remote
-from app.client.replies import SECOND, Content, Version, nanoseconds_of
+from app.client.replies import Content, Version, nanoseconds_of
 
 
 class Comparison:
@@ -40,8 +40,7 @@ class Comparison:
     def is_unedited(self) -> bool:
         """Whether the local file has the baseline's bytes and its time."""
         base = self.baseline
-        has_its_time = base is not None and base.local_mtime_ns == self._status.st_mtime_ns
-        return has_its_time and self.has_bytes_of_baseline()
+        return bool(base and self._has_time(base.local_mtime_ns) and self.has_bytes_of_baseline())
 
     def has_bytes_of_baseline(self) -> bool:
         base, status = self.baseline, self._status
@@ -61,12 +60,14 @@ class Comparison:
             return False
         if self.is_baseline(version):
             return self.is_unedited
-        return self.compare_time_with(version) == 0 and self.has_crc_of(version)
+        return self._has_time(nanoseconds_of(version.modified_at)) and self.has_crc_of(version)
 
     def has_bytes_of(self, current: Content) -> bool:
         """Whether the bytes match, at any time. A CRC is too weak, so a likely match is fetched."""
         if not self.has_crc_of(current):
             return False
+        if (known := current.sha256) is not None:
+            return known == self._read().checksums.sha256
         theirs = Checksums()
         download.fetch(self._remote, self._path, current, _ignore, _ignore, theirs)
         return theirs.sha256 == self._read().checksums.sha256
@@ -80,9 +81,7 @@ class Comparison:
 
     def compare_time_with(self, version: Content) -> int:
         """Positive if the local file was modified later than the version, negative if earlier."""
-        # Some file systems and archives keep only whole seconds.
-        unit = 1000 if self._status.st_mtime_ns % SECOND else SECOND
-        return self._status.st_mtime_ns // unit - nanoseconds_of(version.modified_at) // unit
+        return file_times.compare(self._status.st_mtime_ns, nanoseconds_of(version.modified_at))
 
     def save_as_baseline(self, etag: str | None) -> None:
         """Record that the local file is a copy of the version with this ETag."""
@@ -93,6 +92,9 @@ class Comparison:
             base = base.model_copy(update={"etag": etag})
         if base is not None and base != self.baseline:
             self._baselines.keep(self._path, self._local, base)
+
+    def _has_time(self, moment_ns: int) -> bool:
+        return file_times.could_be(self._status.st_mtime_ns, moment_ns)
 
     def _read(self) -> local_file.LocalFile:
         if self._file_read is None:

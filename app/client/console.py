@@ -4,6 +4,8 @@ import json
 import sys
 from datetime import datetime
 
+import typer
+
 from app.client import streams
 from app.client.errors import ClientError
 from app.client.names import printable
@@ -27,6 +29,13 @@ def local_time(moment: datetime) -> str:
     except (OverflowError, ValueError):  # The first and last days of the calendar.
         moment = moment.replace(tzinfo=None)
     return moment.isoformat(" ", "minutes")[:16]
+
+
+def confirm(question: str) -> None:
+    """Ask before what can't be undone."""
+    if not sys.stdin.isatty():
+        raise ClientError("usage", f"{question} There is no terminal to ask on. Add --yes.")
+    typer.confirm(printable(question), abort=True, err=True)
 
 
 def _write(line: str) -> None:

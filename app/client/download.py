@@ -8,14 +8,14 @@ from pathlib import Path
 
 import httpx
 
-from app.client import local_file, names, partial_files
+from app.client import disk_names, local_file, names, partial_files
 from app.client.baselines import Baseline
 from app.client.checksums import Checksums
 from app.client.errors import ClientError, TransientError
 from app.client.names import RemotePath
 from app.client.progress_bars import OnProgress
-from app.client.remote import Remote, crc32_of
-from app.client.replies import Content, nanoseconds_of
+from app.client.remote import Remote, crc32_of, etag_of
+from app.client.replies import Content, Version, nanoseconds_of
 
 SMALL = 8 << 20
 """Up to here a broken download starts again, and leaves nothing for a later run."""
@@ -45,13 +45,14 @@ def fetch_file(
                 break
             except ClientError as error:
                 newer = error.code == "file_changed" and tries_left and remote.file(path)
-                if not newer:
+                if not newer or isinstance(content, Version):
                     raise
                 content = newer
         partial_file.finish(nanoseconds_of(content.modified_at))
         if _stamp(lstat_if_exists(target)) != _stamp(replaced):
             raise ClientError("already_exists", "It changed here during the download, and is kept.")
-        status = partial_file.rename_to(target, mode)
+        with disk_names.explaining_refusal(target):
+            status = partial_file.rename_to(target, mode)
     return Baseline.of(content.etag, checksums, status, time.time_ns())
 
 
@@ -65,17 +66,24 @@ def fetch(
 ) -> None:
     """Write each byte of one version that is not in `written`, once, however often it breaks off.
 
-    The last bytes are written only if the whole has the CRC-32 of the upload.
+    The last bytes are written only if the whole has the CRC-32 of the upload. A `Version` is
+    fetched by its id, and other content only while it is the current one.
     """
+    route = names.route("files", path)
+    params = {"version": content.version} if isinstance(content, Version) else {}
+    listed_crc32 = None if content.crc32 is None else int(content.crc32, 16)
 
     def attempt() -> None:
-        headers, is_resumed = {"accept-encoding": "identity"}, written.size > 0
+        # If-Match, since a proxy may drop the reply's ETag.
+        headers = {"accept-encoding": "identity", "if-match": content.etag or "*"}
+        is_resumed = written.size > 0
         offset = min(written.size, content.size - 1) if content.size > SMALL and content.etag else 0
         if offset:
             headers |= {"range": f"bytes={offset}-", "if-range": str(content.etag)}
-        with remote.stream("GET", names.route("files", path), headers=headers) as reply:
-            if reply.headers.get("etag", "").removeprefix("W/") != content.etag:
-                raise ClientError("file_changed", "It changed on the server during the download.")
+        with remote.stream("GET", route, params=params, headers=headers) as reply:
+            if etag_of(reply) not in (None, content.etag):
+                raise _changed()
+            crc32 = crc32_of(reply) if listed_crc32 is None else listed_crc32
             whole_rest = f"bytes {offset}-{content.size - 1}/{content.size}"
             if reply.status_code != 206:
                 offset = 0
@@ -90,13 +98,18 @@ def fetch(
                     raise ClientError("transfer_failed", "The server sent more than the file has.")
                 written.add(fresh)
                 if offset == content.size:
-                    _check_whole(written, crc32_of(reply), is_resumed=is_resumed)
+                    _check_whole(written, crc32, is_resumed=is_resumed)
                 write(fresh)
                 on_progress(written.size)
         if offset != content.size:
             raise TransientError("transfer_failed", "The download ended early.")
 
-    remote.retry(attempt, lambda: written.size)
+    try:
+        remote.retry(attempt, lambda: written.size)
+    except ClientError as error:
+        if error.code == "precondition_failed":
+            raise _changed() from None
+        raise
 
 
 def is_readable(remote: Remote, path: RemotePath) -> bool:
@@ -117,6 +130,10 @@ def is_readable(remote: Remote, path: RemotePath) -> bool:
         if error.code != "data_damaged":
             raise
         return False
+
+
+def _changed() -> ClientError:
+    return ClientError("file_changed", "It changed on the server during the download.")
 
 
 def _check_whole(written: Checksums, expected: int | None, *, is_resumed: bool) -> None:

@@ -2,27 +2,50 @@
 
 import os
 import stat
-import unicodedata
+import time
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from app.client import download, names, partial_files, state, streams
+from app.client import disk_names, download, file_times, names, partial_files, state, streams
 from app.client.baselines import Baselines
-from app.client.batch import Batch, Subject
+from app.client.batch import Batch
 from app.client.checksums import Checksums
 from app.client.comparison import Comparison
 from app.client.errors import ClientError
+from app.client.excludes import Excludes
 from app.client.names import RemotePath
+from app.client.outcomes import Subject
 from app.client.progress_bars import OnProgress
-from app.client.replies import Content
+from app.client.replies import Content, nanoseconds_of
+
+
+class _Place(NamedTuple):
+    path: RemotePath
+    target: Path
+    content: Content | None
+    """None for a folder whose time is not carried over."""
+    below: RemotePath = ()
+    has_look_alike: bool = False
+    """Whether a disk that ignores case would take a sibling's name for this one."""
+
+    @property
+    def subject(self) -> Subject:
+        return {"path": names.as_text(self.path), "local": str(self.target)}
 
 
 class Get:
-    def __init__(self, batch: Batch, baselines: Baselines, *, force: bool) -> None:
+    def __init__(
+        self, batch: Batch, baselines: Baselines, excludes: Excludes, *, force: bool
+    ) -> None:
         self._baselines = baselines
         self._batch = batch
         self._remote = batch.remote
+        self._excludes = excludes
         self._force = force
         self._taken: set[Path] = set()
+        self._aliases = disk_names.Aliases()
+        self._folders: list[_Place] = []
 
     def plan(self, sources: list[str], destination: str) -> None:
         state.drop_old_notes()
@@ -31,26 +54,40 @@ class Get:
         is_stream = streams.is_stream(destination)
         if len(sources) > 1 and not is_folder and not is_stream:
             raise ClientError("usage", "Several sources go into a folder: end its name with /.")
+        look_alikes = disk_names.look_alikes(Path(source).name for source in sources)
         for source in sources:
             with self._batch.attempt({"path": source, "local": None}):
                 path = names.parse(source)
-                content = self._remote.file(path)
-                if content is None and not self._remote.is_folder(path):
+                if (item := self._remote.item(path)) is None and path:
                     raise ClientError("not_found", "There is no such file or folder.")
-                if content is not None:
+                file = item if item and item.type == "file" else None
+                if file is not None:
                     names.refuse_if_written_as_folder(source)
                 if is_stream:
-                    self._to_stream(path, content, destination)
+                    self._to_stream(path, file, destination)
                     continue
+                is_contents = names.means_contents(source)
                 # A lone folder becomes the destination, so that a second run finds its own copy.
-                lone_folder = content is None and len(sources) == 1
-                if (inside if lone_folder else is_folder) and not names.means_contents(source):
-                    self._plan_argument(path, content, base / _local_name(path[-1]))
-                else:  # A link that the user named is followed. No other is.
-                    is_link = base.is_symlink()
-                    self._plan_argument(
-                        path, content, Path(os.path.realpath(base)) if is_link else base
-                    )
+                goes_inside = inside if file is None and len(sources) == 1 else is_folder
+                target = self._target(path, base, goes_inside=goes_inside and not is_contents)
+                has_look_alike = Path(source).name in look_alikes and not is_contents
+                top = _Place(path, target, None if is_contents else item, (), has_look_alike)
+                self._plan_argument(top, file)
+        self._set_times()
+
+    def plan_version(self, path: RemotePath, version: Content, destination: str) -> None:
+        if streams.is_stream(destination):
+            self._to_stream(path, version, destination)
+            return
+        is_folder = names.names_a_folder(destination) or os.path.isdir(destination)  # noqa: PTH112
+        target = self._target(path, Path(destination), goes_inside=is_folder)
+        self._plan_argument(_Place(path, target, version), version)
+
+    def _target(self, path: RemotePath, base: Path, *, goes_inside: bool) -> Path:
+        """A link that the user named is followed. No other is."""
+        if goes_inside:
+            return base / _local_name(path[-1])
+        return Path(os.path.realpath(base)) if base.is_symlink() else base
 
     def _to_stream(self, path: RemotePath, content: Content | None, name: str) -> None:
         if content is None:
@@ -61,55 +98,86 @@ class Get:
                 download.fetch(self._remote, path, content, output.write, on_progress, Checksums())
             return content.size
 
-        self._batch.transfer_now(_subject(path, name), "fetched", content.size, fetch)
+        subject = {"path": names.as_text(path), "local": name}
+        self._batch.transfer_now(subject, "fetched", content.size, fetch)
 
-    def _plan_argument(self, path: RemotePath, content: Content | None, target: Path) -> None:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if content is not None:
-            with self._batch.attempt(_subject(path, target)):
-                self._file(path, content, target)
+    def _plan_argument(self, top: _Place, file: Content | None) -> None:
+        if not self._batch.dry_run:
+            top.target.parent.mkdir(parents=True, exist_ok=True)
+        if file is not None:
+            with self._batch.attempt(top.subject):
+                self._file(top, file)
             return
-        folders = [(path, target)]
+        folders = [top]
         while folders:
-            path, target = folders.pop()
-            with self._batch.attempt(_subject(path, target)):
-                folders += reversed(self._folder(path, target))
+            folder = folders.pop()
+            with self._batch.attempt(folder.subject):
+                folders += reversed(self._folder(folder))
 
-    def _folder(self, path: RemotePath, target: Path) -> list[tuple[RemotePath, Path]]:
+    def _folder(self, folder: _Place) -> list[_Place]:
         """Queue the folder's files, and give its subfolders."""
-        found = download.lstat_if_exists(target)
-        if found is None:
-            target.mkdir()
-        elif not stat.S_ISDIR(found.st_mode):
-            raise _in_the_way(found)
+        is_new = self._make(folder)
         # The server holds NFC, so a file sent under another spelling would come back as a second.
-        here = [child.name for child in target.iterdir()]
-        spellings = {unicodedata.normalize("NFC", name): name for name in here}
-        spellings |= {name: name for name in here}
+        spellings = {} if is_new else names.spellings(c.name for c in folder.target.iterdir())
+        items = list(self._remote.children(folder.path))
+        look_alikes = disk_names.look_alikes(item.name for item in items)
         folders = []
         is_empty = True
-        for item in self._remote.children(path):
+        for item in items:
+            path, below = (*folder.path, item.name), (*folder.below, item.name)
+            subject: Subject = {"path": names.as_text(path), "local": None}
+            if self._excludes.match(below, is_folder=item.type == "folder"):
+                self._batch.record(subject, "excluded")
+                continue
             is_empty = False
-            child = (*path, item.name)
-            subject: Subject = {"path": names.as_text(child), "local": None}
             with self._batch.attempt(subject):
-                local = target / spellings.get(_local_name(item.name), item.name)
-                subject["local"] = str(local)
+                name = _local_name(item.name)
+                target = folder.target / spellings.get(name, name)
+                child = _Place(path, target, item, below, item.name in look_alikes)
+                subject["local"] = str(target)
                 if item.type == "folder":
-                    folders.append((child, local))
+                    folders.append(child)
                 else:
-                    self._file(child, item, local)
-        if is_empty and found is None:
-            self._batch.record(_subject(path, target), "made")
+                    self._file(child, item)
+        if is_empty and is_new:
+            self._batch.record(folder.subject, "made")
+        self._folders.append(folder)
         return folders
 
-    def _file(self, path: RemotePath, content: Content, target: Path) -> None:
+    def _make(self, folder: _Place) -> bool:
+        """Whether the folder is new."""
+        if folder.has_look_alike:
+            self._aliases.refuse(folder.target)
+        found = download.lstat_if_exists(folder.target)
+        if found is None and not self._batch.dry_run:
+            with disk_names.explaining_refusal(folder.target):
+                folder.target.mkdir()
+        elif found is not None and not stat.S_ISDIR(found.st_mode):
+            raise _in_the_way(found)
+        return found is None
+
+    def _set_times(self) -> None:
+        """Last of all, since each new name in a folder moves its time."""
+        self._batch.wait()
+        for folder in self._folders:
+            if folder.content is None or self._batch.dry_run:
+                continue
+            moment = nanoseconds_of(folder.content.modified_at)
+            # One may write into a folder of someone else's, but not set its time.
+            with self._batch.attempt(folder.subject), suppress(PermissionError):
+                if not file_times.could_be(folder.target.lstat().st_mtime_ns, moment):
+                    os.utime(folder.target, ns=(time.time_ns(), moment), follow_symlinks=False)
+
+    def _file(self, file: _Place, content: Content) -> None:
+        path, target = file.path, file.target
         if target in self._taken:
             raise ClientError("conflict", "Another file being fetched has the same name here.")
         self._taken.add(target)
+        if file.has_look_alike:
+            self._aliases.refuse(target)
         found = download.lstat_if_exists(target)
         if found is not None and not self._may_replace(path, content, target, found):
-            self._batch.record(_subject(path, target), "unchanged", size=content.size)
+            self._batch.record(file.subject, "unchanged", size=content.size)
             return
 
         def fetch(on_progress: OnProgress) -> int:
@@ -117,7 +185,9 @@ class Get:
             self._baselines.keep(path, target, baseline)
             return baseline.size
 
-        self._batch.add(_subject(path, target), "fetched", content.size, fetch)
+        self._batch.add(file.subject, "fetched", content.size, fetch)
+        if file.has_look_alike:  # The disk then shows whether it takes the next name for this one.
+            self._batch.wait()
 
     def _may_replace(
         self, path: RemotePath, content: Content, target: Path, found: os.stat_result
@@ -128,7 +198,8 @@ class Get:
         if not stat.S_ISREG(found.st_mode):
             raise _in_the_way(found)
         local = Comparison(self._remote, self._baselines, path, target, found)
-        if local.is_copy_of(content):
+        # The second test is for a time that the disk can't hold, as FAT holds none before 1980.
+        if local.is_copy_of(content) or (local.baseline is None and local.has_bytes_of(content)):
             local.save_as_baseline(content.etag)
             return False
         # Going back to an old version is a change too.
@@ -143,14 +214,10 @@ class Get:
 def _local_name(name: str) -> str:
     if partial_files.is_partial_file(name):
         raise ClientError("invalid_name", "Such names are kept for unfinished downloads.")
-    return names.checked(name)
+    return names.for_disk(name)
 
 
 def _in_the_way(status: os.stat_result) -> ClientError:
     kinds = {stat.S_IFDIR: "folder", stat.S_IFREG: "file", stat.S_IFLNK: "symbolic link"}
     kind = kinds.get(stat.S_IFMT(status.st_mode), "special file")
     return ClientError("already_exists", f"A local {kind} is in the way.")
-
-
-def _subject(path: RemotePath, local: Path | str) -> Subject:
-    return {"path": names.as_text(path), "local": str(local)}

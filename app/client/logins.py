@@ -44,7 +44,7 @@ def connect(
     if not re.fullmatch(r"[!-~]+", token := token.strip()):
         raise ClientError("usage", "The token has characters that no token has.")
     addresses.warn_if_exposed(url)
-    with Remote(url, token, space=space and names.checked(space), retry_for=retry_for) as remote:
+    with Remote(url, token, space=space, retry_for=retry_for) as remote:
         remote.check_access()
         yield remote
 

@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from urllib.parse import quote
 
+from app.client import escapes
 from app.client.errors import ClientError
 
 RemotePath = tuple[str, ...]
@@ -17,7 +19,9 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-
 
 
 def parse(text: str) -> RemotePath:
-    return tuple(for_server(name) for name in text.split("/") if name not in ("", "."))
+    """A path on the server, as `ls` shows it. A stray line end from a script is no name."""
+    steps = (name for name in text.split("/") if name not in ("", "."))
+    return tuple(unicodedata.normalize("NFC", checked(name)) for name in steps)
 
 
 def names_a_folder(text: str) -> bool:
@@ -36,8 +40,21 @@ def means_contents(source: str) -> bool:
     return names_a_folder(source.rstrip("/"))
 
 
-def for_server(name: str) -> str:
-    return unicodedata.normalize("NFC", checked(name))
+def for_server(local_name: str) -> str:
+    name = checked(escapes.encode(unicodedata.normalize("NFC", local_name)))
+    if not unicodedata.is_normalized("NFC", name):  # An accent would join an escape's last digit.
+        raise ClientError("invalid_name", "The name isn't UTF-8 text. Rename it.")
+    return name
+
+
+def for_disk(name: str) -> str:
+    return escapes.decode(checked(name))
+
+
+def spellings(local_names: Iterable[str]) -> dict[str, str]:
+    """Each name under its own spelling and its NFC, which is the one that the server holds."""
+    listed = list(local_names)
+    return {unicodedata.normalize("NFC", name): name for name in listed} | {n: n for n in listed}
 
 
 def checked(name: str) -> str:

@@ -72,12 +72,16 @@ class PartialFile:
         self._sync()
 
     def rename_to(self, target: Path, mode: int | None) -> os.stat_result:
-        if mode is not None:
-            os.fchmod(self._file.fileno(), mode)
+        descriptor = self._file.fileno()
+        before = os.fstat(descriptor)
+        # FAT gives all files one mode, and may refuse even to set that one.
+        if mode is not None and mode != before.st_mode & 0o777:
+            os.fchmod(descriptor, mode)
         self._path.replace(target)
-        status = os.fstat(self._file.fileno())
+        if os.fstat(descriptor).st_mtime_ns != before.st_mtime_ns:  # One of FAT's drivers moves it.
+            os.utime(descriptor, ns=(before.st_atime_ns, before.st_mtime_ns))
         self._note.drop()
-        return status
+        return os.fstat(descriptor)
 
     def discard(self) -> None:
         self._note.drop()

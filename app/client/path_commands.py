@@ -57,7 +57,12 @@ def move(
                 "from_space": origin.space,
             }
             try:
-                remote.once("POST", "move", json=order)
+                if batch.dry_run:
+                    _require(origin, path)
+                    if target in taken or (not force and remote.item(target)):
+                        raise ClientError("already_exists", "")
+                else:
+                    remote.once("POST", "move", json=order)
             except ClientError as error:
                 if error.code != "already_exists":
                     raise
@@ -76,7 +81,10 @@ def remove(batch: Batch, sources: list[str], *, recursive: bool, force: bool) ->
             if is_folder and not recursive:
                 raise ClientError("conflict", "It is a folder. Add -r to remove all that it holds.")
             try:
-                remote.once("DELETE", names.route("folders" if is_folder else "files", path))
+                if batch.dry_run:
+                    _require(remote, path)
+                else:
+                    remote.once("DELETE", names.route("folders" if is_folder else "files", path))
             except ClientError as error:
                 if error.code != "not_found":
                     raise
@@ -84,6 +92,11 @@ def remove(batch: Batch, sources: list[str], *, recursive: bool, force: bool) ->
                     raise ClientError(error.code, "There is no such file or folder.") from None
             else:
                 batch.record({"path": names.as_text(path)}, "trashed")
+
+
+def _require(remote: Remote, path: RemotePath) -> None:
+    if remote.item(path) is None:
+        raise ClientError("not_found", "There is no such file or folder.")
 
 
 def _walk(remote: Remote, top: RemotePath, *, recursive: bool) -> Iterator[tuple[RemotePath, Item]]:

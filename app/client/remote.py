@@ -11,8 +11,10 @@ from typing import Any, Self, TypeVar
 
 import httpx
 from pydantic import ValidationError
+from socksio import SOCKSError
 
-from app.client import addresses, names
+from app.client import addresses, names, spaces
+from app.client.body_limit import BodyLimit
 from app.client.errors import ClientError, StoppedError, TransientError
 from app.client.names import RemotePath
 from app.client.replies import (
@@ -23,6 +25,7 @@ from app.client.replies import (
     Listing,
     Problem,
     Reply,
+    Space,
     Spaces,
     Version,
     Versions,
@@ -40,9 +43,12 @@ _CODES_BY_STATUS = {
     404: "not_found",
     410: "not_found",
     412: "precondition_failed",
+    413: "proxy_limit",
 }
 """For replies with no problem document, as those to HEAD are."""
-_IN_A_SPACE = re.compile(r"(files|folders|items|versions)/.*|move|shares|uploads")
+_IN_A_SPACE = re.compile(
+    r"(files|folders|items|trash|versions)/.*|activity|move|rewind|shares|trash|uploads|usage"
+)
 """The routes that take `?space=`. The server refuses it elsewhere."""
 
 
@@ -54,17 +60,25 @@ class Remote:
         self.space = space or ""
         self.retry_for = retry_for
         self.stopping = threading.Event()
+        self.body_limit = BodyLimit()
         self._has_answered = False
         # A transport of our own leaves out the environment's proxy, whose loopback isn't ours.
         limits = httpx.Limits(max_connections=None)
         direct = httpx.HTTPTransport(limits=limits) if addresses.is_this_machine(url) else None
-        self._http = httpx.Client(
-            base_url=f"{url}/api/v1/",
-            headers={"authorization": f"Bearer {token}"} if token else {},
-            timeout=_TIMEOUT,
-            limits=limits,
-            transport=direct,
-        )
+        try:
+            self._http = httpx.Client(
+                base_url=f"{url}/api/v1/",
+                headers={"authorization": f"Bearer {token}"} if token else {},
+                timeout=_TIMEOUT,
+                limits=limits,
+                transport=direct,
+            )
+        except (ValueError, httpx.InvalidURL):  # Their texts may quote the proxy's password.
+            raise ClientError(
+                "usage",
+                "ALL_PROXY, HTTPS_PROXY, HTTP_PROXY or NO_PROXY can't be used. Write a proxy as "
+                "socks5://HOST:PORT or http://HOST:PORT, and NO_PROXY as a list of hosts.",
+            ) from None
 
     def __enter__(self) -> Self:
         return self
@@ -77,7 +91,7 @@ class Remote:
         if space is None:
             return self
         other = copy.copy(self)
-        other.space = names.checked(space)
+        other.space = spaces.resolve(space, self.spaces)
         vars(other).pop("root_id", None)
         return other
 
@@ -97,6 +111,9 @@ class Remote:
         except httpx.RequestError as error:
             reason = str(error).rstrip(".") or type(error).__name__
             raise TransientError("unreachable", f"No reply from {self.url}: {reason}.") from None
+        except SOCKSError:
+            detail = f"No reply from {self.url}: The proxy doesn't answer as SOCKS 5 does."
+            raise TransientError("unreachable", detail) from None
         except httpx.InvalidURL:
             raise ClientError("invalid_name", "The path is too long.") from None
 
@@ -111,7 +128,8 @@ class Remote:
 
     def best_effort(self, method: str, route: str, **more: Any) -> None:
         """One quick request whose failure is ignored, sent even while the command is ending."""
-        with suppress(httpx.RequestError, RuntimeError):  # A closed client: RuntimeError.
+        # A closed client raises RuntimeError.
+        with suppress(httpx.RequestError, SOCKSError, RuntimeError):
             self._http.request(method, route, timeout=5, **more)
 
     def retry(self, attempt: Callable[[], T], progress: Callable[[], int] = lambda: 0) -> T:
@@ -151,10 +169,13 @@ class Remote:
         return self.parse(Account, self.repeatable("GET", "account"))
 
     @cached_property
+    def spaces(self) -> list[Space]:
+        return self.parse(Spaces, self.repeatable("GET", "spaces")).items
+
+    @cached_property
     def is_add_only(self) -> bool:
         """Whether the token may only make new files and folders, and so can read nothing."""
-        spaces = self.parse(Spaces, self.repeatable("GET", "spaces")).items
-        return any(space.rights == "add" for space in spaces)
+        return any(space.rights == "add" for space in self.spaces)
 
     @cached_property
     def root_id(self) -> str:
@@ -194,17 +215,21 @@ class Remote:
                 raise
             return []
 
-    def file(self, path: RemotePath) -> Item | None:
-        """None if a folder is at the path, or nothing."""
+    def item(self, path: RemotePath) -> Item | None:
+        """None if nothing is at the path, and for the top folder."""
         if not path:
             return None
         try:
-            item = self.parse(Item, self.repeatable("GET", names.route("items", path)))
+            return self.parse(Item, self.repeatable("GET", names.route("items", path)))
         except ClientError as error:
             if error.code != "not_found":
                 raise
             return None
-        return item if item.type == "file" else None
+
+    def file(self, path: RemotePath) -> Item | None:
+        """None if a folder is at the path, or nothing."""
+        item = self.item(path)
+        return item if item and item.type == "file" else None
 
     def has_version(self, path: RemotePath, etag: str | None) -> bool:
         """Whether the file at the path has this ETag. An `add` token may ask this too.
@@ -241,6 +266,8 @@ class Remote:
             if error.code == "not_found":
                 raise self.unexpected_reply() from None
             raise
+        if self.space:
+            self.space = spaces.resolve(self.space, self.spaces)
         _ = self.root_id
 
     def _give_up(self, error: TransientError) -> ClientError:
@@ -261,6 +288,8 @@ class Remote:
                 _CODES_BY_STATUS.get(status, "http_error") if self._has_answered else "unreachable"
             )
             detail = f"{self.url} answered {status} {reply.reason_phrase}."
+        if code == "proxy_limit":
+            detail += " A proxy limits the size of requests. In nginx, set client_max_body_size 0."
         if reply.is_redirect:
             code = "unreachable"
             detail = f"{self.url} redirects to {reply.headers.get('location')}. Check the URL."
@@ -273,3 +302,9 @@ def crc32_of(reply: httpx.Response) -> int | None:
     """The whole file's CRC-32, even if the reply holds only a range."""
     text = reply.headers.get("x-file-crc32", "")
     return int(text, 16) if re.fullmatch(r"[0-9a-f]{8}", text) else None
+
+
+def etag_of(reply: httpx.Response) -> str | None:
+    """As the server sent it. A proxy may drop it, or add `W/` or `-gzip` when it compresses."""
+    found = re.search(r'"([^"-]*)', reply.headers.get("etag", ""))
+    return f'"{found[1]}"' if found else None

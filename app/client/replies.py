@@ -1,5 +1,6 @@
 """The parts of the server's replies that the client relies on. `--json` passes on the rest."""
 
+import base64
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 
@@ -45,6 +46,10 @@ class Account(Reply):
 
 class Space(Reply):
     rights: str
+    id: str = ""
+    kind: str = "home"
+    name: str | None = None
+    owner: str | None = None
 
 
 class Spaces(Reply):
@@ -64,18 +69,80 @@ class Content(Reply):
     legacy: bool = False
     crc32: Annotated[str, Field(pattern=r"^[0-9a-f]{8}$")] | None = None
     """Listings give it, and lists of versions don't."""
+    digests: dict[str, str] | None = None
+
+    @property
+    def sha256(self) -> bytes | None:
+        """If the server has verified one."""
+        encoded = (self.digests or {}).get("sha-256")
+        return None if encoded is None else base64.b64decode(encoded)
 
     def is_sealed_as(self, sealing: dict[str, str]) -> bool:
         return sealing.get("cipher", self.cipher) == self.cipher
 
 
 class Version(Content):
+    version: str
+    created_at: AwareDatetime
     author: str | None = None
 
 
 class Item(Content):
     name: str
     type: Literal["file", "folder"]
+    files: int | None = None
+
+
+class TrashItem(Item):
+    id: str
+    path: str
+    deleted_at: AwareDatetime
+
+
+class Trash(Reply):
+    items: list[TrashItem]
+    next_cursor: str | None
+
+
+class Placed(Reply):
+    path: str
+
+
+class Usage(Reply):
+    used: int
+    quota: int | None
+    files: int
+    versions: int
+    trash: int
+    uploads: int
+
+
+class Burst(Reply):
+    before: AwareDatetime
+    author: str | None
+    is_rewind: bool
+    counts: dict[str, int]
+    first: list[Placed]
+
+
+class Activity(Reply):
+    items: list[Burst]
+
+
+class RewindStep(Placed):
+    action: str
+
+
+class RewindFailure(Placed):
+    detail: str
+
+
+class Rewound(Reply):
+    counts: dict[str, int]
+    items: list[RewindStep]
+    failed: int
+    failures: list[RewindFailure]
+    undo_to: AwareDatetime | None
 
 
 class Folder(Reply):

@@ -1,30 +1,17 @@
 """`share`: making, listing and revoking links."""
 
 import re
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime
 
-from app.client import console, names
+from app.client import console, names, typed_times
 from app.client.errors import ClientError
 from app.client.remote import Remote
 from app.client.replies import Share, Shares
 from app.runtime.sizes import parse_size
 
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-
 
 def expiry(text: str) -> str:
-    """A date lasts to its end, and a time with no zone is this machine's."""
-    try:
-        if found := re.fullmatch(r"([0-9]+)([smhdw])", text):
-            moment = datetime.now(UTC) + timedelta(**{_UNITS[found[2]]: int(found[1])})
-        elif re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
-            moment = datetime.combine(date.fromisoformat(text), datetime.max.time())
-        else:
-            moment = datetime.fromisoformat(text)
-        moment = moment.astimezone(UTC)
-    except (ValueError, OverflowError):
-        advice = "Write a span like 30m, 12h, 7d or 2w, a date like 2031-05-17, or a date and time."
-        raise ClientError("usage", f"--expires: {advice}") from None
+    moment = typed_times.ahead(text, "--expires")
     if moment <= datetime.now(UTC):
         raise ClientError("usage", "--expires: That time has passed.")
     return moment.isoformat()

@@ -8,7 +8,7 @@ import httpx
 
 from app.client.errors import ClientError, TransientError
 from app.client.progress_bars import OnProgress
-from app.client.remote import Remote
+from app.client.remote import Remote, etag_of
 
 Read = Callable[[int, int], bytes | memoryview]
 """Gives exactly `size` bytes at `offset`, or raises."""
@@ -26,7 +26,7 @@ class TusUpload:
         self.etag: str | None = None
         """The new version's ETag, once the upload has finished."""
         self.digest: dict[str, str] = {}
-        """Headers for the server to check. Only for a file that one request sends whole."""
+        """Headers for the server to check, if one request sends the whole file."""
         self._remote = remote
         self._route = f"uploads/{upload_id}"
         self._offset_is_known = True
@@ -52,7 +52,7 @@ class TusUpload:
             raise remote.unexpected_reply()
         upload = cls(remote, found[1])
         upload._length_is_known = size is not None
-        upload.etag = reply.headers.get("etag")  # An empty file is finished as it is created.
+        upload.etag = etag_of(reply)  # An empty file is finished as it is created.
         return upload
 
     def find(self) -> bool:
@@ -73,8 +73,14 @@ class TusUpload:
                 self._ask_offset()
             while self.offset < stop or (last and not self._length_is_known):
                 on_progress(self.offset)
-                end = min(self.offset + PIECE, stop)
-                self._patch(read, end, on_progress, last=last and end == stop)
+                size = self._remote.body_limit.of(min(PIECE, stop - self.offset))
+                end = self.offset + size
+                try:
+                    self._patch(read, end, on_progress, last=last and end == stop)
+                except ClientError as error:
+                    if not self._remote.body_limit.lower_for(error, size):
+                        raise
+                    self._ask_offset()
             if self.offset != stop:
                 raise self._remote.unexpected_reply()
 
@@ -103,7 +109,7 @@ class TusUpload:
             "content-type": "application/offset+octet-stream",
             "content-length": str(end - start),
             "upload-offset": str(start),
-            **self.digest,
+            **(self.digest if last and not start else {}),
         }
         if last and not self._length_is_known:
             headers["upload-length"] = str(end)
@@ -130,4 +136,4 @@ class TusUpload:
         if not re.fullmatch(r"[0-9]{1,19}", offset):
             raise self._remote.unexpected_reply()
         self.offset, self._offset_is_known = int(offset), True
-        self.etag = reply.headers.get("etag")
+        self.etag = etag_of(reply)

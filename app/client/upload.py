@@ -50,18 +50,26 @@ def send_file(
         except OverflowError:
             raise ClientError("local_error", "Its modification time is out of range.") from None
         options = sealing | {"modified_at": modified_at.isoformat()}
-        etag: str | None
+        etag = None
         try:
-            if file.size <= SMALL and not remote.is_add_only:
+            if _goes_whole(remote, file.size):
                 etag = _put(remote, path, options, precondition, file.read(0, file.size))
-            else:
+            if etag is None:
                 note = state.ResumeNote("put", remote.root_id, path, str(local.resolve()))
                 metadata = _metadata(remote, path, options)
                 etag = _resume(remote, file, path, metadata, precondition, note, on_progress)
         except ClientError as error:
             if error.code != "precondition_failed":
                 raise
-            etag = _stored_already(remote, path, file, sealing).etag
+            # A request whose reply was lost fails its precondition when it is repeated.
+            if (etag := _etag_if_stored(remote, path, file, sealing)) is None:
+                raise ClientError(
+                    "already_exists",
+                    "It changed on the server during the upload, and that is kept. "
+                    "Add --force to replace it.",
+                ) from None
+        if etag is None and not remote.is_add_only:  # A proxy has dropped the header.
+            etag = _etag_if_stored(remote, path, file, sealing)
         file.checksum_up_to(file.size, remote.check_running)
         return Baseline.of(etag, file.checksums, file.status, file.opened_ns)
 
@@ -81,8 +89,7 @@ def send_stream(
         raise ClientError(
             "empty_input", "No bytes came, so nothing was stored. Add --allow-empty to store that."
         )
-    if len(piece) <= SMALL and not remote.is_add_only:
-        _put(remote, path, sealing, ANYTHING, bytes(piece))
+    if _goes_whole(remote, len(piece)) and _put(remote, path, sealing, ANYTHING, bytes(piece)):
         return len(piece)
     with _explaining_taken_name(remote):
         upload = TusUpload.create(remote, _metadata(remote, path, sealing), None, ANYTHING)
@@ -102,6 +109,10 @@ def send_stream(
         except BaseException:
             upload.abandon()
             raise
+
+
+def _goes_whole(remote: Remote, size: int) -> bool:
+    return size <= remote.body_limit.of(SMALL) and not remote.is_add_only
 
 
 def _metadata(remote: Remote, path: RemotePath, options: dict[str, str]) -> dict[str, str]:
@@ -132,30 +143,30 @@ def _put(
     options: dict[str, str],
     precondition: Precondition,
     data: bytes,
-) -> str:
-    headers = precondition | _digest(data)
-    reply = remote.repeatable(
-        "PUT", names.route("files", path), params=options, headers=headers, content=data
-    )
+) -> str | None:
+    """The new version's ETag. None if a proxy takes no request of this size."""
+    route, headers = names.route("files", path), precondition | _digest(data)
+    try:
+        reply = remote.repeatable("PUT", route, params=options, headers=headers, content=data)
+    except ClientError as error:
+        if not remote.body_limit.lower_for(error, len(data)):
+            raise
+        return None
     if (stored := remote.parse(Stored, reply)).size != len(data):
         raise remote.unexpected_reply()
     return stored.etag
 
 
-def _stored_already(
+def _etag_if_stored(
     remote: Remote, path: RemotePath, file: LocalFile, sealing: dict[str, str]
-) -> Content:
-    """A request whose reply was lost fails its precondition when it is repeated."""
+) -> str | None:
     there = remote.file(path)
     ours = file.size, moment_of(file.status.st_mtime_ns)
     if there and (there.size, there.modified_at) == ours and there.is_sealed_as(sealing):
         file.checksum_up_to(file.size, remote.check_running)
         if file.checksums.crc32 == remote.crc32(path, there):
-            return there
-    raise ClientError(
-        "already_exists",
-        "It changed on the server during the upload, and that is kept. Add --force to replace it.",
-    )
+            return there.etag
+    return None
 
 
 def _resume(

@@ -105,6 +105,7 @@ def test_unclear_orders_do_nothing(run, api):
 def test_put_says_what_it_leaves_out_and_sends_the_rest(run, api):
     undecodable = os.fsdecode(b"bad\xff")
     write_tree({"d/good": b"1", "d/\x1b[2J": b"2", "d/taken": b"3", "outside": b"4"})
+    api.put("folders/d/␛[2J")
     Path("d/link").symlink_to("../outside")
     os.mkfifo("d/pipe")
     api.put("folders/d/taken")
@@ -116,10 +117,10 @@ def test_put_says_what_it_leaves_out_and_sends_the_rest(run, api):
         "d/link": "skipped",
         "d/pipe": "skipped",
     }
-    assert "d/\\x1b[2J: A name can't" in result.err
+    assert "d/\\x1b[2J: The server has a folder" in result.err
     assert "\x1b" not in result.err
     assert "Skipped d/link: It is a symbolic link." in result.err
-    assert api.names("d") == ["good", "taken"]
+    assert api.names("d") == ["good", "taken", "␛[2J"]
 
     run("put", "missing", "d/link", "/", code=4)
     assert api.fetch("link") == b"4"
@@ -135,17 +136,16 @@ def test_put_fails_for_what_it_skips_unless_that_is_allowed(run, api):
     assert "Skipped d/link" in run("put", "d", "--allow-skips").err
 
 
-@pytest.mark.skipif(os.uname().sysname == "Darwin", reason="Its file systems allow neither name.")
-def test_names_in_two_normal_forms_and_in_none(run, api):
+@pytest.mark.skipif(os.uname().sysname == "Darwin", reason="Its file systems take the two as one.")
+def test_names_in_two_normal_forms(run, api):
     write_tree({"d/e\u0301": b"decomposed"})
     run("put", "d")
     assert api.names("d") == ["\u00e9"]
     assert run("get", "d", "--json").statuses() == {"d/\u00e9": "unchanged"}
 
-    write_tree({"d/\u00e9": b"composed", os.fsdecode(b"d/bad\xff"): b""})
+    write_tree({"d/\u00e9": b"composed"})
     result = run("put", "d", code=1)
     assert "same name on the server" in result.err
-    assert "d/bad\\xff: The name isn't UTF-8" in result.err
     assert api.fetch("d/\u00e9") == b"decomposed"
 
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 from app.api.audit_trail import note
 from app.api.mounts import Files, file_systems, folder_path
 from app.api.preconditions import ItemId, as_id, precondition_of
-from app.api.rest.schemas import Move, PlacedItem, StoredFile, StoredFiles
+from app.api.rest.schemas import FileChange, Move, PlacedItem, StoredFile, StoredFiles
 from app.content import ciphers
 from app.fs import paths
 from app.fs.filesystem import FileSystem
@@ -17,6 +17,7 @@ from app.fs.writing import Content
 from app.http import form
 from app.http.body import StreamedBody
 from app.http.context import store_of
+from app.runtime.clock import as_moment
 from app.runtime.errors import InvalidRequestError
 from offload.devices.contract import Kind
 
@@ -50,6 +51,20 @@ async def make_folder(
 async def delete_folder(fs: Files, request: Request, path: str, item_id: ItemId = None) -> None:
     """Move a folder, with all that is in it, to the trash."""
     await fs.delete(folder_path(request, path), precondition_of(request, item_id), folder=True)
+
+
+@router.patch("/folders/{path:text}")
+async def change_folder(
+    change: FileChange, fs: Files, request: Request, path: str, item_id: ItemId = None
+) -> PlacedItem:
+    """Set the modification time that listings show, until a name in the folder changes."""
+    target, precondition = folder_path(request, path), precondition_of(request, item_id)
+    if not target:
+        raise InvalidRequestError("The top folder's time can't be set.")
+    moment = as_moment(change.modified_at)
+    return PlacedItem.of(
+        await fs.set_attributes(target, precondition, modified_at=moment, folder=True)
+    )
 
 
 @router.post("/folders/{path:text}", status_code=201, openapi_extra=_TAKES_A_FORM)
