@@ -24,13 +24,15 @@ def objects(settings: Settings) -> ObjectStore:
     return objects_at(settings.store_url or settings.data, settings)
 
 
-def objects_at(place: str | Path, settings: Settings) -> ObjectStore:
+def objects_at(
+    place: str | Path, settings: Settings, variables: str = "STRONGROOM_S3"
+) -> ObjectStore:
     """The store in a data folder or a backup's, or at an s3:// address."""
     if isinstance(found := places.of_backup(str(place)), Path):
         return FolderStore(found / "store")
     from app.vault.bucket import BucketStore
 
-    return BucketStore(found, settings)
+    return BucketStore(found, settings, variables)
 
 
 def make_place(store: ObjectStore) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Hashable
 from functools import cached_property, partial
 from typing import ParamSpec, Self, TypeVar
 
@@ -47,6 +47,7 @@ class Store:
         self.reserve = Reserve(settings.data)
         self.memory = Pool()
         self.garbage_waiting = asyncio.Event()
+        self._rings_when_ready: Hashable = None
         self._is_local = settings.store_url is None
         self._disk_threads = Threads(_DISK_THREADS, "disk")
         self._brief_threads = BriefThreads(_DISK_THREADS, "brief")
@@ -77,7 +78,10 @@ class Store:
         """Raise `UnavailableError` unless the catalogue, the store and the keys are in order."""
         self.catalogue.read_now(lambda db: db.scalar(select(stores.c.id)))
         try:
-            self.keys.look()
+            found = self.vault.objects.probe("rings")
+            if found is None or found != self._rings_when_ready:
+                self.keys.look()
+                self._rings_when_ready = found
         except OSError as error:
             raise UnavailableError("The object store can't be used.", str(error)) from None
 

@@ -1,102 +1,95 @@
 """An object store in an S3 bucket. obstore retries time-outs and 5xx replies."""
 
 import contextlib
-import os
-import re
-import threading
+import random
+import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from obstore import exceptions
-from obstore.store import S3Store
-
-from app.runtime.errors import StartError, UnavailableError
-from app.runtime.settings import Settings, secret_from
-from app.vault import network
+from app.runtime.errors import UnavailableError
+from app.runtime.settings import Settings
+from app.vault import s3_errors
 from app.vault.multipart_draft import MultipartDraft
+from app.vault.s3_errors import BucketError
+from app.vault.s3_service import RETRIES, S3Service
 
 if TYPE_CHECKING:
-    from obstore.store import ClientConfig
+    from obstore.store import S3Store
 
     from app.vault.bucket_versions import BucketVersions
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_RETRIES = 4
 _REQUESTS_AT_ONCE = 16
 _KEYS_WORTH_A_REQUEST = 200
 """Listing this many more keys takes about as long as one more request."""
 _PIECE = 64 << 10
-_environment_lock = threading.Lock()
+_SMALL_BODY = 256 << 10
+_PROBE = "tmp/probe"
 
 
 class BucketStore:
-    def __init__(self, url: str, settings: Settings) -> None:
-        secret = secret_from(settings.s3_secret_key, settings.s3_secret_key_file)
-        if not settings.s3_access_key or not secret:
-            raise StartError(f"{url} needs STRONGROOM_S3_ACCESS_KEY and STRONGROOM_S3_SECRET_KEY.")
-        timeout = timedelta(seconds=settings.backend_timeout)
-        bucket, _, prefix = url.removeprefix("s3://").partition("/")
-        region = settings.s3_region or "us-east-1"
-        endpoint = settings.s3_endpoint or f"https://s3.{region}.amazonaws.com"
-        client: ClientConfig = {
-            "allow_http": endpoint.startswith("http://"),
-            "connect_timeout": timeout,
-            "read_timeout": timeout,
-            "timeout": timedelta(days=30),  # A download goes at its client's pace.
-        }
-        if proxy := network.proxy_for(endpoint):
-            client["proxy_url"] = proxy
+    def __init__(self, url: str, settings: Settings, variables: str = "STRONGROOM_S3") -> None:
+        """`variables` begins the names by which messages call the `s3_*` settings."""
         self.where = url
         self._spool = settings.data
-        self._versions_arguments = (url, endpoint, region, secret, settings)
+        self._reporting = partial(s3_errors.reporting, variables)
+        with self._reporting():
+            self.service = S3Service(url, settings, variables)
+        self._s3 = self.service.usual
         self._is_versioned = False
         """True once versioning has been seen. A bucket never becomes unversioned again."""
-        with _ambient_settings_hidden(), _reporting():
-            self._s3 = S3Store(
-                bucket,
-                prefix=prefix or None,
-                endpoint=endpoint,
-                region=region,
-                access_key_id=settings.s3_access_key,
-                secret_access_key=secret,
-                client_options=client,
-                retry_config={"max_retries": _RETRIES, "retry_timeout": 1.5 * timeout},
-            )
+        self._refuses_writes = False
 
     def draft(self, key: str, expected_size: int = 0) -> MultipartDraft:
         def send(parts: Iterator[bytes], part_size: int) -> None:
-            with _reporting(missing_is_fault=True):
-                self._s3.put(key, parts, chunk_size=part_size, max_concurrency=1)
+            with self._reporting(missing_is_fault=True):
+                self.service.patient.put(key, parts, chunk_size=part_size, max_concurrency=1)
 
         return MultipartDraft(self._spool, expected_size, lambda data: self.put(key, data), send)
 
     def put(self, key: str, data: bytes) -> None:
-        with _reporting(missing_is_fault=True):
-            self._s3.put(key, data, use_multipart=False)
+        self._put(self._s3 if len(data) <= _SMALL_BODY else self.service.patient, key, data)
 
     def put_if_absent(self, key: str, data: bytes) -> None:
         if any(found == key for found in self.keys(key.rpartition("/")[0])):
-            raise FileExistsError(key)  # Some services ignore the condition below.
-        try:
-            with _reporting(missing_is_fault=True):
-                self._s3.put(key, data, mode="create")
-        except FileExistsError:
-            if self.get(key) != data:  # Else a retry has met its own first attempt.
-                raise
+            raise FileExistsError(key)  # Some services ignore the condition, and some refuse it.
+        for client in (self.service.once, self._s3):  # The usual client would retry a 501.
+            try:
+                self._put(client, key, data, mode="create")
+            except BucketError as error:
+                if error.reply_status == 501 or "NotImplemented" in error.reason:
+                    self.put(key, data)
+                elif error.reply_status in (304, 412):
+                    if self.get(key) != data:  # Else a retry has met its own first attempt.
+                        raise FileExistsError(key) from None
+                elif client is self._s3:
+                    raise
+                else:
+                    continue
+            return
+
+    def probe(self, prefix: str) -> Hashable:
+        """One request, never retried. After a write was refused, it is a write until one works."""
+        if self._refuses_writes:
+            self._put(self.service.once, _PROBE, b"", retries=0)
+            with contextlib.suppress(UnavailableError):
+                self.delete_marker(_PROBE)
+        with self._reporting(missing_is_fault=True):
+            found = self.service.once.list(prefix).collect()
+        return frozenset((each["path"], each["e_tag"], each["last_modified"]) for each in found)
 
     def get(self, key: str) -> bytes:
-        with _reporting():
+        with self._reporting():
             return self._s3.get(key).bytes().to_bytes()
 
     def size(self, key: str) -> int:
-        with _reporting():
+        with self._reporting():
             return self._s3.head(key)["size"]
 
     def open(self, key: str, span: range) -> "_RangedReader":
@@ -105,17 +98,17 @@ class BucketStore:
     def stream(self, key: str, start: int, stop: int) -> Iterator[Any]:
         """One ranged GET, as buffers."""
         try:
-            with _reporting():
+            with self._reporting():
                 reply = self._s3.get(key, options={"range": (start, stop)})
-        except UnavailableError as error:
-            if " 416 " in error.reason and self.size(key) <= start:
+        except BucketError as error:
+            if error.reply_status == 416 and self.size(key) <= start:
                 return
             raise
-        with _reporting():
+        with self._reporting():
             yield from reply.stream(min_chunk_size=_PIECE)
 
     def keys(self, prefix: str) -> Iterator[str]:
-        with _reporting(missing_is_fault=True):
+        with self._reporting(missing_is_fault=True):
             for page in self._s3.list(prefix or None, chunk_size=1000):
                 for found in page:
                     yield found["path"]
@@ -139,7 +132,7 @@ class BucketStore:
             self._delete_only_versions(list(chain(*listings)))
 
     def occupied(self, prefixes: Collection[str]) -> set[str]:
-        if not prefixes or self._keeps_versions(lambda: self.keys("rings")):
+        if not prefixes or self.keeps_versions():
             return set(prefixes)  # A plain listing doesn't show hidden versions.
         by_parent = defaultdict[str, set[str]](set)
         for prefix in prefixes:
@@ -149,26 +142,27 @@ class BucketStore:
         )
 
     def put_marker(self, key: str) -> None:
-        with _reporting(missing_is_fault=True):
-            if self._s3.put(key, b"", use_multipart=False)["version"]:
-                self._is_versioned = True
+        self.put(key, b"")
 
     def delete_marker(self, key: str) -> None:
-        """`put_marker` has shown whether the bucket keeps versions, which saves asking."""
+        """Writing the marker has shown whether the bucket keeps versions, which saves asking."""
         if self._is_versioned:
             self._erase(key)
         else:
             self._delete_only_versions([key])
 
     def drop_history(self, prefix: str, *, of_deleted: bool) -> None:
-        if self._keeps_versions(lambda: self.keys("rings")):
+        if self.keeps_versions():
             self._versions.erase(
                 f"{prefix}/", lambda _, is_hidden: of_deleted or not is_hidden, keep_current=True
             )
 
     def require_deletable(self) -> None:
-        if self._keeps_versions(lambda: self.keys("rings")):
+        if self.keeps_versions():
             self._versions.require_rights()
+
+    def keeps_versions(self) -> bool:
+        return self._keeps_versions(lambda: self.keys("rings"))
 
     def remove_dead_drafts(self) -> None:
         """The bucket's lifecycle rule removes them: see docs/operating/postgresql-and-s3.md."""
@@ -178,7 +172,7 @@ class BucketStore:
         """The minio library takes a fifth of a second to load, and only deletions need it."""
         from app.vault.bucket_versions import BucketVersions
 
-        return BucketVersions(*self._versions_arguments)
+        return BucketVersions(self.service)
 
     def _keeps_versions(self, samples: Callable[[], Iterable[str]]) -> bool:
         """Whether versioning is on. It is asked each time, since it can be turned on at any time.
@@ -192,7 +186,7 @@ class BucketStore:
         return self._is_versioned
 
     def _has_version(self, key: str) -> bool:
-        with contextlib.suppress(FileNotFoundError), _reporting():
+        with contextlib.suppress(FileNotFoundError), self._reporting():
             return bool(self._s3.head(key)["version"])
         return False
 
@@ -200,15 +194,46 @@ class BucketStore:
         self._versions.erase(key, lambda found, _: found == key)
 
     def _delete_only_versions(self, keys: list[str]) -> None:
-        """One request deletes up to a thousand keys."""
-        if not keys:
-            return
+        """One request deletes up to a thousand keys. If that fails, each key gets its own.
+
+        Some services have no such request, refuse its checksum header, or stop at a missing key.
+        """
+        if len(keys) > 1:
+            with contextlib.suppress(FileNotFoundError, BucketError), self._reporting():
+                self.service.once.delete(keys)
+                return
+        _in_parallel(self._delete_one, keys)
+
+    def _delete_one(self, key: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            self._changing(lambda: self._s3.delete(key), missing_is_fault=False)
+
+    def _put(
+        self, client: "S3Store", key: str, data: bytes, retries: int = RETRIES, **options: Any
+    ) -> None:
+        request = partial(client.put, key, data, use_multipart=False, **options)
         try:
-            with _reporting():
-                self._s3.delete(keys)
-        except FileNotFoundError:  # Some services stop at a key that is gone already.
-            if len(keys) > 1:
-                _in_parallel(lambda key: self._delete_only_versions([key]), keys)
+            stored = self._changing(request, retries)
+        except BucketError as error:
+            self._refuses_writes |= error.reply_status == 403
+            raise
+        self._refuses_writes = False
+        if stored["version"]:
+            self._is_versioned = True
+
+    def _changing(
+        self, request: Callable[[], R], retries: int = RETRIES, *, missing_is_fault: bool = True
+    ) -> R:
+        """Make a request, and repeat it after the passing refusals that obstore doesn't retry."""
+        service = self.service
+        while True:
+            try:
+                with self._reporting(missing_is_fault=missing_is_fault):
+                    return request()
+            except BucketError as error:
+                if not error.is_passing or (retries := retries - 1) < 0:
+                    raise
+            time.sleep(random.uniform(service.first_pause, service.longest_pause))
 
     def _occupied(self, parent: str, folders: set[str]) -> set[str]:
         """List the parent once, unless it holds so much that listing each folder is quicker."""
@@ -277,29 +302,3 @@ class _RangedReader:
             if piece is None:
                 return
             self._held += piece
-
-
-@contextlib.contextmanager
-def _ambient_settings_hidden() -> Iterator[None]:
-    """Hide the AWS_* and proxy variables, some of which obstore prefers to its arguments."""
-    with _environment_lock:
-        names = [name for name in os.environ if re.match(r"AWS_|\w+_PROXY$", name, re.IGNORECASE)]
-        hidden = {name: os.environ.pop(name) for name in names}
-        try:
-            yield
-        finally:
-            os.environ.update(hidden)
-
-
-@contextlib.contextmanager
-def _reporting(*, missing_is_fault: bool = False) -> Iterator[None]:
-    try:
-        yield
-    except (exceptions.AlreadyExistsError, exceptions.PreconditionError):
-        raise FileExistsError from None
-    except (exceptions.BaseError, FileNotFoundError) as error:
-        missing = isinstance(error, FileNotFoundError | exceptions.NotFoundError)
-        if missing and not missing_is_fault and "NoSuchBucket" not in str(error):
-            raise FileNotFoundError from None
-        reason = re.sub(r"\s+", " ", str(error).partition("\n\nDebug source")[0])
-        raise UnavailableError("The object store can't be used.", reason[:600]) from None

@@ -5,42 +5,51 @@ There a plain delete only hides an object, so an old key ring would go on openin
 
 import contextlib
 from collections.abc import Callable, Iterator
+from typing import Any
 from urllib.parse import unquote
 
 import httpx
 import urllib3
 from minio import Minio
+from minio.credentials.providers import StaticProvider
 from minio.datatypes import Object
 from minio.error import MinioException, S3Error
 
 from app.runtime.errors import UnavailableError, UndeletableError
-from app.runtime.settings import Settings
 from app.vault import network
+from app.vault.s3_service import RETRIES, S3Service
 
-_RETRIES = urllib3.Retry(2, backoff_factor=0.1, status_forcelist=(500, 502, 503, 504))
+_PASSING = (409, 429, 500, 502, 503, 504)
 _CONNECTIONS = 16
 
 KeyFilter = Callable[[str, bool], bool]
 """Whether a key's versions go, given the key and whether it is hidden."""
 
 
+class _Retry(urllib3.Retry):
+    """A time-out is tried again only once, since each takes long."""
+
+    def is_exhausted(self) -> bool:
+        timeouts = (urllib3.exceptions.ConnectTimeoutError, urllib3.exceptions.ReadTimeoutError)
+        late = [each for each in self.history if type(each.error) in timeouts]
+        return len(late) > 1 or super().is_exhausted()
+
+
 class BucketVersions:
-    def __init__(
-        self, url: str, endpoint: str, region: str, secret: str, settings: Settings
-    ) -> None:
-        self._where = url
-        self._bucket, _, prefix = url.removeprefix("s3://").partition("/")
-        self._prefix = prefix and f"{prefix}/"
+    def __init__(self, service: S3Service) -> None:
+        self._where, self._bucket = service.url, service.bucket
+        self._prefix = service.prefix and f"{service.prefix}/"
         self._client: Minio | None = None
         with contextlib.suppress(ValueError):  # minio refuses an endpoint that has a path.
             self._client = Minio(
-                endpoint.partition("://")[2],
-                settings.s3_access_key,
-                secret,
-                secure=endpoint.startswith("https://"),
-                region=region,
-                http_client=_connections(endpoint, settings.backend_timeout),
+                service.endpoint.partition("://")[2],
+                secure=service.endpoint.startswith("https://"),
+                region=service.region,
+                credentials=service.role or StaticProvider(service.access_key, service.secret),
+                http_client=_connections(service),
             )
+            if service.is_host_style:
+                self._client.enable_virtual_style_endpoint()  # type: ignore[no-untyped-call]
 
     def are_kept(self) -> bool | None:
         """Whether versions are kept, or None if the service won't say.
@@ -57,7 +66,7 @@ class BucketVersions:
             try:
                 client.remove_object(self._bucket, f"{self._prefix}tmp/none", "null")
             except S3Error as error:
-                if error.response.status != 404:
+                if error.response.status not in (400, 404):  # 400: "null" is no id there.
                     raise
 
     def erase(self, start: str, chosen: KeyFilter, *, keep_current: bool = False) -> None:
@@ -101,21 +110,25 @@ class BucketVersions:
             ) from None
 
 
-def _connections(endpoint: str, timeout: float) -> urllib3.PoolManager:
+def _connections(service: S3Service) -> urllib3.PoolManager:
     tls = None
-    if endpoint.startswith("https://"):
+    if service.endpoint.startswith("https://"):
         tls = httpx.create_ssl_context()
         tls.load_default_certs()  # obstore trusts the system's roots.
-    if (proxy := network.proxy_for(endpoint)) is None:
-        return urllib3.PoolManager(
-            timeout=timeout, retries=_RETRIES, maxsize=_CONNECTIONS, ssl_context=tls
-        )
-    login = urllib3.util.parse_url(proxy).auth
-    return urllib3.ProxyManager(
-        proxy,
-        proxy_headers=urllib3.make_headers(proxy_basic_auth=login and unquote(login)),
-        timeout=timeout,
-        retries=_RETRIES,
-        maxsize=_CONNECTIONS,
-        ssl_context=tls,
+    retries = _Retry(
+        RETRIES,
+        backoff_factor=service.first_pause / 2,
+        backoff_max=service.longest_pause,
+        status_forcelist=_PASSING,
     )
+    options: dict[str, Any] = {
+        "timeout": service.timeout,
+        "retries": retries,
+        "maxsize": _CONNECTIONS,
+        "ssl_context": tls,
+    }
+    if (proxy := network.proxy_for(service.address)) is None:
+        return urllib3.PoolManager(**options)
+    login = urllib3.util.parse_url(proxy).auth
+    headers = urllib3.make_headers(proxy_basic_auth=login and unquote(login))
+    return urllib3.ProxyManager(proxy, proxy_headers=headers, **options)

@@ -9,12 +9,16 @@ import fcntl
 import io
 import os
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
-from app.runtime.errors import UnavailableError
+from app.runtime.errors import DiskFullError, UnavailableError
 from app.vault import durable
 from app.vault.mount_guard import RINGS_FOLDER, MountGuard
+
+T = TypeVar("T")
 
 _DRAFTS = "tmp"
 _DRAFT_GRACE_SECONDS = 5
@@ -57,14 +61,17 @@ class _ReportingWriteErrors:
             raise UnavailableError("The object store can't be used.", str(error)) from error
 
 
+def _create(path: str) -> int:
+    return os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
+
+
 class _Draft:
     def __init__(self, store: "FolderStore", key: str) -> None:
         self._store = store
         self._key = key
         self._size = self._flushed = 0
         with _ReportingWriteErrors():
-            self._path = store.prepare(f"{_DRAFTS}/{os.urandom(16).hex()}")
-            descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+            self._path, descriptor = store.place(f"{_DRAFTS}/{os.urandom(16).hex()}", _create)
         self._file = io.FileIO(descriptor, "w")
         fcntl.flock(descriptor, fcntl.LOCK_EX)
 
@@ -83,8 +90,7 @@ class _Draft:
     def commit(self) -> None:
         with _ReportingWriteErrors():
             durable.sync(self._file.fileno())
-            target = self._store.prepare(self._key)
-            os.rename(self._path, target)
+            target, _ = self._store.place(self._key, partial(os.rename, self._path))
             self._file.close()
             durable.sync_folder(target.rpartition("/")[0])
         self._store.guard.check()
@@ -123,7 +129,8 @@ class FolderStore:
             raise
 
     def put_if_absent(self, key: str, data: bytes) -> None:
-        target = Path(self.prepare(key))
+        with _ReportingWriteErrors():
+            target = Path(self._prepare(key))
         with durable.locked(target.parent):
             if target.exists():
                 raise FileExistsError(key)
@@ -165,12 +172,12 @@ class FolderStore:
 
     def delete(self, key: str) -> None:
         path = self.root / key
-        with self.guard, contextlib.suppress(FileNotFoundError):
+        with _ReportingWriteErrors(), self.guard, contextlib.suppress(FileNotFoundError):
             path.unlink()
             durable.sync_folder(path.parent)
 
     def delete_many(self, keys: Collection[str]) -> None:
-        with self.guard:
+        with _ReportingWriteErrors(), self.guard:
             for key in keys:
                 with contextlib.suppress(FileNotFoundError):
                     os.unlink(f"{self.root}/{key}")
@@ -178,7 +185,7 @@ class FolderStore:
 
     def delete_under(self, *prefixes: str) -> None:
         present = self.occupied(prefixes)
-        with self.guard:
+        with _ReportingWriteErrors(), self.guard:
             for prefix in present:
                 for key in list(self.keys(prefix)):
                     (self.root / key).unlink(missing_ok=True)
@@ -199,11 +206,16 @@ class FolderStore:
 
     def put_marker(self, key: str) -> None:
         with _ReportingWriteErrors():
-            os.close(os.open(self.prepare(key), os.O_WRONLY | os.O_CREAT, 0o600))
+            os.close(self.place(key, _create)[1])
 
     def delete_marker(self, key: str) -> None:
-        with contextlib.suppress(FileNotFoundError):
+        with _ReportingWriteErrors(), contextlib.suppress(FileNotFoundError):
             os.unlink(f"{self.root}/{key}")
+
+    def probe(self, prefix: str) -> None:
+        """Only a write tells: after a disk's error, ext4 may go on calling itself writable."""
+        with contextlib.suppress(DiskFullError):
+            self.draft(_DRAFTS).abandon()
 
     def drop_history(self, prefix: str, *, of_deleted: bool) -> None:
         """A folder keeps no earlier versions."""
@@ -220,7 +232,15 @@ class FolderStore:
                         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                         path.unlink()
 
-    def prepare(self, key: str) -> str:
+    def place(self, key: str, make: Callable[[str], T]) -> tuple[str, T]:
+        """Have `make` put a file at the key's path, and give that path too."""
+        try:
+            return (path := self._prepare(key)), make(path)
+        except FileNotFoundError:  # Something has tidied an empty folder away.
+            self._synced_folders.clear()
+            return (path := self._prepare(key)), make(path)
+
+    def _prepare(self, key: str) -> str:
         """Give the key's path, with every folder above it made and synced.
 
         A folder that exists may be another writer's, not yet synced, so we trust only our own.

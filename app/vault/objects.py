@@ -5,7 +5,7 @@ A missing object is `FileNotFoundError`. `UnavailableError` comes after the retr
 a write that ends in it may or may not have happened.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from contextlib import closing
 from typing import Protocol
 
@@ -74,6 +74,12 @@ class ObjectStore(Protocol):
 
     def require_deletable(self) -> None:
         """Raise `UndeletableError` if `delete` lacks the rights to remove versions."""
+
+    def probe(self, prefix: str) -> Hashable:
+        """Raise `UnavailableError` at once if the store is away or read-only. A full one passes.
+
+        The result changes when the objects under that folder do. It is None if that can't be told.
+        """
 
     def remove_dead_drafts(self) -> None:
         """Remove what writers that are gone left unfinished. Nothing ever points at a draft."""

@@ -16,6 +16,9 @@ class Relay:
         self.failures_left = None
         """In mode "fail": after so many, it passes again."""
         self.failed = self.bytes_back = 0
+        self.flowing = threading.Event()
+        """Clear it, and connections stay open but carry nothing, as when a cable is pulled."""
+        self.flowing.set()
         self._open = set()
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -29,6 +32,7 @@ class Relay:
     def switch(self, mode):
         """It also breaks the connections that are open."""
         self.mode = mode
+        self.flowing.set()
         for each in list(self._open):
             self._close(each)
 
@@ -68,6 +72,7 @@ class Relay:
         with contextlib.suppress(OSError):
             target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(1 << 18):
+                self.flowing.wait()
                 self.bytes_back += counted * len(data)
                 target.sendall(data)
         self._close(source)

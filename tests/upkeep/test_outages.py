@@ -1,5 +1,7 @@
 """PostgreSQL or the S3 store goes away for a while, fails or hangs."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import httpx
 import pytest
 
@@ -7,7 +9,7 @@ from app.db import locks
 from app.runtime.errors import UnavailableError
 from tests import parts
 from tests.site import Site, problem
-from tests.support import F, eventually, noise
+from tests.support import F, eventually, long, noise
 from tests.upkeep.relay import Relay
 from tests.upkeep.support import files_of
 
@@ -46,11 +48,14 @@ def api(relayed):
 def test_an_outage_is_a_503_and_leaves_no_trace(relayed, api, part, mode):
     relay = getattr(relayed, part)
     relay.switch(mode)
-    for reply in (api.get_file("f"), api.put_file("f", b"lost"), api.get("../../readyz")):
+    with ThreadPoolExecutor() as pool:
+        asked = [pool.submit(api.get, path) for path in ("files/f", "../../readyz")]
+        asked.append(pool.submit(api.put_file, "f", b"lost"))
+        refused = relayed.run("user", "list")
+    for reply in (each.result() for each in asked):
         assert problem(reply) == (503, "unavailable")
         assert str(relay.port) not in reply.text
     assert api.get("../../healthz").status_code == 200
-    refused = relayed.run("user", "list")
     assert (refused.returncode, "can't be used" in refused.stderr) == (1, True)
     relay.switch("pass")
     api.store("g", noise(2 * F))
@@ -58,6 +63,15 @@ def test_an_outage_is_a_503_and_leaves_no_trace(relayed, api, part, mode):
     eventually(lambda: api.get("../../readyz").status_code == 200)
     for secret in (parts.postgres().password, parts.s3().secret):
         assert secret not in relayed.output() + refused.stderr
+
+
+@pytest.mark.parametrize("part", ["database", long("store")])
+def test_a_server_that_is_cut_off_in_silence_is_not_ready(relayed, api, part):
+    relay = getattr(relayed, part)
+    relay.flowing.clear()
+    assert problem(api.get("../../readyz")) == (503, "unavailable")
+    relay.flowing.set()
+    eventually(lambda: api.get("../../readyz").status_code == 200)
 
 
 def test_a_few_failures_are_retried_unnoticed(relayed, api):

@@ -131,3 +131,26 @@ def test_the_volume_may_return_as_another_device_but_not_as_another_store(site, 
     shutil.copytree(aside, store)
     filled.store("f", b"new")
     assert files_of(filled) == FILES | {"f": b"new"}
+
+
+def test_empty_folders_that_are_tidied_away_are_made_again(site):
+    api = site.start().new_client()
+    api.store("first", noise(2 * F))
+    for name in ("tmp", "intents"):
+        shutil.rmtree(site.data / "store" / name)
+        api.store(name, noise(2 * F))
+        assert api.fetch(name) == noise(2 * F)
+
+
+def test_a_store_that_turns_read_only_is_an_outage_of_writes(site, mounts):
+    mounts.bind(site.folder / "volume", store := site.data / "store")
+    token = add_ann(site)
+    api = site.start().client(token)
+    api.store("f", b"kept")
+    mounts.run("mount", "-o", "remount,bind,ro", store)
+    for content in (b"lost", noise(2 * F)):
+        assert problem(api.put_file("f", content)) == (503, "unavailable")
+    assert (api.get("../../readyz").status_code, api.fetch("f")) == (503, b"kept")
+    mounts.run("mount", "-o", "remount,bind,rw", store)
+    assert api.get("../../readyz").status_code == 200
+    api.store("f", b"new")
