@@ -58,14 +58,19 @@ def _start(command, folder, is_up, stop=signal.SIGKILL, **more):
     eventually(answers, 120)
 
 
+def _unprivileged(folder):
+    """PostgreSQL and PgBouncer refuse to run as root."""
+    if os.geteuid():
+        return {}
+    os.chown(folder, user := pwd.getpwnam("nobody").pw_uid, -1)
+    return {"user": user}
+
+
 class Postgres:
     def __init__(self, standby_of=None):
         folder, [self.port], self.password = _folder(), free_ports(1), secrets.token_hex(8)
         (folder / "password").write_text(self.password)
-        as_user = {}
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
-            as_user = {"user": pwd.getpwnam("nobody").pw_uid}
-            os.chown(folder, as_user["user"], -1)
+        as_user = _unprivileged(folder)
         initdb = Path(program("initdb")).resolve()
         options = ["-U", "tests", "--pwfile=password", "-A", "password", "-E", "UTF8", "--locale=C"]
         command = [initdb, "--no-sync", *options, "data"]
@@ -80,8 +85,8 @@ class Postgres:
     def url(self, database):
         return f"postgresql://tests:{self.password}@127.0.0.1:{self.port}/{database}"
 
-    def run(self, statement):
-        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+    def run(self, statement, database="postgres"):
+        with psycopg.connect(self.url(database), autocommit=True) as connection:
             return connection.execute(statement)
 
     def settings(self):
@@ -89,6 +94,20 @@ class Postgres:
         name = f"catalogue{next(_numbers)}"
         self.run(f"CREATE DATABASE {name}")
         return {"database_url": self.url(name)}
+
+
+def pooler(mode):
+    """Starts PgBouncer before `postgres()`, and gives its port."""
+    folder, [port], server = _folder(), free_ports(1), postgres()
+    (folder / "users").write_text(f'"tests" "{server.password}"\n')
+    (folder / "pgbouncer.ini").write_text(
+        f"[databases]\n* = host=127.0.0.1 port={server.port}\n[pgbouncer]\npool_mode = {mode}\n"
+        f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_file = users\n"
+    )
+    url = server.url("postgres").replace(f":{server.port}/", f":{port}/")
+    command = [program("pgbouncer"), "pgbouncer.ini"]
+    _start(command, folder, lambda: psycopg.connect(url).close() is None, **_unprivileged(folder))
+    return port
 
 
 class S3:

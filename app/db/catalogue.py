@@ -7,6 +7,7 @@ writers share one commit, which is what makes a sync for every change affordable
 
 import asyncio
 import contextlib
+import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextvars import copy_context
 from functools import partial
@@ -25,8 +26,11 @@ T = TypeVar("T")
 Transaction = Callable[[Connection], T]
 _Outcome = tuple[Any, Exception | None]
 
+MOST_CONNECTIONS = 8
+"""One each for the reading and the writing thread, and the rest for callers' own threads."""
 _MOST_SHARING = 64
 _MOST_IDLE = 6
+_NO_PRIVILEGE = "42501"
 _SNAPSHOT = "results of this snapshot"
 _DATABASE_FAILED = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.DatabaseError)
 
@@ -36,6 +40,8 @@ class Catalogue:
         self.database = database
         self.locks = database.locks
         self._idle: list[Connection] = []
+        self._turns = threading.BoundedSemaphore(MOST_CONNECTIONS - 2)
+        self._this_thread = threading.local()
         self._readers = _Queue("catalogue-read", self._read_all)
         self._writers = _Queue("catalogue-write", self._write_all)
 
@@ -53,10 +59,12 @@ class Catalogue:
 
     def read_now(self, transaction: Transaction[T]) -> T:
         """`read`, on the caller's thread: for commands, and queries too long to share a queue."""
-        return _unwrap(transaction, self._read_all([transaction])[0])
+        with self._turn():
+            return _unwrap(transaction, self._read_all([transaction])[0])
 
     def write_now(self, transaction: Transaction[T]) -> T:
-        return _unwrap(transaction, self._write_all([transaction])[0])
+        with self._turn():
+            return _unwrap(transaction, self._write_all([transaction])[0])
 
     def waiting(self) -> dict[str, int]:
         return {"read": len(self._readers), "write": len(self._writers)}
@@ -67,6 +75,19 @@ class Catalogue:
         while self._idle:
             _discard(self._idle.pop())
         self.database.close()
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Wait for a connection. A transaction that begins another must not wait for itself."""
+        if getattr(self._this_thread, "has_turn", False):
+            yield
+            return
+        with self._turns:
+            self._this_thread.has_turn = True
+            try:
+                yield
+            finally:
+                self._this_thread.has_turn = False
 
     def _read_all(self, transactions: Sequence[Transaction[Any]]) -> list[_Outcome]:
         outcomes = []
@@ -240,6 +261,8 @@ def _attempt(transaction: Transaction[Any], db: Connection) -> _Outcome:
     except Exception as error:
         if type(error) in _DATABASE_FAILED:
             raise  # The database itself failed, and may have dropped the whole group's work.
+        if getattr(getattr(error, "orig", None), "sqlstate", None) == _NO_PRIVILEGE:
+            return None, _unavailable(error)
         if isinstance(error, exc.DataError):
             return None, InvalidRequestError("A text holds a zero byte, or a number is too large.")
         return None, error

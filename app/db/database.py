@@ -19,6 +19,9 @@ class Database(Protocol):
     begin_write: str
     """Begins a transaction that waits for every other writer, and then sees all their work."""
 
+    def require_fit(self, *, to_migrate: bool) -> None:
+        """Raise `StartError`, with the remedy, if the catalogue can't be kept here."""
+
     def writer_lock(self) -> AbstractContextManager[object]:
         """A lock that is held from before `begin_write` until the commit has returned."""
 

@@ -12,9 +12,9 @@ import psycopg
 from psycopg.adapt import Loader
 from sqlalchemy import NullPool, create_engine
 
-from app.db import postgres_url
+from app.db import postgres_refusals, postgres_url
 from app.db.locks import Locks
-from app.runtime.errors import UnavailableError
+from app.runtime.errors import StartError, UnavailableError
 from app.runtime.settings import Settings
 
 _WRITER_LOCK_KEY = -1
@@ -57,10 +57,28 @@ class Postgres:
         self.locks = Locks(_AdvisoryLocks(self))
 
     def connect(self) -> psycopg.Connection[Any]:
-        connection = psycopg.connect(autocommit=True, **self._options)
+        try:
+            connection = psycopg.connect(autocommit=True, **self._options)
+        except psycopg.OperationalError as error:
+            reason = postgres_refusals.explain(error, self._options)
+            raise psycopg.OperationalError(reason) from None
         connection.adapters.register_loader("numeric", _WholeNumbers)
         connection.execute(_SESSION)
         return connection
+
+    def require_fit(self, *, to_migrate: bool) -> None:
+        try:
+            with self.connect() as session:
+                if postgres_refusals.shares_sessions(session, self.connect):
+                    raise StartError(
+                        f"{self.where} is a pooler in transaction mode, where Strongroom's locks "
+                        "would exclude nobody. Connect directly, or set pool_mode = session."
+                    )
+                refusal = postgres_refusals.missing_rights(session, to_migrate=to_migrate)
+        except psycopg.Error as error:
+            raise UnavailableError("The catalogue can't be used.", str(error)) from None
+        if refusal is not None:
+            raise StartError(refusal)
 
     def writer_lock(self) -> contextlib.nullcontext[None]:
         """No further lock is needed, since `begin_write` takes one."""

@@ -44,7 +44,7 @@ def options(url: str, settings: Settings) -> dict[str, Any]:
         "keepalives_idle": 5,
         "keepalives_interval": 5,
     }
-    if (password := secret_from(None, settings.database_password_file)) is not None:
+    if (password := secret_from(None, settings.database_password_file, exact=True)) is not None:
         defaults["password"] = password
     # A standby grants advisory locks too, and they exclude nobody on the primary.
     return defaults | _parse(url) | {"target_session_attrs": "read-write"}

@@ -66,6 +66,9 @@ class Sqlite:
                 folder, Locks(_ByteRangeLocks(folder / "locks"))
             )
 
+    def require_fit(self, *, to_migrate: bool) -> None:
+        """Do nothing, since SQLite has no roles."""
+
     def writer_lock(self) -> Lock:
         self._require_same_file()
         pause, deadline = _LONGEST_PAUSE_SECONDS / 32, time.monotonic() + _PATIENCE_SECONDS

@@ -82,12 +82,15 @@ def starting(settings: Settings) -> Iterator[tuple[ObjectStore, Catalogue]]:
             if getattr(settings, setting) is None and (data / name).exists():
                 raise StartError(
                     f"This installation has moved, as {data / name} says. "
-                    f"Set STRONGROOM_{setting.upper()}."
+                    f"Set STRONGROOM_{setting.upper()}. To move back, back up with that setting, "
+                    "and restore into an empty data folder without it. Under Compose, put "
+                    'replicas.yml back and follow "Go back to one server" in the manual.'
                 )
         places.require_usable_data(settings)
         durable.make_folder(data)
         objects, catalogue = backends.objects(settings), Catalogue(backends.database(settings))
         try:
+            catalogue.database.require_fit(to_migrate=False)
             is_local = settings.database_url is None
             with durable.locked(data) if is_local else catalogue.locks.wait_for("start"):
                 yield objects, catalogue
@@ -234,6 +237,7 @@ def _upgrade(vault: Vault, catalogue: Catalogue, *, trust_unsealed: bool) -> Non
         )
     if not catalogue.locks.is_free(locks.IN_USE):
         raise StartError("The catalogue must be upgraded. Stop the older release's servers.")
+    catalogue.database.require_fit(to_migrate=True)
     catalogue.read_now(partial(snapshots.take, vault))
     catalogue.write_now(lambda db: migrate.migrate(db, vault.ring))
 
