@@ -5,7 +5,7 @@ import contextlib
 import os
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -64,11 +64,24 @@ def in_file(path: Path) -> RawKey:
 
 @dataclass(frozen=True)
 class Passphrase:
+    """White space around it doesn't count, except in a ring that was sealed with some."""
+
     text: str = field(repr=False)
     name: str = "The passphrase"
+    is_exact: bool = False
+
+    @property
+    def advice(self) -> str:
+        """What may be wrong with it, if it doesn't open a ring."""
+        text = self.text.strip()
+        if len(text.splitlines()) > 1:
+            return "It has several lines, and all of them count."
+        if len(text) > 1 and text[0] == text[-1] in "\"'":
+            return "It has quotes around it, and they count."
+        return "Check its capitals and spaces. A store may have been made with a space at its end."
 
     def fresh(self) -> tuple[bytes, KeyParameters]:
-        if len(self.text) < _SHORTEST_PASSPHRASE:
+        if len(self.text.strip()) < _SHORTEST_PASSPHRASE:
             raise StartError(f"A passphrase needs at least {_SHORTEST_PASSPHRASE} characters.")
         how = {"source": "passphrase", "salt": os.urandom(16).hex(), **_ARGON2_COSTS}
         return self.recall(how), how
@@ -79,7 +92,8 @@ class Passphrase:
 
         if how.get("source") != "passphrase":
             raise EnvelopeError
-        secret = unicodedata.normalize("NFC", self.text).encode(errors="surrogateescape")
+        text = self.text if self.is_exact else self.text.strip()
+        secret = unicodedata.normalize("NFC", text).encode(errors="surrogateescape")
         try:
             costs = {name: min(int(how[name]), most) for name, most in _ARGON2_MOST.items()}
             salt = bytes.fromhex(how["salt"])
@@ -96,46 +110,29 @@ class Transit:
     name: str = "The key from Vault"
 
     def fresh(self) -> tuple[bytes, KeyParameters]:
-        key = os.urandom(32)
-        wrapped = self._ask("encrypt", "plaintext", base64.b64encode(key).decode(), "ciphertext")
-        return key, {"source": "vault", "wrapped": wrapped}
+        return (key := os.urandom(32)), self.wrap(key)
+
+    def wrap(self, key: bytes) -> KeyParameters:
+        from app.vault import transit
+
+        wrapped = transit.encrypt(self.settings, base64.b64encode(key).decode())
+        return {"source": "vault", "wrapped": wrapped}
 
     def recall(self, how: KeyParameters) -> bytes:
+        from app.vault import transit
+
         if how.get("source") != "vault":
             raise EnvelopeError
-        return base64.b64decode(self._ask("decrypt", "ciphertext", how.get("wrapped"), "plaintext"))
+        return base64.b64decode(transit.decrypt(self.settings, how.get("wrapped")))
 
-    def _ask(self, verb: str, given: str, value: object, wanted: str) -> str:
-        import httpx
+    def is_outdated(self, header: Header) -> bool:
+        """Whether Vault wrapped the ring's key with a transit key that has since been rotated."""
+        from app.vault.transit import key_version
 
-        from app.vault import network
-
-        settings = self.settings
-        token = (secret_from(settings.vault_token, settings.vault_token_file) or "").strip()
-        if not settings.vault_url or not token or not token.isascii() or not token.isprintable():
-            raise StartError("Vault needs STRONGROOM_VAULT_URL and STRONGROOM_VAULT_TOKEN.")
-        mount, _, key = settings.vault_key.strip("/").rpartition("/")
-        try:
-            reply = httpx.post(
-                f"{settings.vault_url}/v1/{mount or 'transit'}/{verb}/{key}",
-                json={given: value},
-                headers={"X-Vault-Token": token},
-                timeout=settings.backend_timeout,
-                proxy=network.proxy_for(settings.vault_url),
-                verify=httpx.create_ssl_context(),
-                trust_env=False,
-            )
-            if reply.is_success:
-                return str(reply.json()["data"][wanted])
-            problem = f"{reply.status_code} {' '.join(' '.join(reply.json()['errors']).split())}"
-        except httpx.HTTPError as error:
-            problem = str(error) or "it doesn't answer"
-        except (ValueError, KeyError, TypeError):
-            problem = "the reply is not Vault's"
-        raise StartError(
-            f"Vault at {settings.vault_url} did not {verb} with the key {settings.vault_key}: "
-            f"{problem}. Nothing was changed."
-        )
+        if header.master.get("source") != "vault":
+            return False
+        newest = self.wrap(bytes(32))["wrapped"]
+        return key_version(header.master.get("wrapped")) != key_version(newest)
 
 
 def _given(settings: Settings) -> dict[str, Source]:
@@ -144,7 +141,9 @@ def _given(settings: Settings) -> dict[str, Source]:
     if (key := settings.master_key) is not None:
         name = "STRONGROOM_MASTER_KEY"
         sources["file"] = RawKey(name, lambda: key_file.parse(key.get_secret_value(), name))
-    passphrase = secret_from(settings.master_passphrase, settings.master_passphrase_file)
+    passphrase = secret_from(
+        settings.master_passphrase, settings.master_passphrase_file, exact=True
+    )
     if passphrase is not None:
         sources["passphrase"] = Passphrase(passphrase)
     if settings.vault_url:
@@ -199,9 +198,12 @@ def unlock(
             key = source.recall(header.master)
             return Unlocked(KeyRing.unseal(sealed, key), header, key, sealed)
         except EnvelopeError:
-            advice = _WHAT_TO_SET.get(
-                str(header.master.get("source")), "Name the store's own key with --master-key-file."
-            )
+            kind = str(header.master.get("source"))
+            advice = _WHAT_TO_SET.get(kind, "Name the store's own key with --master-key-file.")
+            if isinstance(source, Passphrase) and kind == "passphrase":
+                if not source.is_exact and source.text != source.text.strip():
+                    return unlock(sealed, objects, settings, replace(source, is_exact=True))
+                advice = source.advice
             raise WrongKeyError(
                 f"{source.name} is the wrong key for the store in {objects.where} (or its key "
                 f"ring is damaged). {advice} After a rotation the store needs the new key, and an "

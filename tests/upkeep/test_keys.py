@@ -13,8 +13,9 @@ from sqlalchemy import select
 from app.db import schema
 from app.maintenance.scrub import Scrub
 from app.maintenance.sealed_columns import SEALED
+from app.runtime.settings import Settings
 from app.store import snapshots
-from app.vault import rings
+from app.vault import master, rings
 from app.vault.envelope import generation_of
 from app.vault.keyring import Header
 from tests import parts
@@ -80,6 +81,22 @@ def test_a_passphrase_is_checked_and_may_be_typed_in_many_ways(site):
     assert opens(site, master_passphrase_file=file)
     assert "wrong key" in site.run("user", "list", master_passphrase=PHRASE + "!").stderr
     assert "STRONGROOM_MASTER_PASSPHRASE" in site.run("user", "list").stderr
+    file.write_text(f"\n {PHRASE} \t\n \n")
+    assert opens(site, master_passphrase_file=file)
+    for text, cause in ((f"# The key\n{PHRASE}\n", "several lines"), (f"'{PHRASE}'", "quotes")):
+        file.write_text(text)
+        assert cause in site.run("user", "list", master_passphrase_file=file).stderr
+
+
+@pytest.mark.once
+def test_a_ring_that_was_sealed_with_a_stray_space_still_opens(site):
+    make_store(site, master_passphrase=f"{PHRASE} ")
+    old = master.unlock_newest(site.object_store, Settings(master_passphrase=PHRASE))
+    key, how = master.Passphrase(f"{PHRASE} ", is_exact=True).fresh()
+    rings.rewrite(site.object_store, old.ring.seal(key, how))
+    (file := site.folder / "phrase").write_text(f"{PHRASE} \n")
+    assert opens(site, master_passphrase_file=file)
+    assert "a space at its end" in site.run("user", "list", master_passphrase=PHRASE).stderr
 
 
 @pytest.mark.once
