@@ -12,6 +12,7 @@ from typing import Any
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.http import body, conditions, problems, rechecks
+from app.http.cors import CrossOriginUploads
 from app.http.server.proxies import TrustedProxies
 from app.runtime import logs
 from app.runtime.settings import Settings
@@ -75,7 +76,7 @@ Watcher = Callable[[Exchange], None]
 
 class RequestMiddleware:
     def __init__(self, app: ASGIApp, settings: Settings, watchers: Sequence[Watcher] = ()) -> None:
-        self._app = app
+        self._app = CrossOriginUploads(app, settings) if settings.cors_origins else app
         self._settings = settings
         self._base_path = settings.base_path
         self._watchers = watchers
@@ -166,6 +167,8 @@ def _new_id() -> str:
 def _log_access(exchange: Exchange) -> None:
     address, account = exchange.address, exchange.scope.get(ACCOUNT, b"").hex() or None
     method, route, status = exchange.method, exchange.route, exchange.status
+    if status == 200 and route in ("/healthz", "/readyz"):
+        return  # They come every second or so, and would bury the rest.
     milliseconds = round(1000 * exchange.seconds, 1)
     logs.access(
         f"{address or '-'} {account or '-'} {method} {route} {status} {milliseconds:.0f}ms",

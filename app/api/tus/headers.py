@@ -31,7 +31,9 @@ _HEADERS = {
     f"upload-{name}" for name in ("length", "defer-length", "metadata", "offset", "checksum")
 }
 _DESCRIPTIVE_KEYS = {"name", "type", "filename", "filetype", "relativePath", "absolutePath"}
-"""Uppy sends these by itself. They describe the sender's file, and are only kept for HEAD."""
+"""Uppy sends these by itself. They describe the sender's file, and are kept for HEAD."""
+_PATH_KEYS = ("relativePath", "filename", "name")
+"""Without `path`, the first of these that has a value says where the file goes."""
 
 
 class _UploadMetadata(BaseModel):
@@ -175,6 +177,10 @@ def _pairs(metadata: str) -> dict[str, str]:
         found[key] = _decode(encoded, "A value in Upload-Metadata")
         if key in ("item_id", "overwrite") and not found[key]:
             raise InvalidRequestError(f"{key} in Upload-Metadata is empty.")
+    if found.get("relativePath") in (b"null", b"undefined"):  # Uppy's file is in no folder.
+        del found["relativePath"]
+    if "path" not in found:
+        found["path"] = next(filter(None, map(found.get, _PATH_KEYS)), b"").lstrip(b"/")
     try:
         return {key: found[key].decode() for key in _UploadMetadata.model_fields if found.get(key)}
     except UnicodeDecodeError:

@@ -75,7 +75,7 @@ def tus_router(
         openapi_extra=_documented(*creation, body=True),
     )
     async def create_upload(request: Request, fs: Annotated[FileSystem, opened]) -> Response:
-        """Begin an upload. `path` in Upload-Metadata says where the file goes."""
+        """Begin an upload. `path` or `filename` in Upload-Metadata says where the file goes."""
         return await _create(request, fs, adapt)
 
     @router.get("/{upload_id}", response_class=Response, openapi_extra=_documented())
