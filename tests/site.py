@@ -23,6 +23,7 @@ from app.store import backends
 from app.vault.objects import exists
 from app.vault.vault import blob_key, manifest_key
 from tests import forking, parts
+from tests.authority import Authority
 from tests.support import eventually
 
 PASSWORD = "correct horse battery"
@@ -126,6 +127,14 @@ class Site:
         self.launcher = _COMMAND
         self.process = self.url = None
         self.port = 0
+        self.trust = _TLS
+
+    def serve_tls(self):
+        """Have its servers speak HTTPS, and its clients trust them. Gives the authority."""
+        authority = Authority(self.folder / "tls")
+        self.settings |= {"tls_cert": authority.cert, "tls_key": authority.key}
+        self.trust = authority.trust
+        return authority
 
     def __enter__(self):
         return self
@@ -180,8 +189,10 @@ class Site:
 
         address = eventually(announced)[1]
         self.port = self.port or httpx.URL(address).port
-        self.url = f"http://127.0.0.1:{self.port}"
-        httpx.get(f"{self.url}/readyz", timeout=60, trust_env=False, verify=_TLS).raise_for_status()
+        self.url = f"{'https' if 'tls_cert' in self.settings else 'http'}://127.0.0.1:{self.port}"
+        httpx.get(
+            f"{self.url}/readyz", timeout=60, trust_env=False, verify=self.trust
+        ).raise_for_status()
         return self
 
     def stop(self, *, kill=False):
@@ -206,7 +217,7 @@ class Site:
             headers=headers,
             timeout=60,
             trust_env=False,
-            **({"verify": _TLS} | more),
+            **({"verify": self.trust} | more),
         )
         client.token = token
         return client

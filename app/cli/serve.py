@@ -3,8 +3,10 @@
 import gc
 import ipaddress
 import os
+import re
 import socket
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -47,13 +49,16 @@ def serve(
     verify: VerifyHow = "twin",
     fpga: Fpga = None,
     fpga_baud: FpgaBaud = DEFAULT_BAUD,
-    public_url: Annotated[
-        str | None, flag("public-url", "The address that users see, behind a proxy.")
+    public_url: Annotated[str | None, flag("public-url", "The address that users see.")] = None,
+    tls_cert: Annotated[
+        Path | None, flag("tls-cert", "Speak HTTPS, with the certificate and chain in this file.")
     ] = None,
+    tls_key: Annotated[Path | None, flag("tls-key", "The certificate's private key.")] = None,
 ) -> None:
     """Serve the store. An empty data folder becomes a new one."""
     gc.disable()  # Imports make no garbage, and collecting during them takes a fifth of the start.
     from app.accounts import setup
+    from app.db import connection_limit
     from app.http.server import runner
     from app.maintenance.startup import open_store
     from app.monitoring.shared_metrics import MetricsMemory
@@ -71,20 +76,34 @@ def serve(
         fpga=",".join(fpga or ()),
         fpga_baud=fpga_baud,
         public_url=public_url,
+        tls_cert=tls_cert,
+        tls_key=tls_key,
     )
     logs.configure(settings.log_format)
     process.forbid_core_dumps()
-    secret_from(settings.metrics_token, settings.metrics_token_file)  # Fail before any worker does.
+    check_files(settings)
     os.environ.update(settings.as_environment())  # How the settings reach each worker.
     memory = MetricsMemory.for_workers(settings.workers)
     with _listen(settings, runner.BACKLOG) as listener:
-        with open_store(settings, announce_new_store) as store:
+        with (
+            open_store(settings, announce_new_store) as store,
+            connection_limit.reserved(store.catalogue, settings.workers),
+        ):
             secret = store.catalogue.write_now(lambda db: setup.new_secret(db, store.vault.ring))
             _announce(settings, listener, secret)
             if settings.workers > 1:
                 _supervise(store, listener, memory)
                 return
         runner.run_alone(settings, listener, partial(_create_worker, memory, None))
+
+
+def check_files(settings: Settings) -> None:
+    """Fail before any worker does."""
+    secret_from(settings.metrics_token, settings.metrics_token_file)
+    if settings.tls_cert:
+        from app.http.server.tls import Certificate
+
+        Certificate(settings.tls_cert, settings.tls_key)
 
 
 def _listen(settings: Settings, backlog: int) -> socket.socket:
@@ -103,17 +122,23 @@ def _announce(settings: Settings, listener: socket.socket, setup_secret: str | N
     host, port = listener.getsockname()[:2]
     address = ipaddress.ip_address(host)
     shown_host = "localhost" if address.is_unspecified else f"[{host}]" if ":" in host else host
-    url = settings.public_url or f"http://{shown_host}:{port}"
+    scheme = "https" if settings.tls_cert else "http"
+    url = settings.public_url or f"{scheme}://{shown_host}:{port}"
     typer.echo(f"Strongroom is serving {settings.data} at {url}/")
-    if not address.is_loopback and not url.startswith("https://"):
+    if not (_is_loopback(settings.published_host or host) or url.startswith("https://")):
         typer.echo(
             "Warning: other machines reach this server over plain HTTP, so passwords and files "
-            "cross the network unencrypted. Put a TLS proxy in front, and set --public-url.",
+            "cross the network unencrypted. Give --tls-cert and --tls-key, or put a TLS proxy in "
+            "front and set --public-url.",
             err=True,
         )
     if setup_secret:
         link = f"{url}/setup?token={setup_secret}"
         typer.echo(f"Make the first account with this one-time link:\n\n  {link}\n")
+
+
+def _is_loopback(host: str) -> bool:
+    return bool(re.fullmatch(r"localhost|::1|127(\.\d+){3}", host))
 
 
 def _create_worker(memory: Any, ring: Any) -> Any:

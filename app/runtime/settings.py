@@ -26,6 +26,7 @@ from app.runtime.setting_types import (
     CheckedSecretFile,
     Days,
     DaysBetween,
+    Delay,
     Hours,
     HoursBetween,
     Location,
@@ -125,6 +126,9 @@ class Settings(BaseSettings):
 
     host: str = "127.0.0.1"
     """The address to listen on. `0.0.0.0` serves other machines too."""
+    published_host: str | None = None
+    """In a container, the host's address on which its port is published. It only decides whether
+    the start warns of plain HTTP. The compose files set it."""
     port: int = Field(default=8000, ge=0, le=65535)
     """The port to listen on. `0` picks a free port."""
     workers: PositiveInt = 1
@@ -145,6 +149,9 @@ class Settings(BaseSettings):
     cors_origins: str = ""
     """The other sites whose pages may make resumable uploads, such as `https://app.example.org`,
     with commas between them. They use a token or a drop link, and never a session."""
+    stop_delay: Delay = 0
+    """Seconds after SIGTERM in which the server still takes requests, while `/readyz` fails. A load
+    balancer then has time to turn to another server. The drain follows."""
     drain_seconds: WholeSeconds = 30
     """Seconds that transfers may go on after SIGTERM."""
 
@@ -326,6 +333,13 @@ class Settings(BaseSettings):
         if key is not None:
             _require(info, "tls_cert")
         return key
+
+    @field_validator("tls_cert")
+    @classmethod
+    def _https_url(cls, file: Path | None, info: ValidationInfo) -> Path | None:
+        if file is not None and (info.data.get("public_url") or "").startswith("http://"):
+            raise ValueError("With a certificate, STRONGROOM_PUBLIC_URL must begin with https://.")
+        return file
 
     @field_validator("host")
     @classmethod

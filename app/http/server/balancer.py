@@ -1,13 +1,15 @@
-"""Shares new connections out among the workers.
+"""Accepts connections, and shares them out among the workers.
 
 All of them wait at one socket, and the first to wake would take nearly a whole burst, for as long
 as those connections last. So a worker that has more than another stands back for a moment.
 """
 
 import asyncio
+import contextlib
 import logging
 import select
 import socket
+import ssl
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol
@@ -22,6 +24,10 @@ _RETRY_SECONDS = 0.001
 _MOST_RETRIES = 20
 """The other worker may be busy or stuck. A client waits no longer than this for it."""
 _SECONDS_AFTER_ERROR = 1
+_MOST_HANDSHAKES = 512
+"""No limit on connections counts these. The oldest makes way, so that stalling keeps nobody out."""
+_TLS_TIMEOUTS = {"ssl_handshake_timeout": 30, "ssl_shutdown_timeout": 86400}
+"""A shutdown includes sending the last of a reply. `BoundedProtocol` drops a client that stalls."""
 
 
 class ConnectionCounts(Protocol):
@@ -29,6 +35,16 @@ class ConnectionCounts(Protocol):
         """Tell the others how many connections this worker has, or None if it takes no more."""
 
     def others_connections(self) -> list[int]: ...
+
+
+class Alone:
+    """The counts of a server with one worker."""
+
+    def post_connections(self, count: int | None) -> None:
+        pass
+
+    def others_connections(self) -> list[int]:
+        return []
 
 
 class BalancingLoop(uvloop.Loop):
@@ -39,9 +55,14 @@ class BalancingLoop(uvloop.Loop):
         self._counts = counts
 
     async def create_server(  # type: ignore[override]
-        self, make_protocol: Callable[[], BoundedProtocol], *, sock: socket.socket, **_: Any
+        self,
+        make_protocol: Callable[[], BoundedProtocol],
+        *,
+        sock: socket.socket,
+        ssl: ssl.SSLContext | None = None,
+        **_: Any,
     ) -> "ConnectionBalancer":
-        return ConnectionBalancer(sock, make_protocol, self._counts)
+        return ConnectionBalancer(sock, make_protocol, self._counts, ssl)
 
 
 class ConnectionBalancer:
@@ -50,7 +71,10 @@ class ConnectionBalancer:
         listener: socket.socket,
         make_protocol: Callable[[], BoundedProtocol],
         counts: ConnectionCounts,
+        tls: ssl.SSLContext | None = None,
     ) -> None:
+        self._tls: dict[str, Any] = {"ssl": tls, **_TLS_TIMEOUTS} if tls else {}
+        self._handshakes: dict[socket.socket, None] = {}
         self._loop = asyncio.get_running_loop()
         self._listener = listener
         self._make_protocol = make_protocol
@@ -81,7 +105,7 @@ class ConnectionBalancer:
 
     def _on_readable(self) -> None:
         while self._is_least_loaded():
-            if not self._accept():
+            if not self._accept() or self._tls:  # A handshake is work: let it begin.
                 return
         self._pause(_RETRY_SECONDS, partial(self._retry, _MOST_RETRIES))
 
@@ -125,14 +149,25 @@ class ConnectionBalancer:
 
     async def _connect(self, connection: socket.socket, protocol: BoundedProtocol) -> None:
         """It is never cancelled: the protocol would not hear of the loss, and hold up the drain."""
+        if self._tls:
+            self._admit_handshake(connection)
         try:
-            await self._loop.connect_accepted_socket(lambda: protocol, connection)
+            await self._loop.connect_accepted_socket(lambda: protocol, connection, **self._tls)
         except OSError:
             connection.close()
             self._forget(protocol)
         else:
             if self._is_closed:
                 protocol.shutdown()
+        finally:
+            self._handshakes.pop(connection, None)
+
+    def _admit_handshake(self, connection: socket.socket) -> None:
+        self._handshakes[connection] = None
+        if len(self._handshakes) > _MOST_HANDSHAKES:
+            del self._handshakes[oldest := next(iter(self._handshakes))]
+            with contextlib.suppress(OSError):
+                oldest.shutdown(socket.SHUT_RDWR)
 
     def _forget(self, protocol: BoundedProtocol) -> None:
         self._connections.discard(protocol)

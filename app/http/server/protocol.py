@@ -3,6 +3,7 @@
 Stock uvicorn keeps heads, trailers and pipelined requests without limit, waits for a head for
 ever, and keeps a client that never reads its reply. It also drops the body of a request that offers
 an upgrade, as `curl --http2` and Java's client do over plain HTTP, which would store an empty file.
+And it chunks replies to HTTP/1.0, and gives none to a client that has shut down its sending side.
 """
 
 import asyncio
@@ -15,12 +16,15 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResp
 
 from app.http import problems
 from app.http.body import HAS_ARRIVED
+from app.http.server import closing
 from app.http.server.bulk_body import SMALLEST_BULK_BODY, BulkBody, leftover
 from app.http.server.reply_writer import ReplyWriter
 from app.runtime.errors import InvalidRequestError
 
 ON_SHUTDOWN = "on_shutdown"
 """In the lifespan's state: what to call when the server begins to wait for the last requests."""
+IS_STOPPING = "is_stopping"
+"""In a request's state: the server has been told to stop, and takes requests only for a moment."""
 
 _MOST_HEAD_BYTES = 64 * 1024
 _MOST_HEADERS = 200
@@ -38,7 +42,10 @@ class BoundedProtocol(HttpToolsProtocol):
         """Bytes of heads, chunk sizes and trailers since the last piece of a body."""
         self._quiet_checks = 0
         self._unsent = 0
-        transport.set_write_buffer_limits(0)  # A slow reader then holds one piece, not two.
+        self._is_tls = closing.is_tls(transport)
+        self._is_lingering = False
+        # A slow reader then holds one piece, not two. TLS pauses at its limit, and not above it.
+        transport.set_write_buffer_limits(int(self._is_tls))
         self._bulk: BulkBody | None = None
         self._watch_later()
 
@@ -51,9 +58,26 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def shutdown(self) -> None:
         self.app_state[ON_SHUTDOWN]()
-        super().shutdown()
+        if self.cycle is None or self.cycle.response_complete or self._is_lingering:
+            closing.close(self.transport)
+        else:
+            self.cycle.keep_alive = False
+
+    def eof_received(self) -> bool:  # type: ignore[override]
+        """Answer a whole request. The reply's first byte tells if anyone is left to read it."""
+        cycle = self.cycle
+        is_owed_reply = cycle and not (cycle.more_body or cycle.response_complete)
+        if not is_owed_reply or self._is_tls or self._is_lingering:
+            return False
+        cycle.keep_alive = cycle.waiting_for_100_continue = False
+        if not cycle.response_started and not self.pipeline:
+            self._writer.send_first_byte()
+        closing.abort_once_reset(self.transport)
+        return True
 
     def data_received(self, data: bytes) -> None:
+        if self._is_lingering:
+            return
         self._unset_keepalive_if_required()
         if self._head_bytes > _MOST_HEAD_BYTES:
             self.send_400_response("The request's head is too large.")
@@ -74,9 +98,18 @@ class BoundedProtocol(HttpToolsProtocol):
                 raise httptools.HttpParserError
             self._head_bytes = self._quiet_checks = 0
             super().on_headers_complete()
-            writer = ReplyWriter(self.transport, has_body=self.scope["method"] != "HEAD")
-            self.cycle.transport = writer  # type: ignore[assignment]
+            self._writer = ReplyWriter(
+                self.transport,
+                self._close,
+                has_body=self.scope["method"] != "HEAD",
+                is_tls=self._is_tls,
+            )
+            self.cycle.transport = self._writer  # type: ignore[assignment]
+            if self.scope["http_version"] != "1.1":
+                self.cycle.send = partial(_send_unchunked, self.cycle)  # type: ignore[method-assign]
             self.scope[HAS_ARRIVED] = self.cycle.message_event.is_set  # type: ignore[literal-required]
+            if self.server_state.lame_duck:
+                self.scope["state"][IS_STOPPING] = True
             size = int(dict(self.headers).get(b"content-length", b"").lstrip(b"0") or 0)
             if size >= SMALLEST_BULK_BODY and not self.pipeline:
                 self._bulk = BulkBody(self, size, self._end_bulk)
@@ -119,11 +152,33 @@ class BoundedProtocol(HttpToolsProtocol):
             reply = problems.response_for(InvalidRequestError(msg))
             lines = [b"HTTP/1.1 400 Bad Request", *map(b": ".join, reply.raw_headers)]
             self.transport.write(b"\r\n".join([*lines, b"connection: close", b"", reply.body]))
-            self.transport.close()
+            self._linger()
 
     def resume_writing(self) -> None:
         self._quiet_checks = 0
         super().resume_writing()
+
+    def _close(self) -> None:
+        cycle = self.cycle
+        if cycle.more_body or self.pipeline:
+            self._linger()
+        elif not cycle.response_complete and cycle.scope["http_version"] != "1.1":
+            closing.reset(self.transport)
+        else:
+            closing.close(self.transport)
+
+    def _linger(self) -> None:
+        """Discard the rest of the input, until the client closes or the watchdog drops it."""
+        if self.transport.is_closing():
+            return
+        self._is_lingering, self._bulk = True, None
+        self.pipeline.clear()
+        if self.cycle and not self.cycle.response_complete:
+            self.cycle.disconnected, self.cycle.waiting_for_100_continue = True, False
+            self.cycle.message_event.set()
+        self.transport.set_protocol(self)
+        self.flow.resume_reading()
+        closing.close_in_stages(self.transport)
 
     def _receive_by(self, receive: Callable[[], Awaitable[Any]]) -> None:
         """Give the request's task another `receive`, which it picks up at its first step.
@@ -163,7 +218,7 @@ class BoundedProtocol(HttpToolsProtocol):
     def _watch(self) -> None:
         """Drop a client that sends no next request, or reads nothing of its reply."""
         unsent = self.transport.get_write_buffer_size()
-        idle = self.cycle is None or self.cycle.response_complete
+        idle = self.cycle is None or self.cycle.response_complete or self._is_lingering
         quiet = unsent == self._unsent and (idle or unsent > 0)
         self._quiet_checks, self._unsent = self._quiet_checks + 1 if quiet else 0, unsent
         if self._quiet_checks > (_STALLED_TIMEOUTS if unsent else 1):
@@ -180,3 +235,15 @@ async def _receive_after_disconnect(
     if cycle.disconnected and cycle.body:
         message, cycle.body = leftover(cycle.body), bytearray()
     return message
+
+
+async def _send_unchunked(cycle: RequestResponseCycle, message: Any) -> None:
+    """In HTTP/1.0, the end of the connection marks the end of a reply that has no length."""
+    if message["type"] == "http.response.start":
+        if b"content-length" in dict(message.get("headers", ())):
+            del cycle.send
+        else:
+            cycle.chunked_encoding = False
+    else:
+        cycle.expected_content_length = len(message.get("body", b""))
+    await RequestResponseCycle.send(cycle, message)

@@ -3,13 +3,16 @@
 import gc
 import math
 import socket
+import ssl
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import uvicorn
 
 from app.http.server.supervisor import Supervisor
+from app.runtime import service_manager
 from app.runtime.errors import StartError
 from app.runtime.settings import Settings
 
@@ -21,10 +24,23 @@ if TYPE_CHECKING:
 BACKLOG = 2048
 
 
+class _Server(uvicorn.Server):
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        service_manager.notify("READY=1")
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        service_manager.notify("STOPPING=1")
+        await super().shutdown(sockets)
+
+
 def run_alone(
     settings: Settings, listener: socket.socket, create_app: Callable[[], "ASGIApp"]
 ) -> None:
-    server = uvicorn.Server(_config(settings, create_app, "uvloop"))
+    from app.http.server.balancer import Alone, BalancingLoop
+
+    loop = partial(BalancingLoop, Alone()) if settings.tls_cert else "uvloop"
+    server = _Server(_config(settings, create_app, loop))
     server.run(sockets=[listener])
     if not server.started:
         raise StartError("The server did not start. The log above says why.")
@@ -49,13 +65,21 @@ def _create_loop(connection_counts: Callable[[], "ConnectionCounts"]) -> Any:
     return BalancingLoop(connection_counts())
 
 
+def _tls_context(chain: Path, key: Path | None, *_: object) -> ssl.SSLContext:
+    from app.http.server.tls import Certificate
+
+    return Certificate(chain, key).renewing_context()
+
+
 def _config(settings: Settings, create_app: Callable[[], "ASGIApp"], loop: Any) -> uvicorn.Config:
+    chain = settings.tls_cert
     return uvicorn.Config(
         create_app,
         factory=True,
         workers=settings.workers,
         loop=loop,
         http="app.http.server.protocol:BoundedProtocol",
+        ssl_context_factory=partial(_tls_context, chain, settings.tls_key) if chain else None,
         ws="none",
         lifespan="on",
         log_config=None,
@@ -66,5 +90,6 @@ def _config(settings: Settings, create_app: Callable[[], "ASGIApp"], loop: Any) 
         limit_concurrency=settings.max_connections + 1,  # uvicorn counts the newcomer too.
         backlog=BACKLOG,
         timeout_keep_alive=math.ceil(settings.body_timeout),
+        timeout_lame_duck=settings.stop_delay,
         timeout_graceful_shutdown=settings.drain_seconds,
     )
