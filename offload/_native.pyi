@@ -155,3 +155,6 @@ def sort_texts(columns: Sequence[bytes]) -> bytes:
 
 def instruction_set(portable: bool) -> str:
     """Name the widest that the kernels use: "AVX-512", "AVX2", "NEON" or "portable"."""
+
+def usable_cores() -> int:
+    """The cores that this thread may use, within a container's CPU quota."""

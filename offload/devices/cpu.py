@@ -1,18 +1,10 @@
 """The CPU through the native extension: a batch a call, with the GIL released."""
 
-import os
-
 from offload import _native
 from offload.devices.contract import Batch, Device, Output
 from offload.errors import DamagedFrameError
 from offload.format import Buffer
 from offload.suites import Suite
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def _keep_buffers_mapped() -> None:
@@ -29,7 +21,7 @@ class CpuDevice(Device):
     kind = "cpu"
 
     def __init__(self, threads: int | None = None, *, portable: bool = False) -> None:
-        self.concurrency = threads or usable_cores()
+        self.concurrency = threads or _native.usable_cores()
         self._portable = portable
         _keep_buffers_mapped()
         kernels = _native.instruction_set(portable)

@@ -504,6 +504,12 @@ fn instruction_set(portable: bool) -> &'static str {
     isa(portable).name()
 }
 
+/// The cores that this thread may use, within a container's CPU quota.
+#[pyfunction]
+fn usable_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// Strongroom's CPU ciphers.
 #[pymodule]
 mod _native {
@@ -511,6 +517,6 @@ mod _native {
     use super::{
         BadFrame, WrongKeystream, bare, bare_frames, crc32, derive, instruction_set, join_crcs,
         keystream_matches, mac, open, open_record, open_texts, open_with, seal, seal_lanes,
-        seal_record, seal_trial, seal_with, sort_texts,
+        seal_record, seal_trial, seal_with, sort_texts, usable_cores,
     };
 }
