@@ -52,10 +52,13 @@ RUN groupadd --gid 10001 strongroom \
     && useradd --uid 10001 --gid 10001 --no-log-init --no-create-home --home-dir /tmp \
         --shell /usr/sbin/nologin strongroom \
     && install -d -o 10001 -g 10001 -m 700 /data /keys /kernels /caddy /s3 \
+    && install -d -o 10001 -g 10001 -m 755 /shared \
+    && install -d -m 755 /usr/local/share/strongroom \
     && install -d -o 10001 -g 10001 -m 750 /secrets/catalogue /secrets/s3 /secrets/s3-index
 COPY --from=packages /opt/strongroom /opt/strongroom
 COPY --from=package /package /opt/strongroom
 COPY --chmod=755 deploy/bin /usr/local/bin
+COPY --chmod=644 deploy/Caddyfile deploy/seaweedfs.sh /usr/local/share/strongroom/
 ENV PATH=/opt/strongroom/bin:$PATH \
     PYTHONUNBUFFERED=1 \
     STRONGROOM_DATA=/data \
@@ -65,4 +68,5 @@ USER 10001:10001
 RUN python -c "import offload._native, app.application" && strongroom --help >/dev/null && which chattr
 EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=10s --start-period=5m CMD ["strongroom-ready"]
+ENTRYPOINT ["strongroom-entry"]
 CMD ["strongroom", "serve"]

@@ -37,12 +37,16 @@ services:
     image: caddy:2.11-alpine
     cap_add: [NET_BIND_SERVICE] # The program's file asks for it, and can't be run without.
     sysctls: {net.ipv4.ip_unprivileged_port_start: "0"}
+    command: [caddy, run, --config, /shared/Caddyfile, --envfile, /shared/caddy.env]
     environment:
+      # `init` reads these two. They stand here so that a change of either restarts Caddy.
+      STRONGROOM_PUBLIC_URL: ${STRONGROOM_PUBLIC_URL:-}
+      STRONGROOM_DRAIN_SECONDS: ${STRONGROOM_DRAIN_SECONDS:-}
       SERVER: strongroom:${STRONGROOM_PORT:-8000}
       XDG_CONFIG_HOME: /tmp
       XDG_DATA_HOME: /data
     volumes:
-      - ./Caddyfile:/etc/caddy/Caddyfile:ro,z
+      - shared:/shared:ro
       - caddy:/data:nocopy # It keeps the owner that init's image gave it.
     networks:
       proxy:
@@ -52,7 +56,6 @@ services:
       interval: 10s
       timeout: 5s
       start_period: 30s
-    # It is stopped first, and so it is the one that waits for transfers.
-    stop_grace_period: ${STRONGROOM_DRAIN_SECONDS:-30}s
+    stop_grace_period: 2h # It is stopped first, and waits STRONGROOM_DRAIN_SECONDS for transfers.
     depends_on:
       strongroom: {condition: service_healthy}

@@ -7,6 +7,7 @@ x-s3: &s3
   STRONGROOM_S3_ACCESS_KEY: strongroom
   STRONGROOM_S3_SECRET_KEY_FILE: /secrets/s3/key
   STRONGROOM_PIN_WORKERS: ${STRONGROOM_PIN_WORKERS:-false} # Both might choose one core.
+  STRONGROOM_STOP_DELAY: ${STRONGROOM_STOP_DELAY:-5} # For Caddy to turn to the other server.
   STRONGROOM_TRUSTED_PROXIES: ${PROXY_NET:-10.213.47}.2
 
 services:
@@ -15,8 +16,15 @@ services:
       - sh
       - -ec
       - |
+        strongroom-configure /usr/local/share/strongroom /shared
         strongroom-secrets /secrets/catalogue/password /secrets/s3/key /secrets/s3-index/password
         [ "${S3_SYNC:-on}" = off ] || strongroom-synchronous /s3
+    environment:
+      FIXED_BY_REPLICAS: >-
+        ${STRONGROOM_STORE_URL:+STORE_URL} ${STRONGROOM_S3_ENDPOINT:+S3_ENDPOINT}
+        ${STRONGROOM_S3_REGION:+S3_REGION} ${STRONGROOM_S3_ACCESS_KEY:+S3_ACCESS_KEY}
+        ${STRONGROOM_S3_SECRET_KEY:+S3_SECRET_KEY} ${STRONGROOM_S3_SECRET_KEY_FILE:+S3_SECRET_KEY_FILE}
+        ${STRONGROOM_TRUSTED_PROXIES:+TRUSTED_PROXIES} ${STRONGROOM_TLS_CERT:+TLS_CERT}
     volumes:
       - s3-key:/secrets/s3
       - s3-index-password:/secrets/s3-index
@@ -40,16 +48,16 @@ services:
   s3:
     extends: {file: deploy/parts.yml, service: confined}
     image: chrislusf/seaweedfs:4.18
-    entrypoint: [sh, /seaweedfs.sh]
+    entrypoint: [sh, /shared/seaweedfs.sh]
     command: [serve]
     volumes:
-      - ./deploy/seaweedfs.sh:/seaweedfs.sh:ro,z
+      - shared:/shared:ro
       - s3:/data:nocopy # It keeps the owner that init's image gave it.
       - s3-key:/secrets/s3:ro
       - s3-index-password:/secrets/s3-index:ro
     networks: [s3, s3-index]
     healthcheck:
-      test: [CMD, sh, /seaweedfs.sh, ready]
+      test: [CMD, sh, /shared/seaweedfs.sh, ready]
       interval: 5s
       timeout: 10s
       start_period: 5m
@@ -75,7 +83,7 @@ services:
     ports: !reset []
 
   caddy:
-    profiles: !reset []
+    extends: {file: deploy/parts.yml, service: caddy}
     environment:
       REPLICA: replica:${STRONGROOM_PORT:-8000}
     ports:

@@ -2,6 +2,11 @@
 
 services:
   init:
+    environment:
+      STRONGROOM_PUBLIC_URL: ${STRONGROOM_PUBLIC_URL:?Put it in .env, like https://files.example.org}
+      HTTPS_PORT: ${HTTPS_PORT:-443}
+      FIXED_BY_TLS: >-
+        ${STRONGROOM_TRUSTED_PROXIES:+TRUSTED_PROXIES} ${STRONGROOM_TLS_CERT:+TLS_CERT}
     volumes:
       - caddy:/caddy
 
@@ -12,14 +17,9 @@ services:
     ports: !reset []
 
   caddy:
-    profiles: !reset []
-    environment:
-      STRONGROOM_PUBLIC_URL: ${STRONGROOM_PUBLIC_URL:?Put it in .env, like https://files.example.org}
-    # Caddy wants the address without its sub-path.
-    command:
-      - sh
-      - -c
-      - >-
-        SITE=$$(echo "$$STRONGROOM_PUBLIC_URL" | cut -d/ -f1-3)
-        exec caddy run --config /etc/caddy/Caddyfile --adapter caddyfile
-    ports: !override ["80:80", "443:443", "443:443/udp"]
+    extends: {file: deploy/parts.yml, service: caddy}
+    security_opt: !override ["no-new-privileges:true"] # Compose 2 would add it to that of replicas.yml.
+    ports: !override
+      - ${HTTP_PORT:-80}:80
+      - ${HTTPS_PORT:-443}:443
+      - ${HTTPS_PORT:-443}:443/udp

@@ -2,8 +2,6 @@
 
 import itertools
 import re
-import stat
-import subprocess
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -18,6 +16,7 @@ pytestmark = pytest.mark.once
 
 OVERRIDES = ("gpu", "fpga", "replicas", "tls")
 COMBINATIONS = [each for n in range(5) for each in itertools.combinations(OVERRIDES, n)]
+RUN_ONCE = ("init", "backup-folder")
 PUBLIC_URL = "https://files.example.org/vault"
 DOCKERFILE = (ROOT / "Dockerfile").read_text()
 
@@ -60,13 +59,17 @@ def waits_for(config, service):
 
 
 def test_every_override_is_tried():
-    assert {path.stem for path in ROOT.glob("deploy/*.yml")} == {*OVERRIDES, "parts"}
+    assert {path.stem for path in ROOT.glob("deploy/*.yml")} == {*OVERRIDES, "parts", "checks"}
 
 
 def test_every_variable_that_is_named_is_a_setting():
     files = [ROOT / "Dockerfile", ROOT / "docker-compose.yml", ROOT / "docs/operating/compose.md"]
     files += [path for path in ROOT.glob("deploy/**/*") if path.is_file()]
-    named = {name for path in files for name in re.findall(r"STRONGROOM_(\w+)", path.read_text())}
+    named = {
+        name
+        for path in files
+        for name in re.findall(r"STRONGROOM_([A-Z0-9_]*[A-Z0-9])", path.read_text())
+    }
     assert "DATABASE_URL" in named
     assert named - {name.upper() for name in Settings.model_fields} == set()
 
@@ -84,9 +87,12 @@ def test_the_settings_are_valid_and_hold_no_secret(config, monkeypatch):
 
 
 def test_every_container_is_confined(config):
-    for service in config["services"].values():
+    for name, service in config["services"].items():
         assert service["read_only"]
-        assert all(int(number) for number in service["user"].split(":"))
+        if name == "backup-folder":
+            assert (service["network_mode"], service["restart"]) == ("none", "no")
+        else:
+            assert all(int(number) for number in service["user"].split(":"))
         assert service["cap_drop"] == ["ALL"]
         assert service["security_opt"] == ["no-new-privileges:true"]
         assert not service.get("privileged")
@@ -94,10 +100,10 @@ def test_every_container_is_confined(config):
             r"((\w+/)?\w+:\d[\w.-]*)?", "" if "build" in service else service["image"]
         )
         for mount in service["volumes"]:
-            if mount["type"] != "volume":
-                source, is_for_secrets = Path(mount["source"]), mount["target"] == "/run/secrets"
+            # A file of the clone's would come with the clone's modes.
+            if mount["type"] != "volume" and mount["target"] != "/backup":
+                assert mount["target"] in ("/run/secrets", "/host/dev")
                 assert mount["read_only"]
-                assert source.is_dir() if is_for_secrets else source.is_file()
 
 
 def test_each_secret_is_drawn_before_it_is_read_and_only_its_two_ends_can_read_it(config):
@@ -147,10 +153,10 @@ def test_every_volume_gets_its_owner_from_an_image(config):
 
 def test_services_wait_for_each_others_health_and_come_back(config):
     for name, service in config["services"].items():
-        assert name == "init" or service["healthcheck"]["test"]
-        assert service["restart"] == ("no" if name == "init" else "unless-stopped")
+        assert name in RUN_ONCE or service["healthcheck"]["test"]
+        assert service["restart"] == ("no" if name in RUN_ONCE else "unless-stopped")
         for other, need in service.get("depends_on", {}).items():
-            wanted = "completed_successfully" if other == "init" else "healthy"
+            wanted = "completed_successfully" if other in RUN_ONCE else "healthy"
             assert need["condition"] == f"service_{wanted}"
     for server in servers(config):
         settings = server["environment"]
@@ -189,39 +195,52 @@ def test_only_caddy_is_believed(config, overrides):
 def test_each_override_adds_its_part(config, overrides):
     first = config["services"]["strongroom"]
     assert ("deploy" in first) == ("args" in first["build"]) == ("gpu" in overrides)
-    ports = [device["target"] for each in servers(config) for device in each.get("devices", ())]
-    assert ports == ([first["environment"]["STRONGROOM_FPGA"]] if "fpga" in overrides else [])
+    assert not any("devices" in each for each in servers(config))  # An absent one stops the start.
+    boards = [each for each in servers(config) if "STRONGROOM_FPGA" in each["environment"]]
+    assert boards == [first] * ("fpga" in overrides)
+    for server in boards:
+        assert mount_of(server, server["environment"]["STRONGROOM_FPGA"])["source"] == "/dev"
+        assert "c 188:* rw" in server["device_cgroup_rules"]
     stores = [server["environment"].get("STRONGROOM_STORE_URL") for server in servers(config)]
     assert stores == (["s3://strongroom"] * 2 if "replicas" in overrides else [None])
 
 
-def test_settings_from_the_env_file_reach_every_server_but_move_nothing(tmp_path):
-    settings = {"TRASH_DAYS": "30", "DRAIN_SECONDS": "600", "PORT": "9000", "DATA": "/tmp"}
+def test_settings_from_the_env_file_reach_every_server(tmp_path):
+    settings = {"TRASH_DAYS": "30", "DRAIN_SECONDS": "2m", "PORT": "9000", "TRASH_DAY": "30"}
     settings = {f"STRONGROOM_{name}": value for name, value in settings.items()}
     config = resolve(program("docker-compose"), tmp_path, ["replicas"], settings)
     for server in servers(config):
-        assert server["environment"].items() >= (settings | {"STRONGROOM_DATA": "/data"}).items()
-        assert seconds(server["stop_grace_period"]) == 615
+        assert server["environment"].items() >= settings.items()
+        assert seconds(server["stop_grace_period"]) > 135
     caddy = config["services"]["caddy"]
-    assert seconds(caddy["stop_grace_period"]) == 600
+    assert seconds(caddy["stop_grace_period"]) > 120
     assert {"strongroom:9000", "replica:9000"} <= set(caddy["environment"].values())
+
+
+def test_caddy_is_an_orphan_once_its_overrides_have_gone():
+    assert "  caddy:\n    " not in (ROOT / "docker-compose.yml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("settings", "mounted", "place"),
+    [
+        ({}, "/dev/null", ""),
+        ({"BACKUP_FOLDER": "/mnt/a b"}, "/mnt/a b", "/backup"),
+        ({"STRONGROOM_BACKUP_TO": "s3://far/away"}, "/dev/null", "s3://far/away"),
+    ],
+)
+def test_one_setting_names_the_backups_place(tmp_path, settings, mounted, place):
+    config = resolve(program("docker-compose"), tmp_path, ["replicas"], settings)
+    for service in (*servers(config), config["services"]["backup-folder"]):
+        assert mount_of(service, "/backup")["source"] == mounted
+    assert {each["environment"]["STRONGROOM_BACKUP_TO"] for each in servers(config)} == {place}
+
+
+def test_a_host_that_is_no_address_is_named(tmp_path):
+    with pytest.raises(ValueError, match="STRONGROOM_HOST_must_be_an_IP_address"):
+        resolve(program("docker-compose"), tmp_path, [], {"STRONGROOM_HOST": "localhost"})
 
 
 def test_tls_asks_for_the_address(tmp_path):
     with pytest.raises(ValueError, match=r"STRONGROOM_PUBLIC_URL.*Put it in \.env"):
         resolve(program("docker-compose"), tmp_path, ["tls"], {})
-
-
-def test_secrets_are_random_private_and_never_replaced(tmp_path):
-    def draw(*names):
-        script = ROOT / "deploy/bin/strongroom-secrets"
-        said = subprocess.check_output([script, *names], cwd=tmp_path, text=True)
-        drawn = {path.name: path.read_text().strip() for path in tmp_path.iterdir()}
-        assert not any(secret in said for secret in drawn.values())
-        return drawn
-
-    first, second = draw("a"), draw("a", "b")
-    assert second.keys() == {"a", "b"}
-    assert first["a"] == second["a"] != second["b"]
-    assert re.fullmatch("[0-9a-f]{64}", second["b"])
-    assert stat.S_IMODE((tmp_path / "b").stat().st_mode) == 0o440

@@ -32,7 +32,8 @@ def main() -> None:
     containers.make_network()
     for layout in options.layout or _LAYOUTS:
         overrides = ["gpu"] * bool(options.cuda) + _LAYOUTS[layout]
-        settings = {"CUDA": options.cuda} if options.cuda else {}
+        settings = {"BACKUP_FOLDER": "./backup", "STRONGROOM_BACKUP_HOURS": "0"}
+        settings |= {"CUDA": options.cuda} if options.cuda else {}
         if "tls" in overrides:
             settings["STRONGROOM_PUBLIC_URL"] = _PUBLIC_URL
         with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
@@ -45,10 +46,7 @@ def main() -> None:
 
 def _check(project: Project) -> None:
     content = os.urandom(20_000_001)
-    (backup := project.folder / "backup").mkdir(0o700)
-    os.chown(backup, 10001, 10001)
-    mount = {"type": "bind", "source": str(backup), "target": "/backup"}
-    project.services["strongroom"]["volumes"].append(mount)
+    (project.folder / "backup").mkdir(0o700)
     with project.up():
         server = project.containers["strongroom"]
         assert server.execute("id", "-u") != "0"

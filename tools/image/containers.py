@@ -76,11 +76,12 @@ class Container:
 
     def start(self) -> None:
         """Wait until it is healthy, or has done its job."""
-        words = [*(self.service["entrypoint"] or ()), *(self.service["command"] or ())]
+        words = [
+            *(self.service["entrypoint"] or self.image.entry_point),
+            *(self.service["command"] or self.image.command),
+        ]
         with self.log.open("ab") as log:
-            self.process = subprocess.Popen(
-                self.command(*words or self.image.command), stdout=log, stderr=log
-            )
+            self.process = subprocess.Popen(self.command(*words), stdout=log, stderr=log)
         one_shot, deadline = self.service["restart"] == "no", time.monotonic() + _PATIENCE
         while not (self.process.poll() == 0 if one_shot else self.healthy()):
             if self.process.poll() not in (None, 0 if one_shot else None):

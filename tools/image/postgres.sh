@@ -10,4 +10,4 @@ if [ ! -s "$PGDATA/PG_VERSION" ]; then
     echo "CREATE DATABASE $POSTGRES_USER" | postgres --single postgres
     echo "host all all all scram-sha-256" >>"$PGDATA/pg_hba.conf"
 fi
-exec postgres -h '*' -k /run/postgresql
+exec "$@" -h '*' -k /run/postgresql

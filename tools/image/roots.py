@@ -15,6 +15,7 @@ class Image:
     root: Path
     environment: dict[str, str]
     command: list[str] = field(default_factory=list)
+    entry_point: list[str] = field(default_factory=list)
     stop_signal: int = signal.SIGTERM
 
 
@@ -35,7 +36,8 @@ def built(container: str) -> Image:
     """From a working container of buildah's."""
     config = json.loads(run("buildah", "inspect", container))["Docker"]["config"]
     environment = dict(pair.split("=", 1) for pair in config["Env"])
-    return Image(Path(run("buildah", "mount", container)), environment, config["Cmd"])
+    root = Path(run("buildah", "mount", container))
+    return Image(root, environment, config["Cmd"], config["Entrypoint"])
 
 
 def stand_in(name: str, root: Path) -> Image:
@@ -51,12 +53,11 @@ def stand_in(name: str, root: Path) -> Image:
         bind(Path(__file__).with_name("postgres.sh"), root / "postgres.sh")
         (root / "etc/passwd").write_text("postgres:x:999:999::/tmp:/bin/sh\n")
         run("install", "-d", "-o", 999, "-g", 999, "-m", 700, root / _POSTGRES_DATA)
-        return Image(root, environment, ["sh", "/postgres.sh"], signal.SIGINT)
+        return Image(root, environment, ["postgres"], ["sh", "/postgres.sh"], signal.SIGINT)
 
     program = "caddy" if name.startswith("caddy:") else "weed"
     bind(Path(find(program)), root / "program/bin" / program)
-    command = ["caddy", "run", "--config", "/etc/caddy/Caddyfile", "--adapter", "caddyfile"]
-    return Image(root, environment, command if program == "caddy" else [])
+    return Image(root, environment)
 
 
 def find(program: str) -> str:
