@@ -9,6 +9,9 @@ NATIVE_SOURCES := $(shell find offload/native -name target -prune -o -type f -pr
 PYTHON ?= $(shell for name in /usr/bin/python3 python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$name -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
 
+NO_PYTHON := Strongroom needs Python 3.11 or later, with venv (on Debian, python3-venv).
+PREFIX := /opt/strongroom
+BINDIR := /usr/local/bin
 KILLS := 1000
 CRASHES := tests/upkeep/test_crashes.py
 QUICK_TESTS := tests/fs tests/test_docs.py tests/surface/test_comparing.py tests/surface/test_documenting.py \
@@ -27,10 +30,21 @@ export PATH := $(PATH):$(HOME)/.cargo/bin
 # Cargo compiles PyO3 again whenever this changes, and pip sets it only if it is unset.
 export PYO3_PYTHON := $(CURDIR)/$(BIN)/python
 
-.PHONY: run check test test-long crash test-install lint lint-python docs bench gpu-check pin clean
+.PHONY: run install check test test-long crash test-install lint lint-python docs bench gpu-check pin clean
 
 run: $(VENV)/.package
 	@$(BIN)/strongroom serve $(ARGS)
+
+# For all users of the machine, with the pinned packages. Needs root.
+install:
+	@test -n "$(PYTHON)" || { echo "$(NO_PYTHON)"; exit 1; }
+	@cargo --version >/dev/null || { echo "Strongroom needs Rust 1.89 or later, on root's PATH."; exit 1; }
+	umask 022 && $(PYTHON) -m venv "$(PREFIX)" && "$(PREFIX)/bin/pip" install --quiet -r requirements/run.txt
+	rm -rf build/lib.* # It would keep the modules that a release has removed.
+	umask 022 && PYO3_PYTHON="$(PREFIX)/bin/python" "$(PREFIX)/bin/pip" install --quiet --no-deps --no-build-isolation .
+	@"$(PREFIX)/bin/python" -P -c 'import offload._native' || { \
+		echo "The native extension was not built. It needs a C compiler and Rust 1.89 or later."; exit 1; }
+	ln -sf "$(PREFIX)/bin/strongroom" "$(BINDIR)/strongroom"
 
 # The linters for Python, and the quick tests that need no server, browser or simulator.
 check: lint-python
@@ -97,7 +111,7 @@ include hdl/hdl.mk
 include deploy/deploy.mk
 
 $(VENV)/.run: requirements/run.txt
-	@test -n "$(PYTHON)" || { echo "Strongroom needs Python 3.11 or later, with venv (on Debian, python3-venv)."; exit 1; }
+	@test -n "$(PYTHON)" || { echo "$(NO_PYTHON)"; exit 1; }
 	@echo "Installing the Python packages into $(VENV) ..."
 	@$(PYTHON) -m venv $(VENV)
 	@$(PIP) -r $<
@@ -117,7 +131,7 @@ $(VENV)/.node: tests/node/package.json $(VENV)/.run
 $(VENV)/.parts: $(VENV)/.run Makefile
 	@if command -v micromamba >/dev/null; then echo "Installing the test servers into build/parts ..."; \
 		micromamba create --quiet --yes --prefix "$(CURDIR)/build/parts" --channel conda-forge \
-		awscli caddy docker-compose prometheus rclone seaweedfs vault >/dev/null && touch $@; fi
+		awscli caddy docker-compose rclone seaweedfs vault >/dev/null && touch $@; fi
 
 # Left unstamped while the extension is missing, so that the next run tries to build it again.
 $(VENV)/.package: $(VENV)/.run pyproject.toml $(NATIVE_SOURCES)

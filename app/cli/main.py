@@ -11,8 +11,22 @@ from typing import Annotated
 
 import typer
 
-from app.cli import accounts, bench, crypt, devices, keys, pairs, recovery, serve, virtual_board
-from app.cli.remote import COMMANDS
+from app.cli import (
+    accounts,
+    bench,
+    crypt,
+    devices,
+    doctor,
+    invitations,
+    keys,
+    pairs,
+    recovery,
+    serve,
+    service,
+    teams,
+    virtual_board,
+)
+from app.cli.remote import COMMANDS, GROUPS
 from app.client import console
 from app.client.errors import ClientError
 from app.runtime import environment, logs
@@ -45,17 +59,22 @@ def _common(
 
 
 cli.command()(serve.serve)
+cli.add_typer(service.service, name="service")
 cli.add_typer(accounts.user, name="user")
+cli.add_typer(invitations.invitation, name="invitation")
+cli.add_typer(teams.team, name="team")
 cli.add_typer(accounts.token, name="token")
 cli.add_typer(accounts.s3_key, name="s3-key")
 for command in (devices.devices, bench.bench, pairs.pairs, crypt.encrypt, crypt.decrypt):
     cli.command()(command)
 cli.command()(virtual_board.virtual_board)
 cli.add_typer(keys.key, name="key", rich_help_panel="Upkeep")
-for upkeep_command in (keys.reencrypt, *recovery.COMMANDS):
+for upkeep_command in (doctor.doctor, keys.reencrypt, *recovery.COMMANDS):
     cli.command(rich_help_panel="Upkeep")(upkeep_command)
 for client_command in COMMANDS:
     cli.command(rich_help_panel="Files on a server")(client_command)
+for group_name, group in GROUPS.items():
+    cli.add_typer(group, name=group_name, rich_help_panel="Files on a server")
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""Strongroom as a service of systemd's: its unit, and the places on the machine that it uses."""
