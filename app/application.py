@@ -44,12 +44,14 @@ from app.api.tus import routes as uploads
 from app.api.webdav import routes as webdav
 from app.audit.recorder import Recorder
 from app.audit.search import OpenSearches
+from app.db import connection_limit
 from app.fs.mounting import FileSystems
 from app.http import problems, strictness
 from app.http.middleware import RequestMiddleware
 from app.http.server.protocol import ON_SHUTDOWN
 from app.links import drop_mail
 from app.maintenance import cleanup, schedule
+from app.maintenance.keys import vault_upkeep
 from app.maintenance.startup import open_store
 from app.monitoring.collector import MetricsCollector
 from app.monitoring.service import MonitoringService
@@ -121,7 +123,11 @@ def create_app(settings: Settings, memory: MetricsMemory, ring: KeyRing | None =
     async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, object]]:
         if settings.pin_workers:
             cores.choose()
-        with open_store(settings, ring=ring) as store:
+        with (
+            open_store(settings, ring=ring) as store,
+            # The parent of several workers holds their shares.
+            connection_limit.reserved(store.catalogue, int(settings.workers == 1)),
+        ):
             store.scheduler.devices()  # Start the devices before the first request needs one.
             cores.pin()
             app.state.store = store
@@ -135,6 +141,7 @@ def create_app(settings: Settings, memory: MetricsMemory, ring: KeyRing | None =
             chores = [
                 cleanup.run_forever(store),
                 drop_mail.run_forever(store),
+                vault_upkeep.run_forever(store),
                 recorder.keep_writing(store),
                 collector.keep_publishing(store),
                 *schedule.tasks(store),

@@ -10,6 +10,7 @@ from app.db import names
 from app.db.access_rows import ACCOUNTS, MEMBERS
 from app.db.schema import accounts, members, teams
 from app.db.statements import Statement
+from app.runtime.name_folding import fold
 from app.runtime.text import normalize
 from app.vault.keyring import KeyRing
 
@@ -90,4 +91,11 @@ def space_named(db: Connection, ring: KeyRing, name_or_id: str) -> bytes | None:
     is_its_own = row is not None and wanted == team_name_hash(
         ring, names.unseal(ring, "name", row.id, row.sealed_name)
     )
-    return row.id if row and is_its_own else None
+    return row.id if row and is_its_own else _only_team_like(db, ring, name_or_id)
+
+
+def _only_team_like(db: Connection, ring: KeyRing, name: str) -> bytes | None:
+    """For the spellings that lower case doesn't bring together, such as STRASSE and Straße."""
+    wanted, rows = fold(normalize(name)), db.execute(select(teams.c.id, teams.c.sealed_name))
+    alike = [r.id for r in rows if fold(names.unseal(ring, "name", r.id, r.sealed_name)) == wanted]
+    return alike[0] if len(alike) == 1 else None

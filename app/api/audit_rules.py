@@ -60,6 +60,7 @@ _ROUTES = {
         "GET /archives/{path}": "folder.read",
         "GET /archives": "folder.read",
         "PUT /folders/{path}": "folder.create",
+        "PATCH /folders/{path}": "folder.change",
         "DELETE /folders/{path}": "folder.delete",
         "POST /move": "item.move",
         "POST /copy": "item.copy",

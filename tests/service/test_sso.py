@@ -208,3 +208,10 @@ def test_a_setting_that_the_provider_contradicts_lets_nobody_in(provider, site, 
     assert problem(reply) == REFUSED
     eventually(lambda: "The OpenID provider's answer was refused" in site.output())
     assert settings["oidc_client_secret"] not in site.output()
+
+
+def test_names_in_any_script_make_accounts_but_no_look_alikes(provider, browser):
+    for person, name in {"ipek": "İpek Işık", "anil": "अनिल", "other": "ipek.ışık"}.items():
+        provider.describe(person, preferred_username=name)
+    assert [enter(provider, browser, each) for each in ("ipek", "anil")] == ["ipek.işık", "अनिल"]
+    assert problem(come_back(provider, browser, "other")) == REFUSED

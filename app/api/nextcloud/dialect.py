@@ -4,7 +4,7 @@ import base64
 from collections.abc import Sequence
 
 from app.access.rights import Right
-from app.accounts.records import canonical_name
+from app.accounts.records import is_same_name
 from app.api.auth import Caller
 from app.api.webdav import live
 from app.api.webdav.call import Dialect
@@ -27,7 +27,7 @@ def is_under(names: Sequence[str], folder: str, caller: Caller) -> bool:
     return (
         len(names) >= 4
         and list(names[:3]) == ["remote.php", "dav", folder]
-        and canonical_name(names[3]) == caller.account.name
+        and is_same_name(names[3], caller.account.name)
     )
 
 

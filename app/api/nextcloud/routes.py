@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import JSONResponse
 
 from app.accounts import tokens
-from app.accounts.records import canonical_name
+from app.accounts.records import is_same_name
 from app.api.audit_trail import note
 from app.api.auth import Caller
 from app.api.mounts import file_systems
@@ -81,7 +81,7 @@ async def user(version: OcsVersion, caller: Device, request: Request) -> Respons
 
 @router.get("/ocs/v{version}.php/cloud/users/{name}")
 async def user_named(version: OcsVersion, name: str, caller: Device, request: Request) -> Response:
-    if canonical_name(name) != caller.account.name:
+    if not is_same_name(name, caller.account.name):
         raise NotFoundError("A client is told only of its own account.")
     return await user(version, caller, request)
 

@@ -4,7 +4,7 @@ import base64
 
 from fastapi import Request
 
-from app.accounts.records import canonical_name
+from app.accounts.records import is_same_name
 from app.api import auth
 from app.api.audit_trail import note
 from app.api.auth import Caller
@@ -33,10 +33,10 @@ async def authenticate(request: Request) -> Caller:
             name, _, token = base64.b64decode(encoded).decode().partition(":")
         except ValueError:
             raise DeviceUnauthenticatedError("Send the name and token in UTF-8.") from None
-        name = canonical_name(name.rpartition("\\")[2])  # Windows may put a domain in front.
+        name = name.rpartition("\\")[2]  # Windows may put a domain in front.
     caller = await auth.identify(request, "token", token.strip()) if token else None
     if caller is None:
         raise DeviceUnauthenticatedError(f"That is no token, or it has ended. {_ADVICE}")
-    if name not in (None, caller.account.name):
+    if name is not None and not is_same_name(name, caller.account.name):
         raise DeviceUnauthenticatedError("The token is not one of the account with that name.")
     return caller
