@@ -1,4 +1,4 @@
-"""The snapshots and scrubs that a server runs on a schedule.
+"""The snapshots, scrubs and backups that a server runs on a schedule.
 
 Each is long Python work, so it gets a process of its own, which ends with the server. It is
 handed the key ring, since the server's master key may have been changed since it started.
@@ -17,8 +17,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from app.maintenance import catalogue_check
+from app.maintenance import catalogue_check, outcomes
 from app.maintenance.progress import Progress
+from app.maintenance.recovery import scheduled_backup
 from app.maintenance.scrub import Scrub
 from app.maintenance.startup import open_store
 from app.runtime import cores, logs, process
@@ -36,11 +37,25 @@ _NOTE_SECONDS = 60
 
 def tasks(store: Store) -> list[Coroutine[Any, Any, None]]:
     hours = {"snapshot": store.settings.snapshot_hours, "scrub": 24 * store.settings.scrub_days}
-    return [
+    found = [
         jobs.repeat(store, name, 3600 * every, partial(_in_own_process, store, name))
         for name, every in hours.items()
         if every
     ]
+    if (place := store.settings.backup_to) and (every := store.settings.backup_hours):
+        job, is_due = outcomes.backup_job(place), partial(scheduled_backup.is_due, store.settings)
+        work = partial(_back_up, store, place)
+        found.append(jobs.repeat_when_due(store, job, 3600 * every, is_due, work))
+    return found
+
+
+async def _back_up(store: Store, place: str) -> jobs.Result:
+    """The server notes a failure, since the job's process may have been killed."""
+    try:
+        return await _in_own_process(store, "backup")
+    except (OSError, StrongroomError) as error:
+        await store.on_thread(outcomes.note_backup_problem, store, place, outcomes.about(error))
+        raise
 
 
 def take_snapshot(store: Store, progress: Progress) -> jobs.Result:
@@ -78,7 +93,9 @@ def scrub(store: Store, progress: Progress) -> jobs.Result:
     ):
         so_far = noted.result
         progress.tell("Going on with the scrub that was cut short.")
-    return Scrub(store, progress, discreet=True).run(so_far, note)
+    result = Scrub(store, progress, discreet=True).run(so_far, note)
+    outcomes.note_scrub(store, result)
+    return result
 
 
 async def _in_own_process(store: Store, name: str) -> jobs.Result:
@@ -100,8 +117,10 @@ async def _in_own_process(store: Store, name: str) -> jobs.Result:
         child.stdin.close()
     await child.wait()
     if not output:
-        raise StrongroomError("Its process failed.")
+        raise StrongroomError("Its process failed. See the server's log.")
     result: jobs.Result = json.loads(output)
+    if "failure" in result:
+        raise StrongroomError(result["failure"])
     return result
 
 
@@ -110,7 +129,7 @@ class _Logged:
         self._job = job.capitalize()
 
     def begin(self, title: str, total: int) -> None:
-        log.info("Scrub has begun, on %d versions.", total)
+        log.info("%s has begun, on %d versions.", self._job, total)
 
     def advance(self, count: int = 1) -> None:
         """Log nothing, since the job's result says how far it came."""
@@ -119,7 +138,7 @@ class _Logged:
         log.info("%s", text)
 
     def found(self, text: str) -> None:
-        level = logging.ERROR if text.startswith("damaged") else logging.INFO
+        level = logging.ERROR if text.startswith(("damaged", "problem")) else logging.INFO
         log.log(level, "%s: %s", self._job, text)
 
 
@@ -138,9 +157,11 @@ def _main(name: str) -> None:
     threading.Thread(target=_end_with_server, daemon=True).start()
     try:
         with open_store(settings, ring=ring) as store:
-            result = (scrub if name == "scrub" else take_snapshot)(store, _Logged(name))
+            work = {"scrub": scrub, "snapshot": take_snapshot, "backup": scheduled_backup.run}
+            result = work[name](store, _Logged(name))
     except (OSError, StrongroomError) as error:
         log.error("The %s failed: %s", name, error)
+        sys.stdout.write(json.dumps({"failure": outcomes.about(error)}))
     except Exception:
         log.exception("The %s failed.", name)
     else:

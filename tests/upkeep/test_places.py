@@ -32,7 +32,6 @@ def make_store(site, **settings):
         "sftp://ann:hunter2@host/x",
         "ann@host:/x",
         "remote:x",
-        "S3://bucket/x",
         "s3://key:hunter2@bucket/x",
         "s3:/bucket",
         "//no-such-host/share",

@@ -11,10 +11,18 @@ from sqlalchemy import Connection, select
 
 from app.db import dump, locks, migrate
 from app.db.schema import versions
-from app.maintenance import catalogue_check, inventory, verification
+from app.maintenance import catalogue_check, inventory, outcomes, verification
 from app.maintenance.progress import Progress, in_parallel
-from app.maintenance.recovery import backup_place, lineage
-from app.runtime.errors import DamagedError, DiskFullError, StartError, UndeletableError
+from app.maintenance.recovery import backup_place, lineage, pruning
+from app.maintenance.recovery.keep_rules import KeepRules
+from app.maintenance.recovery.pruning import SUSPECT
+from app.runtime.errors import (
+    DamagedError,
+    DiskFullError,
+    StartError,
+    StrongroomError,
+    UndeletableError,
+)
 from app.runtime.settings import Settings
 from app.store import backends, revocation_records, snapshots
 from app.store.store import Store
@@ -24,8 +32,7 @@ from app.vault.objects import Draft, ObjectStore
 from app.vault.vault import Vault, holds_files, version_of
 from offload import Scheduler
 
-_SUSPECT = "suspect"
-"""A marker for each version that was damaged when it was copied. The next run tries it again."""
+_LAST_RUN_ONLY = KeepRules()
 
 
 class Summary(NamedTuple):
@@ -33,11 +40,14 @@ class Summary(NamedTuple):
     versions: int
     copied: int
     damaged: int
+    pruned: int = 0
+    problem: str | None = None
+    """What went wrong after the run was made."""
 
 
 def open_backup(place: str, settings: Settings, ring: KeyRing | None = None) -> tuple[Vault, bytes]:
     """The backup, and its sealed ring. Where `ring` opens all of it, no master key is needed."""
-    objects = backends.objects_at(place, settings)
+    objects = backup_place.objects_at(place, settings)
     if ring is not None and (header := _header(objects)) and ring.covers(header):
         return Vault(objects, ring), b""
     unlocked = master.unlock_newest(objects, settings)
@@ -49,16 +59,55 @@ def back_up(
     place: str,
     progress: Progress,
     *,
-    recheck: bool,
-    prune: bool,
+    recheck: bool = False,
+    prune: bool = False,
+    rules: KeepRules = _LAST_RUN_ONLY,
     abandon: str | None = None,
+    discreet: bool = False,
 ) -> Summary:
-    """`abandon` is the last of the runs that may be pruned though another catalogue made them."""
-    objects = backup_place.checked(place, store.settings)
+    """Make a run, prune, and note the outcome in the catalogue.
+
+    `abandon` is the last of the runs that may be pruned though another catalogue made them. With
+    `discreet`, findings hold ids and no names, and so may be logged.
+    """
+    place = backup_place.canonical(place, store.settings)
+    if abandon is not None:
+        runs = snapshots.names(backup_place.objects_at(place, store.settings))
+        if not (prune and abandon in runs):
+            raise StartError(
+                "--abandon needs --prune or a --keep rule, and a run that `restore --list` shows."
+            )
+    try:
+        objects = backup_place.checked(place, store.settings)
+        with take_lease(store, progress) as lease:
+            done = _make_run(store, objects, lease, progress, recheck=recheck, discreet=discreet)
+            outcomes.note_backup(store, place, is_sound=not done.damaged)
+            done = _tidy(store, objects, lease, done, progress, rules if prune else None, abandon)
+    except DiskFullError:
+        # A bucket's objects pass through the data folder.
+        folder = store.settings.data if place.startswith("s3://") else place
+        full = StartError(f"The disk of {folder} is full. Earlier runs are whole. Make room on it.")
+        outcomes.note_backup_problem(store, place, full.detail)
+        raise full from None
+    except (OSError, StrongroomError) as error:
+        outcomes.note_backup_problem(store, place, outcomes.about(error))
+        raise
+    damage = "Damage was found. `strongroom backup --recheck` names what is damaged."
+    outcomes.note_backup_problem(store, place, damage if done.damaged else done.problem)
+    return done
+
+
+def _make_run(
+    store: Store,
+    objects: ObjectStore,
+    lease: locks.Lock,
+    progress: Progress,
+    *,
+    recheck: bool,
+    discreet: bool,
+) -> Summary:
     earlier = snapshots.names(objects)
-    if abandon is not None and not (prune and abandon in earlier):
-        raise StartError("--abandon needs --prune, and a run that `restore --list` shows there.")
-    with take_lease(store, progress) as lease, verification.cpu_alone() as cpu:
+    with verification.cpu_alone() as cpu:
         backup = Vault(objects, store.vault.ring)
         _require_no_store(backup, earlier)
         _copy_ring(store, objects)
@@ -80,7 +129,9 @@ def back_up(
             to_check = _incomplete(store.vault.objects, objects, large)
             if recheck:
                 to_check.update(ids)
-            copied, bad_files = _copy_versions(store, backup, cpu, ids, to_check, progress)
+            copied, bad_files = _copy_versions(
+                store, backup, cpu, ids, to_check, progress, discreet=discreet
+            )
             damaged += bad_files
             revocation_records.copy_to(store.catalogue, backup, recheck=recheck)
             with contextlib.suppress(DiskFullError):  # A full disk must not stop a backup.
@@ -91,23 +142,46 @@ def back_up(
             draft.abandon()
             raise
         snapshots.check(backup, name)
-        try:
-            rings.drop_older(objects)
-        except UndeletableError as error:
-            raise StartError(f"The backup is made, but its old key ring stays. {error}") from None
-        damaged_earlier = _recheck(store, backup, cpu, earlier, ids, progress) if recheck else 0
-        if prune and damaged:
-            progress.tell("Nothing is pruned while anything is damaged.")
-        elif prune and damaged_earlier:
-            progress.tell("Nothing is pruned. To drop the damaged runs, leave out --recheck.")
-        elif prune:
-            _prune(store, backup, name, set(ids), abandon)
-        elif lineage.foreign(store.catalogue, backup, earlier[:1]):
+        if recheck:
+            damaged += _recheck(store, backup, cpu, earlier, ids, progress)
+    return Summary(name, len(ids), copied, damaged)
+
+
+def _tidy(
+    store: Store,
+    objects: ObjectStore,
+    lease: locks.Lock,
+    done: Summary,
+    progress: Progress,
+    rules: KeepRules | None,
+    abandon: str | None,
+) -> Summary:
+    """Delete the old key ring, and prune if there are rules. The run stands whatever fails here."""
+    backup = Vault(objects, store.vault.ring)
+    try:
+        rings.drop_older(objects)
+    except UndeletableError as error:
+        return done._replace(problem=f"The backup is made, but its old key ring stays. {error}")
+    if rules is None:
+        if before := lineage.foreign(store.catalogue, backup, snapshots.names(objects)[1:2]):
             progress.tell(
-                f"This catalogue doesn't descend from the run before, {earlier[0]}. A restore "
+                f"This catalogue doesn't descend from the run before, {before[0]}. A restore "
                 "will take this run, which may lack files of that one."
             )
-    return Summary(name, len(ids), copied, damaged + damaged_earlier)
+        return done
+    if done.damaged:
+        progress.tell(
+            "Nothing is pruned while anything is damaged. If only earlier runs are, leave out "
+            "--recheck to prune them."
+        )
+        return done
+    try:
+        return done._replace(pruned=pruning.prune(store, backup, lease, rules, abandon))
+    except StartError as refusal:
+        problem = f"nothing is pruned: {refusal}"
+    except (OSError, StrongroomError) as error:
+        problem = f"pruning failed. {outcomes.about(error)}"
+    return done._replace(problem=f"The backup {done.snapshot} is made, but {problem}")
 
 
 def take_lease(store: Store, progress: Progress) -> locks.Lock:
@@ -159,14 +233,16 @@ def _copy_versions(
     ids: list[bytes],
     to_check: set[bytes],
     progress: Progress,
+    *,
+    discreet: bool,
 ) -> tuple[int, int]:
     """A version that the backup has is checked only if it is in `to_check` or is suspect."""
-    suspect = set(backup.objects.keys(_SUSPECT))
+    suspect = set(backup.objects.keys(SUSPECT))
     present = set(backup.manifest_ids())
 
     def copy_if_needed(version_id: bytes) -> DamagedError | bool:
         """Give whether the version was copied, or else its damage."""
-        marker = f"{_SUSPECT}/{version_id.hex()}"
+        marker = f"{SUSPECT}/{version_id.hex()}"
         if version_id in present:
             is_trusted = version_id not in to_check
             if marker not in suspect and (
@@ -186,7 +262,9 @@ def _copy_versions(
     progress.begin("Copying files", len(ids))
     for version_id, outcome in in_parallel(copy_if_needed, ids):
         if isinstance(outcome, DamagedError):
-            name = inventory.label(store.catalogue, store.vault.ring, version_id)
+            name = f"version {version_id.hex()}"
+            if not discreet:
+                name = inventory.label(store.catalogue, store.vault.ring, version_id)
             progress.found(f"damaged: {name}: {outcome.detail}")
             damaged += 1
         copied += outcome is True
@@ -244,24 +322,3 @@ def _incomplete(source: ObjectStore, target: ObjectStore, large: set[bytes]) -> 
             without_blobs.difference_update(map(version_of, theirs))
             found.update(filter(None, map(version_of, {*source.keys(f"blobs/{shard}")} - theirs)))
     return found | without_blobs
-
-
-def _prune(store: Store, backup: Vault, run: str, needed: set[bytes], abandon: str | None) -> None:
-    others = [name for name in snapshots.names(backup.objects) if name != run]
-    in_question = [name for name in others if abandon is None or name > abandon]
-    if foreign := lineage.foreign(store.catalogue, backup, in_question):
-        raise StartError(
-            f"The backup {run} is made, but nothing is pruned: this catalogue doesn't descend "
-            f"from the run {foreign[0]}, which may hold the only copy of some files. If this is "
-            "a second copy of an installation, give it a backup place of its own, and back up "
-            "the live one again. If you have gone back to an earlier state, or the other copy is "
-            f"of no more use, add --abandon {foreign[0]} once."
-        )
-    for name in others:
-        backup.objects.delete(snapshots.key_of(name))
-    with contextlib.suppress(DiskFullError):
-        store.catalogue.write_now(lambda db: lineage.remove(db, set(others)))
-    for version_id in {version_of(key) for key in backup.objects.keys("")} - needed:
-        if version_id is not None:
-            backup.delete(version_id)
-    backup.objects.delete_under(_SUSPECT)

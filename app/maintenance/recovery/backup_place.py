@@ -1,4 +1,4 @@
-"""Where a backup may be written."""
+"""Where a backup may be written, and how its place is reached."""
 
 from pathlib import Path
 
@@ -7,6 +7,14 @@ from app.runtime.settings import Settings
 from app.store import backends, places
 from app.vault import mounts
 from app.vault.objects import ObjectStore
+
+
+def canonical(place: str, settings: Settings) -> str:
+    """The place, spelt as STRONGROOM_BACKUP_TO is if the two are one."""
+    found, own = places.of_backup(place), settings.backup_to
+    if own and isinstance(found, Path) and found.resolve() == Path(own).resolve():
+        return own
+    return str(found)
 
 
 def checked(place: str, settings: Settings) -> ObjectStore:
@@ -18,7 +26,23 @@ def checked(place: str, settings: Settings) -> ObjectStore:
         _require_sound_disk(found, settings)
     elif f"{found}/".startswith(f"{settings.store_url}/"):
         raise StartError("A backup must lie outside the store.")
-    return backends.objects_at(found, settings)
+    return objects_at(place, settings)
+
+
+def objects_at(place: str, settings: Settings) -> ObjectStore:
+    """A bucket is reached by the backup's own S3 settings, where there are any."""
+    own: dict[str, object] = {}
+    if settings.backup_s3_endpoint or settings.backup_s3_region:
+        own["s3_region"] = settings.backup_s3_region
+    if settings.backup_s3_endpoint:
+        own |= {"s3_endpoint": settings.backup_s3_endpoint, "s3_addressing": None}
+    if settings.backup_s3_access_key:
+        own["s3_use_role"] = False
+        own["s3_access_key"] = settings.backup_s3_access_key
+        own["s3_secret_key"] = settings.backup_s3_secret_key
+        own["s3_secret_key_file"] = settings.backup_s3_secret_key_file
+    variables = "STRONGROOM_S3" if settings.s3_access_key and not own else "STRONGROOM_BACKUP_S3"
+    return backends.objects_at(place, settings.model_copy(update=own), variables)
 
 
 def _require_apart_from_data(folder: Path, settings: Settings) -> None:

@@ -31,9 +31,10 @@ def add(db: Connection, run: str) -> None:
     jobs.record(db, _JOB, {**lineage, "runs": [*lineage["runs"], run]})
 
 
-def remove(db: Connection, pruned: set[str]) -> None:
+def change(db: Connection, kept: set[str], pruned: set[str]) -> None:
+    """After a pruning. The runs that it kept count as ours, those that were abandoned too."""
     lineage = _read(db)
-    jobs.record(db, _JOB, {**lineage, "runs": [n for n in lineage["runs"] if n not in pruned]})
+    jobs.record(db, _JOB, {**lineage, "runs": sorted({*lineage["runs"], *kept} - pruned)})
 
 
 def begin_at(db: Connection, head: Head) -> None:

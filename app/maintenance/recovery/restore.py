@@ -34,14 +34,16 @@ class Summary(NamedTuple):
 
 def restore(settings: Settings, place: str, snapshot: str | None, progress: Progress) -> Summary:
     with startup.starting(settings) as (objects, catalogue), closing(catalogue):
-        startup.require_no_catalogue(catalogue)
+        try:
+            startup.require_no_catalogue(catalogue)
+        except StartError as refusal:
+            raise StartError(f"{refusal} To bring back one folder, use --path.") from None
         # What is left of the same store is kept, with its ring, which may be newer.
         own = master.unlock_newest(objects, settings).ring if rings.newest(objects) else None
         backup, sealed_ring = open_backup(place, settings, own)
         if own is not None and backup.ring is not own:
             raise StartError(f"{objects.where} holds another store. Name an empty place.")
-        head, passed_over = _choose(backup, snapshot, progress)
-        _require_run(backup, head, place)
+        head, passed_over = choose_run(backup, snapshot, place, progress)
         with startup.lock_exclusively(catalogue):
             backends.make_place(objects)
             vault, ids = Vault(objects, backup.ring), snapshots.version_ids(backup, head.name)
@@ -73,7 +75,8 @@ def report(replayed: Replayed, progress: Progress) -> None:
         progress.found(f"damaged: {revocation_records.about_damage(key)}")
 
 
-def _choose(backup: Vault, name: str | None, progress: Progress) -> tuple[Head, int]:
+def choose_run(backup: Vault, name: str | None, place: str, progress: Progress) -> tuple[Head, int]:
+    """The named run or the last sound one, and how many damaged ones were passed over."""
     where = backup.objects.where
     if name is not None and name not in snapshots.names(backup.objects):
         raise StartError(f"{where} has no snapshot {name}. See `strongroom restore --list`.")
@@ -84,6 +87,7 @@ def _choose(backup: Vault, name: str | None, progress: Progress) -> tuple[Head, 
         raise StartError(
             f"No backup into {where} was finished. `strongroom recover` can read what it holds."
         )
+    _require_run(backup, head, place)
     return head, passed_over
 
 
