@@ -8,7 +8,7 @@ import typer
 from app.cli.options import Data, MasterKeyFile, flag, load_settings
 from app.cli.progress import ProgressDisplay
 from app.client import streams
-from app.runtime.errors import StartError
+from app.runtime.errors import StartError, StrongroomError
 from app.runtime.settings import secret_from
 
 key = typer.Typer(help="Save or change the master key.", no_args_is_help=True)
@@ -23,25 +23,29 @@ def export(
     master_key_file: MasterKeyFile = None,
 ) -> None:
     """Save the master key as a key file, which opens the store wherever the key came from."""
-    from app.maintenance import startup
+    from app.maintenance import key_export, startup
     from app.store import backends, places
     from app.vault import key_file, master
 
     settings = load_settings(data=data, master_key_file=master_key_file)
     if settings.store_url is None and (settings.data / startup.MOVED["store_url"]).exists():
         raise StartError("The store has moved, and may have a new key. Set STRONGROOM_STORE_URL.")
-    master_key = master.unlock_newest(backends.objects(settings), settings).master_key
+    unlocked = master.unlock_newest(backends.objects(settings), settings)
     if file is None or file == streams.STANDARD:
         with streams.printing() as show:
-            show(master_key.hex())
-        return
-    streams.require_file_name(file)
-    path = places.local(Path(file))
-    startup.require_apart(path, settings)
-    places.require_fit_for_key(path, settings)
-    if not key_file.create_if_absent(path, master_key):
-        raise StartError(f"{path} exists, and a key file is never overwritten.")
-    typer.echo(f"Saved in {path}. Keep it apart from the data and its backups.", err=True)
+            show(unlocked.master_key.hex())
+    else:
+        streams.require_file_name(file)
+        path = places.local(Path(file))
+        startup.require_apart(path, settings)
+        places.require_fit_for_key(path, settings)
+        if not key_file.create_if_absent(path, unlocked.master_key):
+            raise StartError(f"{path} exists, and a key file is never overwritten.")
+        typer.echo(f"Saved in {path}. Keep it apart from the data and its backups.", err=True)
+    try:
+        key_export.note(settings, unlocked)
+    except StrongroomError as error:  # The key matters most when all else is broken.
+        typer.echo(f"The key is exported, but the admin page won't show that. {error}", err=True)
 
 
 @key.command()

@@ -1,6 +1,6 @@
 """Renders the metrics in Prometheus's text format."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import accumulate
 
 from prometheus_client import generate_latest
@@ -12,12 +12,14 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
+from app.maintenance.key_export import KeyState
+from app.maintenance.outcomes import Outcomes
 from app.monitoring.collector import BUCKETS, LATENCY_BOUNDS, MICROSECONDS, RECEIVED, SENT, Totals
+from app.monitoring.figures import Disk, Figures, Unknown, max_backup_age, max_scrub_age
 from app.runtime.clock import SECOND
-from app.store.jobs import Run
+from app.runtime.settings import Settings
 
 MEDIA_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-JOBS = ("scrub", "snapshot")
 
 _REQUEST = ("method", "route", "status")
 _DEVICE = ("device", "kind")
@@ -42,9 +44,11 @@ _SCRUB = {
 }
 
 
-def render(totals: Totals, runs: Mapping[str, Run | None]) -> bytes:
+def render(totals: Totals, figures: Figures, settings: Settings) -> bytes:
     return generate_latest(
-        _Snapshot([*_requests(totals), *_counters_and_gauges(totals), *_jobs(runs)])
+        _Snapshot(
+            [*_requests(totals), *_counters_and_gauges(totals), *_installation(figures, settings)]
+        )
     )
 
 
@@ -91,11 +95,46 @@ def _counters_and_gauges(totals: Totals) -> Iterator[Metric]:
             yield family
 
 
-def _jobs(runs: Mapping[str, Run | None]) -> Iterator[Metric]:
-    for job, run in runs.items():
-        name, about = f"strongroom_{job}_finished_timestamp_seconds", f"The last {job}'s end, or 0."
-        yield GaugeMetricFamily(name, about, run.finished_at / SECOND if run else 0)
-    if scrub := runs.get("scrub"):
+def _gauge(name: str, about: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"strongroom_{name}", about, value)
+
+
+def _time(name: str, what: str, moment: int | None) -> Metric:
+    return _gauge(f"{name}_timestamp_seconds", f"{what}, or 0.", (moment or 0) / SECOND)
+
+
+def _jobs(outcomes: Outcomes, settings: Settings) -> Iterator[Metric]:
+    for job, run in (("scrub", outcomes.scrub), ("snapshot", outcomes.snapshot)):
+        yield _time(f"{job}_finished", f"The last {job}'s end", run.finished_at if run else None)
+    for job, good_at, max_age in (
+        ("backup", outcomes.good_backup_at, max_backup_age(settings)),
+        ("scrub", outcomes.good_scrub_at, max_scrub_age(settings)),
+    ):
+        yield _time(f"{job}_success", f"The end of the last {job} that met no damage", good_at)
+        yield _gauge(f"{job}_max_age_seconds", f"The age at which a {job} is overdue.", max_age)
+    about = "1 if the last backup failed, met damage or could not prune."
+    yield _gauge("backup_failed", about, outcomes.backup_problem is not None)
+    if scrub := outcomes.scrub:
         for field, about in _SCRUB.items():
             if field in scrub.result:
-                yield GaugeMetricFamily(f"strongroom_scrub_{field}", about, scrub.result[field])
+                yield _gauge(f"scrub_{field}", about, scrub.result[field])
+
+
+def _installation(figures: Figures, settings: Settings) -> Iterator[Metric]:
+    """A figure that can't be read is left out."""
+    if isinstance(figures.outcomes, Outcomes):
+        yield from _jobs(figures.outcomes, settings)
+    if isinstance(figures.stored, int):
+        yield _gauge("stored_bytes", "Bytes of files, old versions and the trash.", figures.stored)
+    if isinstance(figures.key, KeyState):
+        about = "1 if the present master key has been exported."
+        yield _gauge("master_key_exported", about, figures.key.exported_at is not None)
+    free = GaugeMetricFamily("strongroom_disk_free_bytes", "Room left.", labels=["place"])
+    size = GaugeMetricFamily("strongroom_disk_size_bytes", "Room in all.", labels=["place"])
+    for place, disk in figures.disks.items():
+        if isinstance(disk, Disk):
+            free.add_metric([place], disk.free)
+            size.add_metric([place], disk.size)
+    yield from (free, size)
+    unknown = sum(isinstance(figure, Unknown) for figure in figures)
+    yield _gauge("unreadable_figures", "Figures of the installation that are left out.", unknown)

@@ -1,18 +1,17 @@
-"""Answers the questions of the monitoring routes: readiness, devices and metrics."""
+"""Answers the questions of the monitoring routes: readiness, devices, status and metrics."""
 
 import asyncio
-import contextlib
 import hmac
 from dataclasses import replace
+from typing import Any
 
-from sqlalchemy import Connection
-
-from app.monitoring import exposition
+from app.monitoring import exposition, status, verdicts
 from app.monitoring.collector import MetricsCollector, Totals
+from app.monitoring.figures import Figures, Unknown
 from app.monitoring.probes import Probe
+from app.monitoring.verdicts import Check
 from app.runtime.errors import StrongroomError
 from app.runtime.settings import secret_from
-from app.store import jobs
 from app.store.store import Store
 from offload import relief
 from offload.scheduler.health import State
@@ -20,7 +19,7 @@ from offload.scheduler.member import DeviceStatus
 from offload.suites import SUITES
 
 _READY_SECONDS = 4
-_JOBS_SECONDS = 2
+_FIGURE_SECONDS = 2
 _WORST_FIRST: tuple[State, ...] = ("retired", "resting", "absent", "testing", "ready", "standby")
 
 
@@ -33,9 +32,9 @@ class MonitoringService:
         self._readiness = Probe(
             store.check_ready, _READY_SECONDS, "The catalogue, the store or the key"
         )
-        self._last_runs = Probe(
-            lambda: store.catalogue.read_now(_last_runs), _JOBS_SECONDS, "The catalogue"
-        )
+        self._figure_probes = {
+            name: Probe(read, _FIGURE_SECONDS, "It") for name, read in status.readers(store).items()
+        }
 
     async def require_ready(self) -> None:
         await self._readiness.ask()
@@ -53,23 +52,31 @@ class MonitoringService:
         return bool(self._metrics_token) and hmac.compare_digest(sent, self._metrics_token)
 
     async def metrics(self) -> bytes:
-        runs = {}
-        # The other metrics matter most when the catalogue is unavailable.
-        with contextlib.suppress(StrongroomError):
-            runs = await self._last_runs.ask()
+        figures = await self._figures()
         totals = await self._collector.totals(self._store)
-        return await asyncio.to_thread(exposition.render, totals, runs)
+        return await asyncio.to_thread(exposition.render, totals, figures, self._store.settings)
+
+    async def checks(self) -> list[Check]:
+        return verdicts.of(await self._figures(), self._store.settings)
+
+    async def _figures(self) -> Figures:
+        """The others matter most when one of them hangs."""
+        found = await asyncio.gather(*map(_figure_of, self._figure_probes.values()))
+        return Figures(**dict(zip(self._figure_probes, found, strict=True)))
 
 
-def _last_runs(db: Connection) -> dict[str, jobs.Run | None]:
-    return {name: jobs.last(db, name) for name in exposition.JOBS}
+async def _figure_of(probe: Probe[Any]) -> Any:
+    try:
+        return await probe.ask()
+    except StrongroomError as error:
+        return Unknown(str(error))
 
 
 def _over_all_workers(own: DeviceStatus, totals: Totals) -> DeviceStatus:
     """Each worker judges a device for itself, so the worst of their states is shown."""
-    status = replace(own, bytes_done=totals.count("device_bytes", own.name, own.kind))
+    device = replace(own, bytes_done=totals.count("device_bytes", own.name, own.kind))
     for state in _WORST_FIRST[: _WORST_FIRST.index(own.state)]:
         if count := totals.gauges.get(("device_state", own.name, own.kind, state)):
             detail = f"It is {state} in {count} of {totals.gauges['workers',]} workers."
-            return replace(status, state=state, detail=detail)
-    return status
+            return replace(device, state=state, detail=detail)
+    return device

@@ -13,10 +13,14 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from app.maintenance.key_export import KeyState
+from app.maintenance.outcomes import Outcomes
 from app.monitoring import exposition
 from app.monitoring.collector import Totals
+from app.monitoring.figures import Disk, Figures
 from app.monitoring.probes import Probe
 from app.runtime.errors import UnavailableError
+from app.runtime.settings import Settings
 from app.store.jobs import Run
 from tests.site import Site, flip_byte, problem
 from tests.support import F, eventually, noise, program
@@ -141,7 +145,9 @@ def test_figures_add_up_over_workers_and_outlive_them(crew):
 def test_the_jobs_are_reported_and_the_docs_list_every_metric():
     result = {"versions": 7, "bytes": 900, "damaged": 2, "unknown": 1}
     scrub = Run(**dict.fromkeys(Run._fields) | {"finished_at": 5_000_000, "result": result})
-    shown = Scrape(exposition.render(Totals({}, {}), {"scrub": scrub, "snapshot": None}).decode())
+    outcomes = Outcomes(None, None, None, scrub, None)
+    figures = Figures(outcomes, 0, KeyState("file", None, False), Disk(1, 2, 3))
+    shown = Scrape(exposition.render(Totals({}, {}), figures, Settings()).decode())
     assert {figure: shown(f"scrub_{figure}") for figure in result} == result
     assert shown("scrub_finished_timestamp_seconds") == 5
     names = {
@@ -204,11 +210,11 @@ def test_every_line_of_a_request_is_json_and_carries_its_id(api, shared_site):
 def test_a_given_id_is_taken_only_from_a_proxy_and_only_if_harmless(crew, shared_site, api):
     def id_for(site, given):
         headers = httpx.Headers({"X-Request-Id": given, "X-Forwarded-For": "192.0.2.7"})
-        return once(site, "GET", "/healthz", headers=headers).headers["x-request-id"]
+        return once(site, "GET", "/api/v1/account", headers=headers).headers["x-request-id"]
 
     uuid = "0b5e7c1a-2f3d-4c6b-9a8e-1d2c3b4a5f60"
     assert id_for(crew, uuid) == uuid
-    wanted = rf"INFO access: 192\.0\.2\.7 - GET /healthz 200 \d+ms \[{uuid}\]\n"
+    wanted = rf"INFO access: 192\.0\.2\.7 - GET /api/v1/account 401 \d+ms \[{uuid}\]\n"
     eventually(lambda: re.search(wanted, crew.output()))
     made = [id_for(crew, given) for given in ("", "a" * 65, 'a"b', "a b", "-1", api.token)]
     made.append(id_for(shared_site, uuid))

@@ -4,13 +4,16 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import PlainTextResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from app.api import auth
-from app.api.auth import Authenticated
+from app.api.auth import Administrator, Authenticated
 from app.api.monitoring.device_schemas import DeviceInfo
+from app.http.server.protocol import IS_STOPPING
 from app.monitoring.exposition import MEDIA_TYPE
 from app.monitoring.service import MonitoringService
+from app.monitoring.verdicts import Level
+from app.runtime.errors import UnavailableError
 
 router = APIRouter(tags=["operation"])
 
@@ -25,6 +28,25 @@ Monitoring = Annotated[MonitoringService, Depends(_service)]
 
 class Health(BaseModel):
     status: str = "ok"
+
+
+class CheckInfo(BaseModel):
+    name: str
+    title: str
+    level: Level
+    summary: str
+    advice: str = Field(description="What to do. It is empty if all is well.")
+
+
+class Status(BaseModel):
+    items: list[CheckInfo]
+
+
+@router.get("/api/v1/status")
+async def read_status(_: Administrator, monitoring: Monitoring) -> Status:
+    """A verdict on the last backup and scrub, the master key's export, and the disks."""
+    checks = await monitoring.checks()
+    return Status(items=[CheckInfo(title=each.title, **each._asdict()) for each in checks])
 
 
 @router.get("/api/v1/devices")
@@ -42,8 +64,10 @@ async def healthz() -> Health:
 
 
 @router.get("/readyz")
-async def readyz(monitoring: Monitoring) -> Health:
+async def readyz(request: Request, monitoring: Monitoring) -> Health:
     """The catalogue, the store and the key work. If one of them hangs, this still answers."""
+    if IS_STOPPING in request.scope["state"]:
+        raise UnavailableError("The server is about to stop.")
     await monitoring.require_ready()
     return Health()
 

@@ -1,4 +1,4 @@
-// Administration: accounts here, and teams beside them.
+// Administration: accounts here, and the server's status, teams and storage beside them.
 
 import { apiUrl, call, get } from "../api.js";
 import { ask, confirm } from "../dialogs.js";
@@ -12,6 +12,7 @@ import { accountNameField, invite, isInvited, makeLink, withdrawLink } from "./i
 import { card, emailField, moreButton, newPasswordField, note, record, records, reloadable } from "./parts.js";
 import { changedFields, confirmDeletion, fetchCurrent, quotaBar, quotaField, quotaIn } from "./quotas.js";
 import { spacesCard } from "./spaces.js";
+import { statusCard } from "./status.js";
 import { teamsCard } from "./teams.js";
 
 export function render(container, context) {
@@ -25,13 +26,14 @@ export function render(container, context) {
       const message = await change();
       if (message) toast(message);
     } finally {
-      await Promise.all([reload(), reloadTeams(), reloadSpaces(), context.refresh()]);
+      await Promise.all([reload(), reloadTeams(), reloadSpaces(), reloadStatus(), context.refresh()]);
     }
   };
   const [list, reload] = reloadable(async () => {
     const { items } = await get(apiUrl("accounts"), context.signal);
     return records(items.map((account) => line(account, context.account, thenReload)));
   });
+  const [status, reloadStatus] = statusCard(context);
   const [spaces, reloadSpaces] = spacesCard(context);
   const [teams, reloadTeams] = teamsCard(context, thenReload);
   const actions = element(
@@ -40,7 +42,7 @@ export function render(container, context) {
     button("Invite", thenReload(() => invite(context.account)), { icon: "link" }),
     button("Add account", thenReload(add), { icon: "plus" }),
   );
-  fill(container, heading("Administration"), card({ title: "Accounts", actions }, list), teams, spaces);
+  fill(container, heading("Administration"), status, card({ title: "Accounts", actions }, list), teams, spaces);
 }
 
 function line(account, own, thenReload) {

@@ -1,0 +1,26 @@
+// For administrators: whether the backups, the scrubs, the master key and the disks are in order.
+
+import { apiUrl, get } from "../api.js";
+import { element } from "../dom.js";
+import { icon } from "../icons.js";
+import { badge } from "../widgets.js";
+import { card, record, records, reloadable } from "./parts.js";
+
+const ICONS = { backup: "restore", scrub: "shield", key: "key", stored: "folder" };
+const BADGES = { warning: ["Needs attention", "caution"], bad: ["Act now", "bad"] };
+
+export function statusCard({ signal }) {
+  const [list, reload] = reloadable(async () => records((await get(apiUrl("status"), signal)).items.map(line)));
+  return [card({ title: "Server status" }, list), reload];
+}
+
+const line = ({ name, title, level, summary, advice }) =>
+  record({
+    lead: icon(ICONS[name] ?? "archive"),
+    title,
+    badges: level in BADGES && badge(...BADGES[level]),
+    details: [[summary, " ", withCommands(advice)]],
+  });
+
+// The server writes a command between backticks.
+const withCommands = (text) => text.split("`").map((part, i) => (i % 2 ? element("code", {}, part) : part));
