@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -13,7 +12,7 @@ import pytest
 
 from tests import parts
 from tests.site import PASSWORD, flip_byte
-from tests.support import F, noise
+from tests.support import F, free_port, noise
 from tests.upkeep.support import files_in, files_of, lose_catalogue, lose_everything
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -28,19 +27,16 @@ def commands_by_section(*pages):
     }
 
 
-@pytest.mark.once
-def test_the_tutorial_runs_as_typed_and_prints_what_it_shows(tmp_path):
-    text = (DOCS / "using" / "tutorial.md").read_text()
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        text = text.replace("8417", str(free.getsockname()[1]))
+def run_as_typed(text, folder):
+    """Run a page's commands in one shell, and check that they print what it shows."""
     script = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL))
     shown = re.findall(r"```text\n(.*?)```", text, re.DOTALL)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
     result = subprocess.run(
         ["bash", "-e", "-o", "pipefail", "-c", f"trap 'kill $(jobs -p) || :' EXIT\n{script}"],
-        cwd=tmp_path,
-        env={"PATH": path, "HOME": str(tmp_path)},
+        cwd=folder,
+        env={"PATH": path, "HOME": str(folder)},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -50,7 +46,35 @@ def test_the_tutorial_runs_as_typed_and_prints_what_it_shows(tmp_path):
     assert result.returncode == 0, result.stdout
     assert shown
     assert re.search(".*".join(map(re.escape, shown)), result.stdout, re.DOTALL), result.stdout
+    return result.stdout
+
+
+@pytest.mark.once
+def test_the_tutorial_runs_as_typed_and_prints_what_it_shows(tmp_path):
+    text = (DOCS / "using" / "tutorial.md").read_text()
+    run_as_typed(text.replace("8417", str(free_port())), tmp_path)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.once
+def test_the_restore_drill_runs_as_typed_and_leaves_the_backup_alone(site):
+    places = {
+        "/mnt/backup": (backup := site.folder / "backup"),
+        "/media/usb/strongroom.key": (key := site.folder / "usb" / "strongroom.key"),
+        "/var/tmp/drill": (drill := site.folder / "drill"),
+        "8418": free_port(),
+    }
+    site.succeed("user", "add", "ann", "--password-stdin", stdin=PASSWORD)
+    with site.start().client(site.succeed("token", "create", "ann").stdout.strip()) as api:
+        api.store("Photos/lake.jpg", noise(2 * F))
+    site.succeed("key", "export", key)
+    site.succeed("backup", backup)
+    before, text = files_in(backup), (DOCS / "operating" / "restore-drill.md").read_text()
+    text = re.sub("|".join(places), lambda found: str(places[found[0]]), text)
+
+    assert "\nlake.jpg\n" in run_as_typed(text, site.folder)
+
+    assert (files_in(backup), drill.exists()) == (before, False)
 
 
 @pytest.mark.once
@@ -77,13 +101,13 @@ def test_the_operators_commands_work(site):
     (site.folder / "mnt").mkdir()
     follow(first_steps)
     api = site.start().client(site.succeed("token", "create", "ann").stdout.strip())
-    files = {"d/large": noise(3 * F), "later": b"later"}
-    large = api.store("d/large", files["d/large"])
+    files = {"Photos/large": noise(3 * F), "later": b"later"}
+    large = api.store("Photos/large", files["Photos/large"])
     site.stop()
     shutil.copy(catalogue, old_copy)
     site.start()
     api.store("later", files["later"])
-    follow("Back up")
+    follow("Back up by command")
     follow("Check and prune old runs")
     follow("Check the store for damage")
     flip_byte(site.blob_of(large), 999)
@@ -109,4 +133,9 @@ def test_the_operators_commands_work(site):
     follow("Move an existing installation")
     shutil.rmtree(site.data)
     check()
+    site.start()
+    for route in ("folders/Photos", "trash"):
+        api.delete(route).raise_for_status()
+    follow("A folder was deleted for good")
+    assert files_of(api) == files
     assert not any(waiting.values())
