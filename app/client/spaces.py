@@ -1,5 +1,7 @@
 """Which space `--space` names: a team, or a folder that a colleague shares."""
 
+import re
+
 from app.client import names, state
 from app.client.errors import ClientError
 from app.client.replies import Space
@@ -17,6 +19,9 @@ def label(space: Space) -> str:
 
 def resolve(typed: str, spaces: list[Space]) -> str:
     """The value for `?space=`. The server itself knows ids, and the names of teams."""
+    # Before any name, since a colleague could name a folder after another space's id.
+    if re.fullmatch(r"[0-9a-f]{32}", space_id := typed.strip().lower()):
+        return space_id
     owner, _, name = typed.strip().removesuffix("/").rpartition("/")
     wanted = fold(names.checked(name)[:_LONGEST])
     found = [

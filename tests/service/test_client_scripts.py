@@ -182,6 +182,9 @@ def test_a_shared_folder_goes_by_its_name_while_that_is_clear(run, api, shared_s
         first = share(ann)
         assert [owner_of(name) for name in ("Plans", " plans/", first)] == [ann.name] * 3
         assert run("spaces").lines[1].split() == [first, "shared", "write", f"{ann.name}/Plans"]
+        bob.put(f"folders/{first}")
+        bob.post("grants", json={"path": first, "account": api.name}).raise_for_status()
+        assert owner_of(first) == ann.name
         share(bob)
         assert f"{bob.name}/Plans" in run("ls", "--space", "Plans", code=2).err
         assert owner_of(f"{bob.name}/plans") == bob.name
