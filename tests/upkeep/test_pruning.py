@@ -12,7 +12,9 @@ from app.maintenance.recovery import backup_place
 from app.maintenance.recovery.backup import back_up
 from app.maintenance.recovery.keep_rules import KeepRules
 from app.runtime.clock import as_moment
+from app.runtime.errors import DiskFullError, StartError
 from app.store import snapshots
+from app.vault.folder import FolderStore
 from app.vault.vault import Vault, version_of
 from tests import parts
 from tests.site import flip_byte
@@ -158,3 +160,20 @@ def test_runs_of_another_catalogue_are_abandoned_once_and_then_follow_the_rules(
         earlier.succeed("backup", backup, *RULES, "--abandon", runs[3])
         earlier.succeed("backup", backup, *RULES)
     assert whole_runs(site, backup)[0][:-1] == [runs[1], runs[3]]
+
+
+def test_fewer_runs_can_be_kept_on_a_disk_that_is_full(site, history, monkeypatch):
+    runs, draft = history(backup := site.folder / "backup"), FolderStore.draft
+
+    def draft_if_room(objects, *arguments):
+        if objects.root == backup / "store" and runs[0] in snapshots.names(objects):
+            raise DiskFullError
+        return draft(objects, *arguments)
+
+    monkeypatch.setattr(FolderStore, "draft", draft_if_room)
+    with site.open_store() as store:
+        with pytest.raises(StartError, match="keep fewer runs"):
+            back_up(store, str(backup), Quiet(), prune=True, rules=KeepRules(daily=9))
+        assert whole_runs(site, backup) == (runs, 0)
+        done = back_up(store, str(backup), Quiet(), prune=True, rules=KeepRules(monthly=2))
+    assert whole_runs(site, backup) == ([runs[1], done.snapshot], 0)

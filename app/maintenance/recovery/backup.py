@@ -5,6 +5,7 @@ is committed last, so each one in a backup is complete.
 """
 
 import contextlib
+from functools import partial
 from typing import NamedTuple
 
 from sqlalchemy import Connection, select
@@ -80,13 +81,22 @@ def back_up(
     try:
         objects = backup_place.checked(place, store.settings)
         with take_lease(store, progress) as lease:
-            done = _make_run(store, objects, lease, progress, recheck=recheck, discreet=discreet)
+            run = partial(
+                _make_run, store, objects, lease, progress, recheck=recheck, discreet=discreet
+            )
+            try:
+                done = run()
+            except DiskFullError:
+                backup = Vault(objects, store.vault.ring)
+                if not (prune and (pruned := pruning.make_room(store, backup, lease, rules))):
+                    raise
+                done = run()._replace(pruned=pruned)
             outcomes.note_backup(store, place, is_sound=not done.damaged)
             done = _tidy(store, objects, lease, done, progress, rules if prune else None, abandon)
     except DiskFullError:
         # A bucket's objects pass through the data folder.
         folder = store.settings.data if place.startswith("s3://") else place
-        full = StartError(f"The disk of {folder} is full. Earlier runs are whole. Make room on it.")
+        full = StartError(f"The disk of {folder} is full. Make room, or keep fewer runs.")
         outcomes.note_backup_problem(store, place, full.detail)
         raise full from None
     except (OSError, StrongroomError) as error:
@@ -176,7 +186,9 @@ def _tidy(
         )
         return done
     try:
-        return done._replace(pruned=pruning.prune(store, backup, lease, rules, abandon))
+        return done._replace(
+            pruned=done.pruned + pruning.prune(store, backup, lease, rules, abandon)
+        )
     except StartError as refusal:
         problem = f"nothing is pruned: {refusal}"
     except (OSError, StrongroomError) as error:

@@ -43,6 +43,19 @@ def prune(store: Store, backup: Vault, lease: Lock, rules: KeepRules, abandon: s
     return len(dropped)
 
 
+def make_room(store: Store, backup: Vault, lease: Lock, rules: KeepRules) -> int:
+    """Prune though a run has failed, or fewer runs could never be kept on a disk that is full.
+
+    If no run would go, what the failed run has copied stays for the next.
+    """
+    runs = snapshots.names(backup.objects)
+    if not any(rules) or lineage.foreign(store.catalogue, backup, runs):
+        return 0
+    if len(_kept(backup, runs, rules, set())) == len(runs):
+        return 0
+    return prune(store, backup, lease, rules, None)
+
+
 def _require_own(store: Store, backup: Vault, runs: list[str], rules: KeepRules) -> None:
     if foreign := lineage.foreign(store.catalogue, backup, runs):
         raise StartError(
