@@ -15,7 +15,7 @@ import { spacesCard } from "./spaces.js";
 import { statusCard } from "./status.js";
 import { teamsCard } from "./teams.js";
 
-export function render(container, context) {
+export async function render(container, context) {
   if (!context.account.is_admin) {
     const refusal = emptyState("shield", "Only for administrators", "Ask one of them to change an account or a team.");
     return fill(container, heading("Administration"), refusal);
@@ -26,14 +26,13 @@ export function render(container, context) {
       const message = await change();
       if (message) toast(message);
     } finally {
-      await Promise.all([reload(), reloadTeams(), reloadSpaces(), reloadStatus(), context.refresh()]);
+      await Promise.all([reload(), reloadTeams(), reloadSpaces(), context.refresh()]);
     }
   };
   const [list, reload] = reloadable(async () => {
     const { items } = await get(apiUrl("accounts"), context.signal);
     return records(items.map((account) => line(account, context.account, thenReload)));
   });
-  const [status, reloadStatus] = statusCard(context);
   const [spaces, reloadSpaces] = spacesCard(context);
   const [teams, reloadTeams] = teamsCard(context, thenReload);
   const actions = element(
@@ -42,7 +41,7 @@ export function render(container, context) {
     button("Invite", thenReload(() => invite(context.account)), { icon: "link" }),
     button("Add account", thenReload(add), { icon: "plus" }),
   );
-  fill(container, heading("Administration"), status, card({ title: "Accounts", actions }, list), teams, spaces);
+  fill(container, heading("Administration"), await statusCard(context), card({ title: "Accounts", actions }, list), teams, spaces);
 }
 
 function line(account, own, thenReload) {

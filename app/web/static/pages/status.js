@@ -4,14 +4,18 @@ import { apiUrl, get } from "../api.js";
 import { element } from "../dom.js";
 import { icon } from "../icons.js";
 import { badge } from "../widgets.js";
-import { card, record, records, reloadable } from "./parts.js";
+import { card, note, record, records } from "./parts.js";
 
 const ICONS = { backup: "restore", scrub: "shield", key: "key", stored: "folder" };
 const BADGES = { warning: ["Needs attention", "caution"], bad: ["Act now", "bad"] };
 
-export function statusCard({ signal }) {
-  const [list, reload] = reloadable(async () => records((await get(apiUrl("status"), signal)).items.map(line)));
-  return [card({ title: "Server status" }, list), reload];
+// It is awaited, since a card that grew later would move the buttons below it under the pointer.
+export async function statusCard({ signal }) {
+  const content = await get(apiUrl("status"), signal).then(
+    ({ items }) => records(items.map(line)),
+    (error) => note(error.message),
+  );
+  return card({ title: "Server status" }, content);
 }
 
 const line = ({ name, title, level, summary, advice }) =>
