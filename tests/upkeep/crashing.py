@@ -25,6 +25,8 @@ class Worker:
 
     def __init__(self, seed):
         self.acknowledged = 0
+        self.found_partly_done = 0
+        """Of the changes that take several transactions."""
         self.under_way = None
         """It stays if the attempt is cut off."""
         self._random = random.Random(seed)

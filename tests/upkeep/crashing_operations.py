@@ -44,6 +44,7 @@ class Rewinder(Worker):
             found, sides = self._found(), (self._present, self._other)
             assert found.items() <= self._present.items() | self._other.items()
             assert {*found.values()} >= {*sides[0].values()} & {*sides[1].values()} - {None}
+            self.found_partly_done += found not in sides
             self.rewind()
         found = self._found()
         assert found == self._present, differences(found, self._present)
@@ -91,6 +92,7 @@ class Leavers(Worker):
             self._enable(self._owner)
             halves = [*files_of(self._owner).values(), *files_of(self._heir).values()]
             assert sorted(halves) == sorted(self._files.values())
+            self.found_partly_done += bool(self._owner.used() and self._heir.used())
             self.hand_over()
         self._enable(self._heir)
         owner, top = self._owner, self._top

@@ -69,6 +69,7 @@ def test_kills_at_random(site, kills):
                 changes = sum(user.acknowledged for user in users)
                 print(f"{kill} kills, {changes} acknowledged changes, {finished} commands finished")
                 print(", ".join(f"{kind} {count}" for kind, count in sorted(cut_off.items())))
+    print("Partly done:", {type(each).__name__: each.found_partly_done for each in users[-2:]})
     assert changes > kills
     if kills >= 100:
         assert set(cut_off) >= KINDS
@@ -106,6 +107,36 @@ def test_a_kill_at_each_step_of_a_change(site, action):
     user.check()
     site.succeed("scrub")
     assert step >= 3
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("kind", "action"),
+    [
+        (DriveUser, "editor_save"),
+        (ChunkUser, "chunked_upload"),
+        (MultipartUser, "multipart_upload"),
+        (Rewinder, "rewind"),
+        (Leavers, "hand_over"),
+    ],
+)
+def test_a_kill_at_each_step_of_a_longer_change(site, kind, action):
+    worker = kind(site.start(), action)
+    for step in itertools.count():
+        if kind is DriveUser:
+            worker.webdav_put()
+        site.stop(kill=True)
+        site.start(die_at=step).process.send_signal(signal.SIGUSR1)
+        with site.client() as client:
+            client.get("../../healthz")  # By its reply, the signal has been handled.
+        is_done = worker.attempt(getattr(worker, action))
+        site.stop(kill=True)
+        site.start()
+        worker.check()
+        if is_done:
+            break
+    site.succeed("scrub")
+    assert worker.found_partly_done if kind in (Rewinder, Leavers) else step >= 3
 
 
 @pytest.mark.parametrize(
