@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import tempfile
 from collections.abc import AsyncIterator, Callable, Hashable
 from functools import cached_property, partial
 from typing import ParamSpec, Self, TypeVar
@@ -14,7 +15,7 @@ from app.db.locks import Lock
 from app.db.reserve import Reserve
 from app.db.schema import stores
 from app.runtime import cores
-from app.runtime.errors import UnavailableError
+from app.runtime.errors import DiskFullError, UnavailableError
 from app.runtime.settings import Settings, split_ports
 from app.runtime.threads import BriefThreads, Threads
 from app.store import revocation_records
@@ -78,6 +79,8 @@ class Store:
         """Raise `UnavailableError` unless the catalogue, the store and the keys are in order."""
         self.catalogue.read_now(lambda db: db.scalar(select(stores.c.id)))
         try:
+            with contextlib.suppress(DiskFullError), durable.reporting_full_disk():
+                tempfile.TemporaryFile(dir=self.settings.data).close()  # It may be read-only.
             found = self.vault.objects.probe("rings")
             if found is None or found != self._rings_when_ready:
                 self.keys.look()
