@@ -123,7 +123,8 @@ class S3:
         command = [program("weed"), "server", "-s3", "-s3.config=s3.json", f"-dir={folder}"]
         command += ["-ip=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0"]
         command += ["-master.raftHashicorp"]  # Its leader is chosen many seconds sooner.
-        command += ["-volume.max=64", "-volume.minFreeSpace=0", "-master.volumeSizeLimitMB=1024"]
+        command += ["-volume.max=512"]  # Each bucket takes seven.
+        command += ["-volume.minFreeSpace=0", "-master.volumeSizeLimitMB=1024"]
         command += [f"-{part}.localSocket={folder}/{part}.sock" for part in ("filer", "s3")]
         port = {}
         for part in ("master", "volume", "filer", "s3"):

@@ -70,7 +70,7 @@ def test_a_service_without_conditions_or_checksums_holds_a_store(site):
         site.stop()
 
 
-@pytest.mark.parametrize("status", [400, 405, 501])
+@pytest.mark.parametrize("status", [400, long(405), long(501)])
 def test_keys_are_deleted_one_by_one_where_a_batch_is_refused(front, status):
     def answer(request):
         is_batch = request.method == "POST"
@@ -104,7 +104,11 @@ def test_an_outage_of_three_seconds_is_ridden_out(front):
 
 @pytest.mark.parametrize(
     ("status", "code"),
-    [(409, "ConditionalRequestConflict"), (409, "OperationAborted"), (400, "RequestTimeout")],
+    [
+        (409, "ConditionalRequestConflict"),
+        long(409, "OperationAborted"),
+        long(400, "RequestTimeout"),
+    ],
 )
 def test_a_passing_refusal_is_tried_again_and_a_lasting_one_is_an_outage(front, status, code):
     bucket, refused = bucket_at(front, backend_timeout=4), set()
