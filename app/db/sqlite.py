@@ -26,7 +26,7 @@ WRITER = "writer"
 _PATIENCE_SECONDS = 30
 _LONGEST_PAUSE_SECONDS = 0.004
 
-_PRAGMAS = (
+_PRAGMAS: tuple[str, ...] = (
     "journal_mode = WAL",
     "synchronous = FULL",
     "fullfsync = ON",
@@ -45,13 +45,15 @@ class Sqlite:
     begin_read = "BEGIN"
     begin_write = "BEGIN IMMEDIATE"
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, read_only: bool = False) -> None:
         if sqlite3.sqlite_version_info < (3, 37):
             raise StartError(
                 f"This Python has SQLite {sqlite3.sqlite_version}. It takes 3.37 or later."
             )
         self.path = path
         self.where = str(path)
+        self._is_read_only = read_only
+        self._had_log = read_only and Path(f"{path}-wal").exists()
         self._file: tuple[int, int] | None = None
         self.engine = create_engine(
             "sqlite://",
@@ -94,11 +96,19 @@ class Sqlite:
 
     def _connect(self) -> sqlite3.Connection:
         self._require_same_file()
+        mode, pragmas = "rwc", _PRAGMAS
+        if self._is_read_only:
+            # `rw` would apply a crash's log as it closes, and `ro` would leave an empty one behind.
+            mode, pragmas = "ro" if self._had_log else "rw", ("query_only = ON",)
         connection = sqlite3.connect(
-            self.path, timeout=_PATIENCE_SECONDS, isolation_level=None, check_same_thread=False
+            f"{self.path.absolute().as_uri()}?mode={mode}",
+            timeout=_PATIENCE_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+            uri=True,
         )
         try:
-            for pragma in _PRAGMAS:
+            for pragma in pragmas:
                 connection.execute(f"PRAGMA {pragma}")
         except BaseException:
             connection.close()

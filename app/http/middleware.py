@@ -9,13 +9,16 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
+from starlette.applications import Starlette
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from app.http import body, conditions, problems, rechecks
+from app.http import body, conditions, echo, problems, rechecks
 from app.http.cors import CrossOriginUploads
 from app.http.server.proxies import TrustedProxies
 from app.runtime import logs
 from app.runtime.settings import Settings
+from app.store.store import Store
+from app.vault.keyring import KeyRing
 
 log = logging.getLogger(__name__)
 
@@ -75,8 +78,11 @@ Watcher = Callable[[Exchange], None]
 
 
 class RequestMiddleware:
-    def __init__(self, app: ASGIApp, settings: Settings, watchers: Sequence[Watcher] = ()) -> None:
-        self._app = CrossOriginUploads(app, settings) if settings.cors_origins else app
+    def __init__(
+        self, app: Starlette, settings: Settings, watchers: Sequence[Watcher] = ()
+    ) -> None:
+        self._state = app.state
+        self._app: ASGIApp = CrossOriginUploads(app, settings) if settings.cors_origins else app
         self._settings = settings
         self._base_path = settings.base_path
         self._watchers = watchers
@@ -89,13 +95,23 @@ class RequestMiddleware:
         app = self._proxies.app_for(scope) if scope["type"] == "http" else self._app
         await app(scope, receive, send)
 
+    def _ring(self) -> KeyRing:
+        store: Store = self._state.store
+        return store.vault.ring
+
     async def _serve_proxied(self, scope: Scope, receive: Receive, send: Send) -> None:
         given = dict(scope["headers"]).get(b"x-request-id", b"")
         request_id = given.decode() if _HARMLESS_ID.fullmatch(given) else ""
-        await self._serve(scope, receive, send, request_id)
+        await self._serve(scope, receive, send, request_id, is_proxied=True)
 
     async def _serve(
-        self, scope: Scope, receive: Receive, send: Send, request_id: str = ""
+        self,
+        scope: Scope,
+        receive: Receive,
+        send: Send,
+        request_id: str = "",
+        *,
+        is_proxied: bool = False,
     ) -> None:
         request_id = request_id or _new_id()
         method, began, length = scope["method"], time.monotonic(), None
@@ -134,7 +150,12 @@ class RequestMiddleware:
         logs.request_id.set(request_id)
         entered = current.set(exchange)
         try:
-            await self._app(scope, guard.receive, send_with_headers)
+            if (asked := guard.headers.get(echo.HEADER)) and echo.is_genuine(self._ring(), asked):
+                await echo.answer(
+                    self._ring(), scope, guard, send_with_headers, is_believed=is_proxied
+                )
+            else:
+                await self._app(scope, guard.receive, send_with_headers)
         except Exception:
             log.exception("A request failed.")
             if not exchange.status:

@@ -78,14 +78,7 @@ def starting(settings: Settings) -> Iterator[tuple[ObjectStore, Catalogue]]:
     data = settings.data
     require_apart(settings.master_key_file, settings)
     try:
-        for setting, name in MOVED.items():
-            if getattr(settings, setting) is None and (data / name).exists():
-                raise StartError(
-                    f"This installation has moved, as {data / name} says. "
-                    f"Set STRONGROOM_{setting.upper()}. To move back, back up with that setting, "
-                    "and restore into an empty data folder without it. Under Compose, put "
-                    'replicas.yml back and follow "Go back to one server" in the manual.'
-                )
+        require_not_moved(settings)
         places.require_usable_data(settings)
         durable.make_folder(data)
         objects, catalogue = backends.objects(settings), Catalogue(backends.database(settings))
@@ -104,6 +97,18 @@ def starting(settings: Settings) -> Iterator[tuple[ObjectStore, Catalogue]]:
         is_sqlite = settings.database_url is None and "catalogue" in error.detail
         advice = f" If {data / backends.CATALOGUE} is damaged: {_RESTORE}" * is_sqlite
         raise StartError(f"{error}{advice} The store is untouched.") from error
+
+
+def require_not_moved(settings: Settings) -> None:
+    data = settings.data
+    for setting, name in MOVED.items():
+        if getattr(settings, setting) is None and (data / name).exists():
+            raise StartError(
+                f"This installation has moved, as {data / name} says. "
+                f"Set STRONGROOM_{setting.upper()}. To move back, back up with that setting, "
+                "and restore into an empty data folder without it. Under Compose, put "
+                'replicas.yml back and follow "Go back to one server" in the manual.'
+            )
 
 
 def require_apart(key_file: Path, settings: Settings) -> None:
@@ -210,7 +215,7 @@ def _prepare(
             reserved.release()  # SQLite needs a little room even to read.
         wal = database.path.with_name(f"{database.path.name}-wal")
         if is_server and database.path.exists() and wal.exists() and wal.stat().st_size:
-            catalogue.read_now(_check_pages)
+            catalogue.read_now(check_pages)
     described = store_described(catalogue)
     if described is None:
         _require_unused(vault.objects, database.where)
@@ -247,7 +252,7 @@ def begin_catalogue(ring: KeyRing, db: Connection) -> None:
     db.execute(insert(stores).values(id=ring.store_id))
 
 
-def _check_pages(db: Connection) -> None:
+def check_pages(db: Connection) -> None:
     """SQLite replays a leftover log onto whatever file is beside it, even a restored backup."""
     if db.exec_driver_sql("PRAGMA quick_check(1)").scalar() != "ok":
         raise UnavailableError("The catalogue fails its integrity check.")

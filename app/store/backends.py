@@ -12,9 +12,10 @@ from app.vault.objects import ObjectStore
 CATALOGUE = places.CATALOGUE
 
 
-def database(settings: Settings) -> Database:
+def database(settings: Settings, *, read_only: bool = False) -> Database:
+    """`read_only` keeps SQLite from changing its files, as it may do even when it only reads."""
     if settings.database_url is None:
-        return Sqlite(settings.data / CATALOGUE)
+        return Sqlite(settings.data / CATALOGUE, read_only=read_only)
     from app.db.postgres import Postgres
 
     return Postgres(settings.database_url.get_secret_value(), settings)
