@@ -90,7 +90,7 @@ def test_a_refusal_reaches_a_client_that_sends_its_whole_body_first(shared_site,
 
 
 def test_so_does_the_refusal_of_a_broken_body(api):
-    body = b"1\r\nx\r\nnot a size\r\n" + bytes(40 * MIB)
+    body = b"1\r\nx\r\nnot a size\r\n" + bytes(7 * MIB)
     received = exchange(api, "PUT files/f HTTP/1.1", "Transfer-Encoding: chunked", body=body)
     assert (parsed(received)[0], api.names()) == (400, [])
 

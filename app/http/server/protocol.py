@@ -7,6 +7,7 @@ And it chunks replies to HTTP/1.0, and gives none to a client that has shut down
 """
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
@@ -29,6 +30,8 @@ IS_STOPPING = "is_stopping"
 _MOST_HEAD_BYTES = 64 * 1024
 _MOST_HEADERS = 200
 _MOST_PIPELINED = 32
+_MOST_AFTER_NONSENSE = 8 << 20
+"""Bytes that are discarded after a request that is not HTTP, so that its sender hears why."""
 _STALLED_TIMEOUTS = 10
 """A paused download or video may be silent for longer than an upload."""
 
@@ -77,6 +80,9 @@ class BoundedProtocol(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         if self._is_lingering:
+            self._may_discard -= len(data)
+            if self._may_discard < 0:
+                self.transport.abort()
             return
         self._unset_keepalive_if_required()
         if self._head_bytes > _MOST_HEAD_BYTES:
@@ -152,7 +158,7 @@ class BoundedProtocol(HttpToolsProtocol):
             reply = problems.response_for(InvalidRequestError(msg))
             lines = [b"HTTP/1.1 400 Bad Request", *map(b": ".join, reply.raw_headers)]
             self.transport.write(b"\r\n".join([*lines, b"connection: close", b"", reply.body]))
-            self._linger()
+            self._linger(_MOST_AFTER_NONSENSE)
 
     def resume_writing(self) -> None:
         self._quiet_checks = 0
@@ -167,11 +173,12 @@ class BoundedProtocol(HttpToolsProtocol):
         else:
             closing.close(self.transport)
 
-    def _linger(self) -> None:
+    def _linger(self, most_bytes: float = math.inf) -> None:
         """Discard the rest of the input, until the client closes or the watchdog drops it."""
         if self.transport.is_closing():
             return
         self._is_lingering, self._bulk = True, None
+        self._may_discard: float = most_bytes
         self.pipeline.clear()
         if self.cycle and not self.cycle.response_complete:
             self.cycle.disconnected, self.cycle.waiting_for_100_continue = True, False
