@@ -61,4 +61,5 @@ def check_start() -> None:
     settings = load_settings()
     check_files(settings)
     if not settings.master_key_file.exists():
-        open_store(settings, announce_new_store).close()
+        with open_store(settings, announce_new_store):
+            pass

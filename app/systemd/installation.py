@@ -144,6 +144,7 @@ def _make_places(settings: Settings) -> None:
             durable.make_folder(folder)
             with contextlib.suppress(PermissionError):  # Some mounts give all files one owner.
                 _give(folder, user.pw_uid, user.pw_gid, 0o700)
+    _give(layout.KEYS, user.pw_uid, user.pw_gid, 0o700)
 
 
 def _give(path: Path, owner: int, group: int, mode: int) -> None:

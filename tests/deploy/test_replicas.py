@@ -1,6 +1,7 @@
 """Two servers behind a real Caddy with the shipped Caddyfile."""
 
 import contextlib
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
@@ -72,3 +73,27 @@ def test_a_server_that_is_cut_off_is_passed_over_until_all_are(stack):
 
     one.relay.switch("pass")
     eventually(lambda: all(api.put_file("f").is_success for _ in range(30)))
+
+
+def test_the_way_back_to_one_server_is_a_backup_and_a_restore(tmp_path):
+    place, catalogue = str(tmp_path / "backup"), parts.postgres().settings()
+    with Site(tmp_path / "site", **catalogue, backup_to=place, backup_hours=0) as site:
+        with site.start().new_client() as api:
+            api.store("before", noise(100_000))
+        site.stop()
+        site.settings |= (bucket := parts.s3().settings())
+        site.succeed("transfer")
+        with site.start().client(api.token) as client:
+            client.store("with replicas", noise(200_000))
+        site.stop()
+        site.succeed("backup", "--recheck")
+
+        site.settings = {k: v for k, v in site.settings.items() if k not in bucket}
+        assert "Go back to one server" in site.run("serve", "--port", 0).stderr
+        shutil.rmtree(site.data)
+        site.settings |= parts.postgres().settings()
+        site.succeed("restore")
+        with site.start().client(api.token) as client:
+            assert client.fetch("before") + client.fetch("with replicas") == noise(100_000) + noise(
+                200_000
+            )

@@ -12,6 +12,7 @@ from ruamel.yaml import YAML
 from app.runtime.errors import StartError
 from app.runtime.settings import Settings
 from app.systemd import layout, unit
+from app.vault import mounts
 from tests import parts
 from tests.support import long, program
 from tools.image.compose import ROOT
@@ -124,3 +125,15 @@ def test_a_server_starts_as_the_kubernetes_example_has_it(site, monkeypatch):
             client.get(site.url + pod["containers"][0][probe]["httpGet"]["path"]).raise_for_status()
     assert site.succeed("user", "list", port="tcp://10.0.0.1:80")
     assert "/healthz" not in site.output()
+
+
+def test_a_folder_that_systemd_binds_onto_itself_is_no_disk_of_its_own(tmp_path, monkeypatch):
+    (table := tmp_path / "mountinfo").write_text(
+        "1 0 8:1 / / ro - ext4 /dev/sda1 rw\n"
+        "2 1 8:17 / /mnt/backup ro - ext4 /dev/sdb1 rw\n"
+        "3 2 8:17 /strongroom /mnt/backup/strongroom rw - ext4 /dev/sdb1 rw\n"
+        "4 1 8:1 /elsewhere /mnt/other rw - ext4 /dev/sda1 rw\n"
+    )
+    monkeypatch.setattr(mounts, "_MOUNTED", table)
+    assert mounts.of(Path("/mnt/backup/strongroom/store")).point == Path("/mnt/backup")
+    assert mounts.of(Path("/mnt/other/store")).point == Path("/mnt/other")

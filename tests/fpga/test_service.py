@@ -31,8 +31,11 @@ def work(api):
 def rig(virtual, tmp_path_factory):
     folder = tmp_path_factory.mktemp("rig")
     cable = Cable(virtual, folder / "ttyUSB1")
+    cable.unplug()  # A server starts without its board, and takes it up when it comes.
     with Site(folder) as site, site.start("--fpga", cable.port).new_client(admin=True) as api:
         api.timeout = 3000
+        assert sealers(api.store("early", b"x")) == {"cpu": 1}
+        cable.plug_in()
         wait_for(api, "ready")
         yield site, api, cable
     cable.unplug()
