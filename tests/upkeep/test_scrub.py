@@ -118,7 +118,7 @@ def test_damaged_files_are_mended_from_a_backup(site, filled):
 
 
 def test_a_server_takes_snapshots_and_scrubs_by_itself(site):
-    site.start(snapshot_hours=2 / 3600, scrub_days=2 / 86400, snapshots_kept=1, log_format="text")
+    site.start(snapshot_hours="2s", scrub_days="2s", snapshots_kept=1, log_format="text")
     with site.new_client() as api, site.open_store() as store:
         flip_byte(site.manifest_of(stored := api.store("secret name")), -1)
 
