@@ -5,6 +5,7 @@ plain text where every request passes, since `pathlib` would take longer than th
 """
 
 import contextlib
+import errno
 import fcntl
 import io
 import os
@@ -59,6 +60,17 @@ class _ReportingWriteErrors:
         if isinstance(error, OSError):
             durable.raise_if_full(error)
             raise UnavailableError("The object store can't be used.", str(error)) from error
+
+
+@contextlib.contextmanager
+def _reporting_read_only() -> Iterator[None]:
+    """Any other failure to delete concerns one object, and must hold up no other."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno != errno.EROFS:
+            raise
+        raise UnavailableError("The object store can't be used.", str(error)) from error
 
 
 def _create(path: str) -> int:
@@ -172,12 +184,12 @@ class FolderStore:
 
     def delete(self, key: str) -> None:
         path = self.root / key
-        with _ReportingWriteErrors(), self.guard, contextlib.suppress(FileNotFoundError):
+        with _reporting_read_only(), self.guard, contextlib.suppress(FileNotFoundError):
             path.unlink()
             durable.sync_folder(path.parent)
 
     def delete_many(self, keys: Collection[str]) -> None:
-        with _ReportingWriteErrors(), self.guard:
+        with _reporting_read_only(), self.guard:
             for key in keys:
                 with contextlib.suppress(FileNotFoundError):
                     os.unlink(f"{self.root}/{key}")
@@ -185,7 +197,7 @@ class FolderStore:
 
     def delete_under(self, *prefixes: str) -> None:
         present = self.occupied(prefixes)
-        with _ReportingWriteErrors(), self.guard:
+        with _reporting_read_only(), self.guard:
             for prefix in present:
                 for key in list(self.keys(prefix)):
                     (self.root / key).unlink(missing_ok=True)
@@ -209,7 +221,7 @@ class FolderStore:
             os.close(self.place(key, _create)[1])
 
     def delete_marker(self, key: str) -> None:
-        with _ReportingWriteErrors(), contextlib.suppress(FileNotFoundError):
+        with _reporting_read_only(), contextlib.suppress(FileNotFoundError):
             os.unlink(f"{self.root}/{key}")
 
     def probe(self, prefix: str) -> None:
