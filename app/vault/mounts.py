@@ -48,13 +48,21 @@ def of(path: Path) -> Mount:
         for row in rows
         if path.is_relative_to(point := _unescape(row[4]))
     ]
+    leads_to = {
+        row[0]: (row[2], _unescape(row[3]) / path.relative_to(point))
+        for row in rows
+        if path.is_relative_to(point := _unescape(row[4]))
+    }
     # Down the tree as the kernel goes: of a mount's children, the one nearest the root hides the
     # others. A chroot lists no mount for its own root.
     ids = {own for own, _, _ in above}
     found = Mount(Path("/"), "")
     children = [row for row in above if row[1] not in ids or row[0] == row[1]]
     while children:
-        current, _, found = min(children, key=lambda row: len(row[2].point.parts))
+        current, parent, mount = min(children, key=lambda row: len(row[2].point.parts))
+        # systemd binds a service's writable folders onto themselves. That is no other disk.
+        if current == parent or leads_to[current] != leads_to.get(parent):
+            found = mount
         children = [row for row in above if row[1] == current != row[0]]
     return found
 

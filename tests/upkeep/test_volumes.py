@@ -154,3 +154,11 @@ def test_a_store_that_turns_read_only_is_an_outage_of_writes(site, mounts):
     mounts.run("mount", "-o", "remount,bind,rw", store)
     assert api.get("../../readyz").status_code == 200
     api.store("f", b"new")
+
+
+def test_a_folder_that_is_bound_onto_itself_is_no_other_disk(site, mounts):
+    """That is how systemd lets a service write to it, and commands run outside the service."""
+    mounts.bind(site.data, site.data)
+    add_ann(site)
+    mounts.unmount(site.data)
+    assert "ann" in site.succeed("user", "list").stdout
