@@ -1,7 +1,7 @@
 """Keeps all the servers of an installation within PostgreSQL's limit on connections.
 
 The limit is cut into shares, each enough for one worker. A server holds a lock for each share that
-it may need, and one share is left over for a command.
+it may need, and one share is left over for commands and scheduled jobs.
 """
 
 import contextlib
