@@ -43,10 +43,16 @@ def backup_job(place: str) -> str:
     return f"backup to {place}"
 
 
-def note_backup(store: Store, place: str, *, is_sound: bool) -> None:
+def met_damage(db: Connection, place: str) -> bool:
+    """Whether the last run that was made in that place did."""
+    run = jobs.last(db, backup_job(place))
+    return bool(run and run.result.get("damaged"))
+
+
+def note_backup(store: Store, place: str, damaged: int) -> None:
     def write(db: Connection) -> None:
-        jobs.record(db, backup_job(place), {})
-        if is_sound:
+        jobs.record(db, backup_job(place), {"damaged": damaged})
+        if not damaged:
             jobs.record(db, _GOOD_BACKUP, {})
 
     with contextlib.suppress(StrongroomError):

@@ -112,7 +112,7 @@ def _jobs(outcomes: Outcomes, settings: Settings) -> Iterator[Metric]:
     ):
         yield _time(f"{job}_success", f"The end of the last {job} that met no damage", good_at)
         yield _gauge(f"{job}_max_age_seconds", f"The age at which a {job} is overdue.", max_age)
-    about = "1 if the last backup failed, met damage or could not prune."
+    about = "1 if the last backup failed, met damage, could not prune or followed another copy's."
     yield _gauge("backup_failed", about, outcomes.backup_problem is not None)
     if scrub := outcomes.scrub:
         for field, about in _SCRUB.items():

@@ -4,16 +4,18 @@ import itertools
 import shutil
 import signal
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
+from unittest.mock import Mock
 
 import pytest
 
 from app.maintenance import verification
-from app.maintenance.recovery import backup_place
+from app.maintenance.recovery import backup_place, lineage, pruning
 from app.maintenance.recovery.backup import back_up
 from app.maintenance.recovery.keep_rules import KeepRules
 from app.runtime.clock import as_moment
 from app.runtime.errors import DiskFullError, StartError
-from app.store import snapshots
+from app.store import revocation_records, snapshots
 from app.vault.folder import FolderStore
 from app.vault.vault import Vault, version_of
 from tests import parts
@@ -177,3 +179,56 @@ def test_fewer_runs_can_be_kept_on_a_disk_that_is_full(site, history, monkeypatc
         assert whole_runs(site, backup) == (runs, 0)
         done = back_up(store, str(backup), Quiet(), prune=True, rules=KeepRules(monthly=2))
     assert whole_runs(site, backup) == ([runs[1], done.snapshot], 0)
+
+
+def test_a_full_disk_does_not_prune_the_runs_that_damage_has_held(site, filled, monkeypatch):
+    backup, rules = site.folder / "backup", KeepRules(daily=1)
+    with site.open_store() as store:
+        run = partial(back_up, store, str(backup), Quiet(), prune=True, rules=rules)
+        sound = run().snapshot
+        flip_byte(site.blob_of(filled.store("exact", noise(2 * F))), 999)
+        damaged = run().snapshot
+        monkeypatch.setattr(snapshots, "write", Mock(side_effect=DiskFullError))
+        for abandon, left in ((None, {sound, damaged}), (f" {sound.upper()}\n", {damaged})):
+            with pytest.raises(StartError, match="is full"):
+                run(abandon=abandon)
+            assert {path.name for path in backup.glob("store/snapshots/*")} == left
+
+
+def before_first(monkeypatch, owner, name, action):
+    real, actions = getattr(owner, name), [action]
+
+    def call(*arguments, **more):
+        while actions:
+            actions.pop()()
+        return real(*arguments, **more)
+
+    monkeypatch.setattr(owner, name, call)
+
+
+@pytest.mark.parametrize(
+    ("interrupted", "owner", "step"),
+    [
+        ("live", revocation_records, "copy_to"),
+        ("copy", pruning, "prune"),
+        ("copy", lineage, "change"),
+    ],
+    ids=["pruned during a run", "a run before pruning", "a run during pruning"],
+)
+def test_a_restored_copy_that_prunes_at_the_same_time_leaves_every_run_whole(
+    site, filled, monkeypatch, interrupted, owner, step
+):
+    backup, made = str(site.folder / "backup"), {}
+    site.succeed("backup", backup)
+    with elsewhere(site) as other:
+        other.succeed("restore", backup)
+        filled.store("new", noise(F + 1, "new"))
+        with site.open_store() as live, other.open_store() as copy:
+            work = {
+                "live": lambda: made.update(live=back_up(live, backup, Quiet())),
+                "copy": lambda: made.update(copy=back_up(copy, backup, Quiet(), prune=True)),
+            }
+            first = work.pop(interrupted)
+            before_first(monkeypatch, owner, step, *work.values())
+            first()
+    assert {each.snapshot for each in made.values()} <= set(whole_runs(site, backup)[0])

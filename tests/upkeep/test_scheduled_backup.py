@@ -152,3 +152,16 @@ def test_a_scheduled_backup_does_not_fill_the_disk_of_the_data(site, filled, mon
             with refusal:
                 scheduled_backup.run(store, Quiet())
     assert len(runs(backup)) == 1
+
+
+def test_a_second_copy_in_the_same_place_shows_without_keep_rules_too(site):
+    site.settings |= {"backup_to": str(site.folder / "backup"), "backup_hours": 0}
+    with site.start().new_client(admin=True) as admin, elsewhere(site) as other:
+        site.succeed("backup")
+        other.succeed("restore", site.folder / "backup")
+        other.succeed("backup", site.folder / "backup")
+        with site.open_store() as store:
+            scheduled_backup.run(store, Quiet())
+            assert "doesn't descend from the run before" in verdict(admin)["advice"]
+            scheduled_backup.run(store, Quiet())
+            assert verdict(admin)["level"] == "good"

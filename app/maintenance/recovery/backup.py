@@ -44,6 +44,8 @@ class Summary(NamedTuple):
     pruned: int = 0
     problem: str | None = None
     """What went wrong after the run was made."""
+    warning: str | None = None
+    """What the operator should know, though nothing failed."""
 
 
 def open_backup(place: str, settings: Settings, ring: KeyRing | None = None) -> tuple[Vault, bytes]:
@@ -73,6 +75,7 @@ def back_up(
     """
     place = backup_place.canonical(place, store.settings)
     if abandon is not None:
+        abandon = abandon.strip().lower()
         runs = snapshots.names(backup_place.objects_at(place, store.settings))
         if not (prune and abandon in runs):
             raise StartError(
@@ -88,10 +91,14 @@ def back_up(
                 done = run()
             except DiskFullError:
                 backup = Vault(objects, store.vault.ring)
-                if not (prune and (pruned := pruning.make_room(store, backup, lease, rules))):
+                met_damage = store.catalogue.read_now(partial(outcomes.met_damage, place=place))
+                pruned = prune and pruning.make_room(
+                    store, backup, lease, rules, abandon, met_damage=met_damage
+                )
+                if not pruned:
                     raise
                 done = run()._replace(pruned=pruned)
-            outcomes.note_backup(store, place, is_sound=not done.damaged)
+            outcomes.note_backup(store, place, done.damaged)
             done = _tidy(store, objects, lease, done, progress, rules if prune else None, abandon)
     except DiskFullError:
         # A bucket's objects pass through the data folder.
@@ -103,7 +110,8 @@ def back_up(
         outcomes.note_backup_problem(store, place, outcomes.about(error))
         raise
     damage = "Damage was found. `strongroom backup --recheck` names what is damaged."
-    outcomes.note_backup_problem(store, place, damage if done.damaged else done.problem)
+    trouble = damage if done.damaged else done.problem or done.warning
+    outcomes.note_backup_problem(store, place, trouble)
     return done
 
 
@@ -133,17 +141,19 @@ def _make_run(
                 *snapshots.write(backup, "backup", revision, dump.parts(db, without=["changes"])),
             )
 
+        def copy(also_check: list[bytes]) -> tuple[int, int]:
+            to_check = _incomplete(store.vault.objects, objects, large).union(also_check)
+            return _copy_versions(store, backup, cpu, ids, to_check, progress, discreet=discreet)
+
         ids, large, name, draft = store.catalogue.read_now(snapshot)
         try:
             damaged = catalogue_check.report(store.catalogue, store.vault, progress)
-            to_check = _incomplete(store.vault.objects, objects, large)
-            if recheck:
-                to_check.update(ids)
-            copied, bad_files = _copy_versions(
-                store, backup, cpu, ids, to_check, progress, discreet=discreet
-            )
-            damaged += bad_files
+            copied, bad_files = copy(ids if recheck else [])
             revocation_records.copy_to(store.catalogue, backup, recheck=recheck)
+            if not bad_files and _may_be_pruned_by_another(store, backup):
+                again, bad_files = copy([])
+                copied += again
+            damaged += bad_files
             with contextlib.suppress(DiskFullError):  # A full disk must not stop a backup.
                 store.catalogue.write_now(lambda db: lineage.add(db, name))
             lease.check()
@@ -155,6 +165,11 @@ def _make_run(
         if recheck:
             damaged += _recheck(store, backup, cpu, earlier, ids, progress)
     return Summary(name, len(ids), copied, damaged)
+
+
+def _may_be_pruned_by_another(store: Store, backup: Vault) -> bool:
+    """A second copy of the installation has its own lease, and prunes just after its run."""
+    return bool(lineage.foreign(store.catalogue, backup, snapshots.names(backup.objects)[:1]))
 
 
 def _tidy(
@@ -174,10 +189,12 @@ def _tidy(
         return done._replace(problem=f"The backup is made, but its old key ring stays. {error}")
     if rules is None:
         if before := lineage.foreign(store.catalogue, backup, snapshots.names(objects)[1:2]):
-            progress.tell(
+            warning = (
                 f"This catalogue doesn't descend from the run before, {before[0]}. A restore "
                 "will take this run, which may lack files of that one."
             )
+            progress.tell(warning)
+            return done._replace(warning=warning)
         return done
     if done.damaged:
         progress.tell(
@@ -186,9 +203,8 @@ def _tidy(
         )
         return done
     try:
-        return done._replace(
-            pruned=done.pruned + pruning.prune(store, backup, lease, rules, abandon)
-        )
+        pruned = pruning.prune(store, backup, lease, rules, done.snapshot, abandon)
+        return done._replace(pruned=done.pruned + pruned)
     except StartError as refusal:
         problem = f"nothing is pruned: {refusal}"
     except (OSError, StrongroomError) as error:
