@@ -1,6 +1,8 @@
 """`strongroom restore --path`, into a store that is being served."""
 
+import itertools
 import re
+import signal
 
 import pytest
 
@@ -150,3 +152,39 @@ def test_a_refusal_names_its_cause_and_damage_costs_only_its_own_file(site, fill
     assert (result.returncode, f"damaged: {home}/notes/deep/frames" in result.stdout) == (1, True)
     assert files_of(filled, "notes") == {"notes/ä.txt": b"hello"}
     assert list(site.data.glob(".scratch-*")) == []
+
+
+@pytest.mark.once
+def test_a_live_file_that_is_damaged_does_not_count_as_being_there(site, filled, backup):
+    site.succeed("backup")
+    flip_byte(site.blob_of(filled.stored["notes/deep/frames"]), -9)
+    result = site.succeed("restore", "--path", f"homes/{filled.name}/notes")
+    [line] = result.stdout.splitlines()
+    path = line.removeprefix(f"beside: homes/{filled.name}/")
+    assert filled.fetch(path) == FILES["notes/deep/frames"]
+
+
+@pytest.mark.once
+def test_a_restore_that_was_killed_is_finished_and_leaves_no_catalogue(site, filled, backup):
+    site.succeed("backup")
+    purge(filled, "folders/notes")
+    words = ("restore", "--path", f"homes/{filled.name}")
+    for step in itertools.count():
+        assert site.run(*words, die_at=step).returncode == -signal.SIGKILL
+        if list(site.data.glob(".scratch-*")):
+            break
+    site.succeed(*words)
+    assert (files_of(filled), list(site.data.glob(".scratch-*"))) == (FILES, [])
+
+
+@pytest.mark.once
+def test_a_limit_that_came_after_the_run_costs_only_its_own_file(site, filled, backup):
+    filled.store(f"a/{'n' * 200}", b"x")
+    filled.store(f"a/{'o' * 200}/inner", b"x")
+    site.succeed("backup")
+    home = f"homes/{filled.name}"
+    limits = {"max_file_size": F, "max_name_size": 100}
+    result = site.run("restore", "--path", home, "--to", f"{home}/copy", **limits)
+    assert (result.returncode, "Not all is back" in result.stderr) == (1, True)
+    small = {f"copy/{path}": content for path, content in FILES.items() if len(content) <= F}
+    assert files_of(filled, "copy") == small

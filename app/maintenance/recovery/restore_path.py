@@ -281,11 +281,12 @@ class _Restore:
             return item.is_folder == found.is_folder
         if item.size != found.size:
             return False
-        if item.etag == found.etag or not exactly:
+        if not exactly:
             return True
         with contextlib.suppress(DamagedError, NotFoundError):
             async with content_of(self._store, found) as live:
-                return await _digest(live) == await _digest(self._content(item))
+                digest = await _digest(live)  # Even of the same version, which may be damaged.
+            return item.etag == found.etag or digest == await _digest(self._content(item))
         return False
 
     async def _add(self, item: Item, path: TreePath) -> None:

@@ -1,6 +1,7 @@
 """Reads the files and folders of one of a backup's runs, through a catalogue of its own."""
 
 import contextlib
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,6 +28,8 @@ from app.vault.keyring import KeyRing
 from app.vault.manifest import Manifest
 from app.vault.vault import Vault, damaged
 from offload import Scheduler
+
+_SCRATCH = ".scratch-run-"
 
 
 class FullPath(NamedTuple):
@@ -110,9 +113,14 @@ class RunContents:
 
 @contextlib.contextmanager
 def opened(backup: Vault, head: Head, parent: Path) -> Iterator[RunContents]:
-    """The run's catalogue lies in a folder under `parent` for as long as the block lasts."""
+    """The run's catalogue lies in a folder under `parent` for as long as the block lasts.
+
+    The caller holds the lease, so any other such folder is one that a kill has left.
+    """
+    for left in parent.glob(f"{_SCRATCH}*"):
+        shutil.rmtree(left)
     with (
-        tempfile.TemporaryDirectory(prefix=".scratch-", dir=parent) as folder,
+        tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=parent) as folder,
         contextlib.closing(Catalogue(Sqlite(Path(folder, "catalogue")))) as catalogue,
         verification.cpu_alone() as cpu,
     ):
