@@ -121,14 +121,16 @@ def _are_one(disk: Disk, other: Disk | Unknown | None) -> bool:
 
 
 def _is_older(moment: int | None, seconds: float) -> bool:
-    return moment is None or now() - moment > seconds * SECOND
+    """A time that a wrong clock put far ahead must not pass for a recent one until it comes."""
+    return moment is None or abs(now() - moment) > seconds * SECOND
 
 
 def _ago(moment: int) -> str:
     seconds = (now() - moment) // SECOND
     for unit, length, least in (("day", 86400, 2), ("hour", 3600, 1), ("minute", 60, 1)):
-        if (count := seconds // length) >= least:
-            return f"{count} {unit}{'s' * (count > 1)} ago"
+        if (count := abs(seconds) // length) >= least:
+            when = "ago" if seconds > 0 else "in the future, by this server's clock"
+            return f"{count} {unit}{'s' * (count > 1)} {when}"
     return "a moment ago"
 
 

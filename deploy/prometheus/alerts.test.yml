@@ -69,6 +69,27 @@ tests:
               summary: The last good backup is 1d 23h 59m 59s old.
               description: The admin page and the log give the cause.
 
+  - name: times that a wrong clock put years ahead do not pass for recent ones
+    interval: 5m
+    input_series:
+      - series: 'strongroom_backup_success_timestamp_seconds{job="strongroom", instance="a"}'
+        values: 99999999x600
+      - series: 'strongroom_backup_max_age_seconds{job="strongroom", instance="a"}'
+        values: 129600x600
+      - series: 'strongroom_scrub_success_timestamp_seconds{job="strongroom", instance="a"}'
+        values: 99999999x600
+      - series: 'strongroom_scrub_max_age_seconds{job="strongroom", instance="a"}'
+        values: 3888000x600
+      - series: 'strongroom_snapshot_finished_timestamp_seconds{job="strongroom", instance="a"}'
+        values: 99999999x600
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 25h
+        exp_samples:
+          - {labels: '{alertname="StrongroomBackupOverdue"}', value: 1}
+          - {labels: '{alertname="StrongroomScrubOverdue"}', value: 1}
+          - {labels: '{alertname="StrongroomSnapshotOverdue"}', value: 1}
+
   - name: a new installation has an hour for its key, and a day for its backup
     interval: 5m
     input_series:

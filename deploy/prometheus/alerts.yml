@@ -2,6 +2,8 @@
 #
 # Every replica reports the same backups, scrubs and key, so those rules take one value for each
 # job. Give each installation a job of its own, with a name that begins with "strongroom".
+#
+# An age is taken either way, so that a time which a wrong clock put far ahead silences no alert.
 groups:
   - name: strongroom
     rules:
@@ -31,7 +33,7 @@ groups:
 
       - alert: StrongroomBackupOverdue
         expr: |
-          time() - max by (job) (strongroom_backup_success_timestamp_seconds > 0)
+          abs(time() - max by (job) (strongroom_backup_success_timestamp_seconds > 0))
             > min by (job) (strongroom_backup_max_age_seconds)
         for: 30m
         labels: {severity: critical}
@@ -56,7 +58,7 @@ groups:
 
       - alert: StrongroomScrubOverdue
         expr: |
-          time() - max by (job) (strongroom_scrub_success_timestamp_seconds)
+          abs(time() - max by (job) (strongroom_scrub_success_timestamp_seconds))
             > min by (job) (strongroom_scrub_max_age_seconds)
         for: 1d
         labels: {severity: warning}
@@ -65,7 +67,7 @@ groups:
           description: Run `strongroom scrub`, and check STRONGROOM_SCRUB_DAYS.
 
       - alert: StrongroomSnapshotOverdue
-        expr: time() - max by (job) (strongroom_snapshot_finished_timestamp_seconds) > 86400
+        expr: abs(time() - max by (job) (strongroom_snapshot_finished_timestamp_seconds)) > 86400
         for: 1h
         labels: {severity: warning}
         annotations:

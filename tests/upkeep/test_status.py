@@ -121,3 +121,25 @@ def test_promtool_accepts_the_rules_and_each_fires_in_their_tests():
     assert alerts == set(re.findall(r'alertname="(\w+)"', (RULES / "alerts.test.yml").read_text()))
     page = (RULES.parents[1] / "docs/operating/monitoring.md").read_text()
     assert alerts == set(re.findall(r"`(Strongroom[A-Z]\w+)`", page))
+
+
+@pytest.mark.once
+def test_a_server_with_an_earlier_master_key_still_knows_of_the_export(site, filled):
+    with site.open_store() as store:
+        site.succeed("key", "rotate", "--new-key-file", new := site.key.with_name("new"))
+        site.key = new
+        site.succeed("key", "export")
+        exported_at = ExportCheck(store).state().exported_at
+        site.succeed("key", "rotate", "--deep")
+        assert ExportCheck(store).state() == KeyState("file", exported_at, was_changed=False)
+        site.succeed("key", "rotate", "--deep", "--in-place")
+        assert ExportCheck(store).state() == KeyState("file", None, was_changed=True)
+
+
+@pytest.mark.once
+def test_a_time_in_the_future_does_not_pass_for_a_recent_one():
+    ahead = now() + 400 * 86400 * SECOND
+    outcomes = Outcomes(ahead, None, ahead, None, None)
+    figures = Figures(outcomes, 0, KeyState("file", now(), False), Disk(11, 100, 1))
+    backup, scrub, *_ = verdicts.of(figures, Settings())
+    assert (backup.level, scrub.level, "future" in backup.summary) == ("warning", "warning", True)
