@@ -61,7 +61,7 @@ def test_the_restore_drill_runs_as_typed_and_leaves_the_backup_alone(site):
     places = {
         "/mnt/backup": (backup := site.folder / "backup"),
         "/media/usb/strongroom.key": (key := site.folder / "usb" / "strongroom.key"),
-        "/var/tmp/drill": (drill := site.folder / "drill"),
+        "/var/tmp/drill": site.folder / "drill",
         "8418": free_port(),
     }
     site.succeed("user", "add", "ann", "--password-stdin", stdin=PASSWORD)
@@ -74,7 +74,7 @@ def test_the_restore_drill_runs_as_typed_and_leaves_the_backup_alone(site):
 
     assert "\nlake.jpg\n" in run_as_typed(text, site.folder)
 
-    assert (files_in(backup), drill.exists()) == (before, False)
+    assert (files_in(backup), list(site.folder.glob("drill*"))) == (before, [])
 
 
 @pytest.mark.once
