@@ -60,6 +60,7 @@ def check_start() -> None:
 
     settings = load_settings()
     check_files(settings)
+    installation.require_writable(settings)
     if not settings.master_key_file.exists():
         with open_store(settings, announce_new_store):
             pass

@@ -3,9 +3,12 @@
 import contextlib
 import os
 import pwd
+import re
+import shlex
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NoReturn
 
@@ -18,6 +21,7 @@ from app.vault import durable
 _OLDEST_SYSTEMD = 251
 """The first that loads a folder of credentials, and knows %d."""
 _PASSED_ON = ("LANG", "LC_ALL", "PATH", "TERM", "TZ")
+_PATHS = re.compile(r"_(FILE|DATA|BACKUP_TO|TLS_CERT|TLS_KEY)$")
 _FIRST_SETTINGS = """\
 # Strongroom's settings, one NAME=value to a line. The manual's reference lists them all.
 # After a change, run: sudo strongroom service install
@@ -35,15 +39,21 @@ def adopt_environment() -> None:
     """Have this process read the service's settings, and none of its caller's."""
     for name in [name for name in os.environ if name.startswith(environment.PREFIX)]:
         del os.environ[name]
-    os.environ.update(layout.VARIABLES)
-    if not os.path.lexists(layout.SETTINGS):
-        del os.environ[environment.SETTINGS_FILE]
+    os.environ.update(_places())
     environment.prepare(VARIABLES)
+    require_full_paths(os.environ)
     if os.environ.setdefault("STRONGROOM_MASTER_KEY_FILE", key := str(layout.MASTER_KEY)) != key:
         raise StartError(
             f"The service's master key is always {key}. Move the key there, and remove "
             f"STRONGROOM_MASTER_KEY_FILE from {layout.SETTINGS}."
         )
+
+
+def require_full_paths(variables: Mapping[str, str]) -> None:
+    """Root, the server and each command would take any other path for a different place."""
+    for name in filter(_PATHS.search, VARIABLES):
+        if not variables.get(name, "/").lower().startswith(("/", "s3://")):
+            raise StartError(f"{name}: The service needs a full path, which begins with /.")
 
 
 def require_root() -> None:
@@ -87,8 +97,16 @@ def _user() -> pwd.struct_passwd:
 
 def _variables() -> dict[str, str]:
     kept = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
-    ours = {"HOME": str(layout.DATA), "STRONGROOM_MASTER_KEY_FILE": str(layout.MASTER_KEY)}
-    return kept | layout.VARIABLES | ours
+    home = {"HOME": str(layout.DATA), "PYTHONNOUSERSITE": "1"}  # The server can write there.
+    return kept | home | _places() | {"STRONGROOM_MASTER_KEY_FILE": str(layout.MASTER_KEY)}
+
+
+def _places() -> dict[str, str]:
+    """Before the first `install` there may be no settings, as when a backup is restored."""
+    variables = dict(layout.VARIABLES)
+    if not os.path.lexists(layout.SETTINGS):
+        del variables[environment.SETTINGS_FILE]
+    return variables
 
 
 def _as_the_user(*arguments: str) -> int:
@@ -126,8 +144,6 @@ def _require_visible(settings: Settings) -> None:
 
 def _make_places(settings: Settings) -> None:
     """The key's folder is the user's, so that its commands can change the key."""
-    from app.store import places
-
     user, backups = _user(), unit.backup_folder(settings)
     for folder in (layout.CONFIG, layout.CONFIG / "tls", layout.CONFIG / "secrets"):
         folder.mkdir(exist_ok=True)
@@ -136,15 +152,53 @@ def _make_places(settings: Settings) -> None:
         _write(layout.SETTINGS, _FIRST_SETTINGS, 0o640)
     _give(layout.SETTINGS, 0, user.pw_gid, 0o640)
     for folder in filter(None, (layout.KEYS, layout.CACHE, settings.data, backups)):
-        if not folder.exists() or (folder.stat().st_uid == 0 and not any(folder.iterdir())):
-            if not folder.exists():
-                places.require_mounted(folder)
-            if not folder.parent.is_dir():
-                raise StartError(f"There is no folder {folder.parent}. Make it, or mount its disk.")
-            durable.make_folder(folder)
-            with contextlib.suppress(PermissionError):  # Some mounts give all files one owner.
-                _give(folder, user.pw_uid, user.pw_gid, 0o700)
+        hand_over(folder, user)
     _give(layout.KEYS, user.pw_uid, user.pw_gid, 0o700)
+
+
+def hand_over(folder: Path, user: pwd.struct_passwd) -> None:
+    """Give the user a folder that is new or unused.
+
+    Root stays out of the user's own folders, where a link might lead it to any folder of its own.
+    """
+    above = (*folder.parents, *folder.resolve().parents)
+    if folder.is_symlink() or any(_owner(each) == user.pw_uid for each in above):
+        return
+    if _owner(folder) in (None, 0) and _is_unused(folder):
+        _make(folder)
+        with contextlib.suppress(PermissionError):  # Some mounts give all files one owner.
+            _give(folder, user.pw_uid, user.pw_gid, 0o700)
+
+
+def require_writable(settings: Settings) -> None:
+    """The service's user runs this. Otherwise the server would start, and each backup fail."""
+    for folder in filter(None, (settings.data, unit.backup_folder(settings))):
+        _make(folder)
+        for each in (folder, folder / "store"):
+            if os.path.lexists(each) and not os.access(each, os.R_OK | os.W_OK | os.X_OK):
+                raise StartError(
+                    f"The user {layout.USER} can't write to {each}. Choose a new folder. Or, if "
+                    "this one holds only Strongroom's files, and its disk is writable, run: "
+                    f"sudo chown -R {layout.USER}: {shlex.quote(str(folder.resolve()))}"
+                )
+
+
+def _owner(path: Path) -> int | None:
+    return path.lstat().st_uid if os.path.lexists(path) else None
+
+
+def _is_unused(folder: Path) -> bool:
+    return not folder.exists() or all(each.name == "lost+found" for each in folder.iterdir())
+
+
+def _make(folder: Path) -> None:
+    from app.store import places
+
+    if not folder.exists():
+        places.require_mounted(folder)
+        if not folder.parent.is_dir():
+            raise StartError(f"There is no folder {folder.parent}. Make it, or mount its disk.")
+        durable.make_folder(folder)
 
 
 def _give(path: Path, owner: int, group: int, mode: int) -> None:

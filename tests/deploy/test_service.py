@@ -1,6 +1,7 @@
 """The systemd unit, as systemd's own tools judge it, and the Kubernetes example."""
 
 import os
+import pwd
 import re
 import socket
 import subprocess
@@ -11,7 +12,7 @@ from ruamel.yaml import YAML
 
 from app.runtime.errors import StartError
 from app.runtime.settings import Settings
-from app.systemd import layout, unit
+from app.systemd import installation, layout, unit
 from app.vault import mounts
 from tests import parts
 from tests.support import long, program
@@ -71,6 +72,37 @@ def test_a_place_that_the_service_cannot_see_is_named():
     with pytest.raises(StartError, match="can't see /home"):
         unit.require_visible(Path("/home/ann/cert.pem"), "")
     unit.require_visible(Path("/homes/ann/cert.pem"), "")
+
+
+@pytest.mark.parametrize("name", ["DATA", "BACKUP_TO", "TLS_CERT", "SMTP_PASSWORD_FILE"])
+def test_a_path_that_depends_on_the_caller_is_refused(name):
+    for path in ("backups", "~/backups"):
+        with pytest.raises(StartError, match=f"STRONGROOM_{name}: The service needs a full path"):
+            installation.require_full_paths({f"STRONGROOM_{name}": path})
+    installation.require_full_paths({f"STRONGROOM_{name}": "/srv/a", "STRONGROOM_PORT": "1"})
+    installation.require_full_paths({"STRONGROOM_BACKUP_TO": "s3://bucket"})
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="Only root can give a folder away")
+def test_root_hands_over_unused_folders_and_follows_no_link_of_the_users(tmp_path):
+    user = pwd.getpwnam("nobody")
+    for folder in ("roots", "users", "disk/lost+found", "used/photos"):
+        (tmp_path / folder).mkdir(parents=True)
+    os.chown(tmp_path / "users", user.pw_uid, user.pw_gid)
+    (tmp_path / "users/link").symlink_to(tmp_path / "roots")
+    for folder in ("new", "disk", "used", "users/link", "users/link/below"):
+        installation.hand_over(tmp_path / folder, user)
+    given = {each.name for each in tmp_path.rglob("*") if each.lstat().st_uid == user.pw_uid}
+    assert (given, list((tmp_path / "roots").iterdir())) == ({"users", "new", "disk"}, [])
+
+
+def test_a_folder_that_the_service_cannot_write_is_named(tmp_path, monkeypatch):
+    settings = Settings(data=tmp_path / "data", backup_to=str(tmp_path / "backup"))
+    installation.require_writable(settings)
+    (store := tmp_path / "backup/store").mkdir()
+    monkeypatch.setattr(os, "access", lambda path, _: path != store)
+    with pytest.raises(StartError, match=f"chown -R strongroom: {store.parent}$"):
+        installation.require_writable(settings)
 
 
 def test_the_command_prints_the_unit_whatever_the_callers_settings(site):
