@@ -19,6 +19,8 @@ _SERVICE_LINK = re.compile(r"(tcp|udp|sctp)://\S+:\d+")
 _KUBERNETES = re.compile(r"(_|^)(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT_\d+_(TCP|UDP|SCTP)\w*)$")
 _TAKEN_AS_IT_IS = re.compile(r"(PASSPHRASE|PASSWORD)$")
 """A space or a quotation mark may be part of these."""
+_SECRET = re.compile(r"(PASSPHRASE|PASSWORD|CLIENT_SECRET)$")
+"""Those that people make up."""
 _LEAST_LIKENESS = 0.8
 
 
@@ -80,4 +82,16 @@ def read_file(file: Path, known: Collection[str]) -> dict[str, str]:
         if name in variables:
             raise StartError(f"{where}: {name} is set a second time. Remove one of the two.")
         variables[name] = binding.value or ""
+        if _SECRET.search(name) and not _is_literal(variables[name], entry.partition("=")[2]):
+            raise StartError(
+                f"{where}: A # or a backslash would change {name}. Put single quotation marks "
+                "around the value, or put it into a file of its own."
+            )
     return variables
+
+
+def _is_literal(value: str, typed: str) -> bool:
+    """A store sealed with part of a passphrase would not open with the one that was noted down."""
+    typed = typed.strip()
+    quote = typed[:1] if typed.startswith(("'", '"')) else ""
+    return typed.startswith(f"{quote}{value}{quote}") if quote else typed == value

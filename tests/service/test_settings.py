@@ -117,6 +117,8 @@ def test_a_file_as_an_editor_saves_it(read):
     [
         (b"\n\nSTRONGROOM_PORT: 1", "line 3: Write NAME=value"),
         (b'STRONGROOM_S3_SECRET_KEY="hush', "line 1: Write NAME=value"),
+        (b"STRONGROOM_MASTER_PASSPHRASE=hush little baby #1", "A # or a backslash would change"),
+        (b'STRONGROOM_SMTP_PASSWORD="hush\\tnow"', "A # or a backslash would change"),
         (b"TRASH_DAYS=30", "Write STRONGROOM_TRASH_DAYS"),
         (b"STRONGROOM_PORT=1\nSTRONGROOM_PORT=2", "line 2: STRONGROOM_PORT is set a second time"),
         ("STRONGROOM_PORT=1".encode("utf-16"), "must be UTF-8"),
@@ -126,6 +128,19 @@ def test_a_files_fault_is_named(read, text, message):
     with pytest.raises(StartError, match=message) as refusal:
         read(text)
     assert "hush" not in refusal.value.detail
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        (rb"'hush \t #1' # Note", r"hush \t #1"),
+        (b" hush#1 now \r\n", "hush#1 now"),
+        (b"a=b", "a=b"),
+    ],
+)
+def test_a_passphrase_in_the_file_is_taken_whole(read, typed, meant):
+    passphrase = read(b"STRONGROOM_MASTER_PASSPHRASE=" + typed).master_passphrase
+    assert passphrase.get_secret_value() == meant
 
 
 def test_the_commands_read_the_same(site):
