@@ -29,6 +29,7 @@ _MARGIN = 32
 
 
 def doctor(
+    context: typer.Context,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit with 1 after a warning too.")
@@ -45,7 +46,11 @@ def doctor(
     from app.doctor import checks
 
     logging.disable()  # The findings say all that the log would.
-    settings, faults = _settings(data=data, master_key_file=master_key_file, public_url=public_url)
+    settings, faults = (
+        (None, [context.obj.detail])  # The variables or the settings file could not be read.
+        if isinstance(context.obj, StartError)
+        else _settings(data=data, master_key_file=master_key_file, public_url=public_url)
+    )
     advice = "Correct it. The server won't start until then."
     about_settings = [Finding("settings", "bad", fault, advice) for fault in faults]
     findings = []

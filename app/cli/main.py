@@ -30,7 +30,7 @@ from app.cli.remote import COMMANDS, GROUPS
 from app.client import console
 from app.client.errors import ClientError
 from app.runtime import environment, logs
-from app.runtime.errors import StrongroomError
+from app.runtime.errors import StartError, StrongroomError
 from app.runtime.settings import VARIABLES
 from offload import OffloadError
 
@@ -50,12 +50,18 @@ def _show_version(wanted: bool) -> None:
 
 @cli.callback()
 def _common(
+    context: typer.Context,
     _: Annotated[
         bool,
         typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
     ] = False,
 ) -> None:
-    pass
+    try:
+        environment.prepare(VARIABLES)  # Before the command's options read their variables.
+    except StartError as fault:
+        if context.invoked_subcommand != "doctor":
+            raise
+        context.obj = fault
 
 
 cli.command()(serve.serve)
@@ -80,7 +86,6 @@ for group_name, group in GROUPS.items():
 def main() -> None:
     try:
         _refuse_empty_arguments(sys.argv[1:])
-        environment.prepare(VARIABLES)
         cli(prog_name="strongroom")
     except (StrongroomError, OffloadError) as error:
         sys.exit(f"strongroom: {error}")

@@ -85,6 +85,8 @@ def test_a_wrong_setting_stops_only_what_depends_on_it(copy):
     assert (found.count(("settings", "bad")), ("key", "good") in found) == (3, True)
     assert ("settings", "bad") in levels(metrics_token_file=copy.folder / "absent")
     assert {("settings", "bad"), ("store", "skipped")} <= set(levels(store_url="bucket"))
+    (file := copy.folder / "settings.env").write_text("STRONGROOM_PORT: 1")
+    assert {("settings", "bad"), ("store", "skipped")} <= set(levels(settings_file=file))
 
 
 def test_where_there_is_no_store_none_is_made(site):
