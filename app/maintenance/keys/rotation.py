@@ -15,7 +15,7 @@ from typing import NamedTuple, Self
 
 from app.audit.rows import record_command
 from app.db.locks import InUseError, Lock
-from app.maintenance import startup
+from app.maintenance import key_export, startup
 from app.maintenance.keys import reseal, unfinished_uploads
 from app.maintenance.progress import Progress
 from app.maintenance.recovery.backup import take_lease
@@ -196,6 +196,7 @@ def _install(
         raise StartError("The new key ring fails its check. Nothing was changed.")
     lease.check()
     rings.add(store.vault.objects, sealed)
+    key_export.note_ring(store, ring, key, sealed)
 
 
 def _drop_old_rings(objects: ObjectStore) -> None:
