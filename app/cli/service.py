@@ -55,12 +55,15 @@ def run(
 
 @service.command(hidden=True)
 def check_start() -> None:
-    """What `install` runs as the service's user. The service itself could not make a key file."""
+    """What `install` runs as the service's user. The service itself can't write beside the key."""
     from app.maintenance.startup import open_store
+    from app.store import places
 
     settings = load_settings()
     check_files(settings)
+    places.require_usable_data(settings)
     installation.require_writable(settings)
+    places.note_mounts_of_data(settings)
     if not settings.master_key_file.exists():
         with open_store(settings, announce_new_store):
             pass

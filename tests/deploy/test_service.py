@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
+from app.cli import service
 from app.runtime.errors import StartError
 from app.runtime.settings import Settings
 from app.systemd import installation, layout, unit
@@ -103,6 +104,21 @@ def test_a_folder_that_the_service_cannot_write_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "access", lambda path, _: path != store)
     with pytest.raises(StartError, match=f"chown -R strongroom: {store.parent}$"):
         installation.require_writable(settings)
+
+
+def test_the_install_notes_the_datas_disk_also_where_the_key_is_there_already(
+    tmp_path, monkeypatch
+):
+    data, key, table = tmp_path / "data", tmp_path / "master.key", tmp_path / "mountinfo"
+    key.touch()
+    root = "1 0 8:1 / / rw - ext4 /dev/sda1 rw\n"
+    monkeypatch.setattr(mounts, "_MOUNTED", table)
+    monkeypatch.setattr(service, "load_settings", lambda: Settings(data=data, master_key_file=key))
+    table.write_text(f"{root}2 1 8:17 / {data} rw - ext4 /dev/sdb1 rw\n")
+    service.check_start()
+    table.write_text(root)
+    with pytest.raises(StartError, match="No disk is mounted at"):
+        service.check_start()
 
 
 def test_the_command_prints_the_unit_whatever_the_callers_settings(site):
