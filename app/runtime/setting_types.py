@@ -29,6 +29,7 @@ def _counted_in(unit: int) -> BeforeValidator:
 
 _Span = Annotated[float, Field(gt=0, le=1_000_000)]
 Seconds = Annotated[_Span, _counted_in(SECOND)]
+UnboundedSeconds = Annotated[float, Field(gt=0), _counted_in(SECOND)]
 WholeSeconds = Annotated[int, Field(gt=0), _counted_in(SECOND)]
 Delay = Annotated[int, Field(ge=0, le=3600), _counted_in(SECOND)]
 Hours = Annotated[_Span, _counted_in(HOUR)]

@@ -35,6 +35,7 @@ from app.runtime.setting_types import (
     SecretFile,
     Size,
     Switch,
+    UnboundedSeconds,
     WholeSeconds,
     Word,
 )
@@ -253,7 +254,7 @@ class Settings(BaseSettings):
     verify: Annotated[Verify, BeforeValidator(verify_named)] = "twin"
     """How a GPU's 3-DES and SEAL are checked. `twin` compares two keystreams from the GPU, and
     `all` has the CPU recompute them. All other work of a GPU or board is always recomputed."""
-    spill_delay: Seconds = 0.1
+    spill_delay: UnboundedSeconds = 0.1
     """Seconds that the `spare-cpu` policy lets a batch lose by waiting for an accelerator."""
     fpga: str = ""
     """The serial ports or pyserial URLs of FPGA boards, with commas between them."""
@@ -288,7 +289,7 @@ class Settings(BaseSettings):
     """The largest request body that is not a file."""
     max_connections: PositiveInt = 2048
     """How many connections each worker takes. Further requests get a plain 503."""
-    body_timeout: Seconds = 60
+    body_timeout: UnboundedSeconds = 60
     """Seconds that a request may be silent. A client that reads nothing of a download gets ten
     times as long."""
     login_failures_per_account: PositiveInt = 10
