@@ -10,6 +10,7 @@ from app.audit.history import History
 from app.audit.path_pattern import PathPattern
 from app.audit.scan import Position, Step
 from app.audit.spaces import Spaces
+from app.runtime.name_folding import fold
 from app.store.store import Store
 
 _WHOLE_FOLDERS = frozenset(
@@ -42,6 +43,7 @@ class Search:
     def __init__(self, store: Store, wanted: Filter) -> None:
         self._store = store
         self._wanted = wanted
+        self._account = None if wanted.account is None else fold(wanted.account)
         self._pattern = PathPattern(wanted.path or "")
         self._history: History | None = None
         if wanted.path and wanted.path.strip("/"):
@@ -65,7 +67,7 @@ class Search:
         if event.action == "audit.damaged":  # The damaged row may have held a match.
             return True
         if not (
-            wanted.account in (None, event.account)
+            self._is_by_account(event)
             and wanted.outcome in (None, event.outcome)
             and wanted.item_id in (None, event.item_id)
         ):
@@ -78,6 +80,12 @@ class Search:
         if event.item_id is None and event.outcome in ("ok", "broken") and wanted.path:
             return self._is_about_path(at, event) or self._is_about_folder_above(at, event)
         return event.action == "link.read" and self._is_about_path(at, event)
+
+    def _is_by_account(self, event: Event) -> bool:
+        """In any spelling, since a refused sign-in is recorded under the name that was typed."""
+        if self._account is None:
+            return True
+        return event.account is not None and fold(event.account) == self._account
 
     def _is_about_path(self, at: Position, event: Event) -> bool:
         if self._wanted.path is None:

@@ -13,6 +13,7 @@ from app.runtime.ids import new_id
 from tests.dav.support import Dav
 from tests.service.signing_in import session_of, sign_in
 from tests.site import PASSWORD, problem
+from tests.support import eventually
 
 SPELLINGS = {
     "ipek": ["İpek", "İPEK", "I\u0307pek", "Ipek", "ｉｐｅｋ"],
@@ -106,3 +107,18 @@ def test_stored_names_that_fold_alike_each_keep_their_account(site):
     with site.client() as client:
         assert [sign_in(client, name).json()["name"] for name in names] == names
         assert sign_in(client, "ſtrasse").status_code == 401
+
+
+def test_the_audit_log_finds_an_account_by_each_spelling(site):
+    admin = site.start().new_client(admin=True)
+    admin.post("accounts", json={"name": "ışık", "password": PASSWORD}).raise_for_status()
+    with site.client() as client:
+        sign_in(client, "IŞIK", "guess")
+        sign_in(client, "ışık")
+
+    def outcomes(typed):
+        return sorted(e["outcome"] for e in admin.get("audit", params=typed).json()["items"])
+
+    eventually(lambda: len(outcomes({"action": "session"})) == 2)
+    for typed in ("ışık", "IŞIK", " Işık "):
+        assert outcomes({"account": typed}) == ["denied", "ok"]

@@ -587,7 +587,7 @@ def test_shutdown_writes_what_waits_sealed_and_old_rows_are_pruned(site):
         plant(site, *([Event(now() - age * DAY, "old", "ok")] for age in [1] + [3] * 150))
         assert asyncio.run(rows.prune(store)) == {"rows": 150}
 
-        site.start(audit_days=1 / 86400)
+        site.start(audit_days="1s")
         eventually(lambda: not store.catalogue.read_now(lambda db: db.execute(select(audit)).all()))
 
 
