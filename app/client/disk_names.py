@@ -5,7 +5,7 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -30,6 +30,19 @@ class Aliases:
     def __init__(self) -> None:
         self._folder: Path | None = None
         self._listed: dict[str, str] = {}
+        self._claimed: dict[tuple[Path, str], Path] = {}
+
+    def claim(self, target: Path, wait: Callable[[], None]) -> None:
+        """For look-alikes from different sources. `wait` returns when the first is on the disk."""
+        first = self._claimed.setdefault((target.parent, _folded(target.name)), target)
+        if first == target:
+            return
+        wait()
+        if os.path.lexists(target):
+            if not {first.name, target.name} <= self._listed.keys():
+                self._folder = None  # The listing may be older than the first.
+            self.refuse(first)
+            self.refuse(target)
 
     def refuse(self, target: Path) -> None:
         if not os.path.lexists(target):

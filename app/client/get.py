@@ -146,8 +146,7 @@ class Get:
 
     def _make(self, folder: _Place) -> bool:
         """Whether the folder is new."""
-        if folder.has_look_alike:
-            self._aliases.refuse(folder.target)
+        self._refuse_alias(folder)
         found = download.lstat_if_exists(folder.target)
         if found is None and not self._batch.dry_run:
             with disk_names.explaining_refusal(folder.target):
@@ -155,6 +154,11 @@ class Get:
         elif found is not None and not stat.S_ISDIR(found.st_mode):
             raise _in_the_way(found)
         return found is None
+
+    def _refuse_alias(self, place: _Place) -> None:
+        if place.has_look_alike:
+            self._aliases.refuse(place.target)
+        self._aliases.claim(place.target, self._batch.wait)
 
     def _set_times(self) -> None:
         """Last of all, since each new name in a folder moves its time."""
@@ -173,8 +177,7 @@ class Get:
         if target in self._taken:
             raise ClientError("conflict", "Another file being fetched has the same name here.")
         self._taken.add(target)
-        if file.has_look_alike:
-            self._aliases.refuse(target)
+        self._refuse_alias(file)
         found = download.lstat_if_exists(target)
         if found is not None and not self._may_replace(path, content, target, found):
             self._batch.record(file.subject, "unchanged", size=content.size)
@@ -204,7 +207,8 @@ class Get:
             return False
         # Going back to an old version is a change too.
         is_edited = local.baseline is not None and not local.is_unedited
-        if not is_edited and any(map(local.is_copy_of, local.versions)):
+        others = () if is_edited else (v for v in local.versions if v.etag != content.etag)
+        if any(map(local.is_copy_of, others)):
             return True
         raise ClientError(
             "already_exists", "A different local file is kept. Add --force to replace it."

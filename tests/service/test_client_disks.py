@@ -130,3 +130,15 @@ def test_names_that_a_stick_takes_for_one_or_refuses_are_reported(run, api, stic
     said = run("get", "d/A", "d/a", "stick/", "--force", code=1).err
     assert "d/a: Not fetched: this disk can't tell its name from A." in said
     assert Path("stick/A").read_bytes() == b"A"
+
+
+def test_names_from_two_sources_that_a_stick_takes_for_one_are_reported(run, api, stick):
+    for path in ("x/A", "x/F/g", "y/a", "y/f/g"):
+        api.store(path, path.encode())
+    run("get", "x/.", "y/.", "plain/")
+    assert len(read_tree("plain")) == 4
+    for _ in range(2):
+        outcomes = run("get", "x/.", "y/.", "stick/", "--force", "--json", code=1).json
+        failed = {each["path"]: each["code"] for each in outcomes if each["status"] == "failed"}
+        assert failed == {"y/a": "conflict", "y/f": "conflict"}
+        assert read_tree("stick") == {"A": b"x/A", "F/g": b"x/F/g"}
