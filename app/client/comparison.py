@@ -60,7 +60,9 @@ class Comparison:
             return False
         if self.is_baseline(version):
             return self.is_unedited
-        return self._has_time(nanoseconds_of(version.modified_at)) and self.has_crc_of(version)
+        if not (self._has_time(nanoseconds_of(version.modified_at)) and self.has_crc_of(version)):
+            return False
+        return version.sha256 is None or version.sha256 == self._read().checksums.sha256
 
     def has_bytes_of(self, current: Content) -> bool:
         """Whether the bytes match, at any time. A CRC is too weak, so a likely match is fetched."""

@@ -59,6 +59,9 @@ def move(
             try:
                 if batch.dry_run:
                     _require(origin, path)
+                    is_same_space = origin.root_id == remote.root_id
+                    if is_same_space and target[:-1][: len(path)] == path:
+                        raise ClientError("conflict", "Nothing can be moved into itself.")
                     if target in taken or (not force and remote.item(target)):
                         raise ClientError("already_exists", "")
                 else:

@@ -164,7 +164,8 @@ def _etag_if_stored(
     ours = file.size, moment_of(file.status.st_mtime_ns)
     if there and (there.size, there.modified_at) == ours and there.is_sealed_as(sealing):
         file.checksum_up_to(file.size, remote.check_running)
-        if file.checksums.crc32 == remote.crc32(path, there):
+        sums = file.checksums
+        if sums.crc32 == remote.crc32(path, there) and there.sha256 in (None, sums.sha256):
             return there.etag
     return None
 

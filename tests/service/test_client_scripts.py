@@ -41,7 +41,8 @@ def test_put_get_and_check_leave_out_the_same(run):
         run("check", *pair, code=1)
     assert run("put", "d/a.tmp", "--json", *flags).statuses() == {"a.tmp": "sent"}
     assert "missing: No such file" in run("put", "d", "--exclude-from", "missing", code=2).err
-    assert "--exclude" in run("put", "d", "--exclude", "a\\", code=2).err
+    for wrong in ("a\\", "[z-a]"):
+        assert f"--exclude: {wrong}" in run("put", "d", "--exclude", wrong, code=2).err
 
 
 def test_a_dry_run_changes_nothing_and_foresees_the_real_one(run, api):
@@ -58,6 +59,7 @@ def test_a_dry_run_changes_nothing_and_foresees_the_real_one(run, api):
     for order, code in (
         (("put", "d"), 1),
         (("get", "d", "a/b/copy"), 0),
+        (("mv", "d", "d/sub/inside"), 1),
         (("mv", "d/same", "d/missing", "e/"), 4),
         (("mv", "e/same", "d/edited"), 1),
         (("rm", "-r", "d", "missing"), 4),
@@ -195,3 +197,43 @@ def test_a_shared_folder_goes_by_its_name_while_that_is_clear(run, api, shared_s
         api.store("mine")
         run("mv", "mine", "/", "--to-space", f"{bob.name}/Plans")
         assert bob.names("work/Plans") == ["f", "mine"]
+
+
+@pytest.mark.parametrize(
+    ("patterns", "kept"),
+    [  # As `git ls-files --others --exclude-standard` gives them.
+        ("a/** !a/f", "a/f b/f f"),
+        ("a/**/", "a/f b/f f"),
+        ("b/ !/*", "a/f b/f f"),
+        ("b !a", "a/f f"),
+        ("* !*/ !a/*/f", "a/b/f"),
+        ("* !a/f !/*/", "a/f"),
+        ("a/**/f", "b/f f"),
+        ("**/b/*", "a/f f"),
+        ("/[!a]", "a/b/f a/f"),
+    ],
+)
+def test_patterns_mean_what_they_mean_to_git(run, patterns, kept):
+    write_tree({f"d/{name}": b"x" for name in ("a/b/f", "a/f", "b/f", "f")})
+    flags = [f"--exclude={pattern}" for pattern in patterns.split()]
+    outcomes = run("put", "d/.", "-n", "--json", *flags).statuses()
+    assert [path for path, status in outcomes.items() if status == "sent"] == kept.split()
+
+
+def test_a_dry_run_that_only_a_variable_asks_for_is_not_made_for_real(run, api, monkeypatch):
+    api.store("f")
+    api.delete("files/f")
+    monkeypatch.setenv("STRONGROOM_DRY_RUN", "1")
+    assert "STRONGROOM_DRY_RUN" in run("trash", "empty", "--yes", code=2).err
+    assert run("trash", "empty", "--dry-run").lines == ["Would delete f"]
+
+
+def test_the_same_size_time_and_crc_make_no_copy_if_the_sha_256_differs(run, api):
+    ours, theirs = (data + zlib.crc32(data).to_bytes(4, "little") for data in (b"a", b"b"))
+    write_tree({"ours": ours, "theirs": theirs})
+    for name in ("ours", "theirs"):
+        os.utime(name, ns=(MOMENT, MOMENT))
+    run("put", "theirs", "/f")
+    run("get", "f", "ours", code=1)
+    assert run("put", "ours", "/f", "--json").statuses() == {"f": "sent"}
+    assert (api.fetch("f"), Path("ours").read_bytes()) == (ours, ours)

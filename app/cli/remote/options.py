@@ -1,11 +1,13 @@
 """The flags that the client's commands share."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from app.cli.options import flag
+from app.client.errors import ClientError
 
 RETRY_SECONDS = 60
 
@@ -14,6 +16,15 @@ def short(letters: str, name: str, text: str, **more: Any) -> Any:
     option = flag(name, text, **more)
     option.param_decls = tuple(f"-{letter}" for letter in letters)
     return option
+
+
+def _refuse_variable(dry_run: bool) -> bool:
+    """Most flags have a variable, and whoever takes this one for such must not get a real run."""
+    if not dry_run and os.environ.get("STRONGROOM_DRY_RUN"):
+        raise ClientError(
+            "usage", "STRONGROOM_DRY_RUN makes no dry run. Unset it, or add --dry-run."
+        )
+    return dry_run
 
 
 Url = Annotated[str | None, flag("url", "The server, instead of the one logged in to.")]
@@ -33,7 +44,10 @@ AllowSkips = Annotated[
     bool, flag("allow-skips", "Exit with 0 although links or special files were left out.")
 ]
 # These read no variable: one left in the environment would have a backup leave files out unseen.
-DryRun = Annotated[bool, typer.Option("--dry-run", "-n", help="Only tell what would change.")]
+DryRun = Annotated[
+    bool,
+    typer.Option("--dry-run", "-n", help="Only tell what would change.", callback=_refuse_variable),
+]
 Exclude = Annotated[
     list[str] | None,
     typer.Option(metavar="PATTERN", help="Leave out what matches, as in .gitignore. Repeatable."),
