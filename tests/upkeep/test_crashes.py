@@ -193,3 +193,25 @@ def test_a_backup_and_a_restore_can_be_cut_short_and_run_again(site, filled):
     site.succeed("restore", backup)
     site.start()
     assert files_of(filled) == expected
+
+
+@pytest.mark.once
+@pytest.mark.parametrize(
+    ("kind", "action"),
+    [
+        (DriveUser, "webdav_put"),
+        (ChunkUser, "chunked_upload"),
+        (MultipartUser, "multipart_upload"),
+        (Rewinder, "rewind"),
+        (Leavers, "hand_over"),
+    ],
+)
+def test_each_check_notices_a_changed_file(shared_site, kind, action):
+    worker = kind(shared_site, action)
+    assert worker.attempt(getattr(worker, action))
+    worker.check()
+    api = worker._owner if kind is Leavers else worker.api
+    path, content = min(files_of(api).items())
+    api.store(path, content[1:] + b"\0")
+    with pytest.raises(AssertionError):
+        worker.check()
