@@ -24,6 +24,7 @@ from app.api.nextcloud import routes as nextcloud
 from app.api.preconditions import UNCONDITIONAL
 from app.api.rest import (
     archives,
+    bundles,
     changes,
     files,
     folders,
@@ -47,6 +48,7 @@ from app.audit.search import OpenSearches
 from app.db import connection_limit
 from app.fs.mounting import FileSystems
 from app.http import problems, strictness
+from app.http.direct_routes import DirectRoutes
 from app.http.middleware import RequestMiddleware
 from app.http.server.protocol import ON_SHUTDOWN
 from app.links import drop_mail
@@ -66,6 +68,7 @@ from app.web import routes as web
 _FEATURES = (
     thumbnails,
     files,
+    bundles,
     listings,
     folders,
     uploads,
@@ -174,14 +177,14 @@ def create_app(settings: Settings, memory: MetricsMemory, ring: KeyRing | None =
         responses=problems.RESPONSES,
         telemetry={"tracing": False, "metrics": False, "logs": False},  # It would record paths.
     )
-    # These stand directly in the list, since an included router is matched twice.
-    app.router.routes[:0] = s3.signed, *files.transfers.routes, *DRIVES
+    direct = [s3.signed, *files.transfers.routes, *DRIVES]
+    app.router.routes[:0] = direct  # For the OpenAPI document, and for 405.
     for router in ROUTERS[1:]:
         app.include_router(router, dependencies=[UNCONDITIONAL] if router in _UNCONDITIONAL else [])
     app.mount("/static", web.static_files)
     problems.install(app)
     return RequestMiddleware(
-        app,
+        DirectRoutes(app, direct),
         settings,
         [partial(audit_trail.record, recorder), collector.count_request],
     )

@@ -110,7 +110,7 @@ def _read_signatures():
         analyse(dependencies=tuple(dependencies), **route)
     )
     memory = MetricsMemory.for_workers(1)
-    application = create_app(Settings.model_construct(), memory)._app
+    application = create_app(Settings.model_construct(), memory)._app.app
     list(routing.iter_route_contexts(application.routes))
     os.close(memory.descriptor)
 

@@ -67,7 +67,7 @@ def _unprivileged(folder):
 
 
 class Postgres:
-    def __init__(self, standby_of=None):
+    def __init__(self, standby_of=None, *, syncs=False):
         folder, [self.port], self.password = _folder(), free_ports(1), secrets.token_hex(8)
         (folder / "password").write_text(self.password)
         as_user = _unprivileged(folder)
@@ -78,8 +78,8 @@ class Postgres:
             self.password, source = standby_of.password, standby_of.url("postgres")
             command = [initdb.with_name("pg_basebackup"), "-NRcfast", "-Ddata", "-d", source]
         subprocess.run(command, cwd=folder, check=True, capture_output=True, **as_user)
-        command = [initdb.with_name("postgres"), "-D", "data", "-F", "-h", "127.0.0.1", "-k", ""]
-        command += ["-p", self.port, "-N", 200]
+        command = [initdb.with_name("postgres"), "-D", "data", "-h", "127.0.0.1", "-k", ""]
+        command += ["-p", self.port, "-N", 200, f"--fsync={syncs}"]
         _start(command, folder, lambda: self.run("SELECT 1"), signal.SIGQUIT, **as_user)
 
     def url(self, database):

@@ -4,8 +4,9 @@ A grant names its folder by id, and so follows it. Like a link, it works only wh
 made it is enabled and may write there.
 """
 
+from collections.abc import Sequence
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, bindparam, select
 
@@ -38,29 +39,29 @@ class Grant(NamedTuple):
         return Mount(self.space_id, self.node_id, OF_GRANT[self.role], self.history_start)
 
 
-_COVERED = attrgetter(*Grant._fields[:-2])
 _GRANTS = select(*GRANTS.columns, grants.c.created_at, accounts.c.name).join_from(
     grants, accounts, accounts.c.id == grants.c.owner_id
 )
 _BY_ID = Statement(_GRANTS.where(grants.c.id == bindparam("grant")))
+_BY_GRANTEE = Statement(_GRANTS.where(grants.c.grantee_id == bindparam("grantee")))
 
 
 def where(db: Connection, ring: KeyRing, *which: ColumnElement[bool]) -> list[Grant]:
     """The oldest first."""
     rows = db.execute(_GRANTS.where(*which).order_by(grants.c.created_at))
-    return [
-        Grant._make([*_COVERED(row), row.created_at, row.name])
-        for row in rows
-        if GRANTS.has_valid_seal(ring, row)
-    ]
+    return [grant for row in rows if (grant := _if_genuine(ring, row))]
+
+
+def _if_genuine(ring: KeyRing, row: Sequence[Any] | None) -> Grant | None:
+    if row is None or not GRANTS.is_genuine(ring, row[:-2]):
+        return None
+    return Grant._make([*row[:-3], *row[-2:]])
 
 
 def held(db: Connection, ring: KeyRing, account_id: bytes, grant_id: bytes) -> Grant | None:
     """The grant, if it works now and is for this account."""
-    row = _BY_ID.run(db, grant=grant_id)
-    if row is None or not GRANTS.is_genuine(ring, row[:-2]):
+    if (grant := _if_genuine(ring, _BY_ID.run(db, grant=grant_id))) is None:
         return None
-    grant = Grant._make([*row[:-3], *row[-2:]])
     is_theirs = grant.grantee_id == account_id or members.role(
         db, ring, account_id, grant.grantee_id
     )
@@ -75,7 +76,10 @@ def of_account(db: Connection, ring: KeyRing, account_id: bytes) -> list[Grant]:
     """One for each folder, less those that give the account nothing that it lacks."""
     grantees = [account_id, *(team_id for _, team_id, _ in members.teams_of(db, ring, account_id))]
     best: dict[bytes, Grant] = {}
-    for grant in where(db, ring, grants.c.grantee_id.in_(grantees)):
+    found = (
+        _if_genuine(ring, row) for each in grantees for row in _BY_GRANTEE.all(db, grantee=each)
+    )
+    for grant in sorted(filter(None, found), key=attrgetter("created_at")):
         own, other = members.role(db, ring, account_id, grant.space_id), best.get(grant.node_id)
         is_needless = (own and OF_GRANT[grant.role] in OF_ROLE[own]) or (
             other and OF_GRANT[grant.role] in OF_GRANT[other.role]

@@ -25,6 +25,11 @@ _ROLE = Statement(
     )
     .where(accounts.c.id == bindparam("account"), accounts.c.disabled_at.is_(None))
 )
+_TEAMS = Statement(
+    select(teams.c.sealed_name, *MEMBERS.columns)
+    .join_from(teams, members)
+    .where(members.c.account_id == bindparam("account"))
+)
 
 
 def role(db: Connection, ring: KeyRing, account_id: bytes, space_id: bytes) -> Role | None:
@@ -52,12 +57,10 @@ def team_name_hash(ring: KeyRing, name: str) -> bytes:
 
 def teams_of(db: Connection, ring: KeyRing, account_id: bytes) -> list[tuple[str, bytes, Role]]:
     """The name, id and role for each of the account's teams, sorted by name."""
-    query = select(teams.c.id, teams.c.sealed_name, *MEMBERS.columns).join_from(teams, members)
-    rows = db.execute(query.where(members.c.account_id == account_id))
     found = [
-        (names.unseal(ring, "name", row.id, row.sealed_name), row.id, row.role)
-        for row in rows
-        if MEMBERS.has_valid_seal(ring, row)
+        (names.unseal(ring, "name", team_id, sealed_name), team_id, its_role)
+        for sealed_name, team_id, _, its_role, seal in _TEAMS.all(db, account=account_id)
+        if MEMBERS.is_genuine(ring, (team_id, account_id, its_role, seal))
     ]
     return sorted(found, key=lambda team: team[0].casefold())
 

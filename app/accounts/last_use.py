@@ -15,6 +15,8 @@ from app.runtime.clock import SECOND, now
 from app.runtime.errors import StrongroomError
 
 _PRECISION = 60 * SECOND
+_STALE_SECONDS = 2
+"""For so long after the write, requests may still bring the credential as it was before."""
 
 _writing: dict[bytes, asyncio.Task[None]] = {}
 
@@ -31,4 +33,4 @@ async def _write(catalogue: Catalogue, credential_id: bytes, moment: int) -> Non
         with suppress(StrongroomError):
             await catalogue.write(lambda db: db.execute(query).rowcount)
     finally:
-        del _writing[credential_id]
+        asyncio.get_running_loop().call_later(_STALE_SECONDS, _writing.pop, credential_id)

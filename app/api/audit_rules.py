@@ -60,6 +60,8 @@ _ROUTES = {
         "GET /archives/{path}": "folder.read",
         "GET /archives": "folder.read",
         "PUT /folders/{path}": "folder.create",
+        "POST /bundles": "file.write",
+        "POST /bundles/fetch": "file.read",
         "PATCH /folders/{path}": "folder.change",
         "DELETE /folders/{path}": "folder.delete",
         "POST /move": "item.move",

@@ -1,6 +1,7 @@
 """Who is calling: a bearer token, or a session cookie with its CSRF token."""
 
 import hmac
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Annotated
 
@@ -10,7 +11,7 @@ from fastapi.security import HTTPBearer
 from app.accounts import callers, credentials, factor_policy, last_use
 from app.accounts.callers import Caller as Caller
 from app.api.audit_trail import note
-from app.http import rechecks
+from app.http import recent_callers, rechecks
 from app.http.context import is_encrypted, store_of
 from app.http.middleware import ACCOUNT
 from app.runtime.errors import CrossSiteError, ForbiddenError, UnauthenticatedError
@@ -82,6 +83,23 @@ class _Authenticate(HTTPBearer):
         return caller
 
 
+async def caller_of_transfer(request: Request) -> Caller:
+    """As `authenticate`, for a route that uses the file system and nothing else."""
+    if (token := bearer_token(request)) is None:
+        return await authenticate(request)
+    return await recall(request, "rest", token, partial(authenticate, request))
+
+
+async def recall(
+    request: Request, entrance: str, key: str, look_up: Callable[[], Awaitable[Caller]]
+) -> Caller:
+    """`look_up` admits the caller that it finds. See `recent_callers`."""
+    caller = await recent_callers.recall(request, entrance, key, look_up)
+    if ACCOUNT not in request.scope:
+        admit(request, caller)
+    return caller
+
+
 async def identify(request: Request, kind: credentials.Kind, secret: str) -> Caller | None:
     if (caller := await callers.identify(store_of(request), kind, secret)) is not None:
         admit(request, caller)
@@ -93,8 +111,8 @@ def admit(request: Request, caller: Caller) -> None:
     store, credential = store_of(request), caller.credential
     last_use.note(store.catalogue, credential)
     request.scope[ACCOUNT] = caller.account.id
-    note(account=caller.account.name, credential_id=credential.id)
-    note(credential_name=credential.label or None if credential.kind != "session" else None)
+    label = credential.label or None if credential.kind != "session" else None
+    note(account=caller.account.name, credential_id=credential.id, credential_name=label)
     rechecks.add(request, partial(caller.recheck, store))
 
 

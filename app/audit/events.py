@@ -37,4 +37,4 @@ class Event(NamedTuple):
     def weight(self) -> int:
         """About its size in a row, if its names are ASCII."""
         names = self.space_name, self.credential_name, self.from_space_name
-        return 350 + sum(len(text) for text in (self.path, self.to, self.detail, *names) if text)
+        return 350 + sum(map(len, filter(None, (self.path, self.to, self.detail, *names))))

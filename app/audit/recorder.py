@@ -106,7 +106,8 @@ class Recorder:
         if self._batch is None:
             events = self._take()
             self._batch, self._batched = Batch.of(events), len(events)
-        await store.catalogue.write(partial(rows.add, store=store, batch=self._batch))
+        add = partial(rows.add, store=store, batch=self._batch)
+        await store.catalogue.write(add, within=self._batch.id)
         self.written += self._batched
         self._batch, self._batched = None, 0
         if self._failing:

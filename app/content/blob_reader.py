@@ -10,19 +10,21 @@ from app.runtime.errors import DamagedError
 from app.vault.manifest import BlobEntry, Manifest
 from app.vault.objects import ObjectStore
 from app.vault.vault import blob_key, damaged, missing
-from offload import BlobError, Scheduler
+from offload import BlobError, Scheduler, single_frame
 from offload.devices.contract import BATCH_FRAMES, Kind
 from offload.format import FRAME_SIZE, frame_count, frame_offset
 from offload.opening import Opener, ReadAt
 
 Chunk = bytes | memoryview
 
+_OTHER_BLOB = "a blob is not the one that its manifest names"
+
 
 class CrcError(DamagedError):
     """Every tag is good, but the CRC-32 is wrong, so the damage could be in any part."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class BlobReader:
     objects: ObjectStore
     scheduler: Scheduler
@@ -39,8 +41,22 @@ class BlobReader:
     ) -> Self:
         return cls(objects, scheduler, manifest.id, manifest.contents.file_key, manifest.tail, kind)
 
-    def whole(self, blob: BlobEntry) -> list[Chunk]:
-        return list(self.chunks([blob]))
+    def whole(self, blob: BlobEntry) -> Chunk:
+        if blob.embedded is None or self.known_header:
+            return b"".join(self.chunks([blob]))
+        start, size = blob.embedded
+        stored = self.tail[start : start + size]
+        try:
+            if not stored.startswith(blob.header):
+                raise BlobError(_OTHER_BLOB)
+            with reporting_device_faults():
+                data, crc = single_frame.unseal(
+                    self.file_key, stored, blob.length, self.scheduler, self.kind
+                )
+        except BlobError as error:
+            raise damaged(self.manifest_id, error) from None
+        self._require_crc(blob, crc)
+        return data
 
     def chunks(self, blobs: Iterable[BlobEntry]) -> Iterator[Chunk]:
         for blob in blobs:
@@ -76,7 +92,7 @@ class BlobReader:
                 checksum=whole,
             )
             if opener.header != blob.header:
-                raise BlobError("a blob is not the one that its manifest names")
+                raise BlobError(_OTHER_BLOB)
             frames = opener.frames(start // FRAME_SIZE, frame_count(stop), step_frames)
             stack.callback(frames.close)
             position = step_start = start - start % FRAME_SIZE
@@ -86,12 +102,16 @@ class BlobReader:
                 position += len(chunk)
                 if opener.length != (blob.length if position >= blob.length else None):
                     raise BlobError("a blob's length is not the one in its manifest")
-                if whole and position == stop and opener.crc != blob.crc32:
-                    problem = "the content's CRC-32 is not that of the upload"
-                    raise CrcError(damaged(self.manifest_id, problem).detail)
+                if whole and position == stop:
+                    self._require_crc(blob, opener.crc)
                 if position >= stop or position - step_start >= step_frames() * FRAME_SIZE:
                     yield chunks
                     chunks, step_start = [], position
+
+    def _require_crc(self, blob: BlobEntry, crc: int) -> None:
+        if crc != blob.crc32:
+            problem = "the content's CRC-32 is not that of the upload"
+            raise CrcError(damaged(self.manifest_id, problem).detail)
 
     def _source(self, blob: BlobEntry, first: int, stop: int, stack: ExitStack) -> ReadAt:
         if blob.embedded is None:

@@ -18,6 +18,7 @@ from app.vault import intents
 from app.vault.manifest import BlobEntry
 from app.vault.objects import Draft
 from app.vault.vault import blob_key
+from offload import single_frame
 from offload.devices.contract import Kind
 from offload.format import FRAME_SIZE, Buffer
 from offload.sealing import Sealer
@@ -27,6 +28,7 @@ EMBEDDED_UP_TO = FRAME_SIZE
 """A blob of one frame goes inside its manifest, and saves an object and its syncs."""
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
+_NO_WORK: dict[str, int] = dict.fromkeys(KINDS, 0)
 
 _MOST_PIECES = 256
 """The limit for one step, or a client that sends single bytes would cost an object for each."""
@@ -39,20 +41,29 @@ class Written(BaseModel):
     devices: dict[str, int]
 
 
+def seal_embedded(
+    store: Store, key: bytes, suite: Suite, kind: Kind | None, content: bytes
+) -> tuple[Written, bytes]:
+    """A blob of one frame, as its manifest's entry and tail."""
+    store.reserve.hold()
+    with reporting_device_faults():
+        header, done = single_frame.seal(key, suite, [content], store.scheduler, kind)
+    tail, size = header + done.output.data, len(content)
+    blob = BlobEntry(
+        id=new_id(), header=header, length=size, crc32=done.output.crc, embedded=(0, len(tail))
+    )
+    return Written(blob=blob, devices=_NO_WORK | {done.kind: size}), tail
+
+
 class _Output:
     """Where sealed bytes go. If the writer took them itself, it and its sealer would form a cycle,
     and keep their keys and buffers until the next garbage collection."""
 
-    def __init__(self, open_draft: Callable[[], Draft], *, may_embed: bool) -> None:
-        self.embedded = b""
+    def __init__(self, open_draft: Callable[[], Draft]) -> None:
         self.draft: Draft | None = None
-        self.may_embed = may_embed
         self._open_draft = open_draft
 
     def take(self, data: bytes | memoryview) -> None:
-        if self.may_embed:
-            self.embedded += data
-            return
         if self.draft is None:
             self.draft = self._open_draft()
         self.draft.write(data)
@@ -86,8 +97,8 @@ class _HeldIntent:
 class BlobWriter:
     """All methods but `pump` wait for the disk, so they run on threads, one at a time.
 
-    With `may_embed` the blob is a whole version, and `finish` must be followed by
-    `Vault.put_manifest` or `discard`. Otherwise it is a piece that an upload's row accounts for.
+    If the blob `is_whole_version`, `finish` must be followed by `Vault.put_manifest` or `discard`.
+    Otherwise it is a piece that an upload's row accounts for.
     """
 
     def __init__(
@@ -98,7 +109,7 @@ class BlobWriter:
         suite: Suite,
         kind: Kind | None,
         *,
-        may_embed: bool,
+        is_whole_version: bool,
         expected_size: int = 0,
     ) -> None:
         self.id = blob_id = new_id()
@@ -109,12 +120,11 @@ class BlobWriter:
         self._store = store
         self._manifest_id = manifest_id
         self._output = output = _Output(
-            lambda: store.vault.objects.draft(blob_key(manifest_id, blob_id), expected_size),
-            may_embed=may_embed,
+            lambda: store.vault.objects.draft(blob_key(manifest_id, blob_id), expected_size)
         )
         self._sealer = Sealer(key, suite, output.take, store.scheduler, kind=kind, checksum=True)
         self._discarded = False
-        self._is_whole_version = may_embed
+        self._is_whole_version = is_whole_version
         self._intent: _HeldIntent | None = None
 
     async def pump(
@@ -158,21 +168,10 @@ class BlobWriter:
                     self._intent.record()
                 output.draft.commit()
                 output.draft = None
-        blob = BlobEntry(
-            id=self.id,
-            header=sealer.header,
-            length=sealer.length,
-            crc32=sealer.crc,
-            embedded=(0, len(output.embedded)) if output.embedded else None,
-        )
+        blob = BlobEntry(id=self.id, header=sealer.header, length=sealer.length, crc32=sealer.crc)
         return Written(
             blob=blob, devices={kind: sealer.bytes_by_kind.get(kind, 0) for kind in KINDS}
         )
-
-    def take_embedded(self) -> bytes:
-        """Hand over the whole blob, if it was small enough to need no object."""
-        embedded, self._output.embedded = self._output.embedded, b""
-        return embedded
 
     def discard(self) -> None:
         """Remove all that was written.
@@ -193,7 +192,4 @@ class BlobWriter:
             if self._discarded:
                 raise ValueError("This blob was discarded.")
             self._store.reserve.hold()
-            if self._output.may_embed:  # Up to that size the sealer gives nothing before the end.
-                length = self._sealer.length + sum(map(len, pieces))
-                self._output.may_embed = length <= EMBEDDED_UP_TO
             self._sealer.write(pieces, last=last)

@@ -13,6 +13,7 @@ from app.db.versions import Version
 from app.store.pacing import StepSize
 from app.store.store import Store
 from offload.devices.contract import Kind
+from offload.format import FRAME_SIZE
 from offload.suites import SUITES
 
 
@@ -24,6 +25,7 @@ class Download:
         self._store = store
         self._version = version
         self._kind = kind
+        self.is_small = version.size <= FRAME_SIZE
         self._reader: VersionReader | None = None
         self._steps: Generator[list[Chunk], None, None] | None = None
         self.checksums = Checksums(0, {})
@@ -40,8 +42,20 @@ class Download:
         if not self._is_at_rest:
             await asyncio.shield(self._store.step(self._kind, 0, self._close, syncs=False))
 
+    def whole(self) -> asyncio.Future[Chunk]:
+        """For a small version. It leaves nothing open."""
+        return self._store.step(self._kind, 0, self.whole_now, syncs=False)
+
+    def whole_now(self) -> Chunk:
+        reader = VersionReader(self._store, self._version, self._kind)
+        self.checksums = Checksums.of(reader.manifest)
+        return reader.whole()
+
     async def read(self, start: int, stop: int) -> AsyncGenerator[Chunk, None]:
         """Yield at least one chunk, or raise `DamagedError`. One range is read at a time."""
+        if self.is_small:
+            yield (await self.whole())[start:stop]
+            return
         with StepSize(self._store.memory) as step_size:
             self._is_at_rest, step = False, partial(self._store.step, self._kind, syncs=False)
             coming: asyncio.Future[list[Chunk]] | None
@@ -57,8 +71,6 @@ class Download:
                         coming = (
                             step(step_size.nbytes, self._next) if step_size.frames > 1 else None
                         )
-                    else:
-                        self._is_at_rest = self._reader is not None and self._reader.holds_nothing
                     while chunks:
                         yield chunks.pop(0)
             finally:

@@ -48,11 +48,6 @@ class VersionReader:
             self.close()
             raise
 
-    @property
-    def holds_nothing(self) -> bool:
-        """Whether the reader holds no lock and opens no object, and so needs no `close`."""
-        return self._hold is None and all(blob.embedded for blob in self.manifest.contents.blobs)
-
     def close(self) -> None:
         if self._hold is not None:
             self._hold.close()
@@ -71,7 +66,19 @@ class VersionReader:
                 if begin < end or begin == end == blob.length == 0:
                     yield from self._blobs.steps(blob, begin, end, step_frames)
         except CrcError:
-            # Mark the version, or a client that resumes would get the rest as a success.
-            with contextlib.suppress(StrongroomError):
-                self._store.catalogue.write_now(lambda db: versions.note_crc(db, version.id, False))
+            self._note_failed_crc()
             raise
+
+    def whole(self) -> Chunk:
+        try:
+            return b"".join(map(self._blobs.whole, self.manifest.contents.blobs))
+        except CrcError:
+            self._note_failed_crc()
+            raise
+
+    def _note_failed_crc(self) -> None:
+        """Mark the version, or a client that resumes would get the rest as a success."""
+        with contextlib.suppress(StrongroomError):
+            self._store.catalogue.write_now(
+                lambda db: versions.note_crc(db, self._version.id, False)
+            )

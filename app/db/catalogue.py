@@ -11,24 +11,27 @@ import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextvars import copy_context
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from sqlalchemy import Connection, exc
 
-from app.db import totals
+from app.db import open_edits, totals
 from app.db.database import Database
 from app.db.statements import on_driver
-from app.runtime import cores
 from app.runtime.errors import DiskFullError, InvalidRequestError, StrongroomError, UnavailableError
-from app.runtime.threads import Threads
+from app.runtime.groups import Groups, Outcome
 
 T = TypeVar("T")
 Transaction = Callable[[Connection], T]
-_Outcome = tuple[Any, Exception | None]
+
+
+class _Write(NamedTuple):
+    transaction: Transaction[Any]
+    within: bytes | None
+
 
 MOST_CONNECTIONS = 8
 """One each for the reading and the writing thread, and the rest for callers' own threads."""
-_MOST_SHARING = 64
 _MOST_IDLE = 6
 _NO_PRIVILEGE = "42501"
 _SNAPSHOT = "results of this snapshot"
@@ -42,20 +45,25 @@ class Catalogue:
         self._idle: list[Connection] = []
         self._turns = threading.BoundedSemaphore(MOST_CONNECTIONS - 2)
         self._this_thread = threading.local()
-        self._readers = _Queue("catalogue-read", self._read_all)
-        self._writers = _Queue("catalogue-write", self._write_all)
+        self._readers = Groups("catalogue-read", partial(_or_unavailable, self._read_all))
+        self._writers = Groups("catalogue-write", partial(_or_unavailable, self._write_all))
 
-    async def read(self, transaction: Transaction[T]) -> T:
+    def read(self, transaction: Transaction[T]) -> asyncio.Future[T]:
         """Run a short query."""
-        return await self._readers.run(transaction)
+        return self._readers.submit(_in_context(transaction))
 
-    async def write(self, transaction: Transaction[T]) -> T:
-        """Return once the change is durable.
+    def write(
+        self, transaction: Transaction[T], *, within: bytes | None = None
+    ) -> asyncio.Future[T]:
+        """The future ends once the change is durable.
 
         After `UnavailableError` or a cancellation the change may or may not have been made. After
         any other error it has not.
+
+        `within` is the id of the one space, or other set of rows, that the transaction changes. It
+        may then use `open_edits`, and in PostgreSQL it takes no turns with those within others.
         """
-        return await self._writers.run(transaction)
+        return self._writers.submit(_Write(_in_context(transaction), within))
 
     def read_now(self, transaction: Transaction[T]) -> T:
         """`read`, on the caller's thread: for commands, and queries too long to share a queue."""
@@ -64,7 +72,12 @@ class Catalogue:
 
     def write_now(self, transaction: Transaction[T]) -> T:
         with self._turn():
-            return _unwrap(transaction, self._write_all([transaction])[0])
+            return _unwrap(transaction, self._write_all([_Write(transaction, None)])[0])
+
+    def put_between(self, stage: Groups[Any]) -> None:
+        """Have a request's reads, its work in that stage and its writes keep in step."""
+        stage.follow(self._readers)
+        self._writers.follow(self._readers, stage)
 
     def waiting(self) -> dict[str, int]:
         return {"read": len(self._readers), "write": len(self._writers)}
@@ -89,7 +102,7 @@ class Catalogue:
             finally:
                 self._this_thread.has_turn = False
 
-    def _read_all(self, transactions: Sequence[Transaction[Any]]) -> list[_Outcome]:
+    def _read_all(self, transactions: Sequence[Transaction[Any]]) -> list[Outcome]:
         outcomes = []
         try:
             with self._begun(self.database.begin_read) as db:
@@ -104,33 +117,28 @@ class Catalogue:
             return [(None, _unavailable(error)) for _ in transactions]
         return outcomes
 
-    def _write_all(self, transactions: Sequence[Transaction[Any]]) -> list[_Outcome]:
+    def _write_all(self, writes: Sequence[_Write]) -> list[Outcome]:
         for _ in range(2):
             try:
-                return self._commit(transactions)
+                return self._commit(writes)
             except exc.DBAPIError as error:
                 if not self.database.is_full(error.orig):
-                    return [(None, _unavailable(error)) for _ in transactions]
+                    return [(None, _unavailable(error)) for _ in writes]
                 self.database.make_room()
-        return [(None, DiskFullError()) for _ in transactions]
+        return [(None, DiskFullError()) for _ in writes]
 
-    def _commit(self, transactions: Sequence[Transaction[Any]]) -> list[_Outcome]:
+    def _commit(self, writes: Sequence[_Write]) -> list[Outcome]:
         """Savepoints are slow, so a group gets them only when it is run again after a failure."""
-        outcomes: list[_Outcome] = []
-        with self.database.writer_lock(), self._begun(self.database.begin_write) as db:
-            db.info.pop(_SNAPSHOT, None)
-            totals.discard(db)
-            for transaction in transactions:
-                outcomes.append(_attempt(transaction, db))
-                if outcomes[-1][1] is not None:
-                    totals.discard(db)
-                    on_driver(db, "ROLLBACK")
-                    on_driver(db, "BEGIN" if len(transactions) == 1 else self.database.begin_write)
-                    if len(transactions) > 1:
-                        outcomes = [_attempt_apart(each, db) for each in transactions]
-                    break
-            totals.flush(db)
-        return outcomes
+        begin = self.database.begin_write({each.within for each in writes})
+        with self.database.writer_lock(), self._begun(begin) as db:
+            _discard_pending(db)
+            results, error = _attempt(partial(_run_together, writes), db)
+            if error is None:
+                return [(result, None) for result in results]
+            _discard_pending(db)
+            on_driver(db, "ROLLBACK")
+            on_driver(db, "BEGIN" if len(writes) == 1 else begin)
+            return [_attempt_apart(each, db) for each in writes] if writes[1:] else [(None, error)]
 
     @contextlib.contextmanager
     def _begun(self, begin: str) -> Iterator[Connection]:
@@ -148,6 +156,7 @@ class Catalogue:
         self._put_back(db)
 
     def _put_back(self, db: Connection) -> None:
+        db.info.pop(_SNAPSHOT, None)
         if len(self._idle) < _MOST_IDLE:
             self._idle.append(db)
         else:
@@ -202,60 +211,7 @@ def _discard(db: Connection) -> None:
     db.close()
 
 
-class _Queue:
-    """Sends waiting transactions to its thread as a group.
-
-    Only the event loop touches its state.
-    """
-
-    def __init__(
-        self, name: str, run_all: Callable[[Sequence[Transaction[Any]]], list[_Outcome]]
-    ) -> None:
-        self._thread = Threads(1, name, cores.pin)
-        self._run_all = run_all
-        self._waiting: list[tuple[Transaction[Any], asyncio.Future[_Outcome]]] = []
-        self._served_by: asyncio.AbstractEventLoop | None = None
-        """The loop that is about to send a group, or is waiting for one."""
-
-    def __len__(self) -> int:
-        return len(self._waiting)
-
-    async def run(self, transaction: Transaction[T]) -> T:
-        loop = asyncio.get_running_loop()
-        future = loop.create_future()
-        context = copy_context()  # The context holds the request's id, for the log.
-        self._waiting.append((lambda db: context.run(transaction, db), future))
-        if self._served_by is not loop:
-            self._served_by = loop
-            # Others may join the group in this iteration of the loop.
-            loop.call_soon(self._send_group)
-        return _unwrap(transaction, await future)
-
-    def close(self) -> None:
-        self._thread.close()
-
-    def _send_group(self) -> None:
-        if not self._waiting:
-            self._served_by = None
-            return
-        transactions, futures = zip(*self._waiting[:_MOST_SHARING], strict=True)
-        del self._waiting[:_MOST_SHARING]
-        running = self._thread.start(partial(self._run_all, transactions))
-        running.add_done_callback(partial(self._answer, futures))
-
-    def _answer(
-        self, futures: Sequence[asyncio.Future[_Outcome]], ran: asyncio.Future[list[_Outcome]]
-    ) -> None:
-        error = ran.exception()
-        outcomes = ran.result() if error is None else [(None, _unavailable(error)) for _ in futures]
-        for future, outcome in zip(futures, outcomes, strict=True):
-            if not future.cancelled():
-                future.set_result(outcome)
-        # The callers just answered get to queue their next transactions first.
-        ran.get_loop().call_soon(self._send_group)
-
-
-def _attempt(transaction: Transaction[Any], db: Connection) -> _Outcome:
+def _attempt(transaction: Transaction[Any], db: Connection) -> Outcome:
     try:
         return transaction(db), None
     except Exception as error:
@@ -268,19 +224,48 @@ def _attempt(transaction: Transaction[Any], db: Connection) -> _Outcome:
         return None, error
 
 
-def _attempt_apart(transaction: Transaction[Any], db: Connection) -> _Outcome:
+def _run_together(writes: Sequence[_Write], db: Connection) -> list[Any]:
+    results = []
+    for transaction, within in writes:
+        if within is None:
+            open_edits.finish(db)
+        results.append(transaction(db))
+    open_edits.finish(db)
+    totals.flush(db)
+    return results
+
+
+def _attempt_apart(write: _Write, db: Connection) -> Outcome:
     on_driver(db, "SAVEPOINT one")
-    outcome = _attempt(transaction, db)
-    if outcome[1] is None:
-        totals.flush(db)
-    else:
-        totals.discard(db)
+    results, error = _attempt(partial(_run_together, [write]), db)
+    if error is not None:
+        _discard_pending(db)
         on_driver(db, "ROLLBACK TO one")
     on_driver(db, "RELEASE one")
-    return outcome
+    return results and results[0], error
 
 
-def _unwrap(_: Transaction[T], outcome: _Outcome) -> T:
+def _discard_pending(db: Connection) -> None:
+    open_edits.discard(db)
+    totals.discard(db)
+
+
+def _or_unavailable(
+    do: Callable[[Sequence[T]], list[Outcome]], group: Sequence[T]
+) -> list[Outcome]:
+    try:
+        return do(group)
+    except Exception as error:
+        return [(None, _unavailable(error)) for _ in group]
+
+
+def _in_context(transaction: Transaction[T]) -> Transaction[T]:
+    """The context holds the request's id, for the log."""
+    context = copy_context()
+    return lambda db: context.run(transaction, db)
+
+
+def _unwrap(_: Transaction[T], outcome: Outcome) -> T:
     result, error = outcome
     if error is not None:
         raise error

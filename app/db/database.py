@@ -1,5 +1,6 @@
 """What the catalogue asks of a database."""
 
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -16,8 +17,12 @@ class Database(Protocol):
     """The database's location, for messages. It holds no password."""
     begin_read: str
     """Begins a transaction that sees one moment throughout."""
-    begin_write: str
-    """Begins a transaction that waits for every other writer, and then sees all their work."""
+
+    def begin_write(self, within: Collection[bytes | None]) -> str:
+        """Begins a transaction that waits for other writers, and then sees all their work.
+
+        It waits at least for those within the same spaces. None stands for all spaces.
+        """
 
     def require_fit(self, *, to_migrate: bool) -> None:
         """Raise `StartError`, with the remedy, if the catalogue can't be kept here."""

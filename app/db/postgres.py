@@ -1,11 +1,12 @@
 """The catalogue in PostgreSQL, and locks for the processes of many machines.
 
 Writers take turns, as in SQLite, so that each transaction can be reasoned about alone. Waiting
-requests share a turn, which keeps that cheap.
+requests share a turn, which keeps that cheap. Uploads take turns only within their space.
 """
 
 import contextlib
 import math
+from collections.abc import Collection
 from typing import Any
 
 import psycopg
@@ -19,6 +20,8 @@ from app.runtime.settings import Settings
 
 _WRITER_LOCK_KEY = -1
 """The key of the writers' advisory lock. Named locks have keys from zero up."""
+_SPACE_LOCKS = 1
+"""The first half of the keys of spaces' locks. Keys in two halves clash with no others."""
 _SESSION = """
     SELECT set_config('tcp_keepalives_idle', '15', false),
            set_config('tcp_keepalives_interval', '5', false),
@@ -39,12 +42,11 @@ class Postgres:
         address = ":".join(str(part) for part in place if part)
         self.where = f"postgresql://{address}/{self._options.get('dbname', '')}"
         patience = math.ceil(1000 * settings.backend_timeout)
-        self.begin_write = (
+        self._begin_write = (
             "BEGIN ISOLATION LEVEL READ COMMITTED; "
             f"SET LOCAL lock_timeout = {patience}; "
             # A replica that hangs while it writes must not stop the others for good.
             f"SET LOCAL idle_in_transaction_session_timeout = {max(3 * patience, 60_000)}; "
-            f"SELECT pg_advisory_xact_lock({_WRITER_LOCK_KEY})"
         )
         self.engine = create_engine(
             "postgresql+psycopg://",
@@ -79,6 +81,16 @@ class Postgres:
             raise UnavailableError("The catalogue can't be used.", str(error)) from None
         if refusal is not None:
             raise StartError(refusal)
+
+    def begin_write(self, within: Collection[bytes | None]) -> str:
+        """All take their locks in one order. Spaces whose ids end alike share a lock."""
+        if None in within:
+            return f"{self._begin_write}SELECT pg_advisory_xact_lock({_WRITER_LOCK_KEY})"
+        keys = sorted({int.from_bytes(each[-3:]) for each in within if each})
+        return (
+            f"{self._begin_write}SELECT pg_advisory_xact_lock_shared({_WRITER_LOCK_KEY})"
+            + "".join(f"; SELECT pg_advisory_xact_lock({_SPACE_LOCKS}, {key})" for key in keys)
+        )
 
     def writer_lock(self) -> contextlib.nullcontext[None]:
         """No further lock is needed, since `begin_write` takes one."""

@@ -12,6 +12,7 @@ import os
 import sqlite3
 import threading
 import time
+from collections.abc import Collection
 from pathlib import Path
 
 from pydantic_core import from_json
@@ -43,7 +44,6 @@ _opening = threading.Lock()
 
 class Sqlite:
     begin_read = "BEGIN"
-    begin_write = "BEGIN IMMEDIATE"
 
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         if sqlite3.sqlite_version_info < (3, 37):
@@ -70,6 +70,9 @@ class Sqlite:
 
     def require_fit(self, *, to_migrate: bool) -> None:
         """Do nothing, since SQLite has no roles."""
+
+    def begin_write(self, within: Collection[bytes | None]) -> str:
+        return "BEGIN IMMEDIATE"
 
     def writer_lock(self) -> Lock:
         self._require_same_file()

@@ -10,7 +10,8 @@ from sqlalchemy import Connection
 
 from app.access.actors import Actor
 from app.access.rights import Right
-from app.db import spaces, totals
+from app.db import open_edits, spaces, totals
+from app.db.catalogue import once_per_snapshot
 from app.fs import paths
 from app.fs.edit import Edit
 from app.fs.item import Item
@@ -50,7 +51,7 @@ Report = Callable[[Activity], None]
 
 
 class Context:
-    """Every transaction asks the actor for its mount afresh, and checks the right that it needs."""
+    """Each transaction has the actor's mount as it then is, and checks the right that it needs."""
 
     def __init__(
         self, store: Store, actor: Actor, space_id: bytes, space_name: str | None, report: Report
@@ -76,6 +77,13 @@ class Context:
     def tree(self, db: Connection, need: Right) -> Tree:
         return self._open(Tree, db, need)
 
+    def shared_tree(self, db: Connection, need: Right) -> Tree:
+        """One credential's reads of one moment look up its rights, and each folder, only once."""
+        if self.actor.credential_id is None:
+            return self.tree(db, need)
+        key = Tree, self.actor.credential_id, self.mount_id
+        return self._enter(once_per_snapshot(db, key, partial(self.tree, db, need)), need)
+
     def edit(self, db: Connection, need: Right) -> Edit:
         edit = self._open(Edit, db, need)
         edit.lock_holder = self.actor.id, self.lock_ids
@@ -88,7 +96,7 @@ class Context:
             raise self.actor.refusal(need & ~tree.rights, is_shared=self.grant_id is not None)
 
     async def read(self, query: Callable[[Tree], T], need: Right = Right.READ) -> T:
-        return await self.store.catalogue.read(lambda db: query(self.tree(db, need)))
+        return await self.store.catalogue.read(lambda db: query(self.shared_tree(db, need)))
 
     async def read_long(self, query: Callable[[Tree], T], need: Right = Right.READ) -> T:
         """For a query that would hold up the queue of short ones."""
@@ -108,6 +116,22 @@ class Context:
         if has_revoked:
             await self.store.on_thread(self.store.store_revocations)
         return result
+
+    async def write_jointly(self, change: Callable[[Edit], T], need: Right) -> T:
+        """`write`, for a change that only adds files, or versions of them.
+
+        Such changes of one credential share an edit when they share a commit. Their rows then take
+        one statement for each table, and one row of the change log.
+        """
+        if self.actor.credential_id is None or self.condition is not None:
+            return await self.write(change, need, reads_totals=False)
+
+        def transaction(db: Connection) -> T:
+            terms = self.actor.credential_id, self.mount_id, self.lock_ids
+            edit = open_edits.join(db, self.space_id, terms, partial(self.edit, db, need))
+            return change(self._enter(edit, need))
+
+        return await self.store.catalogue.write(transaction, within=self.space_id)
 
     async def write_drafted(self, change: Callable[[Edit], T], need: Right) -> T:
         """`write`, for a change that only adds many items, and writes nothing by itself.
@@ -160,10 +184,12 @@ class Context:
 
     def _open(self, kind: type[AnyTree], db: Connection, need: Right) -> AnyTree:
         ring = self.store.vault.ring
-        if (mount := self.actor.mount(db, ring, self.mount_id)).space_id != self.space_id:
+        return self._enter(kind(db, ring, self.actor.mount(db, ring, self.mount_id)), need)
+
+    def _enter(self, tree: AnyTree, need: Right) -> AnyTree:
+        if tree.space_id != self.space_id:
             raise ConflictError("The shared folder has just been moved. Try again.")
-        tree = kind(db, ring, mount)
-        self.root_path = tree.root.path_in_space
+        self.root_path = tree.root_path
         self.require(tree, need)
         return tree
 

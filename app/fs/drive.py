@@ -12,6 +12,7 @@ from app.access import members
 from app.access.actors import Actor
 from app.access.rights import Right
 from app.db import spaces
+from app.db.catalogue import once_per_snapshot
 from app.fs import drive_names, scanning
 from app.fs.item import Item
 from app.fs.mounting import FileSystems
@@ -65,13 +66,13 @@ class Drive:
     async def locate(self, path: TreePath) -> Place:
         def look(db: Connection) -> Place:
             top = self._open(db, self._actor.default_space_id)
-            tree = top.context.tree(db, Right(0))
+            tree = top.context.shared_tree(db, Right(0))
             found = Place(top, path)
             if path and tree.child(tree.root, path[0]) is None:
                 for place in self._mount_points(tree):
                     if place.above == path[:1]:
                         found = place._replace(path=path[1:])
-                        tree = place.fs.context.tree(db, Right(0))
+                        tree = place.fs.context.shared_tree(db, Right(0))
             item, missing = tree.descend(tree.root, found.path)
             is_folder = item.is_folder and not missing and Right.READ in tree.rights
             return found._replace(is_folder=is_folder)
@@ -92,6 +93,10 @@ class Drive:
         )
 
     def _mount_points(self, top: Tree) -> list[Place]:
+        named = once_per_snapshot(top.db, (Drive, top), partial(self._name_mounts, top))
+        return [Place(self._open(top.db, mount_id), (), (name,)) for mount_id, name in named]
+
+    def _name_mounts(self, top: Tree) -> list[tuple[bytes, str]]:
         """A team gives way to an item of its name, and keeps its other name from then on."""
         if top.space_id != self._actor.home_id or self._actor.is_limited_to_a_space:
             return []
@@ -108,7 +113,7 @@ class Drive:
                 numbered = (f"{name} ({qualifier} {number})" for number in count(2))
                 name = next(filterfalse(is_taken, chain([f"{name} ({qualifier})"], numbered)))
             taken.add(name.casefold())
-            found.append(Place(self._open(db, mount_id), (), (name,)))
+            found.append((mount_id, name))
 
         for name, team_id, _ in teams:
             add(team_id, name, "team" if team_id in gave_way or top.child(top.root, name) else None)

@@ -54,6 +54,7 @@ Items = Sequence[Item]
 
 LONGEST_WAIT_SECONDS = 60
 _USUAL = Detail.CHECKSUMS | Detail.LOCKS | Detail.SHARING
+_IN_A_BUNDLE = "in a bundle"
 
 
 class FileSystem:
@@ -155,6 +156,21 @@ class FileSystem:
             operation.item_id = file.id
             return OpenFile(self.context, file, device)
 
+    async def open_each(self, wanted: Sequence[tuple[TreePath, str]]) -> Sequence[OpenFile]:
+        """The files at these paths, each of which must have the ETag that is given with it."""
+
+        def look(tree: Tree) -> Items:
+            tree.preload_paths((tree.root, path) for path, _ in wanted)
+            files = [tree.file(path) for path, _ in wanted]
+            for file, (_, etag) in zip(files, wanted, strict=True):
+                Precondition(if_match=(etag,)).check(file)
+            return files
+
+        with self.context.auditing("file.read", wanted[0][0]) as operation:
+            operation.detail = _IN_A_BUNDLE
+            operation.items = files = await self.context.read_long(look)
+            return [OpenFile(self.context, file) for file in files]
+
     async def open_folder(self, path: TreePath, only: Collection[str] = ()) -> OpenFolder:
         """To walk a folder, or those of its items that are named."""
 
@@ -190,6 +206,16 @@ class FileSystem:
         """Store all of these files in a folder, or none. The precondition is about each file."""
         with self.context.auditing("file.write", folder) as operation:
             stored = await writing.write_many(self.context, folder, files, precondition, folder_id)
+            operation.items = [each.item for each in stored]
+            return stored
+
+    async def write_each(
+        self, targets: Sequence[Target], contents: AsyncIterable[Content]
+    ) -> Sequence[Stored]:
+        """Store a file at each of these targets, or at none."""
+        with self.context.auditing("file.write", targets[0].path) as operation:
+            operation.detail = _IN_A_BUNDLE
+            stored = await writing.write_each(self.context, targets, contents)
             operation.items = [each.item for each in stored]
             return stored
 

@@ -101,7 +101,7 @@ class MultipartUploads(Uploads):
         with self._context.auditing("upload.append") as operation:
             state, allowance, replaced_size = await self._context.read(look, Right.ADD)
             check_size(content.declared_size)
-            writer, may_have_row = self._writer(state, may_embed=False), False
+            writer, may_have_row = self._writer(state), False
             try:
                 rest = await writer.pump(content.chunks, check_size)
                 written = await store.step(None, writer.size, partial(writer.finish, rest))

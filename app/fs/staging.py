@@ -93,6 +93,12 @@ def resolve(context: Context, tree: Tree, target: Target) -> Destination:
     return Destination(folder, (*missing, names[-1]), current)
 
 
+def preload(tree: Tree, targets: Sequence[Target]) -> None:
+    """Read what `resolve` needs for all of these, with one query for each level."""
+    tree.preload_places({each.folder_id or tree.root.id for each in targets})
+    tree.preload_paths(each.start(tree) for each in targets)
+
+
 class Preflight(NamedTuple):
     """What a file would meet if it were committed now. The commit checks it all again."""
 
@@ -144,25 +150,25 @@ class NewVersion:
 
 
 class Staged:
-    """A staged version. The constructor writes the manifest, and so must run on a thread."""
+    """A version on its way in. It is staged once the manifest that it describes is written."""
 
-    def __init__(
-        self,
-        context: Context,
-        new: NewVersion,
-        preflight: Preflight,
-        written: Sequence[Written],
-        tail: bytes = b"",
-    ) -> None:
+    version: Version
+    checksums: Checksums
+
+    def __init__(self, context: Context, new: NewVersion, preflight: Preflight) -> None:
         self.new = new
         self.target = preflight.target
         self.replaces = preflight.file_id
         self.path_in_space = preflight.path_in_space
-        self._store = store = context.store
-        moment = max(now(), preflight.clock + 1)
+        self._store = context.store
+        self._space_id = context.space_id
+        self._earliest = preflight.clock + 1
+
+    def describe(self, written: Sequence[Written], tail: bytes = b"") -> Manifest:
+        new, moment = self.new, max(now(), self._earliest)
         contents = Contents(
             file_id=self.replaces or new.id_of_new_file,
-            space_id=context.space_id,
+            space_id=self._space_id,
             path=paths.as_text(self.path_in_space),
             created_at=as_datetime(moment),
             modified_at=None if new.modified_at is None else as_datetime(new.modified_at),
@@ -171,7 +177,7 @@ class Staged:
             digests=new.digests,
             **new.fields,
         )
-        store.vault.put_manifest(manifest := Manifest(new.id, contents, tail))
+        manifest = Manifest(new.id, contents, tail)
         self.checksums = Checksums.of(manifest)
         self.version = Version(
             new.id,
@@ -183,6 +189,7 @@ class Staged:
             new.modified_at,
             first_id=contents.first_id,
         )
+        return manifest
 
     def add_to(self, edit: Edit, destination: Destination, author_id: bytes) -> Item:
         version = self.version
@@ -263,6 +270,8 @@ async def commit(
         try:
             if is_drafted:
                 stored = await context.write_drafted(record, Right.ADD)
+            elif first is None:
+                stored = await context.write_jointly(record, Right.ADD)
             else:
                 stored = await context.write(record, Right.ADD, reads_totals=False)
         except _OtherFileError as changed:
@@ -285,9 +294,7 @@ def _record(
     actor, stored = context.actor, []
     changed: dict[Staged, bytes | None] = {}
     if len(staged) > 1:
-        edit.preload_places({each.target.folder_id or edit.root.id for each in staged})
-        starts = (each.target.start(edit) for each in staged)
-        edit.preload_children((folder, names[0]) for folder, names in starts)
+        preload(edit, [each.target for each in staged])
     for each in staged:
         destination = resolve(context, edit, each.target)
         current, version = destination.current, each.version

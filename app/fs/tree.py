@@ -1,6 +1,7 @@
 """Looks up the files and folders of one mount, inside one transaction."""
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, select
@@ -8,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, select
 from app.access.actors import Mount
 from app.access.rights import ALL
 from app.db import names, placement, spaces
+from app.db.catalogue import once_per_snapshot
 from app.db.schema import nodes
 from app.db.statements import Statement
 from app.fs.item import ITEMS, PLACE, Item
@@ -48,6 +50,7 @@ class Tree:
                 raise NotFoundError("The folder that this access is limited to is gone.")
             root.is_root = True
             self.root, self._located = root, {root_id: root}
+        self.root_path = self.root.path_in_space
 
     @property
     def is_whole_space(self) -> bool:
@@ -55,7 +58,8 @@ class Tree:
 
     def read_space(self) -> spaces.State:
         """The space's row, whose refusals tell no more of the quota than the mount shows."""
-        return spaces.state(self.db, self.space_id, is_secret=not self._shows_quota)
+        query = partial(spaces.state, self.db, self.space_id, is_secret=not self._shows_quota)
+        return once_per_snapshot(self.db, self, query)
 
     def find(self, path: TreePath) -> Item | None:
         if not path:
@@ -133,6 +137,13 @@ class Tree:
         rows = {row.name_hash: row for row in found}
         for name_hash, (folder, name) in places.items():
             self._keep_child(folder, name, name_hash, rows.get(name_hash))
+
+    def preload_paths(self, wanted: Iterable[tuple[Item, TreePath]]) -> None:
+        """Read what `descend` needs for all these, with one query for each level."""
+        while wanted := [(start, path) for start, path in wanted if path and start.is_folder]:
+            self.preload_children((start, path[0]) for start, path in wanted)
+            steps = ((self._children[start.id, path[0]], path[1:]) for start, path in wanted)
+            wanted = [(child, rest) for child, rest in steps if child is not None]
 
     def preload_places(self, ids: Collection[bytes]) -> None:
         """Read what `locate` needs for all these, with one query for each level."""

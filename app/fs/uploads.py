@@ -15,7 +15,7 @@ from app.access.actors import Allowance
 from app.access.rights import Right
 from app.content import ciphers
 from app.content.blob_reader import BlobReader
-from app.content.blob_writer import EMBEDDED_UP_TO, BlobWriter, Written
+from app.content.blob_writer import EMBEDDED_UP_TO, BlobWriter, Written, seal_embedded
 from app.db import locks, upload_rows
 from app.db.catalogue import was_refused
 from app.db.locks import InUseError, Lock
@@ -215,11 +215,11 @@ class Uploads:
         start = state.received - sum(piece.blob.length for piece in short)
         reader = self._reader(state, "cpu")
         try:
-            again = await store.on_thread(reader.whole, short[0].blob) if short else []
+            again = [await store.on_thread(reader.whole, short[0].blob)] if short else []
         except DamagedError:
             await self._context.read(partial(self._load_as_writer, state), Right.ADD)
             raise
-        writer = self._writer(state, may_embed=False)
+        writer = self._writer(state)
 
         def record(edit: Edit) -> State:
             current, received = self._load_as_writer(state, edit), start + piece.blob.length
@@ -249,9 +249,9 @@ class Uploads:
         objects, scheduler = self._store.vault.objects, self._store.scheduler
         return BlobReader(objects, scheduler, state.version_id, state.plan.file_key, kind=kind)
 
-    def _writer(self, state: State, *, may_embed: bool) -> BlobWriter:
+    def _writer(self, state: State) -> BlobWriter:
         key, suite, kind = state.plan.file_key, SUITES[state.plan.cipher], state.plan.device
-        return BlobWriter(self._store, state.version_id, key, suite, kind, may_embed=may_embed)
+        return BlobWriter(self._store, state.version_id, key, suite, kind, is_whole_version=False)
 
     async def _finish_if_whole(
         self, state: State, operation: Audited, digests: dict[str, str] | None = None
@@ -304,7 +304,8 @@ class Uploads:
         gather = partial(self._gather, state, pieces)
         written, tail = await store.step(state.plan.device, state.received, gather)
         await store.on_thread(claim.check)
-        staged = await store.on_thread(Staged, into, new, preflight, written, tail)
+        staged = Staged(into, new, preflight)
+        await store.on_thread(lambda: vault.put_manifest(staged.describe(written, tail)))
         try:
             [stored] = await staging.commit(into, [staged], first, then)
         except StrongroomError as error:
@@ -322,10 +323,11 @@ class Uploads:
             raise damaged(state.version_id, "a piece of its upload is missing")
         if state.received > EMBEDDED_UP_TO:
             return pieces, b""
-        reader = self._reader(state, None)
-        writer = self._writer(state, may_embed=True)
-        whole = writer.finish([chunk for piece in pieces for chunk in reader.whole(piece.blob)])
-        return [whole], writer.take_embedded()
+        reader, plan = self._reader(state, None), state.plan
+        content = b"".join(reader.chunks(piece.blob for piece in pieces))
+        suite = SUITES[plan.cipher]
+        whole, tail = seal_embedded(self._store, plan.file_key, suite, plan.device, content)
+        return [whole], tail
 
 
 def tidy(step: Callable[..., None], *arguments: object) -> None:

@@ -3,14 +3,14 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self, TypeVar
 
 from app.access.rights import Right
 from app.content import checksums, ciphers
-from app.content.blob_writer import BlobWriter
+from app.content.blob_writer import EMBEDDED_UP_TO, BlobWriter, Written, seal_embedded
 from app.content.download import Download
 from app.db.catalogue import was_refused
 from app.fs import paths, staging
@@ -26,8 +26,9 @@ from app.runtime.errors import (
     StrongroomError,
     UnavailableError,
 )
-from app.runtime.ids import new_id, next_to
+from app.runtime.ids import clustered_id
 from app.store.store import Store
+from app.vault.manifest import Manifest
 from offload import new_key
 from offload.devices.contract import Kind
 from offload.format import Buffer
@@ -39,6 +40,7 @@ T = TypeVar("T")
 
 MOST_NAMES = 5000
 """In all the paths of one batch. Each may be a row in the commit, which others wait for."""
+_MOST_HELD, _MOST_WRITING = 256 << 10, 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,13 +82,19 @@ async def content_of(store: Store, file: Item) -> AsyncIterator[Content]:
 
 
 class Stage:
-    """Holds staged versions, and deletes their objects at its end unless they may have rows."""
+    """Holds staged versions, and deletes their objects at its end unless they may have rows.
+
+    A file's manifest is written while the next files arrive. `commit` waits for them all.
+    """
 
     def __init__(self, context: Context) -> None:
         self.staged: list[Staged] = []
         self._context = context
         self._size = 0
         self._writers: dict[bytes, BlobWriter] = {}
+        self._writing: list[asyncio.Future[None]] = []
+        self._held = 0
+        """The bytes that wait in memory for `_writing`."""
         self._device: Kind | None = None
         self._may_have_rows = False
 
@@ -94,9 +102,8 @@ class Stage:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        if self._writers and not self._may_have_rows:
-            size = sum(writer.size for writer in self._writers.values())
-            await asyncio.shield(self._context.store.step(self._device, size, self._discard))
+        if self.staged and not self._may_have_rows:
+            await asyncio.shield(self._discard())
 
     async def add(self, target: Target, content: Content) -> None:
         """What can be refused early is, before the content is read."""
@@ -113,25 +120,42 @@ class Stage:
         def check_size(size: int) -> None:
             staging.check_size(store.settings, preflight.allowance, size, self._size + size)
 
-        check_size(size := content.declared_size)
-        version_id = next_to(self.staged[0].new.id, new_id()) if self.staged else new_id()
+        check_size(content.declared_size)
         about = content.modified_at, content.digests, content.fields
-        new = NewVersion(version_id, new_key(), suite.name, *about)
-        writer = self._writers[new.id] = BlobWriter(
-            store, new.id, new.file_key, suite, device, may_embed=True, expected_size=size
-        )
-        rest = await writer.pump(content.chunks, check_size)
+        new = NewVersion(clustered_id(), new_key(), suite.name, *about)
+        staged = Staged(context, new, preflight)
+        small, chunks = await _read_if_small(content.chunks, check_size)
+        self.staged.append(staged)
+        seal: Callable[[], tuple[Written, bytes]]
+        if small is not None:
+            size = len(small)
+            seal = partial(seal_embedded, store, new.file_key, suite, device, small)
+        else:
+            writer = self._writers[new.id] = BlobWriter(
+                store,
+                new.id,
+                new.file_key,
+                suite,
+                device,
+                is_whole_version=True,
+                expected_size=content.declared_size,
+            )
+            rest = await writer.pump(chunks, check_size)
+            size, seal = writer.size, lambda: (writer.finish(rest), b"")
+        self._size += size
+        self._held += size
 
-        def finish() -> Staged:
-            with writer.lock:  # A discard must not come between the blob and its manifest.
-                written = writer.finish(rest)
-                return Staged(context, new, preflight, [written], writer.take_embedded())
+        def describe() -> Manifest:
+            written, tail = seal()
+            return staged.describe([written], tail)
 
-        self.staged.append(await store.step(device, writer.size, finish))
-        self._size += writer.size
+        self._writing.append(store.put_manifest(device, size, describe))
+        if self._held >= _MOST_HELD or len(self._writing) >= _MOST_WRITING or small is None:
+            await self._catch_up()
 
     async def commit(self, transaction: Callable[[], Awaitable[T]]) -> T:
         """Run the transaction that gives the staged versions their rows."""
+        await self._catch_up()
         self._may_have_rows = True
         try:
             return await transaction()
@@ -139,14 +163,45 @@ class Stage:
             self._may_have_rows = not was_refused(error)
             raise
 
-    def _discard(self) -> None:
-        for version_id, writer in self._writers.items():
+    async def _catch_up(self) -> None:
+        """The futures outlive a cancellation, so that `_discard` can wait for their work."""
+        for each in reversed(self._writing):
+            await asyncio.shield(each)
+        self._writing, self._held = [], 0
+
+    async def _discard(self) -> None:
+        await asyncio.gather(*self._writing, return_exceptions=True)
+        size = self._size + sum(writer.size for writer in self._writers.values())
+        await self._context.store.step(self._device, size, self._delete_objects)
+
+    def _delete_objects(self) -> None:
+        for version_id in (each.new.id for each in self.staged):
             try:
-                with writer.lock:
+                if writer := self._writers.get(version_id):
                     writer.discard()
-                    self._context.store.vault.delete(version_id)
+                self._context.store.vault.delete(version_id)
             except (OSError, UnavailableError) as error:
                 log.warning("Unfinished version %s stays in the store: %s", version_id.hex(), error)
+
+
+async def _read_if_small(
+    chunks: AsyncIterable[Buffer], check_size: Callable[[int], None]
+) -> tuple[bytes | None, AsyncIterable[Buffer]]:
+    """The content, if it fits into its manifest. Otherwise None, and all of its chunks."""
+    start, rest = bytearray(), aiter(chunks)
+    async for chunk in rest:
+        if len(start) + len(chunk) > EMBEDDED_UP_TO:
+            return None, _chained([start, chunk], rest)
+        start += chunk
+        check_size(len(start))
+    return bytes(start), rest
+
+
+async def _chained(start: list[Buffer], rest: AsyncIterator[Buffer]) -> AsyncIterator[Buffer]:
+    while start:
+        yield start.pop(0)
+    async for chunk in rest:
+        yield chunk
 
 
 async def write(
@@ -189,3 +244,25 @@ async def write_many(
                 )
             await stage.add(Target(folder + path, precondition, *held), content)
         return await stage.commit(partial(staging.commit, context, stage.staged, require_folder))
+
+
+async def write_each(
+    context: Context, targets: Sequence[Target], contents: AsyncIterable[Content]
+) -> list[Stored]:
+    """As `write_many`, where all the paths are known first. There is a content for each."""
+
+    def look(tree: Tree) -> list[Preflight]:
+        staging.preload(tree, targets)
+        return [staging.preflight(context, target, tree) for target in targets]
+
+    if sum(len(each.path) for each in targets) > MOST_NAMES:
+        raise InvalidRequestError(f"The paths have over {MOST_NAMES} names. Send fewer files.")
+    if len({each.path for each in targets}) < len(targets):
+        raise InvalidRequestError("Two of the files have the same path.")
+    for each in targets:
+        paths.check_limits(each.path, context.store.settings)
+    preflights = iter(await context.read_long(look, Right.ADD))
+    async with Stage(context) as stage:
+        async for content in contents:
+            await stage.add_checked(next(preflights), content)
+        return await stage.commit(partial(staging.commit, context, stage.staged))

@@ -232,6 +232,41 @@ class StreamedBody(RawBody):
         _require_matches(self._digests)
 
 
+class BufferedBody:
+    """A body that is read in small parts of known length."""
+
+    def __init__(self, request: Request) -> None:
+        self._pieces = aiter(StreamedBody(request))
+        self._buffer = bytearray()
+
+    async def line(self, most: int) -> bytes:
+        searched = 0
+        while (end := self._buffer.find(b"\n", searched, most)) < 0:
+            if (searched := len(self._buffer)) >= most:
+                raise TooLargeError(f"The body's first line is over {most} bytes.")
+            await self._fill()
+        return await self.exactly(end + 1)
+
+    async def exactly(self, size: int) -> bytes:
+        while len(self._buffer) < size:
+            await self._fill()
+        part = bytes(memoryview(self._buffer)[:size])
+        del self._buffer[:size]
+        return part
+
+    async def require_end(self) -> None:
+        """Only now have the body's digests been checked."""
+        if self._buffer or await anext(self._pieces, None) is not None:
+            raise InvalidRequestError("The body is longer than its first line says.")
+
+    async def _fill(self) -> None:
+        if (piece := await anext(self._pieces, None)) is None:
+            raise InvalidRequestError(
+                "The body ends early. It needs a line of JSON, and the files."
+            )
+        self._buffer += piece
+
+
 def digest_field(algorithm: str, digest: bytes) -> tuple[str, str]:
     """The name that RFC 9530 has for this algorithm of hashlib's, and the digest in base64."""
     name = next(name for name, own in ALGORITHMS.items() if own == algorithm)

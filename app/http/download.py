@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from app.content.checksums import Checksums
 from app.content.version_reader import Chunk
@@ -134,23 +134,30 @@ class FileReply(Response):
         super().__init__(status_code=206 if ranges else 200, headers=headers)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._download.is_small and not (self._closing or self._for_charset):
+            _, start, stop = self._parts[0]
+            content = await self._download.whole()
+            await send(self._head())
+            await send({"type": "http.response.body", "body": content[start:stop]})
+            return
         async with self._download, aclosing(self._chunks()) as chunks:
             if self._for_charset is not None:
                 await self._name_charset(self._for_charset)
             first = [await anext(chunks)]
-            if self._shows_checksums:
-                self.raw_headers += _checksum_headers(self._download.checksums)
-            await send(
-                {
-                    "type": "http.response.start",
-                    "status": self.status_code,
-                    "headers": self.raw_headers,
-                }
-            )
+            await send(self._head())
             if len(first[0]) == self._length and not scope[HEAD_ONLY]:
                 await send({"type": "http.response.body", "body": first[0]})
             elif scope[HEAD_ONLY] or await send_body(first.pop(), chunks, receive, send):
                 await send({"type": "http.response.body", "body": self._closing})
+
+    def _head(self) -> Message:
+        if self._shows_checksums:
+            self.raw_headers += _checksum_headers(self._download.checksums)
+        return {
+            "type": "http.response.start",
+            "status": self.status_code,
+            "headers": self.raw_headers,
+        }
 
     async def _name_charset(self, store: Store) -> None:
         """By the file's start, so that every range of it gets the same answer."""

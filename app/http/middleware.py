@@ -9,11 +9,11 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
-from starlette.applications import Starlette
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.http import body, conditions, echo, problems, rechecks
 from app.http.cors import CrossOriginUploads
+from app.http.direct_routes import DirectRoutes
 from app.http.server.proxies import TrustedProxies
 from app.runtime import logs
 from app.runtime.settings import Settings
@@ -79,9 +79,9 @@ Watcher = Callable[[Exchange], None]
 
 class RequestMiddleware:
     def __init__(
-        self, app: Starlette, settings: Settings, watchers: Sequence[Watcher] = ()
+        self, app: DirectRoutes, settings: Settings, watchers: Sequence[Watcher] = ()
     ) -> None:
-        self._state = app.state
+        self._state = app.app.state
         self._app: ASGIApp = CrossOriginUploads(app, settings) if settings.cors_origins else app
         self._settings = settings
         self._base_path = settings.base_path

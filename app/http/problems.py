@@ -40,6 +40,11 @@ def for_a_failure() -> JSONResponse:
     return response_for(StrongroomError("The server failed. Its log says where."))
 
 
+def for_faults(error: RequestValidationError) -> JSONResponse:
+    faults = map(validation.describe, error.errors()[:10])
+    return response_for(InvalidRequestError(" ".join(faults)))
+
+
 def logged(error: StrongroomError) -> JSONResponse:
     if error.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
         log.error("%s: %s", error.code, error)
@@ -76,8 +81,7 @@ def install(app: FastAPI) -> None:
     async def from_validation(request: Request, error: RequestValidationError) -> JSONResponse:
         if isinstance(error.body, bytes) and "json" not in request.headers.get("content-type", ""):
             return response_for(MediaTypeError("Send JSON, with Content-Type: application/json."))
-        faults = map(validation.describe, error.errors()[:10])
-        return response_for(InvalidRequestError(" ".join(faults)))
+        return for_faults(error)
 
 
 def _response(status: int, code: str, detail: str, headers: dict[str, str]) -> JSONResponse:

@@ -29,6 +29,8 @@ def parse_duration(text: str, unit: int) -> float:
     advice = f"Write a number of {plural}, or a number and its unit, like 90s, 2 hours or 4 weeks."
     if len(text) > _LONGEST:
         raise ValueError(advice)
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?e[+-]?[0-9]+", text):  # As a program writes a number.
+        return float(text)
     if re.fullmatch(r"[0-9.,]+", text):
         return float(parse_number(text, advice))
     if not re.fullmatch(f"(?:{_PART})+", text):

@@ -1,6 +1,7 @@
 """Ids of files, accounts and everything else: 16 random bytes."""
 
 import os
+from itertools import chain, repeat
 
 
 def new_id() -> bytes:
@@ -13,3 +14,11 @@ def next_to(other: bytes, fresh: bytes) -> bytes:
     Rows that are committed together then share the pages of an index, so the commit writes fewer.
     """
     return other[:4] + fresh[4:]
+
+
+def clustered_id() -> bytes:
+    """An id beside the last few, so that their manifests also share a folder, and its sync."""
+    return next_to(next(_neighbours), new_id())
+
+
+_neighbours = chain.from_iterable(map(repeat, iter(new_id, None), repeat(256)))

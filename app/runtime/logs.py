@@ -1,7 +1,6 @@
 """Logging that keeps names out of the log, and the event loop off the disk."""
 
 import atexit
-import json
 import logging
 import select
 import sys
@@ -13,6 +12,8 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
+
+from pydantic_core import to_json
 
 _MOST_WAITING_LINES = 10_000
 _PAUSE_SECONDS = 0.02
@@ -40,7 +41,13 @@ class DiscreetFormatter(logging.Formatter):
         return "".join(lines).rstrip()
 
 
-_encode = json.JSONEncoder(check_circular=False).encode
+def _valid(text: str) -> str:
+    """A path from the system may hold half a surrogate pair."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _encode(fields: Mapping[str, object]) -> str:
+    return to_json(fields, ensure_ascii=True).decode()
 
 
 class _Line(NamedTuple):
@@ -92,8 +99,8 @@ class _Writer(logging.Handler):
         try:
             fields = {}
             if record.exc_info:
-                fields["exception"] = DiscreetFormatter().formatException(record.exc_info)
-            self.put(record.levelname, record.name, record.getMessage(), fields)
+                fields["exception"] = _valid(DiscreetFormatter().formatException(record.exc_info))
+            self.put(record.levelname, record.name, _valid(record.getMessage()), fields)
         except Exception as error:  # `handleError` would print the arguments.
             self.put("ERROR", record.name, f"A line can't be logged: {type(error).__name__}", {})
 

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import tempfile
-from collections.abc import AsyncIterator, Callable, Hashable
+from collections.abc import AsyncIterator, Callable, Hashable, Sequence
 from functools import cached_property, partial
 from typing import ParamSpec, Self, TypeVar
 
@@ -16,12 +16,14 @@ from app.db.reserve import Reserve
 from app.db.schema import stores
 from app.runtime import cores
 from app.runtime.errors import DiskFullError, UnavailableError
+from app.runtime.groups import Groups, Outcome
 from app.runtime.settings import Settings, split_ports
 from app.runtime.threads import BriefThreads, Threads
 from app.store import revocation_records
 from app.store.key_watch import KeyWatch
 from app.store.pacing import Pool
 from app.vault import durable, master
+from app.vault.manifest import Manifest
 from app.vault.vault import Vault
 from offload import Scheduler
 from offload.devices.contract import Kind
@@ -53,6 +55,8 @@ class Store:
         self._disk_threads = Threads(_DISK_THREADS, "disk")
         self._brief_threads = BriefThreads(_DISK_THREADS, "brief")
         self._sync_threads = Threads(_DISK_THREADS, "sync", cores.pin)
+        self._manifests = Groups("manifests", self._put_manifests)
+        catalogue.put_between(self._manifests)
         self._accelerator_threads: dict[Kind | None, Threads] = {
             "fpga": Threads(_ACCELERATOR_THREADS, "board"),
             "gpu": Threads(_ACCELERATOR_THREADS, "gpu"),
@@ -66,6 +70,7 @@ class Store:
         self._disk_threads.close()
         self._brief_threads.close()
         self._sync_threads.close()
+        self._manifests.close()
         for threads in self._accelerator_threads.values():
             threads.close()
         self._listing_threads.close()
@@ -134,6 +139,24 @@ class Store:
             return self._disk_threads.start(work)
         waits = syncs and not durable.syncs_are_quick()
         return (self._sync_threads if waits else self._brief_threads).start(work)
+
+    def put_manifest(
+        self, kind: Kind | None, size: int, describe: Callable[[], Manifest]
+    ) -> asyncio.Future[None]:
+        """Start the last step of an upload. Small files in a folder share their syncs."""
+        if kind in self._accelerator_threads or size > FRAME_SIZE or not self._is_local:
+            return self.step(kind, size, lambda: self.vault.put_manifest(describe()))
+        return self._manifests.submit(describe)
+
+    def _put_manifests(self, group: Sequence[Callable[[], Manifest]]) -> list[Outcome]:
+        """If anything fails, each is tried alone, so that it has only its own fault."""
+        try:
+            self.vault.put_manifests([describe() for describe in group])
+        except Exception as error:
+            return (
+                [self._put_manifests([each])[0] for each in group] if group[1:] else [(None, error)]
+            )
+        return [(None, None)] * len(group)
 
     def store_revocations(self) -> None:
         revocation_records.store_or_explain(self.catalogue, self.vault, self.reserve)

@@ -4,7 +4,7 @@ import contextlib
 import random
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from itertools import chain, islice
@@ -55,6 +55,10 @@ class BucketStore:
 
     def put(self, key: str, data: bytes) -> None:
         self._put(self._s3 if len(data) <= _SMALL_BODY else self.service.patient, key, data)
+
+    def put_many(self, objects: Mapping[str, bytes]) -> None:
+        for key, data in objects.items():
+            self.put(key, data)
 
     def put_if_absent(self, key: str, data: bytes) -> None:
         if any(found == key for found in self.keys(key.rpartition("/")[0])):

@@ -10,7 +10,7 @@ import fcntl
 import io
 import os
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -93,18 +93,30 @@ class _Draft:
         with _ReportingWriteErrors():
             while view:
                 view = view[self._file.write(view) :]
-        if self._size - self._flushed >= _WRITEBACK_STEP and hasattr(os, "posix_fadvise"):
-            # Starts the disk on these pages now, so that the final sync has little left to do.
+        if self._size - self._flushed >= _WRITEBACK_STEP:
+            self.start_writeback()
+
+    def start_writeback(self) -> None:
+        """Start the disk on the new pages now, so that the sync has little left to do."""
+        if hasattr(os, "posix_fadvise"):
             fresh = self._size - self._flushed
             os.posix_fadvise(self._file.fileno(), self._flushed, fresh, os.POSIX_FADV_DONTNEED)
-            self._flushed = self._size
+        self._flushed = self._size
 
-    def commit(self) -> None:
+    def sync(self) -> None:
         with _ReportingWriteErrors():
             durable.sync(self._file.fileno())
-            target, _ = self._store.place(self._key, partial(os.rename, self._path))
-            self._file.close()
-            durable.sync_folder(target.rpartition("/")[0])
+
+    def put_in_place(self) -> str:
+        """Gives the folder, which is yet to be synced."""
+        target, _ = self._store.place(self._key, partial(os.rename, self._path))
+        self._file.close()
+        return target.rpartition("/")[0]
+
+    def commit(self) -> None:
+        self.sync()
+        with _ReportingWriteErrors():
+            durable.sync_folder(self.put_in_place())
         self._store.guard.check()
 
     def abandon(self) -> None:
@@ -138,6 +150,26 @@ class FolderStore:
             draft.commit()
         except BaseException:
             draft.abandon()
+            raise
+
+    def put_many(self, objects: Mapping[str, bytes]) -> None:
+        """All are written before any is synced, so that one commit of a journal serves them all."""
+        drafts: list[_Draft] = []
+        try:
+            for key, data in objects.items():
+                drafts.append(self.draft(key))
+                drafts[-1].write(data)
+            for draft in drafts:
+                draft.start_writeback()
+            for draft in drafts:
+                draft.sync()
+            with _ReportingWriteErrors():
+                for folder in {draft.put_in_place() for draft in drafts}:
+                    durable.sync_folder(folder)
+            self.guard.check()
+        except BaseException:
+            for draft in drafts:
+                draft.abandon()
             raise
 
     def put_if_absent(self, key: str, data: bytes) -> None:

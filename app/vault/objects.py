@@ -5,7 +5,7 @@ A missing object is `FileNotFoundError`. `UnavailableError` comes after the retr
 a write that ends in it may or may not have happened.
 """
 
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import closing
 from typing import Protocol
 
@@ -35,6 +35,9 @@ class ObjectStore(Protocol):
     def draft(self, key: str, expected_size: int = 0) -> Draft: ...
 
     def put(self, key: str, data: bytes) -> None: ...
+
+    def put_many(self, objects: Mapping[str, bytes]) -> None:
+        """As `put` for each, with fewer syncs. In no order."""
 
     def put_if_absent(self, key: str, data: bytes) -> None:
         """Raises `FileExistsError` if the key is taken."""

@@ -30,10 +30,13 @@ class Vault:
         """By version: what to call once its manifest is durable. An error there fails the write."""
 
     def put_manifest(self, manifest: Manifest) -> None:
-        sealed = self.ring.envelopes.seal("manifest", manifest.id, manifest.encode())
-        self.objects.put(manifest_key(manifest.id), sealed)
+        self.objects.put(manifest_key(manifest.id), self._seal(manifest))
         if then := self.after_manifest.pop(manifest.id, None):
             then()
+
+    def put_manifests(self, manifests: Collection[Manifest]) -> None:
+        """For versions that have no blobs of their own. After an error, any may be there."""
+        self.objects.put_many({manifest_key(each.id): self._seal(each) for each in manifests})
 
     def manifest(self, manifest_id: bytes) -> Manifest:
         return self.decode(manifest_id, self.sealed_manifest(manifest_id))
@@ -104,6 +107,9 @@ class Vault:
         if owners := thumbnails.owners(self.objects, shard):
             present = map(version_of, self.objects.keys(f"manifests/{shard.hex()}"))
             thumbnails.delete(self.objects, owners.difference(present))
+
+    def _seal(self, manifest: Manifest) -> bytes:
+        return self.ring.envelopes.seal("manifest", manifest.id, manifest.encode())
 
     def _open(self, manifest_id: bytes, sealed: bytes) -> bytes:
         try:

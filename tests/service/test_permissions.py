@@ -220,6 +220,8 @@ ROUTES = {
     "GET /api/v1/folders/{path}": READER,
     "PUT /api/v1/folders/{path}": ADDER,
     "POST /api/v1/folders/{path}": ADDER,
+    "POST /api/v1/bundles": ADDER,
+    "POST /api/v1/bundles/fetch": READER.but({"read-only token": LET_IN}),
     "PATCH /api/v1/folders/{path}": WRITER,
     "DELETE /api/v1/folders/{path}": WRITER,
     "GET /api/v1/archives": READER,
@@ -562,6 +564,10 @@ SENT_WITH = {
     "GET .*/search": lambda s: {"params": {"q": "f"}},
     "PATCH .*/(files|folders)/.*": lambda s: {"json": {"modified_at": "2020-01-01T00:00:00Z"}},
     "POST .*/folders.*": lambda s: {"files": {"files": ("new", b"x")}},
+    "POST .*/bundles": lambda s: {"content": b'[{"path": "new", "size": 0}]\n'},
+    "POST .*/bundles/fetch": lambda s: {
+        "json": {"items": [{"path": "f", "etag": s.do("PUT", "files/f").json()["etag"]}]}
+    },
     "POST .*/(move|copy)": lambda s: {"json": {"from": s.file(), "to": "new"}},
     "POST .*/versions/.*": lambda s: {"json": {"version": s.old_version}},
     "DELETE .*/versions/.*": lambda s: {"params": {"version": s.old_version}},

@@ -37,6 +37,7 @@ def read(monkeypatch, tmp_path):
         ("trash_days", "30d", 30),
         ("snapshot_hours", "1 day", 24),
         ("scrub_days", "0", 0),
+        ("spill_delay", "5e-05", 0.00005),
         ("upload_hours", "7.5 min", 0.125),
         ("max_file_size", "1,5 gb ", 1_500_000_000),
         ("port", " 8080\r", 8080),

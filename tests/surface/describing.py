@@ -7,7 +7,6 @@ from typing import Literal, Union, get_args, get_origin
 from unittest import mock
 
 import typer.main
-from fastapi import FastAPI
 from fastapi.routing import iter_route_contexts
 
 import offload
@@ -37,10 +36,7 @@ _PUBLIC_METHODS = {"Scheduler": ("close",)}
 @functools.cache
 def application():
     """The service's own FastAPI, from inside its wrappers. It is never started."""
-    app = create_app(Settings.model_construct(), MetricsMemory.for_workers(1))
-    while not isinstance(app, FastAPI):
-        app = app._app
-    return app
+    return create_app(Settings.model_construct(), MetricsMemory.for_workers(1))._app.app
 
 
 def routes(app):

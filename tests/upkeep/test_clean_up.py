@@ -41,7 +41,7 @@ def owners(store, kind):
 def commit_a_blob(store, model):
     """Give its writer, and the manifest that it lacks."""
     new, key = new_id(), new_key()
-    writer = BlobWriter(store, new, key, SUITES[DEFAULT_CIPHER], None, may_embed=True)
+    writer = BlobWriter(store, new, key, SUITES[DEFAULT_CIPHER], None, is_whole_version=True)
     fields = {"file_key": key, "blobs": (writer.finish([noise(2 * F)]).blob,)}
     contents = store.vault.manifest(version_id(model)).contents.model_copy(update=fields)
     return writer, Manifest(new, contents)

@@ -12,6 +12,7 @@ from app.api.webdav.namespace import refuse_body
 from app.api.webdav.route import DavRoute
 from app.api.webdav.routes import HANDLERS, dispatch
 from app.fs.tree import require_file
+from app.http import recent_callers
 from app.runtime.errors import InvalidRequestError, NotFoundError, WrongMethodError
 
 
@@ -43,6 +44,7 @@ async def _serve(request: Request) -> Response:
     if is_under(names, "uploads", caller):
         return await chunks.serve(call, names[4:])
     if names[1:] == ["dav"] and request.method == "GET":  # The Android app tries its token here.
+        await recent_callers.confirm(request)
         return Response()
     raise NotFoundError(f"Your files are at /remote.php/dav/files/{caller.account.name}/.")
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from app.api.auth import authenticate
+from app.api.auth import caller_of_transfer
 from app.api.mounts import Files, SpaceName, file_path, open_space
 from app.api.preconditions import ItemId, precondition_of
 from app.api.rest.schemas import FileChange, FileTime, PlacedItem, StoredFile
@@ -60,7 +60,7 @@ class _Upload(BaseModel):
 )
 async def put_file(request: Request, path: str, query: Annotated[_Upload, Query()]) -> Response:
     """Store the body as a file, making missing folders. The reply comes once it is durable."""
-    fs = await open_space(request, (await authenticate(request)).actor, query.space)
+    fs = await open_space(request, (await caller_of_transfer(request)).actor, query.space)
     target, precondition = file_path(request, path), precondition_of(request, query.item_id)
     body = StreamedBody(request)
     moment = as_moment(query.modified_at) if query.modified_at else None
@@ -75,7 +75,7 @@ async def put_file(request: Request, path: str, query: Annotated[_Upload, Query(
 )
 async def get_file(request: Request, path: str, query: Annotated[_Download, Query()]) -> Response:
     """Fetch a file or ranges of it. HEAD and conditional requests work as in RFC 9110."""
-    fs = await open_space(request, (await authenticate(request)).actor, query.space)
+    fs = await open_space(request, (await caller_of_transfer(request)).actor, query.space)
     wanted = None if query.version is None else parse_id(query.version, "version")
     file = await fs.open(file_path(request, path), wanted, query.device)
     name = query.name_tag and tagged(file.item.name, f" ({query.name_tag})", _LONGEST_NAME)

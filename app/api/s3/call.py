@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from urllib.parse import unquote_to_bytes
 
 from fastapi import Request
@@ -22,7 +22,7 @@ from app.fs import object_keys
 from app.fs.buckets import Buckets
 from app.fs.filesystem import FileSystem
 from app.fs.object_keys import Key
-from app.http import body
+from app.http import body, recent_callers
 from app.http.context import store_of
 from app.http.middleware import HEAD_ONLY, without_base
 from app.http.xml import Element, parse
@@ -129,9 +129,8 @@ async def authenticate(request: Request) -> Call:
     )
     pairs = [(unquote_to_bytes(name), unquote_to_bytes(value)) for name, _, value in fields if name]
     signed = signature.read(scope[body.SCOPE_KEY].headers, pairs)
-    if (found := await s3_keys.holder(store, signed.access_key)) is None:
-        raise S3Error("InvalidAccessKeyId", "The access key is unknown, or has ended.", 403)
-    caller, secret = found
+    look_up = partial(_holder, store, signed.access_key)
+    caller, secret = await recent_callers.recall(request, "s3", signed.access_key, look_up)
     base = store.settings.base_path
     raw_path = signed.verify(secret, method_of(request), scope, pairs, base)
     auth.admit(request, caller)
@@ -146,6 +145,12 @@ async def authenticate(request: Request) -> Call:
         if call.headers.get(name, call.owner["ID"]) != call.owner["ID"]:
             raise denied("The bucket's owner is not the one that was expected.")
     return call
+
+
+async def _holder(store: Store, access_key: str) -> tuple[Caller, str]:
+    if (found := await s3_keys.holder(store, access_key)) is None:
+        raise S3Error("InvalidAccessKeyId", "The access key is unknown, or has ended.", 403)
+    return found
 
 
 def _query_and_headers(

@@ -9,9 +9,9 @@ from starlette.routing import BaseRoute, Match, NoMatchFound
 from starlette.types import Receive, Scope, Send
 
 from app.api.s3 import operations, signature, xml
-from app.api.s3.call import authenticate
+from app.api.s3.call import Call, authenticate
 from app.api.s3.errors import translated
-from app.http import body
+from app.http import body, recent_callers
 from app.http.middleware import DEFAULT_HEADERS, MORE_HEADERS, current
 from app.http.xml import DECLARATION
 from app.runtime.errors import StrongroomError
@@ -36,8 +36,8 @@ class S3Route(BaseRoute):
         request_id = current.get().id
         scope[MORE_HEADERS].append((b"x-amz-request-id", request_id.encode()))
         try:
-            call = await authenticate(Request(scope, receive, send))
-            reply = await operations.serve(call)
+            request = Request(scope, receive, send)
+            call, reply = await recent_callers.confirming_refusal(request, _serve(request))
             defaults = scope[DEFAULT_HEADERS] = dict(scope[DEFAULT_HEADERS])
             if call.signature.is_presigned:  # Such an address is made to be used from other sites.
                 defaults[b"cross-origin-resource-policy"] = b"cross-origin"
@@ -46,6 +46,11 @@ class S3Route(BaseRoute):
             await reply(scope, receive, send)  # It raises only before its first byte has gone.
         except StrongroomError as error:
             await _refusal(error, request_id)(scope, receive, send)
+
+
+async def _serve(request: Request) -> tuple[Call, Response]:
+    call = await authenticate(request)
+    return call, await operations.serve(call)
 
 
 def _refusal(error: StrongroomError, request_id: str) -> Response:

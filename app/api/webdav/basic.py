@@ -1,6 +1,7 @@
 """Who is calling from a drive or a sync client: an account's name and one of its tokens."""
 
 import base64
+from functools import partial
 
 from fastapi import Request
 
@@ -26,6 +27,11 @@ async def authenticate(request: Request) -> Caller:
     if not has_credentials(request):
         note(is_routine=True)  # Most clients ask once without credentials.
         raise DeviceUnauthenticatedError(f"Sign in. {_ADVICE}")
+    given = request.headers["authorization"]
+    return await auth.recall(request, "drive", given, partial(_holder, request))
+
+
+async def _holder(request: Request) -> Caller:
     name, token = None, auth.bearer_token(request)
     scheme, encoded = request.headers["authorization"].split(maxsplit=1)
     if scheme.lower() == "basic":

@@ -10,6 +10,7 @@ from starlette.routing import BaseRoute, Match, NoMatchFound
 from starlette.types import Receive, Scope, Send
 
 from app.api.webdav import basic, xml
+from app.http import recent_callers
 from app.runtime.errors import StrongroomError
 
 log = logging.getLogger(__name__)
@@ -50,7 +51,8 @@ class DavRoute(BaseRoute):
         try:
             if request.method != "OPTIONS":
                 # A reply that reads content raises only before its first byte has gone.
-                await (await self._serve(request))(scope, receive, send)
+                served = await recent_callers.confirming_refusal(request, self._serve(request))
+                await served(scope, receive, send)
                 return
             if basic.has_credentials(request):  # Without them, Office would ask its user twice.
                 await basic.authenticate(request)

@@ -7,7 +7,7 @@ from functools import partial
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select
 
 from app.content import ciphers
-from app.content.blob_writer import BlobWriter
+from app.content.blob_writer import EMBEDDED_UP_TO, BlobWriter, seal_embedded
 from app.content.version_reader import VersionReader
 from app.db import locks, versions
 from app.db.locks import InUseError
@@ -164,15 +164,18 @@ def _rewrite(store: Store, old: Version, suite: Suite, began: int) -> bool:
         intent = insert(garbage).values(version_id=version_id, unless_finished=True)
         store.catalogue.write_now(lambda db: db.execute(intent).rowcount)
         writer = BlobWriter(
-            store, version_id, key, suite, None, may_embed=True, expected_size=old.size
+            store, version_id, key, suite, None, is_whole_version=True, expected_size=old.size
         )
         try:
-            for chunks in reader.steps(0, old.size, lambda: BATCH_FRAMES):
-                writer.write(chunks)
-            written = writer.finish([])
+            if old.size <= EMBEDDED_UP_TO:
+                written, tail = seal_embedded(store, key, suite, None, bytes(reader.whole()))
+            else:
+                for chunks in reader.steps(0, old.size, lambda: BATCH_FRAMES):
+                    writer.write(chunks)
+                written, tail = writer.finish([]), b""
             fresh = {"file_key": key, "blobs": (written.blob,), "first_id": old.public_id}
             contents = reader.manifest.contents.model_copy(update=fresh)
-            manifest = Manifest(version_id, contents, writer.take_embedded())
+            manifest = Manifest(version_id, contents, tail)
             _check(store, reader.manifest, manifest)
             vault.put_manifest(manifest)
             if vault.manifest(version_id).encode() != manifest.encode():
