@@ -10,6 +10,7 @@ import time
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import reduce
 from pathlib import Path
 from typing import Self
 
@@ -66,6 +67,7 @@ class Baselines:
         self._unsaved: dict[str, str] = {}
         self._saved_at = time.monotonic()
         self._has_warned = False
+        self._folders: dict[str, str] = {}
 
     def find(self, path: RemotePath, local: Path) -> Baseline | None:
         key = self._key(path, local)
@@ -95,7 +97,16 @@ class Baselines:
 
     def _key(self, path: RemotePath, local: Path) -> str:
         """The root's id is random, so it identifies the server too, under any of its URLs."""
-        return state.digest(self._remote.root_id, path, str(_canonical_path(local)))
+        return state.digest(self._remote.root_id, path, self._canonical_path(local))
+
+    def _canonical_path(self, local: Path) -> str:
+        """Without links, and in lower case and NFC wherever the disk takes that as the same."""
+        folder, name = os.path.split(local)
+        if name in ("", "..") or os.path.islink(local):  # noqa: PTH114
+            folder, name = os.path.split(local.resolve())
+        if folder not in self._folders:
+            self._folders[folder] = reduce(_step, Path(folder).resolve().parts)
+        return _step(self._folders[folder], name)
 
     def _save(self) -> None:
         with self._warning(), self._connection() as db:
@@ -127,14 +138,10 @@ class Baselines:
             self._has_warned = True
 
 
-def _canonical_path(local: Path) -> Path:
-    """Without links, and in lower case and NFC wherever the file system takes that as the same."""
-    root, *steps = local.resolve().parts
-    path = Path(root)
-    for name in steps:
-        path /= name
-        if (folded := unicodedata.normalize("NFC", name.lower())) != name:
-            with suppress(OSError):
-                if os.path.samestat(path.with_name(folded).lstat(), path.lstat()):
-                    path = path.with_name(folded)
-    return path
+def _step(folder: str, name: str) -> str:
+    start, folded = folder.removesuffix("/"), unicodedata.normalize("NFC", name.lower())
+    if folded != name:
+        with suppress(OSError):
+            if os.path.samestat(os.lstat(f"{start}/{folded}"), os.lstat(f"{start}/{name}")):
+                name = folded
+    return f"{start}/{name}"

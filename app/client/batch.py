@@ -56,7 +56,11 @@ class Batch:
 
     def add(self, subject: Subject, status: str, size: int, transfer: Transfer) -> None:
         self._bars.expect(size)
-        self._enqueue(lambda: self.transfer_now(subject, status, size, transfer))
+        self.enqueue(lambda: self.transfer_now(subject, status, size, transfer))
+
+    def expect(self, size: int) -> None:
+        """Count a file in the progress bar, ahead of its `transfer_now`."""
+        self._bars.expect(size)
 
     def add_unless(
         self,
@@ -84,7 +88,7 @@ class Batch:
             with self.attempt(subject):
                 job()
 
-        self._enqueue(attempt)
+        self.enqueue(attempt)
 
     def wait(self) -> None:
         """Return when all that has been added is done."""
@@ -92,7 +96,7 @@ class Batch:
         self.remote.check_running()
         self._workers.clear()
 
-    def _enqueue(self, job: Callable[[], None]) -> None:
+    def enqueue(self, job: Callable[[], None]) -> None:
         self._queue.put(job)
         if len(self._workers) < self._jobs:
             # A daemon, so that Ctrl-C needn't wait for a server that has gone silent.

@@ -29,14 +29,22 @@ def fetch_file(
     target: Path,
     replaced: os.stat_result | None,
     on_progress: OnProgress,
+    fetched: bytes | None = None,
 ) -> Baseline:
-    """`replaced` is the local file that may go. Any other that turns up in the meantime stays."""
+    """`replaced` is the local file that may go. Any other that turns up in the meantime stays.
+
+    `fetched` is the content, if it has come in a bundle and been checked.
+    """
     is_file = replaced is not None and stat.S_ISREG(replaced.st_mode)
     mode = replaced.st_mode & 0o777 if replaced and is_file else None
     with partial_files.open_for(target, mode) as partial_file:
         for tries_left in reversed(range(_MOST_TRIES_IF_CHANGED)):
             partial_file.begin(content.etag, resumable=content.size > SMALL)
             checksums = Checksums()
+            if fetched is not None:
+                checksums.add(fetched)
+                partial_file.write(fetched)
+                break
             for chunk in partial_file.kept():
                 remote.check_running()
                 checksums.add(chunk)

@@ -3,13 +3,24 @@
 import os
 import stat
 import time
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from app.client import disk_names, download, file_times, names, partial_files, state, streams
+from app.client import (
+    bundles,
+    disk_names,
+    download,
+    file_times,
+    names,
+    partial_files,
+    state,
+    streams,
+)
 from app.client.baselines import Baselines
-from app.client.batch import Batch
+from app.client.batch import Batch, Transfer
 from app.client.checksums import Checksums
 from app.client.comparison import Comparison
 from app.client.errors import ClientError
@@ -34,6 +45,13 @@ class _Place(NamedTuple):
         return {"path": names.as_text(self.path), "local": str(self.target)}
 
 
+class _Order(NamedTuple):
+    path: RemotePath
+    content: Content
+    target: Path
+    replaced: os.stat_result | None
+
+
 class Get:
     def __init__(
         self, batch: Batch, baselines: Baselines, excludes: Excludes, *, force: bool
@@ -46,6 +64,7 @@ class Get:
         self._taken: set[Path] = set()
         self._aliases = disk_names.Aliases()
         self._folders: list[_Place] = []
+        self._bundler = bundles.Bundler(batch, "fetched", self._fetch_bundle)
 
     def plan(self, sources: list[str], destination: str) -> None:
         state.drop_old_notes()
@@ -82,6 +101,7 @@ class Get:
         is_folder = names.names_a_folder(destination) or os.path.isdir(destination)  # noqa: PTH112
         target = self._target(path, Path(destination), goes_inside=is_folder)
         self._plan_argument(_Place(path, target, version), version)
+        self._bundler.flush()
 
     def _target(self, path: RemotePath, base: Path, *, goes_inside: bool) -> Path:
         """A link that the user named is followed. No other is."""
@@ -158,11 +178,15 @@ class Get:
     def _refuse_alias(self, place: _Place) -> None:
         if place.has_look_alike:
             self._aliases.refuse(place.target)
-        self._aliases.claim(place.target, self._batch.wait)
+        self._aliases.claim(place.target, self._catch_up)
+
+    def _catch_up(self) -> None:
+        self._bundler.flush()
+        self._batch.wait()
 
     def _set_times(self) -> None:
         """Last of all, since each new name in a folder moves its time."""
-        self._batch.wait()
+        self._catch_up()
         for folder in self._folders:
             if folder.content is None or self._batch.dry_run:
                 continue
@@ -183,14 +207,17 @@ class Get:
             self._batch.record(file.subject, "unchanged", size=content.size)
             return
 
-        def fetch(on_progress: OnProgress) -> int:
-            baseline = download.fetch_file(self._remote, path, content, target, found, on_progress)
-            self._baselines.keep(path, target, baseline)
-            return baseline.size
+        order = _Order(path, content, target, found)
+        self._bundler.add(file.subject, content.size, order, partial(self._fetch, order, None))
 
-        self._batch.add(file.subject, "fetched", content.size, fetch)
-        if file.has_look_alike:  # The disk then shows whether it takes the next name for this one.
-            self._batch.wait()
+    def _fetch_bundle(self, orders: Sequence[_Order]) -> list[Transfer]:
+        contents = bundles.fetch(self._remote, [(each.path, each.content) for each in orders])
+        return [partial(self._fetch, *each) for each in zip(orders, contents, strict=True)]
+
+    def _fetch(self, order: _Order, fetched: bytes | None, on_progress: OnProgress) -> int:
+        baseline = download.fetch_file(self._remote, *order, on_progress, fetched)
+        self._baselines.keep(order.path, order.target, baseline)
+        return baseline.size
 
     def _may_replace(
         self, path: RemotePath, content: Content, target: Path, found: os.stat_result

@@ -29,21 +29,21 @@ class PartialFile:
         self.is_worth_keeping = False
         self._path = path
         self._file = file
-        self._note = state.ResumeNote("get", str(path.resolve()))
+        self._note: state.ResumeNote | None = None
         self._stamp: str | None = None
         self._saved_at = time.monotonic()
 
     def begin(self, etag: str | None, *, resumable: bool) -> None:
         """Keep what an earlier run fetched of this very version, and nothing else."""
-        status, noted = os.fstat(self._file.fileno()), self._note.read()
-        self._stamp = state.digest(etag, status.st_ino) if resumable and etag else None
-        size = noted.get("size")
-        if self._stamp and noted.get("stamp") == self._stamp and isinstance(size, int):
-            self.size = size if 0 <= size <= status.st_size else 0
-        else:
-            self.size = 0
+        status, self.size, self._stamp = os.fstat(self._file.fileno()), 0, None
+        if resumable or status.st_size:
+            self._note = state.ResumeNote("get", str(self._path.resolve()))
+            self._stamp = state.digest(etag, status.st_ino) if resumable and etag else None
+            size = (noted := self._note.read()).get("size")
+            if self._stamp and noted.get("stamp") == self._stamp and isinstance(size, int):
+                self.size = size if 0 <= size <= status.st_size else 0
         if not self.size:
-            self._note.drop()
+            self._drop_note()
         self.is_worth_keeping = self.size > 0
         self._file.seek(self.size)
         self._file.truncate()
@@ -60,7 +60,7 @@ class PartialFile:
             self.save()
 
     def save(self) -> None:
-        if self._stamp and self.size:
+        if self._note and self._stamp and self.size:
             self._sync()
             self._note.write(stamp=self._stamp, size=self.size)
             self.is_worth_keeping = True
@@ -80,12 +80,16 @@ class PartialFile:
         self._path.replace(target)
         if os.fstat(descriptor).st_mtime_ns != before.st_mtime_ns:  # One of FAT's drivers moves it.
             os.utime(descriptor, ns=(before.st_atime_ns, before.st_mtime_ns))
-        self._note.drop()
+        self._drop_note()
         return os.fstat(descriptor)
 
     def discard(self) -> None:
-        self._note.drop()
+        self._drop_note()
         self._path.unlink(missing_ok=True)
+
+    def _drop_note(self) -> None:
+        if self._note is not None:
+            self._note.drop()
 
     def _sync(self) -> None:
         self._file.flush()

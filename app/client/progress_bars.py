@@ -60,6 +60,8 @@ class ProgressBars:
                 tell(line)
 
     def expect(self, size: int) -> None:
+        if not self._shown:
+            return
         with self._lock:
             self._files += 1
             self._bytes += size
@@ -67,6 +69,9 @@ class ProgressBars:
 
     @contextmanager
     def bar(self, name: str, size: int | None) -> Iterator[OnProgress]:
+        if not self._shown:
+            yield lambda _: None
+            return
         task: progress.TaskID | None = None
         reached = 0
 
@@ -76,7 +81,7 @@ class ProgressBars:
             reached = position
             if task is not None:
                 self._progress.update(task, completed=position)
-            elif self._shown and (size is None or size >= _SMALLEST_WITH_BAR):
+            elif size is None or size >= _SMALLEST_WITH_BAR:
                 task = self._progress.add_task(printable(name), total=size, completed=position)
 
         try:

@@ -45,6 +45,7 @@ class Put:
                 entry = target.place(source, is_alone=len(sources) == 1)
                 subject["path"] = names.as_text(entry.path)
                 self._plan_argument(entry, is_contents=names.means_contents(source))
+        self._sender.flush()
         if not (self._batch.dry_run or self._remote.is_add_only):
             self._batch.wait()  # Each new name in a folder moves its time.
             for folder in self._folders_to_date:

@@ -61,6 +61,10 @@ class Stored(Reply):
     etag: str
 
 
+class StoredFiles(Reply):
+    items: list[Stored]
+
+
 class Content(Reply):
     size: NonNegativeInt
     modified_at: AwareDatetime

@@ -1,15 +1,23 @@
 """One file of a `put`: whether it needs to go, and what it may replace."""
 
+from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
-from app.client import console, download, upload
-from app.client.baselines import Baselines
+from app.client import bundles, console, download, upload
+from app.client.baselines import Baseline, Baselines
 from app.client.batch import Batch, Transfer
 from app.client.comparison import Comparison
 from app.client.errors import ClientError
 from app.client.local_tree import Entry
 from app.client.progress_bars import OnProgress
 from app.client.replies import Content
+
+
+class _Order(NamedTuple):
+    file: Entry
+    precondition: upload.Precondition
+    notice: str | None = None
 
 
 class Sender:
@@ -30,6 +38,7 @@ class Sender:
         self._remote = batch.remote
         self._force = force
         self._recheck = recheck
+        self._bundler = bundles.Bundler(batch, "sent", self._send_bundle)
 
     def send_if_changed(self, file: Entry, there: Content | None) -> None:
         if self._remote.is_add_only:
@@ -55,12 +64,16 @@ class Sender:
                     f"{file.local}: It replaced a different file of "
                     f"{console.local_time(there.modified_at)}, which is an old version now."
                 )
-        send = self._transfer(file, precondition, notice)
-        self._batch.add(file.subject, "sent", file.status.st_size, send)
+        order = _Order(file, precondition, notice)
+        self._bundler.add(file.subject, file.status.st_size, order, self._transfer(order))
+
+    def flush(self) -> None:
+        """Send the small files that wait for others."""
+        self._bundler.flush()
 
     def _add(self, file: Entry) -> None:
         """For a token that sees no files. Baselines say what was sent, and nothing is replaced."""
-        compared, send = self._compare(file), self._transfer(file, upload.ANYTHING)
+        compared, send = self._compare(file), self._transfer(_Order(file, upload.ANYTHING))
         if compared.baseline and not self._force and compared.has_bytes_of_baseline():
             compared.save_as_baseline(etag := compared.baseline.etag)
             is_there = partial(self._remote.has_version, file.path, etag)
@@ -71,19 +84,26 @@ class Sender:
     def _compare(self, file: Entry) -> Comparison:
         return Comparison(self._remote, self.baselines, file.path, file.local, file.status)
 
-    def _transfer(
-        self, file: Entry, precondition: upload.Precondition, notice: str | None = None
-    ) -> Transfer:
+    def _transfer(self, order: _Order) -> Transfer:
         def send(on_progress: OnProgress) -> int:
+            file, precondition, _ = order
             baseline = upload.send_file(
                 self._remote, file.local, file.path, self.sealing, precondition, on_progress
             )
-            self.baselines.keep(file.path, file.local, baseline)
-            if notice:
-                self._batch.tell(notice)
-            return baseline.size
+            return self._note_sent(order, baseline, on_progress)
 
         return send
+
+    def _send_bundle(self, orders: Sequence[_Order]) -> list[Transfer]:
+        files = [(file.local, file.path, precondition) for file, precondition, _ in orders]
+        sent = zip(orders, bundles.send(self._remote, files, self.sealing), strict=True)
+        return [partial(self._note_sent, order, baseline) for order, baseline in sent]
+
+    def _note_sent(self, order: _Order, baseline: Baseline, _: OnProgress) -> int:
+        self.baselines.keep(order.file.path, order.file.local, baseline)
+        if order.notice:
+            self._batch.tell(order.notice)
+        return baseline.size
 
     def _require_newer(self, local: Comparison, there: Content) -> None:
         """Refuse to replace a file on the server that may hold someone's later work."""

@@ -5,6 +5,7 @@
 //                      -> failed         anything unsettled can be cancelled
 
 import { announceChange } from "../api.js";
+import { bundleFrom, sendBundle } from "./bundles.js";
 import { Clashes, numbered } from "./clashes.js";
 import { trace } from "./feed.js";
 import { itemAt } from "./items.js";
@@ -79,11 +80,44 @@ function change(jobs, state) {
 
 function advance() {
   while (running < AT_ONCE) {
-    const next = queue.jobs.find((job) => job.state === "waiting" && !job.run);
+    const next = queue.jobs.find(isWaiting);
     if (!next) break;
-    run(next);
+    const bundle = bundleFrom(waitingFrom(next), pathOf);
+    if (bundle.length) runBundle(bundle);
+    else run(next);
   }
   queue.onChange();
+}
+
+const isWaiting = (job) => job.state === "waiting" && !job.run;
+const pathOf = (job) => [...job.folder, ...namesOf(job)].join("/");
+
+function* waitingFrom(first) {
+  for (const job of queue.jobs.slice(queue.jobs.indexOf(first))) if (isWaiting(job)) yield job;
+}
+
+// If a bundle fails, each of its files goes by itself, and so gets its own retries and questions.
+async function runBundle(jobs) {
+  running += 1;
+  const sending = new AbortController();
+  for (const job of jobs) Object.assign(job, { state: "sending", run: sending, error: null });
+  try {
+    await sendBundle(jobs, pathOf, sending.signal);
+    for (const job of jobs) {
+      Object.assign(job, { state: "done", sent: job.size });
+      queue.moved += job.size;
+    }
+  } catch (error) {
+    const wasRefused = error.status >= 400 && error.status < 500;
+    for (const job of jobs) {
+      Object.assign(job, { goesAlone: true, mayHaveArrived: !wasRefused });
+      if (job.state === "sending") job.state = "waiting";
+    }
+  }
+  for (const job of jobs) job.run = null;
+  running -= 1;
+  advance();
+  announceSoon();
 }
 
 async function run(job) {
@@ -108,7 +142,8 @@ function send(job, signal) {
   const onRetry = (error) => (job.error = error);
   if (job.unreadable) throw job.unreadable;
   if (!job.file) return makeFolder(job.space, names, { signal, onRetry });
-  job.transfer ??= new Transfer(job.file, job.space, names, { ...job.options, replacedId: job.replacedId, replacedEtag: job.replacedEtag });
+  job.transfer ??= new Transfer(job.file, job.space, names, { ...job.options, replacedId: job.replacedId, replacedEtag: job.replacedEtag, mayHaveArrived: job.mayHaveArrived });
+  job.mayHaveArrived = false;
   // The first progress report gives the bytes that the server had already, so the speed ignores it.
   let before = Infinity;
   return job.transfer.send({

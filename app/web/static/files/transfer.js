@@ -27,11 +27,12 @@ export class Transfer {
   #isSameUpload;
   #chosenCipher;
   // Whether a PUT has gone out whose reply never came.
-  #mayHaveArrived = false;
+  #mayHaveArrived;
 
   // Without `replacedId`, the id of the file that gets a new version, the name must be free.
   // A PUT may be sent twice, so it replaces only the version with `replacedEtag`.
-  constructor(file, space, names, { cipher, device, isChosen, replacedId, replacedEtag }) {
+  constructor(file, space, names, { cipher, device, isChosen, replacedId, replacedEtag, mayHaveArrived = false }) {
+    this.#mayHaveArrived = mayHaveArrived;
     const options = { cipher, device, modified_at: new Date(file.lastModified).toISOString(), item_id: replacedId };
     const path = names.join("/").normalize();
     Object.assign(this, { file, space, names });
