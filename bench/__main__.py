@@ -19,11 +19,13 @@ from bench import (
     pairs,
     photos,
     plot,
+    replicas,
     rewind,
     s3,
     scheduling,
     small,
     transfers,
+    trees,
     twin,
 )
 from bench.report import HEADING, MissingPeerError, Row
@@ -31,6 +33,8 @@ from bench.report import HEADING, MissingPeerError, Row
 _PARTS: dict[str, Callable[[argparse.Namespace], Iterator[Row]]] = {
     "transfers": lambda o: transfers.run(o.rounds, o.tmpfs, o.disk),
     "small": lambda o: small.run(o.rounds, o.tmpfs, o.disk),
+    "trees": lambda o: trees.run(o.rounds, o.tmpfs),
+    "replicas": lambda o: replicas.run(o.rounds, o.tmpfs),
     "drive": lambda o: drive.run(o.rounds, o.tmpfs),
     "s3": lambda o: s3.run(o.rounds, o.tmpfs),
     "keys": lambda o: keys.run(o.disk),

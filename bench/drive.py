@@ -7,7 +7,6 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -28,14 +27,10 @@ def run(rounds: int, memory: Path) -> Iterator[Row]:
             yield from part(rounds, Path(scratch))
 
 
-def _as_drive(rest: Server) -> Server:
-    return replace(rest, files=rest.files.replace("/api/v1/files", "/dav"), put_query="")
-
-
 def _large_files(rounds: int, folder: Path) -> Iterator[Row]:
     source = transfers.random_file(folder / "whole", transfers.GIB)
     with servers.strongroom(folder, workers=2) as rest:
-        both = {"WebDAV": _as_drive(rest), "REST": rest}
+        both = {"WebDAV": servers.as_drive(rest), "REST": rest}
         for method, results in transfers.measure(both, source, rounds):
             ours, theirs = ([each.megabytes for each in results[name]] for name in both)
             yield compare(f"WebDAV {method} 1 GiB, tmpfs", ours, "REST", theirs, 0.9)
@@ -46,7 +41,7 @@ def _listing(rounds: int, folder: Path) -> Iterator[Row]:
     token, paths = servers.set_up(folder), crowd.numbered("one", _LISTED)
     servers.add_files(folder, paths)
     with servers.strongroom(folder, token) as rest, servers.rclone(folder) as peer:
-        ours = _as_drive(rest)
+        ours = servers.as_drive(rest)
         subprocess.run(
             [*peer.curl, "-o", os.devnull, "-X", "MKCOL", f"{peer.files}/one"], check=True
         )

@@ -13,11 +13,10 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import Browser, ViewportSize, sync_playwright
 
-from app.accounts import credentials, records
 from app.maintenance.startup import open_store
 from app.runtime.settings import Settings
-from bench import servers
-from bench.report import MissingPeerError, Row, within
+from bench import browser, servers
+from bench.report import Row, within
 from bench.servers import Server
 from tests import crowd
 
@@ -26,7 +25,6 @@ _REAL = 48
 """The rest are far below the first screen, and so are only rows of the listing."""
 _CAMERAS = {"phone": (4032, 3024), "camera": (6000, 4000)}
 _WINDOW = ViewportSize(width=1280, height=800)
-_FLAGS = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 _COLD_MS, _WARM_MS = 3000, 500
 
 _OPEN_AND_WAIT = """(folder) => new Promise((resolve) => {
@@ -44,11 +42,9 @@ _OPEN_AND_WAIT = """(folder) => new Promise((resolve) => {
 
 
 def run(rounds: int, disk: Path) -> Iterator[Row]:
-    if (program := shutil.which("chromium")) is None:
-        raise MissingPeerError("Install Debian's package chromium.")
     with tempfile.TemporaryDirectory(dir=disk) as scratch, sync_playwright() as playwright:
         folder = Path(scratch)
-        browser = playwright.chromium.launch(executable_path=program, args=_FLAGS)
+        chromium = browser.launch(playwright)
         token = servers.set_up(folder)
         for name, (width, height) in _CAMERAS.items():
             photo = camera_jpeg(width, height)
@@ -58,7 +54,7 @@ def run(rounds: int, disk: Path) -> Iterator[Row]:
                 shutil.rmtree(folder / "data/store/thumbnails", ignore_errors=True)
                 with servers.strongroom(folder, token) as server:
                     for times in (cold, warm):
-                        took, tiles = _first_screen(browser, server, session, name)
+                        took, tiles = _first_screen(chromium, server, session, name)
                         times.append(took)
             what = f"{width * height / 1e6:.0f} megapixels and {len(photo) / 1e6:.1f} MB"
             for state, times, limit in ("cold", cold, _COLD_MS), ("warm", warm, _WARM_MS):
@@ -92,18 +88,13 @@ def _fill(folder: Path, token: str, name: str, photo: bytes) -> str:
                 raise RuntimeError("A photo was not stored.")
     with open_store(Settings(data=folder / "data", master_key_file=folder / "master.key")) as store:
         crowd.add(store, servers.ACCOUNT, paths[_REAL:])
-        ring = store.vault.ring
-        return store.catalogue.write_now(
-            lambda db: credentials.issue(
-                db, ring, records.named(db, ring, servers.ACCOUNT).id, "session"
-            )[1]
-        )
+    return browser.new_session(folder)
 
 
-def _first_screen(browser: Browser, server: Server, session: str, name: str) -> tuple[float, int]:
+def _first_screen(chromium: Browser, server: Server, session: str, name: str) -> tuple[float, int]:
     """The milliseconds, and the number of photos in sight. The browser's cache has none of them."""
-    root = server.files.removesuffix("/api/v1/files")
-    with browser.new_context(viewport=_WINDOW) as context:
+    root = server.root
+    with chromium.new_context(viewport=_WINDOW) as context:
         context.add_cookies([{"name": "strongroom_session", "value": session, "url": root}])
         context.add_init_script("localStorage['strongroom.grid'] = 'true'")
         (page := context.new_page()).goto(root)

@@ -79,21 +79,14 @@ def _timed(move: Move, server: Server, file: Path, key: str) -> float:
     return GIB / (time.perf_counter() - began) / 1e6
 
 
-def _rclone(server: Server) -> tuple[list[str], dict[str, str]]:
-    options = dict(zip(("ACCESS_KEY_ID", "SECRET_ACCESS_KEY"), server.s3_key, strict=True))
-    options |= {"PROVIDER": "Other", "ENDPOINT": server.files.removesuffix(f"/{BUCKET}")}
-    settings = {f"RCLONE_S3_{name}": value for name, value in options.items()}
-    return [servers.peer("rclone"), "--quiet", "--config", os.devnull], settings
-
-
 def _rclone_up(server: Server, file: Path, key: str) -> None:
-    command, settings = _rclone(server)
+    command, settings = servers.rclone_for(server)
     copy = ["copyto", "--no-check-dest", str(file), f":s3:{BUCKET}/{key}"]
     subprocess.run([*command, *copy], env=settings, check=True)
 
 
 def _rclone_down(server: Server, file: Path, key: str) -> None:
-    command, settings = _rclone(server)
+    command, settings = servers.rclone_for(server)
     with file.open("wb") as output:
         cat = ["cat", f":s3:{BUCKET}/{key}"]
         subprocess.run([*command, *cat], env=settings, stdout=output, check=True)

@@ -12,7 +12,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -42,6 +42,10 @@ class Server:
     put_query: str = ""
     """What the server's own clients add to the URL of an upload."""
     s3_key: tuple[str, str] = ("", "")
+
+    @property
+    def root(self) -> str:
+        return f"http://{urlsplit(self.files).netloc}"
 
     def delete(self, *names: str) -> None:
         urls = [*(f"{self.files}/{name}" for name in names), *self.free_space]
@@ -127,6 +131,19 @@ def as_s3(rest: Server) -> Server:
     url = rest.files.replace("/files", "/s3-keys")
     key = json.loads(subprocess.check_output([*rest.curl, "-X", "POST", url]))
     return _new_bucket(rest.pid, urlsplit(url).netloc, key["access_key"], key["secret_key"])
+
+
+def as_drive(rest: Server) -> Server:
+    """Our own server, through WebDAV."""
+    return replace(rest, files=f"{rest.root}/dav", put_query="")
+
+
+def rclone_for(server: Server) -> tuple[list[str], dict[str, str]]:
+    """The command and its environment, in which `:s3:` is this S3 server."""
+    options = dict(zip(("ACCESS_KEY_ID", "SECRET_ACCESS_KEY"), server.s3_key, strict=True))
+    options |= {"PROVIDER": "Other", "ENDPOINT": server.root}
+    settings = {f"RCLONE_S3_{name}": value for name, value in options.items()}
+    return [peer("rclone"), "--quiet", "--config", os.devnull], settings
 
 
 def _new_bucket(pid: int, address: str, access_key: str, secret: str) -> Server:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from bench import load, servers
-from bench.report import Row, against_peers, in_turns
+from bench.report import Row, against_peers, compare, in_turns
 from bench.servers import Server
 
 BODY = os.urandom(4096)
@@ -16,24 +16,29 @@ KEPT = [f"kept-{number}" for number in range(1000)]
 CONNECTIONS = 16
 SECONDS = 3
 
+_UNIT = "a second"
 _MOST_A_SECOND = 15_000
 _rounds = itertools.count()
 
 
 def run(rounds: int, memory: Path, disk: Path) -> Iterator[Row]:
-    for medium, parent, target in (("tmpfs", memory, 0.7), ("disk", disk, None)):
+    for medium, parent in (("tmpfs", memory), ("disk", disk)):
         with (
             tempfile.TemporaryDirectory(dir=parent) as folder,
-            servers.all_three(Path(folder)) as three,
+            servers.all_three(Path(folder)) as named,
         ):
-            for server in three.values():
+            others = {"S3": servers.as_s3, "WebDAV": servers.as_drive} if parent == memory else {}
+            named |= {name: through(named["ours"]) for name, through in others.items()}
+            for server in named.values():
                 load.store(server, KEPT, BODY)
                 load.check(server, KEPT, BODY)
-            for method, work in (("GET", partial(get, KEPT)), ("PUT", put)):
-                runs = {name: partial(work, server) for name, server in three.items()}
+            for method, work, target in (("GET", partial(get, KEPT), 1.25), ("PUT", put, 1)):
+                runs = {name: partial(work, server) for name, server in named.items()}
                 in_turns(runs, 1)
-                rates = in_turns(runs, rounds)
-                yield against_peers(f"{method} 4 KiB files, {medium}", rates, "a second", target)
+                rates, what = in_turns(runs, rounds), f"{method} 4 KiB files, {medium}"
+                yield against_peers(what, rates, _UNIT, target)
+                for name in others:
+                    yield compare(f"{name} {what}", rates[name], "REST", rates["ours"], 0.8, _UNIT)
 
 
 def get(names: list[str], server: Server) -> float:

@@ -78,7 +78,7 @@ def _compare(medium: str, three: dict[str, Server], source: Path, rounds: int) -
         )
         counts, is_lone_get = medium == "tmpfs", method == "GET" and streams == 1
         what = "1 GiB" if streams == 1 else f"{streams} streams of {1024 // streams} MiB"
-        target = 1.5 if is_lone_get else 1
+        target = 1 if streams > 1 else 1.6 if is_lone_get else 1.1
         yield against_peers(
             f"{method} {what}, {medium}", speeds, "MB/s", target if counts else None
         )
