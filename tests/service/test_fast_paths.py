@@ -104,7 +104,9 @@ def test_the_revisions_in_the_scripts_names_are_alembics():
 @pytest.mark.once
 def test_a_writers_key_goes_without_waiting_for_the_collector(shared_site):
     with shared_site.open_store() as store:
-        writer = BlobWriter(store, noise(16), noise(32), SUITES["3des"], None, is_whole_version=True)
+        writer = BlobWriter(
+            store, noise(16), noise(32), SUITES["3des"], None, is_whole_version=True
+        )
         writer.write([b"hello"])
         gc.disable()
         try:
