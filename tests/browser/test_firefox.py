@@ -7,6 +7,26 @@ from tests.site import PASSWORD
 from tests.support import EPOCH, eventually, noise
 
 NAME, MENU_ITEM = ".lines .name a", "[role=menuitem]"
+DELAY_READING = """
+  const read = Blob.prototype.arrayBuffer, waiting = new Promise((go) => (window.goOn = go));
+  Blob.prototype.arrayBuffer = function () { return waiting.then(() => read.call(this)); };
+"""
+REFUSALS = 'return document.querySelector(".queue").innerText.match(/been changed/g) ?? []'
+
+
+def sign_in(browser, site, api):
+    browser.send("Navigate", url=site.url)
+    browser.click("input[name=name]")
+    browser.type(api.name)
+    browser.click("input[name=password]")
+    browser.type(PASSWORD + ENTER)
+    browser.find(".tools button", "Upload")
+
+
+def choose(browser, *paths):
+    browser.click(".tools button", "Upload")
+    browser.click(MENU_ITEM, "Upload files")
+    browser.choose_files(*paths)
 
 
 def test_from_signing_in_to_a_clients_download(shared_site, api, tmp_path):
@@ -24,14 +44,8 @@ def test_from_signing_in_to_a_clients_download(shared_site, api, tmp_path):
         eventually(lambda: path.exists() and path.read_bytes() == content)
 
     with firefox.launch(tmp_path) as browser:
-        browser.send("Navigate", url=shared_site.url)
-        browser.click("input[name=name]")
-        browser.type(api.name)
-        browser.click("input[name=password]")
-        browser.type(PASSWORD + ENTER)
-        browser.click(".tools button", "Upload")
-        browser.click(MENU_ITEM, "Upload files")
-        browser.choose_files(*(tmp_path / name for name in files))
+        sign_in(browser, shared_site, api)
+        choose(browser, *(tmp_path / name for name in files))
         browser.find(".queue h2", "4 files uploaded")
         browser.click(".queue button", "Close")
         assert {name: api.fetch(name) for name in api.names()} == files
@@ -63,3 +77,19 @@ def test_from_signing_in_to_a_clients_download(shared_site, api, tmp_path):
         browser.send("Navigate", url=link)
         browser.click(".primary", "Download")
         expect_saved("a.jpg", files["a.jpg"])
+
+
+def test_files_that_change_once_they_are_chosen_spoil_no_others(shared_site, api, tmp_path):
+    """Together they keep their length, so only the app can notice."""
+    for name in "abc":
+        (tmp_path / name).write_text(name * 10)
+    with firefox.launch(tmp_path) as browser:
+        sign_in(browser, shared_site, api)
+        browser.evaluate(DELAY_READING)
+        choose(browser, *(tmp_path / name for name in "abc"))
+        browser.find(".queue")
+        (tmp_path / "a").write_text("a" * 14)
+        (tmp_path / "c").write_text("c" * 6)
+        browser.evaluate("window.goOn()")
+        eventually(lambda: len(browser.evaluate(REFUSALS)) == 2 and api.names())
+    assert {name: api.fetch(name) for name in api.names()} == {"b": b"b" * 10}

@@ -124,9 +124,17 @@ const isTransient = (error) =>
 
 // To a request, a file that changed since it was chosen looks just like a lost connection.
 export async function checkReadable(file) {
-  await file.slice(0, 1).arrayBuffer().catch(() => {
-    throw new Error("The file can't be read. It may have been changed or moved: choose it again.");
-  });
+  await file.slice(0, 1).arrayBuffer().catch(refuseChanged);
+}
+
+// Firefox would send a changed file's new bytes under its old length, and report no error.
+export async function contentOf(file) {
+  const content = await file.arrayBuffer().catch(refuseChanged);
+  return content.byteLength === file.size ? content : refuseChanged();
+}
+
+function refuseChanged() {
+  throw new Error("The file can't be read. It may have been changed or moved: choose it again.");
 }
 
 function offsetIn(header) {

@@ -1,6 +1,7 @@
 // Sends small files many to a request. A bundle is stored whole, or not at all.
 
 import { apiUrl, sendBlob } from "../api.js";
+import { contentOf } from "../tus.js";
 
 const LARGEST_FILE = 64 * 1024;
 const MOST_FILES = 200;
@@ -26,9 +27,10 @@ export function bundleFrom(waiting, pathOf) {
 }
 
 // Every name must be free.
-export function sendBundle(jobs, pathOf, signal) {
+export async function sendBundle(jobs, pathOf, signal) {
   const [{ space, options }] = jobs;
   const index = jobs.map((job) => ({ path: pathOf(job), size: job.file.size, modified_at: new Date(job.file.lastModified).toISOString(), overwrite: false }));
-  const body = new Blob([JSON.stringify(index), "\n", ...jobs.map(({ file }) => file)]);
+  const contents = await Promise.all(jobs.map(({ file }) => contentOf(file)));
+  const body = new Blob([JSON.stringify(index), "\n", ...contents]);
   return sendBlob("POST", apiUrl("bundles", [], { space: space.id, cipher: options.cipher, device: options.device }), body, { signal });
 }

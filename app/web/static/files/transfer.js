@@ -1,7 +1,7 @@
 // Sends one file: a small one by PUT, and a large one by tus, so that it can resume.
 
 import { apiUrl, call, sendBlob } from "../api.js";
-import { TusUpload, waitToRetry } from "../tus.js";
+import { TusUpload, contentOf, waitToRetry } from "../tus.js";
 import { itemAt } from "./items.js";
 import { crc32, inQueue, isStartOf, unfinishedUploads, uploadUrl } from "./unfinished.js";
 
@@ -88,8 +88,9 @@ export class Transfer {
       try {
         if (isRepeat && (await this.#hasArrived(signal))) return true;
         onProgress(0);
+        const body = new Blob([await contentOf(this.file)]);
         this.#mayHaveArrived = true;
-        return await sendBlob("PUT", this.url, this.file, { headers: this.headers, signal, onProgress }).catch(async (error) => {
+        return await sendBlob("PUT", this.url, body, { headers: this.headers, signal, onProgress }).catch(async (error) => {
           // The server may have finished the earlier PUT only just now.
           if (isRepeat && isClash(error) && (await this.#hasArrived(signal))) return true;
           throw error;
