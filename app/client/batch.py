@@ -4,7 +4,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import typer
 
@@ -110,14 +110,22 @@ class Batch:
         if self.dry_run:
             self.record(subject, status, size=size)
             return
-        name = name_of(subject).rpartition("/")[2]
-        with self.attempt(subject), self._bars.bar(name, size) as on_progress:
-            self.record(subject, status, size=transfer(on_progress))
+        self.remote.check_running()
+        self.finish(subject, status, size, transfer)
 
-    @contextmanager
-    def attempt(self, subject: Subject) -> Iterator[None]:
+    def finish(self, subject: Subject, status: str, size: int | None, rest: Transfer) -> None:
+        """As `transfer_now`, even if the run is being stopped."""
+        name = name_of(subject).rpartition("/")[2]
+        with self._recording_failure(subject), self._bars.bar(name, size) as on_progress:
+            self.record(subject, status, size=rest(on_progress))
+
+    def attempt(self, subject: Subject) -> AbstractContextManager[None]:
         """Record a failure against this file and go on, unless every file would fail alike."""
         self.remote.check_running()
+        return self._recording_failure(subject)
+
+    @contextmanager
+    def _recording_failure(self, subject: Subject) -> Iterator[None]:
         try:
             yield
         except (ClientError, OSError, UnicodeError) as raised:

@@ -1,7 +1,7 @@
 """Moves small files many to a request.
 
 A bundle succeeds or fails as a whole. If it fails for any reason, each of its files goes by itself,
-and so gets its own retries and its own message.
+and so gets its own retries and its own message. One that a proxy finds too large goes in halves.
 """
 
 import base64
@@ -9,7 +9,6 @@ import io
 import json
 import zlib
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
@@ -73,12 +72,23 @@ class Bundler(Generic[T]):
         self._files, self._members, self._bytes, self._index_bytes = [], [], 0, 0
 
     def _run(self, files: list[T], members: list[_Member]) -> None:
-        rests = [member.alone for member in members]
+        """What has been moved is finished and recorded even if the run is being stopped."""
+        batch, rests = self._batch, None
         if len(files) > 1:
-            with suppress(ClientError, OSError, OverflowError):
+            try:
                 rests = self._move(files)
-        for (subject, size, _), rest in zip(members, rests, strict=True):
-            self._batch.transfer_now(subject, self._status, size, rest)
+            except ClientError as error:
+                if error.code == "proxy_limit" and len(files) > 3:
+                    for half in slice(len(files) // 2), slice(len(files) // 2, None):
+                        self._run(files[half], members[half])
+                    return
+            except (OSError, OverflowError):
+                pass
+        for number, (subject, size, alone) in enumerate(members):
+            if rests is None:
+                batch.transfer_now(subject, self._status, size, alone)
+            else:
+                batch.finish(subject, self._status, size, rests[number])
 
 
 def send(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from app.client import bundles
 from tests.service import client_support
 from tests.service.client_support import read_tree, write_tree
 from tests.site import flip_byte, problem
@@ -163,3 +164,15 @@ def test_a_bundle_that_is_cut_off_is_stored_once(run, api, relay, way):
     assert relay.is_spent
     assert {name: api.fetch(name) for name in api.names()} == files
     assert api.used() == 100_000
+
+
+@pytest.mark.once
+def test_a_stored_bundle_is_reported_whole_by_a_run_that_is_stopped(run, api, monkeypatch):
+    def send_and_stop(remote, *more, send=bundles.send):
+        baselines = send(remote, *more)
+        remote.stopping.set()
+        return baselines
+
+    write_tree({"a": b"1", "b": b"2"})
+    monkeypatch.setattr(bundles, "send", send_and_stop)
+    assert list(run("put", ".", "/", "--json").statuses().values()) == ["sent", "sent"]

@@ -61,6 +61,14 @@ def test_uploads_fit_themselves_to_a_limit_on_bodies(run, api, nginx, limit):
     assert (api.fetch("middle"), api.get("usage").json()["uploads"]) == (FILES["middle"], 0)
 
 
+def test_bundles_fit_themselves_to_a_limit_on_bodies(run, api, nginx, monkeypatch):
+    nginx("client_max_body_size 100k;")
+    write_tree(files := {f"f{n}": noise(8000, n) for n in range(40)})
+    monkeypatch.delattr("app.client.upload.send_file")  # None goes by itself.
+    run("put", ".", "/")
+    assert {name: api.fetch(name) for name in api.names()} == files
+
+
 def test_a_limit_that_no_piece_fits_is_named(run, nginx):
     nginx("client_max_body_size 1k;")
     [outcome] = run("put", "-", "f", "--json", stdin=noise(MIB), code=1).json
