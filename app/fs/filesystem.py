@@ -167,8 +167,9 @@ class FileSystem:
             return files
 
         with self.context.auditing("file.read", wanted[0][0]) as operation:
-            operation.detail = _IN_A_BUNDLE
-            operation.items = files = await self.context.read_long(look)
+            operation.detail = f"the first of a bundle of {len(wanted)}"  # If it is refused.
+            files = await self.context.read_long(look)
+            operation.items, operation.detail = files, _IN_A_BUNDLE
             return [OpenFile(self.context, file) for file in files]
 
     async def open_folder(self, path: TreePath, only: Collection[str] = ()) -> OpenFolder:
@@ -214,9 +215,9 @@ class FileSystem:
     ) -> Sequence[Stored]:
         """Store a file at each of these targets, or at none."""
         with self.context.auditing("file.write", targets[0].path) as operation:
-            operation.detail = _IN_A_BUNDLE
+            operation.detail = f"the first of a bundle of {len(targets)}"  # If it is refused.
             stored = await writing.write_each(self.context, targets, contents)
-            operation.items = [each.item for each in stored]
+            operation.items, operation.detail = [each.item for each in stored], _IN_A_BUNDLE
             return stored
 
     async def mkdir(self, path: TreePath, precondition: Precondition = NONE) -> Stored:

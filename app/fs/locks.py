@@ -71,7 +71,8 @@ class Locks:
         async def create() -> Stored | None:
             target = Target(path, replace(precondition, overwrite=False, needs_folder=True))
             try:
-                return await writing.write(context, target, Content(_nothing()), lock_new)
+                empty = Content(_nothing())
+                return await writing.write(context, target, empty, lock_new, is_joint=False)
             except AlreadyExistsError:
                 return None  # Another request was quicker.
 

@@ -140,10 +140,13 @@ def note_new(edit: Edit, item: Item, spelling: Sequence[str], *, is_new: bool) -
     for each, name in zip(item.lineage(), reversed(spelling), strict=False):
         if not (edit.has_made(each) or (each is item and is_new)):
             continue
-        fields: dict[str, object] = {"s3_role": IMPLIED} if each.is_folder else {}
-        if name != each.name:
-            fields["sealed_spelling"] = names.seal(edit.ring, "spelling", each.id, name)
-        if fields:
+        if each.s3_role is not None:  # An earlier upload in the same edit has made it.
+            continue
+        if each.is_folder or name != each.name:
+            each.s3_role = IMPLIED if each.is_folder else None
+            if name != each.name:
+                each.sealed_spelling = names.seal(edit.ring, "spelling", each.id, name)
+            fields = {"s3_role": each.s3_role, "sealed_spelling": each.sealed_spelling}
             edit.write_rows()
             edit.db.execute(update(nodes).where(nodes.c.id == each.id).values(fields))
 

@@ -254,8 +254,14 @@ async def commit(
     staged: Sequence[Staged],
     first: Callable[[Edit], None] | None = None,
     then: Then | None = None,
+    *,
+    is_joint: bool = True,
 ) -> list[Stored]:
-    """Add the rows in one transaction, which begins with `first`. `then` follows each file."""
+    """Add the rows in one transaction, which begins with `first`. `then` follows each file.
+
+    If it `is_joint`, `then` must stay within the space, and keep the edit's items true to their
+    rows: see `Context.write_jointly`.
+    """
     overtaken: dict[Staged, Item] = {}
 
     def record(edit: Edit) -> list[Stored]:
@@ -270,7 +276,7 @@ async def commit(
         try:
             if is_drafted:
                 stored = await context.write_drafted(record, Right.ADD)
-            elif first is None:
+            elif is_joint and first is None:
                 stored = await context.write_jointly(record, Right.ADD)
             else:
                 stored = await context.write(record, Right.ADD, reads_totals=False)

@@ -205,12 +205,18 @@ async def _chained(start: list[Buffer], rest: AsyncIterator[Buffer]) -> AsyncIte
 
 
 async def write(
-    context: Context, target: Target, content: Content, then: Then | None = None
+    context: Context,
+    target: Target,
+    content: Content,
+    then: Then | None = None,
+    *,
+    is_joint: bool = True,
 ) -> Stored:
     paths.check_limits(target.path, context.store.settings)
     async with Stage(context) as stage:
         await stage.add(target, content)
-        [stored] = await stage.commit(partial(staging.commit, context, stage.staged, None, then))
+        commit = partial(staging.commit, context, stage.staged, None, then, is_joint=is_joint)
+        [stored] = await stage.commit(commit)
     return stored
 
 

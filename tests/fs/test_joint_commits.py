@@ -9,9 +9,12 @@ from sqlalchemy import func, select, text
 
 from app.db.catalogue import Catalogue
 from app.db.schema import changes
+from app.fs.buckets import Buckets
+from app.fs.object_keys import Key
 from app.fs.preconditions import Precondition
 from app.runtime.errors import (
     ForbiddenError,
+    InvalidNameError,
     PreconditionError,
     QuotaError,
     UnauthenticatedError,
@@ -21,7 +24,7 @@ from app.runtime.settings import Settings
 from app.store import backends
 from app.vault import durable
 from tests import parts
-from tests.fs.support import history, names, put, tree
+from tests.fs.support import content, history, names, put, tree
 
 
 def hold(began, released, _):
@@ -98,6 +101,15 @@ async def test_nobody_borrows_anothers_rights_root_or_name(installation, fs):
 
 
 @pytest.mark.folder
+async def test_a_key_meets_the_spelling_of_a_folder_that_was_just_made(installation, fs):
+    await fs.mkdir(("box",))
+    buckets = Buckets(fs.context, installation.file_systems.key_indexes)
+    keys = [Key.parse("box", text) for text in ("e\u0301/a", "\u00e9/b", "e\u0301/c")]
+    puts = (buckets.put(key, content()) for key in keys)
+    assert await in_one_commit(installation.store, *puts) == [None, InvalidNameError, None]
+    assert [bool(await buckets.find(key)) for key in keys] == [True, False, True]
+
+
 async def test_a_manifest_that_cannot_be_written_fails_only_its_own_upload(store, fs, monkeypatch):
     put_many, syncs = store.vault.objects.put_many, []
 

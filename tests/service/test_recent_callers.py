@@ -73,3 +73,18 @@ def test_a_move_elsewhere_shows_in_the_very_next_request(replicas):
         assert other.get_file("old/f").status_code == 404
         other.store("old/g")
         assert (other.names("old"), other.names("new")) == (["g"], ["f"])
+
+
+@pytest.mark.parametrize(
+    "path", ["ocs/v1.php/cloud/capabilities", "ocs/v2.php/cloud/users/x", "remote.php/dav"]
+)
+def test_a_route_that_touches_no_file_remembers_nobody(replicas, path):
+    here, elsewhere = replicas
+    with elsewhere.new_client() as api:
+        api.store("f")
+        dav, send, credential = by_token("/dav")(here, api)
+        with dav:
+            assert send("GET", "f").content == b"x"
+            api.delete(credential).raise_for_status()
+            reply = send("GET", f"{here.url}/{path}")
+    assert (reply.status_code, reply.headers["www-authenticate"][:5]) == (401, "Basic")

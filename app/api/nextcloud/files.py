@@ -36,7 +36,7 @@ _HANDLERS = {**HANDLERS, "PATCH": _recalculate}
 
 
 async def _serve(request: Request) -> Response:
-    caller = await basic.authenticate(request)
+    caller = await basic.caller_of_transfer(request)
     names, href = addresses.of_request(request)
     call = Call(request, caller, NEXTCLOUD, href)
     if (depth := NEXTCLOUD.depth_of_top(names, caller)) is not None:

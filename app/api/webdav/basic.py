@@ -27,11 +27,6 @@ async def authenticate(request: Request) -> Caller:
     if not has_credentials(request):
         note(is_routine=True)  # Most clients ask once without credentials.
         raise DeviceUnauthenticatedError(f"Sign in. {_ADVICE}")
-    given = request.headers["authorization"]
-    return await auth.recall(request, "drive", given, partial(_holder, request))
-
-
-async def _holder(request: Request) -> Caller:
     name, token = None, auth.bearer_token(request)
     scheme, encoded = request.headers["authorization"].split(maxsplit=1)
     if scheme.lower() == "basic":
@@ -46,3 +41,9 @@ async def _holder(request: Request) -> Caller:
     if name is not None and not is_same_name(name, caller.account.name):
         raise DeviceUnauthenticatedError("The token is not one of the account with that name.")
     return caller
+
+
+async def caller_of_transfer(request: Request) -> Caller:
+    """As `authenticate`, for a route that uses the file system and nothing else."""
+    given = request.headers.get("authorization", "")
+    return await auth.recall(request, "drive", given, partial(authenticate, request))

@@ -42,7 +42,7 @@ _PLAIN = Dialect(_depth_of_top, live.PROPERTIES, lambda _: {})
 
 
 async def _serve(request: Request) -> Response:
-    caller = await basic.authenticate(request)
+    caller = await basic.caller_of_transfer(request)
     names, href = addresses.of_request(request)
     return await dispatch(Call(request, caller, _PLAIN, href), names[1:], HANDLERS)
 
