@@ -14,9 +14,14 @@ PRESENT, VERIFIED, HAS_KEY = 0x01, 0x04, 0x40
 
 
 class Authenticator:
-    def __init__(self, origin):
+    def __init__(self, origin, secret=None):
+        """Two with the same `secret` are one passkey."""
         self.origin, self.flags = origin, PRESENT | VERIFIED
-        self._id, self._key = os.urandom(16), Ed25519PrivateKey.generate()
+        self.secret = secret or os.urandom(48)
+        self._id, self._key = (
+            self.secret[:16],
+            Ed25519PrivateKey.from_private_bytes(self.secret[16:]),
+        )
 
     def create(self, options):
         key = cbor2.dumps({1: 1, 3: -8, -1: 6, -2: self._key.public_key().public_bytes_raw()})

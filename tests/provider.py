@@ -99,6 +99,12 @@ class Provider:
         assert "code" in query, query
         return {name: query[name] for name in ("code", "state")}
 
+    def subjects(self):
+        """Those that it has drawn, by person."""
+        query = "SELECT gposi_username, gposi_sub FROM gpo_subject_identifier"
+        with closing(sqlite3.connect(self._folder / "provider.sqlite3")) as db:
+            return dict(db.execute(query))
+
     def _client(self):
         return httpx.Client(base_url=f"{self.url}/api/", trust_env=False, verify=False, timeout=60)
 
@@ -126,3 +132,15 @@ class Provider:
         plugin = {"module": "oidc", "name": "oidc", "enabled": True, "parameters": parameters}
         made = admin.post("mod/plugin/", json=plugin)
         assert made.is_success, made.text
+
+
+def come_back(provider, browser, person, route="sso/start", **form):
+    url = browser.post(route, json=form).raise_for_status().json()["url"]
+    return browser.post("sso/return", json=provider.answer(url, person))
+
+
+def enter(provider, browser, person, **form):
+    come_back(provider, browser, person, **form).raise_for_status()
+    session = browser.post("session/sso", json={}).raise_for_status().json()
+    browser.headers["X-CSRF-Token"] = session["csrf_token"]
+    return session["name"]

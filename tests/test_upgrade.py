@@ -17,6 +17,7 @@ from app.db.sqlite import Sqlite
 from app.runtime.settings import Settings
 from app.store import backends
 from tests import independent_records, parts
+from tests.frozen import served
 from tests.service.signing_in import sign_in, sql
 from tests.site import Site
 from tests.test_frozen_full_store import (
@@ -27,7 +28,6 @@ from tests.test_frozen_full_store import (
     SPACES,
     TOKENS,
     keyed,
-    served,
     thawed,
 )
 

@@ -172,3 +172,22 @@ def md5_etag(content):
 def parts_etag(contents):
     digests = b"".join(hashlib.md5(each).digest() for each in contents)
     return f'"{hashlib.md5(digests).hexdigest()}-{len(contents)}"'
+
+
+class Upload:
+    def __init__(self, s3, key="f", **terms):
+        self.s3, self.named = s3, {}
+        self.which = {
+            "Key": key,
+            "UploadId": s3.create_multipart_upload(Key=key, **terms)["UploadId"],
+        }
+        self.algorithm = {k: v for k, v in terms.items() if k == "ChecksumAlgorithm"}
+
+    def send(self, number, content):
+        reply = self.s3.upload_part(PartNumber=number, Body=content, **self.which, **self.algorithm)
+        kept = ("ETag", *(f"Checksum{name}" for name in self.algorithm.values()))
+        self.named[number] = {"PartNumber": number} | {name: reply[name] for name in kept}
+
+    def complete(self, *numbers, **more):
+        parts = {"Parts": [self.named[number] for number in numbers or sorted(self.named)]}
+        return self.s3.complete_multipart_upload(MultipartUpload=parts, **self.which, **more)

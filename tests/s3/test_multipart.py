@@ -4,32 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.s3.support import BUCKET, MIB, S3, b64, md5_etag, parts_etag, refused
+from tests.s3.support import BUCKET, MIB, S3, Upload, b64, md5_etag, parts_etag, refused
 from tests.support import eventually, noise
 from tests.upkeep.support import wake_clean_up
 
 once = pytest.mark.once
 PARTS = [noise(5 * MIB + 1), noise(5 * MIB, 1), b"the end"]
 WHOLE = b"".join(PARTS)
-
-
-class Upload:
-    def __init__(self, s3, key="f", **terms):
-        self.s3, self.named = s3, {}
-        self.which = {
-            "Key": key,
-            "UploadId": s3.create_multipart_upload(Key=key, **terms)["UploadId"],
-        }
-        self.algorithm = {k: v for k, v in terms.items() if k == "ChecksumAlgorithm"}
-
-    def send(self, number, content):
-        reply = self.s3.upload_part(PartNumber=number, Body=content, **self.which, **self.algorithm)
-        kept = ("ETag", *(f"Checksum{name}" for name in self.algorithm.values()))
-        self.named[number] = {"PartNumber": number} | {name: reply[name] for name in kept}
-
-    def complete(self, *numbers, **more):
-        parts = {"Parts": [self.named[number] for number in numbers or sorted(self.named)]}
-        return self.s3.complete_multipart_upload(MultipartUpload=parts, **self.which, **more)
 
 
 def test_parts_come_in_any_order_and_completing_copies_nothing(shared_site, s3):

@@ -7,8 +7,8 @@ from sqlalchemy import select
 
 from app.db.schema import trash
 from tests.dav.support import Dav
-from tests.s3.support import BUCKET, S3, parts_etag
-from tests.s3.test_multipart import PARTS, Upload
+from tests.s3.support import BUCKET, S3, Upload, parts_etag
+from tests.s3.test_multipart import PARTS
 from tests.support import eventually
 from tests.upkeep.support import lose_catalogue, wake_clean_up
 

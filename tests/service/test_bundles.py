@@ -2,13 +2,13 @@
 
 import base64
 import hashlib
-import json
 from pathlib import Path
 
 import pytest
 
 from app.client import bundles
 from tests.service import client_support
+from tests.service.bundles import body_of
 from tests.service.client_support import read_tree, write_tree
 from tests.site import flip_byte, problem
 from tests.support import F, digest, eventually, noise
@@ -17,13 +17,6 @@ bare, run = client_support.bare_command, client_support.signed_in_command
 relay = client_support.relay_to_shared_site
 
 FILES = {"empty": b"", 'a b/я"\\.txt': b"text\n", "a b/deep/full": noise(F)}
-
-
-def body_of(files, **changes):
-    """`changes` are to the last entry."""
-    index = [{"path": path, "size": len(content)} for path, content in files.items()]
-    index[-1] |= changes
-    return b"".join([json.dumps(index).encode(), b"\n", *files.values()])
 
 
 def store(api, files, **changes):

@@ -4,7 +4,7 @@ import httpx
 import pyotp
 import pytest
 
-from tests.provider import Provider
+from tests.provider import Provider, come_back, enter
 from tests.service.links import Link
 from tests.service.signing_in import NEW_PASSWORD, age_sessions, rebuild, session_of, sign_in
 from tests.site import PASSWORD, Site, problem
@@ -39,18 +39,6 @@ def browser(server, admin):
 def admin(server):
     with server.new_client(admin=True) as client:
         yield client
-
-
-def come_back(provider, browser, person, route="sso/start", **form):
-    url = browser.post(route, json=form).raise_for_status().json()["url"]
-    return browser.post("sso/return", json=provider.answer(url, person))
-
-
-def enter(provider, browser, person, **form):
-    come_back(provider, browser, person, **form).raise_for_status()
-    session = browser.post("session/sso", json={}).raise_for_status().json()
-    browser.headers["X-CSRF-Token"] = session["csrf_token"]
-    return session["name"]
 
 
 def test_only_the_subject_leads_to_an_account(provider, server, browser, admin):
