@@ -21,7 +21,26 @@ SEALED_COLUMNS = {
     "shares": "id, secret_hash, kind, space_id, node_id, owner_id, password_hash, expires_at, "
     "max_downloads, downloads, max_bytes, received_bytes",
     "share_grants": "secret_hash, share_id, as_of, expires_at",
+    "grants": "id, space_id, node_id, owner_id, grantee_id, role, history_start",
     "uploads": "id, space_id, sender_id",
+    "save_steps": "name_hash, node_id, kind, credential_id, made_at, expires_at",
+    "device_logins": "poll_hash, approver_id, expires_at",
+    "password_links": "secret_hash, account_id, expires_at",
+    "passkeys": "id, account_id, credential_id, public_key, sign_count, last_used_at",
+    "identities": "subject_hash, account_id, last_used_at",
+}
+# For each column of envelopes: their purpose, and the parts of their record id.
+ENVELOPE_COLUMNS = {
+    "changes.sealed_changes": ("change", "space_id, made_at"),
+    "versions.sealed_checksums": ("checksums", "node_id, coalesce(first_id, id)"),
+    "nodes.sealed_spelling": ("spelling", "id"),
+    "properties.sealed_properties": ("properties", "node_id"),
+    "item_locks.sealed_owner": ("lock", "id"),
+    "accounts.sealed_email": ("login", "CAST('email' AS BLOB), id"),
+    "credentials.sealed_origin": ("login", "CAST('session' AS BLOB), id"),
+    "credentials.sealed_secret": ("s3", "id"),
+    "drops.sealed_sender": ("sender", "id"),
+    "revocations.sealed_record": ("revocation", "number, id"),
 }
 
 
@@ -96,6 +115,33 @@ class Store(independent_reader.Store):
             number, _, random = path.name.partition("-")
             record_id = int(number).to_bytes(8) + bytes.fromhex(random)
             yield json.loads(self._open(path.read_bytes(), b"revocation", record_id))
+
+    def plaintexts(self, column):
+        """What the envelopes in one of `ENVELOPE_COLUMNS` hold, with their padding."""
+        (purpose, parts), table = ENVELOPE_COLUMNS[column], column.partition(".")[0]
+        rows = self._query(f"SELECT {column}, {parts} FROM {table} WHERE {column} IS NOT NULL")
+        for sealed, *values in rows:
+            record_id = b"".join(v.to_bytes(8) if isinstance(v, int) else v for v in values)
+            yield self._open(sealed, purpose.encode(), record_id)
+
+    def deleted_versions(self):
+        found = set()
+        for path in self._objects.glob("deletions/*"):
+            ids = self._open(path.read_bytes(), b"deletion", f"deletions/{path.name}".encode())
+            require(path.name.endswith(hashlib.sha256(ids).hexdigest()[:32]), "a wrong name")
+            found |= {ids[at : at + 16].hex() for at in range(0, len(ids), 16)}
+        return found
+
+    def thumbnails(self):
+        """Each one's plaintext, by its version's path at upload and its own name."""
+        found = {}
+        for path in self._objects.glob("thumbnails/*/*/*"):
+            manifest, sealed = self._manifest(path.parent.name)[0], path.read_bytes()
+            file_key = bytes.fromhex(manifest["file_key"])
+            key = AESGCM(hkdf(file_key, sealed[:32], b"strongroom/1 thumbnail", 32))
+            name = path.relative_to(self._objects).as_posix().encode()
+            found[manifest["path"], path.name] = aead_open(key, bytes(12), sealed[32:], name)
+        return found
 
     def newest_snapshot(self):
         """Its first record, and each table's rows."""

@@ -5,10 +5,8 @@ and was deleted. The first backup was made under a passphrase. Then came a new r
 file, the second backup, and last the larger files. `fixtures/make_full_store.py` made it all.
 """
 
-import hashlib
 import json
 import shutil
-from pathlib import Path
 
 import pyotp
 import pytest
@@ -16,53 +14,16 @@ import pytest
 from app.db.access_rows import ACCOUNTS
 from app.db.schema import accounts
 from tests import independent_records
+from tests.frozen import FIXTURES, Frozen, current, digests, discard, recovered, served, sha256
 from tests.service.links import change_sealed
 from tests.service.signing_in import sign_in
 from tests.site import Site, problem
 from tests.upkeep.support import TUS, append, files_in
 
-FIXTURES = Path(__file__).parent / "fixtures"
-FIXTURE = FIXTURES / "format-1-full"
-EXPECTED = json.loads((FIXTURE / "expected.json").read_text("utf-8"))
+FROZEN = Frozen("format-1-full")
+FIXTURE, EXPECTED, thawed, keyed = FROZEN.folder, FROZEN.expected, FROZEN.thawed, FROZEN.keyed
 FILES, TOKENS, LINKS, UPLOAD = (EXPECTED[key] for key in ("files", "tokens", "links", "upload"))
 SPACES = {"home": {}, "team": {"space": "crew"}}
-
-
-def sha256(content):
-    return hashlib.sha256(content).hexdigest()
-
-
-def digests(files):
-    return {path: sha256(content) for path, content in files.items()}
-
-
-def current(files):
-    return {path: versions[0] for path, versions in files.items()}
-
-
-def served(api, space, folder=""):
-    """The digests of every version of every file, the current one first."""
-    found = {}
-    for item in api.get(f"folders/{folder}", params=space).raise_for_status().json()["items"]:
-        path = f"{folder}/{item['name']}".lstrip("/")
-        if item["type"] == "folder":
-            found |= served(api, space, path)
-        else:
-            versions = api.get(f"versions/{path}", params=space).json()["items"]
-            found[path] = [sha256(api.fetch(path, version=v["version"], **space)) for v in versions]
-    return found
-
-
-def thawed(site, part="data"):
-    shutil.copytree(FIXTURE / part, site.data)
-    return keyed(site)
-
-
-def keyed(site):
-    site.key.parent.mkdir(exist_ok=True)
-    shutil.copy(FIXTURE / "master.key", site.key)
-    site.settings |= {"audit_days": 1_000_000}
-    return site
 
 
 @pytest.fixture(scope="module")
@@ -77,8 +38,9 @@ def server(tmp_path_factory):
     [
         ("format-1", "d07c6ccca3f2f0c7ee2bf387baae650dcf80a2ecdddf70e9a546553f48ad8605"),
         ("format-1-full", "b7bf0b85b4b8a13d02ece2c433e77e083e590d50b8d1e4f3237f26b5b9f438ee"),
+        ("format-1-revision-9", "2a3e312d392663f01ef41e6d6126112752e81796f9a90482e9247af2b0b76950"),
     ],
-    ids=["plain", "full"],
+    ids=["plain", "full", "revision 9"],
 )
 def test_no_byte_of_a_fixture_has_changed(name, digest):
     listing = sorted(digests(files_in(FIXTURES / name)).items())
@@ -153,12 +115,6 @@ def test_the_unfinished_upload_can_be_finished(server):
         discard(api, UPLOAD["path"])
 
 
-def discard(api, path):
-    file_id = api.patch(f"files/{path}", json={"modified_at": "2020-01-01T00:00:00Z"}).json()["id"]
-    api.delete(f"files/{path}").raise_for_status()
-    api.delete(f"trash/{file_id}").raise_for_status()
-
-
 def event_line(action, account, path):
     return f"{action} {account or '-'} {path or '-'}"
 
@@ -175,16 +131,6 @@ def test_scrub_finds_nothing(site):
     versions = sum(len(each) for space in FILES.values() for each in space.values())
     assert f"Checked {versions + len(EXPECTED['trash'])} versions" in result.stderr
     assert "0 damaged, 0 repaired, 0 unknown" in result.stderr
-
-
-def recovered(site, out, **settings):
-    site.succeed("recover", out, **settings)
-    found = digests(files_in(out))
-    tops = {"home": "homes/ann/", "team": "teams/Crew/"}
-    return found, {
-        name: {path.removeprefix(top): found[path] for path in found if path.startswith(top)}
-        for name, top in tops.items()
-    }
 
 
 def test_recover_needs_no_catalogue(site, tmp_path):
