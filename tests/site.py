@@ -224,7 +224,7 @@ class Site:
 
     def new_client(self, *, quota=None, admin=False):
         """Add an account directly, which saves starting two commands."""
-        name = f"user{next(_numbers)}"
+        name = f"user{next(_numbers):04}"  # No name is the start of another.
 
         def add(db):
             account = records.create(

@@ -58,3 +58,5 @@ async def confirming_refusal(request: Request, serving: Awaitable[T]) -> T:
         if refusal.status < HTTPStatus.INTERNAL_SERVER_ERROR:
             await confirm(request)
         raise
+    finally:
+        request.scope.pop(_DOUBT, None)  # It refers to the request, which would make a cycle.

@@ -17,8 +17,11 @@ def next_to(other: bytes, fresh: bytes) -> bytes:
 
 
 def clustered_id() -> bytes:
-    """An id beside the last few, so that their manifests also share a folder, and its sync."""
-    return next_to(next(_neighbours), new_id())
+    """An id beside the last few, so that their manifests also share a folder, and its sync.
+
+    Only two bytes are shared, since people name a version by the start of its id.
+    """
+    return next(_neighbours)[:2] + new_id()[2:]
 
 
 _neighbours = chain.from_iterable(map(repeat, iter(new_id, None), repeat(256)))

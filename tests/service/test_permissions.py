@@ -660,6 +660,8 @@ def test_a_route_keeps_its_rule(server, route):
 def test_a_home_is_its_owners_alone(server, route):
     callers = ("stranger", "read-only token", "session without its CSRF token", "token")
     rule = {who: SIGNED_IN.callers[who] for who in callers} | dict.fromkeys(OTHERS[1:], NOT_FOUND)
+    if route.endswith("/fetch"):  # A POST that only reads.
+        rule["read-only token"] = LET_IN
     check(server, route, Rule(rule, in_space=True), in_team=False)
 
 

@@ -11,6 +11,7 @@ from app.fs.tree import Tree, whole_space
 from app.maintenance.keys import reencrypt
 from app.runtime.clock import SECOND, now
 from app.vault.vault import Vault
+from offload import single_frame
 from offload.sealing import Sealer
 from offload.suites import SUITES
 from tests.site import flip_byte, version_id
@@ -103,12 +104,16 @@ def test_what_changes_meanwhile_is_kept(site, monkeypatch):
 
 @pytest.mark.once
 def test_a_copy_that_was_sealed_wrongly_is_not_swapped_in(site, filled, monkeypatch):
-    write = Sealer.write
+    write, seal = Sealer.write, single_frame.seal
+
+    def spoil_frame(key, suite, pieces, *more):
+        return seal(key, suite, [bytes(len(piece)) for piece in pieces], *more)
 
     def spoil(sealer, pieces, **more):
         write(sealer, [bytes(len(piece)) for piece in pieces], **more)
 
     monkeypatch.setattr(Sealer, "write", spoil)
+    monkeypatch.setattr(single_frame, "seal", spoil_frame)
     with site.open_store() as store:
         summary = reencrypt.reencrypt(store, None, None, Quiet())
     assert dataclasses.astuple(summary) == (1, 3, 0)  # The empty file can't be spoilt.

@@ -10,6 +10,7 @@ from app.db import schema
 from app.maintenance import schedule
 from app.store import jobs, snapshots
 from app.vault.manifest import Manifest
+from tests.service.bundles import body_of
 from tests.service.signing_in import sql
 from tests.site import flip_byte, version_id
 from tests.support import F, eventually, noise
@@ -138,8 +139,12 @@ def test_a_server_takes_snapshots_and_scrubs_by_itself(site):
 @pytest.mark.once
 def test_a_scheduled_scrub_goes_on_where_it_was_cut_short(site, filled, monkeypatch):
     monkeypatch.setattr(schedule, "_NOTE_SECONDS", 0)
-    flip_byte(site.manifest_of(first := min(filled.stored.values(), key=version_id)), -1)
-    later = [each for each in filled.stored.values() if version_id(each)[0] > version_id(first)[0]]
+    stored = list(filled.stored.values())
+    while len({version_id(each)[0] for each in stored}) < 2:  # It notes each shard that is done.
+        body = body_of({f"{len(stored)}/{number}": b"x" for number in range(130)})
+        stored += filled.post("bundles", content=body).json()["items"]
+    flip_byte(site.manifest_of(first := min(stored, key=version_id)), -1)
+    later = [each for each in stored if version_id(each)[0] > version_id(first)[0]]
     checked = []
 
     def scrub(store, stop_at=None):
@@ -155,12 +160,12 @@ def test_a_scheduled_scrub_goes_on_where_it_was_cut_short(site, filled, monkeypa
     with site.open_store() as store:
         store.vault.objects.put("stray", b"?")
         with pytest.raises(InterruptedError):
-            scrub(store, stop_at=len(FILES) - len(later) + 1)
+            scrub(store, stop_at=len(stored) - len(later) + 1)
         resumed = scrub(store)
         assert (len(checked), resumed["damaged"], resumed["unknown"]) == (len(later), 1, 1)
         store.catalogue.write_now(lambda db: jobs.record(db, "scrub", resumed))
         assert scrub(store) == resumed
-        assert len(checked) == len(FILES)
+        assert len(checked) == len(stored)
 
 
 def test_wrong_folder_totals_are_found_and_counted_again(site):

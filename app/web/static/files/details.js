@@ -171,7 +171,7 @@ export class Details {
 function nameTag(iso, version) {
   const time = new Date(iso);
   const local = new Date(time - 60_000 * time.getTimezoneOffset()).toISOString();
-  return `${local.slice(0, 10)} ${local.slice(11, 19).replaceAll(":", ".")} ${version.slice(0, 4)}`;
+  return `${local.slice(0, 10)} ${local.slice(11, 19).replaceAll(":", ".")} ${version.slice(0, 8)}`;
 }
 
 const section = (title, content) =>
