@@ -64,6 +64,7 @@ class _Client:
 class _Rclone:
     def __init__(self, server: Server) -> None:
         self._command, self._variables = servers.rclone_for(server)
+        self._command.append("--s3-server-side-encryption=aws:kms")  # Its ETags are then no MD5s.
 
     def put(self, tree: Path, name: str) -> float:
         return _seconds(

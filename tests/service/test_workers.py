@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 import sys
+import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -51,6 +52,7 @@ def test_a_burst_of_connections_is_shared_evenly(pair):
     site, api = pair
 
     def fewest():
+        time.sleep(0.1)  # The last burst's connections count until their workers have closed them.
         with burst(api, 16):
             return min(connections_of(pid, site.port) for pid in workers(site))
 
