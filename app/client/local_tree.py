@@ -54,9 +54,10 @@ class LocalTree:
 
     def children(self, folder: Entry) -> Iterator[Entry]:
         """The files and folders. What is left out gets its outcome here."""
-        for local in sorted(folder.local.iterdir()):
-            if partial_files.is_partial_file(local.name):
+        for name in sorted(os.listdir(folder.local)):  # noqa: PTH208
+            if partial_files.is_partial_file(name):
                 continue
+            local = folder.local / name
             subject, entry = {"local": str(local), "path": None}, None
             with self._batch.attempt(subject):
                 try:

@@ -9,12 +9,16 @@ from app.client import file_times, names, producers, state, upload
 from app.client.batch import Batch
 from app.client.destinations import Destination
 from app.client.errors import ClientError
+from app.client.listings import Listings
 from app.client.local_tree import Entry, LocalTree
 from app.client.names import STANDARD, RemotePath
 from app.client.progress_bars import OnProgress
 from app.client.remote_tree import AddOnlyTree, RemoteTree
 from app.client.replies import Item, moment_of, nanoseconds_of
 from app.client.sender import Sender
+
+_AHEAD = 3
+"""How many of the coming folders are being listed while one is compared."""
 
 
 class Put:
@@ -86,18 +90,22 @@ class Put:
         if not entry.is_folder:
             raise ClientError("local_error", "It is no regular file. Pipe it to `put - NAME`.")
         folders = [(entry, _of_same_kind(self._tree.item(entry.path), entry))]
+        listings = Listings(self._remote)
         while folders:
+            for coming, there in folders[-_AHEAD:]:
+                listings.expect(coming.path, there)
             folder, there = folders.pop()
             with self._batch.attempt(folder.subject):
                 is_dated = bool(folder.path) and not (is_contents and folder is entry)
-                folders += reversed(self._folder(folder, there, is_dated=is_dated))
+                folders += reversed(self._folder(folder, there, listings, is_dated=is_dated))
 
     def _folder(
-        self, folder: Entry, there: Item | None, *, is_dated: bool
+        self, folder: Entry, there: Item | None, listings: Listings, *, is_dated: bool
     ) -> list[tuple[Entry, Item | None]]:
         """Queue the folder's files, and give its subfolders."""
         exists = there is not None or (not folder.below and self._tree.is_folder(folder.path))
-        listed = {item.name: item for item in self._tree.children(folder.path)} if exists else {}
+        is_listable = exists and not self._remote.is_add_only
+        listed = {item.name: item for item in listings.take(folder.path)} if is_listable else {}
         folders = []
         is_empty, gets_new_name = True, False
         for child in self._local_tree.children(folder):

@@ -47,7 +47,8 @@ _CODES_BY_STATUS = {
 }
 """For replies with no problem document, as those to HEAD are."""
 _IN_A_SPACE = re.compile(
-    r"(files|folders|items|trash|versions)/.*|activity|bundles.*|move|rewind|shares|trash|uploads|usage"
+    r"(files|folders|items|trash|versions)/.*"
+    r"|activity|bundles.*|move|rewind|search|shares|trash|uploads|usage"
 )
 """The routes that take `?space=`. The server refuses it elsewhere."""
 

@@ -97,6 +97,15 @@ class Item(Content):
     files: int | None = None
 
 
+class PlacedItem(Item):
+    path: str
+
+
+class Matches(Reply):
+    items: list[PlacedItem]
+    next_cursor: str | None
+
+
 class TrashItem(Item):
     id: str
     path: str

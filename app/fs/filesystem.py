@@ -134,8 +134,8 @@ class FileSystem:
             scanning.fill(self.context, tree, matches.items, _USUAL)
             return matches
 
-        with self.context.auditing("folder.search", path) as operation:
-            operation.detail = text
+        with self.context.auditing("folder.search" if text else "folder.list", path) as operation:
+            operation.detail = text or "with its subfolders"
             matches = await self.context.read_long(look)
             await item_checksums.add(self.context, matches.items)
             return matches

@@ -50,6 +50,7 @@ class Matches(NamedTuple):
 def page(
     tree: Tree, kept: NameIndexCache, path: TreePath, text: str, after: Position | None, limit: int
 ) -> Matches:
+    """An empty text matches every name."""
     words, top = _words(text), tree.folder(path)
     below = kept.get(("below", top.id))
     if below is None or below.revision != top.revision:

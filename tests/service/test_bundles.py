@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from app.client import bundles
+from app.client.remote import Remote
 from tests.service import client_support
 from tests.service.bundles import body_of
 from tests.service.client_support import read_tree, write_tree
@@ -169,3 +170,16 @@ def test_a_stored_bundle_is_reported_whole_by_a_run_that_is_stopped(run, api, mo
     write_tree({"a": b"1", "b": b"2"})
     monkeypatch.setattr(bundles, "send", send_and_stop)
     assert list(run("put", ".", "/", "--json").statuses().values()) == ["sent", "sent"]
+
+
+@pytest.mark.once
+def test_a_tree_is_compared_with_few_listings(run, api, monkeypatch):
+    write_tree(files := {f"t/{n % 3}/é {n % 7}/{n}": b"%d" % n for n in range(42)})
+    Path("t/empty").mkdir()
+    run("put", "t", "/")
+    api.store("t/0/é 0/0", b"theirs")
+    api.delete("files/t/1/é 1/1").raise_for_status()
+    monkeypatch.delattr(Remote, "children")  # No folder is listed by itself.
+    statuses = run("put", "t", "/", "--json", code=1).statuses()
+    changes = {"t/0/é 0/0": "failed", "t/1/é 1/1": "sent"}
+    assert statuses == dict.fromkeys(files, "unchanged") | changes

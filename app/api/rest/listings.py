@@ -20,6 +20,8 @@ from app.runtime.errors import InvalidRequestError
 
 router = APIRouter(prefix="/api/v1", tags=["folders"])
 
+_WORDS = "Case and accents are ignored. Without it, every name matches."
+
 
 class SearchResults(BaseModel):
     items: list[PlacedItem]
@@ -72,7 +74,7 @@ async def list_top_folder(
 async def search_names(
     fs: Files,
     caller: Authenticated,
-    q: Annotated[str, Query(min_length=1, description="Case and accents are ignored.")],
+    q: Annotated[str | None, Query(min_length=1, description=_WORDS)] = None,
     path: Annotated[str, Query(description="The folder to look under.")] = "",
     cursor: str | None = None,
     limit: PageSize = 1000,
@@ -83,7 +85,7 @@ async def search_names(
         node_id, name = _read_cursor(cursor, "([0-9a-f]{32})/(.*)")
         after = search.Position(name, bytes.fromhex(node_id))
     top = paths.parse(path.removesuffix("/"))
-    items, end = await fs.search(top, q, after, limit)
+    items, end = await fs.search(top, q or "", after, limit)
     record_once(caller, "search", fs.context.space_id, fs.context.root_path, top, q)
     return SearchResults(
         items=[PlacedItem.of(item) for item in items],
