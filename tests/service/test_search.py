@@ -43,7 +43,6 @@ def test_a_path_narrows_the_search_to_what_is_under_it(home, path):
 
 def test_bad_requests_are_refused(home):
     for params, code in [
-        ({}, "invalid_request"),
         ({"q": ""}, "invalid_request"),
         ({"q": "a", "cursor": "YQ"}, "invalid_request"),
         ({"q": "a", "path": "work/.."}, "invalid_name"),
@@ -51,6 +50,13 @@ def test_bad_requests_are_refused(home):
         ({"q": "a", "path": "Report.pdf"}, "not_found"),
     ]:
         assert problem(home.get("search", params=params))[1] == code
+
+
+def test_without_words_everything_under_the_folder_is_found(api):
+    for path in ("top/b", "top/d/a", "other"):
+        api.store(path)
+    listed = pages(api, "search", path="top", limit=2)
+    assert [item["path"] for page in listed for item in page] == ["top/d/a", "top/b", "top/d"]
 
 
 def test_any_text_can_be_sent_as_the_query(home):
