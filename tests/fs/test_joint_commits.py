@@ -110,6 +110,7 @@ async def test_a_key_meets_the_spelling_of_a_folder_that_was_just_made(installat
     assert [bool(await buckets.find(key)) for key in keys] == [True, False, True]
 
 
+@pytest.mark.once
 async def test_a_manifest_that_cannot_be_written_fails_only_its_own_upload(store, fs, monkeypatch):
     put_many, syncs = store.vault.objects.put_many, []
 

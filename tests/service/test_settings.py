@@ -9,6 +9,7 @@ from app.cli.options import load_settings
 from app.runtime import environment
 from app.runtime.errors import StartError
 from app.runtime.settings import VARIABLES, Settings
+from tests.support import eventually
 
 pytestmark = pytest.mark.once
 
@@ -150,4 +151,4 @@ def test_the_commands_read_the_same(site):
     assert (refused.returncode, "TRASH_DAYS?" in refused.stderr) == (1, True)
     assert not site.data.exists()
     site.start(policy=" Fastest\r", verify="Twin", published_host="0.0.0.0")
-    assert "other machines reach this server over plain HTTP" in site.output()
+    eventually(lambda: "other machines reach this server over plain HTTP" in site.output())

@@ -123,7 +123,8 @@ def test_a_place_that_has_gone_is_a_failure_until_it_is_back(site):
         flip_byte(site.blob_of(stored), 999)
         shutil.rmtree(next(backup.glob(f"store/blobs/*/{version_id(stored).hex()}")))
         eventually(lambda: "Damage was found" in verdict(admin)["advice"], 90)
-    assert (version_id(stored).hex() in site.output(), "a secret" in site.output()) == (True, False)
+        eventually(lambda: version_id(stored).hex() in site.output())
+    assert "a secret" not in site.output()
 
 
 @pytest.mark.long

@@ -131,7 +131,7 @@ def test_a_server_takes_snapshots_and_scrubs_by_itself(site):
         eventually(
             lambda: [n[:8] > "00000001" for n in snapshots.names(site.object_store)] == [True], 90
         )
-    assert version_id(stored).hex() in site.output()
+    eventually(lambda: version_id(stored).hex() in site.output())
     assert "secret name" not in site.output()
     assert " ERROR app.maintenance: Scrub: damaged" in site.output()
 
