@@ -25,8 +25,6 @@ from offload.suites import Suite
 
 _MOST_JOBS = 64
 """Batches that all streams together may hold ahead of their callers."""
-_BRIEF_BYTES = 16 << 10
-"""The CPU does so little in less time than taking a place in its queue would."""
 _CPU_ONLY_BATCHES = 32
 """Where no accelerator pays, weighing them for every batch would itself cost a twentieth."""
 _WAKE_AFTER_BYTES = 64 << 20
@@ -158,8 +156,6 @@ class Scheduler:
     def run(self, batch: Batch, flow: Flow) -> Done:
         """Wait for a batch. If it falls to a CPU with a free place, this thread does the work."""
         member, host = self._choose(batch, flow), self._registry.host
-        if member is host and batch.length <= _BRIEF_BYTES:
-            return host.do(batch)
         call = host.lane.enter(_seconds(host, batch)) if member is host else None
         if call is None:
             return self._queue(member, Job(batch, flow)).future.result()
