@@ -93,3 +93,26 @@ def test_files_that_change_once_they_are_chosen_spoil_no_others(shared_site, api
         browser.evaluate("window.goOn()")
         eventually(lambda: len(browser.evaluate(REFUSALS)) == 2 and api.names())
     assert {name: api.fetch(name) for name in api.names()} == {"b": b"b" * 10}
+
+
+DELAY_CREATION = """
+  const real = window.fetch, waiting = new Promise((go) => (window.goOn = go));
+  window.fetch = (url, how) => (how?.method === "POST" ? waiting : Promise.resolve())
+    .then(() => real(url, how));
+"""
+
+
+def test_a_large_file_that_changes_its_length_is_refused(shared_site, api, tmp_path):
+    size = 5 << 20
+    for name in ("grows", "shrinks", "stays"):
+        (tmp_path / name).write_bytes(bytes(size))
+    with firefox.launch(tmp_path) as browser:
+        sign_in(browser, shared_site, api)
+        browser.evaluate(DELAY_CREATION)
+        choose(browser, *(tmp_path / name for name in ("grows", "shrinks", "stays")))
+        browser.find(".queue")
+        (tmp_path / "grows").write_bytes(b"x" * (size + 1))
+        (tmp_path / "shrinks").write_bytes(b"x" * (size - 1))
+        browser.evaluate("window.goOn()")
+        eventually(lambda: len(browser.evaluate(REFUSALS)) == 2 and api.names())
+    assert {name: api.fetch(name) for name in api.names()} == {"stays": bytes(size)}

@@ -14,6 +14,8 @@ const MIB = 1024 * 1024;
 const LARGEST_PIECE = 64 * MIB;
 const SMALLEST_PIECE = MIB / 2;
 const SECONDS_BETWEEN_TRIES = [0.5, 1, 2, 3, 5, 5, 5, 10, 10, 20, 30];
+// Other browsers refuse to read a file that has changed since it was chosen.
+const READS_CHANGED_FILES = navigator.userAgent.includes("Firefox/");
 
 export class TusUpload {
   url = null;
@@ -81,6 +83,7 @@ export class TusUpload {
   }
 
   async #sendPiece(offset, signal, onProgress) {
+    if (READS_CHANGED_FILES && offset + this.#piece >= this.file.size) await requireSameLength(this.file, signal);
     const reply = await sendBlob("PATCH", this.url, this.file.slice(offset, offset + this.#piece), {
       headers: { ...TUS, "Upload-Offset": offset, "Content-Type": "application/offset+octet-stream" },
       signal,
@@ -131,6 +134,14 @@ export async function checkReadable(file) {
 export async function contentOf(file) {
   const content = await file.arrayBuffer().catch(refuseChanged);
   return content.byteLength === file.size ? content : refuseChanged();
+}
+
+// Only reading a file to its end tells its present length.
+async function requireSameLength(file, signal) {
+  const reader = file.stream().getReader();
+  let length = 0;
+  for (let bytes; (bytes = (await reader.read().catch(refuseChanged)).value); length += bytes.length) signal?.throwIfAborted();
+  if (length !== file.size) refuseChanged();
 }
 
 function refuseChanged() {
