@@ -11,22 +11,13 @@ from http.client import HTTPConnection, HTTPResponse
 import httpx
 import pytest
 
+from tests.nginx import NGINX
 from tests.s3.support import MIB, S3
 from tests.site import Site, flip_byte, problem
 from tests.support import EPOCH, accepts, eventually, free_port, noise, program
 from tools.image.compose import ROOT
 
 pytestmark = pytest.mark.once
-
-NGINX = """
-daemon off; master_process off; pid nginx.pid; events {{}}
-http {{
-  access_log off;
-  client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t;
-  scgi_temp_path t;
-  server {{ listen 127.0.0.1:{port}; {block} }}
-}}
-"""
 
 
 @pytest.fixture(scope="module")

@@ -10,21 +10,13 @@ import pytest
 from app.http import echo
 from tests import parts
 from tests.authority import Authority
+from tests.nginx import NGINX
 from tests.site import Site
 from tests.support import accepts, eventually, program
 from tests.upkeep.test_doctor import examine, make_store, told
 
 pytestmark = pytest.mark.once
 
-NGINX = """
-daemon off; master_process off; pid nginx.pid; events {{}}
-http {{
-  access_log off;
-  client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t;
-  scgi_temp_path t;
-  server {{ listen 127.0.0.1:{port}; {block} }}
-}}
-"""
 CARELESS = """
 gzip on; gzip_types text/plain;
 location /vault/ { proxy_pass http://127.0.0.1:8000/; }
