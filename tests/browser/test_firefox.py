@@ -116,3 +116,31 @@ def test_a_large_file_that_changes_its_length_is_refused(shared_site, api, tmp_p
         browser.evaluate("window.goOn()")
         eventually(lambda: len(browser.evaluate(REFUSALS)) == 2 and api.names())
     assert {name: api.fetch(name) for name in api.names()} == {"stays": bytes(size)}
+
+
+HOLD_REPLIES = """
+  const send = XMLHttpRequest.prototype.send, waiting = new Promise((go) => (window.goOn = go));
+  window.pieces = 0;
+  XMLHttpRequest.prototype.send = function (body) {
+    const done = this.onloadend;
+    this.onloadend = () => { window.pieces += 1; waiting.then(done); };
+    send.call(this, body);
+  };
+"""
+
+
+def test_a_large_file_that_is_rewritten_between_its_pieces_is_refused(shared_site, api, tmp_path):
+    content = noise(65 << 20)
+    for name in ("rewritten", "stays"):
+        (tmp_path / name).write_bytes(content)
+    with firefox.launch(tmp_path) as browser:
+        sign_in(browser, shared_site, api)
+        browser.evaluate(HOLD_REPLIES)
+        choose(browser, tmp_path / "rewritten", tmp_path / "stays")
+        eventually(lambda: browser.evaluate("return window.pieces") == 2)
+        with (tmp_path / "rewritten").open("r+b") as file:
+            file.write(bytes(len(content)))
+        browser.evaluate("window.goOn()")
+        eventually(lambda: len(browser.evaluate(REFUSALS)) == 1 and api.names())
+    assert api.names() == ["stays"]
+    assert api.fetch("stays") == content

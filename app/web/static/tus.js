@@ -7,6 +7,7 @@
 // has. terminate() gives the upload up.
 
 import { ApiError, request, sendBlob } from "./api.js";
+import { Pieces, checkReadable } from "./chosen-files.js";
 
 const TUS = { "Tus-Resumable": "1.0.0" };
 const MIB = 1024 * 1024;
@@ -14,15 +15,15 @@ const MIB = 1024 * 1024;
 const LARGEST_PIECE = 64 * MIB;
 const SMALLEST_PIECE = MIB / 2;
 const SECONDS_BETWEEN_TRIES = [0.5, 1, 2, 3, 5, 5, 5, 10, 10, 20, 30];
-// Other browsers refuse to read a file that has changed since it was chosen.
-const READS_CHANGED_FILES = navigator.userAgent.includes("Firefox/");
 
 export class TusUpload {
   url = null;
   #piece = LARGEST_PIECE;
+  #pieces;
 
   constructor(file, endpoint, metadata) {
     Object.assign(this, { file, endpoint, metadata });
+    this.#pieces = new Pieces(file);
   }
 
   // onRetry is told of each transient failure. findEarlier(signal) may give {url, fits(offset)} for an
@@ -62,6 +63,7 @@ export class TusUpload {
   async #adopt(earlier, signal) {
     const offset = earlier ? await offsetOf(earlier.url, signal) : null;
     if (offset === null) return null;
+    await this.#pieces.skipTo(offset, signal); // First, so that a change after the comparison shows.
     if (await earlier.fits(offset)) {
       this.url = earlier.url;
       return offset;
@@ -83,8 +85,7 @@ export class TusUpload {
   }
 
   async #sendPiece(offset, signal, onProgress) {
-    if (READS_CHANGED_FILES && offset + this.#piece >= this.file.size) await requireSameLength(this.file, signal);
-    const reply = await sendBlob("PATCH", this.url, this.file.slice(offset, offset + this.#piece), {
+    const reply = await sendBlob("PATCH", this.url, await this.#pieces.at(offset, this.#piece, signal), {
       headers: { ...TUS, "Upload-Offset": offset, "Content-Type": "application/offset+octet-stream" },
       signal,
       onProgress: (bytes) => onProgress?.(offset + bytes),
@@ -124,29 +125,6 @@ export async function waitToRetry(error, failures, file, { signal, onRetry }) {
 const isTransient = (error) =>
   error instanceof ApiError &&
   ([0, 408, 429, 502, 503, 504].includes(error.status) || error.code === "offset_mismatch");
-
-// To a request, a file that changed since it was chosen looks just like a lost connection.
-export async function checkReadable(file) {
-  await file.slice(0, 1).arrayBuffer().catch(refuseChanged);
-}
-
-// Firefox would send a changed file's new bytes under its old length, and report no error.
-export async function contentOf(file) {
-  const content = await file.arrayBuffer().catch(refuseChanged);
-  return content.byteLength === file.size ? content : refuseChanged();
-}
-
-// Only reading a file to its end tells its present length.
-async function requireSameLength(file, signal) {
-  const reader = file.stream().getReader();
-  let length = 0;
-  for (let bytes; (bytes = (await reader.read().catch(refuseChanged)).value); length += bytes.length) signal?.throwIfAborted();
-  if (length !== file.size) refuseChanged();
-}
-
-function refuseChanged() {
-  throw new Error("The file can't be read. It may have been changed or moved: choose it again.");
-}
 
 function offsetIn(header) {
   if (!/^\d+$/.test(header)) throw new Error("The server's reply has no Upload-Offset.");

@@ -1,7 +1,7 @@
 // Sends small files many to a request. A bundle is stored whole, or not at all.
 
 import { apiUrl, sendBlob } from "../api.js";
-import { contentOf } from "../tus.js";
+import { contentOf } from "../chosen-files.js";
 
 const LARGEST_FILE = 64 * 1024;
 const MOST_FILES = 200;

@@ -1,9 +1,10 @@
 // Sends one file: a small one by PUT, and a large one by tus, so that it can resume.
 
 import { apiUrl, call, sendBlob } from "../api.js";
-import { TusUpload, contentOf, waitToRetry } from "../tus.js";
+import { contentOf, crc32 } from "../chosen-files.js";
+import { TusUpload, waitToRetry } from "../tus.js";
 import { itemAt } from "./items.js";
-import { crc32, inQueue, isStartOf, unfinishedUploads, uploadUrl } from "./unfinished.js";
+import { inQueue, isStartOf, unfinishedUploads, uploadUrl } from "./unfinished.js";
 
 const LARGEST_PUT = 4 * 1024 * 1024;
 

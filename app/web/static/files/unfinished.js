@@ -1,11 +1,7 @@
 // The uploads that a closed page left. Only the server knows them, so the browser keeps no trace.
 
 import { apiUrl, get } from "../api.js";
-
-const CRC_TABLE = Int32Array.from({ length: 256 }, (_, value) => {
-  for (let bit = 0; bit < 8; bit++) value = (value >>> 1) ^ (value & 1 ? 0xedb88320 : 0);
-  return value;
-});
+import { crc32 } from "../chosen-files.js";
 
 // The tus uploads that this page's queue is at work on.
 export const inQueue = new Set();
@@ -24,14 +20,4 @@ export async function isStartOf(file, url, offset, signal) {
   const { items } = await get(apiUrl("uploads", [], { checksums: true }), signal);
   const upload = items.find((each) => uploadUrl(each) === url);
   return upload?.offset >= offset && upload.crc32 === (await crc32(file.slice(0, upload.offset), signal));
-}
-
-export async function crc32(blob, signal) {
-  const reader = blob.stream().getReader();
-  let crc = -1;
-  for (let bytes; (bytes = (await reader.read()).value); ) {
-    signal?.throwIfAborted();
-    for (let i = 0; i < bytes.length; i++) crc = CRC_TABLE[(crc ^ bytes[i]) & 255] ^ (crc >>> 8);
-  }
-  return ~crc >>> 0;
 }
