@@ -41,6 +41,14 @@ class Written(BaseModel):
     devices: dict[str, int]
 
 
+def bytes_by_device(blobs: Sequence[Written]) -> dict[str, int]:
+    total = _NO_WORK.copy()
+    for each in blobs:
+        for kind in KINDS:
+            total[kind] += each.devices[kind]
+    return total
+
+
 def seal_embedded(
     store: Store, key: bytes, suite: Suite, kind: Kind | None, content: bytes
 ) -> tuple[Written, bytes]:

@@ -2,11 +2,11 @@
 
 import asyncio
 import contextlib
-import json
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple, Self
 
+from pydantic_core import from_json, to_json
 from sqlalchemy import Connection, update
 
 from app.db.schema import versions as rows
@@ -33,7 +33,7 @@ class Checksums(NamedTuple):
 
     def seal(self, ring: KeyRing, file_id: bytes, public_id: bytes) -> bytes:
         fields = [f"{self.crc32:08x}", self.digests, self.attributes]
-        text = json.dumps(fields if self.attributes else fields[:2]).encode()
+        text = to_json(fields if self.attributes else fields[:2])
         text += b" " * (-len(text) % 64 if self.attributes else 0)
         return ring.envelopes.seal("checksums", file_id + public_id, text)
 
@@ -44,7 +44,7 @@ def unseal(ring: KeyRing, version: Version) -> Checksums | None:
         text = ring.envelopes.open("checksums", record_id, version.sealed_checksums or b"")
     except EnvelopeError:
         return None
-    crc32, *rest = json.loads(text)[:3]
+    crc32, *rest = from_json(text)[:3]
     return Checksums(int(crc32, 16), *rest)
 
 

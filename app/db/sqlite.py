@@ -25,7 +25,7 @@ from app.vault import durable
 
 WRITER = "writer"
 _PATIENCE_SECONDS = 30
-_LONGEST_PAUSE_SECONDS = 0.004
+_SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.0002, 0.004
 
 _PRAGMAS: tuple[str, ...] = (
     "journal_mode = WAL",
@@ -76,12 +76,12 @@ class Sqlite:
 
     def writer_lock(self) -> Lock:
         self._require_same_file()
-        pause, deadline = _LONGEST_PAUSE_SECONDS / 32, time.monotonic() + _PATIENCE_SECONDS
-        while time.monotonic() < deadline:
+        began = time.monotonic()
+        while (waited := time.monotonic() - began) < _PATIENCE_SECONDS:
             try:
                 return self.locks.take(WRITER)
-            except InUseError:
-                time.sleep(pause := min(2 * pause, _LONGEST_PAUSE_SECONDS))
+            except InUseError:  # A pause adds little to the wait so far.
+                time.sleep(min(max(waited / 8, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))
         raise UnavailableError("The catalogue can't be used.", "Another writer keeps it locked.")
 
     def is_current(self, connection: object) -> bool:

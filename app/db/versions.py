@@ -1,8 +1,7 @@
 """The rows of files' versions."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ColumnElement,
@@ -26,8 +25,7 @@ CURRENT = {"replaced_at": None, "is_s3_undo": None}
 """The columns of an old version that becomes the current one again."""
 
 
-@dataclass(frozen=True, slots=True)
-class Version:
+class Version(NamedTuple):
     id: bytes
     """The id of the version's manifest."""
     file_id: bytes

@@ -128,8 +128,8 @@ class Edit(Tree):
         stamp, moment = self.tick(version.created_at), version.modified_at
         if moment is None and stamp > now():  # The clock is ahead of the time of day.
             moment = now()
-        version = replace(
-            version, created_at=stamp, modified_at=moment, sealed_checksums=sealed_checksums
+        version = version._replace(
+            created_at=stamp, modified_at=moment, sealed_checksums=sealed_checksums
         )
         self._new_versions.append(version.row(author_id))
         if current is not None:

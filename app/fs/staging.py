@@ -7,12 +7,12 @@ version whose objects are durable, and which has no row yet, is *staged*.
 import hashlib
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from app.access.actors import Actor, Allowance
 from app.access.rights import Right
-from app.content.blob_writer import KINDS, Written
+from app.content.blob_writer import Written, bytes_by_device
 from app.content.checksums import Checksums
 from app.db import locks
 from app.db.locks import InUseError
@@ -116,8 +116,9 @@ def preflight(context: Context, target: Target, tree: Tree) -> Preflight:
     changed = destination.current or destination.folder
     LockTable(tree, space).require(changed, context.actor.id, context.lock_ids)
     depth = len(target.path) - len(destination.names)
+    held = Target(target.path, target.precondition, destination.folder.id, depth)
     return Preflight(
-        target if target.check else replace(target, folder_id=destination.folder.id, depth=depth),
+        target if target.check else held,
         destination.path_in_space,
         destination.current.id if destination.current else None,
         context.actor.allowance(tree.db, tree.ring, space),
@@ -184,7 +185,7 @@ class Staged:
             contents.file_id,
             manifest.size,
             new.cipher,
-            {kind: sum(each.devices[kind] for each in written) for kind in KINDS},
+            bytes_by_device(written),
             moment,
             new.modified_at,
             first_id=contents.first_id,
@@ -204,7 +205,7 @@ class Staged:
     def reassign(self, file_id: bytes | None) -> None:
         """A manifest names its file, and must be right about that before its row is there."""
         self.replaces = file_id
-        self.version = replace(self.version, file_id=file_id or self.new.id_of_new_file)
+        self.version = self.version._replace(file_id=file_id or self.new.id_of_new_file)
         _rewrite(self._store, self.new.id, file_id=self.version.file_id)
 
     def restamp(self, item: Item) -> None:

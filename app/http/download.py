@@ -39,6 +39,7 @@ _TYPES = mimetypes.MimeTypes().types_map[True] | {
     ".webp": "image/webp",
 }
 _PASSIVE = re.compile(r"(image|audio|video)/(?!.*xml).*|application/(pdf|zip)|text/(plain|csv)")
+_NOT_PLAIN = re.compile(r'[^ -~]|["\\%]')
 _OPAQUE = "application/octet-stream"
 _PDF_POLICY = (
     "default-src 'none'; object-src 'self'; style-src 'unsafe-inline'; frame-ancestors 'self'"
@@ -220,7 +221,8 @@ async def disconnection(receive: Receive) -> None:
 def _checksum_headers(checksums: Checksums) -> list[tuple[bytes, bytes]]:
     """The checksums cover the whole file, also in a reply with only a part of it."""
     headers = [(b"x-file-crc32", b"%08x" % checksums.crc32)]
-    if digests := ", ".join(f"{name}=:{value}:" for name, value in checksums.digests.items()):
+    if checksums.digests:
+        digests = ", ".join([f"{name}=:{value}:" for name, value in checksums.digests.items()])
         headers.append((b"repr-digest", digests.encode()))
     return headers
 
@@ -238,7 +240,7 @@ def content_type(name: str) -> str:
 def disposition(name: str, *, inline: bool) -> str:
     """Content-Disposition by RFC 6266. `filename*` has the name if the plain form can't hold it."""
     how = "inline" if inline else "attachment"
-    plain = re.sub(r'[^ -~]|["\\%]', "_", name)
+    plain = _NOT_PLAIN.sub("_", name)
     if plain == name:
         return f'{how}; filename="{name}"'
     return f"{how}; filename*=UTF-8''{quote(name, safe='')}; filename=\"{plain}\""

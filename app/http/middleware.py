@@ -186,24 +186,21 @@ def _new_id() -> str:
 
 
 def _log_access(exchange: Exchange) -> None:
-    address, account = exchange.address, exchange.scope.get(ACCOUNT, b"").hex() or None
-    method, route, status = exchange.method, exchange.route, exchange.status
-    if status == 200 and route in ("/healthz", "/readyz"):
+    if exchange.status == 200 and exchange.route in ("/healthz", "/readyz"):
         return  # They come every second or so, and would bury the rest.
-    milliseconds = round(1000 * exchange.seconds, 1)
-    logs.access(
-        f"{address or '-'} {account or '-'} {method} {route} {status} {milliseconds:.0f}ms",
-        {
-            "address": address,
-            "account_id": account,
-            "method": method,
-            "route": route,
-            "status": status,
-            "milliseconds": milliseconds,
-            "received": exchange.received,
-            "sent": exchange.sent,
-        },
+    line = logs.Access(
+        time.time(),
+        exchange.id,
+        exchange.address,
+        exchange.scope.get(ACCOUNT),
+        exchange.method,
+        exchange.route,
+        exchange.status,
+        exchange.seconds,
+        exchange.received,
+        exchange.sent,
     )
+    logs.access(line)
 
 
 def _routed_as(method: str, path: str, headers: dict[bytes, bytes]) -> str:

@@ -12,7 +12,7 @@ def now() -> int:
 
 
 def as_moment(when: datetime) -> int:
-    return (when - _EPOCH) // timedelta(microseconds=1)
+    return (when - _EPOCH) // timedelta.resolution
 
 
 def as_datetime(moment: int) -> datetime:

@@ -75,6 +75,37 @@ class _Line(NamedTuple):
         return f"{text}\n{self.fields['exception']}" if "exception" in self.fields else text
 
 
+class Access(NamedTuple):
+    """A request that has ended. The log's thread words many at a time, which is cheaper."""
+
+    time: float
+    request_id: str
+    address: str | None
+    account_id: bytes | None
+    method: str
+    route: str
+    status: int
+    seconds: float
+    received: int
+    sent: int
+
+    def as_line(self) -> _Line:
+        moment, request, address, account_id, method, route, status, seconds, received, sent = self
+        account, milliseconds = account_id and account_id.hex(), round(1000 * seconds, 1)
+        fields = {
+            "address": address,
+            "account_id": account,
+            "method": method,
+            "route": route,
+            "status": status,
+            "milliseconds": milliseconds,
+            "received": received,
+            "sent": sent,
+        }
+        text = f"{address or '-'} {account or '-'} {method} {route} {status} {milliseconds:.0f}ms"
+        return _Line(moment, "INFO", "access", text, request, fields)
+
+
 @lru_cache(maxsize=1)
 def _utc(second: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
@@ -87,7 +118,7 @@ class _Writer(logging.Handler):
         super().__init__()
         self.render = _Line.as_text
         self.dropped = 0
-        self._lines: deque[_Line] = deque()
+        self._lines: deque[_Line | Access] = deque()
         self._waiting = threading.Event()
         self._writing = threading.Lock()
 
@@ -105,10 +136,13 @@ class _Writer(logging.Handler):
             self.put("ERROR", record.name, f"A line can't be logged: {type(error).__name__}", {})
 
     def put(self, level: str, logger: str, message: str, fields: Mapping[str, object]) -> None:
+        self.keep(_Line(time.time(), level, logger, message, request_id.get(), fields))
+
+    def keep(self, line: _Line | Access) -> None:
         if len(self._lines) >= _MOST_WAITING_LINES:
             self.dropped += 1  # Better to lose lines than to stop serving.
             return
-        self._lines.append(_Line(time.time(), level, logger, message, request_id.get(), fields))
+        self._lines.append(line)
         if not self._waiting.is_set():
             self._waiting.set()
 
@@ -123,7 +157,8 @@ class _Writer(logging.Handler):
         with self._writing:
             piece = ""
             for _ in range(len(self._lines)):
-                line = self.render(self._lines.popleft()) + "\n"
+                kept = self._lines.popleft()
+                line = self.render(kept.as_line() if isinstance(kept, Access) else kept) + "\n"
                 if len(piece) + len(line) > select.PIPE_BUF:
                     self._write(piece)
                     piece = ""
@@ -161,9 +196,9 @@ def _log_end_of_thread(failure: threading.ExceptHookArgs) -> None:
     logging.getLogger(__name__).error("A thread failed.", exc_info=failure.exc_value)
 
 
-def access(message: str, fields: Mapping[str, object]) -> None:
+def access(request: Access) -> None:
     """Log a request. This bypasses `logging`, whose record costs several times as much."""
-    _writer.put("INFO", "access", message, fields)
+    _writer.keep(request)
 
 
 def dropped() -> int:

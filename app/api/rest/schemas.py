@@ -14,16 +14,17 @@ from app.fs.item import Version
 from app.fs.trash_records import Trashed
 from app.http.conditions import etag
 from app.http.times import Timestamp
-from app.runtime.clock import as_datetime
+from app.runtime.clock import as_datetime, as_moment
 from app.runtime.settings import Settings
 from offload.suites import SUITES
 
 PageSize = Annotated[int, Query(ge=1, le=1000)]
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
+_EARLIEST, _LATEST = (as_moment(datetime(year, 1, 1, tzinfo=UTC)) for year in (1601, 9999))
 
 
 def _in_range(when: datetime) -> datetime:
-    if not datetime(1601, 1, 1, tzinfo=UTC) <= when < datetime(9999, 1, 1, tzinfo=UTC):
+    if not _EARLIEST <= as_moment(when) < _LATEST:
         raise ValueError("The year must be from 1601 to 9998.")
     return when
 

@@ -29,6 +29,7 @@ _MOST_METADATA_BYTES = 2048
 _MOST_HEADER_BYTES = 8192
 _MOST_TAGS = 10
 _NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_SECONDS = re.compile(r"[0-9]{1,10}(\.[0-9]{1,9})?")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
@@ -85,8 +86,10 @@ def header_value(name: str, value: str) -> str:
 
 
 def given_tags(headers: Mapping[str, str]) -> dict[str, str]:
+    if "x-amz-tagging" not in headers:
+        return {}
     try:
-        text = headers.get("x-amz-tagging", "").encode("latin-1").decode()
+        text = headers["x-amz-tagging"].encode("latin-1").decode()
         return checked_tags(parse_qsl(text, keep_blank_values=True, errors="strict"))
     except UnicodeDecodeError:
         raise invalid_argument("x-amz-tagging must be UTF-8 text, written as a query.") from None
@@ -110,9 +113,7 @@ def given(headers: Mapping[str, str]) -> Attributes:
 def modified_at(attributes: Attributes) -> int | None:
     """rclone and s3fs keep a file's time in this metadata, so the browser can show that."""
     mtime = attributes["headers"].get(f"{METADATA}mtime", "")
-    return (
-        int(Decimal(mtime) * SECOND) if re.fullmatch(r"[0-9]{1,10}(\.[0-9]{1,9})?", mtime) else None
-    )
+    return int(Decimal(mtime) * SECOND) if _SECONDS.fullmatch(mtime) else None
 
 
 def cipher(headers: Mapping[str, str]) -> str | None:

@@ -39,6 +39,7 @@ _TAGS_AN_ENTRY = 12
 @dataclass
 class Call:
     request: Request
+    method: str
     caller: Caller
     signature: Signature
     fs: FileSystem
@@ -52,15 +53,11 @@ class Call:
     def store(self) -> Store:
         return self.fs.context.store
 
-    @property
-    def method(self) -> str:
-        return method_of(self.request)
-
     @cached_property
     def key(self) -> Key:
         return Key.parse(self.bucket, self.key_text)
 
-    @cached_property
+    @property
     def buckets(self) -> Buckets:
         return Buckets(self.fs.context, file_systems(self.request).key_indexes)
 
@@ -111,10 +108,6 @@ class Call:
         return min(int(given), most) if given else default
 
 
-def method_of(request: Request) -> str:
-    return "HEAD" if request.scope[HEAD_ONLY] else request.method
-
-
 def decoded(raw: bytes) -> str:
     try:
         return raw.decode()
@@ -124,15 +117,12 @@ def decoded(raw: bytes) -> str:
 
 async def authenticate(request: Request) -> Call:
     scope, store = request.scope, store_of(request)
-    fields = (
-        each.replace(b"+", b" ").partition(b"=") for each in scope["query_string"].split(b"&")
-    )
-    pairs = [(unquote_to_bytes(name), unquote_to_bytes(value)) for name, _, value in fields if name]
+    pairs = _pairs(scope["query_string"]) if scope["query_string"] else []
     signed = signature.read(scope[body.SCOPE_KEY].headers, pairs)
     look_up = partial(_holder, store, signed.access_key)
     caller, secret = await recent_callers.recall(request, "s3", signed.access_key, look_up)
-    base = store.settings.base_path
-    raw_path = signed.verify(secret, method_of(request), scope, pairs, base)
+    base, method = store.settings.base_path, "HEAD" if scope[HEAD_ONLY] else request.method
+    raw_path = signed.verify(secret, method, scope, pairs, base)
     auth.admit(request, caller)
     # The scope's own path has lost the base twice, if a proxy strips it and a bucket has its name.
     path = without_base(decoded(unquote_to_bytes(raw_path)), base)
@@ -140,11 +130,17 @@ async def authenticate(request: Request) -> Call:
     fs = watched(request, await file_systems(request).open(caller.actor))
     note(path=path)
     bucket = object_keys.bucket_name(bucket) if bucket or key_text else ""
-    call = Call(request, caller, signed, fs, bucket, key_text, *_query_and_headers(request, pairs))
+    query, headers = _query_and_headers(request, pairs)
+    call = Call(request, method, caller, signed, fs, bucket, key_text, query, headers)
     for name in ("x-amz-expected-bucket-owner", "x-amz-source-expected-bucket-owner"):
-        if call.headers.get(name, call.owner["ID"]) != call.owner["ID"]:
+        if name in call.headers and call.headers[name] != call.owner["ID"]:
             raise denied("The bucket's owner is not the one that was expected.")
     return call
+
+
+def _pairs(query: bytes) -> signature.Query:
+    fields = (each.replace(b"+", b" ").partition(b"=") for each in query.split(b"&"))
+    return [(unquote_to_bytes(name), unquote_to_bytes(value)) for name, _, value in fields if name]
 
 
 async def _holder(store: Store, access_key: str) -> tuple[Caller, str]:
@@ -158,7 +154,8 @@ def _query_and_headers(
 ) -> tuple[dict[str, str], dict[str, str]]:
     query: dict[str, str] = {}
     headers: dict[str, str] = {}
-    for name, value in request.headers.items():
+    for raw_name, raw_value in request.scope["headers"]:
+        name, value = raw_name.decode("latin-1"), raw_value.decode("latin-1")
         headers[name] = f"{headers[name]},{value}" if name in headers else value
     for raw_name, raw_value in pairs:
         name = decoded(raw_name)

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple, Protocol
 
 from app.api.s3.errors import not_implemented
@@ -50,6 +51,7 @@ def named(algorithm: str) -> str:
     return algorithm.upper()
 
 
+@cache
 def header_of(algorithm: str) -> str:
     return f"x-amz-checksum-{algorithm.lower()}"
 

@@ -157,20 +157,30 @@ _ONLY_VALUES = {
 async def serve(call: Call) -> Response:
     level: Level = "object" if call.key_text else "bucket" if call.bucket else "service"
     method = "COPY" if call.method == "PUT" and "x-amz-copy-source" in call.headers else call.method
-    subresource = next((name for name in call.query if name in _SUBRESOURCES), "")
+    subresource, parameters = _subresource_and_parameters(call.query)
     operation = _OPERATIONS.get((level, method, subresource))
-    # SDKs add x-id, and S3 lets anyone add a parameter that begins with x- for its logs.
-    unknown = [name for name in call.query if name != subresource and not name.startswith("x-")]
-    if operation is None or call.request.method == "COPY":
-        if subresource or unknown:
-            raise not_implemented(f"{call.method} ?{(unknown or [subresource])[0][:40]}")
+    if operation is None or call.method == "COPY":
+        if subresource or parameters:
+            raise not_implemented(f"{call.method} ?{(parameters or [subresource])[0][:40]}")
         raise S3Error("MethodNotAllowed", f"{call.method} is not allowed here.", 405)
-    if unknown := [name for name in unknown if name not in operation.parameters]:
-        raise not_implemented(f"{call.method} ?{unknown[0][:40]}")
+    for name in parameters:
+        if name not in operation.parameters:
+            raise not_implemented(f"{call.method} ?{name[:40]}")
     if call.query.get("versionId", "null") != "null":
         raise invalid_argument("An object's only version is null.")
     _check_headers(call, operation)
     return await operation.serve(call)
+
+
+def _subresource_and_parameters(query: dict[str, str]) -> tuple[str, list[str]]:
+    subresource, parameters = "", []
+    for name in query:
+        if name in _SUBRESOURCES and not subresource:
+            subresource = name
+        # SDKs add x-id, and S3 lets anyone add a parameter that begins with x- for its logs.
+        elif not name.startswith("x-"):
+            parameters.append(name)
+    return subresource, parameters
 
 
 def _check_headers(call: Call, operation: _Operation) -> None:

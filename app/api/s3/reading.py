@@ -39,15 +39,18 @@ async def get(call: Call) -> Response:
     if await _is_fresh(call, found, file):
         kept = ("etag", "last-modified", "cache-control", "expires")
         return Response(status_code=304, headers={k: v for k, v in headers.items() if k in kept})
-    for name in CONTENT_HEADERS:
-        if (given := call.query.get(f"response-{name}")) is not None:
+    for parameter, given in call.query.items():
+        if parameter in OVERRIDES:
+            name = parameter.removeprefix("response-")
             headers[name] = attributes.header_value(name, given.encode().decode("latin-1"))
+    wants_checksum = call.headers.get("x-amz-checksum-mode", "").upper() == "ENABLED"
     if "partNumber" in call.query:
         span, checksum = await _part(call, found, headers)
     else:
         span = _range(call, found, headers["etag"])
-        checksum = None if span else attributes.checksum(found)  # A client would test it.
-    if checksum and call.headers.get("x-amz-checksum-mode", "").upper() == "ENABLED":
+        # A client would test a range against it.
+        checksum = attributes.checksum(found) if wants_checksum and not span else None
+    if checksum and wants_checksum:
         headers |= checksum.headers
     headers |= attributes.encryption_of(found.item)
     return (

@@ -4,10 +4,9 @@ import hashlib
 import hmac
 import re
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import lru_cache
 from urllib.parse import quote, unquote_to_bytes
 
@@ -15,6 +14,7 @@ from starlette.types import Scope
 
 from app.api.s3.errors import S3Error, denied, invalid_request
 from app.http import conditions
+from offload.records import mac
 
 UNSIGNED = "UNSIGNED-PAYLOAD"
 _ALGORITHM = "AWS4-HMAC-SHA256"
@@ -22,6 +22,8 @@ _MOST_SKEW_SECONDS = 15 * 60
 _LONGEST_PRESIGNED_SECONDS = 7 * 24 * 3600
 _IN_QUERY = re.compile(rb"(?:^|&)(?:X-Amz-(?:Algorithm|Credential|Signature)|AWSAccessKeyId)=")
 _CREDENTIAL = re.compile(r"([^/]+)/((\d{8})/([^/]*)/s3/aws4_request)", re.ASCII)
+_TIMESTAMP = re.compile(r"[0-9]{8}T[0-9]{6}Z")
+_MUST_SIGN = "Host and every x-amz- header must be signed."
 _EMPTY_HASH = hashlib.sha256().hexdigest()
 
 Query = Sequence[tuple[bytes, bytes]]
@@ -38,7 +40,7 @@ class Signature:
     scope: str
     region: str
     timestamp: str
-    signed_headers: list[str]
+    signed_headers: bytes
     value: str = field(repr=False)
     payload_hash: str
     is_presigned: bool
@@ -47,22 +49,23 @@ class Signature:
     def verify(self, secret: str, method: str, scope: Scope, query: Query, base: str) -> bytes:
         """Gives the path that was signed. A proxy may have taken `base`, the sub-path, off it."""
         self._key = _signing_key(secret, self.scope)
-        headers = defaultdict[bytes, list[bytes]](list)
+        # Each name counts once, or repeating one would multiply its value in memory.
+        signed = dict.fromkeys(self.signed_headers.split(b";"))
+        headers: dict[bytes, bytes] = {}
         for name, value in scope["headers"]:
-            headers[name].append(b" ".join(value.split()))
-        signed = [name.encode("latin-1") for name in self.signed_headers]
-        unsigned = {name for name in headers if name.startswith(b"x-amz-")} - set(signed)
-        # With one of these, a presigned upload could be turned into a copy of any object.
-        if b"host" not in signed or unsigned - {b"x-amz-content-sha256"}:
-            raise denied("Host and every x-amz- header must be signed.")
-        pairs = sorted(
-            (quote(k, safe=""), quote(v, safe="")) for k, v in query if k != b"X-Amz-Signature"
-        )
+            if name in signed:
+                plain = b" ".join(value.split())
+                headers[name] = b"%s,%s" % (headers[name], plain) if name in headers else plain
+            # With one of these, a presigned upload could be turned into a copy of any object.
+            elif name.startswith(b"x-amz-") and name != b"x-amz-content-sha256":
+                raise denied(_MUST_SIGN)
+        if b"host" not in signed:
+            raise denied(_MUST_SIGN)
         rest = [
-            "&".join(map("=".join, pairs)).encode(),
-            *(name + b":" + b",".join(headers.get(name, ())) for name in signed),
+            _canonical(query) if query else b"",
+            *[b"%s:%s" % (name, headers.get(name, b"")) for name in signed],
             b"",
-            b";".join(signed),
+            self.signed_headers,
             self.payload_hash.encode("latin-1"),
         ]
         for path in _spellings(scope["raw_path"], base):
@@ -85,24 +88,23 @@ class Signature:
 
     def _matches(self, given: str, algorithm: str, *lines: str) -> bool:
         text = "\n".join([algorithm, self.timestamp, self.scope, *lines]).encode()
-        return hmac.compare_digest(
-            hmac.digest(self._key, text, "sha256").hex().encode(), given.encode()
-        )
+        return hmac.compare_digest(mac(self._key, text).hex().encode(), given.encode())
 
 
 def read(headers: dict[bytes, bytes], query: Query) -> Signature:
     """Raises unless the signature is well formed and in time. It is yet to be verified."""
-    given = {name.decode("latin-1"): value.decode("latin-1") for name, value in headers.items()}
-    algorithm, _, rest = given.get("authorization", "").partition(" ")
+    algorithm, _, rest = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
+    payload_hash = headers.get(b"x-amz-content-sha256", b"").decode("latin-1")
     if is_presigned := not algorithm.startswith("AWS"):
         fields = {
             k[6:].decode("latin-1"): v.decode("latin-1") for k, v in query if k[:6] == b"X-Amz-"
         }
         algorithm, timestamp = fields.get("Algorithm", ""), fields.get("Date", "")
-        payload_hash = given.get("x-amz-content-sha256", fields.get("Content-Sha256", UNSIGNED))
+        if b"x-amz-content-sha256" not in headers:
+            payload_hash = fields.get("Content-Sha256", UNSIGNED)
     else:
-        fields = dict(each.strip().partition("=")[::2] for each in rest.split(","))
-        timestamp, payload_hash = _timestamp(given), given.get("x-amz-content-sha256", "")
+        fields = dict([each.strip().partition("=")[::2] for each in rest.split(",")])
+        timestamp = _timestamp(headers)
     if algorithm != _ALGORITHM:
         # Clients look for these very words, and then switch.
         raise invalid_request(
@@ -125,25 +127,30 @@ def read(headers: dict[bytes, bytes], query: Query) -> Signature:
         credential[2],
         credential[4],
         timestamp,
-        fields["SignedHeaders"].split(";"),
+        fields["SignedHeaders"].encode("latin-1"),
         fields["Signature"],
         payload_hash,
         is_presigned,
     )
 
 
-def _timestamp(headers: dict[str, str]) -> str:
-    if "x-amz-date" in headers:
-        return headers["x-amz-date"]
-    seconds = conditions.seconds(date := headers.get("date", ""))
+def _canonical(query: Query) -> bytes:
+    pairs = [(quote(k, safe=""), quote(v, safe="")) for k, v in query if k != b"X-Amz-Signature"]
+    return "&".join(map("=".join, sorted(pairs))).encode()
+
+
+def _timestamp(headers: dict[bytes, bytes]) -> str:
+    if b"x-amz-date" in headers:
+        return headers[b"x-amz-date"].decode("latin-1")
+    seconds = conditions.seconds(date := headers.get(b"date", b"").decode("latin-1"))
     return date if seconds is None else time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(seconds))
 
 
 def _require_in_time(timestamp: str, expires: str | None) -> None:
     try:
-        if not re.fullmatch(r"[0-9]{8}T[0-9]{6}Z", timestamp):
+        if not _TIMESTAMP.fullmatch(timestamp):
             raise ValueError
-        age = (datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds()
+        age = time.time() - datetime.fromisoformat(timestamp).timestamp()
     except ValueError:
         raise denied("A signed request needs X-Amz-Date, as 20270131T180000Z.") from None
     if expires is None:
@@ -171,7 +178,7 @@ def _spellings(raw: bytes, base: str) -> Iterator[bytes]:
 def _signing_key(secret: str, scope: str) -> bytes:
     key = f"AWS4{secret}".encode()
     for part in scope.split("/"):
-        key = hmac.digest(key, part.encode(), "sha256")
+        key = mac(key, part.encode())
     return key
 
 

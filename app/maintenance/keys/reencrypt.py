@@ -1,7 +1,7 @@
 """Rewrites versions under new file keys. Each is checked before it takes the old one's place."""
 
 import contextlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select
@@ -151,7 +151,7 @@ def _rewrite(store: Store, old: Version, suite: Suite, began: int) -> bool:
 
     def swap(db: Connection) -> bool:
         db.execute(delete(garbage).where(is_mine))
-        new = replace(old, id=version_id, cipher=suite.name, devices=written.devices)
+        new = old._replace(id=version_id, cipher=suite.name, devices=written.devices)
         swapped = versions.swap(db, old, new, began)
         db.execute(insert(garbage).values(version_id=old.id if swapped else version_id))
         return swapped
