@@ -47,7 +47,7 @@ class Listings:
         found: dict[RemotePath, list[Item]] = {top: []}
         params = {"path": names.as_text(top)}
         for _ in range(_MOST_PAGES):
-            reply = self._remote.repeatable("GET", "search", params=params)
+            reply = self._remote.once("GET", "search", params=params)
             page = self._remote.parse(Matches, reply)
             for item in page.items:
                 path = tuple(item.path.split("/"))
