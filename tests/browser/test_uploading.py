@@ -278,3 +278,23 @@ def test_the_cipher_and_the_device_are_chosen(api, visit, tmp_path):
     expect_uploaded(page, 2)
     for name in ("small", "large"):
         expect(row(page, name)).to_contain_text("legacy3des")
+
+
+LATE_DELIVERY = """async (later) => {
+  const { Pieces } = await import("/static/chosen-files.js");
+  let disk = new Blob(["aaaaaaaa"]);
+  const file = { size: 8, slice: (...span) => disk.slice(...span), stream: () => disk.stream() };
+  const pieces = new Pieces(file);
+  await pieces.at(0, 4);
+  disk = new Blob([later]);
+  await pieces.at(0, 4);
+  return pieces.at(2, 6).then((piece) => piece.text(), (error) => error.message);
+}"""
+
+
+def test_a_piece_that_arrives_late_is_not_joined_to_a_newer_file(shared_site, api, page):
+    """Firefox reads changed files. The first try of a piece lands after the second has begun."""
+    page.add_init_script("Object.defineProperty(navigator, 'userAgent', { value: 'Firefox/140' })")
+    open_app(page, shared_site, api)
+    assert page.evaluate(LATE_DELIVERY, "aaaaaaaa") == "aaaaaa"
+    assert "been changed" in page.evaluate(LATE_DELIVERY, "bbbbbbbb")

@@ -25,34 +25,38 @@ export const crc32 = async (blob, signal) => (await summed(NOTHING, blob, signal
 // The pieces of one upload. The last is refused unless they all add up to the file as it then is.
 export class Pieces {
   #file;
-  // The sum of the bytes before the latest piece, and a copy of that piece.
-  #before = NOTHING;
-  #latest = new Blob();
+  // The sum of the bytes that the server has, and a copy of those after them that were given out.
+  // These are never read twice, since a request that seemed lost may still deliver them.
+  #stored = NOTHING;
+  #given = new Blob();
 
   constructor(file) {
     this.#file = file;
   }
 
-  // `offset` is what the server has, which may end within the latest piece.
+  // `offset` is what the server has.
   async at(offset, size, signal) {
-    const slice = this.#file.slice(offset, offset + size);
-    if (!READS_CHANGED_FILES) return slice;
+    if (!READS_CHANGED_FILES) return this.#file.slice(offset, offset + size);
     await this.skipTo(offset, signal);
-    this.#latest = new Blob([await contentOf(slice)]);
+    if (this.#given.size < size) {
+      this.#given = new Blob([this.#given, await contentOf(this.#file.slice(offset + this.#given.size, offset + size))]);
+    }
     if (offset + size >= this.#file.size) {
-      const sent = await summed(this.#before, this.#latest, signal);
+      const sent = await summed(this.#stored, this.#given, signal);
       const present = await summed(NOTHING, this.#file, signal);
       if (sent.length !== present.length || sent.crc !== present.crc) refuseChanged();
     }
-    return this.#latest;
+    return this.#given.slice(0, size);
   }
 
   // Bytes that were in no piece, such as those that an earlier page sent, are taken from the file.
   async skipTo(offset, signal) {
     if (!READS_CHANGED_FILES) return;
-    let sum = offset < this.#before.length ? NOTHING : await summed(this.#before, this.#latest.slice(0, offset - this.#before.length), signal);
+    if (offset < this.#stored.length) [this.#stored, this.#given] = [NOTHING, new Blob()];
+    const gained = offset - this.#stored.length;
+    let sum = await summed(this.#stored, this.#given.slice(0, gained), signal);
     if (sum.length < offset) sum = await summed(sum, this.#file.slice(sum.length, offset), signal);
-    [this.#before, this.#latest] = [sum, new Blob()];
+    [this.#stored, this.#given] = [sum, gained < this.#given.size ? this.#given.slice(gained) : new Blob()];
   }
 }
 
