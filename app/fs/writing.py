@@ -40,7 +40,8 @@ T = TypeVar("T")
 
 MOST_NAMES = 5000
 """In all the paths of one batch. Each may be a row in the commit, which others wait for."""
-_MOST_HELD, _MOST_WRITING = 256 << 10, 64
+_MOST_HELD, _MOST_WRITING = 256 << 10, 16
+"""Of one request's manifests, at a time. Other accounts' uploads queue behind them."""
 
 
 @dataclass(frozen=True, slots=True)
